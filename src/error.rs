@@ -1,0 +1,92 @@
+//! The one error type of the plugin.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call failed. Each kind is one status of the C ABI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// The call itself is wrong: a null pointer, a missing or mistyped argument.
+    InvalidArgument,
+    /// The data is wrong: not JSON, a malformed event, a damaged file.
+    BadInput,
+    TooLarge,
+    BadHandle,
+    Io,
+    Unsupported,
+    Internal,
+    Busy,
+}
+
+impl ErrorKind {
+    pub fn because(self, message: impl Display) -> Error {
+        Error(Box::new(Detail { kind: self, message: message.to_string(), line: None, path: None }))
+    }
+}
+
+/// Boxed, so that the `Result`s of hot loops stay small.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Error(Box<Detail>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Detail {
+    kind: ErrorKind,
+    message: String,
+    line: Option<u64>,
+    path: Option<String>,
+}
+
+impl Error {
+    /// A failure to `action` (a verb, such as "read") the file at `path`.
+    pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        ErrorKind::Io.because(format_args!("cannot {action} {}: {cause}", path.display())).in_file(path)
+    }
+
+    /// Names the place, such as `events[3]`, that the message is about.
+    pub fn within(mut self, place: impl Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    pub fn at_line(mut self, line: u64) -> Self {
+        self.0.line = Some(line);
+        self.within(format_args!("line {line}"))
+    }
+
+    pub fn in_file(mut self, path: &Path) -> Self {
+        self.0.path = Some(path.to_string_lossy().into_owned());
+        self
+    }
+
+    pub fn into_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        self.0.path.as_deref()
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}

@@ -1,0 +1,109 @@
+//! A call's input: raw bytes, one value, or an object of named arguments.
+
+use super::read::{self, Member};
+use super::{FromJson, Json, Object, Row, utf8};
+use crate::error::{ErrorKind, Result};
+
+/// The bytes that a host passed to one call, known to be within its size limit.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub bytes: &'a [u8],
+    /// The limit in force, which also bounds the files that the call reads.
+    pub max_bytes: usize,
+}
+
+impl<'a> Input<'a> {
+    /// The input as text that is yet to be validated as JSON. No input means `{}`.
+    pub fn text(self) -> Result<&'a str> {
+        let text = if self.bytes.is_empty() { "{}" } else { utf8(self.bytes)? };
+        Ok(text.strip_prefix('\u{FEFF}').unwrap_or(text))
+    }
+
+    pub fn args(self) -> Result<Args<'a>> {
+        Args::parse(self.text()?)
+    }
+}
+
+/// Named arguments. Unknown ones are ignored; a missing or mistyped one is an invalid argument.
+pub struct Args<'a>(Vec<Member<'a>>);
+
+impl<'a> Args<'a> {
+    fn parse(text: &'a str) -> Result<Self> {
+        let mut members = Vec::new();
+        if read::read_members(text, |key, value| members.push((key, value))).is_err() {
+            // Either it is not JSON or it is not an object; say which.
+            let not_object = Json::parse(text)?.mismatch("input", Object::EXPECTED);
+            return Err(not_object.into_kind(ErrorKind::InvalidArgument));
+        }
+        Ok(Self(members))
+    }
+
+    /// Parses `text` and folds the items of its array argument `key`, with the members `fields` picked out of each.
+    ///
+    /// This is the path for large inputs: it validates and picks in one pass. When the input is unusual, or `step`
+    /// fails, the fold starts over from `init`, so `step` must change nothing else.
+    pub fn fold_rows<A, const N: usize>(
+        text: &'a str,
+        key: &str,
+        fields: &[&str; N],
+        init: impl Fn() -> A,
+        mut step: impl FnMut(&mut A, Row<'a, N>) -> Result<()>,
+    ) -> Result<(Self, A)> {
+        let mut folded = init();
+        if let Some(others) = read::stream_rows(text, key, fields, |row| step(&mut folded, row).is_ok()) {
+            return Ok((Self(others), folded));
+        }
+        let args = Self::parse(text)?;
+        folded = init();
+        for (index, item) in args.required::<Vec<Json>>(key)?.into_iter().enumerate() {
+            step(&mut folded, Row::of(item, fields)).map_err(|error| error.within(format_args!("{key}[{index}]")))?;
+        }
+        Ok((args, folded))
+    }
+
+    pub fn get(&self, key: &str) -> Json<'a> {
+        self.0.iter().rfind(|(name, _)| name.is(key)).map_or(Json::ABSENT, |(_, value)| *value)
+    }
+
+    pub fn required<T: FromJson<'a>>(&self, key: &str) -> Result<T> {
+        self.get(key).required(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
+    }
+
+    /// `None` when the argument is absent or `null`.
+    pub fn optional<T: FromJson<'a>>(&self, key: &str) -> Result<Option<T>> {
+        self.get(key).optional(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(text: &str) -> Result<Vec<(&str, &str)>> {
+        let (_, rows) = Args::fold_rows(text, "rows", &["a"], Vec::new, |rows, row| {
+            rows.push((row.json.raw(), row.fields[0].raw()));
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    #[test]
+    fn a_row_spans_its_braces() {
+        assert_eq!(rows(r#"{"rows":[ { "{" : "}" , "a":{} } ]}"#).unwrap(), [(r#"{ "{" : "}" , "a":{} }"#, "{}")]);
+    }
+
+    #[test]
+    fn unusual_rows_take_the_general_path() {
+        let text = r#"{"rows":[{"a":0}],"rows":[{"a":1},{},"\ud83d",{"\u0061":2}]}"#;
+        let expected = [(r#"{"a":1}"#, "1"), ("{}", ""), (r#""\ud83d""#, ""), (r#"{"\u0061":2}"#, "2")];
+        assert_eq!(rows(text).unwrap(), expected);
+    }
+
+    #[test]
+    fn errors_name_the_cause() {
+        let message = |text| rows(text).unwrap_err().to_string();
+        assert_eq!(message("{}"), "`rows` is missing; it must be an array");
+        assert_eq!(message("[]"), "`input` must be an object, not an array");
+        assert_eq!(message(r#"{"rows":[{"a":1}]} x"#), "not JSON: trailing characters at column 20");
+    }
+}

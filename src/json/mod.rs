@@ -1,0 +1,26 @@
+//! JSON as spans of the caller's bytes, and text as JavaScript sees it.
+//!
+//! A [`Json`] is always a slice that `serde_json` has validated. Rules read the few members they need and pass the
+//! rest on untouched, so key order, big integers and unpaired surrogate escapes survive. Nothing builds a tree.
+
+mod field;
+mod input;
+mod read;
+mod rewrite;
+mod text;
+mod value;
+mod write;
+
+pub use field::{FromJson, Object};
+pub use input::{Args, Input};
+pub use read::Row;
+pub use text::{Text, clip, collapse_whitespace, first, is_blank, is_whitespace};
+pub use value::{Json, JsonBuf, utf8};
+pub(crate) use write::object;
+pub use write::{Array, Encode, Obj, OrNull, Output};
+
+/// The largest integer that JavaScript holds exactly, 2^53 - 1.
+pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
+
+/// How deep a rule follows nested values. Values that are only carried may nest without limit.
+pub const MAX_DEPTH: usize = 128;

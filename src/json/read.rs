@@ -1,0 +1,218 @@
+//! The `serde_json` visitors behind [`Json`]: members, items and rows, all as borrowed spans.
+
+use std::fmt;
+
+use serde::Deserializer as _;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+use super::{Json, Text};
+use crate::error::{Error, ErrorKind, Result};
+
+pub type Member<'a> = (Json<'a>, Json<'a>);
+
+/// A value with the members that a rule asked for already picked out.
+#[derive(Clone, Copy)]
+pub struct Row<'a, const N: usize> {
+    pub json: Json<'a>,
+    pub fields: [Json<'a>; N],
+    /// Whether it has members besides those.
+    pub has_others: bool,
+}
+
+impl<'a, const N: usize> Row<'a, N> {
+    pub fn of(json: Json<'a>, keys: &[&str; N]) -> Self {
+        let mut row = Self { json, fields: [Json::ABSENT; N], has_others: false };
+        each_member(json, |key, value| row.note(keys, key, value));
+        row
+    }
+
+    /// Validates `text` and picks from it in the same pass.
+    pub fn parse(text: &'a str, keys: &[&str; N]) -> Result<Self> {
+        let json = Json::trusted(text.trim_ascii());
+        if !json.is_object() {
+            return Ok(Self::of(Json::parse(text)?, keys));
+        }
+        let mut row = Self { json, fields: [Json::ABSENT; N], has_others: false };
+        read_members(text, |key, value| row.note(keys, key, value)).map_err(|error| syntax_error(&error))?;
+        Ok(row)
+    }
+
+    #[inline]
+    fn note(&mut self, keys: &[&str; N], key: Json<'a>, value: Json<'a>) {
+        let written = key.unquoted().unwrap_or_default();
+        let unescaped = || written.contains('\\').then(|| keys.iter().position(|name| key.is(name)))?;
+        match keys.iter().position(|name| *name == written).or_else(unescaped) {
+            Some(at) => self.fields[at] = value,
+            None => self.has_others = true,
+        }
+    }
+}
+
+pub fn syntax_error(error: &serde_json::Error) -> Error {
+    // Most input is a single line, where "line 1" would only be mistaken for a line of the file.
+    ErrorKind::BadInput.because(format_args!("not JSON: {}", error.to_string().replace(" at line 1 ", " at ")))
+}
+
+/// Calls `each` for every member of the object `text`, which this validates.
+pub fn read_members<'a>(text: &'a str, each: impl FnMut(Json<'a>, Json<'a>)) -> serde_json::Result<()> {
+    let mut parser = Deserializer::from_str(text);
+    parser.deserialize_map(EachMember(each))?;
+    parser.end()
+}
+
+pub fn each_member<'a>(json: Json<'a>, each: impl FnMut(Json<'a>, Json<'a>)) {
+    if json.is_object() {
+        // A span is valid, and reading spans out of it has no other way to fail.
+        let _ = read_members(json.raw(), each);
+    }
+}
+
+pub fn items(json: Json<'_>) -> Vec<Json<'_>> {
+    if !json.is_array() {
+        return Vec::new();
+    }
+    serde_json::from_str::<Vec<&RawValue>>(json.raw()).unwrap_or_default().into_iter().map(Json::from).collect()
+}
+
+/// Decodes a string. Read as bytes, `serde_json` keeps unpaired surrogates, as WTF-8.
+pub fn unescape(string: Json<'_>) -> Text<'static> {
+    serde_json::from_str(string.raw()).unwrap_or_default()
+}
+
+/// Reads the object `text` in a single pass, calling `each` for the items of its array `key`, and returns its other
+/// members. Gives up on anything unusual, valid or not; the caller then takes the general path.
+pub fn stream_rows<'a, const N: usize>(
+    text: &'a str,
+    key: &str,
+    keys: &[&str; N],
+    each: impl FnMut(Row<'a, N>) -> bool,
+) -> Option<Vec<Member<'a>>> {
+    let mut parser = Deserializer::from_str(text);
+    let rows = Some(Rows { row: OneRow { text, keys }, each });
+    let others = parser.deserialize_map(Document { key, rows }).ok()?;
+    parser.end().ok().map(|()| others)
+}
+
+struct EachMember<F>(F);
+
+impl<'a, F: FnMut(Json<'a>, Json<'a>)> Visitor<'a> for EachMember<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> std::result::Result<(), A::Error> {
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            (self.0)(key.into(), value.into());
+        }
+        Ok(())
+    }
+}
+
+fn give_up<E: de::Error>() -> E {
+    E::custom("not the usual shape")
+}
+
+struct Document<'k, R> {
+    key: &'k str,
+    rows: Option<R>,
+}
+
+impl<'a, R: DeserializeSeed<'a>> Visitor<'a> for Document<'_, R> {
+    type Value = Vec<Member<'a>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
+        let mut others = Vec::new();
+        while let Some(key) = map.next_key::<&RawValue>()?.map(Json::from) {
+            if key.is(self.key) {
+                map.next_value_seed(self.rows.take().ok_or_else(give_up)?)?;
+            } else {
+                others.push((key, map.next_value::<&RawValue>()?.into()));
+            }
+        }
+        if self.rows.is_some() { Err(give_up()) } else { Ok(others) }
+    }
+}
+
+struct Rows<'a, 'k, F, const N: usize> {
+    row: OneRow<'a, 'k, N>,
+    each: F,
+}
+
+impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for Rows<'a, '_, F, N> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<(), D::Error> {
+        parser.deserialize_seq(self)
+    }
+}
+
+impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> Visitor<'a> for Rows<'a, '_, F, N> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> std::result::Result<(), A::Error> {
+        while let Some(row) = items.next_element_seed(self.row)? {
+            if !(self.each)(row) {
+                return Err(give_up());
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct OneRow<'a, 'k, const N: usize> {
+    text: &'a str,
+    keys: &'k [&'k str; N],
+}
+
+impl<'a, const N: usize> DeserializeSeed<'a> for OneRow<'a, '_, N> {
+    type Value = Row<'a, N>;
+
+    #[inline]
+    fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<Self::Value, D::Error> {
+        parser.deserialize_map(self)
+    }
+}
+
+impl<'a, const N: usize> Visitor<'a> for OneRow<'a, '_, N> {
+    type Value = Row<'a, N>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    /// `serde_json` yields a value's span or its members, not both. The members borrow from the input, though, so the
+    /// span runs from the brace before the first key to the brace after the last value.
+    #[inline]
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
+        let mut row = Row { json: Json::ABSENT, fields: [Json::ABSENT; N], has_others: false };
+        let (mut first_key, mut last_value) = (None, "");
+        while let Some(key) = map.next_key::<&str>()? {
+            first_key.get_or_insert(key);
+            last_value = map.next_value::<&RawValue>()?.get();
+            match self.keys.iter().position(|name| *name == key) {
+                Some(at) => row.fields[at] = Json::trusted(last_value),
+                None => row.has_others = true,
+            }
+        }
+        let offset = |part: &str| part.as_ptr().addr() - self.text.as_ptr().addr();
+        let (inside, after) = (offset(first_key.ok_or_else(give_up)?), offset(last_value) + last_value.len());
+        let bytes = self.text.as_bytes();
+        let open = bytes[..inside].iter().rposition(|&byte| byte == b'{').ok_or_else(give_up)?;
+        let close = bytes[after..].iter().position(|&byte| byte == b'}').ok_or_else(give_up)?;
+        row.json = Json::trusted(&self.text[open..=after + close]);
+        Ok(row)
+    }
+}
