@@ -1,0 +1,3 @@
+//! Benchmarks of display.
+
+pub fn run() {}

@@ -1,0 +1,3 @@
+//! Benchmarks of history.
+
+pub fn run() {}

@@ -1,0 +1,20 @@
+//! Measures the library that ships, through its C functions, beside Node baselines run at the same time.
+//!
+//! `cargo bench` runs every area and prints Markdown; `cargo bench -- display replay` runs those two.
+
+mod display;
+mod history;
+mod provider;
+mod replay;
+
+const AREAS: &[(&str, fn())] =
+    &[("display", display::run), ("replay", replay::run), ("history", history::run), ("provider", provider::run)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (area, run) in AREAS {
+        if wanted.is_empty() || wanted.iter().any(|name| name == area) {
+            run();
+        }
+    }
+}

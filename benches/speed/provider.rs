@@ -1,0 +1,3 @@
+//! Benchmarks of provider.
+
+pub fn run() {}

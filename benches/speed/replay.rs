@@ -1,0 +1,3 @@
+//! Benchmarks of replay.
+
+pub fn run() {}

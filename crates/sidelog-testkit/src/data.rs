@@ -1,0 +1,55 @@
+//! Test data: golden vectors, the recorded corpus and seeded generators.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use proptest::test_runner::{Config, RngSeed};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// The root of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// One golden case.
+#[derive(Deserialize)]
+pub struct Vector {
+    /// What it pins.
+    pub name: String,
+    /// The operation under test.
+    pub op: String,
+    /// Raw, because key order matters and some hold unpaired surrogates.
+    pub input: Box<RawValue>,
+    /// The right result.
+    pub expected: Value,
+}
+
+/// The cases of `tests/vectors/<area>.jsonl`.
+pub fn vectors(area: &str) -> Vec<Vector> {
+    let text = fs::read_to_string(root().join(format!("tests/vectors/{area}.jsonl"))).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// A folder of the corpus of other people's recordings, which is not part of the repository.
+///
+/// Without `SIDELOG_CORPUS` this says that the test is skipped and returns `None`; in CI it fails.
+pub fn corpus(folder: &str) -> Option<PathBuf> {
+    let path =
+        env::var_os("SIDELOG_CORPUS").map_or_else(|| root().join("../shared/corpus"), PathBuf::from).join(folder);
+    if path.is_dir() {
+        return Some(path);
+    }
+    assert!(env::var_os("CI").is_none(), "CI needs the corpus at {}", path.display());
+    // Straight to the stream, because the test harness hides what a passing test prints.
+    let test = std::thread::current();
+    writeln!(io::stderr(), "skipped {}: no `{folder}` corpus (set SIDELOG_CORPUS)", test.name().unwrap_or("")).unwrap();
+    None
+}
+
+/// Settings for a property test that tries the same `cases` on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(0x51DE_1065), failure_persistence: None, ..Config::default() }
+}

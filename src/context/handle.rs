@@ -1,0 +1,58 @@
+//! The kinds of handle.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind};
+
+/// The state behind one kind of handle.
+pub trait Kind: Sized {
+    const NAME: &'static str;
+
+    fn into_handle(self) -> Handle;
+    fn of(handle: &mut Handle) -> Option<&mut Self>;
+}
+
+/// Declares the kinds. The derives are what make state survive a swap: a kind or a field that cannot be exported does
+/// not compile.
+macro_rules! handles {
+    ($($variant:ident($state:ty) = $name:literal,)*) => {
+        #[derive(Serialize, Deserialize)]
+        pub enum Handle {
+            $($variant(Box<$state>),)*
+            /// A call panicked half way through a change, so the state can no longer be trusted.
+            Poisoned,
+        }
+
+        impl Handle {
+            /// Why the handle `id` cannot be used as a `K`.
+            pub fn refusal<K: Kind>(&self, id: u64) -> Error {
+                let name = match self {
+                    $(Self::$variant(_) => $name,)*
+                    Self::Poisoned => {
+                        return ErrorKind::Internal.because(format_args!("handle {id} is poisoned by a panic; close it"));
+                    }
+                };
+                ErrorKind::BadHandle.because(format_args!("handle {id} is a {name}, not a {}", K::NAME))
+            }
+        }
+
+        $(impl Kind for $state {
+            const NAME: &'static str = $name;
+
+            fn into_handle(self) -> Handle {
+                Handle::$variant(Box::new(self))
+            }
+
+            fn of(handle: &mut Handle) -> Option<&mut Self> {
+                if let Handle::$variant(state) = handle { Some(state) } else { None }
+            }
+        })*
+    };
+}
+
+handles! {
+    Live(crate::live::LiveBuffer) = "live buffer",
+    Display(crate::display::Projection) = "display projection",
+    Bus(crate::replay::Bus) = "bus",
+    History(crate::history::History) = "history store",
+}

@@ -1,0 +1,94 @@
+//! The handle table: all the state that outlives a call.
+//!
+//! Each handle has its own lock, so calls on different handles do not wait for each other. A panic poisons the lock
+//! it unwinds through, and with it that one handle. Ids count up from 1 and are never reused.
+
+mod handle;
+mod state;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
+
+use handle::Handle;
+pub use handle::Kind;
+pub use state::STATE_VERSION;
+
+use crate::error::{ErrorKind, Result};
+
+/// The limit on one input and on one decompressed file, unless a context sets its own.
+pub const DEFAULT_MAX_BYTES: usize = 1 << 30;
+
+/// The host's callback, which takes a subscription and an event.
+pub type Deliver = Box<dyn Fn(u64, &[u8]) + Send + Sync>;
+
+pub struct Context {
+    pub max_bytes: usize,
+    deliver: Option<Deliver>,
+    /// Shared by every call, and exclusive for export and import. Those never queue for it, so a call made from
+    /// inside a delivery cannot deadlock.
+    gate: RwLock<()>,
+    table: RwLock<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    last_id: u64,
+    handles: BTreeMap<u64, Arc<Mutex<Handle>>>,
+}
+
+impl Context {
+    pub fn new(max_bytes: usize, deliver: Option<Deliver>) -> Self {
+        Self { max_bytes, deliver, gate: RwLock::default(), table: RwLock::default() }
+    }
+
+    /// Marks a call as in flight until the guard drops.
+    pub fn enter(&self) -> RwLockReadGuard<'_, ()> {
+        self.gate.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open(&self, state: impl Kind) -> u64 {
+        let mut table = self.table_mut();
+        table.last_id += 1;
+        let id = table.last_id;
+        table.handles.insert(id, Arc::new(Mutex::new(state.into_handle())));
+        id
+    }
+
+    /// Runs `work` on the state behind `id`, under that handle's lock.
+    pub fn with<K: Kind, R>(&self, id: u64, work: impl FnOnce(&mut K) -> Result<R>) -> Result<R> {
+        let shared = self.table().handles.get(&id).cloned();
+        let shared = shared.ok_or_else(|| ErrorKind::BadHandle.because(format_args!("handle {id} is not open")))?;
+        let mut handle = shared.lock().map_err(|_| Handle::Poisoned.refusal::<K>(id))?;
+        match K::of(&mut handle) {
+            Some(state) => work(state),
+            None => Err(handle.refusal::<K>(id)),
+        }
+    }
+
+    /// Forgets `id` without waiting. Its state is freed when the last call that uses it returns.
+    pub fn close(&self, id: u64) -> Result<()> {
+        let mut table = self.table_mut();
+        if id == 0 || id > table.last_id {
+            return Err(ErrorKind::BadHandle.because(format_args!("handle {id} was never opened in this context")));
+        }
+        let closed = table.handles.remove(&id);
+        drop(table);
+        drop(closed);
+        Ok(())
+    }
+
+    fn exclusive(&self) -> Result<RwLockWriteGuard<'_, ()>> {
+        self.gate.try_write().or_else(|error| match error {
+            TryLockError::Poisoned(poisoned) => Ok(poisoned.into_inner()),
+            TryLockError::WouldBlock => Err(ErrorKind::Busy.because("a call or a delivery is in flight; try again")),
+        })
+    }
+
+    fn table(&self) -> RwLockReadGuard<'_, Table> {
+        self.table.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn table_mut(&self) -> RwLockWriteGuard<'_, Table> {
+        self.table.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,4 @@
+//! Display blocks.
+
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Projection;

@@ -1,0 +1,201 @@
+//! From C's pointers to Rust's values and back. Every entry point is one call of a function here.
+//!
+//! # Safety
+//! These functions share the contract that `sidelog.h` states. Each pointer is null or valid: `input` for reading
+//! `len` bytes, `cx` as a live context, `handle` for writing, and `out` as a buffer that no other thread is using.
+
+#![deny(unsafe_op_in_unsafe_fn)]
+
+use std::ffi::c_char;
+use std::io::Write;
+use std::slice;
+
+use sidelog_abi::{self as abi, Buf};
+
+use super::buffer::Buffer;
+use super::panic;
+use crate::context::{Context, DEFAULT_MAX_BYTES, Kind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Encode, Input, Output, object};
+
+/// A successful result.
+pub fn reply<'a>(value: impl Encode) -> Result<Output<'a>> {
+    Ok(Output::of(value))
+}
+
+pub unsafe fn pure<'a>(
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+    call: impl FnOnce(Input<'a>) -> Result<Output<'a>>,
+) -> i32 {
+    // SAFETY: the pointers are as the module's contract requires.
+    unsafe { respond(input, out, || call(borrow_input(input, len, DEFAULT_MAX_BYTES)?)) }
+}
+
+pub unsafe fn open<'a, K: Kind>(
+    cx: *mut abi::Context,
+    input: *const c_char,
+    len: usize,
+    handle: *mut u64,
+    out: *mut Buf,
+    call: impl FnOnce(Input<'a>) -> Result<K>,
+) -> i32 {
+    // SAFETY: the pointers are as the module's contract requires, and `handle` is checked before each write.
+    unsafe {
+        if !handle.is_null() {
+            handle.write(0);
+        }
+        in_context(cx, input, len, out, |cx, input| {
+            if handle.is_null() {
+                return Err(null("handle"));
+            }
+            handle.write(cx.open(call(input)?));
+            reply(())
+        })
+    }
+}
+
+pub unsafe fn method<'a, K: Kind>(
+    cx: *mut abi::Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+    call: impl FnOnce(&mut K, Input<'a>) -> Result<Output<'a>>,
+) -> i32 {
+    // SAFETY: the pointers are as the module's contract requires.
+    unsafe { in_context(cx, input, len, out, |cx, input| cx.with(handle, |state| call(state, input))) }
+}
+
+/// For a call that needs more of the context than one locked handle.
+pub unsafe fn in_context<'a>(
+    cx: *mut abi::Context,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+    call: impl FnOnce(&Context, Input<'a>) -> Result<Output<'a>>,
+) -> i32 {
+    // SAFETY: the pointers are as the module's contract requires.
+    unsafe {
+        respond(input, out, || {
+            let cx = borrow_context(cx)?;
+            let _in_flight = cx.enter();
+            call(cx, borrow_input(input, len, cx.max_bytes)?)
+        })
+    }
+}
+
+pub unsafe fn borrow_context<'a>(cx: *mut abi::Context) -> Result<&'a Context> {
+    // SAFETY: a pointer that is not null came from `context_new`, which boxes a `Context`.
+    unsafe { cx.cast::<Context>().as_ref() }.ok_or_else(|| null("cx"))
+}
+
+pub unsafe fn borrow_input<'a>(input: *const c_char, len: usize, max_bytes: usize) -> Result<Input<'a>> {
+    let bytes = if len == 0 {
+        &[]
+    } else if input.is_null() {
+        return Err(null("input"));
+    } else if len > max_bytes.min(isize::MAX as usize) {
+        return Err(ErrorKind::TooLarge.because(format_args!("the input has {len} bytes; the limit is {max_bytes}")));
+    } else {
+        // SAFETY: `input` is not null, so it is valid for `len` bytes until the call returns.
+        unsafe { slice::from_raw_parts(input.cast(), len) }
+    };
+    Ok(Input { bytes, max_bytes })
+}
+
+pub fn null(name: &str) -> Error {
+    ErrorKind::InvalidArgument.because(format_args!("`{name}` is NULL"))
+}
+
+/// Runs `call` behind the panic boundary, then writes its result or its error to `out`.
+pub unsafe fn respond<'a>(input: *const c_char, out: *mut Buf, call: impl FnOnce() -> Result<Output<'a>>) -> i32 {
+    if out.is_null() {
+        return abi::INVALID_ARGUMENT;
+    }
+    let result = panic::catch(call);
+    // SAFETY: `out` is not null, and the callbacks that might also have used it have returned.
+    unsafe { write_result(input, &mut *out, result) }
+}
+
+/// Not generic, so that the entry points share one copy of it.
+unsafe fn write_result(input: *const c_char, out: &mut Buf, result: Result<Output<'_>>) -> i32 {
+    // SAFETY: `out` is as the module's contract requires.
+    let earlier = unsafe { Buffer::take(out) };
+    // The result may borrow from the input, and the input may be the earlier result. Then that must outlive the copy.
+    let (mut buffer, _input) =
+        if earlier.holds(input.addr()) { (Buffer::new(), Some(earlier)) } else { (earlier, None) };
+    let mut write = |output: &Output| {
+        buffer.reserve(output.len())?;
+        output.parts().try_for_each(|part| buffer.write_all(part))
+    };
+    let written = result.and_then(|output| {
+        write(&output).map_err(|_| ErrorKind::TooLarge.because("there is not enough memory for the result"))
+    });
+    let status = written.map_or_else(
+        |error| {
+            let code = status_of(error.kind());
+            let report =
+                object! { "code": code, "message": error.message(), "line": error.line(), "path": error.path() };
+            // Without memory even for the error, the status alone has to do.
+            let _ = write(&Output::of(report));
+            code
+        },
+        |()| abi::OK,
+    );
+    *out = buffer.finish();
+    status
+}
+
+fn status_of(kind: ErrorKind) -> i32 {
+    match kind {
+        ErrorKind::InvalidArgument => abi::INVALID_ARGUMENT,
+        ErrorKind::BadInput => abi::BAD_INPUT,
+        ErrorKind::TooLarge => abi::TOO_LARGE,
+        ErrorKind::BadHandle => abi::BAD_HANDLE,
+        ErrorKind::Io => abi::IO,
+        ErrorKind::Unsupported => abi::UNSUPPORTED,
+        ErrorKind::Internal => abi::INTERNAL,
+        ErrorKind::Busy => abi::BUSY,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr;
+
+    use super::*;
+    use crate::live::LiveBuffer;
+
+    fn call(cx: &Context, handle: u64, work: impl FnOnce()) -> (i32, String) {
+        let mut out = Buf::EMPTY;
+        // SAFETY: the context and the buffer are live, and there is no input.
+        unsafe {
+            let status = method(ptr::from_ref(cx) as _, handle, ptr::null(), 0, &mut out, |_: &mut LiveBuffer, _| {
+                work();
+                reply(())
+            });
+            let text = std::ffi::CStr::from_ptr(out.ptr).to_str().unwrap().to_owned();
+            drop(Buffer::take(&mut out));
+            (status, text)
+        }
+    }
+
+    #[test]
+    fn a_panic_poisons_only_its_handle_and_that_survives_a_swap() {
+        let cx = Context::new(DEFAULT_MAX_BYTES, None);
+        let (hit, spared) = (cx.open(LiveBuffer::new(None)), cx.open(LiveBuffer::new(None)));
+        let report = r#"{"code":7,"message":"a bug in sidelog: boom"}"#;
+        assert_eq!(call(&cx, hit, || panic!("boom")), (abi::INTERNAL, report.into()));
+
+        let (mut state, swapped) = (Vec::new(), Context::new(DEFAULT_MAX_BYTES, None));
+        cx.export(&mut state).unwrap();
+        swapped.import(&state).unwrap();
+        for cx in [&cx, &swapped] {
+            assert_eq!(call(cx, hit, || ()).0, abi::INTERNAL);
+            assert_eq!(call(cx, spared, || ()), (abi::OK, "null".into()));
+            cx.close(hit).unwrap();
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! History.
+
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct History;

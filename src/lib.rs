@@ -1,0 +1,19 @@
+//! The sidelog plugin: side questions, display blocks, replay and history for AI-agent hosts.
+//!
+//! Its interface is the C ABI in `include/sidelog.h`. Rust hosts use it through `sidelog-loader`, which loads the
+//! shared library, or takes [`API`] when the plugin is linked in. `ARCHITECTURE.md` is the map of the modules.
+
+#![deny(unsafe_code)]
+
+mod context;
+mod display;
+mod error;
+mod ffi;
+mod history;
+mod json;
+mod live;
+mod provider;
+mod replay;
+mod side;
+
+pub use ffi::API;

@@ -1,0 +1,92 @@
+//! Folding stream frames into the current attempt of each session.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::{Array, Encode, Json, JsonBuf, Text, object};
+
+const DEFAULT_CAP: usize = 4000;
+/// A host that never sends `end` must not grow the buffer for ever.
+const MAX_SESSIONS: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub struct LiveBuffer {
+    /// How many of an attempt's newest chunks are kept.
+    cap: usize,
+    /// In the order they started.
+    attempts: VecDeque<Attempt>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Attempt {
+    session: Text<'static>,
+    id: Text<'static>,
+    turn: u64,
+    step: u64,
+    next_index: u64,
+    chunks: VecDeque<Chunk>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Chunk {
+    index: u64,
+    time: u64,
+    chunk: JsonBuf,
+}
+
+impl LiveBuffer {
+    pub fn new(cap: Option<usize>) -> Self {
+        Self { cap: cap.unwrap_or(DEFAULT_CAP), attempts: VecDeque::new() }
+    }
+
+    /// Takes in one frame. Those that make no sense are ignored.
+    pub fn push(&mut self, session: &Text<'_>, frame: Json<'_>) {
+        let [kind, id, turn, step, index, time, chunk] =
+            frame.pick(["type", "attemptId", "turn", "step", "index", "time", "chunk"]);
+        match (kind.str().as_deref(), id.text(), turn.count().zip(step.count())) {
+            (Some("end"), ..) => self.forget(session),
+            (Some("start"), Some(id), Some((turn, step))) => self.start(session, id, turn, step),
+            (Some("chunk"), Some(id), _) => self.store(session, &id, index, time, chunk),
+            _ => {}
+        }
+    }
+
+    /// The chunks of the session's attempt, oldest first.
+    pub fn chunks(&self, session: &Text<'_>) -> impl Encode {
+        let attempt = self.attempts.iter().find(|attempt| attempt.session == *session);
+        Array(attempt.into_iter().flat_map(|Attempt { id, turn, step, chunks, .. }| {
+            chunks.iter().map(move |Chunk { index, time, chunk }| {
+                object! { "attemptId": id, "turn": turn, "step": step, "index": index, "time": time, "chunk": chunk }
+            })
+        }))
+    }
+
+    fn forget(&mut self, session: &Text<'_>) {
+        self.attempts.retain(|attempt| attempt.session != *session);
+    }
+
+    fn start(&mut self, session: &Text<'_>, id: Text<'_>, turn: u64, step: u64) {
+        self.forget(session);
+        if self.attempts.len() >= MAX_SESSIONS {
+            self.attempts.pop_front();
+        }
+        let (session, id) = (session.clone().into_owned(), id.into_owned());
+        self.attempts.push_back(Attempt { session, id, turn, step, next_index: 0, chunks: VecDeque::new() });
+    }
+
+    fn store(&mut self, session: &Text<'_>, id: &Text<'_>, index: Json<'_>, time: Json<'_>, chunk: Json<'_>) {
+        let Some(attempt) = self.attempts.iter_mut().find(|attempt| attempt.session == *session && attempt.id == *id)
+        else {
+            return;
+        };
+        let Some(index) = index.count().filter(|&index| index == attempt.next_index && chunk.is_object()) else {
+            return self.forget(session);
+        };
+        attempt.next_index += 1;
+        attempt.chunks.push_back(Chunk { index, time: time.count().unwrap_or(0), chunk: chunk.to_buf() });
+        if attempt.chunks.len() > self.cap {
+            attempt.chunks.pop_front();
+        }
+    }
+}

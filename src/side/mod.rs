@@ -1,0 +1,5 @@
+//! Side threads.
+
+mod boundary;
+
+pub use boundary::{BOUNDARY_PREFIX, BOUNDARY_PROMPT, boundary_message};
