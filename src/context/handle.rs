@@ -51,6 +51,7 @@ macro_rules! handles {
 }
 
 handles! {
+    Log(crate::import::OpenLog) = "log",
     Live(crate::live::LiveBuffer) = "live buffer",
     Display(crate::display::Projection) = "display projection",
     Bus(crate::replay::Bus) = "bus",

@@ -15,6 +15,10 @@ mod table;
 
 mod lifecycle;
 
+mod side;
+
+mod log;
+
 mod live;
 
 mod display;

@@ -69,6 +69,11 @@ pub fn each_member<'a>(json: Json<'a>, each: impl FnMut(Json<'a>, Json<'a>)) {
     }
 }
 
+/// Whether `json` has the member `key`, reading no further than that key.
+pub fn has_member(json: Json<'_>, key: &str) -> bool {
+    json.is_object() && Deserializer::from_str(json.raw()).deserialize_map(StopAt(key)).is_err()
+}
+
 pub fn items(json: Json<'_>) -> Vec<Json<'_>> {
     if !json.is_array() {
         return Vec::new();
@@ -112,6 +117,27 @@ impl<'a, F: FnMut(Json<'a>, Json<'a>)> Visitor<'a> for EachMember<F> {
     }
 }
 
+struct StopAt<'k>(&'k str);
+
+impl<'a> Visitor<'a> for StopAt<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<(), A::Error> {
+        while let Some(key) = map.next_key::<&RawValue>()? {
+            if Json::from(key).is(self.0) {
+                return Err(give_up());
+            }
+            map.next_value::<de::IgnoredAny>()?;
+        }
+        Ok(())
+    }
+}
+
+/// An error is the only way out of a visitor before its value ends.
 fn give_up<E: de::Error>() -> E {
     E::custom("not the usual shape")
 }

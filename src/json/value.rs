@@ -124,6 +124,10 @@ impl<'a> Json<'a> {
         self.0.strip_prefix('"')?.strip_suffix('"')
     }
 
+    pub fn has(self, key: &str) -> bool {
+        read::has_member(self, key)
+    }
+
     pub fn get(self, key: &str) -> Self {
         self.pick([key])[0]
     }
@@ -185,6 +189,12 @@ impl JsonBuf {
 
     pub fn json(&self) -> Json<'_> {
         Json(&self.0)
+    }
+}
+
+impl From<JsonBuf> for String {
+    fn from(json: JsonBuf) -> Self {
+        json.0.into()
     }
 }
 

@@ -6,7 +6,8 @@ mod buffer;
 
 pub use buffer::LiveBuffer;
 
-use crate::json::{Array, Encode, Json, object};
+use crate::error::Result;
+use crate::json::{Args, Array, Encode, Json, object};
 
 /// A chunk as [`LiveBuffer`] returns it, and as hosts pass it back.
 #[derive(Clone, Copy)]
@@ -20,6 +21,11 @@ pub struct LiveChunk<'a> {
 }
 
 impl<'a> LiveChunk<'a> {
+    /// A call's optional `live` argument.
+    pub fn argument(args: &Args<'a>) -> Result<Vec<Self>> {
+        Ok(Self::read_all(args.optional("live")?.unwrap_or_default()))
+    }
+
     pub fn read_all(chunks: Vec<Json<'a>>) -> Vec<Self> {
         let read = |json: Json<'a>| {
             let [attempt_id, turn, step, index, time, chunk] =

@@ -1,0 +1,172 @@
+//! Entry points for the log handle.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use super::prelude::*;
+use crate::import::{Format, OpenLog};
+use crate::json::{Array, OrNull, object};
+use crate::live::LiveChunk;
+use crate::log;
+use crate::side::{self, Fork, thread};
+
+/// # Logs
+///
+/// Opens an empty log, or the file at `path`, plain or Zstandard. `format` is "dsh", "claude-code", "codex" or "acp".
+/// Left out, it is "dsh" for an empty log and is recognised for a file. A torn tail is only a warning.
+///
+/// Input:  {path?, format?}
+/// Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_open(
+    cx: *mut Context,
+    input: *const c_char,
+    len: usize,
+    handle: *mut u64,
+    out: *mut Buf,
+) -> i32 {
+    open(cx, input, len, handle, out, |input| {
+        let args = input.args()?;
+        let format = args.optional::<Cow<str>>("format")?.map(|name| Format::named(&name)).transpose()?;
+        OpenLog::open(args.optional::<Cow<str>>("path")?.as_deref().map(Path::new), format, input.max_bytes)
+    })
+}
+
+/// Adds the format's raw lines, cut at any byte. A line counts once its LF has arrived. The bytes are consumed even
+/// when the call fails.
+///
+/// Input:  lines, not a JSON document
+/// Result: {events, kept}: the number of events, and how many of the first are unchanged by this call
+/// Errors: BAD_INPUT once a turn has ended after a damaged line of a DSH log
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_append(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| reply(log.append(input.bytes, input.max_bytes)?))
+}
+
+/// Reads what the log's file has gained. A file that was cut or replaced is read again.
+///
+/// Result: {events, kept}
+/// Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_refresh(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        input.args()?;
+        reply(log.refresh(input.max_bytes)?)
+    })
+}
+
+/// Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
+/// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
+///
+/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_info(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        input.args()?;
+        let events = log.events();
+        reply(object! {
+            "format": log.format().name(),
+            "header": OrNull(log.header()),
+            "events": events.len(),
+            "openTurn": OrNull(events.open_turn().map(|start| start.number("turn"))),
+            "ownFrom": thread::history_start(events),
+            "boundaryDelivered": side::boundary_delivered(events),
+            "warnings": log.warnings(),
+        })
+    })
+}
+
+/// The events from the seq `from` up to, but not including, `to`, as the host holds them in memory.
+///
+/// Input:  {from?, to?}
+/// Result: [event]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_events(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        let args = input.args()?;
+        let events = log.events().until(args.optional("to")?.unwrap_or(usize::MAX));
+        reply(Array(events.from(args.optional("from")?.unwrap_or(0))))
+    })
+}
+
+/// The messages that a model sees after the first `at` events, with compaction and pruning applied.
+///
+/// Input:  {at?}
+/// Result: [message]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_messages(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        let messages = log::messages(log.events().at(input.args()?.optional("at")?)?)?;
+        reply(Array(messages.iter().map(|message| message.json)))
+    })
+}
+
+/// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. The cost follows
+/// the open turn, not the log.
+///
+/// Input:  {at?, live?}
+/// Result: {keep, append, snapshot}
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_fork(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        let args = input.args()?;
+        reply(Fork::of(log.events().at(args.optional("at")?)?, &LiveChunk::argument(&args)?))
+    })
+}
+
+/// That fork as the log file of a new side thread, in the parent's format version. `id` is the child's session id, and
+/// `question` gives it its label.
+///
+/// Input:  {at?, id?, question?}
+/// Result: JSON Lines, not a JSON document
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_child(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        let args = input.args()?;
+        let (id, question): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("id")?, args.optional("question")?);
+        let events = log.events().at(args.optional("at")?)?;
+        Ok(side::child_log(log.header(), events, id.as_deref(), question.as_deref()).into())
+    })
+}

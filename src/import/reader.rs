@@ -1,0 +1,108 @@
+//! The interface of a format, and the list of formats.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, clip};
+use crate::log::{Draft, DshReader, Line, Warnings};
+
+pub trait Reader: Default {
+    /// Whether `line` could only be of this format.
+    fn recognises(line: Json<'_>) -> bool;
+
+    fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings);
+
+    /// Called after each batch of lines, to bring `log` up to date with them.
+    fn flush(&mut self, _log: &mut Draft<'_>, _warnings: &mut Warnings) {}
+}
+
+impl Reader for DshReader {
+    fn recognises(line: Json<'_>) -> bool {
+        Self::recognises(line)
+    }
+
+    fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
+        Self::read(self, line, log, warnings);
+    }
+}
+
+macro_rules! formats {
+    ($($format:ident($reader:ty) = $name:literal,)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Format {
+            $($format,)*
+        }
+
+        impl Format {
+            pub const ALL: &[Self] = &[$(Self::$format),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$format => $name,)*
+                }
+            }
+
+            pub(super) fn recognises(self, line: Json<'_>) -> bool {
+                match self {
+                    $(Self::$format => <$reader as Reader>::recognises(line),)*
+                }
+            }
+        }
+
+        /// The reader of any format, as data that can be exported.
+        #[derive(Serialize, Deserialize)]
+        pub enum AnyReader {
+            $($format(Box<$reader>),)*
+        }
+
+        impl AnyReader {
+            pub fn new(format: Format) -> Self {
+                match format {
+                    $(Format::$format => Self::$format(Box::default()),)*
+                }
+            }
+
+            pub fn format(&self) -> Format {
+                match self {
+                    $(Self::$format(_) => Format::$format,)*
+                }
+            }
+
+            pub fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
+                match self {
+                    $(Self::$format(reader) => Reader::read(&mut **reader, line, log, warnings),)*
+                }
+            }
+
+            pub fn flush(&mut self, log: &mut Draft<'_>, warnings: &mut Warnings) {
+                match self {
+                    $(Self::$format(reader) => reader.flush(log, warnings),)*
+                }
+            }
+        }
+    };
+}
+
+formats! {
+    Dsh(DshReader) = "dsh",
+}
+
+impl Format {
+    pub fn named(name: &str) -> Result<Self> {
+        let unknown = || format!("no log format is called `{}`; there are {}", clip(name, 40), Self::list());
+        let found = Self::ALL.iter().copied().find(|format| format.name() == name);
+        found.ok_or_else(|| ErrorKind::Unsupported.because(unknown()))
+    }
+
+    pub(super) fn list() -> String {
+        Self::ALL.iter().map(|format| format.name()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl AnyReader {
+    /// The DSH reader, which is the only one that can refuse a log. The others skip what they cannot read.
+    pub fn strict(&mut self) -> Option<&mut DshReader> {
+        #[allow(irrefutable_let_patterns)]
+        if let Self::Dsh(reader) = self { Some(reader) } else { None }
+    }
+}

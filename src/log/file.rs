@@ -1,0 +1,190 @@
+//! Following a log file, plain or compressed, as it grows, is cut or is replaced.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::frames;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Small enough to stay in the cache between being read and being parsed.
+const PIECE: usize = 128 << 10;
+/// How much of each end of the bytes already read is compared, to notice a file that was rewritten in place.
+const FINGERPRINT: u64 = 4096;
+
+/// A path and how much of it has been read. No descriptor is held between calls.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LogFile {
+    /// Not a `PathBuf`, which can be exported only if it is UTF-8.
+    path: OsString,
+    seen: Option<Seen>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Seen {
+    inode: u64,
+    modified: Duration,
+    size: u64,
+    fingerprint: u32,
+    /// Where reading goes on: at `size`, or at the start of an unfinished frame.
+    offset: u64,
+    /// How many bytes of text come before `offset`, and how many have been read in all.
+    text_before_offset: u64,
+    text_read: u64,
+}
+
+/// What a file holds beyond what was read before, known to be sound and within the limit.
+pub struct Gain {
+    /// The file is new, cut or replaced, so this is all of it.
+    pub from_start: bool,
+    /// The file, once this has been read.
+    pub after: LogFile,
+    before: Seen,
+    /// The size of the text.
+    pub len: usize,
+    source: Source,
+}
+
+enum Source {
+    Plain(File),
+    Frames(Vec<u8>),
+}
+
+impl LogFile {
+    pub fn new(path: &Path) -> Result<Self> {
+        let path = std::path::absolute(path).map_err(|error| Error::io("open", path, &error))?;
+        Ok(Self { path: path.into(), seen: None })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.path.as_ref()
+    }
+
+    /// Makes the next [`gain`](Self::gain) the whole file.
+    pub fn forget(&mut self) {
+        self.seen = None;
+    }
+
+    pub fn has_unfinished_frame(&self) -> bool {
+        self.seen.is_some_and(|seen| seen.offset < seen.size)
+    }
+
+    pub fn gain(&self, max_bytes: usize) -> Result<Gain> {
+        let failed = |error| Error::io("read", self.path(), &error);
+        // Opening a pipe would wait for its writer.
+        if !fs::metadata(&self.path).map_err(failed)?.is_file() {
+            return Err(failed(io::Error::other("it is not a regular file")));
+        }
+        let file = File::open(&self.path).map_err(failed)?;
+        let mut now = Seen::of(&file).map_err(failed)?;
+        if now.size > max_bytes as u64 {
+            return Err(too_large("is larger than", max_bytes));
+        }
+        let continued = self.seen.filter(|seen| seen.is_start_of(&now, &file));
+        let before = continued.unwrap_or_default();
+
+        let source = if frames::is_compressed(&read_range(&file, 0, 4).map_err(failed)?) {
+            let bytes = read_range(&file, before.offset, now.size).map_err(failed)?;
+            now.measure_frames(&before, &bytes, max_bytes)?;
+            Source::Frames(bytes)
+        } else {
+            (now.offset, now.text_before_offset, now.text_read) = (now.size, now.size, now.size);
+            Source::Plain(file)
+        };
+        let len = now.text_read.saturating_sub(before.text_read) as usize;
+        let after = Self { path: self.path.clone(), seen: Some(now) };
+        Ok(Gain { from_start: continued.is_none(), after, before, len, source })
+    }
+}
+
+impl Gain {
+    /// Hands `each` the text, piece by piece, until it breaks.
+    pub fn read(&self, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
+        match &self.source {
+            Source::Plain(file) => {
+                let (mut file, mut piece) = (file, vec![0; PIECE.min(self.len)]);
+                let failed = |error| Error::io("read", self.after.path(), &error);
+                file.seek(SeekFrom::Start(self.before.offset)).map_err(failed)?;
+                for start in (0..self.len).step_by(PIECE) {
+                    let piece = &mut piece[..PIECE.min(self.len - start)];
+                    file.read_exact(piece).map_err(failed)?;
+                    if each(piece).is_break() {
+                        break;
+                    }
+                }
+            }
+            Source::Frames(bytes) => {
+                let mut known = self.before.text_read.saturating_sub(self.before.text_before_offset) as usize;
+                frames::decode(bytes, &mut vec![0; PIECE], |piece| {
+                    let skipped = known.min(piece.len());
+                    known -= skipped;
+                    each(&piece[skipped..])
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Seen {
+    fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let size = metadata.len();
+        Ok(Self { inode: inode(&metadata), modified, size, fingerprint: fingerprint(file, size)?, ..Self::default() })
+    }
+
+    /// Whether `file`, which is `now`, has only been added to.
+    fn is_start_of(&self, now: &Self, file: &File) -> bool {
+        self.inode == now.inode
+            && (self.size < now.size || (self.size, self.modified) == (now.size, now.modified))
+            && fingerprint(file, self.size).is_ok_and(|found| found == self.fingerprint)
+    }
+
+    /// Decodes `bytes` and keeps nothing, so that a bomb or a bad checksum is found before it costs any memory.
+    fn measure_frames(&mut self, before: &Self, bytes: &[u8], max_bytes: usize) -> Result<()> {
+        let (mut total, limit) = (before.text_before_offset, max_bytes as u64);
+        let whole = frames::decode(bytes, &mut vec![0; PIECE], |piece| {
+            total = total.saturating_add(piece.len() as u64);
+            if total > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        if total > limit {
+            return Err(too_large("decompresses past", max_bytes));
+        }
+        self.offset = before.offset.saturating_add(whole.compressed as u64);
+        (self.text_before_offset, self.text_read) = (before.text_before_offset + whole.decoded as u64, total);
+        Ok(())
+    }
+}
+
+fn too_large(how: &str, max_bytes: usize) -> Error {
+    ErrorKind::TooLarge.because(format_args!("the file {how} the limit of {max_bytes} bytes (`maxBytes`)"))
+}
+
+fn fingerprint(file: &File, size: u64) -> io::Result<u32> {
+    let head = read_range(file, 0, size.min(FINGERPRINT))?;
+    Ok(crc32fast::hash(&[head, read_range(file, size.saturating_sub(FINGERPRINT), size)?].concat()))
+}
+
+fn read_range(mut file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
+    let len = end.saturating_sub(start);
+    let mut bytes = Vec::with_capacity(len as usize);
+    file.seek(SeekFrom::Start(start))?;
+    file.take(len).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(unix)]
+fn inode(metadata: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::ino(metadata)
+}
+
+#[cfg(not(unix))]
+fn inode(_: &Metadata) -> u64 {
+    0
+}

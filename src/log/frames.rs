@@ -1,0 +1,44 @@
+//! Decoding concatenated Zstandard frames, the last of which may still be being written.
+
+use std::ops::ControlFlow;
+
+use zstd::stream::raw::{Decoder, Operation};
+
+use crate::error::{ErrorKind, Result};
+
+const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
+
+/// Whether a file that starts with `head` is compressed, even if only a byte of it is there yet.
+pub fn is_compressed(head: &[u8]) -> bool {
+    // Parallel compressors start with a skippable frame.
+    matches!(head, [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..])
+        || (!head.is_empty() && head.iter().zip(MAGIC).all(|(a, b)| *a == b))
+}
+
+/// How far the whole frames reach.
+#[derive(Clone, Copy, Default)]
+pub struct Whole {
+    pub compressed: usize,
+    pub decoded: usize,
+}
+
+/// Hands `each` all that can be decoded of `bytes`, piece by piece, until it breaks.
+pub fn decode(bytes: &[u8], scratch: &mut [u8], mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<Whole> {
+    let damaged = |error| ErrorKind::BadInput.because(format_args!("damaged Zstandard frame: {error}"));
+    let mut decoder = Decoder::new().map_err(damaged)?;
+    let (mut whole, mut read, mut decoded) = (Whole::default(), 0, 0);
+    loop {
+        // After a crash, a file can end in zeros where its last write should have been.
+        if read == whole.compressed && bytes[read..].iter().all(|&byte| byte == 0) {
+            return Ok(whole);
+        }
+        let step = decoder.run_on_buffers(&bytes[read..], scratch).map_err(damaged)?;
+        (read, decoded) = (read + step.bytes_read, decoded + step.bytes_written);
+        if step.remaining == 0 {
+            whole = Whole { compressed: read, decoded };
+        }
+        if each(&scratch[..step.bytes_written]).is_break() || step.bytes_read + step.bytes_written == 0 {
+            return Ok(whole);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Cutting a stream of bytes into numbered lines, the same way wherever the stream itself was cut.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, utf8};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+
+/// A line that is not blank.
+pub struct Line<'a> {
+    /// Counted from 1.
+    pub number: u64,
+    /// The text, or why there is none.
+    pub text: Result<&'a str>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Lines {
+    /// How many lines have had their LF.
+    ended: u64,
+    /// The start of the next one.
+    #[serde(with = "serde_bytes")]
+    unfinished: Vec<u8>,
+    /// The next one is too long and has been reported, so the rest of it is dropped.
+    overlong: bool,
+}
+
+impl Lines {
+    /// Calls `each` for every line that `bytes` finish.
+    pub fn feed(&mut self, mut bytes: &[u8], max_bytes: usize, mut each: impl FnMut(Line<'_>)) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            if self.unfinished.is_empty() && !self.overlong {
+                self.emit(&bytes[..end], &mut each);
+            } else {
+                self.hold(&bytes[..end], max_bytes, &mut each);
+                let line = mem::take(&mut self.unfinished);
+                self.emit(&line, &mut each);
+            }
+            (self.ended, self.overlong) = (self.number(), false);
+            bytes = &bytes[end + 1..];
+        }
+        self.hold(bytes, max_bytes, &mut each);
+    }
+
+    /// Calls `each` for the unfinished line if it lacks nothing but its LF. No longer line starts with a whole object.
+    pub fn take_if_whole(&mut self, mut each: impl FnMut(Line<'_>)) {
+        let line = trimmed(&self.unfinished);
+        if line.ends_with(b"}") && utf8(line).and_then(Json::parse).is_ok() {
+            let line = mem::take(&mut self.unfinished);
+            self.emit(&line, &mut each);
+        }
+    }
+
+    /// The number of the line that comes next.
+    pub fn number(&self) -> u64 {
+        self.ended.saturating_add(1)
+    }
+
+    /// What has arrived of that line, unless it is blank.
+    pub fn unfinished(&self) -> Option<&[u8]> {
+        Some(trimmed(&self.unfinished)).filter(|line| !BYTE_ORDER_MARK.starts_with(line))
+    }
+
+    fn hold(&mut self, piece: &[u8], max_bytes: usize, each: &mut impl FnMut(Line<'_>)) {
+        if self.overlong {
+            return;
+        }
+        if self.unfinished.len() + piece.len() > max_bytes {
+            (self.unfinished, self.overlong) = (Vec::new(), true);
+            let error = ErrorKind::TooLarge.because(format_args!("longer than the limit of {max_bytes} bytes"));
+            return each(Line { number: self.number(), text: Err(error) });
+        }
+        self.unfinished.extend_from_slice(piece);
+    }
+
+    fn emit(&self, line: &[u8], each: &mut impl FnMut(Line<'_>)) {
+        let line = trimmed(line);
+        if !line.is_empty() {
+            each(Line { number: self.number(), text: utf8(line) });
+        }
+    }
+}
+
+fn trimmed(line: &[u8]) -> &[u8] {
+    line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii()
+}

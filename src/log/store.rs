@@ -1,0 +1,205 @@
+//! The events of an open log: their lines in one string, and the index over it.
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Form, Kind};
+use super::events::Events;
+use super::index::{Index, MAX_EVENTS};
+use super::packed::{self, PackedRow};
+use super::ranges;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Json, JsonBuf, Row};
+
+/// The members of a line that storing it has to read.
+pub const LINE_KEYS: [&str; 4] = ["type", "seq", "data", "sourceEventSeqs"];
+pub type LineRow<'a> = Row<'a, 4>;
+
+/// Only the text is exported. The rest is worked out again on import, so it is right by construction.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(try_from = "Exported")]
+pub struct Store {
+    /// Absent if the log has none.
+    header: JsonBuf,
+    /// Each line ends in LF.
+    text: String,
+    #[serde(skip)]
+    index: Index,
+    /// About how many bytes its packed rows and seq ranges gain by expanding.
+    #[serde(skip)]
+    growth: usize,
+}
+
+#[derive(Deserialize)]
+struct Exported<'a> {
+    header: JsonBuf,
+    /// As bytes, because checking them here is several times faster.
+    #[serde(with = "serde_bytes")]
+    text: &'a [u8],
+}
+
+impl TryFrom<Exported<'_>> for Store {
+    type Error = Error;
+
+    fn try_from(Exported { header, text }: Exported<'_>) -> Result<Self> {
+        let mut store = Self { header, ..Self::default() };
+        store.reserve(text.len());
+        for line in crate::json::utf8(text)?.split_terminator('\n') {
+            store.push(Row::parse(line, &LINE_KEYS)?, usize::MAX)?;
+        }
+        Ok(store)
+    }
+}
+
+impl Store {
+    pub fn header(&self) -> Json<'_> {
+        self.header.json()
+    }
+
+    pub fn events(&self) -> Events<'_, '_> {
+        Events::new(&self.text, &self.index)
+    }
+
+    /// Grows by an eighth, not by doubling, so that a log takes little more memory than its text.
+    pub fn reserve(&mut self, bytes: usize) {
+        if self.text.capacity() - self.text.len() < bytes {
+            self.text.reserve_exact(bytes.max(self.text.len() / 8));
+        }
+    }
+
+    /// How many events of `earlier` this store still starts with.
+    pub fn kept_of(&self, earlier: &Self) -> usize {
+        self.kept(0, earlier.text.as_bytes(), earlier.index.len)
+    }
+
+    /// `replaced` is the text that used to stand from `offset` on, when there were `len` events.
+    fn kept(&self, offset: usize, replaced: &[u8], len: usize) -> usize {
+        let now = &self.text.as_bytes()[offset..];
+        if now.starts_with(replaced) {
+            return len;
+        }
+        let differs = offset + now.iter().zip(replaced).take_while(|(a, b)| a == b).count();
+        let entries = &self.index.entries;
+        let seq = entries
+            .get(entries.partition_point(|line| line.span.end < differs))
+            .map_or(self.index.len, |line| line.seq());
+        self.events().until(seq).open_turn().map_or(seq, |start| start.seq)
+    }
+
+    fn push(&mut self, line: LineRow<'_>, max_growth: usize) -> Result<()> {
+        let [kind, seq, data, sources] = line.fields;
+        if !kind.is_string() {
+            return Err(if line.json.is_object() {
+                kind.mismatch("type", "a string")
+            } else {
+                line.json.mismatch("event", "an object")
+            });
+        }
+        let (seq, kind, form, count, growth) = match Kind::of(kind) {
+            Kind::Other if packed::is_packed(kind) => {
+                let row = PackedRow::read(line.json)?;
+                (row.seq0, Kind::AssistantChunk, Form::Packed, row.len(), row.growth())
+            }
+            kind if ranges::has_ranges(sources) => {
+                (seq.required("seq")?, kind, Form::Ranged, 1, ranges::check(sources, self.index.len)?)
+            }
+            kind => (seq.required("seq")?, kind, Form::Plain, 1, 0),
+        };
+        self.check_fit(seq, count, growth, max_growth)?;
+        let (start, text) = (self.text.len(), line.json.raw());
+        self.reserve(text.len() + 1);
+        self.text.push_str(text);
+        self.index.push(start..self.text.len(), kind, form, count, data);
+        self.text.push('\n');
+        self.growth = self.growth.saturating_add(growth);
+        Ok(())
+    }
+
+    fn check_fit(&self, seq: usize, count: usize, growth: usize, max_growth: usize) -> Result<()> {
+        let len = self.index.len;
+        let (kind, why) = if seq != len && len == 0 {
+            (ErrorKind::BadInput, format!("the first event has seq {seq}, not 0; the start of the log is missing"))
+        } else if seq != len {
+            let fault = if seq > len { "has a gap" } else { "repeats itself" };
+            (ErrorKind::BadInput, format!("seq {seq} follows seq {}; the log {fault}", len - 1))
+        } else if len + count > MAX_EVENTS {
+            (ErrorKind::TooLarge, format!("the log has more than {MAX_EVENTS} events"))
+        } else if growth > 0 && self.growth.saturating_add(growth) > max_growth {
+            (ErrorKind::TooLarge, format!("packed rows and seq ranges expand past the limit of {max_growth} bytes"))
+        } else {
+            return Ok(());
+        };
+        Err(kind.because(why))
+    }
+
+    /// Keeps the first `lines` lines, and returns the text after them.
+    fn truncate(&mut self, lines: usize) -> String {
+        let end = self.index.entries.get(lines).map_or(self.text.len(), |line| line.span.start);
+        self.index.truncate(lines);
+        self.text.split_off(end)
+    }
+}
+
+/// One call's changes to a store. It knows what was there before, so it can tell how much of that is unchanged.
+pub struct Draft<'a> {
+    store: &'a mut Store,
+    max_growth: usize,
+    len_before: usize,
+    growth_before: usize,
+    /// How many lines, and how many bytes, have stayed in place throughout.
+    lines_in_place: usize,
+    bytes_in_place: usize,
+    /// The earlier text after those, last piece first.
+    replaced: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(store: &'a mut Store, max_growth: usize) -> Self {
+        let (len_before, lines_in_place) = (store.index.len, store.index.entries.len());
+        let (growth_before, bytes_in_place) = (store.growth, store.text.len());
+        Self { store, max_growth, len_before, growth_before, lines_in_place, bytes_in_place, replaced: Vec::new() }
+    }
+
+    pub fn events(&self) -> Events<'_, '_> {
+        self.store.events()
+    }
+
+    pub fn header(&self) -> Json<'_> {
+        self.store.header()
+    }
+
+    pub fn set_header(&mut self, header: JsonBuf) {
+        self.store.header = header;
+    }
+
+    /// Adds an event, or a packed row, that is on one line and has the next seq.
+    pub fn push(&mut self, line: Json<'_>) -> Result<()> {
+        self.push_row(Row::of(line, &LINE_KEYS))
+    }
+
+    pub(super) fn push_row(&mut self, line: LineRow<'_>) -> Result<()> {
+        self.store.push(line, self.max_growth)
+    }
+
+    /// Removes the events from `seq` on. Writing the same ones again does not count as a change.
+    pub fn truncate(&mut self, seq: usize) {
+        let lines = self.store.index.lines_before(seq);
+        let mut removed = self.store.truncate(lines);
+        if lines < self.lines_in_place {
+            removed.truncate(self.bytes_in_place - self.store.text.len());
+            self.replaced.push(removed);
+            (self.lines_in_place, self.bytes_in_place) = (lines, self.store.text.len());
+        }
+    }
+
+    /// How many of the earlier events are unchanged: all of them, or those before the first turn that changed.
+    pub fn kept(self) -> usize {
+        let replaced: String = self.replaced.iter().rev().map(String::as_str).collect();
+        self.store.kept(self.bytes_in_place, replaced.as_bytes(), self.len_before)
+    }
+
+    /// Takes back the events that were added.
+    pub fn undo_pushes(self) {
+        self.store.truncate(self.lines_in_place);
+        self.store.growth = self.growth_before;
+    }
+}
