@@ -1,0 +1,5 @@
+//! The C ABI as a whole: the header, the table, the conventions of every call, and programs written in C.
+
+mod c_programs;
+mod conventions;
+mod header;
