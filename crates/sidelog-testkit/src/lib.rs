@@ -2,8 +2,14 @@
 //! recorded corpus, and timing.
 
 pub mod bench;
+mod c;
 mod data;
+mod generate;
 mod library;
+mod seed;
 
+pub use c::{Program, compiler, output_of};
 pub use data::{Vector, corpus, root, seeded, vectors};
+pub use generate::{Shape, synthetic_log};
 pub use library::{Context, Failure, Handle, Out, Reply, library_path, pure, symbol};
+pub use seed::assert_sound_seed;

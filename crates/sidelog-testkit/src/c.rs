@@ -1,0 +1,59 @@
+//! Building and running C and C++ programs against the library.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::{library_path, root};
+
+/// A C or C++ compiler for `standard`, such as `c99` or `c++17`, that takes every warning for an error.
+pub fn compiler(standard: &str) -> Command {
+    let (variable, default) = if standard.starts_with("c++") { ("CXX", "c++") } else { ("CC", "cc") };
+    let mut command = Command::new(env::var_os(variable).unwrap_or(default.into()));
+    command
+        .arg(format!("-std={standard}"))
+        .args(["-pedantic", "-Wall", "-Wextra", "-Werror", "-g"])
+        .current_dir(root());
+    command
+}
+
+/// Runs `command`, which must succeed, and returns what it printed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// A program linked against the library.
+pub struct Program {
+    path: PathBuf,
+    _folder: TempDir,
+}
+
+impl Program {
+    /// Builds `source` with the headers in `includes`. Paths are relative to the repository.
+    #[track_caller]
+    pub fn build(standard: &str, source: &str, includes: &[&Path]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let (path, mut compiler) = (folder.path().join("program"), compiler(standard));
+        for include in includes {
+            compiler.arg("-I").arg(include);
+        }
+        output_of(compiler.arg(source).arg(library_path()).args(["-ldl", "-pthread", "-o"]).arg(&path));
+        Self { path, _folder: folder }
+    }
+
+    /// A command that runs it from the repository's root, under valgrind if `SIDELOG_VALGRIND` is set.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        if env::var_os("SIDELOG_VALGRIND").is_some() {
+            command = Command::new("valgrind");
+            command.args(["--quiet", "--leak-check=full", "--error-exitcode=99"]).arg(&self.path);
+        }
+        command.env("LD_LIBRARY_PATH", library_path().parent().unwrap()).current_dir(root());
+        command
+    }
+}

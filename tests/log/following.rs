@@ -1,0 +1,62 @@
+//! Files that are still being written.
+
+use std::io::Write;
+
+use sidelog_abi::{BAD_INPUT, INVALID_ARGUMENT, IO};
+
+use super::*;
+
+impl File {
+    fn append(&self, bytes: impl AsRef<[u8]>) {
+        fs::File::options().append(true).open(&self.path).unwrap().write_all(bytes.as_ref()).unwrap();
+    }
+}
+
+#[test]
+fn following_a_growing_file_equals_reading_it_once() {
+    let plain = sample();
+    let frames: Vec<_> = plain.split_inclusive('\n').flat_map(compress).collect();
+    for bytes in [plain.as_bytes(), &frames] {
+        let (file, mut cx) = (File::new(""), Context::default());
+        let (id, mut events) = (cx.open("log_open", file.options()).id, json!(0));
+        for piece in bytes.chunks(37) {
+            file.append(piece);
+            cx = cx.swapped_into(Context::default());
+            let growth = cx.handle(id).call("log_refresh", "").json();
+            assert_eq!(growth["kept"], events);
+            events = growth["events"].clone();
+        }
+        for name in ["log_events", "log_info"] {
+            assert!(cx.handle(id).call(name, "").text() == ask(&plain, name).text());
+        }
+    }
+}
+
+#[test]
+fn a_file_that_was_cut_or_replaced_is_read_again() {
+    let first = line(0, "turn/start") + &line(1, "turn/end") + &line(2, "turn/start");
+    let (file, cx) = (File::new(first.clone() + &line(3, "a")), Context::default());
+    let log = cx.open("log_open", file.options());
+    fs::write(&file.path, first + &line(3, "b") + &line(4, "c")).unwrap();
+    assert_eq!(log.call("log_refresh", "").json(), json!({"events": 5, "kept": 2}));
+    fs::write(&file.path, line(0, "other")).unwrap();
+    assert_eq!(log.call("log_refresh", "").json(), json!({"events": 1, "kept": 0}));
+}
+
+#[test]
+fn a_refresh_that_fails_changes_nothing() {
+    let (file, cx) = (File::new(line(0, "turn/start")), Context::default());
+    let log = cx.open("log_open", file.options());
+    let before = cx.export();
+    file.append(line(1, "a") + "{oops\n" + &line(3, "turn/end"));
+    assert_eq!(log.call("log_refresh", "").failure(BAD_INPUT).line, Some(3));
+    fs::remove_file(&file.path).unwrap();
+    log.call("log_refresh", "").failure(IO);
+    assert!(cx.export().bytes() == before.bytes());
+}
+
+#[test]
+fn only_a_log_with_a_file_can_be_refreshed() {
+    let message = Context::default().open("log_open", "").call("log_refresh", "").failure(INVALID_ARGUMENT).message;
+    assert!(message.contains("feed it with log_append"), "{message}");
+}

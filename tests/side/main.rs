@@ -1,0 +1,5 @@
+//! Side threads, through the exported C functions.
+
+mod every_cut;
+mod helpers;
+mod vectors;
