@@ -1,1 +1,218 @@
-//! Entry points for history.
+//! Entry points for the history store.
+
+use std::borrow::Cow;
+
+use super::prelude::*;
+use crate::history::{self, History, Record};
+use crate::json::Object;
+
+/// # History
+///
+/// Opens the store of conversations in `dir`, one file for each session. Nothing is made on disk until the first append.
+/// Several stores and processes may share a directory. With `sync`, every change is on the disk before its call returns.
+///
+/// Input:  {dir, sync?}
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_open(
+    cx: *mut Context,
+    input: *const c_char,
+    len: usize,
+    handle: *mut u64,
+    out: *mut Buf,
+) -> i32 {
+    open(cx, input, len, handle, out, |input| {
+        let args = input.args()?;
+        History::open(&args.required::<Cow<str>>("dir")?, args.optional("sync")?.unwrap_or(false))
+    })
+}
+
+/// Adds one record to a session. Once this has returned, the record survives a killed process. `ts` is the current time
+/// unless given. Each `record` has its own `opts`:
+///
+/// - "user": {text, ts?, attachments?, agentMessage?, sourceId?}
+/// - "userPrompt": {agentMessage, ts?}
+/// - "assistant": {text, ts?, attachments?, noticeLevel?, noticeAction?}
+/// - "tool": {toolName, toolInput?, ts?, toolUseId?, fullInput?}
+/// - "toolResult": {toolUseId, content, isError, ts?}
+/// - "interactionCreated": {id, kind, payload, text, ts?}
+/// - "interactionResolved": {id, status, result?, resolvedVia, text, ts?}
+/// - "editMarker": {originalText, originalTs?}
+///
+/// Input:  {sessionId, record, opts}
+/// Result: null
+/// Errors: IO
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_append(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        let args = input.args()?;
+        let record = Record::new(&args.required::<Cow<str>>("record")?, args.required::<Object>("opts")?.0)?;
+        reply(history.append(&args.required("sessionId")?, record, input.max_bytes)?)
+    })
+}
+
+/// A session's events, each with its `turnIndex`. A reply that was stored again as it grew is one event, and so is an
+/// interaction with its resolution. Unreadable lines are skipped.
+///
+/// Input:  {sessionId}
+/// Result: {sessionId, events, committedSourceIds}, or null if there are no events
+/// Errors: IO; TOO_LARGE
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_get(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        history.get(&input.args()?.required("sessionId")?, input.max_bytes)
+    })
+}
+
+/// The first user message, trimmed. Nothing after it is read.
+///
+/// Input:  {sessionId}
+/// Result: a string, or null if there is no such message or it is blank
+/// Errors: IO; TOO_LARGE
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_first_user_text(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        reply(history.first_user_text(&input.args()?.required("sessionId")?, input.max_bytes)?)
+    })
+}
+
+/// Whether a user message with this `sourceId` is stored.
+///
+/// Input:  {sessionId, sourceId}
+/// Result: true or false
+/// Errors: IO; TOO_LARGE
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_has_user_source_id(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        let args = input.args()?;
+        reply(history.has_user_source_id(&args.required("sessionId")?, &args.required("sourceId")?, input.max_bytes)?)
+    })
+}
+
+/// Rewinds a session: removes the user message `turnIndex`, counting from 0, its edit markers and all that follows it.
+/// This is all or nothing, for readers and across a kill.
+///
+/// Input:  {sessionId, turnIndex}
+/// Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn
+/// Errors: IO; TOO_LARGE
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_truncate_from_turn(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        let args = input.args()?;
+        history.truncate_from_turn(&args.required("sessionId")?, args.required("turnIndex")?, input.max_bytes)
+    })
+}
+
+/// Deletes a session's file, if it has one.
+///
+/// Input:  {sessionId}
+/// Result: null
+/// Errors: IO
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_clear(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        reply(history.clear(&input.args()?.required("sessionId")?, input.max_bytes)?)
+    })
+}
+
+/// Syncs to the disk every change made through this store, so that it survives a power cut. Closing does not.
+///
+/// Result: null
+/// Errors: IO
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_flush(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        input.args()?;
+        reply(history.flush()?)
+    })
+}
+
+/// The lines of a session's file that `sidelog_v1_history_get` skips, blank ones aside. `line` counts from 1; `offset`
+/// and `bytes` give its place in the file; `reason` is for people.
+///
+/// Input:  {sessionId}
+/// Result: [{line, offset, bytes, reason}]
+/// Errors: IO; TOO_LARGE
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_skipped(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        reply(history.skipped(&input.args()?.required("sessionId")?, input.max_bytes)?)
+    })
+}
+
+/// The directory's sessions, the latest changed first. `title` is the first user message on one short line, or null,
+/// and nothing after that message is read. `sessionId` is null for a file that no id leads to. A file that cannot be
+/// read has an `error`, and null for `title`, `modifiedAt` and `bytes`.
+///
+/// Result: [{sessionId, title, modifiedAt, bytes, file, error?}]
+/// Errors: IO
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_history_list(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |history: &mut History, input| {
+        input.args()?;
+        reply(history.list(input.max_bytes)?)
+    })
+}
+
+/// A tool call's input on one line of at most 120 UTF-16 units: its command, path or the like, or else its JSON text.
+/// An `input` that is neither an object nor an array gives "".
+///
+/// Input:  {input?}
+/// Result: a string
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_summarize_tool_input(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
+    pure(input, len, out, |input| reply(history::summarize_tool_input(input.args()?.get("input"))))
+}

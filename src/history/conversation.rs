@@ -1,0 +1,194 @@
+//! Folding a session's lines into its events: turns, collapsed replies, merged interactions and debug details.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{Hash, Hasher};
+
+use super::event::{Body, Edited, Event, Interaction, ToolResult};
+use super::line::{Line, LineType, is_set, string};
+use crate::json::{Json, Text};
+
+#[derive(Default)]
+pub struct Conversation<'a> {
+    pub events: Vec<Event<'a>>,
+    /// Distinct, in the order of their first appearance.
+    pub source_ids: Vec<Json<'a>>,
+    seen_source_ids: HashSet<Id<'a>>,
+    turns: usize,
+    /// Places in `events`: of the latest user event, and of the latest tool call and interaction with each id.
+    last_user: Option<usize>,
+    tools: HashMap<Id<'a>, usize>,
+    interactions: HashMap<Id<'a>, usize>,
+    /// The edit marker that waits for the next user line.
+    edited: Option<Box<Edited<'a>>>,
+    /// The text of the last event, once it has been decoded to be compared with a later reply.
+    reply: Option<Text<'a>>,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn of(file: &'a str) -> Self {
+        let mut conversation = Self::default();
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', file.as_bytes()).chain([file.len()]) {
+            if let Ok(line) = &Line::parse(&file[start..end]) {
+                conversation.apply(line);
+            }
+            start = end + 1;
+        }
+        conversation
+    }
+
+    fn apply(&mut self, line: &Line<'a>) {
+        match line.line_type() {
+            Some(LineType::User) => self.user(line),
+            Some(LineType::UserPrompt) => self.user_prompt(line),
+            Some(LineType::Assistant) => self.assistant(line),
+            Some(LineType::Tool) => self.tool(line),
+            Some(LineType::ToolResult) => self.tool_result(line),
+            Some(LineType::Interaction) => self.interaction(line),
+            Some(LineType::EditMarker) => {
+                self.edited = Some(Box::new(Edited { text: string(line.original_text), ts: string(line.original_ts) }));
+            }
+            None => {}
+        }
+    }
+
+    fn add(&mut self, line: &Line<'a>, body: Body<'a>) {
+        self.reply = None;
+        self.events.push(Event { ts: line.ts, turn_index: self.turns.saturating_sub(1), body });
+    }
+
+    fn body(&mut self, place: Option<usize>) -> Option<&mut Body<'a>> {
+        Some(&mut self.events[place?].body)
+    }
+
+    fn user(&mut self, line: &Line<'a>) {
+        if Id::of(line.source_id).is_some_and(|id| self.seen_source_ids.insert(id)) {
+            self.source_ids.push(line.source_id);
+        }
+        self.turns += 1;
+        self.last_user = Some(self.events.len());
+        let (attachments, agent_message, edited) = (line.attachments, line.agent_message, self.edited.take());
+        self.add(line, Body::User { text: string(line.text), attachments, agent_message, edited });
+    }
+
+    fn user_prompt(&mut self, line: &Line<'a>) {
+        if let Some(Body::User { agent_message, .. }) = self.body(self.last_user) {
+            copy(agent_message, line.agent_message);
+        }
+    }
+
+    fn assistant(&mut self, line: &Line<'a>) {
+        if !self.collapse(line) {
+            let if_set = |json| if is_set(json) { json } else { Json::ABSENT };
+            let (notice_level, notice_action) = (if_set(line.notice_level), if_set(line.notice_action));
+            let (text, attachments) = (string(line.text), line.attachments);
+            self.add(line, Body::Assistant { text, attachments, notice_level, notice_action });
+        }
+    }
+
+    /// Some backends write a reply again each time it grows. Returns whether `line` was such a repeat.
+    fn collapse(&mut self, line: &Line<'a>) -> bool {
+        let Some(Event { ts, body: Body::Assistant { text, attachments, notice_level, .. }, .. }) =
+            self.events.last_mut()
+        else {
+            return false;
+        };
+        if [*attachments, *notice_level, line.attachments, line.notice_level].into_iter().any(Json::exists) {
+            return false;
+        }
+        let newer = string(line.text);
+        // A repeat is nearly always escaped the same way, and then neither text needs decoding.
+        let grew = newer.unquoted().zip(text.unquoted()).is_some_and(|(newer, older)| newer.starts_with(older));
+        if !grew {
+            let older = self.reply.get_or_insert_with(|| text.text().unwrap_or_default());
+            let newer = newer.text().unwrap_or_default();
+            if !starts_with(&newer, older) {
+                return starts_with(older, &newer);
+            }
+        }
+        (*text, *ts, self.reply) = (newer, line.ts, None);
+        true
+    }
+
+    fn tool(&mut self, line: &Line<'a>) {
+        if let Some(id) = Id::of(line.tool_use_id) {
+            self.tools.insert(id, self.events.len());
+        }
+        let (name, summary) = (string(line.tool_name), string(line.tool_input));
+        self.add(line, Body::Tool { name, summary, full_input: line.full_input, result: None });
+    }
+
+    fn tool_result(&mut self, line: &Line<'a>) {
+        let call = Id::of(line.tool_use_id).and_then(|id| self.tools.get(&id).copied());
+        if let Some(Body::Tool { result, .. }) = self.body(call) {
+            *result = Some(ToolResult { content: string(line.text), is_error: line.is_error.is_true() });
+        }
+    }
+
+    fn interaction(&mut self, line: &Line<'a>) {
+        let &Line { id, kind, status, payload, result, resolved_via, subtype, .. } = line;
+        let bare = Interaction { text: string(line.text), ..Interaction::default() };
+        let Some(key) = Id::of(id) else {
+            return self.add(line, Body::Interaction(Box::new(Interaction { subtype, ..bare })));
+        };
+        let resolved = self.interactions.get(&key).copied().filter(|_| is_set(status) && !status.is("pending"));
+        if let Some(Body::Interaction(earlier)) = self.body(resolved) {
+            (earlier.status, earlier.resolved_at) = (status, line.ts);
+            copy(&mut earlier.result, result);
+            copy(&mut earlier.resolved_via, resolved_via);
+            if is_set(bare.text) {
+                earlier.text = bare.text;
+            }
+            return;
+        }
+        self.interactions.insert(key, self.events.len());
+        let status = status.or(Json::trusted(r#""pending""#));
+        let interaction = Interaction { id, kind, status, payload, result, resolved_via, ..bare };
+        self.add(line, Body::Interaction(Box::new(interaction)));
+    }
+}
+
+fn copy<'a>(target: &mut Json<'a>, value: Json<'a>) {
+    if value.exists() {
+        *target = value;
+    }
+}
+
+/// Compares by UTF-16 units, so `prefix` may end inside a character. The cost follows `prefix` alone.
+fn starts_with(text: &Text<'_>, prefix: &Text<'_>) -> bool {
+    let whole = prefix.without_trailing_half();
+    let ends_inside_next = || {
+        let next = text.as_bytes().strip_prefix(whole.as_bytes())?.get(..4)?;
+        Text::from(str::from_utf8(next).ok()?).strip_prefix(&prefix.strip_prefix(&whole)?).map(drop)
+    };
+    text.as_bytes().starts_with(prefix.as_bytes()) || ends_inside_next().is_some()
+}
+
+/// A value that links lines, equal to another as in a JavaScript `Map`. An append stores only strings.
+#[derive(PartialEq, Eq)]
+enum Id<'a> {
+    String(Text<'a>),
+    Number(u64),
+    True,
+    /// An object or an array equals only itself, so its address in the file stands for it.
+    Unique(usize),
+}
+
+impl<'a> Id<'a> {
+    fn of(json: Json<'a>) -> Option<Self> {
+        let other = || if json.is_true() { Self::True } else { Self::Unique(json.raw().as_ptr().addr()) };
+        let number = || json.number().map(|number| Self::Number(number.to_bits()));
+        is_set(json).then(|| json.text().map(Self::String).or_else(number).unwrap_or_else(other))
+    }
+}
+
+impl Hash for Id<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::String(text) => state.write(text.as_bytes()),
+            Self::Number(bits) => state.write_u64(*bits),
+            Self::Unique(address) => state.write_usize(*address),
+            Self::True => {}
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! A stored line, and the tolerant reading of its values.
+
+use std::borrow::Cow;
+
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, Row, is_whitespace};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum LineType {
+    User,
+    UserPrompt,
+    Assistant,
+    Tool,
+    ToolResult,
+    Interaction,
+    EditMarker,
+}
+
+const TYPES: [(&str, LineType); 7] = [
+    ("assistant", LineType::Assistant),
+    ("tool", LineType::Tool),
+    ("user", LineType::User),
+    ("debug-tool-result", LineType::ToolResult),
+    ("debug-user-prompt", LineType::UserPrompt),
+    ("interaction", LineType::Interaction),
+    ("edit-marker", LineType::EditMarker),
+];
+
+/// Declares the keys that a rule reads, commonest first.
+macro_rules! line {
+    ($($field:ident: $key:literal,)*) => {
+        /// A line that is one JSON object. A key that it lacks is absent.
+        pub struct Line<'a> {
+            pub json: Json<'a>,
+            $(pub $field: Json<'a>,)*
+        }
+
+        impl<'a> Line<'a> {
+            /// The error says why the line is unreadable.
+            #[inline]
+            pub fn parse(text: &'a str) -> Result<Self> {
+                let Row { json, fields: [$($field),*], .. } = Row::parse(text, &[$($key),*])?;
+                if !json.is_object() {
+                    return Err(ErrorKind::BadInput.because("not a JSON object"));
+                }
+                Ok(Self { json, $($field),* })
+            }
+        }
+    };
+}
+
+line! {
+    type_name: "type",
+    ts: "ts",
+    text: "text",
+    tool_use_id: "toolUseId",
+    tool_name: "toolName",
+    tool_input: "toolInput",
+    full_input: "fullInput",
+    is_error: "isError",
+    source_id: "sourceId",
+    agent_message: "agentMessage",
+    attachments: "attachments",
+    notice_level: "noticeLevel",
+    notice_action: "noticeAction",
+    id: "id",
+    kind: "kind",
+    status: "status",
+    payload: "payload",
+    result: "result",
+    resolved_via: "resolvedVia",
+    subtype: "subtype",
+    original_text: "originalText",
+    original_ts: "originalTs",
+    sid: "sid",
+}
+
+impl Line<'_> {
+    /// `None` for a type that this release does not know.
+    #[inline]
+    pub fn line_type(&self) -> Option<LineType> {
+        let name = self.type_name.text()?;
+        TYPES.iter().find(|(known, _)| name == *known).map(|&(_, line_type)| line_type)
+    }
+
+    pub fn is_user(&self) -> bool {
+        self.line_type() == Some(LineType::User)
+    }
+
+    /// The text without the white space around it, unless that leaves nothing.
+    pub fn trimmed_text(&self) -> Option<String> {
+        Some(self.text.str()?.trim_matches(is_whitespace).to_owned()).filter(|text| !text.is_empty())
+    }
+}
+
+/// Why the line `text` has no effect on its conversation. A blank line needs no excuse.
+pub fn why_skipped(text: &str) -> Option<String> {
+    match Line::parse(text) {
+        Ok(line) if line.line_type().is_some() => None,
+        Ok(line) => Some(line.type_name.mismatch("type", "a known type of line").to_string()),
+        Err(_) if text.trim_ascii().is_empty() => None,
+        Err(_) if text.contains('\0') => Some("not JSON: NUL bytes, from a power cut or from saving as UTF-16".into()),
+        Err(error) => Some(error.to_string()),
+    }
+}
+
+/// Stored bytes as text, with U+FFFD for what is not UTF-8.
+pub fn decode(bytes: &[u8], starts_file: bool) -> Cow<'_, str> {
+    let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).filter(|_| starts_file).unwrap_or(bytes);
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+/// The value if it is a string, and otherwise the empty string.
+pub fn string(json: Json<'_>) -> Json<'_> {
+    if json.is_string() { json } else { Json::trusted(r#""""#) }
+}
+
+/// Whether JavaScript takes the value for true.
+pub fn is_set(json: Json<'_>) -> bool {
+    match json.unquoted() {
+        Some(written) => !written.is_empty(),
+        None => !json.is_nullish() && json.bool() != Some(false) && json.number() != Some(0.0),
+    }
+}

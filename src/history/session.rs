@@ -1,0 +1,83 @@
+//! Which file holds a session.
+//!
+//! A file is named after its session's id, with `_` for what a name cannot hold, so different ids can want the same
+//! plain file. The first to write claims it, with a `sid` in its first line; each of the others gets an overflow file,
+//! named by a hash. The choice is made under the plain file's lock, so a session never ends up with both.
+
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use super::file::{Access, LockedFile};
+use crate::error::{Error, Result};
+use crate::json::Text;
+
+pub const EXTENSION: &str = ".jsonl";
+/// With the extension, the 255 bytes that a file name may have.
+const LONGEST_BASE: usize = 249;
+const OVERFLOW_PREFIX: usize = 200;
+
+/// The names that a session's file can have. They hold no separator and are never `..`.
+pub struct Names {
+    /// `None` if it would be too long.
+    pub plain: Option<String>,
+    pub overflow: String,
+}
+
+impl Names {
+    pub fn of(id: &Text<'_>) -> Self {
+        let mut base = String::new();
+        for unit in id.lossy().encode_utf16().take(LONGEST_BASE + 1) {
+            let safe = u8::try_from(unit).ok().filter(|byte| byte.is_ascii_alphanumeric() || b".-".contains(byte));
+            base.push(safe.map_or('_', char::from));
+        }
+        let hash = Sha256::digest(id.as_bytes());
+        let overflow = format!("{base:.OVERFLOW_PREFIX$}~{hash:.32x}{EXTENSION}");
+        Self { plain: (base.len() <= LONGEST_BASE).then(|| base + EXTENSION), overflow }
+    }
+}
+
+/// Whose a file is, by its first readable line.
+pub enum Claim {
+    /// It has no such line yet.
+    Open,
+    /// The line has no `sid`, so the file serves every id that has its name.
+    Shared,
+    By(Text<'static>),
+}
+
+impl Claim {
+    /// Looking past unreadable lines lets a session claim its file again when a crash tore the first attempt.
+    pub fn on(file: &LockedFile) -> Result<Self> {
+        let first = file.find(|line, _| Some(line.sid.text().map_or(Self::Shared, |sid| Self::By(sid.into_owned()))));
+        Ok(first?.unwrap_or(Self::Open))
+    }
+}
+
+pub struct SessionFile {
+    pub file: LockedFile,
+    /// The file's name does not tell its session, and no line does yet. Worked out only for [`Access::Create`].
+    pub needs_sid: bool,
+}
+
+/// Locks the file of the session `id`. `None` is as for [`LockedFile::open`].
+pub fn open(dir: &Path, id: &Text<'_>, access: Access, max_bytes: usize) -> Result<Option<SessionFile>> {
+    let names = Names::of(id);
+    let (creating, overflow_path) = (access == Access::Create, dir.join(&names.overflow));
+    let overflow = |access| {
+        let Some(file) = LockedFile::open(&overflow_path, access, max_bytes)? else { return Ok(None) };
+        Ok(Some(SessionFile { needs_sid: creating && matches!(Claim::on(&file)?, Claim::Open), file }))
+    };
+    let Some(plain) = names.plain else { return overflow(access) };
+    if let Some(existing) = overflow(if creating { Access::Write } else { access })? {
+        return Ok(Some(existing));
+    }
+    let Some(file) = LockedFile::open(&dir.join(&plain), access, max_bytes)? else { return Ok(None) };
+    let overflowed = || overflow_path.try_exists().map_err(|error| Error::io("open", &overflow_path, &error));
+    match if plain.contains('_') { Claim::on(&file)? } else { Claim::Shared } {
+        Claim::By(other) if other != *id => overflow(access),
+        // Since the first look, another writer of this session may have lost the plain file to one now cleared.
+        Claim::Open if creating && overflowed()? => overflow(access),
+        claim => Ok(Some(SessionFile { file, needs_sid: creating && matches!(claim, Claim::Open) })),
+    }
+}

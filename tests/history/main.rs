@@ -1,0 +1,4 @@
+//! The history store, through the exported C functions.
+
+mod store;
+mod vectors;
