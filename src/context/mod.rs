@@ -3,17 +3,19 @@
 //! Each handle has its own lock, so calls on different handles do not wait for each other. A panic poisons the lock
 //! it unwinds through, and with it that one handle. Ids count up from 1 and are never reused.
 
+mod delivery;
 mod handle;
 mod state;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
 
+use delivery::Subscriptions;
 use handle::Handle;
 pub use handle::Kind;
 pub use state::STATE_VERSION;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The limit on one input and on one decompressed file, unless a context sets its own.
 pub const DEFAULT_MAX_BYTES: usize = 1 << 30;
@@ -34,6 +36,25 @@ pub struct Context {
 struct Table {
     last_id: u64,
     handles: BTreeMap<u64, Arc<Mutex<Handle>>>,
+    subscriptions: Subscriptions,
+}
+
+impl Table {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn get<K: Kind>(&self, id: u64) -> Result<Arc<Mutex<Handle>>> {
+        self.handles.get(&id).cloned().ok_or_else(|| match self.subscriptions.bus_of(id) {
+            Some(_) => ErrorKind::BadHandle.because(format_args!("handle {id} is a subscription, not a {}", K::NAME)),
+            None => not_open(id),
+        })
+    }
+}
+
+fn not_open(id: u64) -> Error {
+    ErrorKind::BadHandle.because(format_args!("handle {id} is not open"))
 }
 
 impl Context {
@@ -48,16 +69,14 @@ impl Context {
 
     pub fn open(&self, state: impl Kind) -> u64 {
         let mut table = self.table_mut();
-        table.last_id += 1;
-        let id = table.last_id;
+        let id = table.next_id();
         table.handles.insert(id, Arc::new(Mutex::new(state.into_handle())));
         id
     }
 
     /// Runs `work` on the state behind `id`, under that handle's lock.
     pub fn with<K: Kind, R>(&self, id: u64, work: impl FnOnce(&mut K) -> Result<R>) -> Result<R> {
-        let shared = self.table().handles.get(&id).cloned();
-        let shared = shared.ok_or_else(|| ErrorKind::BadHandle.because(format_args!("handle {id} is not open")))?;
+        let shared = self.table().get::<K>(id)?;
         let mut handle = shared.lock().map_err(|_| Handle::Poisoned.refusal::<K>(id))?;
         match K::of(&mut handle) {
             Some(state) => work(state),
@@ -67,10 +86,12 @@ impl Context {
 
     /// Forgets `id` without waiting. Its state is freed when the last call that uses it returns.
     pub fn close(&self, id: u64) -> Result<()> {
+        self.unsubscribe(id);
         let mut table = self.table_mut();
         if id == 0 || id > table.last_id {
             return Err(ErrorKind::BadHandle.because(format_args!("handle {id} was never opened in this context")));
         }
+        table.subscriptions.remove(id);
         let closed = table.handles.remove(&id);
         drop(table);
         drop(closed);

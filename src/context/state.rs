@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Handle, Table};
+use super::{Context, Handle, Subscriptions, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::MAX_SAFE_INTEGER;
 
@@ -23,6 +23,7 @@ const MAGIC: &[u8] = b"sidelog state\n";
 struct State<H> {
     last_id: u64,
     handles: BTreeMap<u64, H>,
+    subscriptions: Subscriptions,
 }
 
 impl Context {
@@ -31,7 +32,7 @@ impl Context {
         let table = self.table();
         let locked: Vec<_> = table.handles.iter().map(|(&id, handle)| (id, handle.lock())).collect();
         let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned))).collect();
-        write(&State { last_id: table.last_id, handles }, out)
+        write(&State { last_id: table.last_id, handles, subscriptions: table.subscriptions.clone() }, out)
             .map_err(|error| ErrorKind::TooLarge.because(format_args!("cannot export the state: {error}")))
     }
 
@@ -41,9 +42,9 @@ impl Context {
         if table.last_id > 0 {
             return Err(ErrorKind::InvalidArgument.because("this context has had handles; import into a new one"));
         }
-        let State { last_id, handles } = read(bytes)?;
+        let State { last_id, handles, subscriptions } = read(bytes)?;
         let handles = handles.into_iter().map(|(id, handle)| (id, Arc::new(Mutex::new(handle)))).collect();
-        *table = Table { last_id, handles };
+        *table = Table { last_id, handles, subscriptions };
         Ok(())
     }
 }

@@ -1,4 +1,19 @@
-//! Display blocks.
+//! Transcript events, the chunks that store them, and the two folds that read them: ordered blocks for people, and
+//! grouped lists for programs.
+//!
+//! A consumer that stores every block a result names holds exactly the projection's blocks. Strings stay as they were
+//! written from input to output; only one that may hold half of a character is ever decoded.
 
-#[derive(serde::Serialize, serde::Deserialize)]
-pub struct Projection;
+mod block;
+mod chunk;
+mod event;
+mod projection;
+mod read;
+mod record;
+mod stream;
+mod view;
+
+pub use chunk::{encode_event, parse_chunk};
+pub use event::Event;
+pub use projection::Projection;
+pub use view::View;

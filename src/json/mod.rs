@@ -5,6 +5,7 @@
 
 mod field;
 mod input;
+mod quoted;
 mod read;
 mod rewrite;
 mod text;
@@ -13,6 +14,7 @@ mod write;
 
 pub use field::{FromJson, Object};
 pub use input::{Args, Input};
+pub use quoted::Quoted;
 pub use read::Row;
 pub use text::{Text, clip, collapse_whitespace, first, is_blank, is_whitespace};
 pub use value::{Json, JsonBuf, utf8};

@@ -1,6 +1,22 @@
-//! Replay.
+//! Web events: a bounded bus that numbers them, the backlog for a client that reconnects, and SSE frames.
+//!
+//! No client sees a silent hole. It gets every event once and in order, or is told what it missed. Events are
+//! carried as they were written, so types and members that this release does not know pass through.
 
-pub const MAX_BUFFERED: usize = 5000;
+mod backlog;
+mod bus;
+mod coalesce;
+mod event;
+mod fanout;
+mod sse;
 
-#[derive(serde::Serialize, serde::Deserialize)]
-pub struct Bus;
+pub use backlog::Backlog;
+pub use bus::{Bus, MAX_BUFFERED};
+pub use coalesce::coalesce;
+pub use fanout::{Delivery, Fanout, QueueLimits};
+pub use sse::{Frames, resume_point};
+
+/// Milliseconds since the Unix epoch.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

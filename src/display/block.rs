@@ -1,0 +1,123 @@
+//! The blocks of a display, and how each is written.
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Message, Mode, Role};
+use super::record::{Mended, Record, RecordKind};
+use super::stream::StreamedText;
+use crate::json::{Encode, Json, JsonBuf, object};
+
+#[derive(Serialize, Deserialize)]
+pub enum Block {
+    Text(TextBlock),
+    Record { record: Record, start_offset: i64, end_offset: i64 },
+    Gap { ordinal: u64, before_offset: Option<i64> },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TextBlock {
+    role: Role,
+    message_id: JsonBuf,
+    pub text: StreamedText,
+    start_offset: i64,
+    end_offset: i64,
+    pub complete: bool,
+}
+
+impl TextBlock {
+    pub fn open(message: &Message<'_>, offset: i64) -> Self {
+        let mut block = Self {
+            role: message.role,
+            message_id: message.message_id.to_buf(),
+            text: StreamedText::default(),
+            start_offset: offset,
+            end_offset: offset,
+            complete: false,
+        };
+        block.take_in(message, offset);
+        block
+    }
+
+    #[inline]
+    pub fn is_continued_by(&self, message: &Message<'_>) -> bool {
+        message.start != Some(true) && message.role == self.role && message.message_id.same_text(self.message_id.json())
+    }
+
+    /// Adds `message`, and returns the position in the text at which its delta starts. A snapshot has none.
+    #[inline]
+    pub fn take_in(&mut self, message: &Message<'_>, offset: i64) -> Option<usize> {
+        let delta_from = (message.mode != Some(Mode::Snapshot)).then_some(self.text.len());
+        if delta_from.is_none() {
+            self.text = StreamedText::default();
+        }
+        self.text.push(message.text);
+        self.end_offset = offset;
+        if message.is_final == Some(true) {
+            self.close();
+        }
+        delta_from
+    }
+
+    pub fn close(&mut self) {
+        self.text.finish();
+        self.complete = true;
+    }
+}
+
+impl Block {
+    pub fn text(&self) -> Option<&StreamedText> {
+        if let Self::Text(block) = self { Some(&block.text) } else { None }
+    }
+}
+
+/// A block as it is written, perhaps without its text.
+pub struct Shown<'a> {
+    pub block: &'a Block,
+    pub with_text: bool,
+}
+
+impl Encode for Block {
+    fn encode(&self, out: &mut Vec<u8>) {
+        Shown { block: self, with_text: true }.encode(out);
+    }
+}
+
+impl Encode for Shown<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        match self.block {
+            Block::Text(TextBlock { role, message_id, text, start_offset, end_offset, complete }) => object! {
+                "kind": Json::trusted(r#""text""#), "id": Id("text", start_offset), "role": role,
+                "messageId": Mended(message_id.json()), "text": self.with_text.then(|| text.since(0)),
+                "startOffset": start_offset, "endOffset": end_offset, "complete": complete,
+            }
+            .encode(out),
+            Block::Record { record, start_offset, end_offset } => {
+                let (kind, tool, permission) = match record.kind {
+                    RecordKind::Tool => ("tool", Some(record), None),
+                    RecordKind::Permission => ("permission", None, Some(record)),
+                };
+                object! {
+                    "kind": kind, "id": Id(kind, start_offset), "tool": tool, "permission": permission,
+                    "startOffset": start_offset, "endOffset": end_offset,
+                }
+                .encode(out);
+            }
+            Block::Gap { ordinal, before_offset } => {
+                object! { "kind": "gap", "id": Id("gap", ordinal), "beforeOffset": before_offset }.encode(out);
+            }
+        }
+    }
+}
+
+/// The string `<kind>:<number>`.
+struct Id<N>(&'static str, N);
+
+impl<N: Encode> Encode for Id<N> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.push(b'"');
+        out.extend_from_slice(self.0.as_bytes());
+        out.push(b':');
+        self.1.encode(out);
+        out.push(b'"');
+    }
+}

@@ -1,0 +1,170 @@
+//! The incremental fold from events to ordered blocks.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::block::{Block, Shown, TextBlock};
+use super::event::{Body, Event, Message};
+use super::record::{Record, Slot};
+use super::stream::StreamedText;
+use crate::error::{ErrorKind, Result};
+use crate::json::{Encode, JsonBuf, Output, object};
+
+#[derive(Serialize, Deserialize)]
+pub struct Projection {
+    /// Whether a result that has a `delta` leaves the text out of `changed`.
+    lean: bool,
+    /// The highest offset seen. Events at or below it are ignored, which makes replay harmless.
+    mark: i64,
+    /// Only ever added to, so an index names a block for good.
+    blocks: Vec<Block>,
+    waiting: BTreeMap<Slot, usize>,
+    gaps: u64,
+}
+
+/// The blocks that one call touched, by index.
+#[derive(Default)]
+pub struct Change {
+    changed: Option<usize>,
+    appended: bool,
+    closed: Option<usize>,
+    anchored: Range<usize>,
+    /// The position in the changed block's text at which the delta starts.
+    delta_from: Option<usize>,
+}
+
+impl Projection {
+    pub fn new(lean: bool) -> Self {
+        Self { lean, mark: -1, blocks: Vec::new(), waiting: BTreeMap::new(), gaps: 0 }
+    }
+
+    pub fn blocks(&self) -> impl Encode {
+        &self.blocks
+    }
+
+    #[inline]
+    pub fn apply(&mut self, event: &Event<'_>) -> Change {
+        let offset = event.offset;
+        if offset <= self.mark {
+            return Change::default();
+        }
+        self.mark = offset;
+        match &event.body {
+            Body::Message(message) => self.message(message, offset),
+            Body::ToolCall(call) => self.open_record(call.record(offset), offset),
+            Body::Request(request) => self.open_record(request.record(offset), offset),
+            Body::ToolResult(result) => self.complete_record(result.outcome(offset), offset),
+            Body::Resolution(resolution) => self.complete_record(resolution.outcome(offset), offset),
+            Body::Turn(_) => Change { closed: self.close_text(), ..Change::default() },
+            Body::StreamChunk(_) | Body::Step(_) | Body::Lifecycle(_) | Body::Unknown(_) => Change::default(),
+        }
+    }
+
+    /// Applies `events` and lists their results, unless those would repeat more than `max_bytes` of text.
+    pub fn apply_all(&mut self, events: &[Event<'_>], max_bytes: usize) -> Result<Output<'static>> {
+        if !self.lean && self.repeated_text(events) > max_bytes {
+            return Err(ErrorKind::TooLarge.because(format_args!(
+                "each result repeats its block's text, here over {max_bytes} bytes in all; \
+                 open the projection with `lean`, or pass `results: false`"
+            )));
+        }
+        let mut results = Output::default();
+        results.push_raw("[");
+        for (index, event) in events.iter().enumerate() {
+            results.push_raw(if index == 0 { "" } else { "," });
+            let change = self.apply(event);
+            results.push(self.result(&change));
+        }
+        results.push_raw("]");
+        Ok(results)
+    }
+
+    pub fn note_gap(&mut self) -> Change {
+        let gap = Block::Gap { ordinal: self.gaps, before_offset: None };
+        self.gaps += 1;
+        self.append(gap)
+    }
+
+    /// What the host is told of `change`, which is the latest one.
+    pub fn result(&self, change: &Change) -> impl Encode {
+        let block = |index: Option<usize>| index.map(|index| &self.blocks[index]);
+        let changed = block(change.changed);
+        let delta = changed.and_then(Block::text).zip(change.delta_from).map(|(text, from)| text.since(from));
+        let with_text = !self.lean || delta.is_none();
+        let gaps = self.blocks[change.anchored.clone()].split_last();
+        object! {
+            "changed": changed.map(|block| Shown { block, with_text }),
+            "appended": change.appended,
+            "delta": delta,
+            "closed": block(change.closed),
+            "anchored": gaps.map(|(newest, _)| newest),
+            "alsoAnchored": gaps.map(|(_, others)| others).filter(|others| !others.is_empty()),
+        }
+    }
+
+    #[inline]
+    fn message(&mut self, message: &Message<'_>, offset: i64) -> Change {
+        let Some(text) = self.active_text().filter(|text| text.is_continued_by(message)) else {
+            return self.open(Block::Text(TextBlock::open(message, offset)), offset);
+        };
+        let delta_from = text.take_in(message, offset);
+        Change { changed: Some(self.blocks.len() - 1), delta_from, ..Change::default() }
+    }
+
+    fn open_record(&mut self, (slot, record): (Slot, Record), offset: i64) -> Change {
+        self.waiting.insert(slot, self.blocks.len());
+        self.open(Block::Record { record, start_offset: offset, end_offset: offset }, offset)
+    }
+
+    fn complete_record(&mut self, (slot, outcome): (Slot, JsonBuf), offset: i64) -> Change {
+        let changed = self.waiting.remove(&slot);
+        let Some(Block::Record { record, end_offset, .. }) = changed.and_then(|index| self.blocks.get_mut(index))
+        else {
+            return Change::default();
+        };
+        (record.outcome, *end_offset) = (Some(outcome), offset);
+        Change { changed, ..Change::default() }
+    }
+
+    /// Adds an event's block. The gaps that still lack an offset are exactly those at the end.
+    fn open(&mut self, block: Block, offset: i64) -> Change {
+        let mut anchored = self.blocks.len()..self.blocks.len();
+        while let Some(Block::Gap { before_offset, .. }) = self.blocks[..anchored.start].last_mut() {
+            *before_offset = Some(offset);
+            anchored.start -= 1;
+        }
+        Change { anchored, ..self.append(block) }
+    }
+
+    fn append(&mut self, block: Block) -> Change {
+        let closed = self.close_text();
+        self.blocks.push(block);
+        Change { changed: Some(self.blocks.len() - 1), appended: true, closed, ..Change::default() }
+    }
+
+    fn close_text(&mut self) -> Option<usize> {
+        self.active_text()?.close();
+        Some(self.blocks.len() - 1)
+    }
+
+    #[inline]
+    fn active_text(&mut self) -> Option<&mut TextBlock> {
+        match self.blocks.last_mut() {
+            Some(Block::Text(text)) if !text.complete => Some(text),
+            _ => None,
+        }
+    }
+
+    /// How much text the results of `events` would hold, found by a rehearsal on a copy of the active text.
+    fn repeated_text(&mut self, events: &[Event<'_>]) -> usize {
+        let blocks = self.active_text().cloned().map(Block::Text).into_iter().collect();
+        let mut rehearsal = Self { mark: self.mark, blocks, ..Self::new(false) };
+        let sizes = events.iter().filter_map(|event| {
+            let changed = rehearsal.apply(event).changed?;
+            rehearsal.blocks[changed].text().map(StreamedText::len)
+        });
+        sizes.fold(0, usize::saturating_add)
+    }
+}

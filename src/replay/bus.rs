@@ -1,0 +1,68 @@
+//! The bounded log of one session's events.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::WebEvent;
+use super::{Backlog, Fanout, QueueLimits};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Encode, JsonBuf, MAX_SAFE_INTEGER, object};
+
+/// How many events a bus holds unless it is told otherwise.
+pub const MAX_BUFFERED: usize = 5000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Bus {
+    capacity: usize,
+    last_seq: u64,
+    /// The latest events, numbered without a gap up to `last_seq`, so a number is an index.
+    held: VecDeque<Arc<JsonBuf>>,
+    pub fanout: Fanout,
+}
+
+impl Bus {
+    pub fn new(capacity: usize, last_seq: u64, limits: QueueLimits) -> Self {
+        Self { capacity, last_seq, held: VecDeque::new(), fanout: Fanout::new(last_seq, limits) }
+    }
+
+    /// Stamps the event `text`, stores it and queues it for the subscribers.
+    pub fn emit(&mut self, text: &str) -> Result<Arc<JsonBuf>> {
+        let event = WebEvent::parse(text)?;
+        if self.last_seq >= MAX_SAFE_INTEGER as u64 {
+            return Err(ErrorKind::TooLarge.because("`seq` has reached 2^53 - 1; open a new bus"));
+        }
+        self.last_seq += 1;
+        let stamped = Arc::new(event.stamp(self.last_seq));
+        if self.held.len() >= self.capacity {
+            self.held.pop_front();
+        }
+        self.held.push_back(Arc::clone(&stamped));
+        self.fanout.publish(&stamped);
+        Ok(stamped)
+    }
+
+    /// The events held that are numbered above `after`.
+    pub fn since(&self, after: u64) -> impl Clone + Iterator<Item = &Arc<JsonBuf>> {
+        let wanted = self.last_seq.saturating_sub(after).min(self.held.len() as u64);
+        self.held.range(self.held.len() - wanted as usize..)
+    }
+
+    pub fn resume(&self, after: u64) -> Backlog {
+        let stale = after > self.last_seq;
+        let after = if stale { 0 } else { after };
+        let dropped = self.last_seq.saturating_sub(self.held.len() as u64);
+        Backlog {
+            events: self.since(after).cloned().collect(),
+            first_seq: dropped.saturating_add(1),
+            last_seq: self.last_seq,
+            missed: dropped.saturating_sub(after),
+            stale,
+        }
+    }
+
+    pub fn info(&self) -> impl Encode {
+        object! { "length": self.held.len(), "lastSeq": self.last_seq, "watchers": self.fanout.watchers() }
+    }
+}

@@ -1,0 +1,89 @@
+//! A web event: its span, and the few members that a rule reads.
+
+use crate::error::Result;
+use crate::json::{Encode, Json, JsonBuf, Object, Quoted, Row, object};
+
+pub const FIELDS: [&str; 8] = ["t", "text", "at", "seq", "chars", "name", "path", "content"];
+
+#[derive(Clone, Copy)]
+pub struct WebEvent<'a> {
+    pub json: Json<'a>,
+    at: Json<'a>,
+    pub seq: Json<'a>,
+    pub piece: Piece<'a>,
+}
+
+/// What an event adds to something that streams.
+#[derive(Clone, Copy)]
+pub enum Piece<'a> {
+    Chunk { text: Json<'a> },
+    Thinking { text: Json<'a>, chars: Json<'a> },
+    ToolArgs { name: Json<'a>, path: Json<'a>, content: Json<'a> },
+    None,
+}
+
+impl<'a> WebEvent<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        Self::read(&Row::parse(text, &FIELDS)?)
+    }
+
+    #[inline]
+    pub fn read(row: &Row<'a, { FIELDS.len() }>) -> Result<Self> {
+        let Object(json) = row.json.required("event")?;
+        let [t, text, at, seq, chars, name, path, content] = row.fields;
+        let string = |json: Json<'a>, name| json.required(name).map(|Quoted(string)| string);
+        let t = string(t, "t")?;
+        let piece = if t.is("chunk") {
+            Piece::Chunk { text: string(text, "text")? }
+        } else if t.is("thinking") {
+            Piece::Thinking { text: string(text, "text")?, chars: number(chars, "chars")? }
+        } else if t.is("tool-args") {
+            let (name, path) = (string(name, "name")?, string(path, "path")?);
+            Piece::ToolArgs { name, path, content: string(content, "content")? }
+        } else {
+            Piece::None
+        };
+        if !at.is_nullish() {
+            number(at, "at")?;
+        }
+        Ok(Self { json, at, seq, piece })
+    }
+
+    /// The event as a bus keeps it: compact, numbered, and timed by the clock unless it came with a time.
+    pub fn stamp(&self, seq: u64) -> JsonBuf {
+        let compact = self.json.compact();
+        let now = self.at.is_nullish().then(super::now);
+        if self.seq.exists() || self.at == Json::NULL {
+            let at = now.map_or_else(|| self.at.to_buf(), JsonBuf::of);
+            return Json::trusted(&compact).with(&[("at", &at), ("seq", &seq)]);
+        }
+        JsonBuf::of(Stamped { compact: &compact, now, seq })
+    }
+}
+
+/// An object with `at`, if given, and `seq` added at its end, which spares taking it apart.
+struct Stamped<'a> {
+    compact: &'a str,
+    now: Option<i64>,
+    seq: u64,
+}
+
+impl Encode for Stamped<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.reserve(self.compact.len() + r#","at":9007199254740991,"seq":9007199254740991"#.len());
+        out.extend_from_slice(self.compact.as_bytes());
+        let brace = out.len() - 1;
+        out.truncate(brace);
+        object! { "at": self.now, "seq": self.seq }.encode(out);
+        out[brace] = b',';
+    }
+}
+
+/// Told by its first byte, because the value is only carried.
+#[inline]
+fn number<'a>(json: Json<'a>, name: &str) -> Result<Json<'a>> {
+    match json.raw().as_bytes() {
+        [b'0'..=b'9' | b'-', ..] => Ok(json),
+        _ => Err(json.mismatch(name, "a number")),
+    }
+}

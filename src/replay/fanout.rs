@@ -1,0 +1,191 @@
+//! Who is to get which event next.
+//!
+//! All subscribers share one queue, in which each has a position, so a thousand of them cost no more memory than the
+//! one that is furthest behind. Deliveries go out one at a time, the lowest `seq` first and then the oldest
+//! subscription. This only decides; the context makes the calls, with no lock held.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::{JsonBuf, object};
+
+/// How far a subscriber may fall behind. A single event always fits, whatever its size.
+#[derive(Serialize, Deserialize)]
+pub struct QueueLimits {
+    pub events: usize,
+    pub bytes: usize,
+}
+
+impl QueueLimits {
+    pub const DEFAULT: Self = Self { events: 100_000, bytes: 64 << 20 };
+}
+
+pub struct Delivery {
+    pub subscription: u64,
+    pub json: Arc<JsonBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Fanout {
+    limits: QueueLimits,
+    /// The events up to `last_seq` that some subscriber has yet to get.
+    queue: VecDeque<Arc<JsonBuf>>,
+    queued_bytes: usize,
+    last_seq: u64,
+    held: Positions,
+    started: Positions,
+    /// Those that fell too far behind, until they are told. They keep nothing in the queue.
+    overflowed_held: Positions,
+    overflowed_started: Positions,
+    /// Whether a thread is making deliveries. It makes those of other threads too, which keeps them in order.
+    #[serde(skip)]
+    delivering: bool,
+}
+
+impl Fanout {
+    pub fn new(last_seq: u64, limits: QueueLimits) -> Self {
+        Self {
+            limits,
+            queue: VecDeque::new(),
+            queued_bytes: 0,
+            last_seq,
+            held: Positions::default(),
+            started: Positions::default(),
+            overflowed_held: Positions::default(),
+            overflowed_started: Positions::default(),
+            delivering: false,
+        }
+    }
+
+    pub fn watchers(&self) -> usize {
+        self.held.len() + self.started.len()
+    }
+
+    pub fn subscribe(&mut self, subscription: u64) {
+        self.held.set(subscription, self.last_seq);
+    }
+
+    pub fn start(&mut self, subscription: u64) {
+        self.held.hand_over(subscription, &mut self.started);
+        self.overflowed_held.hand_over(subscription, &mut self.overflowed_started);
+    }
+
+    pub fn unsubscribe(&mut self, subscription: u64) {
+        for group in [&mut self.held, &mut self.started, &mut self.overflowed_held, &mut self.overflowed_started] {
+            group.remove(subscription);
+        }
+        self.trim();
+    }
+
+    /// Queues the event that follows `last_seq`, and cuts off the subscribers that it puts over a limit.
+    pub fn publish(&mut self, event: &Arc<JsonBuf>) {
+        self.last_seq = self.last_seq.saturating_add(1);
+        if self.watchers() == 0 {
+            return;
+        }
+        self.queue.push_back(Arc::clone(event));
+        self.queued_bytes = self.queued_bytes.saturating_add(event.json().raw().len());
+        while self.queue.len() > 1 && (self.queue.len() > self.limits.events || self.queued_bytes > self.limits.bytes) {
+            if let Some((_, subscription)) = self.furthest_behind() {
+                self.held.hand_over(subscription, &mut self.overflowed_held);
+                self.started.hand_over(subscription, &mut self.overflowed_started);
+            }
+            self.trim();
+        }
+    }
+
+    /// The first delivery that is due, unless another thread, or a caller further up this one, is making them.
+    /// Whoever gets one must ask for the [`next`](Self::next_delivery) until there is none.
+    pub fn first_delivery(&mut self) -> Option<Delivery> {
+        if self.delivering { None } else { self.next_delivery() }
+    }
+
+    pub fn next_delivery(&mut self) -> Option<Delivery> {
+        let due = self.next_notice().or_else(|| self.next_event());
+        self.delivering = due.is_some();
+        due
+    }
+
+    fn next_notice(&mut self) -> Option<Delivery> {
+        let (after, subscription) = self.overflowed_started.first()?;
+        self.overflowed_started.remove(subscription);
+        Some(Delivery { subscription, json: Arc::new(JsonBuf::of(object! { "overflow": true, "after": after })) })
+    }
+
+    fn next_event(&mut self) -> Option<Delivery> {
+        let (after, subscription) = self.started.first()?;
+        let json = Arc::clone(self.queue.get(self.queue.len().checked_sub(self.lag(after))?)?);
+        self.started.set(subscription, after + 1);
+        self.trim();
+        Some(Delivery { subscription, json })
+    }
+
+    /// Drops the events that everyone has had.
+    fn trim(&mut self) {
+        let needed = self.furthest_behind().map_or(0, |(after, _)| self.lag(after));
+        for event in self.queue.drain(..self.queue.len().saturating_sub(needed)) {
+            self.queued_bytes = self.queued_bytes.saturating_sub(event.json().raw().len());
+        }
+    }
+
+    fn furthest_behind(&self) -> Option<(u64, u64)> {
+        self.held.first().into_iter().chain(self.started.first()).min()
+    }
+
+    fn lag(&self, after: u64) -> usize {
+        self.last_seq.saturating_sub(after).try_into().unwrap_or(usize::MAX)
+    }
+}
+
+/// Subscriptions, each with the `seq` that it has had events up to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<u64, u64>", into = "BTreeMap<u64, u64>")]
+struct Positions {
+    by_subscription: BTreeMap<u64, u64>,
+    in_order: BTreeSet<(u64, u64)>,
+}
+
+impl Positions {
+    fn len(&self) -> usize {
+        self.by_subscription.len()
+    }
+
+    /// The lowest position, and the oldest subscription at it.
+    fn first(&self) -> Option<(u64, u64)> {
+        self.in_order.first().copied()
+    }
+
+    fn set(&mut self, subscription: u64, after: u64) {
+        if let Some(before) = self.by_subscription.insert(subscription, after) {
+            self.in_order.remove(&(before, subscription));
+        }
+        self.in_order.insert((after, subscription));
+    }
+
+    fn remove(&mut self, subscription: u64) -> Option<u64> {
+        let after = self.by_subscription.remove(&subscription)?;
+        self.in_order.remove(&(after, subscription));
+        Some(after)
+    }
+
+    fn hand_over(&mut self, subscription: u64, to: &mut Self) {
+        if let Some(after) = self.remove(subscription) {
+            to.set(subscription, after);
+        }
+    }
+}
+
+impl From<BTreeMap<u64, u64>> for Positions {
+    fn from(by_subscription: BTreeMap<u64, u64>) -> Self {
+        let in_order = by_subscription.iter().map(|(&subscription, &after)| (after, subscription)).collect();
+        Self { by_subscription, in_order }
+    }
+}
+
+impl From<Positions> for BTreeMap<u64, u64> {
+    fn from(positions: Positions) -> Self {
+        positions.by_subscription
+    }
+}

@@ -1,0 +1,3 @@
+//! The bus, coalescing, subscriptions and SSE frames, through the exported C functions.
+
+mod vectors;
