@@ -3,13 +3,15 @@
 //! The plugin and its hosts both depend on this crate and on nothing of each other. Within major version 1 it only
 //! grows: a name, once released, is part of the layout that `abi_stable` compares.
 
+mod layout;
 mod table;
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use abi_stable::StableAbi;
-pub use table::{Api, layout};
+pub use layout::{Layout, compare_layouts, layout};
+pub use table::Api;
 
 /// The major version of the ABI, to pass to `sidelog_get_api`.
 pub const MAJOR: u32 = 1;

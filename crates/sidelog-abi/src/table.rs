@@ -6,7 +6,6 @@
 use std::ffi::{c_char, c_void};
 
 use abi_stable::StableAbi;
-use abi_stable::type_layout::TypeLayout;
 
 use crate::{Buf, Context, Deliver, Method, Open, Pure};
 
@@ -14,7 +13,7 @@ use crate::{Buf, Context, Deliver, Method, Open, Pure};
 ///
 /// The table only grows at its end. Before using a slot added after 1.0, check that it lies within `size`.
 #[repr(C)]
-#[derive(StableAbi)]
+#[derive(Clone, Copy, StableAbi)]
 pub struct Api {
     /// The size of the library's table in bytes.
     pub size: u32,
@@ -114,11 +113,4 @@ pub struct Api {
     pub check_request: Pure,
     pub repair_request: Pure,
     pub side_request: Pure,
-}
-
-/// The table's type, down to each function's signature, for a loader to compare with its own.
-///
-/// It is a plain struct, because one of `abi_stable`'s prefix types can have only 64 fields.
-pub const fn layout() -> &'static TypeLayout {
-    Api::LAYOUT
 }

@@ -1,0 +1,257 @@
+//! A typed handle for each kind, and a method for each entry point.
+
+use serde::Deserialize;
+use sidelog_abi::Method;
+
+use crate::instance::{Slot, slot};
+use crate::json::FromReply;
+use crate::{Input, Plugin, Reply, Result};
+
+/// An id that is closed when it drops.
+#[derive(Debug)]
+struct Handle {
+    plugin: Plugin,
+    id: u64,
+}
+
+impl Handle {
+    #[inline]
+    fn call(&self, slot: Slot<Method>, input: &[u8]) -> Result<Reply> {
+        self.plugin.call(|build| build.method(slot, self.id, input))
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // Closing fails only for an id that was never issued.
+        let _ = self.call(slot!(close), &[]);
+    }
+}
+
+macro_rules! pure {
+    ($($(#[$doc:meta])* $name:ident($($input:ident)?) -> $result:ty;)*) => {
+        impl Plugin {$(
+            $(#[$doc])*
+            #[doc = concat!("\n\nSee `sidelog_v1_", stringify!($name), "`.")]
+            pub fn $name(&self $(, $input: impl Input)?) -> Result<$result> {
+                let input = ($(&$input)?);
+                let bytes = input.to_bytes();
+                FromReply::from_reply(self.call(|build| build.pure(slot!($name), &bytes))?)
+            }
+        )*}
+    };
+}
+
+macro_rules! handles {
+    ($(
+        $(#[$type_doc:meta])* $type:ident from $open:ident = $open_slot:ident($open_doc:literal) {
+            $($(#[$doc:meta])* $name:ident = $slot:ident($($input:ident)?) -> $result:ty;)*
+        }
+    )*) => {$(
+        $(#[$type_doc])*
+        #[derive(Debug)]
+        pub struct $type(Handle);
+
+        impl Plugin {
+            #[doc = concat!("`", $open_doc, "` → a [`", stringify!($type), "`].")]
+            #[doc = concat!("\n\nSee `sidelog_v1_", stringify!($open_slot), "`.")]
+            pub fn $open(&self, options: impl Input) -> Result<$type> {
+                let bytes = options.to_bytes();
+                let id = self.call(|build| build.open(slot!($open_slot), &bytes))?;
+                Ok($type(Handle { plugin: self.clone(), id }))
+            }
+        }
+
+        impl $type {$(
+            $(#[$doc])*
+            #[doc = concat!("\n\nSee `sidelog_v1_", stringify!($slot), "`.")]
+            pub fn $name(&self $(, $input: impl Input)?) -> Result<$result> {
+                FromReply::from_reply(self.0.call(slot!($slot), &($(&$input)?).to_bytes())?)
+            }
+        )*}
+    )*};
+}
+
+pure! {
+    /// The constants, by name.
+    constants() -> Reply;
+    /// `{events, live?}` → `{seed, snapshot}`
+    build_inheritance(input) -> Reply;
+    /// `{events, live?}` → a string or null
+    open_turn_snapshot(input) -> Reply;
+    /// `{events, turnStart}`
+    has_dangling_tool_call(input) -> bool;
+    /// `{events}`
+    boundary_delivered(input) -> bool;
+    /// `{data}`
+    is_context_injection(input) -> bool;
+    /// `{snapshot?, boundaryPrompt?}` → a string
+    boundary_message(input) -> Reply;
+    /// `{question}` → a string
+    side_label(input) -> Reply;
+    /// `{byId, sessionId}` → rows
+    side_thread_rows(input) -> Reply;
+    /// `{events}` → events
+    thread_own_log_events(input) -> Reply;
+    /// `{events}` → events
+    thread_history(input) -> Reply;
+    /// `{entries}` → events
+    thread_own_events(input) -> Reply;
+    /// `{entries}`
+    thread_has_completed_turn(input) -> bool;
+    /// `{entries}`
+    thread_trailing_pending(input) -> bool;
+    /// `{header, events}` → a string or null
+    resolve_preset_id(input) -> Reply;
+    /// `{chunks, tailSeq}` → rows
+    live_events_of(input) -> Reply;
+    /// `{offset, chunk}` → a transcript event
+    parse_chunk(input) -> Reply;
+    /// `{event}` → a stored chunk
+    encode_event(input) -> Reply;
+    /// `{events}` → blocks
+    derive_display(input) -> Reply;
+    /// `{events}` → the grouped view
+    derive_view(input) -> Reply;
+    /// `{events}` → events
+    coalesce(input) -> Reply;
+    /// `{events?, missed?, stale?, firstSeq?, lastSeq?, keepAlive?}` → the bytes to send, not JSON
+    sse_frames(input) -> Reply;
+    /// `{input}` → a string
+    summarize_tool_input(input) -> Reply;
+    /// `{provider, chunks}` → `{message, complete}`
+    accumulate_stream(input) -> Reply;
+    /// `{provider, request}` → `{problems}`
+    check_request(input) -> Reply;
+    /// `{provider, request}` → `{request, repairs}`
+    repair_request(input) -> Reply;
+    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?}` → `{request, repairs}`
+    side_request(input) -> Reply;
+}
+
+handles! {
+    /// An agent's log, read from a file or fed line by line.
+    Log from open_log = log_open("{path?, format?}") {
+        /// Raw lines, cut at any byte → `{events, kept}`
+        append = log_append(lines) -> Reply;
+        /// Reads what the file has gained → `{events, kept}`
+        refresh = log_refresh() -> Reply;
+        /// `{format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}`
+        info = log_info() -> Reply;
+        /// `{from?, to?}` → events
+        events = log_events(input) -> Reply;
+        /// `{at?}` → the messages that a model sees
+        messages = log_messages(input) -> Reply;
+        /// `{at?, live?}` → `{keep, append, snapshot}`
+        fork = log_fork(input) -> Reply;
+        /// `{at?, id?, question?}` → the lines of a side thread's log
+        child = log_child(input) -> Reply;
+        /// `{provider, question, at?, live?, boundaryPrompt?, base?}` → `{request, repairs}`
+        side_request = log_side_request(input) -> Reply;
+        /// `{as, from?, live?}` → `{items, next}`
+        view = log_view(input) -> Reply;
+    }
+
+    /// The chunks of requests that are still streaming.
+    LiveBuffer from open_live = live_open("{cap?}") {
+        /// `{sessionId, frame}`
+        push = live_push(input) -> ();
+        /// `{sessionId}` → chunks
+        chunks = live_chunks(input) -> Reply;
+    }
+
+    /// Transcript events, folded into display blocks.
+    Display from open_display = display_open("{lean?}") {
+        /// An event → what changed
+        apply = display_apply(event) -> Reply;
+        /// `{events}` → what each changed
+        apply_all = display_apply_all(input) -> Reply;
+        /// Marks a gap → what changed
+        note_gap = display_note_gap() -> Reply;
+        /// The blocks so far.
+        blocks = display_blocks() -> Reply;
+    }
+
+    /// Numbered web events, with a backlog for clients that reconnect.
+    Bus from open_bus = bus_open("{capacity?, lastSeq?, maxQueued?, maxQueuedBytes?}") {
+        /// An event → the stamped event
+        emit = bus_emit(event) -> Reply;
+        /// `{after?}` → what the backlog holds after that seq
+        since = bus_since(input) -> Reply;
+        /// `{after?}` → the same, coalesced, and what was missed
+        resume = bus_resume(input) -> Reply;
+        /// `{length, lastSeq, watchers}`
+        info = bus_info() -> Reply;
+    }
+
+    /// Conversations on disk.
+    History from open_history = history_open("{dir, sync?}") {
+        /// `{sessionId, record, opts}`
+        append = history_append(input) -> Reply;
+        /// `{sessionId}` → messages
+        get = history_get(input) -> Reply;
+        /// `{sessionId}` → a string or null
+        first_user_text = history_first_user_text(input) -> Reply;
+        /// `{sessionId, sourceId}`
+        has_user_source_id = history_has_user_source_id(input) -> bool;
+        /// `{sessionId, turnIndex}`
+        truncate_from_turn = history_truncate_from_turn(input) -> Reply;
+        /// `{sessionId}`
+        clear = history_clear(input) -> ();
+        /// Syncs every append so far to disk.
+        flush = history_flush() -> ();
+        /// `{sessionId}` → the lines that could not be read
+        skipped = history_skipped(input) -> Reply;
+        /// The sessions in the directory.
+        list = history_list() -> Reply;
+    }
+}
+
+impl Bus {
+    /// Subscribes to the events from now on, which queue until [`Subscription::start`].
+    ///
+    /// `subscriber` gets each event once and in order, on an emitting thread, which waits for it. It may call back in,
+    /// and even swap. If it panics, it loses that event and nothing else is harmed.
+    pub fn subscribe(&self, subscriber: impl FnMut(&str) + Send + 'static) -> Result<Subscription> {
+        self.adopt(&self.0.call(slot!(bus_subscribe), &[])?, subscriber)
+    }
+
+    /// `{after?}` → [`resume`](Self::resume)'s result, and a subscription that takes up exactly where that ends. Send
+    /// the backlog, then start the subscription.
+    pub fn attach(
+        &self,
+        input: impl Input,
+        subscriber: impl FnMut(&str) + Send + 'static,
+    ) -> Result<(Reply, Subscription)> {
+        let backlog = self.0.call(slot!(bus_attach), &input.to_bytes())?;
+        self.adopt(&backlog, subscriber).map(|subscription| (backlog, subscription))
+    }
+
+    fn adopt(&self, reply: &Reply, subscriber: impl FnMut(&str) + Send + 'static) -> Result<Subscription> {
+        #[derive(Deserialize)]
+        struct Subscribed {
+            subscription: u64,
+        }
+        let (plugin, id) = (self.0.plugin.clone(), reply.parse::<Subscribed>()?.subscription);
+        plugin.subscribers().add(id, Box::new(subscriber));
+        Ok(Subscription(Handle { plugin, id }))
+    }
+}
+
+/// A subscriber's place on a [`Bus`]. It ends when this or the bus drops.
+#[derive(Debug)]
+#[must_use = "dropping a subscription ends it"]
+pub struct Subscription(Handle);
+
+impl Subscription {
+    /// Delivers what has queued, then live events.
+    pub fn start(&self) -> Result<()> {
+        self.0.call(slot!(bus_start), &[]).map(drop)
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.0.plugin.subscribers().remove(self.0.id);
+    }
+}

@@ -1,0 +1,153 @@
+//! One build of the plugin and its context. Every call through the table is made here.
+
+use std::ffi::CStr;
+use std::path::Path;
+use std::sync::Arc;
+use std::{mem, ptr};
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use serde_json::json;
+use sidelog_abi::{self as abi, Api, Deliver, Method, Open, Pure};
+
+use crate::candidate::Candidate;
+use crate::probe::{self, LINKER};
+use crate::subscribers::{self, Subscribers};
+use crate::{Options, Reason, Reply, Result, table};
+
+/// An entry point's name, and where it is in the table.
+pub struct Slot<F>(pub &'static str, pub fn(&Api) -> F);
+
+macro_rules! slot {
+    ($name:ident) => {
+        $crate::instance::Slot(stringify!($name), |api| api.$name)
+    };
+}
+pub(crate) use slot;
+
+pub struct Instance {
+    pub api: Api,
+    pub version: String,
+    cx: *mut abi::Context,
+    /// The context's `user`, which has to outlive it.
+    subscribers: Arc<Subscribers>,
+    /// Dropped last. `None` for a build that is linked in or is never to be unloaded.
+    _library: Option<Loaded>,
+}
+
+// SAFETY: the ABI lets any thread use a context.
+unsafe impl Send for Instance {}
+// SAFETY: and several at once. Freeing it takes `&mut self`.
+unsafe impl Sync for Instance {}
+
+struct Loaded(Option<Library>);
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let _linker = LINKER.lock();
+        self.0 = None;
+    }
+}
+
+impl Instance {
+    /// # Safety
+    /// The file, if it passes the checks, keeps the promises of `sidelog.h`.
+    pub unsafe fn load(path: &Path, options: &Options, subscribers: &Arc<Subscribers>) -> Result<Self> {
+        let candidate = Candidate::copy(path, &options.copy_folder)?;
+        // SAFETY: the caller trusts the library. The trial takes no lock, and drops nothing that would.
+        unsafe {
+            let open = || {
+                Library::open(Some(&candidate.path), RTLD_NOW | RTLD_LOCAL)
+                    .map_err(|error| Reason::NotSidelog.because(format_args!("it does not load: {error}")))
+            };
+            // Whatever the trial finds wrong and lives through is found again below.
+            probe::survives(options.probe_timeout, || {
+                let _ = open().map(mem::ManuallyDrop::new).and_then(|library| {
+                    let instance = Self::start(table::of(&library)?, None, options, subscribers)?;
+                    instance.import(instance.export()?.as_bytes())
+                });
+            })?;
+
+            let library = {
+                let _linker = LINKER.lock();
+                open()?
+            };
+            let api = table::of(&library);
+            let library = mem::ManuallyDrop::new(Loaded(Some(library)));
+            let library = options.unload.then(|| mem::ManuallyDrop::into_inner(library));
+            Self::start(api?, library, options, subscribers)
+        }
+    }
+
+    /// # Safety
+    /// The table keeps the promises of `sidelog.h` for as long as the instance lives.
+    pub unsafe fn linked(api: Api, options: &Options, subscribers: &Arc<Subscribers>) -> Result<Self> {
+        // SAFETY: as the caller says.
+        unsafe { Self::start(api, None, options, subscribers) }
+    }
+
+    unsafe fn start(
+        api: Api,
+        library: Option<Loaded>,
+        options: &Options,
+        subscribers: &Arc<Subscribers>,
+    ) -> Result<Self> {
+        let subscribers = subscribers.clone();
+        let mut this = Self { api, version: String::new(), cx: ptr::null_mut(), subscribers, _library: library };
+        let (version, context_new) = (this.need("version", api.version)?, this.need("context_new", api.context_new)?);
+        let options = json!({"maxBytes": options.max_bytes}).to_string();
+        let (deliver, user) = (Deliver(Some(subscribers::deliver)), Arc::as_ptr(&this.subscribers).cast_mut().cast());
+        // SAFETY: the version is a C string, and `user` is what `deliver` expects and outlives the context.
+        unsafe {
+            this.version = CStr::from_ptr(version()).to_string_lossy().into();
+            Reply::of(|out| context_new(options.as_ptr().cast(), options.len(), deliver, user, &mut this.cx, out))?;
+        }
+        Ok(this)
+    }
+
+    #[inline]
+    pub fn pure(&self, Slot(name, slot): Slot<Pure>, input: &[u8]) -> Result<Reply> {
+        let function = self.need(name, slot(&self.api).0)?;
+        // SAFETY: the library is loaded, and the pointers are live.
+        unsafe { Reply::of(|out| function(input.as_ptr().cast(), input.len(), out)) }
+    }
+
+    pub fn open(&self, Slot(name, slot): Slot<Open>, input: &[u8]) -> Result<u64> {
+        let (function, mut handle) = (self.need(name, slot(&self.api).0)?, 0);
+        // SAFETY: the library is loaded, and the pointers are live.
+        unsafe { Reply::of(|out| function(self.cx, input.as_ptr().cast(), input.len(), &mut handle, out)) }?;
+        Ok(handle)
+    }
+
+    #[inline]
+    pub fn method(&self, Slot(name, slot): Slot<Method>, handle: u64, input: &[u8]) -> Result<Reply> {
+        let function = self.need(name, slot(&self.api).0)?;
+        // SAFETY: the library is loaded, and the pointers are live.
+        unsafe { Reply::of(|out| function(self.cx, handle, input.as_ptr().cast(), input.len(), out)) }
+    }
+
+    pub fn export(&self) -> Result<Reply> {
+        let export = self.need("context_export", self.api.context_export)?;
+        // SAFETY: the library is loaded, and the pointers are live.
+        unsafe { Reply::of(|out| export(self.cx, out)) }
+    }
+
+    pub fn import(&self, state: &[u8]) -> Result<()> {
+        let import = self.need("context_import", self.api.context_import)?;
+        // SAFETY: the library is loaded, and the pointers are live.
+        unsafe { Reply::of(|out| import(self.cx, state.as_ptr().cast(), state.len(), out)) }.map(drop)
+    }
+
+    #[inline]
+    fn need<F>(&self, name: &str, function: Option<F>) -> Result<F> {
+        function.ok_or_else(|| Reason::Unsupported.because(format_args!("sidelog {} has no `{name}`", self.version)))
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if let Some(free) = self.api.context_free {
+            // SAFETY: the library is still loaded, the context is null or its own, and no call can be in flight.
+            unsafe { free(self.cx) };
+        }
+    }
+}

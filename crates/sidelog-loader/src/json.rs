@@ -1,0 +1,123 @@
+//! What goes into a call, and what comes out.
+
+use std::borrow::Cow;
+use std::{fmt, slice};
+
+use serde::Deserialize;
+use serde_json::Value;
+use sidelog_abi::{self as abi, Buf};
+
+use crate::{Error, Reason, Result};
+
+/// A call's input: a [`Value`], text or bytes that are JSON already, an earlier [`Reply`], or `()` for none.
+pub trait Input {
+    /// The bytes to pass.
+    fn to_bytes(&self) -> Cow<'_, [u8]>;
+}
+
+macro_rules! inputs {
+    ($([$($generics:tt)*] $type:ty: $this:ident => $bytes:expr;)*) => {$(
+        impl<$($generics)*> Input for $type {
+            #[inline]
+            fn to_bytes(&self) -> Cow<'_, [u8]> {
+                let $this = self;
+                $bytes.into()
+            }
+        }
+    )*};
+}
+
+inputs! {
+    [] (): _none => &[];
+    [] str: text => text.as_bytes();
+    [] String: text => text.as_bytes();
+    [] [u8]: bytes => bytes;
+    [] Vec<u8>: bytes => bytes;
+    [const N: usize] [u8; N]: bytes => bytes;
+    [] Value: value => value.to_string().into_bytes();
+    [] Reply: reply => reply.as_bytes();
+    [T: Input + ?Sized] &T: input => (**input).to_bytes();
+}
+
+/// A call's result, in the memory that the plugin wrote it to. It stays valid after a swap.
+pub struct Reply(Buf);
+
+// SAFETY: a reply owns its `malloc` allocation, which any thread may free.
+unsafe impl Send for Reply {}
+// SAFETY: nothing writes through a shared reply.
+unsafe impl Sync for Reply {}
+
+impl Reply {
+    /// The result's bytes. Unless the entry point says otherwise, they are JSON.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: a buffer that is not null holds `len` bytes.
+        if self.0.ptr.is_null() { &[] } else { unsafe { slice::from_raw_parts(self.0.ptr.cast(), self.0.len) } }
+    }
+
+    /// The result as a `T`, such as a [`Value`].
+    ///
+    /// A Rust string cannot hold half a surrogate pair, which a log written by JavaScript can. Keep a payload that may
+    /// have one as a [`RawValue`](serde_json::value::RawValue).
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        serde_json::from_slice(self.as_bytes())
+            .map_err(|error| Reason::BadInput.because(format_args!("the result does not fit its Rust type: {error}")))
+    }
+
+    /// Gives `call` a buffer, and turns its status into a `Result`.
+    ///
+    /// # Safety
+    /// `call` leaves the buffer zeroed, or as an entry point does.
+    #[inline]
+    pub(crate) unsafe fn of(call: impl FnOnce(&mut Buf) -> i32) -> Result<Self> {
+        let mut reply = Self(Buf::EMPTY);
+        match call(&mut reply.0) {
+            abi::OK => Ok(reply),
+            status => Err(Error::reported(status, reply.as_bytes())),
+        }
+    }
+}
+
+impl Drop for Reply {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the ABI promises that this is `malloc`'s memory, so it needs no particular library to free it.
+        unsafe { libc::free(self.0.ptr.cast()) };
+    }
+}
+
+impl fmt::Display for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&String::from_utf8_lossy(self.as_bytes()))
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Reply({self})")
+    }
+}
+
+/// What a method makes of its reply.
+pub(crate) trait FromReply: Sized {
+    fn from_reply(reply: Reply) -> Result<Self>;
+}
+
+impl FromReply for Reply {
+    #[inline]
+    fn from_reply(reply: Reply) -> Result<Self> {
+        Ok(reply)
+    }
+}
+
+impl FromReply for () {
+    fn from_reply(_: Reply) -> Result<Self> {
+        Ok(())
+    }
+}
+
+impl FromReply for bool {
+    fn from_reply(reply: Reply) -> Result<Self> {
+        reply.parse()
+    }
+}

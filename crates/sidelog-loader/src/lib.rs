@@ -1,0 +1,43 @@
+//! Loads the sidelog plugin into a Rust host, and swaps it for a new build while conversations are streaming.
+//!
+//! A [`Plugin`] has a method for each pure entry point and opens the handles, which close when they drop. Input and
+//! results are the JSON that `sidelog.h` describes. Every type is `Send` and `Sync`.
+//!
+//! ```
+//! use serde_json::{Value, json};
+//! use sidelog_loader::Plugin;
+//!
+//! # let (path, sample) = (sidelog_testkit::library_path(), sidelog_testkit::root().join("examples/sample.jsonl"));
+//! // SAFETY: the file is a build of sidelog that this host trusts.
+//! let plugin = unsafe { Plugin::load(path) }?;
+//! let log = plugin.open_log(json!({"path": sample}))?;
+//!
+//! // SAFETY: as above. If the new build is refused, the old one carries on.
+//! let swap = unsafe { plugin.swap(path) }?;
+//! println!("{} to {}, paused for {:?}", swap.from, swap.to, swap.pause);
+//!
+//! let fork: Value = log.fork(())?.parse()?;
+//! assert!(fork["snapshot"].as_str().unwrap().contains("npm test"));
+//! # Ok::<(), sidelog_loader::Error>(())
+//! ```
+
+mod candidate;
+mod error;
+mod handles;
+mod instance;
+mod json;
+mod options;
+mod plugin;
+mod probe;
+mod subscribers;
+mod table;
+#[cfg(feature = "watch")]
+mod watch;
+
+pub use error::{Error, Reason, Result};
+pub use handles::{Bus, Display, History, LiveBuffer, Log, Subscription};
+pub use json::{Input, Reply};
+pub use options::Options;
+pub use plugin::{Plugin, Swap};
+#[cfg(feature = "watch")]
+pub use watch::Watcher;

@@ -1,0 +1,33 @@
+//! How a plugin is loaded and swapped.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Settings for [`Plugin::load_with`](crate::Plugin::load_with). Start from the default and change what you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The limit on one input to a handle and on one decompressed file. `None` is the plugin's own, 1 GiB.
+    pub max_bytes: Option<usize>,
+    /// Whether a build that has been swapped out is unloaded. If not, each swap keeps about 2 MB mapped. It is on by
+    /// default only where that is tested: Linux with glibc.
+    pub unload: bool,
+    /// Where a build is copied before it is loaded. It must allow execution. The default is the temporary folder.
+    pub copy_folder: PathBuf,
+    /// How long a build may take to load in a child process before it counts as hung. The default is 5 seconds.
+    pub probe_timeout: Duration,
+    /// How long a swap waits for the calls in flight. New calls wait too. The default is 5 seconds.
+    pub lock_timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            max_bytes: None,
+            unload: cfg!(all(target_os = "linux", target_env = "gnu")),
+            copy_folder: std::env::temp_dir(),
+            probe_timeout: Duration::from_secs(5),
+            lock_timeout: Duration::from_secs(5),
+        }
+    }
+}
