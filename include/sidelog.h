@@ -595,6 +595,383 @@ int32_t sidelog_v1_live_chunks(sidelog_context *cx,
  */
 int32_t sidelog_v1_live_events_of(const char *input, size_t len, struct sidelog_buf *out);
 
+/* ==== Display ===================================================================================================== */
+
+/**
+ * The transcript event that a stored chunk holds. A chunk that is not a valid envelope is a `stream-chunk`, so its
+ * content never causes an error.
+ *
+ * Input:  {offset, chunk}
+ * Result: the event
+ */
+int32_t sidelog_v1_parse_chunk(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * The chunk that stores an event: its envelope, or the `chunk` of a `stream-chunk`. The event needs no `offset`.
+ *
+ * Input:  {event}
+ * Result: a string
+ * Errors: BAD_INPUT for a malformed event
+ */
+int32_t sidelog_v1_encode_event(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * The blocks that a new projection holds after these events.
+ *
+ * Input:  {events}
+ * Result: [block]
+ * Errors: BAD_INPUT names the malformed event and its field
+ */
+int32_t sidelog_v1_derive_display(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * Events grouped into lists and turns. Messages are not joined, and a repeated offset counts again.
+ *
+ * Input:  {events}
+ * Result: {turns, messages, tools, permissions, rawChunkCount, rawByteLength, lifecycle, eventCount}
+ * Errors: BAD_INPUT names the malformed event and its field
+ */
+int32_t sidelog_v1_derive_view(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * Opens an empty projection. With `lean`, a result that has a `delta` leaves `text` out of `changed`, so its cost
+ * does not grow with the block.
+ *
+ * Input:  {lean?}
+ */
+int32_t sidelog_v1_display_open(sidelog_context *cx,
+                                const char *input,
+                                size_t len,
+                                uint64_t *handle,
+                                struct sidelog_buf *out);
+
+/**
+ * Folds in one event, unless its offset is at or below the highest so far. A host that stores every block of every
+ * result under its `id` holds exactly the projection's blocks.
+ *
+ * Input:  a transcript event
+ * Result: {changed?, appended, delta?, closed?, anchored?, alsoAnchored?}
+ * Errors: BAD_INPUT names the malformed field
+ */
+int32_t sidelog_v1_display_apply(sidelog_context *cx,
+                                 uint64_t handle,
+                                 const char *input,
+                                 size_t len,
+                                 struct sidelog_buf *out);
+
+/**
+ * Folds in events in order: all of them, or none if one is malformed. Pass `results: false` when only the final
+ * blocks matter.
+ *
+ * Input:  {events, results?}
+ * Result: each event's result; null with `results: false`
+ * Errors: BAD_INPUT; TOO_LARGE when the results of a projection that is not lean would repeat over `maxBytes` of text
+ */
+int32_t sidelog_v1_display_apply_all(sidelog_context *cx,
+                                     uint64_t handle,
+                                     const char *input,
+                                     size_t len,
+                                     struct sidelog_buf *out);
+
+/**
+ * Adds a gap block, for events that were lost. Call it before applying those that follow the loss.
+ *
+ * Result: {changed, appended, closed?}
+ */
+int32_t sidelog_v1_display_note_gap(sidelog_context *cx,
+                                    uint64_t handle,
+                                    const char *input,
+                                    size_t len,
+                                    struct sidelog_buf *out);
+
+/**
+ * Every block, in order, with its whole text.
+ *
+ * Result: [block]
+ */
+int32_t sidelog_v1_display_blocks(sidelog_context *cx,
+                                  uint64_t handle,
+                                  const char *input,
+                                  size_t len,
+                                  struct sidelog_buf *out);
+
+/* ==== Replay ====================================================================================================== */
+
+/**
+ * Web events with each run of `chunk`, of `thinking`, or of `tool-args` for one file merged into one event, which has
+ * the `seq` of the run's last.
+ *
+ * Input:  {events}
+ * Result: [event]
+ * Errors: BAD_INPUT names the malformed event and its field
+ */
+int32_t sidelog_v1_coalesce(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * The bytes to send on a `text/event-stream`: a gap frame if `missed` or `stale` calls for one, a frame for each
+ * event, and a keep-alive if asked. A result of `sidelog_v1_bus_attach` is valid input.
+ *
+ * Input:  {events?, missed?, stale?, firstSeq?, lastSeq?, keepAlive?}
+ * Result: the frames, not JSON
+ * Errors: BAD_INPUT for an event that is malformed or has no `seq`
+ */
+int32_t sidelog_v1_sse_frames(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * Opens a bus that holds the latest `capacity` events, 5000 by default, and numbers them from `lastSeq` + 1.
+ *
+ * A subscription may fall `maxQueued` events (100,000) or `maxQueuedBytes` (64 MiB) behind. Past that, its last
+ * delivery is {"overflow":true,"after":N}: close it, and attach again after N.
+ *
+ * Input:  {capacity?, lastSeq?, maxQueued?, maxQueuedBytes?}
+ */
+int32_t sidelog_v1_bus_open(sidelog_context *cx,
+                            const char *input,
+                            size_t len,
+                            uint64_t *handle,
+                            struct sidelog_buf *out);
+
+/**
+ * Gives an event the next `seq`, and the time as `at` if it has none, then stores and delivers it. If a delivery on
+ * this bus is under way, here or on another thread, this returns at once and that call delivers the event in its turn.
+ *
+ * Input:  a web event
+ * Result: the stamped event
+ * Errors: BAD_INPUT names the malformed field
+ */
+int32_t sidelog_v1_bus_emit(sidelog_context *cx,
+                            uint64_t handle,
+                            const char *input,
+                            size_t len,
+                            struct sidelog_buf *out);
+
+/**
+ * The events held whose `seq` is above `after`, as they were emitted. A string `after` is read as a `Last-Event-ID`.
+ *
+ * Input:  {after?}
+ * Result: [event]
+ */
+int32_t sidelog_v1_bus_since(sidelog_context *cx,
+                             uint64_t handle,
+                             const char *input,
+                             size_t len,
+                             struct sidelog_buf *out);
+
+/**
+ * The coalesced backlog for a client that has seen up to `after`, a number or a `Last-Event-ID`. `missed` counts
+ * events that are no longer held. `stale` means that `after` is from an earlier bus, and everything is replayed.
+ *
+ * Input:  {after?}
+ * Result: {events, firstSeq, lastSeq, missed, stale}
+ */
+int32_t sidelog_v1_bus_resume(sidelog_context *cx,
+                              uint64_t handle,
+                              const char *input,
+                              size_t len,
+                              struct sidelog_buf *out);
+
+/**
+ * Subscribes to later events. They queue until `sidelog_v1_bus_start`; `sidelog_v1_close` ends the subscription.
+ *
+ * Result: {subscription}
+ * Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
+ */
+int32_t sidelog_v1_bus_subscribe(sidelog_context *cx,
+                                 uint64_t handle,
+                                 const char *input,
+                                 size_t len,
+                                 struct sidelog_buf *out);
+
+/**
+ * Resumes and subscribes in one step, so that no event is lost or doubled in between. Send the backlog, then start
+ * the subscription.
+ *
+ * Input:  {after?}
+ * Result: {events, firstSeq, lastSeq, missed, stale, subscription}
+ * Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
+ */
+int32_t sidelog_v1_bus_attach(sidelog_context *cx,
+                              uint64_t handle,
+                              const char *input,
+                              size_t len,
+                              struct sidelog_buf *out);
+
+/**
+ * Starts the subscription `handle`: delivers what it has queued, and from then on each event as it is emitted.
+ * Starting twice is OK.
+ *
+ * Result: null
+ */
+int32_t sidelog_v1_bus_start(sidelog_context *cx,
+                             uint64_t handle,
+                             const char *input,
+                             size_t len,
+                             struct sidelog_buf *out);
+
+/**
+ * How many events the bus holds, the latest `seq`, and how many subscriptions it has that have not overflowed.
+ *
+ * Result: {length, lastSeq, watchers}
+ */
+int32_t sidelog_v1_bus_info(sidelog_context *cx,
+                            uint64_t handle,
+                            const char *input,
+                            size_t len,
+                            struct sidelog_buf *out);
+
+/* ==== History ===================================================================================================== */
+
+/**
+ * Opens the store of conversations in `dir`, one file for each session. Nothing is made on disk until the first append.
+ * Several stores and processes may share a directory. With `sync`, every change is on the disk before its call returns.
+ *
+ * Input:  {dir, sync?}
+ */
+int32_t sidelog_v1_history_open(sidelog_context *cx,
+                                const char *input,
+                                size_t len,
+                                uint64_t *handle,
+                                struct sidelog_buf *out);
+
+/**
+ * Adds one record to a session. Once this has returned, the record survives a killed process. `ts` is the current time
+ * unless given. Each `record` has its own `opts`:
+ *
+ * - "user": {text, ts?, attachments?, agentMessage?, sourceId?}
+ * - "userPrompt": {agentMessage, ts?}
+ * - "assistant": {text, ts?, attachments?, noticeLevel?, noticeAction?}
+ * - "tool": {toolName, toolInput?, ts?, toolUseId?, fullInput?}
+ * - "toolResult": {toolUseId, content, isError, ts?}
+ * - "interactionCreated": {id, kind, payload, text, ts?}
+ * - "interactionResolved": {id, status, result?, resolvedVia, text, ts?}
+ * - "editMarker": {originalText, originalTs?}
+ *
+ * Input:  {sessionId, record, opts}
+ * Result: null
+ * Errors: IO
+ */
+int32_t sidelog_v1_history_append(sidelog_context *cx,
+                                  uint64_t handle,
+                                  const char *input,
+                                  size_t len,
+                                  struct sidelog_buf *out);
+
+/**
+ * A session's events, each with its `turnIndex`. A reply that was stored again as it grew is one event, and so is an
+ * interaction with its resolution. Unreadable lines are skipped.
+ *
+ * Input:  {sessionId}
+ * Result: {sessionId, events, committedSourceIds}, or null if there are no events
+ * Errors: IO; TOO_LARGE
+ */
+int32_t sidelog_v1_history_get(sidelog_context *cx,
+                               uint64_t handle,
+                               const char *input,
+                               size_t len,
+                               struct sidelog_buf *out);
+
+/**
+ * The first user message, trimmed. Nothing after it is read.
+ *
+ * Input:  {sessionId}
+ * Result: a string, or null if there is no such message or it is blank
+ * Errors: IO; TOO_LARGE
+ */
+int32_t sidelog_v1_history_first_user_text(sidelog_context *cx,
+                                           uint64_t handle,
+                                           const char *input,
+                                           size_t len,
+                                           struct sidelog_buf *out);
+
+/**
+ * Whether a user message with this `sourceId` is stored.
+ *
+ * Input:  {sessionId, sourceId}
+ * Result: true or false
+ * Errors: IO; TOO_LARGE
+ */
+int32_t sidelog_v1_history_has_user_source_id(sidelog_context *cx,
+                                              uint64_t handle,
+                                              const char *input,
+                                              size_t len,
+                                              struct sidelog_buf *out);
+
+/**
+ * Rewinds a session: removes the user message `turnIndex`, counting from 0, its edit markers and all that follows it.
+ * This is all or nothing, for readers and across a kill.
+ *
+ * Input:  {sessionId, turnIndex}
+ * Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn
+ * Errors: IO; TOO_LARGE
+ */
+int32_t sidelog_v1_history_truncate_from_turn(sidelog_context *cx,
+                                              uint64_t handle,
+                                              const char *input,
+                                              size_t len,
+                                              struct sidelog_buf *out);
+
+/**
+ * Deletes a session's file, if it has one.
+ *
+ * Input:  {sessionId}
+ * Result: null
+ * Errors: IO
+ */
+int32_t sidelog_v1_history_clear(sidelog_context *cx,
+                                 uint64_t handle,
+                                 const char *input,
+                                 size_t len,
+                                 struct sidelog_buf *out);
+
+/**
+ * Syncs to the disk every change made through this store, so that it survives a power cut. Closing does not.
+ *
+ * Result: null
+ * Errors: IO
+ */
+int32_t sidelog_v1_history_flush(sidelog_context *cx,
+                                 uint64_t handle,
+                                 const char *input,
+                                 size_t len,
+                                 struct sidelog_buf *out);
+
+/**
+ * The lines of a session's file that `sidelog_v1_history_get` skips, blank ones aside. `line` counts from 1; `offset`
+ * and `bytes` give its place in the file; `reason` is for people.
+ *
+ * Input:  {sessionId}
+ * Result: [{line, offset, bytes, reason}]
+ * Errors: IO; TOO_LARGE
+ */
+int32_t sidelog_v1_history_skipped(sidelog_context *cx,
+                                   uint64_t handle,
+                                   const char *input,
+                                   size_t len,
+                                   struct sidelog_buf *out);
+
+/**
+ * The directory's sessions, the latest changed first. `title` is the first user message on one short line, or null,
+ * and nothing after that message is read. `sessionId` is null for a file that no id leads to. A file that cannot be
+ * read has an `error`, and null for `title`, `modifiedAt` and `bytes`.
+ *
+ * Result: [{sessionId, title, modifiedAt, bytes, file, error?}]
+ * Errors: IO
+ */
+int32_t sidelog_v1_history_list(sidelog_context *cx,
+                                uint64_t handle,
+                                const char *input,
+                                size_t len,
+                                struct sidelog_buf *out);
+
+/**
+ * A tool call's input on one line of at most 120 UTF-16 units: its command, path or the like, or else its JSON text.
+ * An `input` that is neither an object nor an array gives "".
+ *
+ * Input:  {input?}
+ * Result: a string
+ */
+int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct sidelog_buf *out);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

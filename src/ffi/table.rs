@@ -2,9 +2,12 @@
 
 use sidelog_abi::{Api, MAJOR, MINOR, Method, Open, Pure};
 
+use super::display::*;
+use super::history::*;
 use super::lifecycle::*;
 use super::live::*;
 use super::log::*;
+use super::replay::*;
 use super::side::*;
 use crate::context::STATE_VERSION;
 
@@ -58,38 +61,38 @@ pub static API: Api = Api {
     live_chunks: Method(Some(sidelog_v1_live_chunks)),
     live_events_of: Pure(Some(sidelog_v1_live_events_of)),
 
-    parse_chunk: Pure(None),
-    encode_event: Pure(None),
-    derive_display: Pure(None),
-    derive_view: Pure(None),
-    display_open: Open(None),
-    display_apply: Method(None),
-    display_apply_all: Method(None),
-    display_note_gap: Method(None),
-    display_blocks: Method(None),
+    parse_chunk: Pure(Some(sidelog_v1_parse_chunk)),
+    encode_event: Pure(Some(sidelog_v1_encode_event)),
+    derive_display: Pure(Some(sidelog_v1_derive_display)),
+    derive_view: Pure(Some(sidelog_v1_derive_view)),
+    display_open: Open(Some(sidelog_v1_display_open)),
+    display_apply: Method(Some(sidelog_v1_display_apply)),
+    display_apply_all: Method(Some(sidelog_v1_display_apply_all)),
+    display_note_gap: Method(Some(sidelog_v1_display_note_gap)),
+    display_blocks: Method(Some(sidelog_v1_display_blocks)),
 
-    coalesce: Pure(None),
-    sse_frames: Pure(None),
-    bus_open: Open(None),
-    bus_emit: Method(None),
-    bus_since: Method(None),
-    bus_resume: Method(None),
-    bus_subscribe: Method(None),
-    bus_attach: Method(None),
-    bus_start: Method(None),
-    bus_info: Method(None),
+    coalesce: Pure(Some(sidelog_v1_coalesce)),
+    sse_frames: Pure(Some(sidelog_v1_sse_frames)),
+    bus_open: Open(Some(sidelog_v1_bus_open)),
+    bus_emit: Method(Some(sidelog_v1_bus_emit)),
+    bus_since: Method(Some(sidelog_v1_bus_since)),
+    bus_resume: Method(Some(sidelog_v1_bus_resume)),
+    bus_subscribe: Method(Some(sidelog_v1_bus_subscribe)),
+    bus_attach: Method(Some(sidelog_v1_bus_attach)),
+    bus_start: Method(Some(sidelog_v1_bus_start)),
+    bus_info: Method(Some(sidelog_v1_bus_info)),
 
-    summarize_tool_input: Pure(None),
-    history_open: Open(None),
-    history_append: Method(None),
-    history_get: Method(None),
-    history_first_user_text: Method(None),
-    history_has_user_source_id: Method(None),
-    history_truncate_from_turn: Method(None),
-    history_clear: Method(None),
-    history_flush: Method(None),
-    history_skipped: Method(None),
-    history_list: Method(None),
+    summarize_tool_input: Pure(Some(sidelog_v1_summarize_tool_input)),
+    history_open: Open(Some(sidelog_v1_history_open)),
+    history_append: Method(Some(sidelog_v1_history_append)),
+    history_get: Method(Some(sidelog_v1_history_get)),
+    history_first_user_text: Method(Some(sidelog_v1_history_first_user_text)),
+    history_has_user_source_id: Method(Some(sidelog_v1_history_has_user_source_id)),
+    history_truncate_from_turn: Method(Some(sidelog_v1_history_truncate_from_turn)),
+    history_clear: Method(Some(sidelog_v1_history_clear)),
+    history_flush: Method(Some(sidelog_v1_history_flush)),
+    history_skipped: Method(Some(sidelog_v1_history_skipped)),
+    history_list: Method(Some(sidelog_v1_history_list)),
 
     accumulate_stream: Pure(None),
     check_request: Pure(None),
