@@ -1,0 +1,53 @@
+//! How a conversation starts and ends, and how a response does.
+
+use super::Block;
+use crate::json::is_whitespace;
+use crate::provider::message;
+use crate::provider::report::{Report, Rule};
+use crate::provider::request::{Message, Role};
+
+pub fn start_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
+    if let Some(index) = messages.first().filter(|first| first.role == Role::Assistant).map(|first| first.index) {
+        report.add(Rule::A21, index, "the first message is not the user's", "added one before it");
+        report.note_edit_before(index);
+        messages.insert(0, Message::new(index, message("user", "(The start of this conversation is not available.)")));
+    }
+}
+
+/// A response that ends with a server tool is no prefill: sending it back is how a paused turn goes on.
+pub fn end_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
+    let is_prefill = !matches!(Block::all(messages).next_back(), Some(Block::ServerCall));
+    let Some(last) = messages.last_mut().filter(|last| last.role == Role::Assistant && is_prefill) else { return };
+    let index = last.index;
+    let (holder, key) = match last.node.items_mut("content").last_mut() {
+        Some(block) => (block, "text"),
+        None => (&mut last.node, "content"),
+    };
+    let text = holder.get(key).str();
+    if text.ends_with(is_whitespace) {
+        report.add(Rule::A18, index, "the prefill ends in white space", "trimmed it");
+        holder.set(key, text.trim_end_matches(is_whitespace));
+    }
+    report.add(Rule::A17, index, "the last message is a prefill, which some models refuse", "added a user message");
+    messages.push(Message::new(index, message("user", "Continue.")));
+}
+
+/// Moves text that follows the last call to before the calls. It never crosses a thinking block.
+pub fn put_calls_last(run: &mut [Message<'_>], report: &mut Report) {
+    let since_thinking = Block::all(run).rev().take_while(|block| *block != Block::Thinking);
+    let after_calls = since_thinking.clone().take_while(|block| *block != Block::Call);
+    if !after_calls.clone().any(|block| block == Block::Text) {
+        return;
+    }
+    let Some((from_end, _)) = since_thinking.enumerate().filter(|(_, block)| *block == Block::Call).last() else {
+        return;
+    };
+    let after_calls = after_calls.count();
+    report.add(Rule::A7, run[0].index, "text follows the last call", "moved it before the calls");
+    let mut blocks: Vec<_> = run.iter_mut().flat_map(Message::take_blocks).collect();
+    let len = blocks.len();
+    let texts: Vec<_> = blocks.extract_if(len - after_calls.., |block| block.has_type("text")).collect();
+    let first_call = len - 1 - from_end;
+    blocks.splice(first_call..first_call, texts);
+    run[0].node.set("content", blocks);
+}

@@ -1,0 +1,251 @@
+//! A JSON value that is opened only as far as the rules look, and that keeps its bytes until it is edited.
+
+use std::borrow::Cow;
+use std::mem;
+
+use crate::json::{Encode, Json, JsonBuf, Output, is_whitespace};
+
+/// The default is absent. As with [`Json`], accessors read a wrong shape as empty.
+#[derive(Clone, Default)]
+pub struct Node<'a> {
+    /// Empty once a part has been added or removed.
+    written: Cow<'a, str>,
+    parts: Parts<'a>,
+}
+
+#[derive(Clone, Default)]
+pub enum Parts<'a> {
+    #[default]
+    Closed,
+    Members(Vec<(Cow<'a, str>, Node<'a>)>),
+    Items(Vec<Node<'a>>),
+}
+
+static ABSENT: Node<'static> = Node { written: Cow::Borrowed(""), parts: Parts::Closed };
+
+impl<'a> Node<'a> {
+    pub fn opened(json: Json<'a>, parts: Parts<'a>) -> Self {
+        Self { written: json.raw().into(), parts }
+    }
+
+    pub fn of(value: impl Encode) -> Self {
+        Self { written: String::from(JsonBuf::of(value)).into(), parts: Parts::Closed }
+    }
+
+    /// An object of those `members` that are not absent.
+    pub fn object<K: Into<Cow<'a, str>>>(members: impl IntoIterator<Item = (K, Self)>) -> Self {
+        let members = members.into_iter().filter(|(_, value)| value.exists()).map(|(key, value)| (key.into(), value));
+        Self::opened(Json::ABSENT, Parts::Members(members.collect()))
+    }
+
+    /// The members of `object`, ready to be edited.
+    pub fn members_of(object: Json<'a>) -> Self {
+        Self::object(object.entries().into_iter().map(|(key, value)| (key.str().unwrap_or_default(), value.into())))
+    }
+
+    /// The value as it was written. Absent for an object or array that was made or edited.
+    pub fn json(&self) -> Json<'_> {
+        Json::trusted(&self.written)
+    }
+
+    /// Like [`json`](Self::json), but only if it is borrowed.
+    pub fn span(&self) -> Json<'a> {
+        if let Cow::Borrowed(text) = self.written { Json::trusted(text) } else { Json::ABSENT }
+    }
+
+    pub fn exists(&self) -> bool {
+        !self.written.is_empty() || !matches!(self.parts, Parts::Closed)
+    }
+
+    pub fn is_nullish(&self) -> bool {
+        !self.exists() || self.written == "null"
+    }
+
+    pub fn is_object(&self) -> bool {
+        matches!(self.parts, Parts::Members(_)) || self.json().is_object()
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.parts, Parts::Items(_)) || self.json().is_array()
+    }
+
+    #[inline]
+    pub fn is(&self, text: &str) -> bool {
+        self.json().is(text)
+    }
+
+    #[inline]
+    pub fn has_type(&self, name: &str) -> bool {
+        self.get("type").is(name)
+    }
+
+    /// The string, or an empty one for any other value.
+    pub fn str(&self) -> Cow<'a, str> {
+        self.span().str().unwrap_or_else(|| self.json().str().unwrap_or_default().into_owned().into())
+    }
+
+    /// Whether this is a string that is not empty.
+    pub fn has_text(&self) -> bool {
+        self.json().unquoted().is_some_and(|text| !text.is_empty())
+    }
+
+    /// Whether this is anything but a string with something to read in it.
+    pub fn is_blank(&self) -> bool {
+        let blank = |c| is_whitespace(c) || matches!(c, '\u{200B}' | '\u{85}');
+        // Most text shows a letter before its first escape, and need not be decoded.
+        match self.json().unquoted().and_then(|written| written.chars().find(|&c| !blank(c))) {
+            Some('\\') => self.str().chars().all(blank),
+            first => first.is_none(),
+        }
+    }
+
+    pub fn members(&self) -> &[(Cow<'a, str>, Self)] {
+        if let Parts::Members(members) = &self.parts { members } else { &[] }
+    }
+
+    #[inline]
+    pub fn get(&self, key: &str) -> &Self {
+        self.members().iter().rfind(|(name, _)| name == key).map_or(&ABSENT, |(_, value)| value)
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Parts::Members(members) = &mut self.parts else { return None };
+        members.iter_mut().rfind(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Replaces a member where it stands, or adds it at the end.
+    pub fn set(&mut self, key: &'a str, value: impl Into<Self>) {
+        let Parts::Members(members) = &mut self.parts else { return };
+        match members.iter_mut().rfind(|(name, _)| name == key) {
+            Some((_, old)) => *old = value.into(),
+            None => members.push((key.into(), value.into())),
+        }
+        self.written = Cow::default();
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        if let Parts::Members(members) = &mut self.parts {
+            members.retain(|(name, _)| name != key);
+            self.written = Cow::default();
+        }
+    }
+
+    /// Takes a member's value and keeps its place, for [`set`](Self::set) to fill.
+    pub fn take(&mut self, key: &str) -> Self {
+        self.get_mut(key).map(mem::take).unwrap_or_default()
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Parts::Items(items) = &self.parts { items } else { &[] }
+    }
+
+    /// The items of the member `key`, each of which may be edited.
+    pub fn items_mut(&mut self, key: &str) -> &mut [Self] {
+        if let Some(Self { parts: Parts::Items(items), .. }) = self.get_mut(key) { items } else { &mut [] }
+    }
+
+    /// The items, to add to or reorder. Anything but an array becomes an empty one.
+    pub fn edit_items(&mut self) -> &mut Vec<Self> {
+        self.written = Cow::default();
+        if !matches!(self.parts, Parts::Items(_)) {
+            self.parts = Parts::Items(Vec::new());
+        }
+        let Parts::Items(items) = &mut self.parts else { unreachable!("it was just made an array") };
+        items
+    }
+
+    /// Removes and returns the `unwanted` items of the member `key`.
+    pub fn extract(&mut self, key: &str, unwanted: impl FnMut(&mut Self) -> bool) -> Vec<Self> {
+        let Some(Self { written, parts: Parts::Items(items) }) = self.get_mut(key) else { return Vec::new() };
+        let removed: Vec<_> = items.extract_if(.., unwanted).collect();
+        if !removed.is_empty() {
+            *written = Cow::default();
+        }
+        removed
+    }
+
+    /// Whether the value as written holds an unpaired surrogate.
+    pub fn has_half_character(&self) -> bool {
+        self.written.contains("\\u") && matches!(self.json().well_formed(), Cow::Owned(_))
+    }
+
+    /// Puts U+FFFD for each unpaired surrogate, and says whether there was one.
+    pub fn mend(&mut self) -> bool {
+        let found = self.has_half_character();
+        if !found && !self.written.is_empty() {
+            return false;
+        }
+        // Keys were mended as they were read, so writing the parts afresh is enough for those.
+        let (written, within) = match &mut self.parts {
+            Parts::Closed => (Json::trusted(&self.written).well_formed().into_owned(), 0),
+            Parts::Members(members) => (String::new(), members.iter_mut().map(|(_, part)| part.mend() as usize).sum()),
+            Parts::Items(items) => (String::new(), items.iter_mut().map(|item| item.mend() as usize).sum()),
+        };
+        self.written = written.into();
+        found || within > 0
+    }
+
+    /// Writes the value, lending every part that is as it was read.
+    pub fn write(&self, out: &mut Output<'a>) {
+        match &self.parts {
+            _ if self.is_intact() => out.lend(self.span().raw()),
+            Parts::Closed => out.push(self.json()),
+            Parts::Members(members) => write_list(out, ["{", "}"], members, |out, (key, value)| {
+                out.push(key);
+                out.push_raw(":");
+                value.write(out);
+            }),
+            Parts::Items(items) => write_list(out, ["[", "]"], items, |out, item| item.write(out)),
+        }
+    }
+
+    fn is_intact(&self) -> bool {
+        self.span().exists()
+            && self.members().iter().all(|(_, value)| value.is_intact())
+            && self.items().iter().all(Self::is_intact)
+    }
+}
+
+fn write_list<'a, T>(out: &mut Output<'a>, [open, close]: [&str; 2], list: &[T], write: impl Fn(&mut Output<'a>, &T)) {
+    out.push_raw(open);
+    for (nth, element) in list.iter().enumerate() {
+        if nth > 0 {
+            out.push_raw(",");
+        }
+        write(out, element);
+    }
+    out.push_raw(close);
+}
+
+impl Encode for Node<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        let mut output = Output::default();
+        self.write(&mut output);
+        out.reserve(output.len());
+        output.parts().for_each(|part| out.extend_from_slice(part));
+    }
+}
+
+impl<'a> From<Json<'a>> for Node<'a> {
+    fn from(json: Json<'a>) -> Self {
+        Self::opened(json, Parts::Closed)
+    }
+}
+
+impl From<&str> for Node<'_> {
+    fn from(text: &str) -> Self {
+        Self::of(text)
+    }
+}
+
+impl From<Vec<Self>> for Node<'_> {
+    fn from(items: Vec<Self>) -> Self {
+        Self::opened(Json::ABSENT, Parts::Items(items))
+    }
+}
+
+impl From<Option<Self>> for Node<'_> {
+    fn from(node: Option<Self>) -> Self {
+        node.unwrap_or_default()
+    }
+}
