@@ -69,7 +69,9 @@ impl<'a> Calls<'a> {
     pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Match {
         let written = result.get(key).str();
         let Some(places) = self.places.get_mut(&written) else { return Match::Orphan };
-        let Some((_, sent)) = places.pop_front().and_then(|place| self.open[place].take()) else { return Match::Repeat };
+        let Some((_, sent)) = places.pop_front().and_then(|place| self.open[place].take()) else {
+            return Match::Repeat;
+        };
         if sent != written {
             result.set(key, &*sent);
         }

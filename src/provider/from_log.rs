@@ -40,10 +40,22 @@ pub enum Entry<'a> {
 pub enum Part<'a> {
     /// A string that is not blank.
     Text(Node<'a>),
-    Reasoning { text: Json<'a>, signature: Json<'a> },
-    RedactedReasoning { data: Json<'a> },
-    Call { id: Json<'a>, name: Cow<'a, str>, arguments: Json<'a> },
-    Image { media_type: Cow<'a, str>, data: Cow<'a, str> },
+    Reasoning {
+        text: Json<'a>,
+        signature: Json<'a>,
+    },
+    RedactedReasoning {
+        data: Json<'a>,
+    },
+    Call {
+        id: Json<'a>,
+        name: Cow<'a, str>,
+        arguments: Json<'a>,
+    },
+    Image {
+        media_type: Cow<'a, str>,
+        data: Cow<'a, str>,
+    },
     ImageUrl(Json<'a>),
 }
 
@@ -183,7 +195,9 @@ impl<'a> Part<'a> {
     fn of_image(block: Json<'a>) -> Option<Self> {
         let [media_type, data, url] = block.pick(["mediaType", "data", "url"]);
         let (media_type, data) = match url.str() {
-            Some(text) if text.starts_with("https://") || text.starts_with("http://") => return Some(Self::ImageUrl(url)),
+            Some(text) if text.starts_with("https://") || text.starts_with("http://") => {
+                return Some(Self::ImageUrl(url));
+            }
             Some(text) => {
                 let (media_type, data) = text.strip_prefix("data:")?.split_once(";base64,")?;
                 (media_type.to_owned().into(), data.to_owned().into())

@@ -86,9 +86,12 @@ impl<'a> Request<'a> {
     }
 
     fn apply_rules(&mut self, purpose: Purpose) {
-        // Without its text, the body is mended member by member, which leaves out the messages.
+        // Without its text, the body is mended member by member, which leaves out the messages. Its own keys were
+        // mended as they were read.
+        let mended_key = self.body.members().iter().any(|(key, _)| key.contains(char::REPLACEMENT_CHARACTER));
+        let in_key = mended_key && self.body.has_half_character();
         self.body.set("messages", Json::EMPTY_ARRAY);
-        if self.body.mend() {
+        if self.body.mend() || in_key {
             self.report.add(Rule::C1, None, HALF_CHARACTER, REPLACED);
         }
         match self.provider {

@@ -23,7 +23,9 @@ impl<'a> Answer<'a> {
             return Err(ErrorKind::BadInput.because(why));
         }
         match chunks.iter().find_map(|chunk| sender(*chunk)) {
-            Some((sender, sign)) if sender != provider => return Err(recognise::for_the_other(provider, "stream", sign)),
+            Some((sender, sign)) if sender != provider => {
+                return Err(recognise::for_the_other(provider, "stream", sign));
+            }
             _ => {}
         }
         let mut answer = match provider {

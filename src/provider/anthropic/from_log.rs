@@ -57,7 +57,8 @@ fn messages(entries: Vec<Entry<'_>>, with_thinking: bool) -> Vec<Node<'_>> {
                 ("assistant", blocks(parts))
             }
             Entry::Result { id, failed, parts } => {
-                let mut block = result(id.into(), if parts.is_empty() { NO_OUTPUT.into() } else { blocks(parts).into() });
+                let mut block =
+                    result(id.into(), if parts.is_empty() { NO_OUTPUT.into() } else { blocks(parts).into() });
                 if failed {
                     block.set("is_error", Node::of(true));
                 }

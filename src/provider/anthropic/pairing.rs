@@ -18,7 +18,8 @@ pub fn pair(messages: &mut Vec<Message<'_>>, waiting: Option<Waiting>, report: &
     let mut replies = Vec::new();
     while let Some(first) = rest.peek().map(|message| message.index) {
         let (mut calls, mut index) = (Calls::default(), first);
-        while let Some(mut said) = rest.next_if(|it| it.role == Role::Assistant && (it.index == first || !it.streamed)) {
+        while let Some(mut said) = rest.next_if(|it| it.role == Role::Assistant && (it.index == first || !it.streamed))
+        {
             note_calls(&mut said, &mut calls, &mut ids, report);
             index = said.index;
             messages.push(said);
@@ -37,7 +38,12 @@ pub fn result<'a>(id: Node<'a>, content: Node<'a>) -> Node<'a> {
     Node::object([("type", "tool_result".into()), ("tool_use_id", id), ("content", content)])
 }
 
-fn note_calls<'a>(said: &mut Message<'a>, calls: &mut Calls<'a>, ids: &mut BTreeSet<Cow<'a, str>>, report: &mut Report) {
+fn note_calls<'a>(
+    said: &mut Message<'a>,
+    calls: &mut Calls<'a>,
+    ids: &mut BTreeSet<Cow<'a, str>>,
+    report: &mut Report,
+) {
     for call in said.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
         let written = call.get("id").str();
         let fault = if is_plain(&written, MAX_ID) {

@@ -19,7 +19,9 @@ pub fn keep_signed(message: &mut Message<'_>, report: &mut Report) {
         let (rule, fault) = match block {
             _ if !is_thinking(block) => return false,
             _ if role != Role::Assistant || !is_signed(block) => (Rule::A12, "thinking is not signed by the model"),
-            _ if block.get("thinking").has_half_character() => (Rule::A11, "signed thinking holds half of a surrogate pair"),
+            _ if block.get("thinking").has_half_character() => {
+                (Rule::A11, "signed thinking holds half of a surrogate pair")
+            }
             _ => return false,
         };
         report.add(rule, index, fault, "removed it");
