@@ -164,7 +164,7 @@ handles! {
     Display from open_display = display_open("{lean?}") {
         /// An event → what changed
         apply = display_apply(event) -> Reply;
-        /// `{events}` → what each changed
+        /// `{events, results?}` → what each changed
         apply_all = display_apply_all(input) -> Reply;
         /// Marks a gap → what changed
         note_gap = display_note_gap() -> Reply;
@@ -187,14 +187,14 @@ handles! {
     /// Conversations on disk.
     History from open_history = history_open("{dir, sync?}") {
         /// `{sessionId, record, opts}`
-        append = history_append(input) -> Reply;
-        /// `{sessionId}` → messages
+        append = history_append(input) -> ();
+        /// `{sessionId}` → `{sessionId, events, committedSourceIds}` or null
         get = history_get(input) -> Reply;
         /// `{sessionId}` → a string or null
         first_user_text = history_first_user_text(input) -> Reply;
         /// `{sessionId, sourceId}`
         has_user_source_id = history_has_user_source_id(input) -> bool;
-        /// `{sessionId, turnIndex}`
+        /// `{sessionId, turnIndex}` → the removed user message or null
         truncate_from_turn = history_truncate_from_turn(input) -> Reply;
         /// `{sessionId}`
         clear = history_clear(input) -> ();

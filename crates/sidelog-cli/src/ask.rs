@@ -1,0 +1,50 @@
+//! `sidelog ask`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+use sidelog_loader::Plugin;
+
+use crate::check::{Provider, Repaired};
+use crate::input::LogSource;
+
+/// Print the body of a request that asks a side question about a log, ready to post
+#[derive(clap::Args)]
+pub struct Ask {
+    #[command(flatten)]
+    log: LogSource,
+    /// What to ask
+    question: String,
+    /// The API that the request is for
+    #[arg(long, value_name = "PROVIDER")]
+    to: Provider,
+    /// Ask as if the log had only its first N events
+    #[arg(long, value_name = "N")]
+    at: Option<u64>,
+    /// The model to ask [default: the log's]
+    #[arg(long)]
+    model: Option<String>,
+    /// The request's `max_tokens`
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// Any other member of the request, such as `stream=true`; may be repeated
+    #[arg(long, value_name = "KEY=JSON", value_parser = member)]
+    set: Vec<(String, Value)>,
+}
+
+impl Ask {
+    pub fn run(self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
+        let mut base = Map::from_iter(self.set);
+        base.extend(self.model.map(|model| ("model".into(), model.into())));
+        base.extend(self.max_tokens.map(|limit| ("max_tokens".into(), limit.into())));
+        let input = json!({"provider": self.to, "question": self.question, "at": self.at, "base": base});
+        self.log.open(plugin)?.0.side_request(input)?.parse::<Repaired>()?.write(out)
+    }
+}
+
+fn member(argument: &str) -> Result<(String, Value), String> {
+    let (key, value) = argument.split_once('=').ok_or("it has no `=`")?;
+    let not_json = |_| format!("the value is not JSON; a string needs its quotes, as in '{key}=\"{value}\"'");
+    Ok((key.into(), serde_json::from_str(value).map_err(not_json)?))
+}

@@ -1,0 +1,124 @@
+//! `sidelog fork`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use same_file::Handle;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sidelog_loader::{Log, Plugin};
+use tempfile::NamedTempFile;
+
+use crate::input::{self, LogInfo, LogSource};
+use crate::terminal::{self, count};
+
+/// Show what a side thread would inherit from a log
+#[derive(clap::Args)]
+pub struct Fork {
+    #[command(flatten)]
+    log: LogSource,
+    /// Fork as if the log had only its first N events
+    #[arg(long, value_name = "N")]
+    at: Option<u64>,
+    /// Print {seed, snapshot}
+    #[arg(long)]
+    json: bool,
+    /// Also write the side thread's log, for DeepSeek Harness to load; compressed if CHILD ends in .zstd
+    #[arg(short, long, value_name = "CHILD")]
+    output: Option<PathBuf>,
+    /// The side thread's session id [default: a new one]
+    #[arg(long, requires = "output")]
+    id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Forked {
+    keep: u64,
+    append: Vec<Value>,
+    snapshot: Option<String>,
+}
+
+impl Fork {
+    pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
+        let (log, info) = self.log.open(plugin)?;
+        let forked = log.fork(json!({"at": self.at}))?.parse()?;
+        if let Some(path) = &self.output {
+            self.write_child(&log, path)?;
+        }
+        if self.json {
+            let events = log.events(json!({"to": self.at}))?;
+            terminal::write_json(out, &plugin.build_inheritance(format!(r#"{{"events":{events}}}"#))?.to_string())?;
+        } else {
+            self.give_account(&info, &forked, out)?;
+        }
+        Ok(())
+    }
+
+    fn give_account(&self, info: &LogInfo, forked: &Forked, out: &mut impl Write) -> io::Result<()> {
+        let Forked { keep, append, snapshot } = forked;
+        let at = self.at.unwrap_or(info.events);
+        let cut = if at < info.events { format!(", forked after {at}") } else { String::new() };
+        writeln!(out, "Parent     {} ({}){cut}", count(info.events, "event"), info.format)?;
+        let added =
+            if append.is_empty() { String::new() } else { format!(", and {} added to end cleanly", append.len()) };
+        writeln!(out, "Inherited  {}{added}", count(*keep, "event"))?;
+
+        let turn = if *keep < at {
+            format!("cut off ({}), because a tool call has no result yet", count(at - keep, "event"))
+        } else if append.iter().any(|event| event["type"] == "turn/end") {
+            "kept, and closed as interrupted".into()
+        } else {
+            "none".into()
+        };
+        writeln!(out, "Open turn  {turn}")?;
+        let queued: u64 = append.iter().filter_map(|event| event["data"]["removedCount"].as_u64()).sum();
+        if queued > 0 {
+            writeln!(
+                out,
+                "Inbox      {} cancelled, so the thread does not take up the parent's work",
+                count(queued, "queued message")
+            )?;
+        }
+        if let Some(path) = &self.output {
+            writeln!(out, "Child log  {}", terminal::safe_line(&input::name(path)))?;
+        }
+        match snapshot {
+            Some(snapshot) => {
+                writeln!(out, "Snapshot   what the thread is told about the rest\n")?;
+                terminal::write_indented(out, "    ", snapshot)
+            }
+            None => writeln!(out, "Snapshot   none; the inherited events hold everything"),
+        }
+    }
+
+    fn write_child(&self, log: &Log, path: &Path) -> Result<()> {
+        let parent = if input::is_stdin(&self.log.path) { Handle::stdin().ok() } else { file_at(&self.log.path) };
+        let is_parent = parent.is_some() && parent == file_at(path);
+        ensure!(!is_parent, "{} is the log being forked; give -o another path", path.display());
+        ensure!(!path.exists() || path.is_file(), "{} is not a regular file; give -o another path", path.display());
+        let child = log.child(json!({"at": self.at, "id": self.id}))?;
+        save(child.as_bytes(), path).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// Only a regular file, because opening a pipe again would wait for a writer.
+fn file_at(path: &Path) -> Option<Handle> {
+    path.is_file().then(|| Handle::from_path(path).ok())?
+}
+
+/// Writes beside `path` and then renames, so that a failure leaves no half of a log there.
+fn save(lines: &[u8], path: &Path) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    if path.extension().is_some_and(|extension| extension == "zstd") {
+        // The host reads the header from a frame of its own.
+        let (header, events) = lines.split_at(lines.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+        let mut compressor = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+        compressor.include_checksum(true)?;
+        [header, events].into_iter().try_for_each(|frame| file.write_all(&compressor.compress(frame)?))?;
+    } else {
+        file.write_all(lines)?;
+    }
+    file.persist(path)?;
+    Ok(())
+}

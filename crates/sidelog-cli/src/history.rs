@@ -1,0 +1,137 @@
+//! `sidelog history`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sidelog_loader::Plugin;
+
+use crate::terminal::{self, safe_line};
+use crate::{input, progress};
+
+/// List the conversations stored in a directory, or print one
+#[derive(clap::Args)]
+pub struct History {
+    /// The history directory
+    dir: PathBuf,
+    /// The session to print
+    session: Option<String>,
+    /// Print the list or the conversation as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Deserialize)]
+struct Skipped {
+    line: u64,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Conversation {
+    events: Vec<Event>,
+}
+
+/// Only what is printed. A file can hold any value in the members that are merely copied from it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    r#type: String,
+    ts: Value,
+    text: String,
+    tool_name: String,
+    tool_input: String,
+    notice_level: Value,
+    status: Value,
+    attachments: Value,
+    edited: Option<Value>,
+    debug: Debug,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Debug {
+    tool_result: Value,
+}
+
+impl History {
+    pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
+        ensure!(self.dir.is_dir(), "{} is not a directory", self.dir.display());
+        let store = plugin.open_history(json!({"dir": input::utf8(&self.dir)?}))?;
+        let Some(id) = &self.session else {
+            let list = progress::during("Reading the directory", || store.list())?;
+            let written = if self.json {
+                terminal::write_json(out, &list.to_string())
+            } else {
+                write_list(&list.parse::<Vec<_>>()?, out)
+            };
+            return Ok(written?);
+        };
+        let session = json!({"sessionId": id});
+        for Skipped { line, reason } in store.skipped(&session)?.parse::<Vec<_>>()? {
+            terminal::report("warning", format_args!("skipped line {line}: {reason}"));
+        }
+        let stored = store.get(&session)?;
+        if stored.as_bytes() == b"null" {
+            bail!("{} has no session `{id}`; leave the session out to list them", self.dir.display());
+        }
+        if self.json {
+            return Ok(terminal::write_json(out, &stored.to_string())?);
+        }
+        for (index, event) in stored.parse::<Conversation>()?.events.iter().enumerate() {
+            if index > 0 && event.r#type != "tool" {
+                writeln!(out)?;
+            }
+            event.write(out)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_list(sessions: &[Value], out: &mut impl Write) -> io::Result<()> {
+    if sessions.is_empty() {
+        return writeln!(out, "No conversations.");
+    }
+    let text = |value: &Value| value.as_str().map(safe_line);
+    let name = |row: &Value| text(&row["sessionId"]).or_else(|| text(&row["file"])).unwrap_or_default();
+    let width = sessions.iter().map(|row| name(row).chars().count()).max().unwrap_or(0).clamp("SESSION".len(), 40);
+    writeln!(out, "{:width$}  {:16}  TITLE", "SESSION", "CHANGED (UTC)")?;
+    sessions.iter().try_for_each(|row| {
+        let title = text(&row["title"]).or_else(|| text(&row["error"])).unwrap_or("(no user message)".into());
+        writeln!(out, "{:width$}  {:16}  {title}", name(row), minute(&row["modifiedAt"]))
+    })
+}
+
+/// An ISO time to the minute, such as "2026-03-01 09:30".
+fn minute(time: &Value) -> String {
+    safe_line(time.as_str().unwrap_or_default()).replacen('T', " ", 1).chars().take(16).collect()
+}
+
+impl Event {
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let speaker = match self.r#type.as_str() {
+            "tool" => return self.write_tool(out),
+            "user" => "User",
+            "assistant" => "Assistant",
+            _ => "Question to the user",
+        };
+        let attachments = self.attachments.as_array().filter(|list| !list.is_empty());
+        let notes = [
+            Some(minute(&self.ts)),
+            self.edited.as_ref().map(|_| "edited".into()),
+            self.notice_level.as_str().map(safe_line),
+            self.status.as_str().map(safe_line),
+            attachments.map(|list| terminal::count(list.len() as u64, "attachment")),
+        ];
+        let notes = notes.into_iter().flatten().filter(|note| !note.is_empty());
+        writeln!(out, "{}", notes.fold(speaker.to_owned(), |line, note| line + " · " + &note))?;
+        terminal::write_indented(out, "  ", &self.text)
+    }
+
+    fn write_tool(&self, out: &mut impl Write) -> io::Result<()> {
+        let failed = if self.debug.tool_result["isError"] == true { " (failed)" } else { "" };
+        writeln!(out, "  → {}{failed}", safe_line(&format!("{} {}", self.tool_name, self.tool_input)))
+    }
+}

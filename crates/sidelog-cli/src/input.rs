@@ -1,0 +1,98 @@
+//! Opening the files that the commands read.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use serde_json::json;
+use sidelog_loader::{Log, Plugin, Reason};
+use tempfile::NamedTempFile;
+
+use crate::{progress, terminal};
+
+/// The plugin refuses more than 1 GiB, so one byte past that is enough to hear why.
+const ENOUGH: u64 = (1 << 30) + 1;
+
+/// The arguments that name a log.
+#[derive(clap::Args)]
+pub struct LogSource {
+    /// The log, plain or Zstandard; `-` is standard input
+    #[arg(value_name = "LOG")]
+    pub path: PathBuf,
+    /// The log's format: dsh, claude-code, codex or acp [default: recognised from the log]
+    #[arg(long)]
+    format: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct LogInfo {
+    pub format: String,
+    pub events: u64,
+    pub warnings: Vec<String>,
+}
+
+impl LogSource {
+    /// Reads the log and reports its warnings.
+    pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
+        let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;
+        let path = utf8(copy.as_ref().map_or(&self.path, NamedTempFile::path))?;
+        let log = progress::during("Reading the log", || plugin.open_log(json!({"path": path, "format": self.format})));
+        // An I/O error names the file itself.
+        let log = log.map_err(|error| match error.reason() {
+            Reason::Io => anyhow!(error),
+            _ => anyhow!(error).context(name(&self.path)),
+        })?;
+        let info: LogInfo = log.info()?.parse()?;
+        info.warnings.iter().for_each(|warning| terminal::report("warning", warning));
+        Ok((log, info))
+    }
+
+    /// Whether the log is standard input or another pipe, which can be read only once.
+    pub fn is_stream(&self) -> bool {
+        is_stdin(&self.path) || self.path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+    }
+
+    /// The plugin recognises and decompresses files only.
+    fn copy_to_file(&self) -> Result<NamedTempFile> {
+        let mut copy = NamedTempFile::new().context("cannot make a temporary file")?;
+        io::copy(&mut reader(&self.path)?, &mut copy).with_context(|| cannot_read(&self.path))?;
+        Ok(copy)
+    }
+}
+
+/// A whole file, or standard input, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut text = io::read_to_string(reader(path)?).with_context(|| cannot_read(path))?;
+    if text.starts_with('\u{FEFF}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+/// A path as JSON can carry it.
+pub fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| format!("the path {} is not UTF-8", path.display()))
+}
+
+pub fn name(path: &Path) -> String {
+    if is_stdin(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == "-"
+}
+
+fn reader(path: &Path) -> Result<impl Read + use<>> {
+    let reader: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path).with_context(|| cannot_read(path))?)
+    };
+    Ok(reader.take(ENOUGH))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", name(path))
+}
