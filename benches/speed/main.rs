@@ -6,6 +6,7 @@ mod display;
 mod history;
 mod provider;
 mod replay;
+mod session;
 
 const AREAS: &[(&str, fn())] =
     &[("display", display::run), ("replay", replay::run), ("history", history::run), ("provider", provider::run)];
