@@ -40,7 +40,7 @@ pub unsafe extern "C" fn sidelog_v1_history_open(
 ///
 /// Input:  {sessionId, record, opts}
 /// Result: null
-/// Errors: IO
+/// Errors: IO, after which the record is not stored
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sidelog_v1_history_append(
     cx: *mut Context,

@@ -93,13 +93,14 @@ impl Line<'_> {
     }
 }
 
-/// Why the line `text` has no effect on its conversation. A blank line needs no excuse.
+/// Why the line `text` has no effect on its conversation. `None` if it has one, or is blank.
 pub fn why_skipped(text: &str) -> Option<String> {
     match Line::parse(text) {
         Ok(line) if line.line_type().is_some() => None,
         Ok(line) => Some(line.type_name.mismatch("type", "a known type of line").to_string()),
         Err(_) if text.trim_ascii().is_empty() => None,
         Err(_) if text.contains('\0') => Some("not JSON: NUL bytes, from a power cut or from saving as UTF-16".into()),
+        Err(_) if text.contains("}\r{") => Some("not JSON: lines that end in CR alone; save the file with LF".into()),
         Err(error) => Some(error.to_string()),
     }
 }

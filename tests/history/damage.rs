@@ -48,6 +48,15 @@ fn each_skipped_line_has_its_place_and_reason() {
 }
 
 #[test]
+fn a_file_with_other_line_ends_or_another_encoding_is_reported_by_its_cause() {
+    let lines = user("a").repeat(2);
+    let utf16 = format!("\u{FEFF}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, cause) in [(lines.replace('\n', "\r").into_bytes(), "CR alone"), (utf16, "UTF-16")] {
+        assert!(Store::holding(bytes).on("skipped", "s").json()[0]["reason"].as_str().unwrap().contains(cause));
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_serves_every_call() {
     let saved = "\u{FEFF}{\"type\":\"user\",\"text\":\"a\",\"sourceId\":\"p\",\"sid\":\"x:y\"}\r\n\r\n{\"type\":\"user\",\"text\":\"b\"}";
     let store = Store::new();
