@@ -36,9 +36,13 @@ fn record(index: usize) -> (&'static str, Value) {
     }
 }
 
+fn input(session: &str, index: usize) -> String {
+    let (record, opts) = record(index);
+    json!({"sessionId": session, "record": record, "opts": opts}).to_string()
+}
+
 fn appends(session: &str, count: usize) -> Vec<String> {
-    let input = |(record, opts)| json!({"sessionId": session, "record": record, "opts": opts}).to_string();
-    (0..count).map(record).map(input).collect()
+    (0..count).map(|index| input(session, index)).collect()
 }
 
 pub fn run() {
@@ -62,6 +66,10 @@ pub fn run() {
         let ours = per_append(median_ms(|| append_all(&inputs)));
         report(measure, "µs", ours, ("Node's awaited `appendFile`", node), Target::Faster(10.0));
     }
+
+    let in_turn: Vec<_> = (0..APPENDS).map(|index| input(&format!("turn-{}", index % 100), index)).collect();
+    let ours = per_append(median_ms(|| append_all(&in_turn)));
+    report("One append, to each of 100 sessions in turn", "µs", ours, ("Node's, to one file", node), Target::None);
 
     let (long, mut get) = (dir.path().join("long.jsonl"), method_fn(store, "history_get"));
     let measure = format!("`history_get`, {LINES} lines, {} MB", fs::metadata(&long).unwrap().len() / 1_000_000);

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::ops::{ControlFlow, Range};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::line::{Line, decode};
 use crate::error::{Error, ErrorKind, Result};
@@ -20,12 +21,19 @@ pub enum Access {
 }
 
 pub struct LockedFile {
-    file: File,
-    pub path: PathBuf,
+    file: Arc<File>,
+    pub path: Arc<Path>,
     /// As it was when the lock was taken.
     pub metadata: Metadata,
     /// The most that may be held in memory at once.
     max_bytes: usize,
+}
+
+/// A file that is still open for appending, but no longer locked.
+pub struct IdleFile {
+    file: Arc<File>,
+    path: Arc<Path>,
+    metadata: Metadata,
 }
 
 /// A line of a file, with its LF if it has one.
@@ -39,10 +47,21 @@ impl LockedFile {
     /// Waits for the lock. `None` means that there is no such file or, when creating, no such directory.
     pub fn open(path: &Path, access: Access, max_bytes: usize) -> Result<Option<Self>> {
         match open_locked(path, access) {
-            Ok((file, metadata)) => Ok(Some(Self { file, path: path.into(), metadata, max_bytes })),
+            Ok((file, metadata)) => Ok(Some(Self { file: file.into(), path: path.into(), metadata, max_bytes })),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::io("open", path, &error)),
         }
+    }
+
+    pub fn unlock(self) -> IdleFile {
+        IdleFile { file: self.file.clone(), path: self.path.clone(), metadata: self.metadata.clone() }
+    }
+
+    /// `None` unless opening the path again would give the same file on the same terms.
+    pub fn relock(IdleFile { file, path, metadata: before }: IdleFile, max_bytes: usize) -> Option<Self> {
+        let metadata = lock_if_named(&file, &before, &path, Access::Write).ok()??;
+        let terms = |metadata: &Metadata| (metadata.mode(), metadata.uid(), metadata.gid());
+        Some(Self { file, path, metadata, max_bytes }).filter(|locked| terms(&locked.metadata) == terms(&before))
     }
 
     pub fn read_all(&self) -> Result<Vec<u8>> {
@@ -98,7 +117,7 @@ impl LockedFile {
         if last != [b'\n'] {
             line.insert(0, b'\n');
         }
-        (&self.file).write_all(&line).map_err(self.failed("write"))
+        (&*self.file).write_all(&line).map_err(self.failed("write"))
     }
 
     pub fn shorten(&self, len: u64) -> Result<()> {
@@ -139,7 +158,7 @@ impl LockedFile {
     }
 
     fn rewound(&self) -> Result<&File> {
-        (&self.file).rewind().map(|()| &self.file).map_err(self.failed("read"))
+        (&*self.file).rewind().map(|()| &*self.file).map_err(self.failed("read"))
     }
 
     fn too_large(&self, what: &str) -> Error {
@@ -149,7 +168,7 @@ impl LockedFile {
     }
 }
 
-/// Closing would not be enough: a child that the host forked meanwhile shares the lock for as long as it lives.
+/// Closing is not enough, even where it follows: a child that the host forked shares the lock for as long as it lives.
 impl Drop for LockedFile {
     fn drop(&mut self) {
         let _ = self.file.unlock();
@@ -172,16 +191,21 @@ fn open_locked(path: &Path, access: Access) -> io::Result<(File, Metadata)> {
         if !opened.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let locked = if access == Access::Read { file.lock_shared() } else { file.lock() };
-        // While this waited, the lock's last holder may have removed the file or put another in its place.
-        match locked.and_then(|()| fs::metadata(path)) {
-            Ok(named) if (named.dev(), named.ino()) == (opened.dev(), opened.ino()) => return Ok((file, named)),
-            Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::Interrupted) => {
-                return Err(error);
-            }
-            _ => file.unlock()?,
+        if let Some(metadata) = lock_if_named(&file, &opened, path, access)? {
+            return Ok((file, metadata));
         }
     }
+}
+
+/// Locks `file` if `path` still leads to it. The lock's last holder may have removed it or put another in its place.
+fn lock_if_named(file: &File, opened: &Metadata, path: &Path, access: Access) -> io::Result<Option<Metadata>> {
+    let locked = if access == Access::Read { file.lock_shared() } else { file.lock() };
+    let missed = match locked.and_then(|()| fs::metadata(path)) {
+        Ok(named) if (named.dev(), named.ino()) == (opened.dev(), opened.ino()) => return Ok(Some(named)),
+        Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::Interrupted) => Err(error),
+        _ => Ok(None),
+    };
+    file.unlock().and(missed)
 }
 
 fn remove_if_present(path: &Path) -> Result<()> {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::file::{Access, LockedFile};
 use super::iso_timestamp;
-use super::session::{Claim, EXTENSION, Names};
+use super::session::{Claim, EXTENSION, Names, is_ambiguous};
 use super::summary::short_line;
 use crate::error::{Error, Result};
 use crate::json::{Encode, OrNull, Text, object};
@@ -65,7 +65,7 @@ impl Entry {
 /// The id that leads to the file `name`.
 fn session_of(name: &str, claim: Claim) -> Option<String> {
     let id = match claim {
-        Claim::By(sid) if name.contains(['_', '~']) => sid,
+        Claim::By(sid) if is_ambiguous(name) => sid,
         _ => Text::from(name.strip_suffix(EXTENSION)?),
     };
     let Names { plain, overflow } = Names::of(&id);

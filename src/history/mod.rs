@@ -1,7 +1,7 @@
 //! Conversations on disk: one append-only JSON Lines file for each session.
 //!
-//! Writers only add lines; turns, merging and collapsing are worked out when reading. Every call opens its file, locks
-//! it and closes it again, so a store holds no descriptor and caches nothing that another process could make stale.
+//! Writers only add lines; turns, merging and collapsing are worked out when reading. Every call locks its file and
+//! then learns all it needs from the disk, since another process may have changed anything in between.
 //! An append that has returned is in the file, and a rewind is never seen half done.
 
 mod conversation;
@@ -10,6 +10,7 @@ mod event;
 mod file;
 mod line;
 mod listing;
+mod recent;
 mod record;
 mod rewind;
 mod session;

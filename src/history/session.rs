@@ -8,7 +8,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::file::{Access, LockedFile};
+use super::file::{Access, IdleFile, LockedFile};
 use crate::error::{Error, Result};
 use crate::json::Text;
 
@@ -37,6 +37,11 @@ impl Names {
     }
 }
 
+/// Whether the file `name` could be that of more than one id.
+pub fn is_ambiguous(name: &str) -> bool {
+    name.contains(['_', '~'])
+}
+
 /// Whose a file is, by its first readable line.
 pub enum Claim {
     /// It has no such line yet.
@@ -60,6 +65,19 @@ pub struct SessionFile {
     pub needs_sid: bool,
 }
 
+/// Locks again a file that the session `id` has appended to, if it is still that session's.
+pub fn resume(idle: IdleFile, id: &Text<'_>, max_bytes: usize) -> Option<SessionFile> {
+    let file = LockedFile::relock(idle, max_bytes)?;
+    // A rewind may have emptied it, and left it for another id to claim.
+    let is_ours = !is_ambiguous(file.path.file_name()?.to_str()?)
+        || match Claim::on(&file).ok()? {
+            Claim::Open => false,
+            Claim::Shared => true,
+            Claim::By(owner) => owner == *id,
+        };
+    is_ours.then_some(SessionFile { file, needs_sid: false })
+}
+
 /// Locks the file of the session `id`. `None` is as for [`LockedFile::open`].
 pub fn open(dir: &Path, id: &Text<'_>, access: Access, max_bytes: usize) -> Result<Option<SessionFile>> {
     let names = Names::of(id);
@@ -74,7 +92,7 @@ pub fn open(dir: &Path, id: &Text<'_>, access: Access, max_bytes: usize) -> Resu
     }
     let Some(file) = LockedFile::open(&dir.join(&plain), access, max_bytes)? else { return Ok(None) };
     let overflowed = || overflow_path.try_exists().map_err(|error| Error::io("open", &overflow_path, &error));
-    match if plain.contains('_') { Claim::on(&file)? } else { Claim::Shared } {
+    match if is_ambiguous(&plain) { Claim::on(&file)? } else { Claim::Shared } {
         Claim::By(other) if other != *id => overflow(access),
         // Since the first look, another writer of this session may have lost the plain file to one now cleared.
         Claim::Open if creating && overflowed()? => overflow(access),

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::conversation::Conversation;
 use super::durability::Durability;
 use super::file::{Access, LockedFile};
+use super::recent::Recent;
 use super::session::{self, SessionFile};
 use super::{Record, line, listing, rewind};
 use crate::error::{Error, ErrorKind, Result};
@@ -23,6 +24,8 @@ pub struct History {
     /// Absolute. Not a `PathBuf`, which can be exported only if it is UTF-8.
     dir: OsString,
     durability: Durability,
+    #[serde(skip)]
+    recent: Recent,
 }
 
 impl History {
@@ -32,15 +35,18 @@ impl History {
             return Err(ErrorKind::InvalidArgument.because("`dir` must be a path: not empty, and without NUL"));
         }
         let dir = std::path::absolute(dir).map_err(|error| Error::io("open", dir.as_ref(), &error))?;
-        Ok(Self { dir: dir.into(), durability: Durability::new(sync) })
+        Ok(Self { dir: dir.into(), durability: Durability::new(sync), recent: Recent::default() })
     }
 
     pub fn append(&mut self, id: &Text<'_>, record: Record, max_bytes: usize) -> Result<()> {
-        let SessionFile { file, needs_sid } = self.create(id, max_bytes)?;
+        let resumed = self.recent.take(id).and_then(|idle| session::resume(idle, id, max_bytes));
+        let SessionFile { file, needs_sid } = resumed.map_or_else(|| self.create(id, max_bytes), Ok)?;
         let line = record.into_line(needs_sid.then_some(id));
         let stored = file.append(line).and_then(|()| self.durability.changed(&file.path));
         // Taken back, so that the host can try again without storing it twice. Failing that, it is only a torn line.
-        stored.inspect_err(|_| drop(file.shorten(file.metadata.len())))
+        stored.inspect_err(|_| drop(file.shorten(file.metadata.len())))?;
+        self.recent.keep(id, file.unlock());
+        Ok(())
     }
 
     pub fn get(&self, id: &Text<'_>, max_bytes: usize) -> Result<Output<'static>> {
@@ -83,6 +89,7 @@ impl History {
 
     /// A `turn_index` that is negative or has a fraction names no turn.
     pub fn truncate_from_turn(&mut self, id: &Text<'_>, turn_index: f64, max_bytes: usize) -> Result<Output<'static>> {
+        self.release(id);
         let mut removed = None;
         if turn_index >= 0.0
             && turn_index.fract() == 0.0
@@ -97,6 +104,7 @@ impl History {
     }
 
     pub fn clear(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<()> {
+        self.release(id);
         let Some(file) = self.existing(id, Access::Remove, max_bytes)? else { return Ok(()) };
         file.remove()?;
         self.durability.removed(&file.path)
@@ -104,6 +112,11 @@ impl History {
 
     pub fn flush(&mut self) -> Result<()> {
         self.durability.flush()
+    }
+
+    /// Closes the session's file, since the disk cannot free one that is removed or replaced while it is open.
+    fn release(&mut self, id: &Text<'_>) {
+        self.recent.take(id);
     }
 
     fn dir(&self) -> &Path {

@@ -106,6 +106,68 @@ fn a_claim_that_a_crash_tore_is_made_again() {
 }
 
 #[test]
+fn a_session_moves_when_another_claims_the_file_that_a_rewind_emptied() {
+    let store = Store::new();
+    let other = Store::at(&store.dir);
+    store.say("a/b", "one");
+    other.rewind("a/b", 0).bytes();
+    other.say("a:b", "two");
+    store.say("a/b", "six");
+    assert_eq!([store.texts("a/b"), store.texts("a:b")], [["six"], ["two"]]);
+}
+
+#[test]
+fn an_append_follows_what_another_store_did_since_the_last() {
+    let store = Store::new();
+    store.say("s", "cleared");
+    Store::at(&store.dir).on("clear", "s").bytes();
+    store.say("s", "a");
+    store.write("s.jsonl", "x".repeat(user("a").len()));
+    store.say("s", "b");
+    assert_eq!(store.texts("s"), ["b"]);
+}
+
+/// The `/proc` entries of the descriptors that this process has on files in `dir`.
+#[cfg(target_os = "linux")]
+fn descriptors(dir: &std::path::Path) -> Vec<String> {
+    let all = fs::read_dir("/proc/self/fd").unwrap().map(Result::unwrap);
+    let inside = all.filter(|fd| fs::read_link(fd.path()).is_ok_and(|file| file.starts_with(dir)));
+    inside.map(|fd| fs::read_to_string(format!("/proc/self/fdinfo/{}", fd.file_name().display())).unwrap()).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn clearing_and_closing_let_go_of_files() {
+    let store = Store::new();
+    store.say("a", "a");
+    store.say("b", "b");
+    store.on("clear", "a").bytes();
+    assert_eq!(descriptors(&store.dir).len(), 1);
+    store.cx.handle(store.handle).call("close", "").bytes();
+    assert_eq!(descriptors(&store.dir).len(), 0);
+}
+
+/// Descriptors that share a lock also share a position, so the parent's must not move when the child writes.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_forked_child_does_not_share_its_parents_lock() {
+    alone(|dir| {
+        let (store, mut status) = (Store::at(dir), -1);
+        store.say("s", "parent");
+        let before = descriptors(dir);
+        // SAFETY: the only other thread is the test harness, which waits for this one and holds no lock.
+        unsafe {
+            match libc::fork() {
+                0 => libc::_exit(store.try_say("s", "child").status),
+                child => libc::waitpid(child, &mut status, 0),
+            };
+        }
+        assert_eq!((status, descriptors(dir)), (0, before));
+        assert_eq!(store.texts("s"), ["parent", "child"]);
+    });
+}
+
+#[test]
 fn a_session_keeps_one_file_while_a_rival_claims_and_clears_the_name() {
     for _ in 0..30 {
         let (store, start) = (Store::new(), Barrier::new(3));
