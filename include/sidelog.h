@@ -972,6 +972,62 @@ int32_t sidelog_v1_history_list(sidelog_context *cx,
  */
 int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct sidelog_buf *out);
 
+/* ==== Provider requests =========================================================================================== */
+
+/**
+ * A valid request that asks `question` beside a running agent. `provider` is "openai" (Chat Completions) or
+ * "anthropic" (Messages). `request` is the agent's request body, with any tool results that have arrived at its end,
+ * and `partial` is the payloads of its stream so far. What is valid in `request` is kept as it is. With `followUp`,
+ * they are the thread's own last request and answer. docs/requests.md has the details and the rules.
+ *
+ * Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?}
+ * Result: {request, repairs: [{rule, index, message}]}
+ * Errors: BAD_INPUT for a request or stream that is not this provider's; TOO_LARGE past its limit on messages
+ */
+int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * The same from a log of any format, as if it had only `at` events. The members of the request body `base`, except
+ * `messages`, override what the log says, and a null one removes it.
+ *
+ * Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
+ * Result: {request, repairs: [{rule, index, message}]}
+ * Errors: INVALID_ARGUMENT if neither the log nor `base` names a model
+ */
+int32_t sidelog_v1_log_side_request(sidelog_context *cx,
+                                    uint64_t handle,
+                                    const char *input,
+                                    size_t len,
+                                    struct sidelog_buf *out);
+
+/**
+ * The rules that a request breaks. `index` is the position in `messages`, or null for the rest of the request.
+ *
+ * Input:  {provider, request}
+ * Result: {problems: [{rule, index, message}]}
+ * Errors: BAD_INPUT for a request that is not this provider's
+ */
+int32_t sidelog_v1_check_request(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * The request with every problem repaired. A valid one comes back byte for byte.
+ *
+ * Input:  {provider, request}
+ * Result: {request, repairs: [{rule, index, message}]}
+ * Errors: BAD_INPUT for a request that is not this provider's or has no message; TOO_LARGE past its limit on messages
+ */
+int32_t sidelog_v1_repair_request(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * The assistant message in a stream's payloads so far, fit to be appended to `messages`. It leaves out calls that are
+ * cut off and thinking that is not signed, and is null while that leaves nothing. Unknown payloads are ignored.
+ *
+ * Input:  {provider, chunks}
+ * Result: {message, complete}
+ * Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
+ */
+int32_t sidelog_v1_accumulate_stream(const char *input, size_t len, struct sidelog_buf *out);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

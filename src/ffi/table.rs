@@ -7,6 +7,7 @@ use super::history::*;
 use super::lifecycle::*;
 use super::live::*;
 use super::log::*;
+use super::provider::*;
 use super::replay::*;
 use super::side::*;
 use crate::context::STATE_VERSION;
@@ -53,7 +54,7 @@ pub static API: Api = Api {
     log_messages: Method(Some(sidelog_v1_log_messages)),
     log_fork: Method(Some(sidelog_v1_log_fork)),
     log_child: Method(Some(sidelog_v1_log_child)),
-    log_side_request: Method(None),
+    log_side_request: Method(Some(sidelog_v1_log_side_request)),
     log_view: Method(None),
 
     live_open: Open(Some(sidelog_v1_live_open)),
@@ -94,8 +95,8 @@ pub static API: Api = Api {
     history_skipped: Method(Some(sidelog_v1_history_skipped)),
     history_list: Method(Some(sidelog_v1_history_list)),
 
-    accumulate_stream: Pure(None),
-    check_request: Pure(None),
-    repair_request: Pure(None),
-    side_request: Pure(None),
+    accumulate_stream: Pure(Some(sidelog_v1_accumulate_stream)),
+    check_request: Pure(Some(sidelog_v1_check_request)),
+    repair_request: Pure(Some(sidelog_v1_repair_request)),
+    side_request: Pure(Some(sidelog_v1_side_request)),
 };
