@@ -17,5 +17,6 @@ mod log;
 mod provider;
 mod replay;
 mod side;
+mod view;
 
 pub use ffi::API;

@@ -19,6 +19,8 @@ mod side;
 
 mod log;
 
+mod view;
+
 mod live;
 
 mod display;

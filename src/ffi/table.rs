@@ -10,6 +10,7 @@ use super::log::*;
 use super::provider::*;
 use super::replay::*;
 use super::side::*;
+use super::view::*;
 use crate::context::STATE_VERSION;
 
 /// The function table of this build, as `sidelog_get_api(1)` returns it.
@@ -55,7 +56,7 @@ pub static API: Api = Api {
     log_fork: Method(Some(sidelog_v1_log_fork)),
     log_child: Method(Some(sidelog_v1_log_child)),
     log_side_request: Method(Some(sidelog_v1_log_side_request)),
-    log_view: Method(None),
+    log_view: Method(Some(sidelog_v1_log_view)),
 
     live_open: Open(Some(sidelog_v1_live_open)),
     live_push: Method(Some(sidelog_v1_live_push)),

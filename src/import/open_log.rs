@@ -10,6 +10,7 @@ use super::recognise::{Recognised, recognise};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Json, object};
 use crate::log::{Draft, Events, Gain, Lines, LogFile, Store, Warnings};
+use crate::view::Cursors;
 
 #[derive(Serialize, Deserialize)]
 pub struct OpenLog {
@@ -18,6 +19,8 @@ pub struct OpenLog {
     file: Option<LogFile>,
     /// The format that the host named, if it did.
     declared: Option<Format>,
+    #[serde(skip)]
+    cursors: Cursors,
 }
 
 /// The way from bytes to events.
@@ -62,6 +65,10 @@ impl OpenLog {
         self.store.events()
     }
 
+    pub fn events_and_cursors(&mut self) -> (Events<'_, '_>, &mut Cursors) {
+        (self.store.events(), &mut self.cursors)
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.intake.warnings.messages();
         let line = self.intake.lines.number();
@@ -81,7 +88,8 @@ impl OpenLog {
         let mut draft = Draft::new(&mut self.store, max_bytes);
         self.intake.feed(bytes, max_bytes, &mut draft);
         self.intake.flush(&mut draft)?;
-        Ok(Growth { kept: draft.kept(), events: self.events().len() })
+        let kept = draft.kept();
+        Ok(self.grown(kept))
     }
 
     pub fn refresh(&mut self, max_bytes: usize) -> Result<Growth> {
@@ -91,12 +99,17 @@ impl OpenLog {
         let kept = file.gain(max_bytes).and_then(|gain| {
             if gain.from_start { self.read_afresh(gain, max_bytes) } else { self.read_on(gain, max_bytes) }
         });
-        Ok(Growth { kept: kept.map_err(|error| error.in_file(file.path()))?, events: self.events().len() })
+        Ok(self.grown(kept.map_err(|error| error.in_file(file.path()))?))
+    }
+
+    fn grown(&mut self, kept: usize) -> Growth {
+        self.cursors.keep(kept);
+        Growth { kept, events: self.events().len() }
     }
 
     fn empty(format: Format, declared: Option<Format>) -> Self {
         let intake = Intake { lines: Lines::default(), reader: AnyReader::new(format), warnings: Warnings::default() };
-        Self { store: Store::default(), intake, file: None, declared }
+        Self { store: Store::default(), intake, file: None, declared, cursors: Cursors::default() }
     }
 
     fn read_afresh(&mut self, mut gain: Gain, max_bytes: usize) -> Result<usize> {

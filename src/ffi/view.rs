@@ -1,0 +1,32 @@
+//! The entry point for views of a log.
+
+use super::prelude::*;
+use crate::import::OpenLog;
+use crate::live::LiveChunk;
+
+/// # Views
+///
+/// Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
+/// those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
+/// has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
+/// costs only what was added. When a log's `kept` falls below the events it had, view it again from 0.
+///
+/// `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them.
+///
+/// Input:  {as, from?, live?}
+/// Result: {items, next}
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sidelog_v1_log_view(
+    cx: *mut Context,
+    handle: u64,
+    input: *const c_char,
+    len: usize,
+    out: *mut Buf,
+) -> i32 {
+    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
+        let args = input.args()?;
+        let (view, from) = (args.required("as")?, args.optional("from")?.unwrap_or(0));
+        let (events, cursors) = log.events_and_cursors();
+        cursors.view(events, view, from, &LiveChunk::argument(&args)?, input.max_bytes)
+    })
+}

@@ -1,0 +1,75 @@
+//! Moments as the transcript events that a display folds into blocks.
+
+use super::items::Items;
+use super::moment::{ALLOWED, Block, Moment, Piece, REJECTED, Voice};
+use crate::json::{Encode, object};
+
+pub fn word(moment: Moment<'_>, out: &mut Items) {
+    let seq = out.origin.seq;
+    macro_rules! event {
+        ($kind:literal $(, $key:literal: $value:expr)*) => {
+            out.push(|offset| object! { "kind": $kind, "offset": offset $(, $key: $value)* })
+        };
+    }
+    macro_rules! whole {
+        ($role:literal, $prefix:literal, $text:expr) => {
+            event!("message", "role": $role, "messageId": format!("{}:{seq}", $prefix), "text": $text, "start": true,
+                "final": true)
+        };
+    }
+    match moment {
+        Moment::TurnStart { turn } => event!("turn", "index": turn - 1),
+        Moment::StepStart => event!("step"),
+        Moment::User { content, .. } => whole!("user", "user", content.text()),
+        Moment::Context(content) => whole!("system", "context", content.text()),
+        Moment::Notice(_, text) => whole!("system", "notice", text),
+        Moment::Piece(Piece { block, text, .. }) => {
+            event!("message", "role": role(block), "messageId": MessageId(block), "text": text);
+        }
+        Moment::Close { block, wiped } => event!(
+            "message", "role": role(block), "messageId": MessageId(block), "text": "",
+            "mode": wiped.then_some("snapshot"), "final": true
+        ),
+        Moment::Call(call) => event!("tool-call", "name": &call.name, "callId": &call.id, "args": call.input()),
+        Moment::Result { call, ok, content } => {
+            event!("tool-result", "ok": ok, "callId": &call.id, "content": content.text());
+        }
+        Moment::Ask { id, tool, reason, .. } => event!(
+            "permission", "phase": "request", "callId": id, "policy": "escalate",
+            "options": [option(ALLOWED, "Allow", "allow-once"), option(REJECTED, "Reject", "reject-once")],
+            "toolName": tool, "reason": reason
+        ),
+        Moment::Decision { id, outcome } => {
+            event!("permission", "phase": "resolution", "callId": id, "optionId": outcome, "allowed": outcome.is(ALLOWED));
+        }
+        Moment::Reset | Moment::Reply(_) | Moment::Usage(_) | Moment::Plan(_) | Moment::TurnEnd { .. } => {}
+    }
+}
+
+fn role(block: Block) -> &'static str {
+    match block.voice {
+        Voice::Reply => "assistant",
+        Voice::Reasoning => "system",
+    }
+}
+
+fn option(id: &'static str, name: &'static str, kind: &'static str) -> impl Encode {
+    object! { "optionId": id, "name": name, "kind": kind }
+}
+
+/// The string `reply:<turn>:<step>` or `reasoning:<turn>:<step>`.
+struct MessageId(Block);
+
+impl Encode for MessageId {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(match self.0.voice {
+            Voice::Reply => b"\"reply",
+            Voice::Reasoning => b"\"reasoning",
+        });
+        for number in self.0.step {
+            out.push(b':');
+            number.encode(out);
+        }
+        out.push(b'"');
+    }
+}
