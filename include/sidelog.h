@@ -547,6 +547,25 @@ int32_t sidelog_v1_log_child(sidelog_context *cx,
                              size_t len,
                              struct sidelog_buf *out);
 
+/* ==== Views ======================================================================================================= */
+
+/**
+ * Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
+ * those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
+ * has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
+ * costs only what was added. When a log's `kept` falls below the events it had, view it again from 0.
+ *
+ * `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them.
+ *
+ * Input:  {as, from?, live?}
+ * Result: {items, next}
+ */
+int32_t sidelog_v1_log_view(sidelog_context *cx,
+                            uint64_t handle,
+                            const char *input,
+                            size_t len,
+                            struct sidelog_buf *out);
+
 /* ==== Live chunks ================================================================================================= */
 
 /**
@@ -848,7 +867,7 @@ int32_t sidelog_v1_history_open(sidelog_context *cx,
  *
  * Input:  {sessionId, record, opts}
  * Result: null
- * Errors: IO
+ * Errors: IO, after which the record is not stored
  */
 int32_t sidelog_v1_history_append(sidelog_context *cx,
                                   uint64_t handle,
