@@ -71,6 +71,7 @@ impl OpenLog {
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.intake.warnings.messages();
+        warnings.extend(self.intake.reader.caveat());
         let line = self.intake.lines.number();
         if self.file.as_ref().is_some_and(LogFile::has_unfinished_frame) {
             warnings.push(format!("line {line}: the last Zstandard frame is torn or still being written"));
@@ -171,7 +172,7 @@ impl Intake {
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) -> Result<()> {
-        self.reader.flush(log, &mut self.warnings);
+        self.reader.flush(log);
         self.reader.strict().map_or(Ok(()), |reader| reader.verdict())
     }
 

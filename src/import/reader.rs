@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::acp::AcpReader;
+use super::claude_code::ClaudeCodeReader;
+use super::codex::CodexReader;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, clip};
 use crate::log::{Draft, DshReader, Line, Warnings};
@@ -13,7 +16,12 @@ pub trait Reader: Default {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings);
 
     /// Called after each batch of lines, to bring `log` up to date with them.
-    fn flush(&mut self, _log: &mut Draft<'_>, _warnings: &mut Warnings) {}
+    fn flush(&mut self, _log: &mut Draft<'_>) {}
+
+    /// A warning that holds for the lines so far, and that later ones may lift.
+    fn caveat(&self) -> Option<String> {
+        None
+    }
 }
 
 impl Reader for DshReader {
@@ -74,9 +82,15 @@ macro_rules! formats {
                 }
             }
 
-            pub fn flush(&mut self, log: &mut Draft<'_>, warnings: &mut Warnings) {
+            pub fn flush(&mut self, log: &mut Draft<'_>) {
                 match self {
-                    $(Self::$format(reader) => reader.flush(log, warnings),)*
+                    $(Self::$format(reader) => reader.flush(log),)*
+                }
+            }
+
+            pub fn caveat(&self) -> Option<String> {
+                match self {
+                    $(Self::$format(reader) => reader.caveat(),)*
                 }
             }
         }
@@ -85,6 +99,9 @@ macro_rules! formats {
 
 formats! {
     Dsh(DshReader) = "dsh",
+    ClaudeCode(ClaudeCodeReader) = "claude-code",
+    Codex(CodexReader) = "codex",
+    Acp(AcpReader) = "acp",
 }
 
 impl Format {
@@ -102,7 +119,6 @@ impl Format {
 impl AnyReader {
     /// The DSH reader, which is the only one that can refuse a log. The others skip what they cannot read.
     pub fn strict(&mut self) -> Option<&mut DshReader> {
-        #[allow(irrefutable_let_patterns)]
         if let Self::Dsh(reader) = self { Some(reader) } else { None }
     }
 }

@@ -1,0 +1,61 @@
+//! The JSON objects on a line, for the formats that carry on after damage.
+
+use memchr::memmem;
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+use crate::error::ErrorKind;
+use crate::json::{Json, Row};
+use crate::log::{Line, Warnings};
+
+/// Each try may read to the end of the line, so their number is bounded.
+const MAX_TRIES: usize = 8;
+
+/// Calls `each` for the record on `line`, with its members `keys`.
+///
+/// A crash can leave NULs on a line, or glue a record to a whole or torn one. Such a line is reported, and the whole
+/// records on it are still read. `opener` is how the format's records start.
+pub fn each_record<'a, const N: usize>(
+    line: Line<'a>,
+    opener: &str,
+    keys: &[&str; N],
+    warnings: &mut Warnings,
+    mut each: impl FnMut(Row<'a, N>, &mut Warnings),
+) {
+    let error = match line.text.clone().and_then(|text| Row::parse(text, keys)) {
+        Ok(row) if row.json.is_object() => return each(row, warnings),
+        Ok(row) => row.json.mismatch("record", "an object"),
+        Err(error) => error,
+    };
+    let records = salvage(line.text.unwrap_or_default(), opener);
+    let outcome = if records.is_empty() { "skipped" } else { "read only its whole records" };
+    warnings.fault(&error.within(outcome).at_line(line.number));
+    records.into_iter().for_each(|record| each(Row::of(record, keys), warnings));
+}
+
+/// Reports something about the line `number`.
+pub fn warn(warnings: &mut Warnings, number: u64, what: impl std::fmt::Display) {
+    warnings.fault(&ErrorKind::BadInput.because(what).at_line(number));
+}
+
+/// An ISO 8601 time as milliseconds since 1970.
+pub fn epoch_ms(time: Json<'_>) -> Option<i64> {
+    time.str()?.parse().ok().map(jiff::Timestamp::as_millisecond)
+}
+
+fn salvage<'a>(mut rest: &'a str, opener: &str) -> Vec<Json<'a>> {
+    let (mut records, mut failures) = (Vec::new(), 0);
+    while failures < MAX_TRIES {
+        rest = rest.trim_start_matches(['\0', ' ', '\r']);
+        let value = Deserializer::from_str(rest).into_iter::<&RawValue>().next().and_then(Result::ok);
+        if let Some(record) = value.map(Json::from).filter(|json| json.is_object() && rest.starts_with('{')) {
+            records.push(record);
+            rest = &rest[record.raw().len()..];
+        } else if let Some(at) = rest.as_bytes().get(1..).and_then(|after| memmem::find(after, opener.as_bytes())) {
+            (rest, failures) = (&rest[at + 1..], failures + 1);
+        } else {
+            break;
+        }
+    }
+    records
+}
