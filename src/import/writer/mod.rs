@@ -12,7 +12,7 @@ mod reply;
 mod request;
 mod sheet;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::ops::Range;
 
@@ -47,7 +47,7 @@ struct Progress {
     reply: Reply,
     /// The step's unanswered calls, each with its index in its message.
     open_calls: BTreeMap<String, usize>,
-    has_calls: bool,
+    answered_calls: BTreeSet<String>,
     /// User messages that are held back until those calls are answered.
     waiting: Vec<JsonBuf>,
     /// How the turn ends unless more of it follows, and the seq at which that is written.
@@ -175,7 +175,7 @@ impl Writer<'_, '_> {
 
     /// For formats that do not mark steps: what the model says after all its calls are answered is a new response.
     pub fn end_step_if_answered(&mut self) {
-        if self.state.has_calls && !self.has_open_calls() {
+        if !self.state.answered_calls.is_empty() && !self.has_open_calls() {
             self.end_step();
         }
     }
@@ -258,7 +258,8 @@ impl Writer<'_, '_> {
     }
 
     fn leave_step(&mut self, phase: Phase) {
-        (self.state.at.phase, self.state.open_calls, self.state.has_calls) = (phase, BTreeMap::new(), false);
+        self.state.at.phase = phase;
+        (self.state.open_calls, self.state.answered_calls) = Default::default();
         mem::take(&mut self.state.waiting).iter().for_each(|message| self.write_user_message(message));
     }
 

@@ -45,8 +45,11 @@ impl Reply {
 impl Writer<'_, '_> {
     /// Adds to the step's message. If this starts the message, it gets the id `id`.
     pub fn say(&mut self, id: Option<&str>, block: Block) {
-        if matches!(&block, Block::Call(call) if self.state.open_calls.contains_key(&call.id)) {
-            return;
+        // A step uses an id once. While the call is open this is the same call again, and after that another response.
+        match &block {
+            Block::Call(call) if self.state.open_calls.contains_key(&call.id) => return,
+            Block::Call(call) if self.state.answered_calls.contains(&call.id) => self.end_step(),
+            _ => {}
         }
         if self.state.reply.blocks.len() >= MAX_BLOCKS {
             self.finish_message();
@@ -58,7 +61,7 @@ impl Writer<'_, '_> {
         if let Block::Call(call) = &block {
             state.open_calls.insert(call.id.clone(), state.reply.blocks.len());
             state.reply.followers.push((self.now, Follower::Call(state.reply.blocks.len())));
-            (state.has_calls, state.at.answered) = (true, false);
+            state.at.answered = false;
         }
         state.reply.blocks.push(block);
     }
@@ -109,9 +112,8 @@ impl Writer<'_, '_> {
 
     /// Logs the result of an open call, and returns whether there was one.
     pub fn result(&mut self, call_id: &str, blocks: &[Block], failed: bool) -> bool {
-        if self.state.open_calls.remove(call_id).is_none() {
-            return false;
-        }
+        let Some((answered, _)) = self.state.open_calls.remove_entry(call_id) else { return false };
+        self.state.answered_calls.insert(answered);
         self.touch();
         let id = self.message_id(None);
         self.follow(Follower::Event(Kind::ToolResult, self.result_data(&id, call_id, blocks, failed, None)));
@@ -194,7 +196,7 @@ impl Writer<'_, '_> {
         if !self.state.reply.has_begun() {
             self.announce_request();
             (self.state.reply.id, self.state.reply.source) = (self.message_id(id), self.state.request.source());
-            self.state.at.answered = !self.state.has_calls;
+            self.state.at.answered = !self.has_open_calls() && self.state.answered_calls.is_empty();
         }
         if self.state.reply.blocks.is_empty() {
             self.state.reply.time = self.now;
