@@ -1,0 +1,97 @@
+import koffi from "koffi";
+import { invoke, json, readBytes, readJson } from "./call.js";
+import { deliver } from "./delivery.js";
+import { SidelogError } from "./error.js";
+import { contextExport, contextFree, contextImport, contextNew, type Pointer } from "./library.js";
+
+export interface ContextOptions {
+  /** The limit on one input and on one decompressed file. The default is 1 GiB. */
+  maxBytes?: number;
+}
+
+const dropped = new FinalizationRegistry(contextFree);
+
+/**
+ * Holds handles and their state. Handles share one context unless given their own, which is for setting a limit,
+ * closing many at once, or carrying their state to another process or release.
+ */
+export class Context implements Disposable {
+  readonly #cx: Pointer;
+  /** The calls in flight or queued, plus one until `close`. The last to leave frees the context. */
+  #users = 1;
+  #closed = false;
+
+  constructor(options: ContextOptions = {}) {
+    const input = json(options);
+    const cx = Buffer.alloc(koffi.sizeof("void *"));
+    invoke(contextNew, [input, input.length, deliver, null, cx], readJson);
+    this.#cx = koffi.decode(cx, "void *") as Pointer;
+    dropped.register(this, this.#cx, this);
+  }
+
+  /** A new context with the handles of an exported one. Reach each by its id: `new Log({ context, id })`. */
+  static import(state: Uint8Array, options?: ContextOptions): Context {
+    const context = new Context(options);
+    // koffi would take a number for an address, and a string's length is not its size.
+    if (!(state instanceof Uint8Array)) {
+      throw new SidelogError("INVALID_ARGUMENT", { message: "`state` must be the bytes that `export` returned" });
+    }
+    context.use((cx) => invoke(contextImport, [cx, state, state.length], readJson));
+    return context;
+  }
+
+  /** The state of every handle, as opaque bytes. It throws `BUSY` inside a listener and while file work is pending. */
+  export(): Buffer {
+    if (this.#users > 1) throw new SidelogError("BUSY", { message: "a call is in flight; try again when it is done" });
+    return this.use((cx) => invoke(contextExport, [cx], readBytes));
+  }
+
+  /** Frees every handle in the context, once the calls already made have finished. Closing twice is harmless. */
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#leave();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  /** @internal */
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** @internal Keeps the context alive during `work`. */
+  use<T>(work: (cx: Pointer) => T): T {
+    this.#enter();
+    try {
+      return work(this.#cx);
+    } finally {
+      this.#leave();
+    }
+  }
+
+  /** @internal Keeps the context alive until `work` settles. */
+  async useUntilSettled<T>(work: (cx: Pointer) => Promise<T>): Promise<T> {
+    this.#enter();
+    try {
+      return await work(this.#cx);
+    } finally {
+      this.#leave();
+    }
+  }
+
+  #enter(): void {
+    if (this.#closed) throw new SidelogError("BAD_HANDLE", { message: "the context is closed" });
+    this.#users++;
+  }
+
+  #leave(): void {
+    if (--this.#users > 0) return;
+    dropped.unregister(this);
+    contextFree(this.#cx);
+  }
+}
+
+export const sharedContext = new Context();

@@ -1,0 +1,41 @@
+/** The library's statuses from 1 up. */
+const CODES = [
+  "INVALID_ARGUMENT",
+  "BAD_INPUT",
+  "TOO_LARGE",
+  "BAD_HANDLE",
+  "IO",
+  "UNSUPPORTED",
+  "INTERNAL",
+  "BUSY",
+] as const;
+
+/** Why a call failed. `UNKNOWN` stands for a status that a later library has added. */
+export type ErrorCode = (typeof CODES)[number] | "UNKNOWN";
+
+/** What the library says about a failure. */
+export interface ErrorDetails {
+  message: string;
+  line?: number;
+  path?: string;
+}
+
+/** A call that the library refused. */
+export class SidelogError extends Error {
+  override readonly name = "SidelogError";
+  readonly code: ErrorCode;
+  /** The line of the log or file at fault, from 1. */
+  declare readonly line?: number;
+  /** The file at fault. */
+  declare readonly path?: string;
+
+  constructor(code: ErrorCode, { message, ...where }: ErrorDetails) {
+    super(message);
+    Object.assign(this, where);
+    this.code = code;
+  }
+}
+
+export function codeOf(status: number): ErrorCode {
+  return CODES[status - 1] ?? "UNKNOWN";
+}

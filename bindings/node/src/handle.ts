@@ -1,0 +1,94 @@
+import { invoke, invokeOffThread, json, type Reader, readJson } from "./call.js";
+import { type Context, sharedContext } from "./context.js";
+import { SidelogError } from "./error.js";
+import { method, opener } from "./library.js";
+
+/** Where a handle lives. */
+export interface HandleOptions {
+  context?: Context;
+  /** Takes over this handle of an imported `context` instead of opening one. Do so once for each id. */
+  id?: number;
+}
+
+const NO_INPUT = json({});
+
+/** Closes a handle or a subscription. */
+export function closeId(context: Context, id: number): void {
+  if (!context.closed) context.use((cx) => invoke(method("close"), [cx, id, null, 0], readJson));
+}
+
+function open(context: Context, name: string, input: Buffer): number {
+  const id = new BigUint64Array(1);
+  context.use((cx) => invoke(opener(name), [cx, input, input.length, id], readJson));
+  return Number(id[0]);
+}
+
+/** Opens a handle without blocking the event loop, and returns the options that take it over. */
+export async function openOffThread(name: string, { context = sharedContext, ...options }: HandleOptions) {
+  const input = json(options);
+  const id = new BigUint64Array(new ArrayBuffer(8));
+  await context.useUntilSettled((cx) => invokeOffThread(opener(name), [cx, input, input.length, id], readJson));
+  return { context, id: Number(id[0]) };
+}
+
+const dropped = new FinalizationRegistry(({ context, id }: Required<HandleOptions>) => {
+  try {
+    closeId(context, id);
+  } catch (error) {
+    // An id that was taken over may never have been issued, and a finalizer that throws ends the process.
+    if (!(error instanceof SidelogError)) throw error;
+  }
+});
+
+/**
+ * State that the library keeps. The garbage collector frees it eventually, but cannot see how large it is: call
+ * `close`, or declare the handle with `using`.
+ */
+export abstract class Handle implements Disposable {
+  readonly context: Context;
+  /** The handle's number in its context. It stays the same through an export and import. */
+  readonly id: number;
+  /** Settles when the last off-thread call has. Worker threads keep no order, so each call waits for this. */
+  #queue?: Promise<unknown>;
+
+  /** @internal */
+  constructor(name: string, { context = sharedContext, id, ...options }: HandleOptions) {
+    this.context = context;
+    this.id = id ?? open(context, name, json(options));
+    dropped.register(this, { context, id: this.id }, this);
+  }
+
+  /** Frees the state, after any file work that is pending. Later calls throw `BAD_HANDLE`; closing twice is harmless. */
+  close(): void {
+    const close = () => closeId(this.context, this.id);
+    if (!dropped.unregister(this)) return;
+    if (this.#queue) void this.#enqueue(close);
+    else close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  /** @internal */
+  protected call<T>(name: string, input: Uint8Array = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
+    return this.context.use((cx) => invoke(method(name), [cx, id, input, input.length], read));
+  }
+
+  /** @internal Runs a method off the event loop, after those called before it. */
+  protected async callOffThread<T>(name: string, input: object = {}): Promise<T> {
+    const bytes = json(input);
+    return this.context.useUntilSettled((cx) =>
+      this.#enqueue(() => invokeOffThread(method(name), [cx, this.id, bytes, bytes.length], readJson as Reader<T>)),
+    );
+  }
+
+  #enqueue<T>(work: () => T | Promise<T>): Promise<T> {
+    const result = (this.#queue ?? Promise.resolve()).then(work);
+    const leave = () => {
+      if (this.#queue === queue) this.#queue = undefined;
+    };
+    const queue = (this.#queue = result.then(leave, leave));
+    return result;
+  }
+}

@@ -1,0 +1,15 @@
+export * from "./bus.js";
+export * from "./constants.js";
+export { Context, type ContextOptions } from "./context.js";
+export * from "./display.js";
+export { type ErrorCode, SidelogError } from "./error.js";
+export type { Handle, HandleOptions } from "./handle.js";
+export type * from "./history-record.js";
+export * from "./history.js";
+export { version } from "./library.js";
+export * from "./live.js";
+export * from "./log.js";
+export * from "./provider.js";
+export * from "./side.js";
+export * from "./transcript.js";
+export * from "./web-event.js";

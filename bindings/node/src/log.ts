@@ -1,0 +1,163 @@
+import { fileURLToPath } from "node:url";
+import { json, readBytes } from "./call.js";
+import { SidelogError } from "./error.js";
+import { Handle, type HandleOptions, openOffThread } from "./handle.js";
+import type { HistoryRecord } from "./history-record.js";
+import type { AssistantLiveChunk } from "./live.js";
+import type { Provider, RepairedRequest } from "./provider.js";
+import type { SeedEvent } from "./side.js";
+import type { TranscriptEvent } from "./transcript.js";
+import type { Emitted } from "./web-event.js";
+
+export type LogFormat = "dsh" | "claude-code" | "codex" | "acp";
+
+export interface LogOptions extends HandleOptions {
+  /** Left out, it is "dsh" for an empty log, and recognised for a file. */
+  format?: LogFormat;
+}
+
+/** A log after it has taken in more bytes. */
+export interface LogGrowth {
+  /** How many events it has now. */
+  events: number;
+  /** How many of the first are as they were. Fewer than before means that the host rewrote its past. */
+  kept: number;
+}
+
+export interface LogInfo {
+  format: LogFormat;
+  header: Record<string, unknown> | null;
+  /** How many events there are. */
+  events: number;
+  /** The number of the turn in progress. */
+  openTurn: number | null;
+  /** The seq at which a side thread's own events start. */
+  ownFrom: number;
+  boundaryDelivered: boolean;
+  warnings: string[];
+}
+
+/** A message as a model sees it. */
+export interface LogMessage {
+  id: string;
+  role: string;
+  source: { kind: string; [key: string]: unknown };
+  content: { type: string; [key: string]: unknown }[];
+}
+
+export interface ForkOptions {
+  /** Acts as if the log had only this many events. */
+  at?: number;
+  /** The reply that is streaming outside the log. */
+  live?: readonly AssistantLiveChunk[];
+}
+
+/** A side thread's inheritance, without a copy of the log: its seed is the first `keep` events, then `append`. */
+export interface Fork {
+  keep: number;
+  append: SeedEvent[];
+  snapshot: string | null;
+}
+
+export interface LogSideRequestOptions extends ForkOptions {
+  provider: Provider;
+  question: string;
+  boundaryPrompt?: string;
+  /** Members of the request body, such as `model`, that override the log's. `messages` is ignored. */
+  base?: object;
+}
+
+/** The items of each view, ready for a display, a bus and a history. */
+export interface ViewItems {
+  transcript: TranscriptEvent;
+  web: Emitted & { offset: number };
+  history: HistoryRecord & { offset: number };
+}
+
+export interface ViewOptions<As extends keyof ViewItems> {
+  as: As;
+  /** The `next` of the previous call. */
+  from?: number;
+  live?: readonly AssistantLiveChunk[];
+}
+
+export interface LogView<As extends keyof ViewItems> {
+  items: ViewItems[As][];
+  next: number;
+}
+
+/** UTF-8 has no room for half a character, but the JSON string that it sits in has an escape for it. */
+function utf8(lines: string | Uint8Array): Uint8Array {
+  if (lines instanceof Uint8Array) return lines;
+  if (typeof lines !== "string") {
+    throw new SidelogError("INVALID_ARGUMENT", { message: "`lines` must be text or bytes; for an object, use `appendEvent`" });
+  }
+  const escape = (half: string) => `\\u${half.charCodeAt(0).toString(16)}`;
+  return Buffer.from(lines.isWellFormed() ? lines : lines.replace(/\p{Surrogate}/gu, escape));
+}
+
+/** A session's log, kept in the library so that a call carries only its answer across. */
+export class Log extends Handle {
+  /** An empty log, to mirror a running session into. */
+  constructor(options: LogOptions = {}) {
+    super("log_open", options);
+  }
+
+  /** Reads a log file, plain or Zstandard, off the event loop. */
+  static async open(path: string | URL, options: Omit<LogOptions, "id"> = {}): Promise<Log> {
+    // A missing path would open an empty log.
+    const input = { ...options, path: typeof path === "string" ? path : fileURLToPath(path) };
+    return new Log(await openOffThread("log_open", input));
+  }
+
+  /** Adds the format's lines, cut anywhere. A line counts once its newline has arrived. */
+  append(lines: string | Uint8Array): LogGrowth {
+    return this.call("log_append", utf8(lines));
+  }
+
+  /** Adds one event, or the header, as a line. */
+  appendEvent(event: object): LogGrowth {
+    return this.call("log_append", Buffer.from(`${JSON.stringify(event)}\n`));
+  }
+
+  /** Reads what the file has gained, off the event loop. Await it before other calls, which would block until it ends. */
+  refresh(): Promise<LogGrowth> {
+    return this.callOffThread("log_refresh");
+  }
+
+  info(): LogInfo {
+    return this.call("log_info");
+  }
+
+  /** The events from the seq `from` up to, but not including, `to`. */
+  events(range: { from?: number; to?: number } = {}): SeedEvent[] {
+    return this.call("log_events", json(range));
+  }
+
+  /** What a model sees after the first `at` events, with compaction and pruning applied. */
+  messages(options: { at?: number } = {}): LogMessage[] {
+    return this.call("log_messages", json(options));
+  }
+
+  /** What a side thread would inherit. The cost follows the open turn, not the log. */
+  fork(options: ForkOptions = {}): Fork {
+    return this.call("log_fork", json(options));
+  }
+
+  /** The fork as the log file of a new session `id`, titled after `question`. */
+  child(options: { at?: number; id?: string; question?: string } = {}): Buffer {
+    return this.call("log_child", json(options), readBytes);
+  }
+
+  /** The body of a request that asks a provider a side question about this log. */
+  sideRequest<Request extends object = Record<string, unknown>>(
+    options: LogSideRequestOptions,
+  ): RepairedRequest<Request> {
+    return this.call("log_side_request", json(options));
+  }
+
+  /** The log as transcript events, web events or history records. Pass `next` back as `from` to follow it. */
+  view<As extends keyof ViewItems>(options: ViewOptions<As>): LogView<As> {
+    return this.call("log_view", json(options));
+  }
+}
