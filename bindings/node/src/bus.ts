@@ -8,9 +8,9 @@ export interface EventBusOptions extends HandleOptions {
   capacity?: number;
   /** The number to go on from, for a replica or a restarted host. */
   lastSeq?: number;
-  /** How many events may wait for one subscription before it overflows. */
+  /** How many events may wait for one subscription before it overflows. The default is 100,000. */
   maxQueued?: number;
-  /** The same limit in bytes. */
+  /** The same limit in bytes. The default is 64 MiB. */
   maxQueuedBytes?: number;
   /** Takes what a listener throws. By default that becomes a process warning. */
   onError?: (error: unknown) => void;

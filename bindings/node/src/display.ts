@@ -103,7 +103,7 @@ class DisplayHandle<Result> extends Handle implements Display<Result> {
   }
 
   applyAll(events: Iterable<TranscriptEvent>): void {
-    this.call("display_apply_all", json({ events: [...events] }), () => undefined);
+    this.call("display_apply_all", json({ events: [...events], results: false }));
   }
 
   applyEach(events: Iterable<TranscriptEvent>): readonly Result[] {

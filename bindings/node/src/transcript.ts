@@ -98,7 +98,7 @@ export function parseChunk(stored: { readonly offset: number; readonly chunk: st
 }
 
 /** The chunk to store for an event. */
-export function encodeEvent(event: TranscriptEvent): string {
+export function encodeEvent(event: TranscriptEventBody & { readonly offset?: number }): string {
   return pure("encode_event", { event });
 }
 

@@ -1,0 +1,84 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { Context, createDisplayProjection, EventBus, LiveBuffer, Log } from "sidelog";
+import { sample } from "./support.js";
+
+async function collectUntil(done) {
+  for (let round = 0; !done(); round++) {
+    assert.ok(round < 200, "the garbage collector never freed it");
+    await setTimeout(1);
+    globalThis.gc();
+  }
+}
+
+test("a closed handle refuses calls, and closing again is harmless", () => {
+  const log = new Log();
+  log[Symbol.dispose]();
+  log.close();
+  assert.throws(() => log.info(), { code: "BAD_HANDLE" });
+});
+
+test("handles that are dropped without closing are freed, listeners and all", async () => {
+  const context = new Context();
+  const empty = context.export().length;
+  await (async () => {
+    await Log.open(sample, { context });
+    new LiveBuffer({ context });
+    createDisplayProjection({ context });
+    const bus = new EventBus({ context });
+    bus.subscribe(() => bus.length);
+    bus.emit({ t: "ping" });
+    assert.ok(context.export().length > empty);
+  })();
+  await collectUntil(() => context.export().length === empty);
+});
+
+test("a handle keeps its context alive, and no longer", async () => {
+  let collected = false;
+  const registry = new FinalizationRegistry(() => (collected = true));
+  const kept = new Log({ context: new Context() });
+  registry.register(new Log({ context: new Context() }).context);
+  await collectUntil(() => collected);
+  assert.equal(kept.info().events, 0);
+});
+
+test("exported handles carry on in another context under their ids", async () => {
+  const before = new Context();
+  const log = await Log.open(sample, { context: before });
+  const bus = new EventBus({ context: before });
+  bus.subscribe(() => {});
+  bus.emit({ t: "ping" });
+  const fork = log.fork();
+
+  const context = Context.import(before.export());
+  before.close();
+  assert.throws(() => log.fork(), { code: "BAD_HANDLE" });
+  assert.deepEqual(new Log({ context, id: log.id }).fork(), fork);
+  const restored = new EventBus({ context, id: bus.id });
+  assert.deepEqual([restored.emit({ t: "ping" }).seq, restored.watchers], [2, 0]);
+});
+
+test("only exported state can be imported", () => {
+  assert.throws(() => Context.import(Buffer.from("nonsense")), { code: "BAD_INPUT" });
+  assert.throws(() => Context.import("nonsense"), { code: "INVALID_ARGUMENT" });
+});
+
+test("a context's limit applies to its handles", () => {
+  const log = new Log({ context: new Context({ maxBytes: 100 }) });
+  assert.throws(() => log.append(" ".repeat(101)), { code: "TOO_LARGE" });
+});
+
+test("worker threads each have a bus of their own", async () => {
+  const script = `
+    const { parentPort, workerData } = require("node:worker_threads");
+    import(workerData).then(({ EventBus }) => {
+      const bus = new EventBus();
+      bus.subscribe((event) => parentPort.postMessage(event.seq));
+      bus.emit({ t: "ping" });
+    });`;
+  const run = () => once(new Worker(script, { eval: true, workerData: import.meta.resolve("sidelog") }), "message");
+  assert.deepEqual(await Promise.all([run(), run()]), [[1], [1]]);
+});
