@@ -10,5 +10,8 @@ const library = `libsidelog${koffi.extension}`;
 execFileSync("cargo", ["plugin"], { cwd: root, stdio: "inherit" });
 // Removed, not overwritten: writing into a library kills the processes that have it loaded.
 rmSync(dist, { recursive: true, force: true });
-cpSync(new URL(`target/plugin/release/${library}`, root), new URL(`${process.platform}-${process.arch}/${library}`, dist));
+cpSync(
+  new URL(`target/plugin/release/${library}`, root),
+  new URL(`${process.platform}-${process.arch}/${library}`, dist),
+);
 for (const licence of ["LICENSE-APACHE", "LICENSE-MIT"]) cpSync(new URL(licence, root), new URL(licence, dist));

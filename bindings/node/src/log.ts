@@ -90,7 +90,9 @@ export interface LogView<As extends keyof ViewItems> {
 function utf8(lines: string | Uint8Array): Uint8Array {
   if (lines instanceof Uint8Array) return lines;
   if (typeof lines !== "string") {
-    throw new SidelogError("INVALID_ARGUMENT", { message: "`lines` must be text or bytes; for an object, use `appendEvent`" });
+    throw new SidelogError("INVALID_ARGUMENT", {
+      message: "`lines` must be text or bytes; for an object, use `appendEvent`",
+    });
   }
   const escape = (half: string) => `\\u${half.charCodeAt(0).toString(16)}`;
   return Buffer.from(lines.isWellFormed() ? lines : lines.replace(/\p{Surrogate}/gu, escape));

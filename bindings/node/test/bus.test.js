@@ -20,7 +20,15 @@ test("a listener that throws harms neither the bus nor other listeners", () => {
   assert.deepEqual({ seen, errors, watchers: bus.watchers }, { seen: ["a", "b"], errors: ["a", "b"], watchers: 2 });
 });
 
-for (const [where, onError] of [["by default", undefined], ["when onError throws too", (error) => { throw error; }]]) {
+for (const [where, onError] of [
+  ["by default", undefined],
+  [
+    "when onError throws too",
+    (error) => {
+      throw error;
+    },
+  ],
+]) {
   test(`what a listener throws becomes a warning ${where}`, async () => {
     const bus = new EventBus({ onError });
     bus.subscribe(() => {
@@ -78,9 +86,16 @@ test("an attached client gets its backlog, then what waited for the start", () =
   const client = bus.attach("1", (event) => seen.push(event.text));
   assert.equal(
     sseFrames(client).toString(),
-    'event: gap\ndata: {"missed":1,"stale":false,"firstSeq":3}\n\n' + `id: 4\ndata: ${JSON.stringify(client.events[0])}\n\n`,
+    'event: gap\ndata: {"missed":1,"stale":false,"firstSeq":3}\n\n' +
+      `id: 4\ndata: ${JSON.stringify(client.events[0])}\n\n`,
   );
-  assert.deepEqual(bus.resume(1), { events: [{ ...chunk("cd"), seq: 4 }], firstSeq: 3, lastSeq: 4, missed: 1, stale: false });
+  assert.deepEqual(bus.resume(1), {
+    events: [{ ...chunk("cd"), seq: 4 }],
+    firstSeq: 3,
+    lastSeq: 4,
+    missed: 1,
+    stale: false,
+  });
   bus.emit(chunk("e"));
   assert.deepEqual(seen, []);
   client.start();

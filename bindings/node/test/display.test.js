@@ -8,7 +8,10 @@ test("batches take any iterable, and agree", () => {
   const events = new Set([say(0, "He"), say(1, "llo")]);
   const [all, each] = [createDisplayProjection(), createDisplayProjection()];
   assert.equal(all.applyAll(events.values()), undefined);
-  assert.deepEqual(each.applyEach(events).map(({ changed }) => changed.text), ["He", "Hello"]);
+  assert.deepEqual(
+    each.applyEach(events).map(({ changed }) => changed.text),
+    ["He", "Hello"],
+  );
   assert.deepEqual(all.blocks(), deriveDisplay(events));
   assert.deepEqual(each.blocks(), deriveDisplay(events));
 });

@@ -6,7 +6,8 @@ import { test } from "node:test";
 import { Context, ConversationHistoryRepo } from "sidelog";
 import { scratch } from "./support.js";
 
-const texts = async (dir) => (await new ConversationHistoryRepo({ dir }).getHistory("s")).events.map(({ text }) => text);
+const texts = async (dir) =>
+  (await new ConversationHistoryRepo({ dir }).getHistory("s")).events.map(({ text }) => text);
 
 test("a thousand calls that nobody awaits land in order, as they were when made", async (t) => {
   const dir = scratch(t);
@@ -25,7 +26,10 @@ test("hundreds of stores can work at once", async (t) => {
   assert.equal(new Set(await texts(dir)).size, 600);
 });
 
-for (const [what, close] of [["store", (repo) => repo.close()], ["context", (repo) => repo.context.close()]]) {
+for (const [what, close] of [
+  ["store", (repo) => repo.close()],
+  ["context", (repo) => repo.context.close()],
+]) {
   test(`closing a ${what} lets pending appends land, and refuses later ones`, async (t) => {
     const dir = scratch(t);
     const repo = new ConversationHistoryRepo({ dir, context: new Context() });
@@ -54,8 +58,14 @@ test("sessions are listed, and damaged lines reported", async (t) => {
   const repo = new ConversationHistoryRepo({ dir });
   await repo.append("s", { record: "user", opts: { text: "Why?" } });
   appendFileSync(join(dir, "s.jsonl"), "{torn\n");
-  assert.deepEqual((await repo.list()).map(({ sessionId, title }) => [sessionId, title]), [["s", "Why?"]]);
-  assert.deepEqual((await repo.getSkippedLines("s")).map(({ line }) => line), [2]);
+  assert.deepEqual(
+    (await repo.list()).map(({ sessionId, title }) => [sessionId, title]),
+    [["s", "Why?"]],
+  );
+  assert.deepEqual(
+    (await repo.getSkippedLines("s")).map(({ line }) => line),
+    [2],
+  );
 });
 
 test("deep nesting fits the small stack of a call off the event loop", async (t) => {

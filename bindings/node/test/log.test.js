@@ -7,7 +7,13 @@ import * as sidelog from "sidelog";
 import { parseLines, sample, scratch } from "./support.js";
 
 const { Log } = sidelog;
-const message = (text) => ({ type: "user/message", seq: 0, time: 0, data: { id: "m", role: "user", source: { kind: "user" }, content: [{ type: "text", text }] }, surfaceOp: "append" });
+const message = (text) => ({
+  type: "user/message",
+  seq: 0,
+  time: 0,
+  data: { id: "m", role: "user", source: { kind: "user" }, content: [{ type: "text", text }] },
+  surfaceOp: "append",
+});
 
 test("a file, its bytes and its events give the same fork as the array function", async () => {
   const file = await Log.open(pathToFileURL(sample));
@@ -58,7 +64,10 @@ test("refreshing reads what the file has gained", async (t) => {
   writeFileSync(path, `${JSON.stringify(message("a"))}\n`);
   const log = await Log.open(path);
   appendFileSync(path, `${JSON.stringify({ ...message("b"), seq: 1 })}\n`);
-  assert.deepEqual(await Promise.all([log.refresh(), log.refresh()]), [{ events: 2, kept: 1 }, { events: 2, kept: 2 }]);
+  assert.deepEqual(await Promise.all([log.refresh(), log.refresh()]), [
+    { events: 2, kept: 1 },
+    { events: 2, kept: 2 },
+  ]);
 });
 
 test("opening a file settles through the event loop, not in the call", async () => {

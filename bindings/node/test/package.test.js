@@ -9,9 +9,13 @@ import { root, scratch } from "./support.js";
 const read = (...path) => readFileSync(join(root, ...path), "utf8");
 
 test("every function of the header is used", () => {
-  const source = readdirSync(join(root, "bindings/node/src")).map((file) => read("bindings/node/src", file)).join();
+  const source = readdirSync(join(root, "bindings/node/src"))
+    .map((file) => read("bindings/node/src", file))
+    .join();
   const declared = read("include/sidelog.h").matchAll(/^\w.*\bsidelog_(?:v1_)?(\w+)\(/gm);
-  const unused = [...declared].map(([, name]) => name).filter((name) => !new RegExp(`\\("${name}"|_${name}\\(`).test(source));
+  const unused = [...declared]
+    .map(([, name]) => name)
+    .filter((name) => !new RegExp(`\\("${name}"|_${name}\\(`).test(source));
   // The only extension is for the Rust loader.
   assert.deepEqual(unused, ["get_extension"]);
 });
@@ -31,7 +35,7 @@ for (const [what, source, reason] of [
   ["is missing", undefined, /No such file/],
   ["is not sidelog", "int other;", /sidelog_get_api/],
   ["has another major version", "void *sidelog_get_api(unsigned major) { return 0; }", /lacks version 1 of the ABI/],
-  ["lacks a function", "void *sidelog_get_api(unsigned major) { return \"\"; }", /sidelog_v1_/],
+  ["lacks a function", 'void *sidelog_get_api(unsigned major) { return ""; }', /sidelog_v1_/],
 ]) {
   test(`a library that ${what} gets a message that says what to do`, (t) => {
     const path = join(scratch(t), "libsidelog.so");

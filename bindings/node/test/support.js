@@ -9,7 +9,10 @@ export const root = fileURLToPath(new URL("../../../", import.meta.url));
 export const sample = join(root, "examples/sample.jsonl");
 
 export function parseLines(text) {
-  return text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+  return text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
 }
 
 /** A folder of other people's recordings, and the test option that skips when it is missing. CI must have it. */

@@ -33,7 +33,10 @@ test("the host resumes a child's file, and answers in it", async (t) => {
   await agent.whenIdle();
   await ctx.sessions.flush(agent.session);
 
-  assert.deepEqual(requests.map(({ messages }) => messages.slice(0, -1)), [parent.messages({ at: parent.fork().keep })]);
+  assert.deepEqual(
+    requests.map(({ messages }) => messages.slice(0, -1)),
+    [parent.messages({ at: parent.fork().keep })],
+  );
   const written = await Log.open(ctx.sessionPersistence.locate(agent.session.header).path);
   assert.deepEqual(written.events(), agent.session.events);
 });
@@ -66,7 +69,10 @@ describe("version 0 logs", { skip }, () => {
         const { meta, events } = await ctx.sessionPersistence.load(store(child));
         const { keep, append } = log.fork({ at });
         assert.deepEqual(events.slice(0, -2), [...log.events({ to: keep }), ...append]);
-        assert.deepEqual(events.slice(meta.seedLength - 1).map(({ type }) => type), ["subagent/descriptor", "session/end-seed"]);
+        assert.deepEqual(
+          events.slice(meta.seedLength - 1).map(({ type }) => type),
+          ["subagent/descriptor", "session/end-seed"],
+        );
         assert.deepEqual([meta.origin, meta.parentSession], ["subagent", log.info().header.id]);
       }
     });
