@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use sidelog_testkit::{Program, compiler, library_path, output_of, root};
+use sidelog_testkit::{Program, compiler, library_path, output_of, root, slots_of};
 
 fn example(name: &str) -> Program {
     Program::build("c99", &format!("examples/c/{name}.c"), &["include".as_ref()])
@@ -28,8 +28,7 @@ fn the_linked_and_the_loaded_example_fork_the_sample_alike() {
 fn every_function_answers_every_bad_call_with_a_status() {
     let (header, folder) =
         (fs::read_to_string(root().join("include/sidelog.h")).unwrap(), tempfile::tempdir().unwrap());
-    let slots = header.lines().filter_map(|line| line.strip_prefix("    sidelog_")?.strip_suffix(';')?.split_once(' '));
-    let slots: Vec<_> = slots.map(|(shape, slot)| format!("SLOT({shape}, {slot})\n")).collect();
+    let slots: Vec<_> = slots_of(&header).iter().map(|(shape, slot)| format!("SLOT({shape}, {slot})\n")).collect();
     // Five more functions, of buffers and contexts, have shapes of their own.
     assert_eq!(
         slots.len() + 5,

@@ -4,6 +4,7 @@
 #![allow(missing_docs)]
 
 use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
 
 use abi_stable::StableAbi;
 
@@ -114,3 +115,6 @@ pub struct Api {
     pub repair_request: Pure,
     pub side_request: Pure,
 }
+
+// The last slot of each release stays where it was, so nothing can have been inserted before it.
+const _: () = assert!(offset_of!(Api, side_request) == 16 + 70 * size_of::<Pure>(), "the table of 1.0 has changed");

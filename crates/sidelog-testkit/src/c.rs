@@ -27,6 +27,11 @@ pub fn output_of(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// The slots of a header's table that have one of the three usual shapes, such as `("pure", "constants")`.
+pub fn slots_of(header: &str) -> Vec<(&str, &str)> {
+    header.lines().filter_map(|line| line.strip_prefix("    sidelog_")?.strip_suffix(';')?.split_once(' ')).collect()
+}
+
 /// A program linked against the library.
 pub struct Program {
     path: PathBuf,

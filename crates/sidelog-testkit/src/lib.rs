@@ -8,8 +8,8 @@ mod generate;
 mod library;
 mod seed;
 
-pub use c::{Program, compiler, output_of};
+pub use c::{Program, compiler, output_of, slots_of};
 pub use data::{Vector, corpus, root, seeded, vectors};
 pub use generate::{Shape, synthetic_log};
-pub use library::{Context, Failure, Handle, Out, Reply, library_path, pure, symbol};
+pub use library::{Context, Failure, Handle, Out, Reply, cargo, library_path, pure, symbol};
 pub use seed::assert_sound_seed;

@@ -11,17 +11,22 @@ use serde::Deserialize;
 use serde_json::Value;
 use sidelog_abi::{self as abi, Buf};
 
+/// Cargo, in the repository's root.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    // Cargo describes the running test in these, and build scripts that watch them would run again.
+    for (name, _) in env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name == "OUT_DIR") {
+        cargo.env_remove(name);
+    }
+    cargo.current_dir(crate::root());
+    cargo
+}
+
 /// The library that ships, built on first use. `SIDELOG_LIBRARY` names another, such as a quicker debug build.
 pub fn library_path() -> &'static Path {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         env::var_os("SIDELOG_LIBRARY").map(PathBuf::from).unwrap_or_else(|| {
-            // Cargo describes the running test in these, and build scripts that watch them would run again.
-            let mut cargo = Command::new(env!("CARGO"));
-            for (name, _) in env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name == "OUT_DIR") {
-                cargo.env_remove(name);
-            }
-            let built = cargo.args(["plugin", "--quiet"]).current_dir(crate::root()).status().unwrap();
-            assert!(built.success(), "`cargo plugin` failed");
+            crate::output_of(cargo().args(["plugin", "--quiet"]));
             crate::root().join("target/plugin/release").join(libloading::library_filename("sidelog"))
         })
     });

@@ -1,0 +1,78 @@
+//! The loader as a safe face of the C ABI.
+
+mod common;
+
+use std::sync::{Arc, mpsc};
+
+use common::*;
+use serde_json::{Value, json};
+use sidelog_loader::{Bus, Display, Error, History, LiveBuffer, Log, Plugin, Reason, Reply, Subscription};
+
+fn chunk(text: &str) -> Value {
+    json!({"t": "chunk", "text": text})
+}
+
+fn text_of(event: &str) -> String {
+    serde_json::from_str::<Value>(event).unwrap()["text"].as_str().unwrap().into()
+}
+
+const _: () = {
+    const fn shareable<T: Send + Sync>() {}
+    shareable::<(Plugin, Log, LiveBuffer, Display, Bus, Subscription, History, Reply, Error)>();
+};
+
+#[test]
+fn every_slot_of_the_table_has_a_method() {
+    let (header, methods) = (include_str!("../../../include/sidelog.h"), include_str!("../src/handles.rs"));
+    let slots = sidelog_testkit::slots_of(header);
+    assert!(slots.len() > 60);
+    for (_, slot) in slots {
+        assert!(methods.contains(&format!(" {slot}(")) || methods.contains(&format!("slot!({slot})")), "{slot}");
+    }
+}
+
+#[test]
+fn a_failure_carries_its_reason_line_and_path() {
+    let path = file_of("{\"type\":\"session\",\"version\":9}\n");
+    let error = load().open_log(json!({"path": path.to_str()})).unwrap_err();
+    assert_eq!((error.reason(), error.line(), error.path()), (Reason::Unsupported, Some(1), Some(&*path)));
+}
+
+#[test]
+fn a_reply_is_valid_input_and_outlives_its_plugin() {
+    let plugin = load();
+    let message = plugin.boundary_message(sample_log(&plugin).fork(()).unwrap()).unwrap();
+    assert!(!plugin.boundary_delivered(json!({"events": []})).unwrap());
+    drop(plugin);
+    assert!(message.parse::<String>().unwrap().contains("`bash` (executing)"));
+}
+
+#[test]
+fn a_subscription_takes_up_where_its_backlog_ends_and_stops_when_dropped() {
+    let (bus, (sent, heard)) = (load().open_bus(()).unwrap(), mpsc::channel());
+    bus.emit(chunk("a")).unwrap();
+    let (backlog, subscription) = bus.attach((), move |event| sent.send(text_of(event)).unwrap()).unwrap();
+    assert_eq!(backlog.parse::<Value>().unwrap()["events"][0]["text"], "a");
+    bus.emit(chunk("b")).unwrap();
+    assert!(heard.try_recv().is_err());
+    subscription.start().unwrap();
+    bus.emit(chunk("c")).unwrap();
+    drop(subscription);
+    bus.emit(chunk("d")).unwrap();
+    assert_eq!(heard.iter().collect::<String>(), "bc");
+    assert_eq!(bus.info().unwrap().parse::<Value>().unwrap()["watchers"], 0);
+}
+
+#[test]
+fn a_subscriber_may_emit_and_one_that_panics_harms_no_other() {
+    let (bus, (sent, heard)) = (Arc::new(load().open_bus(()).unwrap()), mpsc::channel());
+    let inner = bus.clone();
+    let subscriptions = [
+        bus.subscribe(|_| panic!("a subscriber's own bug")),
+        bus.subscribe(move |event| drop((text_of(event) == "ping").then(|| inner.emit(chunk("pong")).unwrap()))),
+        bus.subscribe(move |event| sent.send(text_of(event)).unwrap()),
+    ];
+    subscriptions.iter().for_each(|subscription| subscription.as_ref().unwrap().start().unwrap());
+    bus.emit(chunk("ping")).unwrap();
+    assert_eq!(heard.try_iter().collect::<Vec<_>>(), ["ping", "pong"]);
+}

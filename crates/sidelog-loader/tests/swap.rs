@@ -1,0 +1,153 @@
+//! Swaps that take effect, and swaps that are refused.
+
+mod common;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use common::*;
+use serde_json::{Value, json};
+use sidelog_loader::{Options, Plugin, Reason};
+use sidelog_testkit::{compiler, library_path, output_of};
+
+fn load_with(change: impl FnOnce(&mut Options)) -> sidelog_loader::Result<Plugin> {
+    let mut options = Options::default();
+    change(&mut options);
+    // SAFETY: the library is our own.
+    unsafe { Plugin::load_with(library_path(), options) }
+}
+
+#[test]
+fn a_new_build_takes_effect_on_handles_opened_before_it() {
+    let plugin = load();
+    let (log, path) = (sample_log(&plugin), file_of(shouting_build()));
+    assert!(!is_shouting(&log));
+    let report = swap(&plugin, &path).unwrap();
+    assert_eq!([report.from, report.to], [env!("CARGO_PKG_VERSION"); 2]);
+    assert!(is_shouting(&log));
+
+    // Overwriting the file in place harms nothing, and the same path gives the new code.
+    fs::write(&path, fs::read(library_path()).unwrap()).unwrap();
+    assert!(is_shouting(&log));
+    swap(&plugin, &path).unwrap();
+    assert!(!is_shouting(&log));
+}
+
+#[test]
+fn each_bad_build_is_refused_by_name_and_the_old_one_carries_on() {
+    let real = fs::read(library_path()).unwrap();
+    let half = &real[..real.len() / 2];
+    let other_library = file_of("");
+    output_of(compiler("c99").args(["-shared", "-x", "c", "include/sidelog.h", "-o"]).arg(&other_library));
+    let missing = file_of("");
+    fs::remove_file(&missing).unwrap();
+    let candidates = [
+        (missing, Reason::Io, "No such file"),
+        (file_of(""), Reason::Incomplete, "cut short"),
+        (file_of(half), Reason::Incomplete, "cut short"),
+        (file_of(&real[..real.len() - 1]), Reason::Incomplete, "cut short"),
+        (file_of([half, &vec![0; real.len() - half.len()]].concat()), Reason::Incomplete, "still being written"),
+        (file_of("This is a text file, and no library."), Reason::NotSidelog, "not a shared library"),
+        (other_library, Reason::NotSidelog, "does not export sidelog_get_api"),
+        (shim("api->major = 2"), Reason::WrongMajor, "major version 1"),
+        (shim(r#"use_layout("changed_layout")"#), Reason::WrongLayout, "`context_import`"),
+        (shim("api->constants = NULL"), Reason::WrongLayout, "slot 8 of its table is empty"),
+        (shim("api->size = 24"), Reason::WrongLayout, "24 bytes"),
+        (shim("abort()"), Reason::Crashed, "SIGABRT"),
+        (shim("_exit(0)"), Reason::Crashed, "exit status: 0"),
+        (shim("layout = (void *)8"), Reason::Crashed, "SIGSEGV"),
+        (shim("api->state_version = 0"), Reason::StateRefused, "up to format 0"),
+        (shim("api->context_import = fail_import"), Reason::StateRefused, "the state is damaged"),
+        (shim("api->context_import = skip_import"), Reason::StateLost, "not the state that it was given"),
+    ];
+    let plugin = load();
+    let log = sample_log(&plugin);
+    let before = log.events(()).unwrap().to_string();
+    for (path, reason, cause) in candidates {
+        let error = swap(&plugin, &path).unwrap_err();
+        assert!(error.reason() == reason && error.to_string().contains(cause), "{reason:?}: {error:?}");
+        assert_eq!(error.path(), Some(&*path));
+        assert_eq!(log.events(()).unwrap().to_string(), before);
+    }
+}
+
+#[test]
+fn a_build_that_hangs_is_refused() {
+    let mut options = Options::default();
+    options.probe_timeout = Duration::from_millis(200);
+    // SAFETY: the library only ever runs in the probe.
+    let refused = unsafe { Plugin::load_with(shim("for (;;) pause()"), options) };
+    assert_eq!(refused.unwrap_err().reason(), Reason::Hung);
+}
+
+#[test]
+fn an_older_plugin_lacks_slots_and_a_newer_one_has_more() {
+    let plugin = load();
+    let log = sample_log(&plugin);
+    swap(&plugin, shim(r#"api->size = offsetof(sidelog_api, build_inheritance); use_layout("older_layout")"#)).unwrap();
+    assert_eq!(plugin.constants().unwrap().parse::<Value>().unwrap()["LABEL_MAX_CHARS"], 48);
+    let error = log.fork(()).unwrap_err();
+    assert!(error.reason() == Reason::Unsupported && error.to_string().ends_with("has no `log_fork`"), "{error:?}");
+
+    swap(&plugin, shim("api->size = sizeof table; api->minor++; table.later_slot = api->constants")).unwrap();
+    assert!(!is_shouting(&log));
+}
+
+#[test]
+fn copies_are_private_and_leave_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = load_with(|options| options.copy_folder = folder.path().into()).unwrap();
+    swap(&plugin, library_path()).unwrap();
+    swap(&plugin, shim("abort()")).unwrap_err();
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+
+    fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
+    assert!(swap(&plugin, library_path()).unwrap_err().to_string().contains("other users could replace it"));
+}
+
+#[test]
+fn old_builds_stay_mapped_only_if_unloading_is_off() {
+    for (unload, copies) in [(true, 1), (false, 3)] {
+        let folder = tempfile::tempdir().unwrap();
+        let plugin =
+            load_with(|options| (options.unload, options.copy_folder) = (unload, folder.path().into())).unwrap();
+        (0..2).for_each(|_| drop(swap(&plugin, library_path()).unwrap()));
+        assert_eq!(mapped_copies(folder.path()), copies);
+    }
+}
+
+#[test]
+fn the_limit_on_input_survives_a_swap() {
+    let plugin = load_with(|options| options.max_bytes = Some(8)).unwrap();
+    let log = plugin.open_log(()).unwrap();
+    swap(&plugin, library_path()).unwrap();
+    assert_eq!(log.append("123456789").unwrap_err().reason(), Reason::TooLarge);
+}
+
+#[test]
+fn a_subscriber_can_swap() {
+    let (plugin, (sent, heard)) = (load(), mpsc::channel());
+    let (bus, log, inner) = (plugin.open_bus(()).unwrap(), sample_log(&plugin), plugin.clone());
+    let subscription =
+        bus.subscribe(move |_| sent.send(swap(&inner, file_of(shouting_build())).is_ok()).unwrap()).unwrap();
+    subscription.start().unwrap();
+    bus.emit(json!({"t": "chunk", "text": "x"})).unwrap();
+    assert!(heard.try_recv().unwrap() && is_shouting(&log));
+}
+
+#[test]
+fn the_watcher_swaps_a_finished_file_and_reports_a_broken_one() {
+    let (plugin, folder, (sent, heard)) = (load(), tempfile::tempdir().unwrap(), mpsc::channel());
+    let (log, path) = (sample_log(&plugin), folder.path().join("libsidelog.so"));
+    // SAFETY: the test writes every version of the file.
+    let watcher = unsafe { plugin.watch(&path, move |swap| sent.send(swap).unwrap()) }.unwrap();
+    fs::write(&path, "").unwrap();
+    assert_eq!(heard.recv().unwrap().unwrap_err().reason(), Reason::Incomplete);
+    fs::write(&path, shouting_build()).unwrap();
+    heard.iter().find(Result::is_ok);
+    assert!(is_shouting(&log));
+    drop(watcher);
+    assert!(heard.iter().all(|swap| swap.is_ok()), "the thread has ended, so this does too");
+}
