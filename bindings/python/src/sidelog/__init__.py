@@ -1,0 +1,104 @@
+"""Side questions, display blocks, replay and history for AI-agent hosts.
+
+An argument that is a JSON object or array may also be given as `bytes` of JSON, which spares parsing and rewriting it.
+The shapes of results are in `sidelog.types`.
+"""
+
+from . import types
+from ._abi import version
+from ._context import Context
+from ._display import Display, derive_display, derive_view, encode_event, parse_chunk
+from ._errors import (
+    BadHandleError,
+    BadInputError,
+    BusyError,
+    Error,
+    FileError,
+    InternalError,
+    InvalidArgumentError,
+    TooLargeError,
+    UnsupportedError,
+)
+from ._history import History, summarize_tool_input
+from ._live import LiveBuffer, live_events_of
+from ._log import Log
+from ._provider import accumulate_stream, check_request, repair_request, side_request
+from ._replay import Bus, Subscription, coalesce, sse_backlog, sse_frames
+from ._side import (
+    LABEL_MAX_CHARS,
+    MAX_BUFFERED,
+    SIDE_BOUNDARY_PREFIX,
+    SIDE_BOUNDARY_PROMPT,
+    SIDE_INJECTION_PLUGIN,
+    SIDE_LABEL_PREFIX,
+    SIDE_NEW_THREAD_TITLE,
+    boundary_delivered,
+    boundary_message,
+    build_inheritance,
+    has_dangling_tool_call,
+    is_context_injection,
+    open_turn_snapshot,
+    resolve_preset_id,
+    side_label,
+    side_thread_rows,
+    thread_has_completed_turn,
+    thread_history,
+    thread_own_events,
+    thread_own_log_events,
+    thread_trailing_pending,
+)
+
+__all__ = [
+    "LABEL_MAX_CHARS",
+    "MAX_BUFFERED",
+    "SIDE_BOUNDARY_PREFIX",
+    "SIDE_BOUNDARY_PROMPT",
+    "SIDE_INJECTION_PLUGIN",
+    "SIDE_LABEL_PREFIX",
+    "SIDE_NEW_THREAD_TITLE",
+    "BadHandleError",
+    "BadInputError",
+    "Bus",
+    "BusyError",
+    "Context",
+    "Display",
+    "Error",
+    "FileError",
+    "History",
+    "InternalError",
+    "InvalidArgumentError",
+    "LiveBuffer",
+    "Log",
+    "Subscription",
+    "TooLargeError",
+    "UnsupportedError",
+    "accumulate_stream",
+    "boundary_delivered",
+    "boundary_message",
+    "build_inheritance",
+    "check_request",
+    "coalesce",
+    "derive_display",
+    "derive_view",
+    "encode_event",
+    "has_dangling_tool_call",
+    "is_context_injection",
+    "live_events_of",
+    "open_turn_snapshot",
+    "parse_chunk",
+    "repair_request",
+    "resolve_preset_id",
+    "side_label",
+    "side_request",
+    "side_thread_rows",
+    "sse_backlog",
+    "sse_frames",
+    "summarize_tool_input",
+    "thread_has_completed_turn",
+    "thread_history",
+    "thread_own_events",
+    "thread_own_log_events",
+    "thread_trailing_pending",
+    "types",
+    "version",
+]

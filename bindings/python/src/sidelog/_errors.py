@@ -1,0 +1,70 @@
+"""One exception for each status of the C ABI."""
+
+import json
+
+
+class Error(Exception):
+    """A call failed. `code` is its status; `line` and `path` say where, when the cause is in a file."""
+
+    code: int
+    line: int | None = None
+    path: str | None = None
+
+
+class InvalidArgumentError(Error, ValueError):
+    """An argument is missing or of the wrong type."""
+
+    code = 1
+
+
+class BadInputError(Error, ValueError):
+    """The data is wrong: not UTF-8, not JSON, a malformed event or a damaged file."""
+
+    code = 2
+
+
+class TooLargeError(Error):
+    """The input is past a limit on size or nesting."""
+
+    code = 3
+
+
+class BadHandleError(Error):
+    """The handle or its context is closed."""
+
+    code = 4
+
+
+class FileError(Error, OSError):
+    """The file system refused."""
+
+    code = 5
+
+
+class UnsupportedError(Error):
+    """This release does not know the format or version asked for."""
+
+    code = 6
+
+
+class InternalError(Error):
+    """A bug in sidelog. Close the handle in use; everything else carries on."""
+
+    code = 7
+
+
+class BusyError(Error):
+    """Another call is using the context; try again."""
+
+    code = 8
+
+
+_BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
+
+
+def failure(status: int, reply: bytes) -> Error:
+    """The exception for a failed call. A status from a later release gives a plain `Error`."""
+    detail = json.loads(reply)
+    error = _BY_CODE.get(status, Error)(detail["message"])
+    error.code, error.line, error.path = status, detail.get("line"), detail.get("path")
+    return error

@@ -1,0 +1,44 @@
+"""Python values as the library's JSON input."""
+
+import json
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+_BYTES = (bytes, bytearray, memoryview)
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "model_dump"):
+        # The providers' SDKs return pydantic models and accept them back in requests. This is how they send them.
+        hidden = getattr(value, "__api_exclude__", None)
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=hidden)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, _BYTES):
+        raise TypeError("bytes can stand for a whole JSON argument, but not for a part of one")
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"a value of type {type(value).__name__} cannot be written as JSON")
+
+
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
+
+
+def utf8(json_text: str) -> bytes:
+    """An unpaired surrogate has no UTF-8 form, but Python's escape for one is also JSON's."""
+    return json_text.encode("utf-8", "backslashreplace")
+
+
+def encode(value: object) -> bytes:
+    """`value` as JSON. Bytes are taken to be JSON already."""
+    return bytes(value).removeprefix(BOM_UTF8) if isinstance(value, _BYTES) else utf8(_encoder.encode(value))
+
+
+def arguments(**named: object) -> bytes:
+    """An object of the arguments that are not `None`."""
+    parts: list[bytes] = []
+    for key, value in named.items():
+        if value is not None:
+            parts += (b',"' if parts else b'{"', key.encode(), b'":', encode(value))
+    return b"".join([*parts, b"}"]) if parts else b"{}"

@@ -1,0 +1,102 @@
+"""A session log kept in the library."""
+
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ._context import Context, Handle
+from ._json import arguments, encode, utf8
+from .types import (
+    Event,
+    Fork,
+    LogFormat,
+    LogGrowth,
+    LogInfo,
+    LogView,
+    Object,
+    Objects,
+    Provider,
+    RepairedRequest,
+    ViewKind,
+)
+
+
+class Log(Handle):
+    """An empty log, or the file at `path`, plain or Zstandard. A file's format is recognised unless given.
+
+    Where a method takes `at`, it answers as if the log had only that many events. `live` is `LiveBuffer.chunks`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        format: LogFormat | None = None,
+        context: Context | None = None,
+    ) -> None:
+        self._open("log_open", context, path=None if path is None else os.fsdecode(path), format=format)
+
+    def append(self, lines: bytes | str) -> LogGrowth:
+        """Adds the format's raw lines, cut anywhere. A line counts once its line feed has arrived."""
+        data = (
+            utf8(lines)
+            if isinstance(lines, str)
+            else lines
+            if isinstance(lines, bytes)
+            else memoryview(lines).tobytes()
+        )
+        return json.loads(self._send("log_append", data))
+
+    def extend(self, events: Iterable[Object]) -> LogGrowth:
+        """Adds each of `events` as one line."""
+        return self.append(b"".join(encode(event) + b"\n" for event in events))
+
+    def refresh(self) -> LogGrowth:
+        """Reads what the file has gained. One that was cut or replaced is read again."""
+        return self._call("log_refresh")
+
+    def info(self) -> LogInfo:
+        """The format, header, size, open turn and warnings."""
+        return self._call("log_info")
+
+    def events(self, start: int | None = None, stop: int | None = None) -> list[Event]:
+        """The events from the seq `start` up to, but not including, `stop`."""
+        return self._call("log_events", **{"from": start, "to": stop})
+
+    def messages(self, *, at: int | None = None) -> list[dict[str, Any]]:
+        """The messages that a model sees, with compaction and pruning applied."""
+        return self._call("log_messages", at=at)
+
+    def fork(self, *, at: int | None = None, live: Objects | None = None) -> Fork:
+        """A side thread's seed: the first `keep` events, then `append`. The cost follows the open turn, not the log."""
+        return self._call("log_fork", at=at, live=live)
+
+    def child(self, *, at: int | None = None, id: str | None = None, question: str | None = None) -> bytes:
+        """That fork as the log file of a new session called `id`, labelled after `question`."""
+        return self._send("log_child", arguments(at=at, id=id, question=question))
+
+    def side_request(
+        self,
+        provider: Provider,
+        question: str,
+        *,
+        at: int | None = None,
+        live: Objects | None = None,
+        boundary_prompt: str | None = None,
+        base: Object | None = None,
+    ) -> RepairedRequest:
+        """A request that asks `question` about the log. The members of `base`, such as `model`, override the log's."""
+        return self._call(
+            "log_side_request",
+            provider=provider,
+            question=question,
+            at=at,
+            live=live,
+            boundaryPrompt=boundary_prompt,
+            base=base,
+        )
+
+    def view(self, kind: ViewKind, start: int | None = None, *, live: Objects | None = None) -> LogView:
+        """The log as input for a `Display`, a `Bus` or a `History`. Pass `next` as `start` to get only what is new."""
+        return self._call("log_view", **{"as": kind, "from": start, "live": live})

@@ -1,0 +1,253 @@
+"""The shapes of arguments and results. Keys are spelt as in the JSON, so a result can be sent on as it is."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NotRequired, TypedDict
+
+# Arguments. Bytes are JSON text, which goes to the library unparsed.
+Object = Mapping[str, Any] | bytes
+Objects = Iterable[Mapping[str, Any]] | bytes
+
+Provider = Literal["openai", "anthropic"]
+LogFormat = Literal["dsh", "claude-code", "codex", "acp"]
+ViewKind = Literal["transcript", "web", "history"]
+RecordKind = Literal[
+    "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
+]
+
+# Events belong to the host and pass through whole, so their keys are open.
+Event = dict[str, Any]
+
+# Side threads
+
+
+class Inheritance(TypedDict):
+    seed: list[Event]
+    snapshot: str | None
+
+
+class SideThreadRow(TypedDict):
+    id: str
+    title: str
+    running: bool
+
+
+class LiveChunk(TypedDict):
+    attemptId: str
+    turn: int
+    step: int
+    index: int
+    time: int
+    chunk: dict[str, Any]
+
+
+# Logs
+
+
+class LogGrowth(TypedDict):
+    events: int
+    kept: int
+
+
+class LogInfo(TypedDict):
+    format: LogFormat
+    header: dict[str, Any] | None
+    events: int
+    openTurn: int | None
+    ownFrom: int
+    boundaryDelivered: bool
+    warnings: list[str]
+
+
+class Fork(TypedDict):
+    keep: int
+    append: list[Event]
+    snapshot: str | None
+
+
+class LogView(TypedDict):
+    items: list[Event]
+    next: int
+
+
+# Provider requests
+
+
+class Problem(TypedDict):
+    rule: str
+    index: int | None
+    message: str
+
+
+class CheckedRequest(TypedDict):
+    problems: list[Problem]
+
+
+class RepairedRequest(TypedDict):
+    request: dict[str, Any]
+    repairs: list[Problem]
+
+
+class AccumulatedStream(TypedDict):
+    message: dict[str, Any]
+    complete: bool
+
+
+# Display
+
+Role = Literal["assistant", "user", "system", "tool"]
+
+
+class ToolResult(TypedDict):
+    ok: bool
+    offset: int
+    content: NotRequired[str]
+
+
+class Tool(TypedDict):
+    name: str
+    offset: int
+    callId: NotRequired[str]
+    args: NotRequired[Any]
+    result: NotRequired[ToolResult]
+
+
+class PermissionOption(TypedDict):
+    optionId: str
+    name: str
+    kind: Literal["allow-once", "allow-always", "reject-once", "reject-always"]
+
+
+class PermissionResolution(TypedDict):
+    allowed: bool
+    optionId: str
+    offset: int
+    by: NotRequired[Literal["operator", "auto"]]
+
+
+class Permission(TypedDict):
+    callId: str
+    policy: Literal["escalate", "yolo"]
+    options: list[PermissionOption]
+    offset: int
+    toolName: NotRequired[str]
+    title: NotRequired[str]
+    reason: NotRequired[str]
+    resolved: NotRequired[PermissionResolution]
+
+
+class _Span(TypedDict):
+    id: str
+    startOffset: int
+    endOffset: int
+
+
+class TextBlock(_Span):
+    """A lean display leaves `text` out of `changed` when the change has a `delta`."""
+
+    kind: Literal["text"]
+    role: Role
+    messageId: NotRequired[str]
+    text: NotRequired[str]
+    complete: bool
+
+
+class ToolBlock(_Span):
+    kind: Literal["tool"]
+    tool: Tool
+
+
+class PermissionBlock(_Span):
+    kind: Literal["permission"]
+    permission: Permission
+
+
+class GapBlock(TypedDict):
+    kind: Literal["gap"]
+    id: str
+    beforeOffset: NotRequired[int]
+
+
+Block = TextBlock | ToolBlock | PermissionBlock | GapBlock
+
+
+class DisplayChange(TypedDict):
+    appended: bool
+    changed: NotRequired[Block]
+    delta: NotRequired[str]
+    closed: NotRequired[TextBlock]
+    anchored: NotRequired[GapBlock]
+    alsoAnchored: NotRequired[list[GapBlock]]
+
+
+class ViewMessage(TypedDict):
+    role: Role
+    text: str
+    offset: int
+
+
+class _Groups(TypedDict):
+    messages: list[ViewMessage]
+    tools: list[Tool]
+    permissions: list[Permission]
+
+
+class ViewTurn(_Groups):
+    index: float
+    startOffset: int
+    steps: int
+
+
+class View(_Groups):
+    turns: list[ViewTurn]
+    rawChunkCount: int
+    rawByteLength: int
+    lifecycle: Literal["open", "completed", "exited"]
+    eventCount: int
+
+
+# Replay
+
+
+class Backlog(TypedDict):
+    events: list[Event]
+    firstSeq: int
+    lastSeq: int
+    missed: int
+    stale: bool
+
+
+class BusInfo(TypedDict):
+    length: int
+    lastSeq: int
+    watchers: int
+
+
+# History
+
+
+class SessionHistory(TypedDict):
+    sessionId: str
+    events: list[Event]
+    committedSourceIds: list[str]
+
+
+class RemovedMessage(TypedDict):
+    text: str
+    ts: NotRequired[str]
+    attachments: NotRequired[list[dict[str, Any]]]
+
+
+class SkippedLine(TypedDict):
+    line: int
+    offset: int
+    bytes: int
+    reason: str
+
+
+class StoredSession(TypedDict):
+    sessionId: str | None
+    title: str | None
+    modifiedAt: str | None
+    bytes: int | None
+    file: str
+    error: NotRequired[str]
