@@ -92,4 +92,4 @@ def pure_bytes(name: str, /, **named: object) -> bytes:
 
 
 def pure(name: str, /, **named: object) -> Any:
-    return json.loads(pure_bytes(name, **named).decode())
+    return json.loads(pure_bytes(name, **named))

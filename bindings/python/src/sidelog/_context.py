@@ -6,6 +6,7 @@ and which frees it when the last reference goes; closing a `Context` only lets g
 
 import json
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from ctypes import c_uint64, c_void_p
@@ -31,11 +32,11 @@ class _Native:
         _when_dropped(self, _abi.context_free, pointer)
 
 
-class Resource:
+class Resource(ABC):
     """Something that `with` closes. A copy would share what it owns, so there are none."""
 
-    def close(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def close(self) -> None: ...
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +64,8 @@ class Context(Resource):
 
     def import_state(self, state: bytes) -> None:
         """Restores exported state into a context that has had no handles. Take each up again with its `adopt`."""
-        _abi.call("context_import", _abi.CONTEXT_IMPORT, self._enter(), bytes(memoryview(state)), len(state))
+        data = bytes(memoryview(state))
+        _abi.call("context_import", _abi.CONTEXT_IMPORT, self._enter(), data, len(data))
 
     def close(self) -> None:
         """Closes every handle in the context. Calls in flight finish first."""
@@ -118,4 +120,4 @@ class Handle(Resource):
         return self.context._send(name, self.id, data)
 
     def _call(self, name: str, /, **named: object) -> Any:
-        return json.loads(self._send(name, arguments(**named)).decode())
+        return json.loads(self._send(name, arguments(**named)))

@@ -30,7 +30,7 @@ def _deliver(receivers: Receivers, subscription: int, text: Any, length: int) ->
         receiver = receivers.get(subscription)
         if receiver is None:
             return
-        delivery = json.loads(text[:length].decode())
+        delivery = json.loads(text[:length])
         if "t" in delivery:
             receiver.listener(delivery)
         elif receiver.on_overflow is not None:

@@ -1,6 +1,8 @@
+# mypy: no-warn-return-any
 """Transcript events, and the blocks that a person reads."""
 
 import json
+from typing import Literal, overload
 
 from ._abi import pure
 from ._context import Context, Handle
@@ -18,9 +20,13 @@ class Display(Handle):
         """Folds one event in. An offset that was already passed changes nothing."""
         return json.loads(self._send("display_apply", encode(event)))
 
-    def apply_all(self, events: Objects) -> list[DisplayChange]:
-        """Folds in all of `events`, or none if one is malformed."""
-        return self._call("display_apply_all", events=events)
+    @overload
+    def apply_all(self, events: Objects, *, results: Literal[True] = True) -> list[DisplayChange]: ...
+    @overload
+    def apply_all(self, events: Objects, *, results: Literal[False]) -> None: ...
+    def apply_all(self, events: Objects, *, results: bool = True) -> list[DisplayChange] | None:
+        """Folds in all of `events`, or none if one is malformed. Pass `results=False` if only `blocks` matters."""
+        return self._call("display_apply_all", events=events, results=results)
 
     def note_gap(self) -> DisplayChange:
         """Shows that events were lost here. Call it before applying those that follow."""

@@ -1,3 +1,4 @@
+# mypy: no-warn-return-any
 """Conversations on disk."""
 
 import os

@@ -1,3 +1,4 @@
+# mypy: no-warn-return-any
 """The chunks of an answer that a host streams outside its log."""
 
 from ._abi import pure

@@ -1,3 +1,4 @@
+# mypy: no-warn-return-any
 """A session log kept in the library."""
 
 import json
@@ -39,13 +40,7 @@ class Log(Handle):
 
     def append(self, lines: bytes | str) -> LogGrowth:
         """Adds the format's raw lines, cut anywhere. A line counts once its line feed has arrived."""
-        data = (
-            utf8(lines)
-            if isinstance(lines, str)
-            else lines
-            if isinstance(lines, bytes)
-            else memoryview(lines).tobytes()
-        )
+        data = utf8(lines) if isinstance(lines, str) else bytes(memoryview(lines))
         return json.loads(self._send("log_append", data))
 
     def extend(self, events: Iterable[Object]) -> LogGrowth:

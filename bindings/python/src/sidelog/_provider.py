@@ -1,3 +1,4 @@
+# mypy: no-warn-return-any
 """Requests that OpenAI and Anthropic accept. Their SDKs' own objects may be used anywhere in an argument."""
 
 from collections.abc import Iterable

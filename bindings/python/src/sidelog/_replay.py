@@ -1,3 +1,4 @@
+# mypy: no-warn-return-any
 """Numbered web events, for clients that come late or reconnect."""
 
 import json
@@ -18,7 +19,7 @@ class Bus(Handle):
 
     A listener runs on a thread that emits, and may call the bus. What it raises goes to the "sidelog" logger. One that
     falls behind by more than `max_queued` events or `max_queued_bytes` gets no more; its `on_overflow` is then called
-    with the seq to attach after.
+    with a seq: close the subscription, and attach again after that seq.
 
     Where a method takes `after`, a string is read as a `Last-Event-ID` header.
     """

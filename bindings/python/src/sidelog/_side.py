@@ -1,3 +1,4 @@
+# mypy: no-warn-return-any
 """Side threads, from events that the host holds. For a long log, `Log` spares converting them on every call."""
 
 from typing import Final

@@ -1,0 +1,82 @@
+"""Arguments that no golden case passes reach the library."""
+
+import json
+import tomllib
+
+import sidelog
+
+PROMPT = f"{sidelog.SIDE_BOUNDARY_PREFIX}. Be brief."
+START = {"type": "start", "attemptId": "A", "revision": 1, "turn": 2, "step": 2}
+
+
+def test_version_is_the_workspaces(root):
+    assert sidelog.version() == tomllib.loads((root / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+
+
+def test_a_file_its_bytes_its_text_and_its_events_fork_alike(sample, events):
+    from_bytes, from_text, from_events = sidelog.Log(), sidelog.Log(format="dsh"), sidelog.Log()
+    from_bytes.append(sample.read_bytes())
+    from_text.append(sample.read_text())
+    assert from_events.extend(events) == {"events": len(events), "kept": 0}
+    fork = sidelog.Log(sample).fork()
+    assert from_bytes.fork() == from_text.fork() == from_events.fork() == fork
+    inheritance = {"seed": events[: fork["keep"]] + fork["append"], "snapshot": fork["snapshot"]}
+    assert sidelog.build_inheritance(events) == inheritance
+    assert sidelog.boundary_message(fork["snapshot"], boundary_prompt=PROMPT) == f"{PROMPT}\n\n{fork['snapshot']}"
+
+
+def test_a_log_answers_for_any_part_of_itself(sample, events):
+    log = sidelog.Log(sample)
+    assert log.events(3, 5) == events[3:5]
+    assert log.messages(at=5) == [events[4]["data"]]
+    assert log.fork(at=71) == {"keep": 71, "append": [], "snapshot": None}
+    assert log.info()["openTurn"] == 2
+
+
+def test_a_log_follows_its_file(sample, tmp_path, events):
+    (tmp_path / "log").write_bytes(sample.read_bytes()[:2000])
+    log = sidelog.Log(tmp_path / "log")
+    before = log.info()["events"]
+    (tmp_path / "log").write_bytes(sample.read_bytes())
+    assert log.refresh() == {"events": len(events), "kept": before}
+
+
+def test_a_child_is_a_log_of_its_own(sample):
+    child = sidelog.Log()
+    child.append(sidelog.Log(sample).child(at=71, id="side-1", question="why?"))
+    info, events = child.info(), child.events()
+    assert (info["header"]["id"], events[70]["type"]) == ("side-1", "turn/end")
+    assert "Side: why?" in json.dumps(events[71:])
+    assert sidelog.thread_history(events) == events[info["ownFrom"] :]
+    assert sidelog.thread_own_events({"event": event} for event in events) == sidelog.thread_own_log_events(events)
+
+
+def test_live_chunks_reach_a_fork(sample):
+    buffer = sidelog.LiveBuffer(cap=1)
+    buffer.push("s", START)
+    for index, text in enumerate(["dropped", "kept"]):
+        delta = {"type": "text-delta", "index": 0, "text": text}
+        buffer.push("s", {"type": "chunk", "attemptId": "A", "index": index, "time": 1, "chunk": delta})
+    live = buffer.chunks("s")
+    assert [chunk["chunk"]["text"] for chunk in live] == ["kept"]
+    log = sidelog.Log(sample)
+    assert log.fork(at=101, live=live) != log.fork(at=101) or "kept" in log.fork(live=live)["snapshot"]
+
+
+def test_a_lean_display_reports_deltas():
+    events = [{"kind": "message", "role": "user", "text": text, "offset": at} for at, text in enumerate("ab")]
+    assert sidelog.parse_chunk(1, sidelog.encode_event(events[1])) == events[1]
+    lean, quiet = sidelog.Display(lean=True), sidelog.Display()
+    change = lean.apply_all(events)[1]
+    assert (change["delta"], "text" in change["changed"]) == ("b", False)
+    assert quiet.apply_all(events, results=False) is None
+    assert lean.blocks() == quiet.blocks() == sidelog.derive_display(events)
+
+
+def test_a_store_lists_its_sessions_and_their_damage(tmp_path):
+    store = sidelog.History(tmp_path, sync=True)
+    store.append("s", "user", {"text": "hello"})
+    with (tmp_path / "s.jsonl").open("a") as file:
+        file.write("{torn")
+    assert [(session["sessionId"], session["title"]) for session in store.list()] == [("s", "hello")]
+    assert [line["line"] for line in store.skipped("s")] == [2]
