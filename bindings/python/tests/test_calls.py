@@ -6,7 +6,7 @@ import tomllib
 import sidelog
 
 PROMPT = f"{sidelog.SIDE_BOUNDARY_PREFIX}. Be brief."
-START = {"type": "start", "attemptId": "A", "revision": 1, "turn": 2, "step": 2}
+START = {"type": "start", "attemptId": "A", "revision": 1, "turn": 2, "step": 3}
 
 
 def test_version_is_the_workspaces(root):
@@ -59,8 +59,7 @@ def test_live_chunks_reach_a_fork(sample):
         buffer.push("s", {"type": "chunk", "attemptId": "A", "index": index, "time": 1, "chunk": delta})
     live = buffer.chunks("s")
     assert [chunk["chunk"]["text"] for chunk in live] == ["kept"]
-    log = sidelog.Log(sample)
-    assert log.fork(at=101, live=live) != log.fork(at=101) or "kept" in log.fork(live=live)["snapshot"]
+    assert "kept" in sidelog.Log(sample).fork(live=live)["snapshot"]
 
 
 def test_a_lean_display_reports_deltas():

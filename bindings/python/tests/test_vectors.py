@@ -14,8 +14,8 @@ def keywords(members):
     return {snake(key): value for key, value in members.items()}
 
 
-def live_buffer(steps):
-    buffer, results = sidelog.LiveBuffer(), []
+def live_buffer(steps, cap=None):
+    buffer, results = sidelog.LiveBuffer(cap=cap), []
     for step in steps:
         if "chunksFor" in step:
             results.append(buffer.chunks(step["chunksFor"]))

@@ -1,0 +1,146 @@
+// Calls every wrapper. The argument is an empty folder.
+
+#include <fstream>
+
+#include "check.hpp"
+
+using namespace sidelog;
+using namespace std::string_literals;
+
+static_assert(std::is_convertible_v<Json, JsonText> && !std::is_convertible_v<Json, OptionalText>);
+
+const std::string prompt = "Side conversation boundary. Be brief.";
+
+/** `json` as the library hands it back. */
+Json echo(const std::string &json) {
+    return thread_history(R"([{"type":"x","seq":0,"time":0,"data":)" + json + "}]").items().at(0)["data"];
+}
+
+void text_survives_both_ways() {
+    std::string text = "\"\\/ é € 😀 \xED\xA0\xBD alone \xED\xB8\x80"s;
+    for (char c = 0; c < 0x20; ++c) text += c;
+    assert(parse_chunk(0, text)["chunk"].as_string() == text);
+    assert(echo(R"("\/\u00e9\u20AC\ud83d\ude00\ud83d\u0041\\u0041")").as_string() == "/é€😀\xED\xA0\xBD" "A\\u0041");
+    assert(thrown_by([] { side_label("cut \xED\xA0"); }).code() == Code::bad_input);
+}
+
+void results_can_be_taken_apart() {
+    const Json value = echo(R"({ "a" : [ 1 , "],\"" , { "b" : [ ] } ], "\u0062": -9007199254740993, "c": 1, "c": {} ,
+                                 "big": 123456789012345678901234567890 })");
+    const std::vector<Json> items = value["a"].items();
+    assert(items.size() == 3 && items[0].as_int() == 1 && items[1].as_string() == "],\"");
+    assert(items[2]["b"].items().empty() && value["c"]["none"].is_null() && value["b"].as_int() == -9007199254740993);
+    assert(value["big"].text() == "123456789012345678901234567890");
+    thrown_by<std::domain_error>([&] { value["big"].as_int(); });
+    thrown_by<std::domain_error>([&] { value.items(); });
+    thrown_by<std::domain_error>([&] { value.as_bool(); });
+    thrown_by<std::domain_error>([] { Json()["a"]; });
+    assert(thrown_by<std::domain_error>([&] { items[0].as_string(); }).what() == "expected a string, not 1"s);
+}
+
+void errors_say_where(const std::filesystem::path &folder) {
+    const Error missing = thrown_by([&] { Log{folder / "gone"}; });
+    assert(missing.code() == Code::io && missing.path() == (folder / "gone").string() && !missing.line());
+    assert(contains(missing.what(), "No such file"));
+    const Error damaged = thrown_by([] {
+        Log().append("{oops\n" R"({"type":"turn/end","seq":1,"time":0,"data":{"turn":1}})" "\n");
+    });
+    assert(damaged.code() == Code::bad_input && damaged.line() == 1);
+    assert(thrown_by([] { Log({}, Context(10)).append("eleven bytes"); }).code() == Code::too_large);
+}
+
+Json live_chunks() {
+    LiveBuffer buffer(LiveBufferOptions{1});
+    buffer.push("s", R"({"type":"start","attemptId":"A","revision":1,"turn":2,"step":3})");
+    for (const char *index : {"0", "1"})
+        buffer.push("s", R"({"type":"chunk","attemptId":"A","time":1,"index":)"s + index +
+                             R"(,"chunk":{"type":"text-delta","index":0,"text":"streaming"}})");
+    const Json chunks = buffer.chunks("s");
+    assert(chunks.items().size() == 1 && live_events_of(chunks, 9).items().at(0)["seq"].as_int() == 10);
+    return chunks;
+}
+
+void side_threads() {
+    const Log log(sample);
+    const Json events = log.events(), live = live_chunks();
+    const std::string snapshot = log.fork({}, live)["snapshot"].as_string();
+    assert(contains(snapshot, "streaming") && open_turn_snapshot(events, live) == snapshot);
+    assert(build_inheritance(events, live)["snapshot"].as_string() == snapshot && !open_turn_snapshot("[]"));
+    assert(boundary_message(snapshot, prompt) == prompt + "\n\n" + snapshot);
+    assert(boundary_message() == constants()["SIDE_BOUNDARY_PROMPT"].as_string());
+    assert(has_dangling_tool_call(events, -1) && !has_dangling_tool_call(events, 115) && !boundary_delivered(events));
+    assert(is_context_injection(events.items()[5]["data"]) && side_label("why?") == "Side: why?");
+    assert(thread_own_log_events(events).items().size() == events.items().size());
+    assert(resolve_preset_id(R"({"agentPreset":"coder"})", events) == "coder");
+
+    const char *entries = R"([{"event":{"type":"turn/end","seq":0,"time":0,"data":{"turn":1}}}])";
+    assert(thread_own_events(entries).items().size() == 1);
+    assert(thread_has_completed_turn(entries) && !thread_trailing_pending(entries));
+    const char *sessions = R"({"a":{"id":"a","displayTitle":"Side: why?","origin":"subagent","parentId":"main"}})";
+    assert(side_thread_rows(sessions, "main").items().at(0)["id"].as_string() == "a");
+}
+
+void logs(const std::filesystem::path &folder) {
+    const Log log(sample);
+    assert(log.fork(71)["keep"].as_int() == 71 && log.messages(5).items().size() == 1);
+    assert(log.events(3, 5).items().size() == 2 && log.info()["openTurn"].as_int() == 2);
+
+    const std::string child = log.child(71, "side-1", "why?");
+    std::ofstream(folder / "child").flush();
+    Log appended(LogOptions{"dsh"}), followed(folder / "child", {"dsh"});
+    std::ofstream(folder / "child") << child;
+    assert(appended.append(child).text() == followed.refresh().text());
+    assert(followed.info()["header"]["id"].as_string() == "side-1" && contains(child, "Side: why?"));
+}
+
+void display() {
+    const Json first = parse_chunk(0, encode_event(R"({"kind":"message","role":"user","text":"a"})"));
+    const char *rest = R"([{"kind":"message","role":"user","text":"b","offset":1}])";
+    Display lean(DisplayOptions{true});
+    assert(lean.apply(first)["appended"].as_bool());
+    const Json change = lean.apply_all(rest).items().at(0);
+    assert(change["delta"].as_string() == "b" && change["changed"]["text"].is_null());
+    assert(lean.note_gap()["changed"]["kind"].as_string() == "gap" && lean.blocks().items().size() == 2);
+    assert(Display().apply_all(rest, false).is_null() && derive_display(rest).items().size() == 1);
+    assert(derive_view(rest)["eventCount"].as_int() == 1);
+}
+
+void replay() {
+    Bus bus(BusOptions{2, 10});
+    for (int count = 0; count < 3; ++count) bus.emit(R"({"t":"chunk","text":"a","at":0})");
+    assert(bus.since().items().size() == 2 && bus.since(12).text() == bus.since("12").text());
+    assert(coalesce(bus.since(0)).text() == bus.resume()["events"].text() && bus.resume(10)["missed"].as_int() == 1);
+
+    std::string sent;
+    auto [backlog, subscription] = bus.attach([&](const Json &event) { sent += sse_event(event); }, "12");
+    bus.emit(R"({"t":"ping"})");
+    sent += sse_frames(backlog);
+    subscription.start();
+    assert(sent.find("id: 13\n") == 0 && contains(sent, "\n\nid: 14\n"));
+    assert(contains(sse_keep_alive(bus.info()["lastSeq"].as_int()), R"("seq":14})"));
+}
+
+void history(const std::filesystem::path &folder) {
+    History store(folder / "history", {true});
+    store.append("s", "user", R"({"text":"hello","sourceId":"m1"})");
+    store.append("s", "user", R"({"text":"again"})");
+    store.flush();
+    assert(store.first_user_text("s") == "hello" && store.has_user_source_id("s", "m1"));
+    assert(store.truncate_from_turn("s", 1)["text"].as_string() == "again");
+    assert(store.get("s")["events"].items().size() == 1 && store.skipped("s").items().empty());
+    assert(store.list().items().at(0)["title"].as_string() == "hello");
+    store.clear("s");
+    assert(store.get("s").is_null() && summarize_tool_input(R"({"command":"ls"})") == "ls");
+}
+
+int main(int, char **argv) {
+    assert(version().find(std::to_string(SIDELOG_MAJOR) + ".") == 0);
+    text_survives_both_ways();
+    results_can_be_taken_apart();
+    errors_say_where(argv[1]);
+    side_threads();
+    logs(argv[1]);
+    display();
+    replay();
+    history(argv[1]);
+}

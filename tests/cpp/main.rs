@@ -1,0 +1,58 @@
+//! `sidelog.hpp`: programs built with it, and its coverage of `sidelog.h`.
+
+use std::fs;
+
+use sidelog_testkit::{Program, compiler, output_of, root};
+
+fn run(source: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    output_of(Program::build("c++17", source, &["include".as_ref()]).command().arg(folder.path()))
+}
+
+#[test]
+fn every_function_and_status_of_the_c_header_is_wrapped() {
+    let read = |name| fs::read_to_string(root().join("include").join(name)).unwrap();
+    let (c, cpp) = (read("sidelog.h"), read("sidelog.hpp"));
+    let table = c.split("sidelog_api").find(|part| part.contains("(*version)")).unwrap();
+    let slots = table.lines().filter_map(|line| match line.split_once("(*") {
+        Some((_, declarator)) => Some(declarator.split_once(')')?.0),
+        None => Some(line.strip_prefix("    sidelog_")?.strip_suffix(';')?.split_once(' ')?.1),
+    });
+    let macros = c.lines().filter_map(|line| Some(line.strip_prefix("#define ")?.split_once(' ')?.0));
+    let statuses = macros.skip_while(|name| *name != "SIDELOG_OK");
+
+    let is_used = |name: &str| {
+        let uses = ["api().#,", "api().#)", "sidelog_v1_#(", "sidelog_#(", "= #,", "!= #)"];
+        uses.iter().any(|pattern| cpp.contains(&pattern.replace('#', name)))
+    };
+    // The one extension describes Rust types to the Rust loader.
+    assert_eq!(slots.chain(statuses).filter(|name| !is_used(name)).collect::<Vec<_>>(), ["get_extension"]);
+}
+
+#[test]
+fn an_incompatible_library_is_refused_with_advice() {
+    run("tests/cpp/incompatible.cpp");
+}
+
+#[test]
+fn the_header_is_clean_under_strict_warnings_and_later_standards() {
+    let warnings = ["-Wconversion", "-Wsign-conversion", "-Wshadow", "-Wold-style-cast"];
+    output_of(compiler("c++20").args(warnings).args(["-fsyntax-only", "-x", "c++", "include/sidelog.hpp"]));
+}
+
+#[test]
+fn each_wrapper_carries_its_arguments_and_result() {
+    run("tests/cpp/calls.cpp");
+}
+
+#[test]
+fn handles_and_listeners_are_safe_in_any_order_of_destruction() {
+    run("tests/cpp/lifetimes.cpp");
+}
+
+#[test]
+fn the_example_forks_the_sample() {
+    let example = Program::build("c++17", "examples/cpp/fork.cpp", &["include".as_ref()]);
+    let printed = output_of(example.command().arg("examples/sample.jsonl"));
+    assert!(printed.contains("Side conversation boundary.\n") && printed.contains("`bash` (executing)"), "{printed}");
+}
