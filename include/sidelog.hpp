@@ -543,7 +543,7 @@ inline Json repair_request(std::string_view provider, JsonText request) {
     return detail::pure(api().repair_request, detail::Args().text("provider", provider).json("request", request));
 }
 
-/** {message, complete} */
+/** {message, complete}. The message is null while the stream has nothing usable. */
 inline Json accumulate_stream(std::string_view provider, JsonText chunks) {
     return detail::pure(api().accumulate_stream, detail::Args().text("provider", provider).json("chunks", chunks));
 }

@@ -51,12 +51,12 @@ class Agent:
                 self.partial.append(event)
             if event.type == "content_block_delta" and event.delta.type == "text_delta":
                 show(event.delta.text)
-        message = sidelog.accumulate_stream("anthropic", self.partial)["message"]
-        content: list[dict[str, Any]] = message["content"]
-        if content:
-            self.add(message)
         show("\n")
-        return content
+        message = sidelog.accumulate_stream("anthropic", self.partial)["message"]
+        if message is None:
+            return []
+        self.add(message)
+        return list(message["content"])
 
     def add(self, message: dict[str, Any]) -> None:
         with self.lock:

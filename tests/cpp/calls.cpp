@@ -93,6 +93,32 @@ void logs(const std::filesystem::path &folder) {
     assert(followed.info()["header"]["id"].as_string() == "side-1" && contains(child, "Side: why?"));
 }
 
+void requests() {
+    const char *request = R"({"model":"m","messages":[{"role":"user","content":"hi"}]})";
+    const char *chunks = R"([{"choices":[{"index":0,"delta":{"content":"So far"}}]}])";
+    assert(accumulate_stream("openai", chunks)["message"]["content"].as_string() == "So far");
+    assert(repair_request("openai", request)["request"].text() == request);
+
+    const Json side = side_request("openai", request, "why?", {chunks, prompt})["request"];
+    assert(contains(side.text(), "So far") && contains(side.text(), prompt) && contains(side.text(), "why?"));
+    assert(check_request("openai", side)["problems"].items().empty());
+    assert(!contains(side_request("openai", request, "why?", {chunks, {}, true}).text(), "boundary"));
+
+    const Log log(sample);
+    const Json early = log.side_request("anthropic", "why?", {R"({"model":"other"})", 71, {}, prompt})["request"];
+    assert(early["model"].as_string() == "other");
+    assert(contains(early.text(), prompt) && !contains(early.text(), "Fix it"));
+    assert(contains(log.side_request("openai", "why?", {{}, {}, live_chunks()}).text(), "streaming"));
+}
+
+void views() {
+    const Log log(sample);
+    const Json view = log.view("transcript");
+    assert(derive_display(view["items"]).items().at(0)["role"].as_string() == "user");
+    assert(log.view("transcript", view["next"].as_int(), "[]")["items"].items().empty());
+    assert(thrown_by([&] { log.view("web", {}, "5"); }).code() == Code::invalid_argument);
+}
+
 void display() {
     const Json first = parse_chunk(0, encode_event(R"({"kind":"message","role":"user","text":"a"})"));
     const char *rest = R"([{"kind":"message","role":"user","text":"b","offset":1}])";
@@ -140,6 +166,8 @@ int main(int, char **argv) {
     errors_say_where(argv[1]);
     side_threads();
     logs(argv[1]);
+    requests();
+    views();
     display();
     replay();
     history(argv[1]);

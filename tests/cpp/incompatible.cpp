@@ -10,5 +10,6 @@ const sidelog_api *sidelog_get_api(std::uint32_t) {
 
 int main() {
     const sidelog::Error error = thrown_by([] { sidelog::Log(); });
-    assert(error.code() == sidelog::Code::unsupported && contains(error.what(), "install the release") && !error.line());
+    assert(error.code() == sidelog::Code::unsupported && !error.line());
+    assert(contains(error.what(), "install the release"));
 }

@@ -56,3 +56,15 @@ fn the_example_forks_the_sample() {
     let printed = output_of(example.command().arg("examples/sample.jsonl"));
     assert!(printed.contains("Side conversation boundary.\n") && printed.contains("`bash` (executing)"), "{printed}");
 }
+
+#[test]
+fn the_snippets_of_the_manual_run() {
+    let manual = fs::read_to_string(root().join("docs/cpp.md")).unwrap();
+    let snippets: String = manual.split("```cpp\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
+    let source = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();
+    fs::write(&source, format!("#include <iostream>\n#include <sidelog.hpp>\nint main() {{\n{snippets}}}\n")).unwrap();
+    let printed = run(source.path().to_str().unwrap());
+    for part in ["my-model", "no-such-file.jsonl\nid: 1\n", "id: 2\n", "gap:0"] {
+        assert!(printed.contains(part), "no {part:?} in {printed}");
+    }
+}

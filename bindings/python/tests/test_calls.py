@@ -3,6 +3,9 @@
 import json
 import tomllib
 
+import anthropic
+import pytest
+
 import sidelog
 
 PROMPT = f"{sidelog.SIDE_BOUNDARY_PREFIX}. Be brief."
@@ -60,6 +63,48 @@ def test_live_chunks_reach_a_fork(sample):
     live = buffer.chunks("s")
     assert [chunk["chunk"]["text"] for chunk in live] == ["kept"]
     assert "kept" in sidelog.Log(sample).fork(live=live)["snapshot"]
+    assert "kept" in json.dumps(sidelog.Log(sample).side_request("openai", "why?", live=live))
+
+
+def test_a_side_thread_starts_and_goes_on():
+    request = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
+    chunks = [{"choices": [{"index": 0, "delta": {"content": "So far"}}]}]
+    first = sidelog.side_request("openai", request, "why?", partial=chunks, boundary_prompt=PROMPT)["request"]
+    assert first["messages"][1] == sidelog.accumulate_stream("openai", chunks)["message"]
+    assert sidelog.accumulate_stream("openai", []) == {"message": None, "complete": False}
+    second = json.dumps(sidelog.side_request("openai", first, "and?", partial=chunks, follow_up=True)["request"])
+    assert second.count(PROMPT) == second.count(sidelog.SIDE_BOUNDARY_PREFIX) == 1
+
+
+def test_a_request_made_of_sdk_objects_is_checked_and_repaired():
+    call = {"type": "tool_use", "id": "a", "name": "bash", "input": {}}
+    text = anthropic.types.ParsedTextBlock[dict](type="text", text="{}", parsed_output={})
+    content = [text, anthropic.types.ToolUseBlock(**call)]
+    request = {"messages": [{"role": "user", "content": "hi"}, {"role": "assistant", "content": content}]}
+    assert sidelog.check_request("anthropic", request)["problems"]
+    repaired = sidelog.repair_request("anthropic", request)["request"]
+    assert repaired["messages"][1]["content"] == [{"type": "text", "text": "{}"}, call]
+    assert sidelog.check_request("anthropic", repaired) == {"problems": []}
+
+
+def test_a_log_makes_a_side_request(sample):
+    side = sidelog.Log(sample).side_request("anthropic", "why?", at=71, boundary_prompt=PROMPT, base={"model": "other"})
+    text = json.dumps(side)
+    assert (side["request"]["model"], PROMPT in text, "Fix it" in text) == ("other", True, False)
+
+
+def test_views_feed_a_display_a_bus_and_a_history(sample, tmp_path):
+    log, bus, store = sidelog.Log(sample), sidelog.Bus(), sidelog.History(tmp_path)
+    for event in log.view("web")["items"]:
+        bus.emit(event)
+    for item in log.view("history")["items"]:
+        store.append("s", item["record"], item["opts"])
+    view = log.view("transcript")
+    first = sidelog.derive_display(view["items"])[0]["text"]
+    assert first == bus.since()[0]["text"] == store.first_user_text("s") == "Why does the checkout test fail?"
+    assert log.view("transcript", view["next"]) == {"items": [], "next": view["next"]}
+    with pytest.raises(sidelog.InvalidArgumentError, match="`live`"):
+        log.view("web", live=b"5")
 
 
 def test_a_lean_display_reports_deltas():

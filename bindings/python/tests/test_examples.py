@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import anthropic
 import pytest
-from strict_server import Server, read_file, stream, text, thinking
+from strict_server import Server, blocks, read_file, stream, text, thinking
 
 import sidelog
 
@@ -104,10 +105,17 @@ def test_btw_typed_while_a_tool_runs_sees_the_results_so_far(root, server):
         assert (chat.stdout.read(), chat.stderr.read()) == ("They differ.\n", "")
 
     def results(request):
-        content = [block for message in request["messages"][2:] for block in message["content"]]
+        content = [block for message in request["messages"][2:] for block in blocks(message)]
         return [json.dumps(block["content"]) for block in content if block["type"] == "tool_result"]
 
     arrived, running = results(server.side_requests[0])
     assert arrived == '"first file"'
     assert "running" in running
     assert results(server.parent_requests[1]) == ['"first file"', '"second file"']
+
+
+def test_the_snippets_of_the_manual_run(root, monkeypatch):
+    monkeypatch.chdir(root)
+    snippets = re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(), re.DOTALL)
+    assert snippets
+    exec("".join(snippets), {})

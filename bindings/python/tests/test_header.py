@@ -19,7 +19,7 @@ def test_every_function_of_the_table_is_called(header):
     table = header[header.index("typedef struct sidelog_api") : header.index("} sidelog_api;")]
     slots = {a or b for a, b in re.findall(r"sidelog_(?:pure|open|method) (\w+);|\(\*(\w+)\)", table)}
     source = "".join(file.read_text() for file in Path(sidelog.__file__).parent.glob("*.py"))
-    called = set(re.findall(r'\(\s*"(?:sidelog_v1_|sidelog_)?(\w+)"', source))
+    called = set(re.findall(r'(?:\(\s*|_send, )"(?:sidelog_v1_|sidelog_)?(\w+)"', source))
     # The one extension describes Rust types to the Rust loader.
     assert slots - called == {"get_extension"}
 

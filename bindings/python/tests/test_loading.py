@@ -35,16 +35,17 @@ def test_an_incompatible_library_is_refused(tmp_path, source, reason):
     assert f"{library}: {reason}. Either" in run("import sidelog", SIDELOG_LIBRARY=str(library)).stderr
 
 
-def test_handles_work_in_exit_hooks_and_daemon_threads_until_the_end():
+def test_exit_is_clean_while_a_daemon_thread_delivers_and_an_exit_hook_emits():
     done = run("""
-import atexit, threading
-atexit.register(lambda: print(log.info()["events"]))
+import atexit, threading, time
+atexit.register(lambda: print(bus.emit({"t": "last"})["t"]))
 import sidelog
-log, bus = sidelog.Log(), sidelog.Bus()
-bus.subscribe(len)
+bus, delivering = sidelog.Bus(), threading.Event()
+bus.subscribe(lambda event: (delivering.set(), time.sleep(0.001)))
 def emit():
     while True:
         bus.emit({"t": "ping"})
 threading.Thread(target=emit, daemon=True).start()
+delivering.wait()
 """)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "0\n", "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "last\n", "")

@@ -1,8 +1,10 @@
 """The one callback that the library is given. No exception leaves it."""
 
+import atexit
 import json
 import logging
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +13,12 @@ from weakref import WeakValueDictionary
 from ._abi import Deliver
 from .types import Event
 
+_EXIT_WAIT_SECONDS = 1
+
 _logger = logging.getLogger("sidelog")
 _this_thread = threading.local()
+_calls: set[object] = set()
+_last_thread: int | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,29 @@ def _deliver(receivers: Receivers, subscription: int, text: Any, length: int) ->
 deliver = Deliver(_deliver)
 
 
-def raise_interrupt() -> None:
-    """Raises the `KeyboardInterrupt` or `SystemExit` that a listener met during this thread's call, if any."""
+def delivering(call: Callable[..., bytes], *values: object) -> bytes:
+    """Makes a call that may run listeners, then raises any `KeyboardInterrupt` or `SystemExit` that one of them met."""
+    token = object()
+    try:
+        _calls.add(token)
+        if _last_thread is not None and _last_thread != threading.get_ident():
+            raise SystemExit
+        reply = call(*values)
+    finally:
+        _calls.discard(token)
     if "interrupt" in vars(_this_thread):
         raise vars(_this_thread).pop("interrupt")
+    return reply
+
+
+@atexit.register
+def _stop_daemon_threads() -> None:
+    """Python ends a daemon thread by unwinding its stack, which aborts the process if the library is on it.
+
+    So deliveries under way get a moment to finish, and a daemon thread that tries to begin another ends there.
+    """
+    global _last_thread
+    _last_thread = threading.get_ident()
+    deadline = time.monotonic() + _EXIT_WAIT_SECONDS
+    while _calls and time.monotonic() < deadline:
+        time.sleep(0.001)

@@ -43,5 +43,5 @@ def repair_request(provider: Provider, request: Object) -> RepairedRequest:
 
 
 def accumulate_stream(provider: Provider, chunks: Iterable[object] | bytes) -> AccumulatedStream:
-    """The assistant message in a stream's payloads, ready to append to `messages`, and whether the stream ended."""
+    """The assistant message in a stream's payloads, fit for `messages`, or `None` if there is nothing usable yet."""
     return pure("accumulate_stream", provider=provider, chunks=chunks)

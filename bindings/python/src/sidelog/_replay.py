@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ._abi import pure, pure_bytes
 from ._context import Context, Handle, Resource
-from ._delivery import Receiver, raise_interrupt
+from ._delivery import Receiver, delivering
 from ._json import encode
 from .types import Backlog, BusInfo, Event, Object, Objects
 
@@ -44,9 +44,7 @@ class Bus(Handle):
 
     def emit(self, event: Object) -> Event:
         """Stamps, stores and delivers an event, and returns it as stamped."""
-        stamped = self._send("bus_emit", encode(event))
-        raise_interrupt()
-        return json.loads(stamped)
+        return json.loads(delivering(self._send, "bus_emit", encode(event)))
 
     def since(self, after: int | str | None = None) -> list[Event]:
         """The events held after the seq `after`, as they were emitted."""
@@ -99,8 +97,7 @@ class Subscription(Resource):
 
     def start(self) -> None:
         """Delivers what was emitted since `Bus.attach`, and from then on each event as it comes."""
-        self.bus.context._send("bus_start", self.id, b"")
-        raise_interrupt()
+        delivering(self.bus.context._send, "bus_start", self.id, b"")
 
     def close(self) -> None:
         """Ends it. A delivery that has begun on another thread is not waited for."""

@@ -88,7 +88,7 @@ class RepairedRequest(TypedDict):
 
 
 class AccumulatedStream(TypedDict):
-    message: dict[str, Any]
+    message: dict[str, Any] | None
     complete: bool
 
 
