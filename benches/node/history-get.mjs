@@ -1,4 +1,4 @@
-// The least that JavaScript can do to serve a history: read it, parse each line and serialise the lot. It folds nothing.
+// The least that JavaScript can do to serve a history: read it, parse each line and serialise the lot, unfolded.
 import { readFileSync } from "node:fs";
 import { medianMs } from "./time.mjs";
 

@@ -69,7 +69,13 @@ pub fn run() {
 
     let in_turn: Vec<_> = (0..APPENDS).map(|index| input(&format!("turn-{}", index % 100), index)).collect();
     let ours = per_append(median_ms(|| append_all(&in_turn)));
-    report("One append, to each of 100 sessions in turn", "µs", ours, ("Node's, to one file", node), Target::None);
+    report(
+        "One append, to each of 100 sessions in turn",
+        "µs",
+        ours,
+        ("Node's, to one file", node),
+        Target::Faster(10.0),
+    );
 
     let (long, mut get) = (dir.path().join("long.jsonl"), method_fn(store, "history_get"));
     let measure = format!("`history_get`, {LINES} lines, {} MB", fs::metadata(&long).unwrap().len() / 1_000_000);

@@ -8,8 +8,9 @@ use crate::json::Object;
 
 /// # History
 ///
-/// Opens the store of conversations in `dir`, one file for each session. Nothing is made on disk until the first append.
-/// Several stores and processes may share a directory. With `sync`, every change is on the disk before its call returns.
+/// Opens the store of conversations in `dir`, one file for each session. Nothing is made on disk until the first
+/// append. Several stores and processes may share a directory. With `sync`, every change is on the disk before its call
+/// returns.
 ///
 /// Input:  {dir, sync?}
 #[unsafe(no_mangle)]

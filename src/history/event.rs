@@ -70,7 +70,7 @@ impl Encode for Event<'_> {
                 "toolInput": summary,
                 "debug": (full_input.exists() || result.is_some()).then_some(object! {
                     "toolInput": full_input,
-                    "toolResult": result.map(|result| object! { "content": result.content, "isError": result.is_error }),
+                    "toolResult": result.map(|it| object! { "content": it.content, "isError": it.is_error }),
                 }),
             },
             Body::Interaction(interaction) => event! {
