@@ -149,7 +149,7 @@ impl<'a> Entry<'a> {
             return Some(Self::Result { id: call_id, failed, parts: Part::read_all(blocks, false) });
         }
         let parts = Part::read_all(message.json.get("content"), message.kind == Kind::AssistantMessage);
-        parts.iter().any(|part| !part.is_reasoning()).then(|| match message.kind {
+        parts.iter().any(|part| !part.is_reasoning()).then_some(match message.kind {
             Kind::AssistantMessage => Self::Assistant(parts),
             Kind::UserMessage => Self::User(parts),
             _ => Self::Instructions(parts),

@@ -19,8 +19,7 @@ pub fn repair_system(body: &mut Node<'_>, report: &mut Report) {
 /// Returns whether the message is worth keeping.
 pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
     let (index, was_empty) = (message.index, message.is_empty());
-    // Signed text cannot be mended, so it has to be judged first. Removing a block keeps the message's own text, by
-    // which mending tells whether there is anything to do.
+    // Signed text cannot be mended, so it has to be judged first.
     thinking::keep_signed(message, report);
     message.apply_common_rules(&FOREIGN_FIELDS, report);
     if message.role == Role::Other {
