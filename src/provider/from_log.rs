@@ -76,10 +76,7 @@ pub fn log_side_request(
         Provider::OpenAi => openai::body_of(conversation),
         Provider::Anthropic => anthropic::body_of(conversation),
     };
-    let overrides: Vec<_> = base.entries().into_iter().filter_map(|(key, value)| Some((key.str()?, value))).collect();
-    for (key, value) in overrides.iter().filter(|(key, _)| key != "messages" && key != "model") {
-        if value.is_nullish() { body.remove(key) } else { body.set(key, parse::open(*value)) }
-    }
+    override_with(base, &mut body);
 
     let mut request = Request::read(provider, body).map_err(|error| error.within("`base`"))?;
     let last_said = seen.iter().rfind(|message| message.kind == Kind::AssistantMessage);
@@ -96,6 +93,16 @@ pub fn log_side_request(
     }
     // The result cannot borrow from the log, whose lock is released before it is copied out.
     Ok(question.ask(request)?.parts().collect::<Vec<_>>().concat().into())
+}
+
+fn override_with<'a>(base: Json<'a>, body: &mut Node<'a>) {
+    let members = base.entries().into_iter().filter_map(|(key, value)| Some((key.str()?, value)));
+    let members = members.filter(|(key, _)| key != "messages" && key != "model");
+    let (known, new): (Vec<_>, Vec<_>) = members.partition(|(key, _)| body.get(key).exists());
+    known.iter().for_each(|(key, _)| body.remove(key));
+    for (key, value) in known.into_iter().chain(new).filter(|(_, value)| !value.is_nullish()) {
+        body.add(key, parse::open(value));
+    }
 }
 
 impl<'a> Conversation<'a> {

@@ -15,6 +15,7 @@ mod report;
 mod request;
 mod side;
 mod stream;
+mod write;
 
 use std::borrow::Cow;
 

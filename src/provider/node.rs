@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::mem;
 
-use crate::json::{Encode, Json, JsonBuf, Output, is_whitespace};
+use crate::json::{Encode, Json, JsonBuf, is_whitespace};
 
 /// The default is absent. As with [`Json`], accessors read a wrong shape as empty.
 #[derive(Clone, Default)]
@@ -99,6 +99,10 @@ impl<'a> Node<'a> {
         }
     }
 
+    pub fn parts(&self) -> &Parts<'a> {
+        &self.parts
+    }
+
     pub fn members(&self) -> &[(Cow<'a, str>, Self)] {
         if let Parts::Members(members) = &self.parts { members } else { &[] }
     }
@@ -121,6 +125,14 @@ impl<'a> Node<'a> {
             None => members.push((key.into(), value.into())),
         }
         self.written = Cow::default();
+    }
+
+    /// Adds a member that the object does not have.
+    pub fn add(&mut self, key: Cow<'a, str>, value: Self) {
+        if let Parts::Members(members) = &mut self.parts {
+            members.push((key, value));
+            self.written = Cow::default();
+        }
     }
 
     pub fn remove(&mut self, key: &str) {
@@ -169,60 +181,25 @@ impl<'a> Node<'a> {
         self.written.contains("\\u") && matches!(self.json().well_formed(), Cow::Owned(_))
     }
 
+    /// Keys are mended as they are read, so this tells whether the object has to be written afresh.
+    pub fn has_mended_key(&self) -> bool {
+        self.members().iter().any(|(key, _)| key.contains(char::REPLACEMENT_CHARACTER)) && self.has_half_character()
+    }
+
     /// Puts U+FFFD for each unpaired surrogate, and says whether there was one.
     pub fn mend(&mut self) -> bool {
-        let found = self.has_half_character();
-        if !found && !self.written.is_empty() {
+        if !self.written.is_empty() && !self.has_half_character() {
             return false;
         }
-        // Keys were mended as they were read, so writing the parts afresh is enough for those.
-        let (written, within) = match &mut self.parts {
-            Parts::Closed => (Json::trusted(&self.written).well_formed().into_owned(), 0),
-            Parts::Members(members) => (String::new(), members.iter_mut().map(|(_, part)| part.mend() as usize).sum()),
-            Parts::Items(items) => (String::new(), items.iter_mut().map(|item| item.mend() as usize).sum()),
-        };
-        self.written = written.into();
-        found || within > 0
-    }
-
-    /// Writes the value, lending every part that is as it was read.
-    pub fn write(&self, out: &mut Output<'a>) {
-        match &self.parts {
-            _ if self.is_intact() => out.lend(self.span().raw()),
-            Parts::Closed => out.push(self.json()),
-            Parts::Members(members) => write_list(out, ["{", "}"], members, |out, (key, value)| {
-                out.push(key);
-                out.push_raw(":");
-                value.write(out);
-            }),
-            Parts::Items(items) => write_list(out, ["[", "]"], items, |out, item| item.write(out)),
+        let (in_key, written) = (self.has_mended_key(), mem::take(&mut self.written));
+        match &mut self.parts {
+            Parts::Closed => {
+                self.written = Json::trusted(&written).well_formed().into_owned().into();
+                self.exists()
+            }
+            Parts::Members(members) => members.iter_mut().fold(in_key, |found, (_, value)| value.mend() | found),
+            Parts::Items(items) => items.iter_mut().fold(false, |found, item| item.mend() | found),
         }
-    }
-
-    fn is_intact(&self) -> bool {
-        self.span().exists()
-            && self.members().iter().all(|(_, value)| value.is_intact())
-            && self.items().iter().all(Self::is_intact)
-    }
-}
-
-fn write_list<'a, T>(out: &mut Output<'a>, [open, close]: [&str; 2], list: &[T], write: impl Fn(&mut Output<'a>, &T)) {
-    out.push_raw(open);
-    for (nth, element) in list.iter().enumerate() {
-        if nth > 0 {
-            out.push_raw(",");
-        }
-        write(out, element);
-    }
-    out.push_raw(close);
-}
-
-impl Encode for Node<'_> {
-    fn encode(&self, out: &mut Vec<u8>) {
-        let mut output = Output::default();
-        self.write(&mut output);
-        out.reserve(output.len());
-        output.parts().for_each(|part| out.extend_from_slice(part));
     }
 }
 

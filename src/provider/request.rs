@@ -86,10 +86,8 @@ impl<'a> Request<'a> {
     }
 
     fn apply_rules(&mut self, purpose: Purpose) {
-        // Without its text, the body is mended member by member, which leaves out the messages. Its own keys were
-        // mended as they were read.
-        let mended_key = self.body.members().iter().any(|(key, _)| key.contains(char::REPLACEMENT_CHARACTER));
-        let in_key = mended_key && self.body.has_half_character();
+        let in_key = self.body.has_mended_key();
+        // Once edited, the body is mended member by member, which leaves out the messages.
         self.body.set("messages", Json::EMPTY_ARRAY);
         if self.body.mend() || in_key {
             self.report.add(Rule::C1, None, HALF_CHARACTER, REPLACED);

@@ -10,9 +10,7 @@ type Verdict = Result<(), &'static str>;
 
 #[track_caller]
 pub fn assert_valid(provider: &str, request: &Value) {
-    if let Err(rule) = judge(provider, request) {
-        panic!("the {provider} request breaks {rule}: {request}");
-    }
+    assert_eq!(judge(provider, request), Ok(()), "the {provider} request is {request}");
 }
 
 pub fn judge(provider: &str, request: &Value) -> Verdict {

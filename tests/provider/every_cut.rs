@@ -1,9 +1,10 @@
 //! Side requests at every cut of the recorded streams and logs.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::PathBuf;
 
-use sidelog_testkit::{Context, corpus};
+use sidelog_testkit::{Context, Handle, corpus};
 
 use super::*;
 
@@ -67,33 +68,43 @@ fn requests_that_the_api_accepted_have_no_problem() {
     }
 }
 
-fn judge_log(log: sidelog_testkit::Handle<'_>, at: Option<u64>) {
-    let thinking = json!({"model": "m", "thinking": {"type": "enabled", "budget_tokens": 1024}});
-    for (provider, base) in [("openai", json!({"model": "deepseek"})), ("anthropic", thinking)] {
-        let input = json!({"provider": provider, "question": "q", "at": at, "base": base});
-        let request = &log.call("log_side_request", input).json()["request"];
-        checker::assert_valid(provider, request);
-        assert_eq!(request["messages"].as_array().unwrap().last(), Some(&user("q")));
+/// Judges the side requests of a log for both providers. Most events change nothing that a model sees, so it remembers
+/// the last two that passed.
+#[derive(Default)]
+struct Judge([Vec<u8>; 2]);
+
+impl Judge {
+    fn judge(&mut self, log: Handle<'_>, at: impl Display) {
+        let bases = [r#"{"model":"deepseek"}"#, r#"{"model":"m","thinking":{"type":"enabled","budget_tokens":1024}}"#];
+        for ((provider, base), passed) in PROVIDERS.into_iter().zip(bases).zip(&mut self.0) {
+            let input = format!(r#"{{"provider":"{provider}","question":"q","at":{at},"base":{base}}}"#);
+            let reply = log.call("log_side_request", input);
+            if reply.bytes() != passed {
+                let request = &reply.json()["request"];
+                checker::assert_valid(provider, request);
+                assert_eq!(request["messages"].as_array().unwrap().last(), Some(&user("q")));
+                *passed = reply.bytes().to_vec();
+            }
+        }
     }
 }
 
 fn every_event_of_logs(folder: &str) {
-    let cx = Context::default();
+    let (cx, mut judge) = (Context::default(), Judge::default());
     for path in files(folder, &[".jsonl", ".zstd"]) {
-        println!("{path:?}");
         let log = cx.open("log_open", json!({"path": path}));
-        (0..=log.call("log_info", "").json()["events"].as_u64().unwrap()).for_each(|at| judge_log(log, Some(at)));
+        (0..=log.call("log_info", "").json()["events"].as_u64().unwrap()).for_each(|at| judge.judge(log, at));
     }
 }
 
 /// These formats rewrite their past, so a shorter file is not always the start of the longer one's events.
 fn every_line_of_logs(format: &str) {
-    let cx = Context::default();
+    let (cx, mut judge) = (Context::default(), Judge::default());
     for path in files(format, &[".jsonl"]) {
         let log = cx.open("log_open", json!({"format": format}));
         for line in fs::read_to_string(path).unwrap().lines() {
             log.call("log_append", format!("{line}\n")).bytes();
-            judge_log(log, None);
+            judge.judge(log, "null");
         }
     }
 }
