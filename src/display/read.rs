@@ -2,7 +2,7 @@
 
 use super::event::{Body, Choice, Event, Kind, Message, Phase, Request, Resolution, Role, ToolCall, ToolResult};
 use crate::error::{ErrorKind, Result};
-use crate::json::{Args, FromJson, Json, Object, Quoted, Row};
+use crate::json::{Args, FromJson, Json, Object, Quoted, Row, fold_alike};
 
 /// The members of the kinds that make up nearly all of a transcript. The rare kinds are scanned a second time.
 pub const FIELDS: [&str; 14] = [
@@ -38,8 +38,15 @@ impl<'a> Event<'a> {
     }
 
     /// Folds the `events` argument of the input `text`, in one pass and without collecting them.
-    pub fn fold<A>(text: &'a str, init: impl Fn() -> A, step: impl Fn(&mut A, Self)) -> Result<(Args<'a>, A)> {
-        Args::fold_rows(text, "events", &FIELDS, init, |folded, row| Self::read(&row).map(|event| step(folded, event)))
+    pub fn fold<A>(text: &'a str, init: impl Fn() -> A, step: impl Fn(&mut A, Self)) -> Result<A> {
+        fold_alike(text, "events", &FIELDS, init, |folded, row| Self::read(row).map(|event| step(folded, event)))
+    }
+
+    /// The `events` argument of the input `text`, and its other arguments.
+    pub fn list(text: &'a str) -> Result<(Args<'a>, Vec<Self>)> {
+        Args::fold_rows(text, "events", &FIELDS, Vec::new, |events, row| {
+            Self::read(&row).map(|event| events.push(event))
+        })
     }
 
     #[inline]

@@ -37,7 +37,7 @@ pub unsafe extern "C" fn sidelog_v1_encode_event(input: *const c_char, len: usiz
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sidelog_v1_derive_display(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
     pure(input, len, out, |input| {
-        let (_, projection) = Event::fold(
+        let projection = Event::fold(
             input.text()?,
             || Projection::new(false),
             |projection, event| {
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn sidelog_v1_derive_display(input: *const c_char, len: us
 /// Errors: BAD_INPUT names the malformed event and its field
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sidelog_v1_derive_view(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(Event::fold(input.text()?, View::default, View::apply)?.1))
+    pure(input, len, out, |input| reply(Event::fold(input.text()?, View::default, View::apply)?))
 }
 
 /// Opens an empty projection. With `lean`, a result that has a `delta` leaves `text` out of `changed`, so its cost
@@ -108,7 +108,7 @@ pub unsafe extern "C" fn sidelog_v1_display_apply_all(
     out: *mut Buf,
 ) -> i32 {
     method(cx, handle, input, len, out, |projection: &mut Projection, input| {
-        let (args, events) = Event::fold(input.text()?, Vec::new, Vec::push)?;
+        let (args, events) = Event::list(input.text()?)?;
         if args.optional("results")?.unwrap_or(true) {
             return projection.apply_all(&events, input.max_bytes);
         }

@@ -3,6 +3,7 @@
 //! A [`Json`] is always a slice that `serde_json` has validated. Rules read the few members they need and pass the
 //! rest on untouched, so key order, big integers and unpaired surrogate escapes survive. Nothing builds a tree.
 
+mod alike;
 mod field;
 mod input;
 mod quoted;
@@ -12,6 +13,7 @@ mod text;
 mod value;
 mod write;
 
+pub use alike::fold_alike;
 pub use field::{FromJson, Object};
 pub use input::{Args, Input};
 pub use quoted::Quoted;

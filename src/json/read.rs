@@ -100,7 +100,7 @@ pub fn stream_rows<'a, const N: usize>(
     parser.end().ok().map(|()| others)
 }
 
-struct EachMember<F>(F);
+pub struct EachMember<F>(pub F);
 
 impl<'a, F: FnMut(Json<'a>, Json<'a>)> Visitor<'a> for EachMember<F> {
     type Value = ();

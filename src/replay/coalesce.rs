@@ -2,12 +2,12 @@
 
 use super::event::{FIELDS, Piece, WebEvent};
 use crate::error::Result;
-use crate::json::{Args, Encode, Json, Output};
+use crate::json::{Encode, Json, Output, fold_alike};
 
 /// Coalesces the `events` argument of the input `text`.
 pub fn coalesce(text: &str) -> Result<Output<'_>> {
-    let (_, coalescer) = Args::fold_rows(text, "events", &FIELDS, Coalescer::new, |coalescer, row| {
-        WebEvent::read(&row).map(|event| coalescer.push(event))
+    let coalescer = fold_alike(text, "events", &FIELDS, Coalescer::new, |coalescer, row| {
+        WebEvent::read(row).map(|event| coalescer.push(event))
     })?;
     Ok(coalescer.finish().into())
 }
