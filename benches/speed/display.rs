@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use sidelog_testkit::Context;
 use sidelog_testkit::bench::{RUNS, Target, heading, median, method_fn, report, time_ms};
 
-use crate::session::{self, EVENTS, Happening, PROMPT, against_node, scaling};
+use crate::session::{self, Happening, PROMPT, against_node, scaling};
 
 pub fn run() {
     heading("Display");
-    against_node("derive_display", "derive-display.mjs", &numbered(session::happenings().map(event).take(EVENTS)));
+    against_node("derive_display", "derive-display.mjs", |session| numbered(session.into_iter().map(event)));
     lean_deltas();
     scaling("derive_display", "deltas of one block", 50_000, |count| numbered((0..count).map(|_| delta())));
     for name in ["derive_display", "derive_view"] {

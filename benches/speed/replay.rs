@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 use sidelog_testkit::Context;
 use sidelog_testkit::bench::{Target, heading, median_ms, method_fn, report};
 
-use crate::session::{self, EVENTS, Happening, PROMPT, against_node, scaling};
+use crate::session::{self, Happening, PROMPT, against_node, scaling};
 
 const CHUNK: &[u8] = br#"{"t":"chunk","text":"ten bytes "}"#;
 const CALLS: usize = 10_000;
 
 pub fn run() {
     heading("Replay");
-    against_node("coalesce", "coalesce.mjs", &stamped(session::happenings().map(event).take(EVENTS)));
+    against_node("coalesce", "coalesce.mjs", |session| stamped(session.into_iter().map(event)));
     let chunk = || json!({ "t": "chunk", "text": "ten bytes " });
     scaling("coalesce", "chunks in one run", 50_000, |count| stamped((0..count).map(|_| chunk())));
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sidelog_testkit::bench::{Target, median_ms, node_ms, pure_fn, report};
 use sidelog_testkit::pure;
 
-pub const EVENTS: usize = 100_000;
+const EVENTS: usize = 100_000;
 
 /// What happens in a session. A turn has three steps, each with reasoning, a reply and a tool call.
 pub enum Happening {
@@ -54,7 +54,7 @@ pub fn tool_output() -> String {
 }
 
 /// An endless session.
-pub fn happenings() -> impl Iterator<Item = Happening> {
+fn happenings() -> impl Iterator<Item = Happening> {
     (0..).flat_map(|step: usize| {
         let tokens = |count| TOKENS.into_iter().cycle().skip(step % TOKENS.len()).take(count);
         let mut all = Vec::from_iter(step.is_multiple_of(3).then_some(Happening::Prompt));
@@ -74,15 +74,24 @@ pub fn input(events: impl Iterator<Item = Value>) -> String {
 }
 
 /// Reports the pure function `name` beside the Node `script`, which checks that its result is the same.
-pub fn against_node(name: &str, script: &str, input: &str) {
+///
+/// The session is measured whole, and then without its deltas: the worst case, where no event is like the one before.
+pub fn against_node(name: &str, script: &str, input: impl Fn(Vec<Happening>) -> String) {
+    let is_delta = |happening: &Happening| matches!(happening, Happening::Reasoning { .. } | Happening::Reply { .. });
+    let no_deltas = happenings().filter(|happening| !is_delta(happening)).take(EVENTS / 5).collect();
     let dir = tempfile::tempdir().unwrap();
-    let file = dir.path().join("events");
-    fs::write(&file, input).unwrap();
-    fs::write(file.with_extension("expected"), pure(name, input).bytes()).unwrap();
-    let mut call = pure_fn(name);
-    let (ours, node) = (median_ms(|| call(input.as_bytes())), node_ms(script, &file));
-    let measure = format!("`{name}`, {EVENTS} events, {:.1} MB", input.len() as f64 / 1e6);
-    report(&measure, "ms", ours, ("Node", node), Target::Faster(10.0));
+    let (file, mut call) = (dir.path().join("events"), pure_fn(name));
+    for (events, shape, target) in [
+        (happenings().take(EVENTS).collect::<Vec<_>>(), "events", Target::Faster(10.0)),
+        (no_deltas, "events with no deltas", Target::None),
+    ] {
+        let (count, input) = (events.len(), input(events));
+        fs::write(&file, &input).unwrap();
+        fs::write(file.with_extension("expected"), pure(name, &input).bytes()).unwrap();
+        let (ours, node) = (median_ms(|| call(input.as_bytes())), node_ms(script, &file));
+        let measure = format!("`{name}`, {count} {shape}, {:.1} MB", input.len() as f64 / 1e6);
+        report(&measure, "ms", ours, ("Node", node), target);
+    }
 }
 
 /// Reports how the time of the pure function `name` grows from `input(size)` to ten times that size.

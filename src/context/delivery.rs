@@ -3,10 +3,6 @@
 //! A subscription's state lives in its bus; the table only knows which bus that is. The table's lock may be taken
 //! under a bus's, never the other way round, and neither is held during a callback.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::{Deserialize, Serialize};
-
 use super::{Context, not_open};
 use crate::error::{ErrorKind, Result};
 use crate::replay::{Bus, Delivery};
@@ -22,14 +18,14 @@ impl Context {
                 return Err(not_open(bus));
             }
             let subscription = table.next_id();
-            table.subscriptions.insert(subscription, bus);
+            table.subscriptions.set(subscription, bus);
             state.fanout.subscribe(subscription);
             Ok((subscription, result))
         })
     }
 
     pub fn start(&self, subscription: u64) -> Result<()> {
-        let bus = self.table().subscriptions.bus_of(subscription).ok_or_else(|| {
+        let bus = self.table().subscriptions.get(subscription).ok_or_else(|| {
             ErrorKind::BadHandle.because(format_args!("handle {subscription} is not an open subscription"))
         })?;
         self.require_callback()?;
@@ -54,7 +50,7 @@ impl Context {
 
     /// Stops deliveries to `id`, if it is a subscription.
     pub(super) fn unsubscribe(&self, id: u64) {
-        let Some(bus) = self.table().subscriptions.bus_of(id) else { return };
+        let Some(bus) = self.table().subscriptions.get(id) else { return };
         // A bus that is closed or poisoned delivers nothing anyway.
         let _ = self.with(bus, |state: &mut Bus| {
             state.fanout.unsubscribe(id);
@@ -65,46 +61,5 @@ impl Context {
     fn require_callback(&self) -> Result<()> {
         let missing = "this context has no `deliver` callback; pass one to sidelog_v1_context_new to subscribe";
         self.deliver.as_ref().map(drop).ok_or_else(|| ErrorKind::InvalidArgument.because(missing))
-    }
-}
-
-/// Which bus each open subscription belongs to.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<u64, u64>", into = "BTreeMap<u64, u64>")]
-pub struct Subscriptions {
-    buses: BTreeMap<u64, u64>,
-    by_bus: BTreeSet<(u64, u64)>,
-}
-
-impl Subscriptions {
-    pub fn bus_of(&self, subscription: u64) -> Option<u64> {
-        self.buses.get(&subscription).copied()
-    }
-
-    /// Forgets the subscription `id`, or every subscription of the bus `id`.
-    pub fn remove(&mut self, id: u64) {
-        if let Some(bus) = self.buses.remove(&id) {
-            self.by_bus.remove(&(bus, id));
-        }
-        for (_, subscription) in self.by_bus.extract_if((id, 0)..=(id, u64::MAX), |_| true) {
-            self.buses.remove(&subscription);
-        }
-    }
-
-    fn insert(&mut self, subscription: u64, bus: u64) {
-        self.buses.insert(subscription, bus);
-        self.by_bus.insert((bus, subscription));
-    }
-}
-
-impl From<BTreeMap<u64, u64>> for Subscriptions {
-    fn from(buses: BTreeMap<u64, u64>) -> Self {
-        Self { by_bus: buses.iter().map(|(&subscription, &bus)| (bus, subscription)).collect(), buses }
-    }
-}
-
-impl From<Subscriptions> for BTreeMap<u64, u64> {
-    fn from(subscriptions: Subscriptions) -> Self {
-        subscriptions.buses
     }
 }

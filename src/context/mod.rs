@@ -10,12 +10,12 @@ mod state;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
 
-use delivery::Subscriptions;
 use handle::Handle;
 pub use handle::Kind;
 pub use state::STATE_VERSION;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::replay::Roster;
 
 /// The limit on one input and on one decompressed file, unless a context sets its own.
 pub const DEFAULT_MAX_BYTES: usize = 1 << 30;
@@ -36,7 +36,8 @@ pub struct Context {
 struct Table {
     last_id: u64,
     handles: BTreeMap<u64, Arc<Mutex<Handle>>>,
-    subscriptions: Subscriptions,
+    /// Each filed under its bus.
+    subscriptions: Roster,
 }
 
 impl Table {
@@ -46,7 +47,7 @@ impl Table {
     }
 
     fn get<K: Kind>(&self, id: u64) -> Result<Arc<Mutex<Handle>>> {
-        self.handles.get(&id).cloned().ok_or_else(|| match self.subscriptions.bus_of(id) {
+        self.handles.get(&id).cloned().ok_or_else(|| match self.subscriptions.get(id) {
             Some(_) => ErrorKind::BadHandle.because(format_args!("handle {id} is a subscription, not a {}", K::NAME)),
             None => not_open(id),
         })
@@ -92,6 +93,7 @@ impl Context {
             return Err(ErrorKind::BadHandle.because(format_args!("handle {id} was never opened in this context")));
         }
         table.subscriptions.remove(id);
+        table.subscriptions.remove_all_under(id);
         let closed = table.handles.remove(&id);
         drop(table);
         drop(closed);

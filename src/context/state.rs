@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Handle, Subscriptions, Table};
+use super::{Context, Handle, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::MAX_SAFE_INTEGER;
+use crate::replay::Roster;
 
 /// Rises whenever a handle's state gains, loses or changes a field.
 pub const STATE_VERSION: u32 = 1;
@@ -23,7 +24,7 @@ const MAGIC: &[u8] = b"sidelog state\n";
 struct State<H> {
     last_id: u64,
     handles: BTreeMap<u64, H>,
-    subscriptions: Subscriptions,
+    subscriptions: Roster,
 }
 
 impl Context {

@@ -44,7 +44,7 @@ impl TextBlock {
     }
 
     /// Adds `message`, and returns the position in the text at which its delta starts. A snapshot has none.
-    #[inline]
+    #[inline(always)]
     pub fn take_in(&mut self, message: &Message<'_>, offset: i64) -> Option<usize> {
         let delta_from = (message.mode != Some(Mode::Snapshot)).then_some(self.text.len());
         if delta_from.is_none() {

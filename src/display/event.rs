@@ -85,14 +85,15 @@ macro_rules! words {
         impl FromJson<'_> for $name {
             const EXPECTED: &'static str = concat!("one of \"", $first_word, "\"" $(, ", \"", $word, "\"")*);
 
-            #[inline]
+            #[inline(always)]
             fn from_json(json: Json<'_>) -> Option<Self> {
-                let named = |word: &str| match word {
-                    $first_word => Some(Self::$first),
-                    $($word => Some(Self::$variant),)*
-                    _ => None,
-                };
-                named(json.unquoted()?).or_else(|| named(&json.str()?))
+                match json.raw() {
+                    concat!("\"", $first_word, "\"") => Some(Self::$first),
+                    $(concat!("\"", $word, "\"") => Some(Self::$variant),)*
+                    _ => [($first_word, Self::$first) $(, ($word, Self::$variant))*]
+                        .into_iter()
+                        .find_map(|(word, escaped)| json.is(word).then_some(escaped)),
+                }
             }
         }
 

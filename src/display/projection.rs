@@ -44,7 +44,7 @@ impl Projection {
         &self.blocks
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, event: &Event<'_>) -> Change {
         let offset = event.offset;
         if offset <= self.mark {
@@ -104,7 +104,7 @@ impl Projection {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn message(&mut self, message: &Message<'_>, offset: i64) -> Change {
         let Some(text) = self.active_text().filter(|text| text.is_continued_by(message)) else {
             return self.open(Block::Text(TextBlock::open(message, offset)), offset);

@@ -49,7 +49,7 @@ impl<'a> Event<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(row: &Fields<'a>) -> Result<Self> {
         let [_, offset, ..] = row.fields;
         Ok(Self { body: Source::Host.body(row)?, offset: offset.required("offset")? })
@@ -57,7 +57,7 @@ impl<'a> Event<'a> {
 }
 
 impl Source {
-    #[inline]
+    #[inline(always)]
     pub fn body<'a>(self, row: &Fields<'a>) -> Result<Body<'a>> {
         row.json.required::<Object>("event")?;
         let [kind, _, role, text, message_id, mode, start, is_final, call_id, name, args, ok, content, chunk] =
@@ -65,14 +65,14 @@ impl Source {
         Ok(match Kind::from_json(kind) {
             Some(Kind::Message) => Body::Message(Message {
                 role: self.forgive(role.required("role"), Role::Assistant)?,
-                text: string(text, "text")?,
+                text: text.quoted("text")?,
                 message_id: self.optional_string(message_id, "messageId")?,
                 mode: self.optional(mode, "mode")?,
                 start: self.optional(start, "start")?,
                 is_final: self.optional(is_final, "final")?,
             }),
             Some(Kind::ToolCall) => Body::ToolCall(ToolCall {
-                name: string(name, "name")?,
+                name: name.quoted("name")?,
                 call_id: self.droppable_string(call_id, "callId")?,
                 args,
             }),
@@ -81,15 +81,16 @@ impl Source {
                 call_id: self.droppable_string(call_id, "callId")?,
                 content: self.droppable_string(content, "content")?,
             }),
-            Some(Kind::Permission) => self.permission(row.json, string(call_id, "callId")?)?,
+            Some(Kind::Permission) => self.permission(row.json, call_id.quoted("callId")?)?,
             Some(Kind::Turn) => Body::Turn(self.forgive(turn_index(row.json.get("index")), Json::ABSENT)?),
             Some(Kind::Step) => Body::Step(self.droppable_string(row.json.get("label"), "label")?),
             Some(Kind::Lifecycle) => Body::Lifecycle(row.json.get("phase").required("phase")?),
-            Some(Kind::StreamChunk) => Body::StreamChunk(string(chunk, "chunk")?),
-            None => Body::Unknown(string(kind, "kind")?),
+            Some(Kind::StreamChunk) => Body::StreamChunk(chunk.quoted("chunk")?),
+            None => Body::Unknown(kind.quoted("kind")?),
         })
     }
 
+    #[cold]
     fn permission<'a>(self, event: Json<'a>, call_id: Json<'a>) -> Result<Body<'a>> {
         let [phase, policy, options, tool_name, title, reason, option_id, allowed, by] =
             event.pick(["phase", "policy", "options", "toolName", "title", "reason", "optionId", "allowed", "by"]);
@@ -104,14 +105,14 @@ impl Source {
             }),
             Phase::Resolution => Body::Resolution(Resolution {
                 call_id,
-                option_id: string(option_id, "optionId")?,
+                option_id: option_id.quoted("optionId")?,
                 allowed: allowed.required("allowed")?,
                 by: self.optional(by, "by")?,
             }),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn optional<'a, T: FromJson<'a>>(self, json: Json<'a>, name: &str) -> Result<Option<T>> {
         if self == Self::Envelope && json.exists() { json.required(name).map(Some) } else { json.optional(name) }
     }
@@ -132,11 +133,6 @@ impl Source {
     }
 }
 
-#[inline]
-fn string<'a>(json: Json<'a>, name: &str) -> Result<Json<'a>> {
-    json.required(name).map(|Quoted(string)| string)
-}
-
 fn turn_index(index: Json<'_>) -> Result<Json<'_>> {
     match index.optional::<f64>("index")? {
         None => Ok(Json::ABSENT),
@@ -155,5 +151,5 @@ fn choices(options: Vec<Json<'_>>) -> Result<Vec<Choice<'_>>> {
 
 fn choice(option: Json<'_>) -> Result<Choice<'_>> {
     let [option_id, name, kind] = option.required::<Object>("option")?.0.pick(["optionId", "name", "kind"]);
-    Ok(Choice { option_id: string(option_id, "optionId")?, name: string(name, "name")?, kind: kind.required("kind")? })
+    Ok(Choice { option_id: option_id.quoted("optionId")?, name: name.quoted("name")?, kind: kind.required("kind")? })
 }

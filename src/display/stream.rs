@@ -30,6 +30,7 @@ impl StreamedText {
         }
     }
 
+    #[cold]
     fn push_decoded(&mut self, piece: &Text<'_>) {
         let mut text = mem::take(&mut self.held);
         text.push(piece);

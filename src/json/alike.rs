@@ -41,9 +41,10 @@ fn each_row<'a, const N: usize>(
     let list = list.trim_end_matches(is_space).strip_suffix('}')?.trim_end_matches(is_space).strip_suffix(']')?;
     let mut rest = after(after(list, ":")?, "[")?.trim_matches(is_space);
     let row = Row { json: Json::ABSENT, fields: [Json::ABSENT; N], has_others: false };
-    let mut latest = Latest { row, values: Vec::new() };
+    let mut latest = Latest { row, onwards: &[], values: Vec::new() };
     loop {
         latest.follow(rest).or_else(|| latest.read(rest, fields))?;
+        latest.onwards = rest.as_bytes();
         each(&latest.row)?;
         rest = &rest[latest.row.json.raw().len()..];
         if rest.is_empty() {
@@ -55,6 +56,8 @@ fn each_row<'a, const N: usize>(
 
 struct Latest<'a, const N: usize> {
     row: Row<'a, N>,
+    /// The row and all that follows it, so that a comparison can read whole words past its end.
+    onwards: &'a [u8],
     /// Where each member's value is in the row, and which field it is, if any.
     values: Vec<(Range<usize>, Option<usize>)>,
 }
@@ -83,34 +86,36 @@ impl<'a, const N: usize> Latest<'a, N> {
     /// Like [`read`](Self::read), if that object differs from the latest one only in its values.
     #[inline]
     fn follow(&mut self, rest: &'a str) -> Option<()> {
-        let (old, new) = (self.row.json.raw().as_bytes(), rest.as_bytes());
+        let (old, new, len) = (self.onwards, rest.as_bytes(), self.row.json.raw().len());
         // A position in `old` is `shift` further on in `new`, and the two match up to `agreed`.
-        let agree_from = |at: usize, shift| at + common_prefix(&old[at..], &new[at.wrapping_add(shift)..]);
-        let (mut shift, mut agreed) = (0, agree_from(0, 0));
+        let (mut shift, mut agreed) = (0, agree(old, 0..len, new, 0));
         for (value, field) in &mut self.values {
             let Range { start, end } = *value;
             if agreed < start {
                 return None;
             }
             while agreed < end && only_a_digit_differs(&old[agreed - 1..], new.get(agreed.wrapping_add(shift))) {
-                agreed = agree_from(agreed + 1, shift);
+                agreed = agree(old, agreed + 1..len, new, shift);
             }
-            *value = start.wrapping_add(shift)..end.wrapping_add(shift);
+            let from_value = rest.get(start.wrapping_add(shift)..)?;
             // The byte after a value must match as well, or a number might go on.
-            if agreed <= end {
-                let mut parser = Deserializer::from_str(rest.get(value.start..)?);
-                *value = place(<&RawValue>::deserialize(&mut parser).ok()?.get(), rest);
-                shift = value.end.wrapping_sub(end);
-                agreed = agree_from(end, shift);
-            }
+            let written = if agreed > end {
+                from_value.get(..end - start)?
+            } else {
+                let written = <&RawValue>::deserialize(&mut Deserializer::from_str(from_value)).ok()?.get();
+                shift = place(written, rest).end.wrapping_sub(end);
+                agreed = agree(old, end..len, new, shift);
+                written
+            };
+            *value = place(written, rest);
             if let Some(field) = *field {
-                self.row.fields[field] = Json::trusted(rest.get(value.clone())?);
+                self.row.fields[field] = Json::trusted(written);
             }
         }
-        if old.is_empty() || agreed < old.len() {
+        if len == 0 || agreed < len {
             return None;
         }
-        self.row.json = Json::trusted(rest.get(..agreed.wrapping_add(shift))?);
+        self.row.json = Json::trusted(rest.get(..len.wrapping_add(shift))?);
         Some(())
     }
 }
@@ -122,16 +127,21 @@ fn only_a_digit_differs(old: &[u8], new: Option<&u8>) -> bool {
     matches!((old, new), ([b'0'..=b'9', b'0'..=b'9', ..], Some(b'0'..=b'9')))
 }
 
-#[inline]
-fn common_prefix(a: &[u8], b: &[u8]) -> usize {
-    let mut same = 0;
-    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
-        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
-            0 => same += 8,
-            differing => return same + differing.trailing_zeros() as usize / 8,
+/// Where `old` first differs from what is `shift` further on in `new`. It looks little further than the end of `within`.
+#[inline(always)]
+fn agree(old: &[u8], within: Range<usize>, new: &[u8], shift: usize) -> usize {
+    let mut at = within.start;
+    let word = |bytes: &[u8], at: usize| Some(u128::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+    while let Some((old, new)) = word(old, at).zip(word(new, at.wrapping_add(shift))) {
+        if old != new {
+            return at + (old ^ new).trailing_zeros() as usize / 8;
+        }
+        at += size_of::<u128>();
+        if at >= within.end {
+            return at;
         }
     }
-    same + a[same..].iter().zip(&b[same..]).take_while(|(a, b)| a == b).count()
+    at + old[at..].iter().zip(&new[at.wrapping_add(shift)..]).take_while(|(old, new)| old == new).count()
 }
 
 /// Where `part`, which borrows from `whole`, is in it.

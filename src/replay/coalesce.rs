@@ -29,7 +29,7 @@ impl<'a> Coalescer<'a> {
         Self { out: vec![b'['], first: None, last: None, text: String::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, event: WebEvent<'a>) {
         if self.first.as_ref().is_some_and(|first| belong_together(&first.piece, &event.piece)) {
             self.last = Some(event);

@@ -1,7 +1,9 @@
 //! A web event: its span, and the few members that a rule reads.
 
+use std::borrow::Cow;
+
 use crate::error::Result;
-use crate::json::{Encode, Json, JsonBuf, Object, Quoted, Row, object};
+use crate::json::{Encode, Json, JsonBuf, Object, Row, object};
 
 pub const FIELDS: [&str; 8] = ["t", "text", "at", "seq", "chars", "name", "path", "content"];
 
@@ -27,21 +29,23 @@ impl<'a> WebEvent<'a> {
         Self::read(&Row::parse(text, &FIELDS)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(row: &Row<'a, { FIELDS.len() }>) -> Result<Self> {
         let Object(json) = row.json.required("event")?;
         let [t, text, at, seq, chars, name, path, content] = row.fields;
-        let string = |json: Json<'a>, name| json.required(name).map(|Quoted(string)| string);
-        let t = string(t, "t")?;
-        let piece = if t.is("chunk") {
-            Piece::Chunk { text: string(text, "text")? }
-        } else if t.is("thinking") {
-            Piece::Thinking { text: string(text, "text")?, chars: number(chars, "chars")? }
-        } else if t.is("tool-args") {
-            let (name, path) = (string(name, "name")?, string(path, "path")?);
-            Piece::ToolArgs { name, path, content: string(content, "content")? }
-        } else {
-            Piece::None
+        // Decoding is left for a type that is not plainly one of the two most frequent.
+        let t = match t.unquoted() {
+            Some(plain @ ("chunk" | "thinking")) => Cow::Borrowed(plain),
+            _ => t.required("t")?,
+        };
+        let piece = match &*t {
+            "chunk" => Piece::Chunk { text: text.quoted("text")? },
+            "thinking" => Piece::Thinking { text: text.quoted("text")?, chars: number(chars, "chars")? },
+            "tool-args" => {
+                let (name, path) = (name.quoted("name")?, path.quoted("path")?);
+                Piece::ToolArgs { name, path, content: content.quoted("content")? }
+            }
+            _ => Piece::None,
         };
         if !at.is_nullish() {
             number(at, "at")?;

@@ -4,11 +4,12 @@
 //! one that is furthest behind. Deliveries go out one at a time, the lowest `seq` first and then the oldest
 //! subscription. This only decides; the context makes the calls, with no lock held.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Roster;
 use crate::json::{JsonBuf, object};
 
 /// How far a subscriber may fall behind. A single event always fits, whatever its size.
@@ -34,11 +35,12 @@ pub struct Fanout {
     queue: VecDeque<Arc<JsonBuf>>,
     queued_bytes: usize,
     last_seq: u64,
-    held: Positions,
-    started: Positions,
+    /// Each roster files a subscription under the `seq` that it has had events up to.
+    held: Roster,
+    started: Roster,
     /// Those that fell too far behind, until they are told. They keep nothing in the queue.
-    overflowed_held: Positions,
-    overflowed_started: Positions,
+    overflowed_held: Roster,
+    overflowed_started: Roster,
     /// Whether a thread is making deliveries. It makes those of other threads too, which keeps them in order.
     #[serde(skip)]
     delivering: bool,
@@ -51,10 +53,10 @@ impl Fanout {
             queue: VecDeque::new(),
             queued_bytes: 0,
             last_seq,
-            held: Positions::default(),
-            started: Positions::default(),
-            overflowed_held: Positions::default(),
-            overflowed_started: Positions::default(),
+            held: Roster::default(),
+            started: Roster::default(),
+            overflowed_held: Roster::default(),
+            overflowed_started: Roster::default(),
             delivering: false,
         }
     }
@@ -136,56 +138,5 @@ impl Fanout {
 
     fn lag(&self, after: u64) -> usize {
         self.last_seq.saturating_sub(after).try_into().unwrap_or(usize::MAX)
-    }
-}
-
-/// Subscriptions, each with the `seq` that it has had events up to.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<u64, u64>", into = "BTreeMap<u64, u64>")]
-struct Positions {
-    by_subscription: BTreeMap<u64, u64>,
-    in_order: BTreeSet<(u64, u64)>,
-}
-
-impl Positions {
-    fn len(&self) -> usize {
-        self.by_subscription.len()
-    }
-
-    /// The lowest position, and the oldest subscription at it.
-    fn first(&self) -> Option<(u64, u64)> {
-        self.in_order.first().copied()
-    }
-
-    fn set(&mut self, subscription: u64, after: u64) {
-        if let Some(before) = self.by_subscription.insert(subscription, after) {
-            self.in_order.remove(&(before, subscription));
-        }
-        self.in_order.insert((after, subscription));
-    }
-
-    fn remove(&mut self, subscription: u64) -> Option<u64> {
-        let after = self.by_subscription.remove(&subscription)?;
-        self.in_order.remove(&(after, subscription));
-        Some(after)
-    }
-
-    fn hand_over(&mut self, subscription: u64, to: &mut Self) {
-        if let Some(after) = self.remove(subscription) {
-            to.set(subscription, after);
-        }
-    }
-}
-
-impl From<BTreeMap<u64, u64>> for Positions {
-    fn from(by_subscription: BTreeMap<u64, u64>) -> Self {
-        let in_order = by_subscription.iter().map(|(&subscription, &after)| (after, subscription)).collect();
-        Self { by_subscription, in_order }
-    }
-}
-
-impl From<Positions> for BTreeMap<u64, u64> {
-    fn from(positions: Positions) -> Self {
-        positions.by_subscription
     }
 }

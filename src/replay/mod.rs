@@ -8,12 +8,14 @@ mod bus;
 mod coalesce;
 mod event;
 mod fanout;
+mod roster;
 mod sse;
 
 pub use backlog::Backlog;
 pub use bus::{Bus, MAX_BUFFERED};
 pub use coalesce::coalesce;
 pub use fanout::{Delivery, Fanout, QueueLimits};
+pub use roster::Roster;
 pub use sse::{Frames, resume_point};
 
 /// Milliseconds since the Unix epoch.
