@@ -34,8 +34,16 @@ function deriveDisplay(events) {
         active.text = event.mode === "snapshot" ? text : active.text + text;
         active.endOffset = offset;
       } else {
-        const id = `text:${offset}`;
-        active = open({ kind: "text", id, role, messageId, text, startOffset: offset, endOffset: offset, complete: false });
+        active = open({
+          kind: "text",
+          id: `text:${offset}`,
+          role,
+          messageId,
+          text,
+          startOffset: offset,
+          endOffset: offset,
+          complete: false,
+        });
       }
       if (event.final) close();
     } else if (kind === "tool-call") {

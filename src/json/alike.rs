@@ -127,7 +127,7 @@ fn only_a_digit_differs(old: &[u8], new: Option<&u8>) -> bool {
     matches!((old, new), ([b'0'..=b'9', b'0'..=b'9', ..], Some(b'0'..=b'9')))
 }
 
-/// Where `old` first differs from what is `shift` further on in `new`. It looks little further than the end of `within`.
+/// Where `old` first differs from what is `shift` further on in `new`. It stops soon after `within` ends.
 #[inline(always)]
 fn agree(old: &[u8], within: Range<usize>, new: &[u8], shift: usize) -> usize {
     let mut at = within.start;
