@@ -68,7 +68,7 @@ impl<'a, 'i> Events<'a, 'i> {
 
     /// The `turn/start` of a turn that has not ended.
     pub fn open_turn(self) -> Option<Event<'a>> {
-        self.last(&[Kind::TurnStart, Kind::TurnEnd]).filter(|event| event.kind == Kind::TurnStart)
+        self.get(self.index.last_turn_edge(self.len)?).filter(|event| event.kind == Kind::TurnStart)
     }
 
     /// How many messages are waiting in each of the inbox's queues.

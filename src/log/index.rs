@@ -33,14 +33,18 @@ pub struct Index {
     pub len: usize,
     /// The seq of each splice, and how many messages each queue holds after it.
     inbox: Vec<(usize, [u64; 2])>,
+    /// The seq of each `turn/start` and `turn/end`.
+    turn_edges: Vec<usize>,
 }
 
 impl Index {
     /// Adds a line that stands for `count` events.
     #[inline]
     pub fn push(&mut self, span: Range<usize>, kind: Kind, form: Form, count: usize, data: Json<'_>) {
-        if kind == Kind::InboxSpliced {
-            self.splice(data);
+        match kind {
+            Kind::InboxSpliced => self.splice(data),
+            Kind::TurnStart | Kind::TurnEnd => self.turn_edges.push(self.len),
+            _ => {}
         }
         self.entries.push(Entry { span, seq: self.len as u32, kind, form });
         self.len += count;
@@ -51,6 +55,12 @@ impl Index {
         self.len = self.entries.get(lines).map_or(self.len, Entry::seq);
         self.entries.truncate(lines);
         self.inbox.truncate(self.inbox.partition_point(|(seq, _)| *seq < self.len));
+        self.turn_edges.truncate(self.turn_edges.partition_point(|seq| *seq < self.len));
+    }
+
+    /// The seq of the last `turn/start` or `turn/end` among the first `len` events.
+    pub fn last_turn_edge(&self, len: usize) -> Option<usize> {
+        self.turn_edges[..self.turn_edges.partition_point(|seq| *seq < len)].last().copied()
     }
 
     /// How many lines start before the event `seq`.
