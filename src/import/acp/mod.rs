@@ -7,6 +7,7 @@ mod content;
 mod session;
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use serde::{Deserialize, Serialize};
 use session::Session;
@@ -98,7 +99,7 @@ impl Reader for AcpReader {
                 }
                 match method {
                     _ if !is_ours => {
-                        if !std::mem::replace(&mut connection.has_warned_of_other_sessions, true) {
+                        if !mem::replace(&mut connection.has_warned_of_other_sessions, true) {
                             let id = connection.session_id.as_deref().unwrap_or_default();
                             warn(warnings, number, format_args!("skipped every session but `{}`", clip(id, 80)));
                         }
@@ -189,7 +190,7 @@ impl Connection {
         }
         let ends_turn = match &mut self.pending {
             Some(pending) if pending.id != id.raw() => false,
-            Some(pending) => stop_reason.exists() || !std::mem::take(&mut pending.is_shadowed),
+            Some(pending) => stop_reason.exists() || !mem::take(&mut pending.is_shadowed),
             // The recording may have only the agent's side.
             None => stop_reason.exists(),
         };

@@ -7,7 +7,7 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::content;
-use crate::import::writer::{Author, Block, Call, Voice, Writer};
+use crate::import::writer::{Author, Block, Call, MAX_NAME_CHARS, Voice, Writer};
 use crate::json::{Array, Json, JsonBuf, Text, first, object};
 use crate::log::{Kind, Warnings};
 
@@ -110,7 +110,7 @@ impl Session {
         self.calls
             .get(id)
             .and_then(Option::as_ref)
-            .map_or_else(|| "tool".into(), |tool| first(&tool.name(), 200).into())
+            .map_or_else(|| "tool".into(), |tool| first(&tool.name(), MAX_NAME_CHARS).into())
     }
 
     /// Logs the user message that was arriving in chunks, if there is one.

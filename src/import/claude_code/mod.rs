@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::reader::Reader;
 use super::records::{each_record, epoch_ms, warn};
-use super::writer::set_header;
-use crate::json::Json;
+use super::writer::{MAX_NAME_CHARS, set_header};
+use crate::json::{Json, first};
 use crate::log::{Draft, Line, Warnings};
 
 const NAME: &str = "claude-code";
@@ -128,7 +128,7 @@ impl ClaudeCodeReader {
             _ => Entry::Nothing,
         };
         let is_sub_agent = sidechain.is_true() || team.unquoted().is_some_and(|name| !name.is_empty());
-        let agent = is_sub_agent.then(|| agent.str().unwrap_or_default().into());
+        let agent = is_sub_agent.then(|| first(&agent.str().unwrap_or_default(), MAX_NAME_CHARS).into());
         let time = epoch_ms(time);
 
         // A resumed file may start with lines of the session that it came from.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::NAME;
 use super::entry::Entry;
 use super::graph::{Graph, Node};
-use crate::import::writer::{Author, Block, Ending, Mark, Writer, WriterState};
+use crate::import::writer::{Author, Block, Ending, Mark, NO_SUMMARY, Writer, WriterState};
 use crate::log::{Draft, Event, Kind};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -135,7 +135,7 @@ fn write_part(writer: &mut Writer<'_, '_>, graph: &Graph, part: &mut Part, befor
         let replaced = 0..kept.unwrap_or(writer.visible_len());
         match &node.content.entry {
             Entry::Context(summary) => return writer.replace(replaced, Some(&node.uuid), NAME, summary),
-            _ => writer.replace(replaced, None, NAME, &[Block::text("The earlier conversation was compacted.")]),
+            _ => writer.replace(replaced, None, NAME, &[Block::text(NO_SUMMARY)]),
         }
     }
     write_lines(writer, graph, part.response.map_or(&[part.node], |response| graph.members(response)));

@@ -8,23 +8,29 @@
 //! The events after a flush do not depend on the flushes before it.
 
 mod block;
+mod ending;
 mod reply;
 mod request;
 mod sheet;
+mod user;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
-use std::ops::Range;
 
 pub use block::{Block, Call, Voice};
+pub use ending::Ending;
+pub use user::{Author, NO_SUMMARY};
 use reply::Reply;
 use request::Request;
 use serde::{Deserialize, Serialize};
 pub use sheet::set_header;
 use sheet::{Sheet, Surface};
 
-use crate::json::{Encode, Json, JsonBuf, object};
-use crate::log::{Draft, Event, Kind};
+use crate::json::{JsonBuf, object};
+use crate::log::{Draft, Kind};
+
+/// A name or id that is repeated for each message or call has a bounded length, so that memory stays linear.
+pub const MAX_NAME_CHARS: usize = 200;
 
 /// What a writer knows between calls.
 #[derive(Default, Serialize, Deserialize)]
@@ -82,24 +88,6 @@ enum Phase {
 pub struct Mark {
     at: Position,
     len: usize,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Ending {
-    Completed,
-    Interrupted,
-    Cancelled,
-    MaxTokens,
-    Blocked,
-    Error(String),
-}
-
-/// Who wrote a user message.
-#[derive(Clone, Copy)]
-pub enum Author {
-    Person,
-    /// The host of this name, as context for the model.
-    Host(&'static str),
 }
 
 impl WriterState {
@@ -180,39 +168,6 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Logs a user message. A person's opens a turn if none is open; the host's may stand between turns.
-    pub fn user_message(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) {
-        if self.state.ending.is_some() {
-            self.close_turn();
-        }
-        if matches!(author, Author::Person) && !self.in_turn() {
-            self.start_turn();
-        }
-        let message = self.user_data(id, author, blocks);
-        if self.has_open_calls() {
-            return self.state.waiting.push(message);
-        }
-        self.end_step();
-        self.touch();
-        self.write_user_message(&message);
-    }
-
-    /// The events of the messages that a model sees, from the place `from` on. Call [`mark`](Self::mark) first.
-    pub fn visible(&self, from: usize) -> impl Iterator<Item = Event<'_>> {
-        self.sheet.visible().iter().skip(from).filter_map(|&seq| self.sheet.events().get(seq))
-    }
-
-    pub fn visible_len(&self) -> usize {
-        self.sheet.visible().len()
-    }
-
-    /// Logs a message of the host's that stands in for the visible messages at `places`.
-    pub fn replace(&mut self, places: Range<usize>, id: Option<&str>, host: &'static str, blocks: &[Block]) {
-        self.touch();
-        let message = self.user_data(id, Author::Host(host), blocks);
-        self.sheet.replace(places, self.now, message);
-    }
-
     /// Makes all that is provisional final, and returns the point after it.
     pub fn mark(&mut self) -> Mark {
         if self.state.ending.is_some() {
@@ -263,12 +218,6 @@ impl Writer<'_, '_> {
         mem::take(&mut self.state.waiting).iter().for_each(|message| self.write_user_message(message));
     }
 
-    fn write_user_message(&mut self, message: &JsonBuf) {
-        self.write_step_start();
-        self.sheet.push(Kind::UserMessage, self.state.at.time, message);
-        self.state.at.answered = false;
-    }
-
     fn write_step_start(&mut self) {
         let at = &mut self.state.at;
         if at.phase == Phase::BetweenSteps {
@@ -290,32 +239,11 @@ impl Writer<'_, '_> {
         self.sheet.push(Kind::TurnEnd, self.state.at.time, object! { "turn": self.state.at.turn, "reason": ending });
     }
 
-    fn user_data(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) -> JsonBuf {
-        let source = match author {
-            Author::Person => object! { "kind": "user", "plugin": None },
-            Author::Host(name) => object! { "kind": "plugin", "plugin": Some(name) },
-        };
-        JsonBuf::of(object! { "id": self.message_id(id), "role": "user", "content": blocks, "source": source })
-    }
-
     /// The id that the source gave a message, or else one from its number.
     fn message_id(&mut self, id: Option<&str>) -> String {
         self.state.at.messages = self.state.at.messages.saturating_add(1);
+        let id = id.filter(|id| id.len() <= MAX_NAME_CHARS);
         id.map_or_else(|| format!("message-{}", self.state.at.messages), String::from)
     }
 }
 
-impl Encode for Ending {
-    fn encode(&self, out: &mut Vec<u8>) {
-        let (kind, error) = match self {
-            Self::Completed => ("completed", None),
-            Self::Interrupted => ("interrupted", None),
-            Self::Cancelled => ("aborted", None),
-            Self::MaxTokens => ("max-tokens", None),
-            Self::Blocked => ("blocked", None),
-            Self::Error(message) => ("error", Some(object! { "message": message, "code": "UNKNOWN" })),
-        };
-        let by_user = (*self == Self::Cancelled).then_some(Json::trusted(r#"{"kind":"user"}"#));
-        object! { "kind": kind, "reason": by_user, "error": error }.encode(out);
-    }
-}

@@ -2,12 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Writer};
+use super::{MAX_NAME_CHARS, Phase, Writer};
 use crate::json::{Json, JsonBuf, first, object};
 use crate::log::Kind;
 
-/// Every message repeats these names, so their length is bounded.
-const MAX_NAME_CHARS: usize = 200;
 /// Every header repeats the system prompt and the tools. Past this many bytes of them, a new model gets no header.
 const MAX_REPEATED: usize = 64 << 20;
 
