@@ -68,7 +68,8 @@ fn input() -> Value {
 
 /// Each result hangs from its own call, and each prompt is taken back once.
 fn claude_code(step: usize, opens_turn: bool) -> Vec<Value> {
-    let uuid = |step: usize, nth: usize| format!("{:08x}-0000-4000-8000-{nth:012}", (step as u32).wrapping_mul(0x9E37_79B9));
+    let uuid =
+        |step: usize, nth: usize| format!("{:08x}-0000-4000-8000-{nth:012}", (step as u32).wrapping_mul(0x9E37_79B9));
     let line = |kind, nth, parent: Option<String>, message| {
         json!({
             "type": kind, "uuid": uuid(step, nth), "parentUuid": parent, "isSidechain": false, "cwd": "/project",
@@ -99,13 +100,18 @@ fn claude_code(step: usize, opens_turn: bool) -> Vec<Value> {
 fn codex(step: usize, opens_turn: bool) -> Vec<Value> {
     let line = |kind, payload| json!({ "timestamp": TIME, "type": kind, "payload": payload });
     let item = |payload| line("response_item", payload);
-    let message = |role, text| item(json!({ "type": "message", "role": role, "content": [{ "type": "input_text", "text": text }] }));
+    let message = |role, text| {
+        item(json!({ "type": "message", "role": role, "content": [{ "type": "input_text", "text": text }] }))
+    };
     let rollback = line("event_msg", json!({ "type": "thread_rolled_back", "num_turns": 1 }));
     let prompts = [message("user", PROMPT), rollback, message("user", PROMPT)];
-    let replies = [line("event_msg", json!({ "type": "agent_message", "message": REPLY })), message("assistant", REPLY)];
-    let calls = call_ids(step)
-        .map(|id| item(json!({ "type": "function_call", "call_id": id, "name": "read", "arguments": input().to_string() })));
-    let outputs = call_ids(step).map(|id| item(json!({ "type": "function_call_output", "call_id": id, "output": tool_output() })));
+    let replies =
+        [line("event_msg", json!({ "type": "agent_message", "message": REPLY })), message("assistant", REPLY)];
+    let calls = call_ids(step).map(|id| {
+        item(json!({ "type": "function_call", "call_id": id, "name": "read", "arguments": input().to_string() }))
+    });
+    let outputs = call_ids(step)
+        .map(|id| item(json!({ "type": "function_call_output", "call_id": id, "output": tool_output() })));
     prompts.into_iter().filter(|_| opens_turn).chain(replies).chain(calls).chain(outputs).collect()
 }
 
@@ -113,8 +119,10 @@ fn acp(step: usize, opens_turn: bool) -> Vec<Value> {
     let text = |text: &str| json!({ "type": "text", "text": text });
     let update = |update| json!({ "jsonrpc": "2.0", "method": "session/update", "params": { "sessionId": "s", "update": update } });
     let params = json!({ "sessionId": "s", "prompt": [text(PROMPT)] });
-    let prompt = opens_turn.then(|| json!({ "jsonrpc": "2.0", "id": step, "method": "session/prompt", "params": params }));
-    let chunks = REPLY.split_inclusive(' ').map(|word| json!({ "sessionUpdate": "agent_message_chunk", "content": text(word) }));
+    let prompt =
+        opens_turn.then(|| json!({ "jsonrpc": "2.0", "id": step, "method": "session/prompt", "params": params }));
+    let chunks =
+        REPLY.split_inclusive(' ').map(|word| json!({ "sessionUpdate": "agent_message_chunk", "content": text(word) }));
     let calls = call_ids(step)
         .map(|id| json!({ "sessionUpdate": "tool_call", "toolCallId": id, "title": "Read", "kind": "read", "rawInput": input() }));
     let content = json!([{ "type": "content", "content": text(&tool_output()) }]);

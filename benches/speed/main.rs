@@ -4,12 +4,18 @@
 
 mod display;
 mod history;
+mod import;
 mod provider;
 mod replay;
 mod session;
 
-const AREAS: &[(&str, fn())] =
-    &[("display", display::run), ("replay", replay::run), ("history", history::run), ("provider", provider::run)];
+const AREAS: &[(&str, fn())] = &[
+    ("display", display::run),
+    ("replay", replay::run),
+    ("history", history::run),
+    ("provider", provider::run),
+    ("import", import::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

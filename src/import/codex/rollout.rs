@@ -124,13 +124,11 @@ impl Rollout {
             "task_started" | "turn_started" => {
                 self.turn = Turn::Started((!matches!(self.turn, Turn::Asked)).then(|| self.start_turn(writer)));
             }
-            "task_complete" | "turn_complete" => {
-match (mem::take(&mut self.turn), error.get("message").str()) {
-                    (Turn::Aborted(_), _) => writer.close_turn(),
-                    (_, error) => writer.end_turn(error.map_or(Ending::Completed, |error| Ending::Error(error.into()))),
-}
-}
-"turn_aborted" if !matches!(self.turn, Turn::Aborted(_)) => {
+            "task_complete" | "turn_complete" => match (mem::take(&mut self.turn), error.get("message").str()) {
+                (Turn::Aborted(_), _) => writer.close_turn(),
+                (_, error) => writer.end_turn(error.map_or(Ending::Completed, |error| Ending::Error(error.into()))),
+            },
+            "turn_aborted" if !matches!(self.turn, Turn::Aborted(_)) => {
                 writer.end_turn_for_now(Some(Ending::Cancelled));
                 self.turn = Turn::Aborted(0);
             }
@@ -194,4 +192,3 @@ match (mem::take(&mut self.turn), error.get("message").str()) {
         }
     }
 }
-

@@ -19,12 +19,12 @@ use std::mem;
 
 pub use block::{Block, Call, Voice};
 pub use ending::Ending;
-pub use user::{Author, NO_SUMMARY};
 use reply::Reply;
 use request::Request;
 use serde::{Deserialize, Serialize};
 pub use sheet::set_header;
 use sheet::{Sheet, Surface};
+pub use user::{Author, NO_SUMMARY};
 
 use crate::json::{JsonBuf, object};
 use crate::log::{Draft, Kind};
@@ -246,4 +246,3 @@ impl Writer<'_, '_> {
         id.map_or_else(|| format!("message-{}", self.state.at.messages), String::from)
     }
 }
-

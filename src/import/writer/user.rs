@@ -64,5 +64,4 @@ impl Writer<'_, '_> {
         };
         JsonBuf::of(object! { "id": self.message_id(id), "role": "user", "content": blocks, "source": source })
     }
-
 }
