@@ -104,6 +104,27 @@ fn the_agents_side_alone_is_read_and_other_sessions_are_not() {
 }
 
 #[test]
+fn hundreds_of_calls_inside_a_long_one_end_as_one_message_with_their_late_arguments() {
+    let tool = |id: &str, fields: Value| {
+        let mut line = update("s", fields);
+        line["params"]["update"]["sessionUpdate"] = json!("tool_call_update");
+        line["params"]["update"]["toolCallId"] = json!(id);
+        line
+    };
+    let inner = (0..300).map(|nth| nth.to_string()).flat_map(|id| {
+        [tool(&id, json!({})), chunk("s", "."), tool(&id, json!({ "rawInput": [], "status": "completed" }))]
+    });
+    let last = [tool("task", json!({ "status": "completed" })), chunk("s", "done")];
+    let lines: Vec<_> = [tool("task", json!({}))].into_iter().chain(inner).chain(last).collect();
+    check_growth(FORMAT, lines.chunks(125).map(jsonl));
+    let messages = conversation(open(&Context::default(), FORMAT, &jsonl(&lines)));
+    assert_eq!(
+        [messages.len(), messages[0].matches("=tool[]").count(), messages[0].matches('.').count()],
+        [302, 300, 300]
+    );
+}
+
+#[test]
 fn another_protocol_version_is_reported() {
     let hello = json!({ "jsonrpc": "2.0", "id": 0, "result": { "protocolVersion": 2 } });
     let expected = json!(["line 1: the agent speaks ACP version 2; this release reads version 1"]);

@@ -278,15 +278,21 @@ fn a_long_chain_with_many_rewinds_is_read_line_by_line() {
 }
 
 #[test]
-fn thousands_of_calls_in_one_response_all_get_their_results() {
+fn thousands_of_calls_are_all_running_and_then_all_in_one_message() {
     let uuid = |nth: usize| nth.to_string();
-    let calls = (1..=2000).map(|nth| call(&uuid(nth), &uuid(nth - 1), "m", &uuid(nth)));
-    let results = (1..=2000).map(|nth| result(&uuid(2000 + nth), &uuid(nth), &uuid(nth)));
+    let calls: Vec<_> = (1..=2000).map(|nth| call(&uuid(nth), &uuid(nth - 1), "m", &uuid(nth))).collect();
+    let results: Vec<_> = (1..=2000).map(|nth| result(&uuid(2000 + nth), &uuid(nth), &uuid(nth))).collect();
     let cx = Context::default();
-    let log = read(&cx, &[user("0", "", "go")].into_iter().chain(calls).chain(results).collect::<Vec<_>>());
-    let events = list(log, "log_events");
-    check_fork(log, &events, events.len());
-    assert_eq!(conversation(log).iter().filter(|line| line.ends_with(">ok")).count(), 2000);
+    let [grown, at_once] = [(); 2].map(|()| read(&cx, &[user("0", "", "go")]));
+    for lines in [calls, results] {
+        lines.chunks(1).for_each(|line| drop(grown.call("log_append", jsonl(line)).json()));
+        at_once.call("log_append", jsonl(&lines)).bytes();
+        assert!(everything(grown) == everything(at_once));
+        assert_eq!(data_of(grown, "tool/call").len(), 2000);
+    }
+    let events = list(grown, "log_events");
+    check_fork(grown, &events, events.len());
+    assert_eq!([data_of(grown, "assistant/message").len(), data_of(grown, "tool/result").len()], [1, 2000]);
 }
 
 /// The line at `place` in a tangled transcript. It is usually a new child of the line before.

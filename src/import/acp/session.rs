@@ -86,17 +86,16 @@ impl Session {
             _ => (Tool::default(), true),
         };
         let Tool { name, kind, input, content, output } = &mut tool;
-        for (field, value) in [name, kind, input, content, output].into_iter().zip(fields) {
-            if !value.is_nullish() {
-                *field = value.to_buf();
-            }
-        }
+        let [new_name, new_kind, new_input, new_content, new_output] = fields;
+        let is_amended = patch(name, new_name) | patch(kind, new_kind) | patch(input, new_input);
+        patch(content, new_content);
+        patch(output, new_output);
         let call = || Call::new(id, &tool.name(), tool.input.json());
         if is_new {
             self.begin_output(writer);
             writer.say(None, Block::Call(call()));
-        } else if fields[..3].iter().any(|value| !value.is_nullish()) {
-            writer.amend(&Call::id(id), call);
+        } else if is_amended {
+            writer.amend(call());
         }
         if status.is("completed") || status.is("failed") {
             let blocks = content::tool_output(tool.content.json(), tool.output.json());
@@ -180,6 +179,11 @@ impl Tool {
     fn name(&self) -> Cow<'_, str> {
         self.name.json().or(self.kind.json()).str().unwrap_or("tool".into())
     }
+}
+
+/// Replaces `field` if an update has a `value` for it, and returns whether that changed it.
+fn patch(field: &mut JsonBuf, value: Json<'_>) -> bool {
+    !value.is_nullish() && mem::replace(field, value.to_buf()) != *field
 }
 
 fn text_of(content: Json<'_>) -> Option<Text<'_>> {

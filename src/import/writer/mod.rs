@@ -9,6 +9,7 @@
 
 mod block;
 mod ending;
+mod model;
 mod reply;
 mod request;
 mod sheet;
@@ -185,7 +186,7 @@ impl Writer<'_, '_> {
 
     /// Writes what is provisional.
     pub fn flush(&mut self) {
-        self.write_reply();
+        self.state.reply.write(&mut self.sheet, self.state.at.turn, self.state.at.step);
         if let (Some(ending), None) = (self.state.ending.clone(), self.state.ending_seq) {
             self.state.ending_seq = Some(self.sheet.len());
             self.write_ending(&ending);
