@@ -1,6 +1,7 @@
 //! Numbering events, and keeping track of which of them a model sees.
 
 use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -80,14 +81,14 @@ impl Sheet<'_, '_> {
     }
 }
 
-/// Gives `log` the header of a version 0 session.
+/// Gives `log` the header of a version 0 session. DeepSeek Harness refuses one whose `cwd` is not absolute.
 pub fn set_header(log: &mut Draft<'_>, id: &str, created: i64, cwd: Json<'_>) {
     log.set_header(JsonBuf::of(object! {
         "type": "session",
         "version": 0,
         "id": id,
         "createdAt": created,
-        "cwd": cwd.is_string().then_some(cwd),
+        "cwd": cwd.str().filter(|cwd| Path::new(&**cwd).is_absolute()),
         "delegationDepth": 0,
     }));
 }
