@@ -111,16 +111,18 @@ impl<'a> Conversation<'a> {
         let [config, system, tools] = header.unwrap_or_default().pick(["config", "system", "tools"]);
         let answers = seen.iter().rev().filter(|message| message.kind == Kind::AssistantMessage);
         let models = answers.map(|message| message.json.get("source").get("model"));
-        let is_name = |model: &Json| !Node::from(*model).is_blank();
-        let own_model = [config.get("model")].into_iter().chain(models).find(is_name);
+        let has_text = |string: &Json| !Node::from(*string).is_blank();
+        // A message has to name its model, so one imported without a name says "unknown".
+        let models = models.filter(|model| !model.is("unknown"));
+        let own_model = [config.get("model")].into_iter().chain(models).find(has_text);
         let model = base.get("model").or(own_model.unwrap_or_default());
-        if !is_name(&model) {
+        if !has_text(&model) {
             let why = r#"the log names no model; supply one in `base`, as {"model": NAME}"#;
             return Err(ErrorKind::InvalidArgument.because(why));
         }
 
         let mut entries = seen.iter().filter_map(Entry::read).peekable();
-        let mut system: Vec<_> = [system].into_iter().filter(is_name).collect();
+        let mut system: Vec<_> = [system].into_iter().filter(has_text).collect();
         while let Some(Entry::Instructions(parts)) = entries.next_if(|entry| matches!(entry, Entry::Instructions(_))) {
             system.extend(parts.iter().filter_map(Part::text).map(Node::span).filter(|text| text.exists()));
         }

@@ -62,8 +62,6 @@ fn with_header() -> Vec<Event> {
     [vec![("request/header", json!({"header": header}))], mid_turn()].concat()
 }
 
-const RUNNING: &str = "This call is still running in the parent session. Its result is not known yet.";
-
 #[test]
 fn open_turn_is_written_for_openai() {
     let function = json!({"name": "run", "description": "Runs", "parameters": {"type": "object", "required": []}});
@@ -128,6 +126,13 @@ fn model_comes_from_the_log_or_from_base_and_is_never_invented() {
         let message = call(&mid_turn(), provider, json!({"at": 3})).failure(INVALID_ARGUMENT).message;
         assert_eq!(message, r#"the log names no model; supply one in `base`, as {"model": NAME}"#);
     }
+}
+
+#[test]
+fn model_that_an_import_could_not_name_is_not_sent() {
+    let mut unnamed = response(json!([text("a")]));
+    unnamed.1["message"]["source"]["model"] = "unknown".into();
+    assert!(call(&[unnamed], "openai", json!({})).failure(INVALID_ARGUMENT).message.contains("names no model"));
 }
 
 #[test]

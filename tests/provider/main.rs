@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use sidelog_testkit::pure;
 
 const PROVIDERS: [&str; 2] = ["openai", "anthropic"];
+const RUNNING: &str = "This call is still running in the parent session. Its result is not known yet.";
 
 fn user(content: impl Into<Value>) -> Value {
     json!({"role": "user", "content": content.into()})

@@ -3,7 +3,6 @@
 use super::*;
 
 const BOUNDARY: &str = "Side conversation boundary.";
-const RUNNING: &str = "This call is still running in the parent session. Its result is not known yet.";
 
 /// The side request for the question "q", with `more` arguments.
 #[track_caller]
