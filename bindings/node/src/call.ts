@@ -20,23 +20,29 @@ export function json(value: unknown): Buffer {
   return Buffer.from(JSON.stringify(value) ?? "");
 }
 
-// Anonymous, because koffi's type names are shared with every other user of it in the process.
-const Buf = koffi.struct({ ptr: "void *", len: "size_t", cap: "size_t" });
+/** `count` zeroed 64-bit words that the library may write to. Reading them is far cheaper than decoding a struct. */
+export function words(count: number): BigUint64Array {
+  return new BigUint64Array(new ArrayBuffer(8 * count));
+}
+
+/** A `sidelog_buf`: its pointer, length and capacity. */
+const newBuffer = (): BigUint64Array => words(3);
 
 /** The most memory that the shared buffer keeps between calls. */
 const KEPT_BYTES = 1 << 20;
 
 /** Serves nested calls too: the library writes to a buffer only after the call's last delivery has returned. */
-const shared = koffi.alloc(Buf, 1) as Pointer;
+const shared = newBuffer();
 
-function outcome<T>(status: number, out: Pointer, read: Reader<T>): T {
-  const { ptr, len, cap } = koffi.decode(out, Buf) as { ptr: Pointer | null; len: number; cap: number };
+function outcome<T>(status: number, out: BigUint64Array, read: Reader<T>): T {
+  const ptr = out[0];
+  const len = Number(out[1]);
   try {
     if (!ptr) throw new SidelogError("TOO_LARGE", { message: "there is no memory for the result" });
     if (status !== 0) throw new SidelogError(codeOf(status), readJson(ptr, len) as ErrorDetails);
     return read(ptr, len);
   } finally {
-    if (cap > KEPT_BYTES) bufFree(out);
+    if (Number(out[2]) > KEPT_BYTES) bufFree(out);
   }
 }
 
@@ -51,7 +57,7 @@ const waiting = new Set<() => void>();
 /** Like `invoke`, on one of Node's worker threads. */
 export async function invokeOffThread<T>(entry: EntryPoint, args: unknown[], read: Reader<T>): Promise<T> {
   if (freeSlots-- <= 0) await new Promise<void>((resolve) => waiting.add(resolve));
-  const out = koffi.alloc(Buf, 1) as Pointer;
+  const out = newBuffer();
   try {
     const status = await new Promise<number>((resolve, reject) => {
       entry.async(...args, out, (error: Error | null, status) => (error ? reject(error) : resolve(status)));
@@ -61,7 +67,6 @@ export async function invokeOffThread<T>(entry: EntryPoint, args: unknown[], rea
     // Until here `args` must stay reachable: the other thread was reading the buffers in it.
     args.length = 0;
     bufFree(out);
-    koffi.free(out);
     freeSlots++;
     const [next] = waiting;
     if (next && waiting.delete(next)) next();

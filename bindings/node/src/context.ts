@@ -1,5 +1,4 @@
-import koffi from "koffi";
-import { invoke, json, readBytes, readJson } from "./call.js";
+import { invoke, json, readBytes, readJson, words } from "./call.js";
 import { deliver } from "./delivery.js";
 import { SidelogError } from "./error.js";
 import { contextExport, contextFree, contextImport, contextNew, type Pointer } from "./library.js";
@@ -23,9 +22,9 @@ export class Context implements Disposable {
 
   constructor(options: ContextOptions = {}) {
     const input = json(options);
-    const cx = Buffer.alloc(koffi.sizeof("void *"));
+    const cx = words(1);
     invoke(contextNew, [input, input.length, deliver, null, cx], readJson);
-    this.#cx = koffi.decode(cx, "void *") as Pointer;
+    this.#cx = cx[0] as Pointer;
     dropped.register(this, this.#cx, this);
   }
 

@@ -34,5 +34,6 @@ export const deliver = koffi.register(
       warn(error);
     }
   },
+  // Anonymous, because koffi's type names are shared with every other user of it in the process.
   koffi.pointer(koffi.proto("void", ["void *", "uint64_t", "void *", "size_t"])),
 );

@@ -1,6 +1,6 @@
-import { invoke, invokeOffThread, json, type Reader, readJson } from "./call.js";
+import { invoke, invokeOffThread, json, type Reader, readJson, words } from "./call.js";
 import { type Context, sharedContext } from "./context.js";
-import { SidelogError } from "./error.js";
+import { warn } from "./delivery.js";
 import { method, opener } from "./library.js";
 
 /** Where a handle lives. */
@@ -18,15 +18,18 @@ export function closeId(context: Context, id: number): void {
 }
 
 function open(context: Context, name: string, input: Buffer): number {
-  const id = new BigUint64Array(1);
+  const id = words(1);
   context.use((cx) => invoke(opener(name), [cx, input, input.length, id], readJson));
   return Number(id[0]);
 }
 
 /** Opens a handle without blocking the event loop, and returns the options that take it over. */
-export async function openOffThread(name: string, { context = sharedContext, ...options }: HandleOptions) {
+export async function openOffThread(
+  name: string,
+  { context = sharedContext, ...options }: HandleOptions,
+): Promise<Required<HandleOptions>> {
   const input = json(options);
-  const id = new BigUint64Array(new ArrayBuffer(8));
+  const id = words(1);
   await context.useUntilSettled((cx) => invokeOffThread(opener(name), [cx, input, input.length, id], readJson));
   return { context, id: Number(id[0]) };
 }
@@ -36,7 +39,7 @@ const dropped = new FinalizationRegistry(({ context, id }: Required<HandleOption
     closeId(context, id);
   } catch (error) {
     // An id that was taken over may never have been issued, and a finalizer that throws ends the process.
-    if (!(error instanceof SidelogError)) throw error;
+    warn(error);
   }
 });
 

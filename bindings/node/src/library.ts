@@ -46,7 +46,7 @@ export const contextNew = entryPoints("void *options, size_t len, void *deliver,
 export const contextExport = entryPoints("void *cx")("context_export");
 export const contextImport = entryPoints("void *cx, void *state, size_t len")("context_import");
 export const contextFree: (cx: Pointer) => void = library.func("void sidelog_v1_context_free(void *)");
-export const bufFree: (buf: Pointer) => void = library.func("void sidelog_v1_buf_free(void *)");
+export const bufFree: (buf: BigUint64Array) => void = library.func("void sidelog_v1_buf_free(void *)");
 
 /** The release of the library in use, such as "1.0.0". */
 export const version = library.func("const char *sidelog_version()")() as string;

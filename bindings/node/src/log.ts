@@ -63,7 +63,7 @@ export interface LogSideRequestOptions extends ForkOptions {
   provider: Provider;
   question: string;
   boundaryPrompt?: string;
-  /** Members of the request body, such as `model`, that override the log's. `messages` is ignored. */
+  /** Members of the request body, such as `model`, that override the log's, or remove them if null. */
   base?: object;
 }
 

@@ -6,8 +6,8 @@ export type Provider = "openai" | "anthropic";
 /** A rule that a request breaks, or broke until it was repaired. */
 export interface Problem {
   rule: string;
-  /** The position in `messages` of the message at fault. */
-  index: number;
+  /** The position in `messages` of the message at fault, or null for the rest of the request. */
+  index: number | null;
   message: string;
 }
 
@@ -29,8 +29,8 @@ export interface SideRequestOptions<Request> {
 }
 
 export interface AccumulatedStream<Message> {
-  /** The reply so far, fit to be appended to `messages`. */
-  message: Message;
+  /** The reply so far, fit to be appended to `messages`: no cut-off call, no unsigned thinking. Null if nothing is. */
+  message: Message | null;
   /** Whether the stream reached its end. */
   complete: boolean;
 }

@@ -82,3 +82,11 @@ test("worker threads each have a bus of their own", async () => {
   const run = () => once(new Worker(script, { eval: true, workerData: import.meta.resolve("sidelog") }), "message");
   assert.deepEqual(await Promise.all([run(), run()]), [[1], [1]]);
 });
+
+test("dropping a handle with an id that was never issued is only a warning", async () => {
+  let warning;
+  process.once("warning", (emitted) => (warning = emitted));
+  new Log({ context: new Context(), id: 7 });
+  await collectUntil(() => warning);
+  assert.equal(warning.code, "BAD_HANDLE");
+});

@@ -88,3 +88,20 @@ test("errors carry their code, and the line and path at fault", async (t) => {
   assert.throws(() => new Log().append(message("a")), { code: "INVALID_ARGUMENT", message: /appendEvent/ });
   assert.throws(() => sidelog.sideLabel(7), sidelog.SidelogError);
 });
+
+test("a log's views go straight into a display, a bus and a history", async (t) => {
+  const log = await Log.open(sample);
+  const question = "Why does the checkout test fail?";
+
+  const { items, next } = log.view({ as: "transcript" });
+  assert.equal(sidelog.deriveDisplay(items)[0].text, question);
+  assert.deepEqual(log.view({ as: "transcript", from: next }), { items: [], next });
+
+  const bus = new sidelog.EventBus();
+  for (const event of log.view({ as: "web" }).items) bus.emit(event);
+  assert.equal(bus.since()[0].text, question);
+
+  const repo = new sidelog.ConversationHistoryRepo({ dir: scratch(t) });
+  for (const record of log.view({ as: "history" }).items) await repo.append("s", record);
+  assert.equal(await repo.getFirstUserText("s"), question);
+});
