@@ -46,7 +46,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         let fork: Value = session.log.fork(())?.parse()?;
         let heading = fork["snapshot"].as_str().and_then(|snapshot| snapshot.lines().next());
-        writeln!(io::stdout(), "\n  a side thread would keep {} events and read: {}", fork["keep"], heading.unwrap_or(""))?;
+        writeln!(
+            io::stdout(),
+            "\n  a side thread would keep {} events and read: {}",
+            fork["keep"],
+            heading.unwrap_or("")
+        )?;
         session.record("step/end", json!({"turn": turn, "step": 1}))?;
         session.record("turn/end", json!({"turn": turn, "reason": {"kind": "completed"}}))?;
     }

@@ -2,7 +2,6 @@
 
 use memchr::memmem;
 use serde_json::Deserializer;
-use serde_json::value::RawValue;
 
 use crate::error::ErrorKind;
 use crate::json::{Json, Row};
@@ -47,8 +46,8 @@ fn salvage<'a>(mut rest: &'a str, opener: &str) -> Vec<Json<'a>> {
     let (mut records, mut failures) = (Vec::new(), 0);
     while failures < MAX_TRIES {
         rest = rest.trim_start_matches(['\0', ' ', '\r']);
-        let value = Deserializer::from_str(rest).into_iter::<&RawValue>().next().and_then(Result::ok);
-        if let Some(record) = value.map(Json::from).filter(|json| json.is_object() && rest.starts_with('{')) {
+        let value = Deserializer::from_str(rest).into_iter::<Json>().next().and_then(Result::ok);
+        if let Some(record) = value.filter(|json| json.is_object() && rest.starts_with('{')) {
             records.push(record);
             rest = &rest[record.raw().len()..];
         } else if let Some(at) = rest.as_bytes().get(1..).and_then(|after| memmem::find(after, opener.as_bytes())) {

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Deserializer as _};
 use serde_json::Deserializer;
-use serde_json::value::RawValue;
 
 use super::read::EachMember;
 use super::{Args, Json, Row};
@@ -102,7 +101,7 @@ impl<'a, const N: usize> Latest<'a, N> {
             let written = if agreed > end {
                 from_value.get(..end - start)?
             } else {
-                let written = <&RawValue>::deserialize(&mut Deserializer::from_str(from_value)).ok()?.get();
+                let written = Json::deserialize(&mut Deserializer::from_str(from_value)).ok()?.raw();
                 shift = place(written, rest).end.wrapping_sub(end);
                 agreed = agree(old, end..len, new, shift);
                 written

@@ -9,6 +9,7 @@ mod input;
 mod quoted;
 mod read;
 mod rewrite;
+mod span;
 mod text;
 mod value;
 mod write;

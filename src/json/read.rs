@@ -5,7 +5,6 @@ use std::fmt;
 use serde::Deserializer as _;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
-use serde_json::value::RawValue;
 
 use super::{Json, Text};
 use crate::error::{Error, ErrorKind, Result};
@@ -78,7 +77,7 @@ pub fn items(json: Json<'_>) -> Vec<Json<'_>> {
     if !json.is_array() {
         return Vec::new();
     }
-    serde_json::from_str::<Vec<&RawValue>>(json.raw()).unwrap_or_default().into_iter().map(Json::from).collect()
+    serde_json::from_str(json.raw()).unwrap_or_default()
 }
 
 /// Decodes a string. Read as bytes, `serde_json` keeps unpaired surrogates, as WTF-8.
@@ -110,8 +109,8 @@ impl<'a, F: FnMut(Json<'a>, Json<'a>)> Visitor<'a> for EachMember<F> {
     }
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> std::result::Result<(), A::Error> {
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            (self.0)(key.into(), value.into());
+        while let Some((key, value)) = map.next_entry()? {
+            (self.0)(key, value);
         }
         Ok(())
     }
@@ -127,8 +126,8 @@ impl<'a> Visitor<'a> for StopAt<'_> {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<(), A::Error> {
-        while let Some(key) = map.next_key::<&RawValue>()? {
-            if Json::from(key).is(self.0) {
+        while let Some(key) = map.next_key::<Json>()? {
+            if key.is(self.0) {
                 return Err(give_up());
             }
             map.next_value::<de::IgnoredAny>()?;
@@ -156,11 +155,11 @@ impl<'a, R: DeserializeSeed<'a>> Visitor<'a> for Document<'_, R> {
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
         let mut others = Vec::new();
-        while let Some(key) = map.next_key::<&RawValue>()?.map(Json::from) {
+        while let Some(key) = map.next_key::<Json>()? {
             if key.is(self.key) {
                 map.next_value_seed(self.rows.take().ok_or_else(give_up)?)?;
             } else {
-                others.push((key, map.next_value::<&RawValue>()?.into()));
+                others.push((key, map.next_value()?));
             }
         }
         if self.rows.is_some() { Err(give_up()) } else { Ok(others) }
@@ -227,7 +226,7 @@ impl<'a, const N: usize> Visitor<'a> for OneRow<'a, '_, N> {
         let (mut first_key, mut last_value) = (None, "");
         while let Some(key) = map.next_key::<&str>()? {
             first_key.get_or_insert(key);
-            last_value = map.next_value::<&RawValue>()?.get();
+            last_value = map.next_value::<Json>()?.raw();
             match self.keys.iter().position(|name| *name == key) {
                 Some(at) => row.fields[at] = Json::trusted(last_value),
                 None => row.has_others = true,

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::{Encode, MAX_SAFE_INTEGER, Text, read};
 use crate::error::{Error, ErrorKind, Result};
@@ -35,7 +34,7 @@ impl<'a> Json<'a> {
 
     /// Validates `text` as one value, with optional white space around it.
     pub fn parse(text: &'a str) -> Result<Self> {
-        serde_json::from_str::<&RawValue>(text).map(Self::from).map_err(|error| read::syntax_error(&error))
+        serde_json::from_str(text).map_err(|error| read::syntax_error(&error))
     }
 
     /// Wraps text that was validated earlier, or that this library wrote.
@@ -165,13 +164,6 @@ impl<'a> Json<'a> {
     /// A compact copy that outlives the input.
     pub fn to_buf(self) -> JsonBuf {
         JsonBuf(self.compact().into())
-    }
-}
-
-impl<'a> From<&'a RawValue> for Json<'a> {
-    #[inline]
-    fn from(raw: &'a RawValue) -> Self {
-        Self(raw.get())
     }
 }
 

@@ -6,7 +6,6 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::node::{Node, Parts};
 use super::{Provider, Request};
@@ -92,7 +91,7 @@ impl<'a> DeserializeSeed<'a> for Open<'a> {
         match self.rest.as_bytes().first() {
             Some(b'{') if self.levels > 0 => parser.deserialize_map(self),
             Some(b'[') if self.levels > 0 => parser.deserialize_seq(self),
-            _ => <&RawValue>::deserialize(parser).map(|raw| Json::from(raw).into()),
+            _ => Json::deserialize(parser).map(Node::from),
         }
     }
 }
@@ -106,10 +105,10 @@ impl<'a> Visitor<'a> for Open<'a> {
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Node<'a>, A::Error> {
         let (mut members, mut last) = (Vec::new(), &self.rest[..1]);
-        while let Some(key) = map.next_key::<&RawValue>()? {
-            let name = Json::from(key).str().unwrap_or_default();
+        while let Some(key) = map.next_key::<Json>()? {
+            let name = key.str().unwrap_or_default();
             let levels = if is_opened(&name) { self.levels - 1 } else { 0 };
-            let value = map.next_value_seed(Open { rest: self.after(key.get()), levels })?;
+            let value = map.next_value_seed(Open { rest: self.after(key.raw()), levels })?;
             last = value.span().raw();
             members.push((name, value));
         }

@@ -32,11 +32,23 @@ pub struct Pure(Option<unsafe extern "C" fn(input: *const c_char, len: usize, ou
 
 #[repr(transparent)]
 #[derive(StableAbi)]
-pub struct Open(Option<unsafe extern "C" fn(cx: *mut Context, input: *const c_char, len: usize, handle: *mut u64, out: *mut Buf) -> i32>);
+pub struct Open(
+    Option<
+        unsafe extern "C" fn(
+            cx: *mut Context,
+            input: *const c_char,
+            len: usize,
+            handle: *mut u64,
+            out: *mut Buf,
+        ) -> i32,
+    >,
+);
 
 #[repr(transparent)]
 #[derive(StableAbi)]
-pub struct Method(Option<unsafe extern "C" fn(cx: *mut Context, handle: u64, input: *const c_char, len: usize, out: *mut Buf) -> i32>);
+pub struct Method(
+    Option<unsafe extern "C" fn(cx: *mut Context, handle: u64, input: *const c_char, len: usize, out: *mut Buf) -> i32>,
+);
 
 /// The layout of a table that has these slots after its lifecycle's. `context_import` takes a length of type `$len`.
 macro_rules! layout {
