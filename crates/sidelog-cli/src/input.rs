@@ -37,15 +37,21 @@ impl LogSource {
     /// Reads the log and reports its warnings.
     pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
         let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;
-        let path = utf8(copy.as_ref().map_or(&self.path, NamedTempFile::path))?;
+        let (log, info) = self.open_copy(plugin, copy.as_ref().map_or(&self.path, NamedTempFile::path))?;
+        info.warnings.iter().for_each(|warning| terminal::report("warning", warning));
+        Ok((log, info))
+    }
+
+    /// Reads the log from the file at `path`, which is the log itself or a copy of it.
+    pub fn open_copy(&self, plugin: &Plugin, path: &Path) -> Result<(Log, LogInfo)> {
+        let path = utf8(path)?;
         let log = progress::during("Reading the log", || plugin.open_log(json!({"path": path, "format": self.format})));
         // An I/O error names the file itself.
         let log = log.map_err(|error| match error.reason() {
             Reason::Io => anyhow!(error),
             _ => anyhow!(error).context(name(&self.path)),
         })?;
-        let info: LogInfo = log.info()?.parse()?;
-        info.warnings.iter().for_each(|warning| terminal::report("warning", warning));
+        let info = log.info()?.parse()?;
         Ok((log, info))
     }
 
@@ -56,10 +62,15 @@ impl LogSource {
 
     /// The plugin recognises and decompresses files only.
     fn copy_to_file(&self) -> Result<NamedTempFile> {
-        let mut copy = NamedTempFile::new().context("cannot make a temporary file")?;
-        io::copy(&mut reader(&self.path)?, &mut copy).with_context(|| cannot_read(&self.path))?;
-        Ok(copy)
+        let mut file = NamedTempFile::new().context("cannot make a temporary file")?;
+        copy(&self.path, file.as_file_mut())?;
+        Ok(file)
     }
+}
+
+/// Copies a file, or standard input, as it arrives.
+pub fn copy(path: &Path, to: &mut File) -> Result<()> {
+    io::copy(&mut reader(path)?, to).map(drop).with_context(|| cannot_read(path))
 }
 
 /// A whole file, or standard input, without its byte-order mark.

@@ -6,6 +6,7 @@ mod fork;
 mod history;
 mod input;
 mod progress;
+mod show;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};
@@ -22,6 +23,7 @@ use sidelog_loader::{Options, Plugin};
 enum Command {
     Fork(fork::Fork),
     Ask(ask::Ask),
+    Show(show::Show),
     Check(check::Check),
     History(history::History),
 }
@@ -45,6 +47,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,
         Command::Ask(ask) => ask.run(&plugin, &mut out)?,
+        Command::Show(show) => show.run(&plugin, &mut out)?,
         Command::Check(check) => status = check.run(&plugin, &mut out)?,
         Command::History(history) => history.run(&plugin, &mut out)?,
     }

@@ -1,0 +1,113 @@
+//! A display block, as the plugin writes it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// It has `text`, `tool` or `permission`, according to its `kind`.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Block {
+    kind: String,
+    id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permission: Option<Box<RawValue>>,
+    pub start_offset: u64,
+    end_offset: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tool<'a> {
+    pub name: String,
+    call_id: String,
+    #[serde(borrow)]
+    pub args: &'a RawValue,
+    pub result: Option<ToolResult>,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub struct ToolResult {
+    pub ok: bool,
+    pub content: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Permission {
+    call_id: String,
+    pub tool_name: Option<String>,
+    pub reason: Option<String>,
+    pub resolved: Option<Resolved>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Resolved {
+    pub allowed: bool,
+    pub option_id: String,
+}
+
+/// How a block differs from what was last seen of it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    New,
+    /// Its text goes on from this byte, or has only been completed.
+    Grew(usize),
+    /// Its text was taken back, or its call has news.
+    Replaced,
+    /// Nothing that a person sees.
+    Same,
+}
+
+impl Block {
+    pub fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.as_ref().is_some_and(|text| text.trim().is_empty())
+    }
+
+    pub fn tool(&self) -> Option<Tool<'_>> {
+        serde_json::from_str(self.tool.as_ref()?.get()).ok()
+    }
+
+    pub fn permission(&self) -> Option<Permission> {
+        serde_json::from_str(self.permission.as_ref()?.get()).ok()
+    }
+
+    /// What has become of `earlier`, if this is the same block or a later state of it.
+    pub fn since(&self, earlier: &Self) -> Option<Change> {
+        fn outcome<T: PartialEq>(was: Option<T>, is: Option<T>) -> Option<Change> {
+            if was == is { Some(Change::Same) } else { was.is_none().then_some(Change::Replaced) }
+        }
+        if self.id != earlier.id || self.message_id != earlier.message_id {
+            None
+        } else if let Some((was, is)) = earlier.tool().zip(self.tool()) {
+            // ACP fills in a call's name and arguments while it runs.
+            let same_call = was.name == is.name && was.args.get() == is.args.get();
+            let change = if same_call {
+                outcome(was.result, is.result)
+            } else {
+                was.result.is_none().then_some(Change::Replaced)
+            };
+            change.filter(|_| was.call_id == is.call_id)
+        } else if let Some((was, is)) = earlier.permission().zip(self.permission()) {
+            outcome(was.resolved, is.resolved).filter(|_| was.call_id == is.call_id)
+        } else if (self.text(), self.complete) == (earlier.text(), earlier.complete) {
+            Some(Change::Same)
+        } else {
+            self.text().starts_with(earlier.text()).then_some(Change::Grew(earlier.text().len()))
+        }
+    }
+}

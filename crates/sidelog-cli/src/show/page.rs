@@ -1,0 +1,229 @@
+//! How each kind of block looks.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use sidelog_loader::Plugin;
+
+use super::block::{Block, Change, Permission, Tool};
+use super::feed::Update;
+use super::gist;
+use super::screen::{Paragraph, Screen};
+use crate::terminal::count;
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default();
+const BAD: Style = AnsiColor::Red.on_default();
+const PENDING: Style = AnsiColor::Yellow.on_default();
+
+type Speaker = (Style, &'static str);
+const USER: Speaker = (AnsiColor::Cyan.on_default().bold(), "User");
+const ASSISTANT: Speaker = (AnsiColor::Magenta.on_default().bold(), "Assistant");
+
+/// How a paragraph is set.
+struct Look {
+    speaker: Speaker,
+    margin: &'static str,
+    style: Style,
+}
+
+const QUESTION: Look = Look { speaker: USER, margin: "  ", style: PLAIN };
+const REPLY: Look = Look { speaker: ASSISTANT, ..QUESTION };
+const REASONING: Look = Look { margin: "  ┊ ", style: DIM, ..REPLY };
+const NOTICE: Look = Look { margin: "  ! ", style: PENDING, ..REPLY };
+
+/// The `text` of the block `id`, to be written from the byte `from`. If it is `open`, more may follow.
+struct Piece<'a> {
+    id: u64,
+    look: Look,
+    text: &'a str,
+    from: usize,
+    open: bool,
+}
+
+/// A notice that is only one of these words is the reason why its turn ended.
+const ENDINGS: [&str; 5] = ["aborted", "blocked", "forked", "interrupted", "max-tokens"];
+
+pub struct Page<'p> {
+    plugin: &'p Plugin,
+    screen: Screen,
+    speaker: Option<Speaker>,
+    last: Last,
+}
+
+/// What was written last. Blocks go by their start offsets.
+enum Last {
+    Nothing,
+    Heading,
+    /// A paragraph whose last row is not ended, so that its block can go on.
+    Text(u64, Paragraph),
+    Rows,
+    /// The one row of a block that waits for its outcome.
+    Waiting(u64),
+}
+
+impl<'p> Page<'p> {
+    pub fn new(plugin: &'p Plugin) -> Self {
+        Self { plugin, screen: Screen::new(), speaker: None, last: Last::Nothing }
+    }
+
+    pub fn write(&mut self, out: &mut impl Write, updates: &[Update<'_>]) -> Result<()> {
+        self.screen.measure();
+        if let (Last::Text(_, paragraph), []) = (&mut self.last, updates) {
+            // The stream has paused, so its last word is as good as whole.
+            self.screen.write(out, paragraph, "", false)?;
+        }
+        for update in updates {
+            match *update {
+                Update::Block(block, change) => self.block(out, block, change)?,
+                Update::Rewound { entries, .. } => self.rewound(out, entries)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, out: &mut impl Write) -> io::Result<()> {
+        if matches!(self.last, Last::Nothing) { writeln!(out, "No messages.") } else { self.end_text(out) }
+    }
+
+    fn block(&mut self, out: &mut impl Write, block: &Block, change: Change) -> Result<()> {
+        if let Some(tool) = block.tool() {
+            return self.tool(out, block.start_offset, &tool);
+        } else if let Some(permission) = block.permission() {
+            return Ok(self.permission(out, block.start_offset, &permission)?);
+        }
+        if change == Change::Replaced {
+            self.begin_row(out, block.start_offset)?;
+            self.screen.row(out, &[(PENDING, "  ↺ The text above was withdrawn.")], 0)?;
+        }
+        let (text, from) = (block.text(), if let Change::Grew(from) = change { from } else { 0 });
+        let kind = block.message_id.as_deref().and_then(|id| id.split(':').next()).unwrap_or_default();
+        let piece =
+            |look, text, from| Piece { id: block.start_offset, look, text, from, open: block.complete == Some(false) };
+        Ok(match kind {
+            "user" if text.trim().is_empty() => self.text(out, piece(Look { style: DIM, ..QUESTION }, "(no text)", 0)),
+            "user" => self.text(out, piece(QUESTION, text, from)),
+            "context" => self.context(out, block),
+            "notice" if ENDINGS.contains(&text) => self.text(out, piece(NOTICE, &format!("Turn ended: {text}"), 0)),
+            "notice" => self.text(out, piece(NOTICE, text, from)),
+            "reasoning" => self.text(out, piece(REASONING, text, from)),
+            _ => self.text(out, piece(REPLY, text, from)),
+        }?)
+    }
+
+    fn text(&mut self, out: &mut impl Write, Piece { id, look, text, from, open }: Piece<'_>) -> io::Result<()> {
+        // A CR waits for its LF, with which it is a line end.
+        let without_cr = |text: &str| text.strip_suffix('\r').unwrap_or(text).len();
+        let more = &text[without_cr(&text[..from])..without_cr(text)];
+        if !matches!(self.last, Last::Text(last, _) if last == id) && !more.trim().is_empty() {
+            // Two messages in a row from the user are two turns, and must not read as one.
+            self.speaker.take_if(|speaker| *speaker == USER);
+            self.introduce(out, look.speaker)?;
+            self.leave_space(out)?;
+            self.last = Last::Text(id, self.screen.paragraph(look.margin, look.style));
+        }
+        match &mut self.last {
+            Last::Text(last, paragraph) if *last == id => self.screen.write(out, paragraph, more, open),
+            _ => Ok(()),
+        }
+    }
+
+    fn context(&mut self, out: &mut impl Write, block: &Block) -> io::Result<()> {
+        let text = block.text().trim();
+        if text.is_empty() {
+            return Ok(());
+        }
+        let start = text.split_whitespace().take(100).collect::<Vec<_>>().join(" ");
+        let lines = text.lines().count() as u64;
+        let size = if lines > 1 { format!(" ({})", count(lines, "line")) } else { String::new() };
+        self.begin_row(out, block.start_offset)?;
+        self.screen.row(out, &[(DIM, "  ▸ Context: "), (DIM, &start), (DIM, &size)], 1)
+    }
+
+    fn tool(&mut self, out: &mut impl Write, id: u64, tool: &Tool<'_>) -> Result<()> {
+        let (style, mark, state) = match &tool.result {
+            None => (PENDING, "  … ", " · running"),
+            Some(result) if result.ok => (GOOD, "  ✓ ", ""),
+            Some(_) => (BAD, "  ✗ ", " · failed"),
+        };
+        let gist = gist::of_arguments(self.plugin, tool.args)?;
+        let detail = if gist.is_empty() { gist } else { format!("  {gist}") };
+        self.introduce(out, ASSISTANT)?;
+        self.begin_row(out, id)?;
+        self.screen.row(out, &[(style, mark), (BOLD, &tool.name), (PLAIN, &detail), (style, state)], 2)?;
+        let Some(result) = &tool.result else {
+            self.last = Last::Waiting(id);
+            return Ok(());
+        };
+        let (lines, more) = gist::of_result(&result.content);
+        lines.iter().try_for_each(|line| self.screen.row(out, &[(DIM, "    │ "), (DIM, line)], 1))?;
+        if more > 0 {
+            self.screen.row(out, &[(DIM, &format!("    └ {more} more lines"))], 0)?;
+        }
+        Ok(())
+    }
+
+    fn permission(&mut self, out: &mut impl Write, id: u64, permission: &Permission) -> io::Result<()> {
+        let (style, state) = match &permission.resolved {
+            None => (PENDING, "  ? Waiting for approval"),
+            Some(resolved) if resolved.allowed => (GOOD, "  ✓ Approved"),
+            Some(resolved) if resolved.option_id == "rejected" => (BAD, "  ✗ Rejected"),
+            Some(_) => (BAD, "  ✗ Approval cancelled"),
+        };
+        let part = |lead, text: &Option<String>| text.as_ref().map(|text| format!("{lead}{text}")).unwrap_or_default();
+        let (tool, reason) = (part(": ", &permission.tool_name), part(" · ", &permission.reason));
+        self.introduce(out, ASSISTANT)?;
+        self.begin_row(out, id)?;
+        if permission.resolved.is_none() {
+            self.last = Last::Waiting(id);
+        }
+        self.screen.row(out, &[(style, state), (PLAIN, &tool), (DIM, &reason)], 2)
+    }
+
+    fn rewound(&mut self, out: &mut impl Write, entries: usize) -> io::Result<()> {
+        let taken = match entries {
+            0 => return Ok(()),
+            1 => "entry".into(),
+            _ => format!("{entries} entries"),
+        };
+        self.leave_space(out)?;
+        (self.speaker, self.last) = (None, Last::Rows);
+        self.screen.row(out, &[(PENDING, &format!("── The log took back its last {taken} ──"))], 0)
+    }
+
+    fn introduce(&mut self, out: &mut impl Write, speaker: Speaker) -> io::Result<()> {
+        if self.speaker.replace(speaker) != Some(speaker) {
+            self.leave_space(out)?;
+            self.screen.row(out, &[speaker], 0)?;
+            self.last = Last::Heading;
+        }
+        Ok(())
+    }
+
+    /// Rows stand together, apart from paragraphs. A block's outcome takes the place of its waiting.
+    fn begin_row(&mut self, out: &mut impl Write, id: u64) -> io::Result<()> {
+        match self.last {
+            Last::Text(..) => self.leave_space(out)?,
+            Last::Waiting(waiting) if waiting == id => self.screen.erase_row(out)?,
+            _ => {}
+        }
+        self.last = Last::Rows;
+        Ok(())
+    }
+
+    fn leave_space(&mut self, out: &mut impl Write) -> io::Result<()> {
+        self.end_text(out)?;
+        if matches!(self.last, Last::Nothing | Last::Heading) { Ok(()) } else { writeln!(out) }
+    }
+
+    /// Ends the row that a paragraph has left open.
+    pub fn end_text(&mut self, out: &mut impl Write) -> io::Result<()> {
+        let Last::Text(_, paragraph) = &mut self.last else { return Ok(()) };
+        self.screen.write(out, paragraph, "", false)?;
+        self.last = Last::Rows;
+        writeln!(out)
+    }
+}

@@ -1,0 +1,102 @@
+//! A log that is still being written, to a file or to a pipe.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use sidelog_loader::{Log, Plugin, Reason};
+
+use crate::input::{self, LogInfo, LogSource};
+use crate::terminal;
+
+/// Describing a log takes longer the longer it is, so it is not asked for its warnings at every look.
+const WARNING_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct Followed {
+    pub log: Log,
+    name: String,
+    events: u64,
+    pipe: Option<Pipe>,
+    reported: BTreeSet<String>,
+    warnings_due: Instant,
+}
+
+/// The plugin recognises and decompresses files only, so a thread copies a pipe to one as it fills.
+struct Pipe {
+    /// It has no name, so that an interrupt leaves nothing behind.
+    copy: File,
+    /// `None` once the pipe has ended.
+    copier: Option<JoinHandle<Result<()>>>,
+}
+
+#[derive(Deserialize)]
+pub struct Growth {
+    events: u64,
+    /// How many of the first events are as they were.
+    pub kept: u64,
+    /// Whether that is fewer than there were.
+    #[serde(skip)]
+    pub rewritten: bool,
+}
+
+impl Followed {
+    pub fn open(source: &LogSource, plugin: &Plugin) -> Result<Self> {
+        let pipe = source.is_stream().then(|| Pipe::start(source)).transpose()?;
+        let path =
+            pipe.as_ref().map_or(source.path.clone(), |pipe| format!("/dev/fd/{}", pipe.copy.as_raw_fd()).into());
+        let (log, info) = source.open_copy(plugin, &path)?;
+        let (name, reported, warnings_due) = (input::name(&source.path), BTreeSet::new(), Instant::now());
+        Ok(Self { log, name, events: info.events, pipe, reported, warnings_due })
+    }
+
+    /// Reads what the log has gained. `None` once a pipe has ended and all of it was read.
+    pub fn refresh(&mut self) -> Result<Option<Growth>> {
+        if let Some(pipe) = &mut self.pipe {
+            if pipe.copier.is_none() {
+                return self.warn(|_| true).map(|()| None);
+            }
+            let finished = pipe.copier.take_if(|copier| copier.is_finished());
+            finished.map_or(Ok(()), |copier| copier.join().expect("copying does not panic"))?;
+        }
+        let growth: Growth = match self.log.refresh() {
+            // A file that is being replaced can be missing for a moment.
+            Err(error) if error.reason() == Reason::Io => {
+                self.report(format!("{error}; still waiting for it"));
+                Growth { events: self.events, kept: self.events, rewritten: false }
+            }
+            refreshed => refreshed.with_context(|| self.name.clone())?.parse()?,
+        };
+        if self.warnings_due <= Instant::now() {
+            self.warnings_due = Instant::now() + WARNING_INTERVAL;
+            // An unfinished line is to be expected, and the counts of skipped lines would be reported at each change.
+            self.warn(|warning| warning.starts_with("line ") && !warning.contains("still being written"))?;
+        }
+        let rewritten = growth.kept < std::mem::replace(&mut self.events, growth.events);
+        Ok(Some(Growth { rewritten, ..growth }))
+    }
+
+    fn warn(&mut self, wanted: impl Fn(&String) -> bool) -> Result<()> {
+        let info: LogInfo = self.log.info()?.parse()?;
+        info.warnings.into_iter().filter(wanted).for_each(|warning| self.report(warning));
+        Ok(())
+    }
+
+    fn report(&mut self, warning: String) {
+        if self.reported.insert(warning.clone()) {
+            terminal::report("warning", warning);
+        }
+    }
+}
+
+impl Pipe {
+    fn start(source: &LogSource) -> Result<Self> {
+        let copy =
+            tempfile::Builder::new().append(true).tempfile().context("cannot make a temporary file")?.into_file();
+        let (path, mut end) = (source.path.clone(), copy.try_clone()?);
+        Ok(Self { copy, copier: Some(thread::spawn(move || input::copy(&path, &mut end))) })
+    }
+}

@@ -1,0 +1,302 @@
+//! `sidelog show`.
+
+mod common;
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+use common::{SAMPLE, sample, sidelog};
+use rustix::pty;
+use rustix::termios::{Winsize, tcsetwinsize};
+use serde_json::{Value, json};
+use sidelog_testkit::{corpus, root};
+use tempfile::NamedTempFile;
+
+/// Only so that a test which would hang fails instead.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A running `sidelog show`, and what it has printed.
+struct Running {
+    child: Child,
+    output: Receiver<Vec<u8>>,
+    printed: Vec<u8>,
+}
+
+impl Running {
+    fn start(args: &[&str]) -> Self {
+        let mut child = show(args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let stdout = child.stdout.take().unwrap();
+        Self::reading(child, stdout)
+    }
+
+    fn on_terminal(mut command: Command, columns: u16) -> Self {
+        let terminal =
+            pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC).unwrap();
+        pty::unlockpt(&terminal).unwrap();
+        tcsetwinsize(&terminal, Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let screen = File::options().write(true).open(pty::ptsname(&terminal, []).unwrap().to_str().unwrap()).unwrap();
+        Self::reading(command.stdout(screen).spawn().unwrap(), File::from(terminal))
+    }
+
+    fn reading(child: Child, mut from: impl Read + Send + 'static) -> Self {
+        let (sender, output) = mpsc::channel();
+        thread::spawn(move || {
+            let mut piece = [0; 4096];
+            while let Ok(len @ 1..) = from.read(&mut piece) {
+                let _ = sender.send(piece[..len].to_vec());
+            }
+        });
+        Self { child, output, printed: Vec::new() }
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.printed).replace("\r\n", "\n")
+    }
+
+    /// All that is printed, once that includes `wanted`.
+    #[track_caller]
+    fn until(&mut self, wanted: &str) -> String {
+        while !self.text().contains(wanted) {
+            let Ok(piece) = self.output.recv_timeout(PATIENCE) else { panic!("no {wanted:?} in {:?}", self.text()) };
+            self.printed.extend(piece);
+        }
+        self.text()
+    }
+
+    fn finish(mut self) -> String {
+        drop(self.child.stdin.take());
+        self.printed.extend(self.output.iter().flatten());
+        assert!(self.child.wait().unwrap().success());
+        self.text()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn show(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sidelog"));
+    command.arg("show").args(args).current_dir(root()).env_clear().env("TERM", "xterm");
+    command
+}
+
+fn path(file: &NamedTempFile) -> &str {
+    file.path().to_str().unwrap()
+}
+
+fn file_of(bytes: impl AsRef<[u8]>) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(bytes.as_ref()).unwrap();
+    file
+}
+
+/// The lines of `events`, numbered from `seq`.
+fn lines(seq: usize, events: &[(&str, Value)]) -> String {
+    let line = |((kind, data), seq): (&(&str, Value), _)| json!({"type": kind, "seq": seq, "time": 0, "data": data});
+    events.iter().zip(seq..).map(|event| format!("{}\n", line(event))).collect()
+}
+
+fn user(text: &str) -> (&'static str, Value) {
+    ("user/message", json!({"id": "u", "content": [{"type": "text", "text": text}]}))
+}
+
+fn delta(text: &str) -> (&'static str, Value) {
+    ("assistant/chunk", json!({"chunk": {"type": "text-delta", "text": text}}))
+}
+
+fn call(name: &str, arguments: &str) -> (&'static str, Value) {
+    ("tool/call", json!({"callId": "c", "name": name, "arguments": arguments}))
+}
+
+fn result(text: &str) -> (&'static str, Value) {
+    ("tool/result", json!({"message": {"source": {"callId": "c"}, "content": [{"type": "text", "text": text}]}}))
+}
+
+fn shown(events: &[(&str, Value)]) -> String {
+    sidelog(&["show", "-"], lines(0, events)).out
+}
+
+#[test]
+fn the_sample_reads_as_a_conversation() {
+    let run = sidelog(&["show", SAMPLE], "");
+    let start = "\
+User
+  Why does the checkout test fail?
+
+  ▸ Context: Workspace: /home/user/shop Branch: main, 1 file changed (2 lines)
+
+Assistant
+  ┊ The failure message should say which assertion breaks.
+
+  I'll run that test first.
+
+  ✗ bash  npm test -- checkout · failed
+    │ FAIL checkout > applies a 15% discount
+";
+    let end = "  ✓ Approved: edit · change src/total.js\n  … bash  npm test · running\n";
+    assert!(run.out.starts_with(start) && run.out.ends_with(end) && run.err.is_empty(), "{run:?}");
+    assert_eq!(sidelog(&["show", "-"], "").out, "No messages.\n");
+}
+
+#[test]
+fn a_result_is_cut_to_its_first_lines_and_codex_commands_are_unwrapped() {
+    let output = json!({"output": "\x1b[32m1\x1b[0m\n\n2\n3\n4\n5\n6\n", "metadata": {}}).to_string();
+    let expected = "Assistant\n  ✓ shell  seq 6\n    │ 1\n    │ 2\n    │ 3\n    │ 4\n    └ 2 more lines\n";
+    assert_eq!(shown(&[call("shell", r#"{"command":["seq","6"]}"#), result(&output)]), expected);
+}
+
+#[test]
+fn json_is_the_blocks_and_following_ends_with_the_same_ones() {
+    let blocks: Vec<Value> = serde_json::from_str(&sidelog(&["show", SAMPLE, "--json"], "").out).unwrap();
+    assert_eq!((blocks.len(), &blocks[0]["text"]), (14, &json!("Why does the checkout test fail?")));
+
+    let (mut running, sample) = (Running::start(&["-", "--follow", "--json"]), sample());
+    let (first, rest) = sample.split_at(sample.find(r#"{"type":"assistant/message""#).unwrap());
+    running.child.stdin.as_ref().unwrap().write_all(first.as_bytes()).unwrap();
+    running.until(r#""complete":false"#);
+    running.child.stdin.as_ref().unwrap().write_all(rest.as_bytes()).unwrap();
+    let mut latest = std::collections::BTreeMap::new();
+    for block in running.finish().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        latest.insert(block["startOffset"].as_u64(), block);
+    }
+    assert_eq!(latest.into_values().collect::<Vec<_>>(), blocks);
+}
+
+#[test]
+fn no_part_of_a_log_can_control_the_terminal() {
+    let text = "a\x1b]0;title\x07\u{9b}2J\rb\u{202e}\x08z";
+    let file = file_of(lines(
+        0,
+        &[
+            user(text),
+            (
+                "user/message",
+                json!({"id": "u", "source": {"kind": "plugin"}, "content": [{"type": "text", "text": text}]}),
+            ),
+            delta(text),
+            call(text, text),
+            ("approval/asked", json!({"id": "a", "toolName": text, "reason": text})),
+            result(text),
+            ("llm/retry", json!({"failure": {"message": text}})),
+        ],
+    ));
+    for args in [&[path(&file)][..], &[path(&file), "--json"]] {
+        let mut command = show(args);
+        command.env("NO_COLOR", "1");
+        let printed = Running::on_terminal(command, 200).finish();
+        assert!(!printed.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{printed:?}");
+        assert!(printed.matches("title").count() >= 8, "{printed}");
+    }
+}
+
+#[test]
+fn a_terminal_gets_colour_and_rows_that_fit() {
+    assert!(Running::on_terminal(show(&[SAMPLE]), 80).finish().contains("\x1b[2m  ┊ The failure"));
+    let file = file_of(lines(
+        0,
+        &[
+            user("one two three four five\n  six seven eight nine ten\n数据数据数据数据数据\n"),
+            call("bash", r#"{"command":"a long command"}"#),
+        ],
+    ));
+    let mut command = show(&[path(&file)]);
+    command.env("NO_COLOR", "1");
+    let expected = "\
+User
+  one two three four
+  five
+    six seven eight
+    nine ten
+  数据数据数据数据数
+  据
+
+Assistant
+  … bash  … · running
+";
+    assert_eq!(Running::on_terminal(command, 21).finish(), expected);
+}
+
+#[test]
+fn a_growing_file_streams_each_word_once_plain_or_compressed() {
+    let encodings: [fn(String) -> Vec<u8>; 2] = [Vec::from, |text| zstd::encode_all(text.as_bytes(), 0).unwrap()];
+    for encode in encodings {
+        let mut file = file_of(encode(lines(0, &[user("Hi"), delta("Hel")])));
+        let mut running = Running::start(&[path(&file), "--follow"]);
+        running.until("Hel");
+        file.write_all(&encode(lines(2, &[delta("lo\r")]))).unwrap();
+        running.until("Hello");
+        file.write_all(&encode(lines(3, &[delta("\nthere"), call("ls", "{}")]))).unwrap();
+        running.until("running\n");
+        file.write_all(&encode(lines(5, &[result("a.txt")]))).unwrap();
+        let expected = "User\n  Hi\n\nAssistant\n  Hello\n  there\n\n  … ls · running\n  ✓ ls\n    │ a.txt\n";
+        assert_eq!(running.until("a.txt\n"), expected);
+    }
+}
+
+#[test]
+fn a_reply_that_is_retried_is_marked_as_withdrawn() {
+    let mut file = file_of(lines(0, &[delta("Wrong")]));
+    let mut running = Running::start(&[path(&file), "--follow"]);
+    running.until("Wrong");
+    file.write_all(lines(1, &[("llm/retry", json!({"failure": {"message": "Lost"}})), delta("Right")]).as_bytes())
+        .unwrap();
+    assert_eq!(
+        running.until("Right"),
+        "Assistant\n  Wrong\n\n  ↺ The text above was withdrawn.\n\n  ! Lost\n\n  Right"
+    );
+}
+
+#[test]
+fn a_log_that_rewrites_its_past_repeats_only_what_changed() {
+    let log = |last| lines(0, &[("turn/start", json!({"turn": 1})), user("Kept"), user(last)]);
+    let file = file_of(log("Gone"));
+    let [mut text, mut json] =
+        [&[][..], &["--json"]].map(|more| Running::start(&[&[path(&file), "-f"], more].concat()));
+    text.until("Gone");
+    json.until("Gone");
+    file_of(log("Instead")).persist(file.path()).unwrap();
+    let expected = "User\n  Kept\n\nUser\n  Gone\n\n── The log took back its last entry ──\n\nUser\n  Instead";
+    assert_eq!(text.until("Instead"), expected);
+    let rewind: Value = serde_json::from_str(json.until("Instead").lines().nth(2).unwrap()).unwrap();
+    assert_eq!(rewind, json!({"kind": "rewind", "fromOffset": 2 << 24}));
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly_even_while_the_log_is_idle() {
+    let mut child = show(&[SAMPLE, "--follow"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert!(ended.status.success() && ended.stderr.is_empty(), "{ended:?}");
+}
+
+#[test]
+fn following_a_pipe_ends_with_it_and_reports_what_is_wrong() {
+    let torn = sidelog(&["show", "-", "--follow"], sample() + r#"{"type":"#);
+    assert_eq!((torn.status, &torn.out), (0, &sidelog(&["show", SAMPLE], "").out));
+    assert!(torn.err.starts_with("warning: line 43: the last line is torn"), "{torn:?}");
+    let foreign = sidelog(&["show", "-", "--follow"], "Dear diary\n");
+    assert!(foreign.status == 1 && foreign.out.is_empty(), "{foreign:?}");
+    assert!(foreign.err.starts_with("error: standard input: not a log"), "{foreign:?}");
+}
+
+#[test]
+fn every_recorded_log_shows_every_word_of_its_replies() {
+    let folders = ["dsh", "claude-code", "codex"].into_iter().filter_map(corpus);
+    let files = folders.flat_map(|folder| fs::read_dir(folder).unwrap()).map(|file| file.unwrap().path());
+    for file in files.filter(|file| file.extension().is_some_and(|ending| ending == "jsonl")) {
+        let file = file.to_str().unwrap();
+        let blocks: Vec<Value> = serde_json::from_str(&sidelog(&["show", file, "--json"], "").out).unwrap();
+        let run = sidelog(&["show", file], "");
+        let mut printed = run.out.split_whitespace();
+        let said = blocks.iter().filter(|block| block["role"] == "user" || block["role"] == "assistant");
+        let mut words = said.flat_map(|block| block["text"].as_str().unwrap().split_whitespace());
+        assert_eq!(words.find(|word| !printed.any(|next| next == *word)), None, "{file}");
+    }
+}
