@@ -8,6 +8,7 @@ mod import;
 mod provider;
 mod replay;
 mod session;
+mod view;
 
 const AREAS: &[(&str, fn())] = &[
     ("display", display::run),
@@ -15,6 +16,7 @@ const AREAS: &[(&str, fn())] = &[
     ("history", history::run),
     ("provider", provider::run),
     ("import", import::run),
+    ("view", view::run),
 ];
 
 fn main() {

@@ -9,7 +9,8 @@ use crate::live::LiveChunk;
 /// Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
 /// those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
 /// has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
-/// costs only what was added. When a log's `kept` falls below the events it had, view it again from 0.
+/// costs only what was added. When `kept` is below the number of events that the log had, the items of the later
+/// events are void; an event's items start at its seq times 2^24.
 ///
 /// `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them.
 ///

@@ -12,7 +12,10 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
     let ts = || iso_timestamp(Timestamp::from_millisecond(time).unwrap_or_default());
     macro_rules! record {
         ($record:literal $(, $key:literal: $value:expr)*) => {
-            out.push(|offset| object! { "offset": offset, "record": $record, "opts": object! { $($key: $value,)* "ts": ts() } })
+            out.push(|offset| {
+                let opts = object! { $($key: $value,)* "ts": ts() };
+                object! { "offset": offset, "record": $record, "opts": opts }
+            })
         };
     }
     match moment {
@@ -22,7 +25,8 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
         Moment::Notice(Severity::Warning, text) => record!("assistant", "text": text, "noticeLevel": "warning"),
         Moment::Notice(Severity::Error, text) => record!("assistant", "text": text, "noticeLevel": "error"),
         Moment::Call(call) => record!(
-            "tool", "toolName": &call.name, "toolInput": call.summary(), "toolUseId": &call.id, "fullInput": call.input()
+            "tool", "toolName": &call.name, "toolInput": call.summary(), "toolUseId": &call.id,
+            "fullInput": call.input()
         ),
         Moment::Result { call, ok, content } => {
             record!("toolResult", "toolUseId": &call.id, "content": content.text(), "isError": !ok);

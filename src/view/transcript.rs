@@ -39,9 +39,9 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
             "options": [option(ALLOWED, "Allow", "allow-once"), option(REJECTED, "Reject", "reject-once")],
             "toolName": tool, "reason": reason
         ),
-        Moment::Decision { id, outcome } => {
-            event!("permission", "phase": "resolution", "callId": id, "optionId": outcome, "allowed": outcome.is(ALLOWED));
-        }
+        Moment::Decision { id, outcome } => event!(
+            "permission", "phase": "resolution", "callId": id, "optionId": outcome, "allowed": outcome.is(ALLOWED)
+        ),
         Moment::Reset | Moment::Reply(_) | Moment::Usage(_) | Moment::Plan(_) | Moment::TurnEnd { .. } => {}
     }
 }

@@ -7,11 +7,12 @@ use sidelog_testkit::{corpus, root};
 
 use super::*;
 
-const FORMATS: [&str; 1] = ["dsh"];
+const FORMATS: [&str; 3] = ["dsh", "claude-code", "codex"];
 
-/// Each log's format and path: the project's sample, and the corpus if it is there.
+/// Each log's format and path: the project's own, and the corpus if it is there.
 fn paths() -> Vec<(&'static str, PathBuf)> {
-    let mut paths = vec![("dsh", root().join("examples/sample.jsonl"))];
+    let mut paths =
+        vec![("dsh", root().join("examples/sample.jsonl")), ("acp", root().join("tests/import/acp/traffic.jsonl"))];
     for (format, folder) in FORMATS.into_iter().filter_map(|format| Some((format, corpus(format)?))) {
         let files = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
         paths.extend(files.filter(|path| path.to_str().unwrap().contains(".jsonl")).map(|path| (format, path)));
@@ -63,7 +64,10 @@ fn viewing_in_pieces_equals_viewing_at_once() {
             std::io::Write::write_all(&mut file, line).unwrap();
             let mut growth = log.call("log_refresh", "").json();
             if growth["kept"] != events {
-                followers = VIEWS.map(Follower::new);
+                for follower in &mut followers {
+                    follower.next = at(growth["kept"].as_u64().unwrap());
+                    follower.items.retain(|item| item["offset"].as_u64().unwrap() < follower.next);
+                }
             }
             events = growth["events"].take();
             followers.iter_mut().for_each(|follower| follower.poll(log, &[]));

@@ -8,7 +8,10 @@ use sidelog_testkit::seeded;
 use super::*;
 
 fn live(texts: &[&str]) -> Vec<Value> {
-    let chunk = |(index, text): (usize, &&str)| json!({"attemptId": "a", "turn": 1, "step": 1, "index": index, "time": 500 + index, "chunk": delta("text", text)});
+    let chunk = |(index, text): (usize, &&str)| {
+        let chunk = delta("text", text);
+        json!({"attemptId": "a", "turn": 1, "step": 1, "index": index, "time": 500 + index, "chunk": chunk})
+    };
     texts.iter().enumerate().map(chunk).collect()
 }
 

@@ -106,7 +106,10 @@ impl Follower {
     }
 
     fn poll(&mut self, log: Handle<'_>, live: &[Value]) {
-        let mut reply = log.call("log_view", json!({"as": self.view, "from": self.next, "live": live})).json();
+        let reply = log.call("log_view", json!({"as": self.view, "from": self.next, "live": live})).text();
+        // A `Value` cannot hold the halves of the emoji that the ACP recording streams in two deltas.
+        let reply = reply.replace(r#"\ud83d""#, r#"<""#).replace(r#""\udc40"#, r#"">"#);
+        let mut reply: Value = serde_json::from_str(&reply).unwrap();
         self.items.append(reply["items"].as_array_mut().unwrap());
         self.next = reply["next"].as_u64().unwrap();
     }
