@@ -1,0 +1,70 @@
+// Counts the DOM writes that Chromium makes to reopen a session, and to replay the same events as they were streamed.
+// A write is one MutationObserver record. The log has the shape of the other benchmarks': each turn has four steps of
+// 80 deltas and a tool call.
+import assert from "node:assert/strict";
+import { ConversationHistoryRepo, EventBus, Log, sseFrames } from "sidelog";
+import { cockpitServer } from "./dist/server.js";
+import { Session } from "./dist/session.js";
+import { Agent } from "./test/agent.js";
+import { directory, launch, listen, shown } from "./test/support.js";
+
+const EVENTS = 5000;
+const TARGET = 10;
+
+// Room for every event, so that both pages are sent the whole session and nothing is sent twice.
+const capacity = 4 * EVENTS;
+const agent = new Agent();
+const bus = new EventBus({ capacity, lastSeq: 1 });
+const log = await Log.open(agent.path);
+const history = new ConversationHistoryRepo({ dir: directory() });
+const session = new Session({ id: "bench", log, bus, capacity, history });
+while (bus.length < EVENTS) {
+  agent.user("Go on.");
+  for (let step = 0; step < 4; step++) {
+    const id = `call_${agent.events}`;
+    agent.say("ab ".repeat(80)).call(id, "npm test").result(id, "ok\n".repeat(60));
+  }
+  agent.end();
+  session.update(await log.refresh());
+}
+session.report("End of the benchmark");
+
+const cleanups = [];
+const server = cockpitServer({ feed: { bus, stored: async () => [] } });
+const { url } = await listen({ after: (cleanup) => cleanups.push(cleanup) }, server);
+const browser = await launch();
+
+/** Opens the page. With `body`, that is its event stream instead of the host's. */
+async function reopen(body) {
+  const page = await browser.newPage();
+  if (body) await page.route("**/events", (route) => route.fulfill({ contentType: "text/event-stream", body }));
+  await page.addInitScript(() => {
+    globalThis.writes = 0;
+    const everything = { subtree: true, childList: true, characterData: true, attributes: true };
+    const observer = new MutationObserver((records) => (globalThis.writes += records.length));
+    // Parsing is over, and the page's module has yet to run.
+    document.addEventListener("readystatechange", () => observer.observe(document, everything), { once: true });
+  });
+  await page.goto(url);
+  await page.getByText("End of the benchmark").waitFor();
+  return { writes: await page.evaluate(() => globalThis.writes), blocks: await shown(page) };
+}
+
+try {
+  const ours = await reopen();
+  const raw = await reopen(`retry: 3600000\n\n${sseFrames({ events: bus.since() })}`);
+  assert.deepEqual(ours.blocks, raw.blocks);
+  const ratio = raw.writes / ours.writes;
+  const row = [
+    `Reopen a session of ${bus.length.toLocaleString("en")} streamed events in Chromium`,
+    `${ours.writes} DOM writes`,
+    `${raw.writes} DOM writes, the same events replayed raw`,
+    `${ratio.toFixed(1)}x fewer`,
+    `${TARGET}x: ${ratio >= TARGET ? "met" : "**missed**"}`,
+  ];
+  console.log(`| ${row.join(" | ")} |`);
+} finally {
+  await browser.close();
+  for (const cleanup of cleanups) cleanup();
+  await history.flush();
+}

@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { request } from "node:http";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { test } from "node:test";
+import { Agent } from "./agent.js";
+import { directory, host, MAIN } from "./support.js";
+
+async function send(url, { body, ...options } = {}) {
+  const [response] = await once(request(url, { agent: false, ...options }).end(body), "response");
+  return response;
+}
+
+async function status(url, options) {
+  const response = await send(url, options);
+  response.destroy();
+  return response.statusCode;
+}
+
+/** The events of a stream, up to the first that `isLast`. */
+async function readUntil(response, isLast) {
+  const events = [];
+  for await (const line of createInterface(response)) {
+    if (line.startsWith("data: ")) events.push(JSON.parse(line.slice(6)));
+    if (events.length > 0 && isLast(events.at(-1))) break;
+  }
+  response.destroy();
+  return events;
+}
+
+const question = { method: "POST", body: '{"question":"Why?"}' };
+
+test("only loopback names and the page's own origin are served", async (t) => {
+  const { url, port } = await host(t, [new Agent().path, "--origin", "https://cockpit.example"]);
+  const cases = [
+    [200, {}],
+    [200, { Host: `localhost:${port}`, Origin: `http://localhost:${port}` }],
+    [200, { Origin: "https://cockpit.example" }],
+    [200, { Host: "cockpit.example", Origin: "https://cockpit.example" }],
+    [403, { Host: `other.example:${port}` }],
+    [403, { Host: `localhost.other.example:${port}` }],
+    [403, { Origin: "https://other.example" }],
+    [403, { Origin: "http://127.0.0.1:1" }],
+    [403, { Origin: "null" }],
+  ];
+  for (const [expected, headers] of cases) {
+    const statuses = [url, `${url}events`].map((to) => status(to, { headers }));
+    statuses.push(status(`${url}ask`, { ...question, headers }));
+    assert.deepEqual(await Promise.all(statuses), [expected, expected, expected], JSON.stringify(headers));
+  }
+});
+
+test("a body that is too large, unbounded or not a question is refused", async (t) => {
+  const url = `${(await host(t, [new Agent().user("Hi").path])).url}ask`;
+  assert.equal(await status(url, { method: "POST", headers: { "Content-Length": 64 * 1024 + 1 } }), 413);
+  assert.equal(await status(url, { ...question, headers: { "Transfer-Encoding": "chunked" } }), 411);
+  for (const body of ["", "{", "null", "[]", '{"question":1}', '{"question":" "}']) {
+    assert.equal(await status(url, { method: "POST", body }), 400, body);
+  }
+  const unknownThread = await send(url, { method: "POST", body: '{"question":"Why?","thread":"gone"}' });
+  assert.match(await text(unknownThread), /no longer has this thread/);
+});
+
+test("a client that stops reading holds nobody up, and catches up from history", async (t) => {
+  const agent = new Agent();
+  const { url } = await host(t, [agent.path, "--backlog", "10"]);
+  const slow = await send(`${url}events`);
+  const isLast = (event) => event.blocks?.at(-1)?.text === "Last";
+  const quick = readUntil(await send(`${url}events`), isLast);
+
+  // More than the sockets between them can hold.
+  for (let turn = 0; turn < 24; turn++) agent.user(`${turn} ${"x".repeat(1 << 20)}`).end();
+  for (let turn = 24; turn < 48; turn++) agent.user(`${turn}`).end();
+  agent.user("Last");
+  await quick;
+
+  const events = await readUntil(slow, isLast);
+  const redrawn = events.slice(events.findLastIndex((event) => event.missed > 0) + 1);
+  assert.deepEqual([redrawn[0].t, redrawn[0].lost], ["history", 0]);
+  const texts = new Map(
+    redrawn.flatMap(({ t, blocks = [] }) => blocks.map(({ id, text }) => [t + id, text.split(" ")[0]])),
+  );
+  assert.deepEqual([...texts.values()], [...Array.from({ length: 48 }, (_, turn) => `${turn}`), "Last"]);
+});
+
+test("a mistake on the command line is named", async (t) => {
+  const { port } = await host(t, [new Agent().path]);
+  const cases = [
+    [2, /--port must be/, "--port", "http"],
+    [2, /--backlog must be/, "--backlog", "1"],
+    [2, /--replica needs --redis/, "--replica", "test"],
+    [2, /--endpoint must be a full URL/, "--endpoint", "localhost:8080"],
+    [2, /Unknown option '--colour'/, "--colour"],
+    [1, /absent\.jsonl/, join(directory(), "absent.jsonl")],
+    [1, /address already in use/, "--port", port],
+  ];
+  for (const [expected, message, ...args] of cases) {
+    const { status, stderr } = spawnSync(process.execPath, [MAIN, ...args], { encoding: "utf8" });
+    assert.match(stderr, message);
+    assert.equal(status, expected, stderr);
+  }
+});
