@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod clock;
 mod context;
 mod display;
 mod error;

@@ -1,6 +1,6 @@
 //! Exporting a context's handles and importing them into another, perhaps of a later release.
 //!
-//! The bytes are a magic string, a version, MessagePack with named fields, and a CRC-32 of all that. Names make the
+//! The bytes are a magic string, a version, CBOR with named fields, and a CRC-32 of all that. Names make the
 //! format tolerant: a later release reads earlier state by giving each new field a default. State holds only ordered
 //! maps, so equal contexts export equal bytes.
 
@@ -54,7 +54,8 @@ fn write(state: &State<&Handle>, out: impl Write) -> io::Result<()> {
     let mut summed = io::BufWriter::new(Summed { out, sum: crc32fast::Hasher::new() });
     summed.write_all(MAGIC)?;
     summed.write_all(&STATE_VERSION.to_le_bytes())?;
-    rmp_serde::encode::write_named(&mut summed, state).map_err(io::Error::other)?;
+    let mut encoder = minicbor_serde::Serializer::new(minicbor::encode::write::Writer::new(&mut summed));
+    state.serialize(&mut encoder).map_err(|error| io::Error::other(error.to_string()))?;
     let Summed { mut out, sum } = summed.into_inner()?;
     out.write_all(&sum.finalize().to_le_bytes())
 }
@@ -71,9 +72,7 @@ fn read(bytes: &[u8]) -> Result<State<Handle>> {
     if crc32fast::hash(&bytes[..bytes.len() - sum.len()]) != u32::from_le_bytes(*sum) {
         return Err(damaged("its checksum does not match"));
     }
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
-    decoder.set_max_depth(crate::json::MAX_DEPTH);
-    let state = State::deserialize(&mut decoder).map_err(damaged)?;
+    let state: State<Handle> = minicbor_serde::from_slice(body).map_err(damaged)?;
     let issued = 1..=state.last_id;
     if state.last_id > MAX_SAFE_INTEGER as u64 || !state.handles.keys().all(|id| issued.contains(id)) {
         return Err(damaged("it holds a handle that was never issued"));

@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 use std::path::Path;
+use std::time::SystemTime;
 use std::{fs, io};
 
-use jiff::Timestamp;
-
 use super::file::{Access, LockedFile};
-use super::iso_timestamp;
 use super::session::{Claim, EXTENSION, Names, is_ambiguous};
 use super::summary::short_line;
+use crate::clock;
 use crate::error::{Error, Result};
 use crate::json::{Encode, OrNull, Text, object};
 
@@ -18,7 +17,7 @@ pub struct Entry {
     /// `None` if no id leads to this file, as when someone has renamed it.
     id: Option<String>,
     title: Option<String>,
-    modified: Option<Timestamp>,
+    modified: Option<SystemTime>,
     bytes: Option<u64>,
     file: String,
     /// Why the file could not be read. One such file must neither hide the others nor go unmentioned.
@@ -43,7 +42,7 @@ pub fn list(dir: &Path, max_bytes: usize) -> Result<Vec<Entry>> {
             }));
         }
     }
-    entries.sort_by(|a, b| (Reverse(a.modified), &a.file).cmp(&(Reverse(b.modified), &b.file)));
+    entries.sort_unstable_by(|a, b| (Reverse(a.modified), &a.file).cmp(&(Reverse(b.modified), &b.file)));
     Ok(entries)
 }
 
@@ -54,7 +53,7 @@ impl Entry {
         Ok(Some(Self {
             id: session_of(name, Claim::on(&file)?),
             title: file.first_user_text()?.as_deref().map(short_line),
-            modified: file.metadata.modified().ok().and_then(|time| time.try_into().ok()),
+            modified: file.metadata.modified().ok(),
             bytes: Some(file.metadata.len()),
             file: name.into(),
             error: None,
@@ -77,7 +76,7 @@ impl Encode for Entry {
         let entry = object! {
             "sessionId": OrNull(&self.id),
             "title": OrNull(&self.title),
-            "modifiedAt": OrNull(self.modified.map(iso_timestamp)),
+            "modifiedAt": OrNull(self.modified.map(|time| clock::iso(clock::millis_of(time)))),
             "bytes": OrNull(self.bytes),
             "file": &self.file,
             "error": &self.error,

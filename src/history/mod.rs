@@ -17,6 +17,6 @@ mod session;
 mod store;
 mod summary;
 
-pub use record::{Record, iso_timestamp};
+pub use record::Record;
 pub use store::History;
 pub use summary::summarize_tool_input;

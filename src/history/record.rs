@@ -1,14 +1,8 @@
 //! The eight kinds of append, and the line that each one stores.
 
-use jiff::Timestamp;
-
+use crate::clock;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Json, JsonBuf, Text, clip};
-
-/// `time` as JavaScript's `toISOString` writes it: `2026-03-01T10:00:00.000Z`.
-pub fn iso_timestamp(time: Timestamp) -> String {
-    format!("{time:.3}")
-}
 
 /// Where a key of a stored line gets its value.
 #[derive(Clone, Copy)]
@@ -132,7 +126,7 @@ impl Record {
             let checked = source.check(name, option(name));
             let value = checked.map_err(|error| error.within("opts").into_kind(ErrorKind::InvalidArgument))?;
             let now = (matches!(source, Source::Time | Source::Now) && value.is_nullish())
-                .then(|| JsonBuf::of(iso_timestamp(Timestamp::now())));
+                .then(|| JsonBuf::of(clock::iso(clock::now())));
             let value = now.as_ref().map_or(value, JsonBuf::json);
             if value.exists() {
                 line.push(if line.is_empty() { b'{' } else { b',' });

@@ -3,6 +3,7 @@
 use memchr::memmem;
 use serde_json::Deserializer;
 
+use crate::clock;
 use crate::error::ErrorKind;
 use crate::json::{Json, Row};
 use crate::log::{Line, Warnings};
@@ -39,7 +40,7 @@ pub fn warn(warnings: &mut Warnings, number: u64, what: impl std::fmt::Display) 
 
 /// An ISO 8601 time as milliseconds since 1970.
 pub fn epoch_ms(time: Json<'_>) -> Option<i64> {
-    time.str()?.parse().ok().map(jiff::Timestamp::as_millisecond)
+    clock::parse(&time.str()?)
 }
 
 fn salvage<'a>(mut rest: &'a str, opener: &str) -> Vec<Json<'a>> {

@@ -26,6 +26,3 @@ pub use write::{Array, Encode, Obj, OrNull, Output};
 
 /// The largest integer that JavaScript holds exactly, 2^53 - 1.
 pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
-
-/// How deep a rule follows nested values. Values that are only carried may nest without limit.
-pub const MAX_DEPTH: usize = 128;

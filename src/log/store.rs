@@ -1,6 +1,6 @@
 //! The events of an open log: their lines in one string, and the index over it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::event::{Form, Kind};
 use super::events::Events;
@@ -21,6 +21,7 @@ pub struct Store {
     /// Absent if the log has none.
     header: JsonBuf,
     /// Each line ends in LF.
+    #[serde(serialize_with = "as_bytes")]
     text: String,
     #[serde(skip)]
     index: Index,
@@ -35,6 +36,10 @@ struct Exported<'a> {
     /// As bytes, because checking them here is several times faster.
     #[serde(with = "serde_bytes")]
     text: &'a [u8],
+}
+
+fn as_bytes<S: Serializer>(text: &str, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(text.as_bytes())
 }
 
 impl TryFrom<Exported<'_>> for Store {

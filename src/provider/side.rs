@@ -1,7 +1,7 @@
 //! A side request: the parent's request as it stands, then what has happened since, the boundary and the question.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use super::calls::{Missing, Waiting};
 use super::report::{Rule, quoted};
@@ -70,8 +70,8 @@ pub fn side_request<'a>(mut request: Request<'a>, partial: &[Json<'a>], question
 /// How many of the `results` that end the request come before `answer`. The rest have arrived for its own calls.
 fn answer_place(provider: Provider, answer: &Node<'_>, step: &[Message<'_>], results: &[Message<'_>]) -> usize {
     let id = |call: &Node<'_>| call.get("id").str().into_owned();
-    let own: BTreeSet<_> = calls(provider, answer).map(id).collect();
-    let mut earlier: BTreeSet<_> = step.iter().flat_map(|message| calls(provider, &message.node)).map(id).collect();
+    let own: HashSet<_> = calls(provider, answer).map(id).collect();
+    let mut earlier: HashSet<_> = step.iter().flat_map(|message| calls(provider, &message.node)).map(id).collect();
     let mut is_own = |message| result_ids(message).any(|id| !earlier.remove(&*id) && own.contains(&*id));
     results.iter().position(&mut is_own).unwrap_or(results.len())
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::clock;
 use crate::error::Result;
 use crate::json::{Encode, Json, JsonBuf, Object, Row, object};
 
@@ -56,7 +57,7 @@ impl<'a> WebEvent<'a> {
     /// The event as a bus keeps it: compact, numbered, and timed by the clock unless it came with a time.
     pub fn stamp(&self, seq: u64) -> JsonBuf {
         let compact = self.json.compact();
-        let now = self.at.is_nullish().then(super::now);
+        let now = self.at.is_nullish().then(clock::now);
         if self.seq.exists() || self.at == Json::NULL {
             let at = now.map_or_else(|| self.at.to_buf(), JsonBuf::of);
             return Json::trusted(&compact).with(&[("at", &at), ("seq", &seq)]);

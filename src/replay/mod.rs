@@ -17,8 +17,3 @@ pub use coalesce::coalesce;
 pub use fanout::{Delivery, Fanout, QueueLimits};
 pub use roster::Roster;
 pub use sse::{Frames, resume_point};
-
-/// Milliseconds since the Unix epoch.
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}

@@ -4,6 +4,7 @@
 //! can start a field or end a frame.
 
 use super::event::{FIELDS, WebEvent};
+use crate::clock;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Args, Encode, Json, MAX_SAFE_INTEGER, Output, Row, object};
 
@@ -39,7 +40,7 @@ impl Frames<'_> {
             end_frame(&mut out, Json::trusted(&event.compact()));
         }
         if self.keep_alive {
-            end_frame(&mut out, object! { "t": "ping", "at": super::now(), "seq": last_seq });
+            end_frame(&mut out, object! { "t": "ping", "at": clock::now(), "seq": last_seq });
         }
         Ok(out)
     }

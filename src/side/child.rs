@@ -1,6 +1,9 @@
 //! A new side thread as a log file that DeepSeek Harness can load.
 
+use std::hash::{BuildHasher, RandomState};
+
 use super::{Fork, thread};
+use crate::clock;
 use crate::json::{Encode, Json, object};
 use crate::log::{Events, Kind};
 
@@ -8,7 +11,6 @@ use crate::log::{Events, Kind};
 pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, question: Option<&str>) -> Vec<u8> {
     let [version, parent, cwd, depth] = header.pick(["version", "id", "cwd", "delegationDepth"]);
     let version = version.count().unwrap_or_else(|| implied_version(events));
-    let created = jiff::Timestamp::now();
 
     let mut fork = Fork::of(events, &[]);
     let kept = events.until(fork.keep);
@@ -19,8 +21,8 @@ pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, que
     let header = object! {
         "type": "session",
         "version": version,
-        "id": id.map_or_else(|| format!("side-{:x}", created.as_nanosecond()), str::to_owned),
-        "createdAt": created.as_millisecond(),
+        "id": id.map_or_else(new_id, str::to_owned),
+        "createdAt": clock::now(),
         "cwd": cwd,
         "parentSession": parent,
         "seedLength": (version < 2).then_some(seed_length),
@@ -38,6 +40,11 @@ pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, que
     kept.from(0).for_each(|event| write_line(&event));
     fork.append.iter().for_each(|event| write_line(event));
     file
+}
+
+/// Each `RandomState` has new keys, which start from the system's randomness.
+fn new_id() -> String {
+    format!("side-{:016x}", RandomState::new().hash_one(clock::now()))
 }
 
 fn descriptor<'a>(events: Events<'a, '_>, question: Option<&str>) -> impl Encode + use<'a> {

@@ -1,6 +1,6 @@
 //! Reading the turn that a log ends in.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::is_context_injection;
 use crate::json::{Json, Text, first, is_blank};
@@ -32,7 +32,7 @@ impl Said {
         if !live.is_empty() {
             // A step's live chunks linger for a moment after its message is logged.
             let messages = events.select(start.seq, |kind| kind == AssistantMessage);
-            let settled: BTreeSet<_> = messages.map(|event| event.number("step")).collect();
+            let settled: HashSet<_> = messages.map(|event| event.number("step")).collect();
             let turn = Some(start.number("turn"));
             let unsettled = |live: &&LiveChunk| !live.step.int().is_some_and(|step| settled.contains(&step));
             live.iter()

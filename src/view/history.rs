@@ -1,15 +1,13 @@
 //! Moments as the records that a history store appends.
 
-use jiff::Timestamp;
-
 use super::items::Items;
 use super::moment::{ALLOWED, Moment, REJECTED, Severity, string_or_empty};
-use crate::history::iso_timestamp;
+use crate::clock;
 use crate::json::{Json, object};
 
 pub fn word(moment: Moment<'_>, out: &mut Items) {
     let time = out.origin.time;
-    let ts = || iso_timestamp(Timestamp::from_millisecond(time).unwrap_or_default());
+    let ts = || clock::iso(time);
     macro_rules! record {
         ($record:literal $(, $key:literal: $value:expr)*) => {
             out.push(|offset| {

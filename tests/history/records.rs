@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 use sidelog_abi::INVALID_ARGUMENT;
+use time::UtcDateTime;
+use time::format_description::well_known::Rfc3339;
 
 use crate::store::Store;
 
@@ -17,16 +19,18 @@ fn values_are_stored_as_given_on_one_line() {
 
 #[test]
 fn the_time_is_the_current_one_unless_given_and_always_for_a_marker() {
-    let (store, before) = (Store::new(), jiff::Timestamp::now().as_millisecond());
+    let millis = |time: UtcDateTime| time.unix_timestamp_nanos() / 1_000_000;
+    let now = || millis(UtcDateTime::now());
+    let (store, before) = (Store::new(), now());
     store.append("s", "user", json!({"text": "a"}));
     store.append("s", "user", json!({"text": "a", "ts": null}));
     store.append("s", "editMarker", json!({"originalText": "a", "originalTs": "t", "ts": "t"}));
-    let during = before..=jiff::Timestamp::now().as_millisecond();
+    let during = before..=now();
     for line in store.read("s.jsonl").lines() {
         let line: Value = serde_json::from_str(line).unwrap();
         let ts = line["ts"].as_str().unwrap();
         assert_eq!(ts.replace(|c: char| c.is_ascii_digit(), "0"), "0000-00-00T00:00:00.000Z");
-        assert!(during.contains(&ts.parse::<jiff::Timestamp>().unwrap().as_millisecond()));
+        assert!(during.contains(&millis(UtcDateTime::parse(ts, &Rfc3339).unwrap())));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The last message of a Messages stream.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Block, thinking};
 use crate::json::{Json, Text, is_blank};
@@ -40,7 +40,7 @@ pub fn accumulate<'a>(chunks: &[Json<'a>]) -> Answer<'a> {
 
     let mut blocks: Vec<_> = streamed.into_values().filter_map(|block| block.finish(&mut answer)).collect();
     if !answer.complete {
-        let answered: BTreeSet<_> = blocks.iter().map(|block| block.get("tool_use_id").str()).collect();
+        let answered: HashSet<_> = blocks.iter().map(|block| block.get("tool_use_id").str()).collect();
         blocks.retain(|block| Block::of(block) != Block::ServerCall || answered.contains(&block.get("id").str()));
     }
     while blocks.pop_if(|last| Block::of(last) == Block::Thinking).is_some() {}
