@@ -14,8 +14,8 @@
  * Errors that any call can return
  *   INVALID_ARGUMENT  a NULL pointer, or an argument that is missing or of the wrong type
  *   BAD_INPUT         input that is not UTF-8 or not JSON
- *   TOO_LARGE         more than 1 GiB of input (see `maxBytes`), or a value that a rule has to follow through more
- *                     than 128 levels of nesting
+ *   TOO_LARGE         more than 1 GiB of input (see `maxBytes`). Nesting has no limit: values are carried as
+ *                     written, and no rule follows one deeper than 128 levels
  *   BAD_HANDLE        a handle that is closed or of another kind
  *   INTERNAL          a bug; it affects only the handle in use
  *
@@ -64,7 +64,7 @@ typedef struct sidelog_context sidelog_context;
 #define SIDELOG_BAD_INPUT 2
 
 /**
- * The input is past a limit on size or nesting.
+ * The input is past a limit.
  */
 #define SIDELOG_TOO_LARGE 3
 

@@ -10,6 +10,9 @@ use std::sync::Arc;
 use super::line::{Line, decode};
 use crate::error::{Error, ErrorKind, Result};
 
+/// A line longer than this is measured before it is read, so that refusing it takes no memory.
+const LONG_LINE: u64 = 1 << 20;
+
 /// What a file is opened for. Only readers share the lock.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -77,15 +80,20 @@ impl LockedFile {
     /// Hands `each` the lines in order, and reads no further once it breaks.
     pub fn scan<T>(&self, mut each: impl FnMut(RawLine<'_>) -> ControlFlow<T>) -> Result<Option<T>> {
         let mut reader = BufReader::new(self.rewound()?);
-        let (mut bytes, mut start) = (Vec::new(), 0);
+        let (mut bytes, mut start, failed) = (Vec::new(), 0, self.failed("read"));
         loop {
             bytes.clear();
-            let mut limited = reader.by_ref().take((self.max_bytes as u64).saturating_add(1));
-            let len = limited.read_until(b'\n', &mut bytes).map_err(self.failed("read"))?;
+            let mut len = reader.by_ref().take(LONG_LINE).read_until(b'\n', &mut bytes).map_err(failed)?;
+            if len as u64 == LONG_LINE && !bytes.ends_with(b"\n") {
+                len += reader.by_ref().take(self.max_bytes as u64).skip_until(b'\n').map_err(failed)?;
+            }
             if len == 0 {
                 return Ok(None);
             } else if len > self.max_bytes {
                 return Err(self.too_large("a line"));
+            } else if len > bytes.len() {
+                bytes.resize(len, 0);
+                self.file.read_exact_at(&mut bytes, start).map_err(failed)?;
             }
             let (text, end) = (decode(&bytes, start == 0), start + len as u64);
             let line = RawLine { bytes: &bytes, text: text.strip_suffix('\n').unwrap_or(&text), range: start..end };

@@ -23,8 +23,14 @@ pub fn recognise(file: &Gain, max_bytes: usize) -> Result<Recognised> {
         if matches!(found, Recognised::As(_)) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     lines.take_if_whole(|line| found.consider(line));
-    if let Some(rest) = lines.unfinished().filter(|rest| !rest.starts_with(b"{")) {
-        found.consider(Line { number: lines.number(), text: utf8(rest) });
+    let number = lines.number();
+    match lines.unfinished() {
+        Some(rest) if !rest.starts_with(b"{") => found.consider(Line { number, text: utf8(rest) }),
+        Some(rest) if memchr::memmem::find(rest, b"}\r{").is_some() => {
+            let text = Err(ErrorKind::BadInput.because("its lines end in CR alone; save it with LF or CRLF"));
+            found.consider(Line { number, text });
+        }
+        _ => {}
     }
     Ok(found)
 }

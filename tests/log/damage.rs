@@ -42,7 +42,13 @@ fn damage_before_a_finished_turn_is_refused_by_line() {
 #[test]
 fn a_file_that_is_no_log_says_what_it_is_and_what_would_do() {
     let utf16: Vec<_> = format!("\u{FEFF}{}", sample()).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (bytes, cause) in [(&utf16[..], "save it as UTF-8"), (b"hello", "not JSON"), (b"{\"a\":1}", "not a record")] {
+    let old_mac = sample().replace('\n', "\r");
+    for (bytes, cause) in [
+        (&utf16[..], "save it as UTF-8"),
+        (old_mac.as_bytes(), "end in CR alone"),
+        (b"hello", "not JSON"),
+        (b"{\"a\":1}", "not a record"),
+    ] {
         let message = try_open(bytes).failure(BAD_INPUT).message;
         assert!(message.contains("not a log of a known format (dsh") && message.contains(cause), "{message}");
     }

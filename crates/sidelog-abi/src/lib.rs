@@ -24,7 +24,7 @@ pub const OK: i32 = 0;
 pub const INVALID_ARGUMENT: i32 = 1;
 /// The data is wrong: not UTF-8, not JSON, a malformed event or a damaged file.
 pub const BAD_INPUT: i32 = 2;
-/// The input is past a limit on size or nesting.
+/// The input is past a limit.
 pub const TOO_LARGE: i32 = 3;
 /// The handle is closed, was never issued, or is of another kind.
 pub const BAD_HANDLE: i32 = 4;

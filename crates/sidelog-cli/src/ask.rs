@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use sidelog_loader::Plugin;
 
@@ -39,7 +39,13 @@ impl Ask {
         base.extend(self.model.map(|model| ("model".into(), model.into())));
         base.extend(self.max_tokens.map(|limit| ("max_tokens".into(), limit.into())));
         let input = json!({"provider": self.to, "question": self.question, "at": self.at, "base": base});
-        self.log.open(plugin)?.0.side_request(input)?.parse::<Repaired>()?.write(out)
+        match self.log.open(plugin)?.0.side_request(input) {
+            // The plugin's advice is about its own argument, which here is a flag.
+            Err(error) if error.to_string().contains("names no model") => {
+                bail!("the log names no model; give one with --model")
+            }
+            asked => asked?.parse::<Repaired>()?.write(out),
+        }
     }
 }
 

@@ -70,10 +70,10 @@ impl History {
             return Ok(written?);
         };
         let session = json!({"sessionId": id});
+        let stored = progress::during("Reading the conversation", || store.get(&session))?;
         for Skipped { line, reason } in store.skipped(&session)?.parse::<Vec<_>>()? {
             terminal::report("warning", format_args!("skipped line {line}: {reason}"));
         }
-        let stored = store.get(&session)?;
         if stored.as_bytes() == b"null" {
             bail!("{} has no session `{id}`; leave the session out to list them", self.dir.display());
         }

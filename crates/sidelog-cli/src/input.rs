@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use sidelog_loader::{Log, Plugin, Reason};
@@ -12,8 +12,8 @@ use tempfile::NamedTempFile;
 
 use crate::{progress, terminal};
 
-/// The plugin refuses more than 1 GiB, so one byte past that is enough to hear why.
-const ENOUGH: u64 = (1 << 30) + 1;
+/// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
+const MAX_BYTES: u64 = 1 << 30;
 
 /// The arguments that name a log.
 #[derive(clap::Args)]
@@ -75,6 +75,8 @@ pub fn copy(path: &Path, to: &mut File) -> Result<()> {
 
 /// A whole file, or standard input, without its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
+    let size = path.metadata().map_or(0, |file| file.len());
+    ensure!(size <= MAX_BYTES, "{} has {size} bytes; the limit is {MAX_BYTES}", name(path));
     let mut text = io::read_to_string(reader(path)?).with_context(|| cannot_read(path))?;
     if text.starts_with('\u{FEFF}') {
         text.remove(0);
@@ -101,7 +103,7 @@ fn reader(path: &Path) -> Result<impl Read + use<>> {
     } else {
         Box::new(File::open(path).with_context(|| cannot_read(path))?)
     };
-    Ok(reader.take(ENOUGH))
+    Ok(reader.take(MAX_BYTES + 1))
 }
 
 fn cannot_read(path: &Path) -> String {

@@ -1,0 +1,65 @@
+//! `sidelog ask` and `sidelog check`.
+
+#[allow(dead_code)]
+mod common;
+
+use common::{SAMPLE, sidelog};
+use serde_json::{Value, json};
+
+const DANGLING: &str = r#"{"model":"m","messages":[{"role":"user","content":"Go."},
+  {"role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"sh","arguments":"{}"}}]}]}"#;
+
+#[test]
+fn an_asked_request_passes_the_check_and_ends_with_the_question() {
+    for provider in ["openai", "anthropic"] {
+        let asked = sidelog(&["ask", SAMPLE, "what is left?", "--to", provider], "");
+        let request: Value = serde_json::from_str(&asked.out).unwrap();
+        assert_eq!(request["model"], "example-model");
+        assert!(request["messages"].as_array().unwrap().last().unwrap().to_string().contains("what is left?"));
+        let checked = sidelog(&["check", "-", "--provider", provider], &asked.out);
+        assert_eq!((checked.status, checked.out.as_str()), (0, "No problems found.\n"));
+    }
+}
+
+#[test]
+fn flags_supply_what_the_log_lacks() {
+    let log = r#"{"type":"user","uuid":"u","parentUuid":null,"message":{"content":"Hello"}}"#;
+    let bare = sidelog(&["ask", "-", "why?", "--to", "anthropic"], log);
+    assert!(bare.status == 1 && bare.err.contains("--model"), "{bare:?}");
+    let flags = ["--model", "big", "--max-tokens", "9", "--set", "stream=true"];
+    let request: Value =
+        serde_json::from_str(&sidelog(&[&["ask", "-", "why?", "--to", "anthropic"][..], &flags].concat(), log).out)
+            .unwrap();
+    assert_eq!(
+        [&request["model"], &request["max_tokens"], &request["stream"]],
+        [&json!("big"), &json!(9), &json!(true)]
+    );
+    assert_eq!(sidelog(&["ask", "-", "why?", "--to", "anthropic", "--set", "user=me"], log).status, 2);
+}
+
+#[test]
+fn problems_are_listed_and_can_be_repaired() {
+    let checked = sidelog(&["check", "-", "--provider", "openai"], DANGLING);
+    assert!(
+        checked.status == 1 && checked.out.starts_with("messages[1]: ") && checked.out.ends_with("(O1)\n"),
+        "{checked:?}"
+    );
+    let repaired = sidelog(&["check", "-", "--provider", "openai", "--repair"], DANGLING);
+    assert!(repaired.status == 0 && repaired.err.starts_with("repaired: messages[1]: "), "{repaired:?}");
+    assert_eq!(sidelog(&["check", "-", "--provider", "openai"], repaired.out).status, 0);
+}
+
+#[test]
+fn a_request_saved_on_windows_reads_the_same_or_names_its_encoding() {
+    let check = |bytes: &[u8]| sidelog(&["check", "-", "--provider", "openai"], bytes);
+    let saved = format!("\u{FEFF}{}\r\n", DANGLING.replace('\n', "\r\n"));
+    assert_eq!(check(saved.as_bytes()).out, check(DANGLING.as_bytes()).out);
+    let utf16 = check(&saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert!(utf16.status == 1 && utf16.err.contains("UTF-8"), "{utf16:?}");
+}
+
+#[test]
+fn the_other_providers_request_says_so() {
+    let run = sidelog(&["check", "-", "--provider", "anthropic"], DANGLING);
+    assert!(run.status == 1 && run.err.to_lowercase().contains("openai"), "{run:?}");
+}
