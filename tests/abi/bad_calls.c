@@ -49,7 +49,7 @@ static void try_method(const char *name, sidelog_method f) {
 int main(void) {
     const char *name = "lifecycle";
     const sidelog_api *api = sidelog_get_api(SIDELOG_MAJOR);
-    EXPECT(1, api->size == sizeof *api && api->minor == SIDELOG_MINOR && api->major == SIDELOG_MAJOR);
+    EXPECT(1, api->size >= sizeof *api && (int)api->minor >= SIDELOG_MINOR && api->major == SIDELOG_MAJOR);
     EXPECT(1, !sidelog_get_api(0) && !sidelog_get_api(2) && !sidelog_get_extension("?") && !sidelog_get_extension(NULL));
     EXPECT(SIDELOG_INVALID_ARGUMENT, sidelog_v1_context_new(NULL, 0, NULL, NULL, NULL, &out));
     EXPECT(SIDELOG_BAD_INPUT, sidelog_v1_context_new("?", 1, NULL, NULL, &cx, &out));

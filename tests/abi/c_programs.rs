@@ -25,17 +25,23 @@ fn the_linked_and_the_loaded_example_fork_the_sample_alike() {
 }
 
 #[test]
+fn the_resuming_example_gets_the_rest_of_its_reply() {
+    let frames = output_of(&mut example("resume").command());
+    let ids: Vec<u64> = frames.lines().filter_map(|line| line.strip_prefix("id: ")?.parse().ok()).collect();
+    assert!(ids.len() > 2 && ids.is_sorted_by(|a, b| a < b), "{frames}");
+}
+
+/// `bad_calls.c`, built against `header`, for every slot that the header has.
+pub fn bad_calls(header: &str) -> Program {
+    let folder = tempfile::tempdir().unwrap();
+    let slots: String = slots_of(header).iter().map(|(shape, slot)| format!("SLOT({shape}, {slot})\n")).collect();
+    fs::write(folder.path().join("slots.h"), slots).unwrap();
+    fs::write(folder.path().join("sidelog.h"), header).unwrap();
+    Program::build("c99", "tests/abi/bad_calls.c", &[folder.path()])
+}
+
+#[test]
 fn every_function_answers_every_bad_call_with_a_status() {
-    let (header, folder) =
-        (fs::read_to_string(root().join("include/sidelog.h")).unwrap(), tempfile::tempdir().unwrap());
-    let slots: Vec<_> = slots_of(&header).iter().map(|(shape, slot)| format!("SLOT({shape}, {slot})\n")).collect();
-    // Five more functions, of buffers and contexts, have shapes of their own.
-    assert_eq!(
-        slots.len() + 5,
-        header.lines().filter(|line| line.contains(" sidelog_v1_") && !line.starts_with(' ')).count()
-    );
-    fs::write(folder.path().join("slots.h"), slots.concat()).unwrap();
-    let printed =
-        output_of(&mut Program::build("c99", "tests/abi/bad_calls.c", &["include".as_ref(), folder.path()]).command());
-    assert!(printed.ends_with(" calls\n"), "{printed}");
+    let printed = output_of(&mut bad_calls(include_str!("../../include/sidelog.h")).command());
+    assert!(printed.strip_suffix(" calls\n").unwrap().parse::<u32>().unwrap() > 400, "{printed}");
 }

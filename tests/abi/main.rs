@@ -2,4 +2,6 @@
 
 mod c_programs;
 mod conventions;
+mod frozen;
 mod header;
+mod symbols;

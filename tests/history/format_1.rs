@@ -56,6 +56,16 @@ fn the_frozen_directory_opens_whole() {
 }
 
 #[test]
+fn a_renamed_type_of_line_would_be_noticed() {
+    let (folder, name) = (tempfile::tempdir().unwrap(), "every-record.jsonl");
+    let stored = std::fs::read_to_string(root().join("tests/history/v1").join(name)).unwrap();
+    std::fs::write(folder.path().join(name), stored.replace("edit-marker", "edit-mark")).unwrap();
+    let broken = Store::at(folder.path());
+    assert_ne!(broken.on("get", "every-record").json(), frozen().on("get", "every-record").json());
+    assert_ne!(broken.on("skipped", "every-record").text(), "[]");
+}
+
+#[test]
 fn the_same_calls_still_write_the_same_bytes() {
     let store = Store::new();
     let append = |id, record, mut opts: Value| {
