@@ -24,15 +24,27 @@ fn calls(plugin: &Plugin) {
     let event = br#"{"t":"chunk","text":"a few words"}"#;
     compare("`log_fork`", b"", |input| drop(black_box(log.fork(input).unwrap())), method_fn(bare_log, "log_fork"));
     compare("`bus_emit`", event, |input| drop(black_box(bus.emit(input).unwrap())), method_fn(bare_bus, "bus_emit"));
-    compare("`bus_info`, the cheapest call", b"", |_| drop(black_box(bus.info().unwrap())), method_fn(bare_bus, "bus_info"));
+    compare(
+        "`bus_info`, the cheapest call",
+        b"",
+        |_| drop(black_box(bus.info().unwrap())),
+        method_fn(bare_bus, "bus_info"),
+    );
 }
 
 /// The two sides take turns, so that both see the same machine.
 fn compare(call: &str, input: &[u8], mut loaded: impl FnMut(&[u8]), mut bare: impl FnMut(&[u8])) {
     const CALLS: usize = 20_000;
-    let nanoseconds = |call: &mut dyn FnMut(&[u8])| time_ms(|| (0..CALLS).for_each(|_| call(input))) * 1e6 / CALLS as f64;
+    let nanoseconds =
+        |call: &mut dyn FnMut(&[u8])| time_ms(|| (0..CALLS).for_each(|_| call(input))) * 1e6 / CALLS as f64;
     let (ours, table) = (0..=RUNS).map(|_| (nanoseconds(&mut loaded), nanoseconds(&mut bare))).skip(1).unzip();
-    report(&format!("{call} through the loader"), "ns", median(ours), ("a bare call", median(table)), Target::Within(1.2));
+    report(
+        &format!("{call} through the loader"),
+        "ns",
+        median(ours),
+        ("a bare call", median(table)),
+        Target::Within(1.2),
+    );
 }
 
 fn pause(plugin: &Plugin) {
@@ -44,5 +56,11 @@ fn pause(plugin: &Plugin) {
         (unsafe { plugin.swap(library_path()) }.unwrap().pause.as_secs_f64() * 1e3, read)
     };
     let (pauses, reads) = (0..=RUNS).map(read_then_swap).skip(1).unzip();
-    report("A swap's pause with the settled log open", "ms", median(pauses), ("reading that log", median(reads)), Target::Within(2.0));
+    report(
+        "A swap's pause with the settled log open",
+        "ms",
+        median(pauses),
+        ("reading that log", median(reads)),
+        Target::Within(2.0),
+    );
 }

@@ -2,21 +2,30 @@
 //!
 //! `cargo bench` runs every area and prints Markdown; `cargo bench -- display replay` runs those two.
 
+mod bindings;
 mod display;
 mod history;
 mod import;
+mod loader;
+mod logs;
 mod provider;
 mod replay;
+mod scaling;
 mod session;
+mod side;
 mod view;
 
 const AREAS: &[(&str, fn())] = &[
+    ("side", side::run),
     ("display", display::run),
     ("replay", replay::run),
     ("history", history::run),
     ("provider", provider::run),
     ("import", import::run),
     ("view", view::run),
+    ("loader", loader::run),
+    ("bindings", bindings::run),
+    ("scaling", scaling::run),
 ];
 
 fn main() {

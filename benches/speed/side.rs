@@ -1,7 +1,7 @@
 //! Forking, and the cost of an open log.
 
-use std::hint::black_box;
 use std::fs;
+use std::hint::black_box;
 
 use serde_json::json;
 use sidelog_testkit::bench::{Target, heading, median_ms, method_fn, node_ms, pure_fn, report};
@@ -24,11 +24,18 @@ fn inheritance(name: &str, (shape, events): (Shape, usize), target: f64) {
     let (file, mut build) = (logs::file_of(&input), pure_fn("build_inheritance"));
     let measure = format!("`build_inheritance`, {name}, {} MB", input.len() / 1_000_000);
     let ours = median_ms(|| build(input.as_bytes()));
-    report(&measure, "ms", ours, ("Node's parse and stringify", node_ms("round-trip.mjs", &file)), Target::Faster(target));
+    report(
+        &measure,
+        "ms",
+        ours,
+        ("Node's parse and stringify", node_ms("round-trip.mjs", &file)),
+        Target::Faster(target),
+    );
 
     let mut copy = vec![0; input.len()];
     let floor = median_ms(|| {
-        black_box(&mut copy).copy_from_slice(simdutf8::basic::from_utf8(black_box(input.as_bytes())).unwrap().as_bytes());
+        black_box(&mut copy)
+            .copy_from_slice(simdutf8::basic::from_utf8(black_box(input.as_bytes())).unwrap().as_bytes());
     });
     report(&measure, "ms", ours, ("one UTF-8 check and one copy", floor), Target::None);
 }
@@ -46,7 +53,13 @@ fn memory(name: &str, log: (Shape, usize)) {
     let before = allocated_mb();
     cx.open("log_open", json!({"path": file.to_str()}));
     let size = fs::metadata(&file).unwrap().len() as f64 / 1e6;
-    report(&format!("Memory of an open log, {name}"), "MB", allocated_mb() - before, ("its file", size), Target::Within(1.5));
+    report(
+        &format!("Memory of an open log, {name}"),
+        "MB",
+        allocated_mb() - before,
+        ("its file", size),
+        Target::Within(1.5),
+    );
 }
 
 /// All that `malloc` has handed out, whether or not it has been touched.

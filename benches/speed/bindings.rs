@@ -1,0 +1,27 @@
+//! The Python and Node packages, each timed from its own language.
+
+use std::process::Command;
+
+use sidelog_testkit::bench::heading;
+use sidelog_testkit::{library_path, output_of, root};
+
+use crate::logs::{self, CHUNKY, SETTLED};
+
+pub fn run() {
+    heading("From Python and Node");
+    let [settled, chunky] = [SETTLED, CHUNKY].map(|log| logs::file_of(logs::text(log)));
+    let command = |program: &str, folder: &str| {
+        let mut command = Command::new(program);
+        command.current_dir(root().join(folder)).env("SIDELOG_LIBRARY", library_path());
+        command
+    };
+    let python_path = root().join("bindings/python/src");
+    print!(
+        "{}",
+        output_of(command("python3", "benches/python").env("PYTHONPATH", python_path).arg("speed.py").arg(&settled))
+    );
+
+    output_of(command("npm", "bindings/node").arg("ci"));
+    output_of(command("npm", "bindings/node").args(["run", "build"]));
+    print!("{}", output_of(command("node", "benches/node").arg("binding.mjs").args([&settled, &chunky])));
+}
