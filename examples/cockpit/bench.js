@@ -11,8 +11,8 @@ import { directory, launch, listen, shown } from "./test/support.js";
 const EVENTS = 5000;
 const TARGET = 10;
 
-// Room for every event, so that both pages are sent the whole session and nothing is sent twice.
-const capacity = 4 * EVENTS;
+// Room for every event, so that both pages are sent the whole session.
+const capacity = 2 * EVENTS;
 const agent = new Agent();
 const bus = new EventBus({ capacity, lastSeq: 1 });
 const log = await Log.open(agent.path);

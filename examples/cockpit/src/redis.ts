@@ -13,9 +13,15 @@ export interface StreamOptions {
 
 /** A client that reconnects for ever and queues nothing meanwhile. `report` prints each new failure once. */
 function connect({ url, session }: StreamOptions) {
-  const client = createClient({ url, disableOfflineQueue: true, socket: { reconnectStrategy: RETRY_MS } });
+  const client = createClient({
+    url,
+    socket: { reconnectStrategy: RETRY_MS },
+    disableOfflineQueue: true,
+    // An entry that timed out on a live connection would leave a hole in the stream.
+    commandOptions: { timeout: undefined },
+  });
   let reported: string | undefined;
-  const report = ({ message }: Error) => {
+  const report = ({ message }: Error): undefined => {
     if (message !== reported) console.error(`redis: ${(reported = message)}`);
   };
   client.on("error", report).on("ready", () => (reported = undefined));
@@ -38,13 +44,15 @@ export async function replicate(options: StreamOptions, onBus: (bus: EventBus) =
   const { client, key, report } = connect(options);
   let bus: EventBus | undefined;
   for (;;) {
-    const streams =
-      client.isReady && (await client.xRead({ key, id: `${bus?.lastSeq ?? 0}-0` }, { BLOCK: 0 }).catch(report));
+    const read = { key, id: `${bus?.lastSeq ?? 0}-0` };
+    const streams = client.isReady ? await client.xRead(read, { BLOCK: 0 }).catch(report) : undefined;
     if (!streams) await sleep(RETRY_MS);
-    for (const { message } of (streams && streams[0]?.messages) || []) {
+    for (const { message } of streams?.[0]?.messages ?? []) {
       const event = JSON.parse(message.event) as WebEvent;
-      if (bus?.lastSeq !== event.seq - 1)
-        onBus((bus = new EventBus({ capacity: options.capacity, lastSeq: event.seq - 1 })));
+      if (bus?.lastSeq !== event.seq - 1) {
+        bus = new EventBus({ capacity: options.capacity, lastSeq: event.seq - 1 });
+        onBus(bus);
+      }
       bus.emit(event);
     }
   }

@@ -6,7 +6,7 @@ import type {
   ChatCompletionCreateParamsStreaming as Request,
   ChatCompletionMessageParam as Message,
 } from "openai/resources/chat/completions";
-import { accumulateStream, type Log, sideRequest } from "sidelog";
+import { accumulateStream, type Log, type RepairedRequest, SidelogError, sideRequest } from "sidelog";
 import type { Question, SideEvent } from "./protocol.js";
 
 /** How many threads can be followed up. Each holds a copy of the conversation. */
@@ -51,8 +51,7 @@ export class SideThreads {
   async *ask({ question, thread }: Question, signal: AbortSignal): AsyncGenerator<SideEvent> {
     let request: Request;
     if (thread === undefined) {
-      const base = { model: this.#model, stream: true };
-      const side = this.#log.sideRequest<Request>({ provider, question, base });
+      const side = this.#fork(question);
       request = side.request;
       // The last two messages are the thread's own: the boundary and the question.
       const inherited = request.messages.slice(0, -2);
@@ -66,13 +65,26 @@ export class SideThreads {
     if (!this.#client) return;
 
     const partial: Chunk[] = [];
-    for await (const chunk of await this.#client.chat.completions.create(request, { signal })) {
+    const chunks = await this.#client.chat.completions.create(request, { signal }).catch((cause: Error) => {
+      throw new Error(`The endpoint failed: ${cause.message}`, { cause });
+    });
+    for await (const chunk of chunks) {
       partial.push(chunk);
       const text = chunk.choices?.[0]?.delta?.content;
       if (text) yield { t: "text", text };
     }
     const { message, complete } = accumulateStream<Message | null>(provider, partial);
     yield { t: "done", thread: this.#keep(request, partial, thread), complete, calls: message ? callsOf(message) : [] };
+  }
+
+  #fork(question: string): RepairedRequest<Request> {
+    try {
+      return this.#log.sideRequest({ provider, question, base: { model: this.#model, stream: true } });
+    } catch (error) {
+      // The model is the only argument that can be missing.
+      if (!(error instanceof SidelogError && error.code === "INVALID_ARGUMENT")) throw error;
+      throw new Error("The log names no model yet. Start the host with --model.", { cause: error });
+    }
   }
 
   #keep(request: Request, partial: Chunk[], thread: string = randomUUID()): string {

@@ -12,6 +12,7 @@ import {
 import type { PageEvent } from "./protocol.js";
 
 const KEEP_ALIVE_MS = 15_000;
+const RETRY_MS = 500;
 
 export interface Feed {
   bus: EventBus;
@@ -20,7 +21,7 @@ export interface Feed {
 }
 
 export function stream({ bus, stored }: Feed, lastEventId: string | undefined, response: ServerResponse): void {
-  response.writeHead(200, { "Content-Type": "text/event-stream" }).write("retry: 500\n\n");
+  response.setHeader("Content-Type", "text/event-stream");
   const keepAlive = setInterval(() => {
     if (response.writable && !response.writableNeedDrain) response.write(sseFrames({ keepAlive: true }));
   }, KEEP_ALIVE_MS);
@@ -44,7 +45,8 @@ export function stream({ bus, stored }: Feed, lastEventId: string | undefined, r
     const { start, unsubscribe, ...backlog } = bus.attach(after, live, drop);
     detach = unsubscribe;
     const frames = backlog.missed > 0 || backlog.stale ? await redraw(backlog, stored) : backlog;
-    if (!frames) return void response.end();
+    if (!frames) return void (response.headersSent ? response : response.writeHead(503)).end();
+    response.write(`retry: ${RETRY_MS}\n\n`);
     send(frames);
     start();
   }
@@ -54,7 +56,8 @@ export function stream({ bus, stored }: Feed, lastEventId: string | undefined, r
 
 /** The backlog from its first whole turn, after the earlier turns from history. A replica may have no such turn yet. */
 async function redraw(backlog: Backlog, stored: Feed["stored"]): Promise<Backlog | undefined> {
-  const events = backlog.events as unknown as (PageEvent & { seq: number })[];
+  const held = backlog.events as unknown as (PageEvent & { seq: number })[];
+  const events = held.slice(held.findLastIndex((event) => event.t === "reset") + 1);
   const at = events.findIndex((event) => event.t === "blocks" && event.turn !== undefined);
   const first = events[at];
   if (first?.t !== "blocks") return undefined;

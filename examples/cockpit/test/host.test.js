@@ -60,6 +60,7 @@ test("a body that is too large, unbounded or not a question is refused", async (
   for (const body of ["", "{", "null", "[]", '{"question":1}', '{"question":" "}']) {
     assert.equal(await status(url, { method: "POST", body }), 400, body);
   }
+  assert.match(await text(await send(url, question)), /names no model yet. Start the host with --model/);
   const unknownThread = await send(url, { method: "POST", body: '{"question":"Why?","thread":"gone"}' });
   assert.match(await text(unknownThread), /no longer has this thread/);
 });

@@ -136,6 +136,7 @@ test("a reply longer than the backlog is whole after a reload", async (t) => {
 test("a browser moves to a replica that has only Redis", async (t) => {
   const { url } = await redis(t);
   const replica = await host(t, ["--redis", url, "--replica", "test"]);
+  assert.equal((await fetch(`${replica.url}events`)).status, 503);
   const run = await midReply(t, "--redis", url);
   await away(t, run, replica);
   await finish(run);

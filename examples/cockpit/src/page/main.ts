@@ -5,6 +5,7 @@ import { byId, count, element, followEnd } from "./dom.js";
 import "./side.js";
 
 const RETRY_MS = 2000;
+const GROUP_SIZE = 50;
 
 const conversation = byId("conversation");
 const views = new Map<string, BlockView>();
@@ -16,6 +17,13 @@ function clear(): void {
   lastOffset = -1;
 }
 
+/** Blocks go in groups, which the browser does not lay out while they are out of sight. */
+function append(block: HTMLElement): void {
+  const group = conversation.lastElementChild;
+  if (group && group.childElementCount < GROUP_SIZE) group.append(block);
+  else conversation.append(element("section", "", block));
+}
+
 function store(block: Patch): void {
   const known = views.get(block.id);
   if (known) return known.update(block);
@@ -24,7 +32,7 @@ function store(block: Patch): void {
   const view = draw(block);
   lastOffset = block.startOffset;
   views.set(block.id, view);
-  conversation.append(view.root);
+  append(view.root);
 }
 
 function show(id: string, text: string): void {
@@ -57,12 +65,11 @@ function apply(event: PageEvent): void {
     case "status":
       return showStatus(event.status);
     case "history": {
-      const stored = element("div", "stored");
-      for (const block of event.blocks) stored.append(draw(block).root);
+      for (const block of event.blocks) append(draw(block).root);
       const why = event.lost
         ? `${count(event.lost, "earlier turn")} missing: this host has no history of ${event.lost === 1 ? "it" : "them"}`
         : "Above: from stored history, which keeps no reasoning or injected context";
-      return conversation.append(stored, gap(why));
+      return append(gap(why));
     }
   }
 }

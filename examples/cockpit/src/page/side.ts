@@ -59,6 +59,8 @@ async function ask(question: string, signal: AbortSignal): Promise<void> {
           request,
           event.sent ? reply : note("Nothing was sent. Start the host with --endpoint for answers."),
         );
+        // The boundary and the question are at the end.
+        body.scrollTop = body.scrollHeight;
       }
       if (event.t === "done") {
         setThread(event.thread);
