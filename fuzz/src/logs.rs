@@ -1,0 +1,87 @@
+//! Feeding a log, and then using it in every way that a host can.
+
+use crate::host::{Host, pure};
+use crate::requests;
+use crate::script::{Session, lines, member};
+
+/// Runs a script that starts with `log_open`. Its other lines are calls, or lines of that log.
+///
+/// The log that it builds line by line, through its calls and swaps, must equal one that is given the same bytes at
+/// once.
+pub fn follow(script: &[u8]) {
+    let (mut session, mut script) = (Session { host: Host::new(), handle: 0 }, lines(script));
+    let Some(options) = script.next().and_then(|line| line.strip_prefix(b"log_open ")) else { return };
+    let format = str::from_utf8(options).ok().and_then(|options| member(options, "format")).unwrap_or("null");
+    let options = format!(r#"{{"format":{format}}}"#);
+    let Ok(log) = session.host.open("log_open", &options) else { return };
+
+    let (mut whole, mut events) = (Vec::new(), 0);
+    for line in script {
+        session.handle = log;
+        if line.starts_with(b"log_append") || line.starts_with(b"close") || session.call(line) {
+            continue;
+        }
+        let line = renumbered(line, events);
+        if let Ok(growth) = session.host.call(log, "log_append", &line) {
+            events = member(&growth, "events").unwrap().parse().unwrap();
+        }
+        whole.extend(line);
+    }
+
+    let other = Host::new();
+    let at_once = other.open("log_open", &options).unwrap();
+    _ = other.call(at_once, "log_append", &whole);
+    let view = format!(r#"{{"as":"transcript","from":{}}}"#, (events / 2) << 24);
+    for (name, input) in [("log_events", ""), ("log_info", ""), ("log_view", &view)] {
+        assert_eq!(session.host.call(log, name, input), other.call(at_once, name, input), "{name} depends on the cuts");
+    }
+    session.host.swap();
+    survey(&session.host, log, whole.len());
+}
+
+/// `line` and an LF, with the seq that comes next. Without that, few mutations would get past the check for gaps.
+fn renumbered(line: &[u8], seq: u64) -> Vec<u8> {
+    let after = |key: &[u8]| line.windows(key.len()).position(|window| window == key).map(|at| at + key.len());
+    let Some(start) = after(br#""seq":"#).or_else(|| after(br#""seq0":"#)) else { return [line, b"\n"].concat() };
+    let digits = line[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    [&line[..start], seq.to_string().as_bytes(), &line[start + digits..], b"\n"].concat()
+}
+
+/// Forks, views or asks `log`, and hands each result to what is meant to take it. `choice` picks one of these, which
+/// makes for more runs than doing them all.
+pub fn survey(host: &Host, log: u64, choice: usize) {
+    let items = |view| {
+        let view = host.call(log, "log_view", format!(r#"{{"as":"{view}"}}"#)).ok()?;
+        Some(format!(r#"{{"events":{}}}"#, member(&view, "items").unwrap()))
+    };
+    let ask = |provider| {
+        let input = format!(r#"{{"provider":{provider},"question":"Why?","base":{{"model":"m"}}}}"#);
+        _ = host.call(log, "log_side_request", input).inspect(|result| requests::assert_valid(provider, result));
+    };
+    match choice % 4 {
+        0 => {
+            _ = host.call(log, "log_fork", "");
+            _ = host.call(log, "log_child", "").inspect(|child| assert_readable(child));
+        }
+        1 => {
+            items("transcript").inspect(|events| _ = pure("derive_display", events).unwrap());
+            items("web").inspect(|events| _ = pure("coalesce", events).unwrap());
+            items("history");
+        }
+        2 => ask(r#""anthropic""#),
+        _ => {
+            _ = host.call(log, "log_messages", "");
+            ask(r#""openai""#);
+        }
+    }
+}
+
+fn assert_readable(child: &str) {
+    let host = Host::new();
+    let log = host.open("log_open", "").unwrap();
+    if host.call(log, "log_append", child).is_err_and(|error| crate::host::status(&error) == sidelog_abi::TOO_LARGE) {
+        return;
+    }
+    let info = host.call(log, "log_info", "").unwrap();
+    assert_eq!(member(&info, "warnings"), Some("[]"), "{child}");
+}

@@ -1,0 +1,115 @@
+//! Running the calls of a script.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs, process};
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+use sidelog_abi as abi;
+
+use crate::host::{self, Host, Slot};
+use crate::requests;
+
+/// The only folder in which the library is ever given a path.
+pub static SCRATCH: LazyLock<PathBuf> =
+    LazyLock::new(|| env::temp_dir().join(format!("sidelog-fuzz-{}", process::id())));
+
+/// The one file that scripts write to. It is both a log's file and the history of the session `s_1`.
+pub static FILE: LazyLock<PathBuf> = LazyLock::new(|| SCRATCH.join("s_1.jsonl"));
+
+pub struct Session {
+    pub host: Host,
+    /// The handle that methods are called on: the last one opened.
+    pub handle: u64,
+}
+
+impl Session {
+    /// Runs a script of calls alone, and ends with a swap.
+    pub fn run(script: &[u8]) {
+        let mut session = Self { host: Host::new(), handle: 0 };
+        lines(script).for_each(|line| _ = session.call(line));
+        session.host.swap();
+    }
+
+    /// Makes the call on `line`, and says whether it held one.
+    pub fn call(&mut self, line: &[u8]) -> bool {
+        let (name, input) = line.split_at(line.iter().position(|&byte| byte == b' ').unwrap_or(line.len()));
+        let (name, input) = (str::from_utf8(name).unwrap_or_default(), input.trim_ascii_start());
+        // A line cannot hold an LF, so a tab stands for one.
+        let input = &*input.iter().map(|&byte| if byte == b'\t' { b'\n' } else { byte }).collect::<Vec<_>>();
+        match host::slot(name) {
+            Some(Slot::Pure(_)) => pure(name, input),
+            Some(Slot::Open(_)) => self.handle = self.host.open(name, &confined(input)).unwrap_or(self.handle),
+            // These take a subscription, so their input is its id.
+            Some(Slot::Method(_)) if matches!(name, "bus_start" | "close") => {
+                _ = self.host.call(serde_json::from_slice(input).unwrap_or(0), name, "");
+            }
+            Some(Slot::Method(_)) => self.method(name, input),
+            None if name == "swap" => self.host.swap(),
+            None => return false,
+        }
+        true
+    }
+
+    fn method(&self, name: &str, input: &[u8]) {
+        let before = self.host.export();
+        match self.host.call(self.handle, name, input) {
+            Ok(backlog) if matches!(name, "bus_resume" | "bus_attach") => pure("sse_frames", backlog.as_bytes()),
+            Err(error) if name != "log_append" && host::status(&error) != abi::IO => {
+                assert!(self.host.export() == before, "{name} failed, yet changed the state: {error}");
+            }
+            _ => {}
+        }
+    }
+}
+
+fn pure(name: &str, input: &[u8]) {
+    let Ok(result) = host::pure(name, input) else { return };
+    match name {
+        "side_request" | "repair_request" => {
+            let provider = str::from_utf8(input).ok().and_then(|input| member(input, "provider"));
+            provider.inspect(|provider| requests::assert_valid(provider, &result));
+        }
+        "sse_frames" => {
+            let data = result.split(['\n', '\r']).filter_map(|line| line.strip_prefix("data: "));
+            data.for_each(|data| host::assert_json(name, data));
+        }
+        _ => {}
+    }
+}
+
+/// The options of an open, with our own paths in place of any that they name.
+fn confined(input: &[u8]) -> String {
+    let mut options: BTreeMap<String, Value> = serde_json::from_slice(input).unwrap_or_default();
+    options.insert("dir".into(), SCRATCH.to_str().into());
+    options.entry("path".into()).and_modify(|path| *path = FILE.to_str().into());
+    serde_json::to_string(&options).unwrap()
+}
+
+pub fn empty_scratch() {
+    if SCRATCH.exists() {
+        fs::remove_dir_all(&*SCRATCH).unwrap();
+    }
+    fs::create_dir(&*SCRATCH).unwrap();
+}
+
+pub fn append(path: &Path, bytes: &[u8]) {
+    fs::File::options().create(true).append(true).open(path).unwrap().write_all(bytes).unwrap();
+}
+
+pub fn lines(script: &[u8]) -> impl Iterator<Item = &[u8]> {
+    script.split(|&byte| byte == b'\n')
+}
+
+/// A member of an object, as it is written.
+pub fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
+    serde_json::from_str::<BTreeMap<String, &RawValue>>(object).ok()?.remove(key).map(RawValue::get)
+}
+
+/// The items of an array, as they are written.
+pub fn items(array: &str) -> Vec<&str> {
+    serde_json::from_str::<Vec<&RawValue>>(array).unwrap_or_default().into_iter().map(RawValue::get).collect()
+}
