@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use time::UtcDateTime;
 use time::format_description::well_known::Rfc3339;
+use time::{OffsetDateTime, UtcDateTime};
 
 const NANOS_PER_MILLI: i128 = 1_000_000;
 
@@ -25,7 +25,8 @@ pub fn iso(millis: i64) -> String {
 }
 
 pub fn parse(iso: &str) -> Option<i64> {
-    UtcDateTime::parse(iso, &Rfc3339).ok()?.unix_timestamp_nanos().div_euclid(NANOS_PER_MILLI).try_into().ok()
+    // Not as a `UtcDateTime`, which panics if the offset takes it past the year 9999.
+    OffsetDateTime::parse(iso, &Rfc3339).ok()?.unix_timestamp_nanos().div_euclid(NANOS_PER_MILLI).try_into().ok()
 }
 
 #[cfg(test)]
