@@ -56,8 +56,9 @@ impl DshReader {
             Self::AtStart if row.fields[0].is("session") => self.accept_header(row.json, log),
             Self::AtStart | Self::Upgrading => {
                 *self = Self::Upgrading;
-                match upgrade::early_shape(row, log) {
-                    Some(upgraded) => log.push(upgraded.json()),
+                let mut consulted = 0;
+                match upgrade::early_shape(row, log, &mut consulted) {
+                    Some(upgraded) => log.push_upgraded(upgraded.json(), consulted),
                     None => log.push_row(row),
                 }
             }

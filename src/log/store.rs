@@ -25,7 +25,7 @@ pub struct Store {
     text: String,
     #[serde(skip)]
     index: Index,
-    /// About how many bytes its packed rows and seq ranges gain by expanding.
+    /// About how many bytes its packed rows and seq ranges gain by expanding, and its upgrades have consulted.
     #[serde(skip)]
     growth: usize,
 }
@@ -49,7 +49,7 @@ impl TryFrom<Exported<'_>> for Store {
         let mut store = Self { header, ..Self::default() };
         store.reserve(text.len());
         for line in crate::json::utf8(text)?.split_terminator('\n') {
-            store.push(Row::parse(line, &LINE_KEYS)?, usize::MAX)?;
+            store.push(Row::parse(line, &LINE_KEYS)?, 0, usize::MAX)?;
         }
         Ok(store)
     }
@@ -90,7 +90,7 @@ impl Store {
         self.events().until(seq).open_turn().map_or(seq, |start| start.seq)
     }
 
-    fn push(&mut self, line: LineRow<'_>, max_growth: usize) -> Result<()> {
+    fn push(&mut self, line: LineRow<'_>, upgrade_growth: usize, max_growth: usize) -> Result<()> {
         let [kind, seq, data, sources] = line.fields;
         if !kind.is_string() {
             return Err(if line.json.is_object() {
@@ -109,6 +109,7 @@ impl Store {
             }
             kind => (seq.required("seq")?, kind, Form::Plain, 1, 0),
         };
+        let growth = growth.saturating_add(upgrade_growth);
         self.check_fit(seq, count, growth, max_growth)?;
         let (start, text) = (self.text.len(), line.json.raw());
         self.reserve(text.len() + 1);
@@ -129,7 +130,10 @@ impl Store {
         } else if len + count > MAX_EVENTS {
             (ErrorKind::TooLarge, format!("the log has more than {MAX_EVENTS} events"))
         } else if growth > 0 && self.growth.saturating_add(growth) > max_growth {
-            (ErrorKind::TooLarge, format!("packed rows and seq ranges expand past the limit of {max_growth} bytes"))
+            (
+                ErrorKind::TooLarge,
+                format!("packed rows, seq ranges and early shapes expand past the limit of {max_growth} bytes"),
+            )
         } else {
             return Ok(());
         };
@@ -182,7 +186,12 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn push_row(&mut self, line: LineRow<'_>) -> Result<()> {
-        self.store.push(line, self.max_growth)
+        self.store.push(line, 0, self.max_growth)
+    }
+
+    /// Adds an event that took `growth` bytes from elsewhere in the log to bring up to date.
+    pub(super) fn push_upgraded(&mut self, line: Json<'_>, growth: usize) -> Result<()> {
+        self.store.push(Row::of(line, &LINE_KEYS), growth, self.max_growth)
     }
 
     /// Removes the events from `seq` on. Writing the same ones again does not count as a change.
