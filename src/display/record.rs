@@ -1,6 +1,6 @@
 //! Tools and permissions: a record that one event opens and a later one completes. Both folds pair them this way.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::event::{Request, Resolution, ToolCall, ToolResult};
 use crate::json::{Encode, Json, JsonBuf, Text, object};
@@ -19,8 +19,15 @@ pub struct Slot(RecordKind, Option<Text<'static>>);
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub kind: RecordKind,
+    #[serde(deserialize_with = "opening")]
     opening: JsonBuf,
     pub outcome: Option<JsonBuf>,
+}
+
+/// The outcome is written as one more member, so an imported opening must be an object that has some.
+fn opening<'de, D: Deserializer<'de>>(state: D) -> Result<JsonBuf, D::Error> {
+    let opening = JsonBuf::deserialize(state)?;
+    if opening.json().has("offset") { Ok(opening) } else { Err(de::Error::custom("a record has no `offset`")) }
 }
 
 impl Slot {

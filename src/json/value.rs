@@ -190,10 +190,14 @@ impl From<JsonBuf> for String {
     }
 }
 
+/// What a handle keeps is on one line, and may become part of a line of a log.
 impl TryFrom<String> for JsonBuf {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
+        if text.contains('\n') {
+            return Err(ErrorKind::BadInput.because("a stored value has a line break"));
+        }
         Ok(if text.is_empty() { Self::default() } else { Self(Json::parse(&text)?.0.into()) })
     }
 }

@@ -18,6 +18,7 @@ pub struct Bus {
     capacity: usize,
     last_seq: u64,
     /// The latest events, numbered without a gap up to `last_seq`, so a number is an index.
+    #[serde(deserialize_with = "super::fanout::events")]
     held: VecDeque<Arc<JsonBuf>>,
     pub fanout: Fanout,
 }

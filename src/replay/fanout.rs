@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Roster;
 use crate::json::{JsonBuf, object};
@@ -32,6 +32,7 @@ pub struct Delivery {
 pub struct Fanout {
     limits: QueueLimits,
     /// The events up to `last_seq` that some subscriber has yet to get.
+    #[serde(deserialize_with = "events")]
     queue: VecDeque<Arc<JsonBuf>>,
     queued_bytes: usize,
     last_seq: u64,
@@ -44,6 +45,13 @@ pub struct Fanout {
     /// Whether a thread is making deliveries. It makes those of other threads too, which keeps them in order.
     #[serde(skip)]
     delivering: bool,
+}
+
+/// Events are handed out as they are, so imported ones must be objects.
+pub(super) fn events<'de, D: Deserializer<'de>>(state: D) -> Result<VecDeque<Arc<JsonBuf>>, D::Error> {
+    let events = VecDeque::<Arc<JsonBuf>>::deserialize(state)?;
+    let are_objects = events.iter().all(|event| event.json().is_object());
+    if are_objects { Ok(events) } else { Err(de::Error::custom("an event is not an object")) }
 }
 
 impl Fanout {
