@@ -17,7 +17,7 @@ impl Context {
             if !table.handles.contains_key(&bus) {
                 return Err(not_open(bus));
             }
-            let subscription = table.next_id();
+            let subscription = table.next_id()?;
             table.subscriptions.set(subscription, bus);
             state.fanout.subscribe(subscription);
             Ok((subscription, result))

@@ -15,6 +15,7 @@ pub use handle::Kind;
 pub use state::STATE_VERSION;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::MAX_SAFE_INTEGER;
 use crate::replay::Roster;
 
 /// The limit on one input and on one decompressed file, unless a context sets its own.
@@ -41,9 +42,12 @@ struct Table {
 }
 
 impl Table {
-    fn next_id(&mut self) -> u64 {
+    fn next_id(&mut self) -> Result<u64> {
+        if self.last_id >= MAX_SAFE_INTEGER as u64 {
+            return Err(ErrorKind::TooLarge.because("this context has used every id below 2^53; make a new one"));
+        }
         self.last_id += 1;
-        self.last_id
+        Ok(self.last_id)
     }
 
     fn get<K: Kind>(&self, id: u64) -> Result<Arc<Mutex<Handle>>> {
@@ -68,11 +72,11 @@ impl Context {
         self.gate.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn open(&self, state: impl Kind) -> u64 {
+    pub fn open(&self, state: impl Kind) -> Result<u64> {
         let mut table = self.table_mut();
-        let id = table.next_id();
+        let id = table.next_id()?;
         table.handles.insert(id, Arc::new(Mutex::new(state.into_handle())));
-        id
+        Ok(id)
     }
 
     /// Runs `work` on the state behind `id`, under that handle's lock.

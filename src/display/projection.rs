@@ -83,7 +83,7 @@ impl Projection {
 
     pub fn note_gap(&mut self) -> Change {
         let gap = Block::Gap { ordinal: self.gaps, before_offset: None };
-        self.gaps += 1;
+        self.gaps = self.gaps.saturating_add(1);
         self.append(gap)
     }
 

@@ -50,7 +50,7 @@ pub unsafe fn open<'a, K: Kind>(
             if handle.is_null() {
                 return Err(null("handle"));
             }
-            handle.write(cx.open(call(input)?));
+            handle.write(cx.open(call(input)?)?);
             reply(())
         })
     }
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn a_panic_poisons_only_its_handle_and_that_survives_a_swap() {
         let cx = Context::new(DEFAULT_MAX_BYTES, None);
-        let (hit, spared) = (cx.open(LiveBuffer::new(None)), cx.open(LiveBuffer::new(None)));
+        let [hit, spared] = [(); 2].map(|()| cx.open(LiveBuffer::new(None)).unwrap());
         let report = r#"{"code":7,"message":"a bug in sidelog: boom"}"#;
         assert_eq!(call(&cx, hit, || panic!("boom")), (abi::INTERNAL, report.into()));
 
