@@ -1,0 +1,4 @@
+//! The smallest inputs for the faults that the targets in `fuzz/` look for.
+
+mod logs;
+mod state;
