@@ -40,7 +40,9 @@ impl Recognised {
         if matches!(self, Self::As(_)) {
             return;
         }
-        let format = line.text.and_then(Json::parse).and_then(|json| {
+        let array = || ErrorKind::BadInput.because("it starts a JSON array, but a log has one object on each line");
+        let text = line.text.and_then(|text| if text.starts_with('[') { Err(array()) } else { Ok(text) });
+        let format = text.and_then(Json::parse).and_then(|json| {
             let format = Format::ALL.iter().copied().find(|format| format.recognises(json));
             format.ok_or_else(|| ErrorKind::BadInput.because("it is JSON, but not a record of a log"))
         });

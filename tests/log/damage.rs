@@ -47,6 +47,7 @@ fn a_file_that_is_no_log_says_what_it_is_and_what_would_do() {
         (&utf16[..], "save it as UTF-8"),
         (old_mac.as_bytes(), "end in CR alone"),
         (b"hello", "not JSON"),
+        (b"[\n]\n", "a JSON array"),
         (b"{\"a\":1}", "not a record"),
     ] {
         let message = try_open(bytes).failure(BAD_INPUT).message;

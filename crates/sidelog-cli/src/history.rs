@@ -75,7 +75,7 @@ impl History {
             terminal::report("warning", format_args!("skipped line {line}: {reason}"));
         }
         if stored.as_bytes() == b"null" {
-            bail!("{} has no session `{id}`; leave the session out to list them", self.dir.display());
+            bail!("{} has no readable session `{id}`; leave the session out to list them", self.dir.display());
         }
         if self.json {
             return Ok(terminal::write_json(out, &stored.to_string())?);
@@ -97,16 +97,17 @@ fn write_list(sessions: &[Value], out: &mut impl Write) -> io::Result<()> {
     let text = |value: &Value| value.as_str().map(safe_line);
     let name = |row: &Value| text(&row["sessionId"]).or_else(|| text(&row["file"])).unwrap_or_default();
     let width = sessions.iter().map(|row| name(row).chars().count()).max().unwrap_or(0).clamp("SESSION".len(), 40);
-    writeln!(out, "{:width$}  {:16}  TITLE", "SESSION", "CHANGED (UTC)")?;
+    writeln!(out, "{:width$}  {:20}  TITLE", "SESSION", "CHANGED")?;
     sessions.iter().try_for_each(|row| {
         let title = text(&row["title"]).or_else(|| text(&row["error"])).unwrap_or("(no user message)".into());
-        writeln!(out, "{:width$}  {:16}  {title}", name(row), minute(&row["modifiedAt"]))
+        writeln!(out, "{:width$}  {:20}  {title}", name(row), minute(&row["modifiedAt"]))
     })
 }
 
-/// An ISO time to the minute, such as "2026-03-01 09:30".
+/// A time in UTC to the minute, such as "2026-03-01 09:30 UTC". Any other stays as it was stored.
 fn minute(time: &Value) -> String {
-    safe_line(time.as_str().unwrap_or_default()).replacen('T', " ", 1).chars().take(16).collect()
+    let time = safe_line(time.as_str().unwrap_or_default());
+    time.get(..16).filter(|_| time.ends_with('Z')).map(|minute| minute.replacen('T', " ", 1) + " UTC").unwrap_or(time)
 }
 
 impl Event {

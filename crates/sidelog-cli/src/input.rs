@@ -39,6 +39,9 @@ impl LogSource {
         let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;
         let (log, info) = self.open_copy(plugin, copy.as_ref().map_or(&self.path, NamedTempFile::path))?;
         info.warnings.iter().for_each(|warning| terminal::report("warning", warning));
+        if info.events == 0 {
+            terminal::report("warning", format_args!("{} has no events", name(&self.path)));
+        }
         Ok((log, info))
     }
 

@@ -19,7 +19,7 @@ fn stored() -> TempDir {
         ("user", json!({"text": "Why \u{1b}[31mred?", "ts": "2026-03-01T09:30:00.000Z"})),
         ("tool", json!({"toolName": "bash", "toolInput": "npm test", "toolUseId": "t"})),
         ("toolResult", json!({"toolUseId": "t", "content": "1 failed", "isError": true})),
-        ("assistant", json!({"text": "One test fails.\nIt is checkout.", "ts": "2026-03-01T09:31:00.000Z"})),
+        ("assistant", json!({"text": "One test fails.\nIt is checkout.", "ts": "2026-03-01T04:31:00-05:00"})),
     ] {
         store.append(json!({"sessionId": "shop/1", "record": record, "opts": opts})).unwrap();
     }
@@ -43,8 +43,8 @@ fn a_conversation_is_printed_for_a_person_and_skipped_lines_are_reported() {
     let file = files.find(|path| path.extension().is_some_and(|extension| extension == "jsonl")).unwrap();
     fs::write(&file, fs::read_to_string(&file).unwrap() + "{torn").unwrap();
     let run = sidelog(&["history", folder.path().to_str().unwrap(), "shop/1"], "");
-    let expected = "User · 2026-03-01 09:30\n  Why \\u{1b}[31mred?\n  → bash npm test (failed)\n\n\
-                    Assistant · 2026-03-01 09:31\n  One test fails.\n  It is checkout.\n";
+    let expected = "User · 2026-03-01 09:30 UTC\n  Why \\u{1b}[31mred?\n  → bash npm test (failed)\n\n\
+                    Assistant · 2026-03-01T04:31:00-05:00\n  One test fails.\n  It is checkout.\n";
     assert_eq!(run.out, expected);
     assert!(run.status == 0 && run.err.starts_with("warning: skipped line 5: "), "{run:?}");
 }
@@ -53,7 +53,7 @@ fn a_conversation_is_printed_for_a_person_and_skipped_lines_are_reported() {
 fn a_missing_directory_or_session_is_an_error() {
     let folder = stored();
     let run = sidelog(&["history", folder.path().to_str().unwrap(), "other"], "");
-    assert!(run.status == 1 && run.err.contains("has no session `other`"), "{run:?}");
+    assert!(run.status == 1 && run.err.contains("has no readable session `other`"), "{run:?}");
     let run = sidelog(&["history", "no/such/place"], "");
     assert_eq!((run.status, run.err.as_str()), (1, "error: no/such/place is not a directory\n"));
 }
