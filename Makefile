@@ -22,9 +22,10 @@ $(LIBRARY): Cargo.toml Cargo.lock build.rs $(shell find src crates/sidelog-abi -
 	touch $@
 
 install: $(LIBRARY)
-	install -d "$(DESTDIR)$(LIBDIR)/pkgconfig" "$(DESTDIR)$(INCLUDEDIR)"
+	install -d "$(DESTDIR)$(LIBDIR)/pkgconfig" "$(DESTDIR)$(INCLUDEDIR)/sidelog"
 	install -m 755 $(LIBRARY) "$(DESTDIR)$(LIBDIR)"
 	install -m 644 include/sidelog.h include/sidelog.hpp "$(DESTDIR)$(INCLUDEDIR)"
+	install -m 644 include/sidelog/*.hpp "$(DESTDIR)$(INCLUDEDIR)/sidelog"
 	printf '%s\n' 'libdir=$(LIBDIR)' 'includedir=$(INCLUDEDIR)' '' 'Name: sidelog' \
 		'Description: Side questions, display blocks, replay and history for AI-agent hosts' \
 		'Version: $(VERSION)' 'Cflags: -I"$${includedir}"' 'Libs: -L"$${libdir}" -lsidelog' \
@@ -32,4 +33,5 @@ install: $(LIBRARY)
 
 uninstall:
 	rm -f "$(DESTDIR)$(LIBDIR)/libsidelog.so" "$(DESTDIR)$(LIBDIR)/pkgconfig/sidelog.pc" \
-		"$(DESTDIR)$(INCLUDEDIR)/sidelog.h" "$(DESTDIR)$(INCLUDEDIR)/sidelog.hpp"
+		$(patsubst include/%,"$(DESTDIR)$(INCLUDEDIR)/%",$(wildcard include/sidelog.* include/sidelog/*))
+	-rmdir "$(DESTDIR)$(INCLUDEDIR)/sidelog"

@@ -101,7 +101,7 @@ void requests() {
 
     const Json side = side_request("openai", request, "why?", {chunks, prompt})["request"];
     assert(contains(side.text(), "So far") && contains(side.text(), prompt) && contains(side.text(), "why?"));
-    assert(check_request("openai", side)["problems"].items().empty());
+    assert(check_request("openai", side).items().empty());
     assert(!contains(side_request("openai", request, "why?", {chunks, {}, true}).text(), "boundary"));
 
     const Log log(sample);
@@ -138,7 +138,7 @@ void replay() {
     assert(coalesce(bus.since(0)).text() == bus.resume()["events"].text() && bus.resume(10)["missed"].as_int() == 1);
 
     std::string sent;
-    auto [backlog, subscription] = bus.attach([&](const Json &event) { sent += sse_event(event); }, "12");
+    auto [backlog, subscription] = bus.attach("12", [&](const Json &event) { sent += sse_event(event); });
     bus.emit(R"({"t":"ping"})");
     sent += sse_frames(backlog);
     subscription.start();

@@ -73,7 +73,7 @@ void falling_behind_is_told_to_on_overflow() {
     for (const BusOptions &options : {BusOptions{{}, {}, 2}, BusOptions{{}, {}, {}, 100}}) {
         Bus bus(options);
         std::int64_t seen = 0, resume_after = -1;
-        auto attached = bus.attach([&](const Json &) { ++seen; }, 0, {[&](std::int64_t seq) { resume_after = seq; }});
+        auto attached = bus.attach(0, [&](const Json &) { ++seen; }, {[&](std::int64_t seq) { resume_after = seq; }});
         for (int count = 0; count < 5; ++count) bus.emit(ping);
         attached.subscription.start();
         assert(seen < 5 && resume_after == seen);

@@ -11,8 +11,9 @@ fn run(source: &str) -> String {
 
 #[test]
 fn every_function_and_status_of_the_c_header_is_wrapped() {
-    let read = |name| fs::read_to_string(root().join("include").join(name)).unwrap();
-    let (c, cpp) = (read("sidelog.h"), read("sidelog.hpp"));
+    let c = fs::read_to_string(root().join("include/sidelog.h")).unwrap();
+    let parts = fs::read_dir(root().join("include/sidelog")).unwrap();
+    let cpp: String = parts.map(|part| fs::read_to_string(part.unwrap().path()).unwrap()).collect();
     let table = c.split("sidelog_api").find(|part| part.contains("(*version)")).unwrap();
     let slots = table.lines().filter_map(|line| match line.split_once("(*") {
         Some((_, declarator)) => Some(declarator.split_once(')')?.0),

@@ -1,0 +1,86 @@
+/* A session log kept in the library. */
+
+#ifndef SIDELOG_LOG_HPP
+#define SIDELOG_LOG_HPP
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "context.hpp"
+
+namespace sidelog {
+
+struct LogOptions {
+    /** "dsh", "claude-code", "codex" or "acp". Without it, a file is told by its first lines. */
+    OptionalText format = {};
+};
+
+struct LogSideRequestOptions {
+    /** Members of the request body, such as the model, that override the log's. */
+    OptionalJson base = {};
+    OptionalInt at = {};
+    OptionalJson live = {};
+    OptionalText boundary_prompt = {};
+};
+
+/** A session log. With `at`, it answers as if it had only that many events. `live` is `LiveBuffer::chunks`. */
+class Log : public detail::Handle {
+public:
+    using Handle::Handle;
+
+    /** An empty log. */
+    Log() : Log(LogOptions()) {}
+    explicit Log(const LogOptions &options, const Context &context = {})
+        : Handle(context, api().log_open, detail::Args().text("format", options.format)) {}
+
+    /** The log in a file, plain or Zstandard. */
+    explicit Log(const std::filesystem::path &path, const LogOptions &options = {}, const Context &context = {})
+        : Handle(context, api().log_open,
+                 detail::Args().text("path", path.string()).text("format", options.format)) {}
+
+    /** Adds raw lines, cut at any byte. {events, kept} */
+    Json append(std::string_view lines) { return call(api().log_append, lines); }
+
+    /** Reads what the file has gained. {events, kept} */
+    Json refresh() { return call(api().log_refresh); }
+
+    /** {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings} */
+    Json info() const { return call(api().log_info); }
+
+    Json events(OptionalInt from = {}, OptionalInt to = {}) const {
+        return call(api().log_events, detail::Args().number("from", from).number("to", to));
+    }
+
+    Json messages(OptionalInt at = {}) const { return call(api().log_messages, detail::Args().number("at", at)); }
+
+    /** {keep, append, snapshot} */
+    Json fork(OptionalInt at = {}, OptionalJson live = {}) const {
+        return call(api().log_fork, detail::Args().number("at", at).json("live", live));
+    }
+
+    /** That fork as the content of a new session's log file. */
+    std::string child(OptionalInt at = {}, OptionalText id = {}, OptionalText question = {}) const {
+        detail::Args args;
+        args.number("at", at).text("id", id).text("question", question);
+        return std::string(call(api().log_child, args).text());
+    }
+
+    /** {request, repairs} */
+    Json side_request(std::string_view provider, std::string_view question,
+                      const LogSideRequestOptions &options = {}) const {
+        detail::Args args;
+        args.text("provider", provider).text("question", question).text("boundaryPrompt", options.boundary_prompt);
+        args.number("at", options.at).json("live", options.live).json("base", options.base);
+        return call(api().log_side_request, args);
+    }
+
+    /** {items, next}. `as` is "transcript", "web" or "history". */
+    Json view(std::string_view as, OptionalInt from = {}, OptionalJson live = {}) const {
+        return call(api().log_view, detail::Args().text("as", as).number("from", from).json("live", live));
+    }
+};
+
+}  // namespace sidelog
+
+#endif  /* SIDELOG_LOG_HPP */
