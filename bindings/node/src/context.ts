@@ -28,19 +28,17 @@ export class Context implements Disposable {
     dropped.register(this, this.#cx, this);
   }
 
-  /** A new context with the handles of an exported one. Reach each by its id: `new Log({ context, id })`. */
-  static import(state: Uint8Array, options?: ContextOptions): Context {
-    const context = new Context(options);
+  /** Restores exported state, if this context has had no handles. Reach each by its id: `new Log({ context, id })`. */
+  importState(state: Uint8Array): void {
     // koffi would take a number for an address, and a string's length is not its size.
     if (!(state instanceof Uint8Array)) {
-      throw new SidelogError("INVALID_ARGUMENT", { message: "`state` must be the bytes that `export` returned" });
+      throw new SidelogError("INVALID_ARGUMENT", { message: "`state` must be the bytes that `exportState` returned" });
     }
-    context.use((cx) => invoke(contextImport, [cx, state, state.length], readJson));
-    return context;
+    this.use((cx) => invoke(contextImport, [cx, state, state.length], readJson));
   }
 
   /** The state of every handle, as opaque bytes. It throws `BUSY` inside a listener and while file work is pending. */
-  export(): Buffer {
+  exportState(): Buffer {
     if (this.#users > 1) throw new SidelogError("BUSY", { message: "a call is in flight; try again when it is done" });
     return this.use((cx) => invoke(contextExport, [cx], readBytes));
   }

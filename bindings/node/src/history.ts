@@ -93,7 +93,7 @@ export class ConversationHistoryRepo extends Handle {
   }
 
   /** The damaged lines that `getHistory` passes over. */
-  getSkippedLines(sessionId: string): Promise<SkippedLine[]> {
+  skipped(sessionId: string): Promise<SkippedLine[]> {
     return this.callOffThread("history_skipped", { sessionId });
   }
 

@@ -52,7 +52,7 @@ export interface ForkOptions {
   live?: readonly AssistantLiveChunk[];
 }
 
-/** A side thread's inheritance, without a copy of the log: its seed is the first `keep` events, then `append`. */
+/** A side thread's inheritance, without a copy of the log: to make the seed, add `append` to `keep` events. */
 export interface Fork {
   keep: number;
   append: SeedEvent[];
@@ -141,7 +141,7 @@ export class Log extends Handle {
     return this.call("log_messages", json(options));
   }
 
-  /** What a side thread would inherit. The cost follows the open turn, not the log. */
+  /** What a side thread would inherit. Only the open turn is read. */
   fork(options: ForkOptions = {}): Fork {
     return this.call("log_fork", json(options));
   }

@@ -112,7 +112,7 @@ export function sideThreadRows(
   return pure("side_thread_rows", { byId, sessionId });
 }
 
-/** The events after the last `session/end-seed`. Resuming a thread adds such a marker, so prefer `threadHistory`. */
+/** What follows the newest `session/end-seed`. Resuming a thread adds such a marker, so prefer `threadHistory`. */
 export function threadOwnLogEvents(events: readonly SidechatLogEvent[]): SidechatLogEvent[] {
   return pure("thread_own_log_events", { events });
 }

@@ -23,7 +23,7 @@ test("a closed handle refuses calls, and closing again is harmless", () => {
 
 test("handles that are dropped without closing are freed, listeners and all", async () => {
   const context = new Context();
-  const empty = context.export().length;
+  const empty = context.exportState().length;
   await (async () => {
     await Log.open(sample, { context });
     new LiveBuffer({ context });
@@ -31,9 +31,9 @@ test("handles that are dropped without closing are freed, listeners and all", as
     const bus = new EventBus({ context });
     bus.subscribe(() => bus.length);
     bus.emit({ t: "ping" });
-    assert.ok(context.export().length > empty);
+    assert.ok(context.exportState().length > empty);
   })();
-  await collectUntil(() => context.export().length === empty);
+  await collectUntil(() => context.exportState().length === empty);
 });
 
 test("a handle keeps its context alive, and no longer", async () => {
@@ -53,7 +53,8 @@ test("exported handles carry on in another context under their ids", async () =>
   bus.emit({ t: "ping" });
   const fork = log.fork();
 
-  const context = Context.import(before.export());
+  const context = new Context();
+  context.importState(before.exportState());
   before.close();
   assert.throws(() => log.fork(), { code: "BAD_HANDLE" });
   assert.deepEqual(new Log({ context, id: log.id }).fork(), fork);
@@ -62,8 +63,8 @@ test("exported handles carry on in another context under their ids", async () =>
 });
 
 test("only exported state can be imported", () => {
-  assert.throws(() => Context.import(Buffer.from("nonsense")), { code: "BAD_INPUT" });
-  assert.throws(() => Context.import("nonsense"), { code: "INVALID_ARGUMENT" });
+  assert.throws(() => new Context().importState(Buffer.from("nonsense")), { code: "BAD_INPUT" });
+  assert.throws(() => new Context().importState("nonsense"), { code: "INVALID_ARGUMENT" });
 });
 
 test("a context's limit applies to its handles", () => {

@@ -34,7 +34,7 @@ for (const [what, close] of [
     const dir = scratch(t);
     const repo = new ConversationHistoryRepo({ dir, context: new Context() });
     const pending = ["a", "b"].map((text) => repo.appendUser("s", { text }));
-    assert.throws(() => repo.context.export(), { code: "BUSY" });
+    assert.throws(() => repo.context.exportState(), { code: "BUSY" });
     close(repo);
     await assert.rejects(repo.appendUser("s", { text: "c" }), { code: "BAD_HANDLE" });
     await Promise.all(pending);
@@ -63,7 +63,7 @@ test("sessions are listed, and damaged lines reported", async (t) => {
     [["s", "Why?"]],
   );
   assert.deepEqual(
-    (await repo.getSkippedLines("s")).map(({ line }) => line),
+    (await repo.skipped("s")).map(({ line }) => line),
     [2],
   );
 });

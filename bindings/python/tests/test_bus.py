@@ -53,24 +53,24 @@ def test_an_attached_listener_waits_for_start():
     bus, seen = sidelog.Bus(capacity=2), []
     for text in "abcd":
         bus.emit(chunk(text))
-    backlog, subscription = bus.attach(seen.append, after="1")
+    backlog, subscription = bus.attach("1", seen.append)
     assert backlog == bus.resume(1)
     live = bus.emit(chunk("e"))
     assert not seen
     subscription.start()
     assert seen == [live]
 
-    frames = sidelog.sse_backlog(backlog)
+    frames = sidelog.sse_frames(backlog)
     assert frames.startswith(b'event: gap\ndata: {"missed":1,"stale":false,"firstSeq":3}\n\nid: 4\ndata: {')
-    assert frames == sidelog.sse_frames(backlog["events"], missed=1, stale=False, first_seq=3)
-    assert sidelog.sse_frames(keep_alive=True, last_seq=5).endswith(b'"seq":5}\n\n')
+    assert frames == sidelog.sse_frames({"events": backlog["events"], "missed": 1, "firstSeq": 3})
+    assert sidelog.sse_frames({"keepAlive": True, "lastSeq": 5}).endswith(b'"seq":5}\n\n')
 
 
 @pytest.mark.parametrize("limit", [{"max_queued": 2}, {"max_queued_bytes": 100}])
 def test_falling_behind_is_told_to_on_overflow_or_logged(limit, caplog):
     bus, seen, resume_after = sidelog.Bus(**limit), [], []
-    _, told = bus.attach(seen.append, on_overflow=resume_after.append)
-    _, untold = bus.attach(len)
+    _, told = bus.attach(None, seen.append, on_overflow=resume_after.append)
+    _, untold = bus.attach(None, len)
     emitted = [bus.emit(chunk(text)) for text in "abcde"]
     told.start()
     untold.start()

@@ -20,7 +20,7 @@ def test_a_file_its_bytes_its_text_and_its_events_fork_alike(sample, events):
     from_bytes, from_text, from_events = sidelog.Log(), sidelog.Log(format="dsh"), sidelog.Log()
     from_bytes.append(sample.read_bytes())
     from_text.append(sample.read_text())
-    assert from_events.extend(events) == {"events": len(events), "kept": 0}
+    assert [from_events.append_event(event) for event in events][-1] == {"events": len(events), "kept": len(events) - 1}
     fork = sidelog.Log(sample).fork()
     assert from_bytes.fork() == from_text.fork() == from_events.fork() == fork
     inheritance = {"seed": events[: fork["keep"]] + fork["append"], "snapshot": fork["snapshot"]}
@@ -81,10 +81,10 @@ def test_a_request_made_of_sdk_objects_is_checked_and_repaired():
     text = anthropic.types.ParsedTextBlock[dict](type="text", text="{}", parsed_output={})
     content = [text, anthropic.types.ToolUseBlock(**call)]
     request = {"messages": [{"role": "user", "content": "hi"}, {"role": "assistant", "content": content}]}
-    assert sidelog.check_request("anthropic", request)["problems"]
+    assert sidelog.check_request("anthropic", request)
     repaired = sidelog.repair_request("anthropic", request)["request"]
     assert repaired["messages"][1]["content"] == [{"type": "text", "text": "{}"}, call]
-    assert sidelog.check_request("anthropic", repaired) == {"problems": []}
+    assert sidelog.check_request("anthropic", repaired) == []
 
 
 def test_a_log_makes_a_side_request(sample):

@@ -23,7 +23,7 @@ from ._history import History, summarize_tool_input
 from ._live import LiveBuffer, live_events_of
 from ._log import Log
 from ._provider import accumulate_stream, check_request, repair_request, side_request
-from ._replay import Bus, Subscription, coalesce, sse_backlog, sse_frames
+from ._replay import Bus, Subscription, coalesce, sse_frames
 from ._side import (
     LABEL_MAX_CHARS,
     MAX_BUFFERED,
@@ -91,7 +91,6 @@ __all__ = [
     "side_label",
     "side_request",
     "side_thread_rows",
-    "sse_backlog",
     "sse_frames",
     "summarize_tool_input",
     "thread_has_completed_turn",

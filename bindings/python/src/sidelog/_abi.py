@@ -86,10 +86,9 @@ def call(name: str, shape: tuple[Any, ...], *values: object) -> bytes:
     return reply
 
 
-def pure_bytes(name: str, /, **named: object) -> bytes:
-    data = arguments(**named)
+def pure_bytes(name: str, data: bytes) -> bytes:
     return call(name, PURE, data, len(data))
 
 
 def pure(name: str, /, **named: object) -> Any:
-    return json.loads(pure_bytes(name, **named))
+    return json.loads(pure_bytes(name, arguments(**named)))

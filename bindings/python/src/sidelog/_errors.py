@@ -24,7 +24,7 @@ class BadInputError(Error, ValueError):
 
 
 class TooLargeError(Error):
-    """The input is past a limit on size or nesting."""
+    """The input is past a limit."""
 
     code = 3
 

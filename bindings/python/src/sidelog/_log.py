@@ -3,7 +3,6 @@
 
 import json
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from ._context import Context, Handle
@@ -26,7 +25,7 @@ from .types import (
 class Log(Handle):
     """An empty log, or the file at `path`, plain or Zstandard. A file's format is recognised unless given.
 
-    Where a method takes `at`, it answers as if the log had only that many events. `live` is `LiveBuffer.chunks`.
+    Where a method takes `at`, it ignores the events from that seq on. `live` is `LiveBuffer.chunks`.
     """
 
     def __init__(
@@ -43,12 +42,12 @@ class Log(Handle):
         data = utf8(lines) if isinstance(lines, str) else bytes(memoryview(lines))
         return json.loads(self._send("log_append", data))
 
-    def extend(self, events: Iterable[Object]) -> LogGrowth:
-        """Adds each of `events` as one line."""
-        return self.append(b"".join(encode(event) + b"\n" for event in events))
+    def append_event(self, event: Object) -> LogGrowth:
+        """Adds one event, or the header, as a line."""
+        return self.append(encode(event) + b"\n")
 
     def refresh(self) -> LogGrowth:
-        """Reads what the file has gained. One that was cut or replaced is read again."""
+        """Reads what the file has gained, or all of it if it has shrunk or been rewritten."""
         return self._call("log_refresh")
 
     def info(self) -> LogInfo:
@@ -64,7 +63,7 @@ class Log(Handle):
         return self._call("log_messages", at=at)
 
     def fork(self, *, at: int | None = None, live: Objects | None = None) -> Fork:
-        """A side thread's seed: the first `keep` events, then `append`. The cost follows the open turn, not the log."""
+        """A side thread's seed: the first `keep` events, then `append`. Only the open turn is read."""
         return self._call("log_fork", at=at, live=live)
 
     def child(self, *, at: int | None = None, id: str | None = None, question: str | None = None) -> bytes:

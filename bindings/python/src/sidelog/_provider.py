@@ -4,7 +4,7 @@
 from collections.abc import Iterable
 
 from ._abi import pure
-from .types import AccumulatedStream, CheckedRequest, Object, Provider, RepairedRequest
+from .types import AccumulatedStream, Object, Problem, Provider, RepairedRequest
 
 
 def side_request(
@@ -32,9 +32,9 @@ def side_request(
     )
 
 
-def check_request(provider: Provider, request: Object) -> CheckedRequest:
+def check_request(provider: Provider, request: Object) -> list[Problem]:
     """The rules that a request body breaks."""
-    return pure("check_request", provider=provider, request=request)
+    return pure("check_request", provider=provider, request=request)["problems"]
 
 
 def repair_request(provider: Provider, request: Object) -> RepairedRequest:

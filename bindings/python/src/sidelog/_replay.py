@@ -62,7 +62,7 @@ class Bus(Handle):
         return subscription
 
     def attach(
-        self, listener: Listener, after: int | str | None = None, *, on_overflow: OnOverflow | None = None
+        self, after: int | str | None, listener: Listener, *, on_overflow: OnOverflow | None = None
     ) -> "tuple[Backlog, Subscription]":
         """Resumes and subscribes in one step. Send the backlog, then `start` the subscription."""
         backlog = self._call("bus_attach", after=after)
@@ -110,27 +110,9 @@ def coalesce(events: Objects) -> list[Event]:
     return pure("coalesce", events=events)
 
 
-def sse_frames(
-    events: Objects | None = None,
-    *,
-    missed: int | None = None,
-    stale: bool | None = None,
-    first_seq: int | None = None,
-    last_seq: int | None = None,
-    keep_alive: bool = False,
-) -> bytes:
-    """Server-sent events to write to a client: a gap frame if one is due, `events`, and a keep-alive if asked."""
-    return pure_bytes(
-        "sse_frames",
-        events=events,
-        missed=missed,
-        stale=stale,
-        firstSeq=first_seq,
-        lastSeq=last_seq,
-        keepAlive=keep_alive,
-    )
+def sse_frames(frames: Object) -> bytes:
+    """Server-sent events to write to a client: a gap frame if one is due, the events, and a keep-alive if asked.
 
-
-def sse_backlog(backlog: Backlog) -> bytes:
-    """`sse_frames` for the result of `Bus.resume` or `Bus.attach`."""
-    return pure_bytes("sse_frames", **backlog)
+    `frames` is a `Backlog`, or has any of its keys and `keepAlive`, as in `{"events": [event]}`.
+    """
+    return pure_bytes("sse_frames", encode(frames))

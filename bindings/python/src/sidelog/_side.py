@@ -57,7 +57,7 @@ def side_thread_rows(by_id: Object, session_id: str) -> list[SideThreadRow]:
 
 
 def thread_own_log_events(events: Objects) -> list[Event]:
-    """The events after the last `session/end-seed`. A resume moves that marker; see `thread_history`."""
+    """What follows the newest `session/end-seed`. A resume moves that marker; see `thread_history`."""
     return pure("thread_own_log_events", events=events)
 
 

@@ -78,10 +78,6 @@ class Problem(TypedDict):
     message: str
 
 
-class CheckedRequest(TypedDict):
-    problems: list[Problem]
-
-
 class RepairedRequest(TypedDict):
     request: dict[str, Any]
     repairs: list[Problem]
@@ -94,7 +90,7 @@ class AccumulatedStream(TypedDict):
 
 # Display
 
-Role = Literal["assistant", "user", "system", "tool"]
+TranscriptRole = Literal["assistant", "user", "system", "tool"]
 
 
 class ToolResult(TypedDict):
@@ -103,7 +99,7 @@ class ToolResult(TypedDict):
     content: NotRequired[str]
 
 
-class Tool(TypedDict):
+class DerivedTool(TypedDict):
     name: str
     offset: int
     callId: NotRequired[str]
@@ -124,7 +120,7 @@ class PermissionResolution(TypedDict):
     by: NotRequired[Literal["operator", "auto"]]
 
 
-class Permission(TypedDict):
+class DerivedPermission(TypedDict):
     callId: str
     policy: Literal["escalate", "yolo"]
     options: list[PermissionOption]
@@ -141,64 +137,64 @@ class _Span(TypedDict):
     endOffset: int
 
 
-class TextBlock(_Span):
+class DisplayTextBlock(_Span):
     """A lean display leaves `text` out of `changed` when the change has a `delta`."""
 
     kind: Literal["text"]
-    role: Role
+    role: TranscriptRole
     messageId: NotRequired[str]
     text: NotRequired[str]
     complete: bool
 
 
-class ToolBlock(_Span):
+class DisplayToolBlock(_Span):
     kind: Literal["tool"]
-    tool: Tool
+    tool: DerivedTool
 
 
-class PermissionBlock(_Span):
+class DisplayPermissionBlock(_Span):
     kind: Literal["permission"]
-    permission: Permission
+    permission: DerivedPermission
 
 
-class GapBlock(TypedDict):
+class DisplayGapBlock(TypedDict):
     kind: Literal["gap"]
     id: str
     beforeOffset: NotRequired[int]
 
 
-Block = TextBlock | ToolBlock | PermissionBlock | GapBlock
+DisplayBlock = DisplayTextBlock | DisplayToolBlock | DisplayPermissionBlock | DisplayGapBlock
 
 
-class DisplayChange(TypedDict):
+class DisplayApplyResult(TypedDict):
     appended: bool
-    changed: NotRequired[Block]
+    changed: NotRequired[DisplayBlock]
     delta: NotRequired[str]
-    closed: NotRequired[TextBlock]
-    anchored: NotRequired[GapBlock]
-    alsoAnchored: NotRequired[list[GapBlock]]
+    closed: NotRequired[DisplayTextBlock]
+    anchored: NotRequired[DisplayGapBlock]
+    alsoAnchored: NotRequired[list[DisplayGapBlock]]
 
 
-class ViewMessage(TypedDict):
-    role: Role
+class DerivedMessage(TypedDict):
+    role: TranscriptRole
     text: str
     offset: int
 
 
 class _Groups(TypedDict):
-    messages: list[ViewMessage]
-    tools: list[Tool]
-    permissions: list[Permission]
+    messages: list[DerivedMessage]
+    tools: list[DerivedTool]
+    permissions: list[DerivedPermission]
 
 
-class ViewTurn(_Groups):
+class DerivedTurn(_Groups):
     index: float
     startOffset: int
     steps: int
 
 
-class View(_Groups):
-    turns: list[ViewTurn]
+class DerivedView(_Groups):
+    turns: list[DerivedTurn]
     rawChunkCount: int
     rawByteLength: int
     lifecycle: Literal["open", "completed", "exited"]
