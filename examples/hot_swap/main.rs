@@ -5,7 +5,7 @@
 //! ```
 //!
 //! Then, in another terminal, change `HEADING` in `src/side/snapshot.rs` and run `cargo plugin`. The log, the bus and
-//! the subscriber carry on, and the next snapshot has the new heading.
+//! the listener carry on, and the next snapshot has the new heading.
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -13,9 +13,9 @@ use std::time::Duration;
 use std::{env, thread};
 
 use serde_json::{Value, json};
-use sidelog_loader::{Bus, Log, Plugin};
+use sidelog_loader::{Bus, Delivery, Log, Plugin};
 
-const REPLY: &str = "Every word of this reply goes through the log, a view of it, the bus and a subscriber.";
+const REPLY: &str = "Every word of this reply goes through the log, a view of it, the bus and a listener.";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = env::args().nth(1).unwrap_or("target/plugin/release/libsidelog.so".into());
@@ -30,11 +30,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
 
     let mut session = Session { log: plugin.open_log(())?, bus: plugin.open_bus(())?, events: 0, viewed: 0 };
-    let subscription = session.bus.subscribe(|event| {
+    let _subscription = session.bus.subscribe(|delivery| {
+        let Delivery::Event(event) = delivery else { return };
         let event: Value = serde_json::from_str(event).unwrap_or_default();
         let _ = write!(io::stdout(), "{}", event["text"].as_str().unwrap_or_default()).and(io::stdout().flush());
     })?;
-    subscription.start()?;
 
     for turn in 1.. {
         session.record("turn/start", json!({"turn": turn}))?;

@@ -9,12 +9,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use sidelog_testkit::{Context, Reply, root};
+use sidelog_testkit::{Context, Reply, sample};
 use tempfile::TempDir;
-
-fn sample() -> String {
-    fs::read_to_string(root().join("examples/sample.jsonl")).unwrap()
-}
 
 /// A line for the event `seq`.
 fn line(seq: usize, kind: &str) -> String {

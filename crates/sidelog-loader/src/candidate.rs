@@ -36,7 +36,7 @@ impl Candidate {
 
         let mode = fs::metadata(into)?.permissions().mode();
         if mode & OTHERS_CAN_WRITE != 0 && mode & STICKY == 0 {
-            return Err(io::Error::other("other users could replace it there; choose another `copy_folder`"));
+            return Err(io::Error::other("other users could replace it there; choose another `copy_dir`"));
         }
         let folder =
             tempfile::Builder::new().prefix("sidelog-").permissions(Permissions::from_mode(0o700)).tempdir_in(into)?;

@@ -27,7 +27,7 @@ pub enum Reason {
     Unsupported,
     /// A bug in the plugin. Only the handle in use is affected.
     Internal,
-    /// Calls in flight did not finish in time for a swap.
+    /// Calls in flight did not finish in time for a swap or an export.
     Busy,
     /// A status of a later release.
     Other(i32),

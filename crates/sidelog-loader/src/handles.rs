@@ -1,6 +1,5 @@
 //! A typed handle for each kind, and a method for each entry point.
 
-use serde::Deserialize;
 use sidelog_abi::Method;
 
 use crate::instance::{Slot, slot};
@@ -9,14 +8,14 @@ use crate::{Input, Plugin, Reply, Result};
 
 /// An id that is closed when it drops.
 #[derive(Debug)]
-struct Handle {
-    plugin: Plugin,
-    id: u64,
+pub struct Handle {
+    pub plugin: Plugin,
+    pub id: u64,
 }
 
 impl Handle {
     #[inline]
-    fn call(&self, slot: Slot<Method>, input: &[u8]) -> Result<Reply> {
+    pub fn call(&self, slot: Slot<Method>, input: &[u8]) -> Result<Reply> {
         self.plugin.call(|build| build.method(slot, self.id, input))
     }
 }
@@ -50,7 +49,7 @@ macro_rules! handles {
     )*) => {$(
         $(#[$type_doc])*
         #[derive(Debug)]
-        pub struct $type(Handle);
+        pub struct $type(pub(crate) Handle);
 
         impl Plugin {
             #[doc = concat!("`", $open_doc, "` → a [`", stringify!($type), "`].")]
@@ -58,7 +57,19 @@ macro_rules! handles {
             pub fn $open(&self, options: impl Input) -> Result<$type> {
                 let bytes = options.to_bytes();
                 let id = self.call(|build| build.open(slot!($open_slot), &bytes))?;
-                Ok($type(Handle { plugin: self.clone(), id }))
+                Ok($type::adopt(self, id))
+            }
+        }
+
+        impl $type {
+            /// Takes charge of the handle that had this [`id`](Self::id) in the state that `plugin` imported.
+            pub fn adopt(plugin: &Plugin, id: u64) -> Self {
+                Self(Handle { plugin: plugin.clone(), id })
+            }
+
+            /// Its number, which stays the same through a swap, and through an export and import.
+            pub fn id(&self) -> u64 {
+                self.0.id
             }
         }
 
@@ -115,7 +126,7 @@ pure! {
     derive_view(input) -> Reply;
     /// `{events}` → events
     coalesce(input) -> Reply;
-    /// `{events?, missed?, stale?, firstSeq?, lastSeq?, keepAlive?}` → the bytes to send, not JSON
+    /// `{events?, missed?, stale?, firstSeq?, lastSeq?, keepAlive?}` → server-sent events, not JSON
     sse_frames(input) -> Reply;
     /// `{input}` → a string
     summarize_tool_input(input) -> Reply;
@@ -204,54 +215,5 @@ handles! {
         skipped = history_skipped(input) -> Reply;
         /// The sessions in the directory.
         list = history_list() -> Reply;
-    }
-}
-
-impl Bus {
-    /// Subscribes to the events from now on, which queue until [`Subscription::start`].
-    ///
-    /// `subscriber` gets each event once and in order, on an emitting thread, which waits for it. It may call back in,
-    /// and even swap. If it panics, it loses that event and nothing else is harmed.
-    pub fn subscribe(&self, subscriber: impl FnMut(&str) + Send + 'static) -> Result<Subscription> {
-        self.adopt(&self.0.call(slot!(bus_subscribe), &[])?, subscriber)
-    }
-
-    /// `{after?}` → [`resume`](Self::resume)'s result, and a subscription that takes up exactly where that ends. Send
-    /// the backlog, then start the subscription.
-    pub fn attach(
-        &self,
-        input: impl Input,
-        subscriber: impl FnMut(&str) + Send + 'static,
-    ) -> Result<(Reply, Subscription)> {
-        let backlog = self.0.call(slot!(bus_attach), &input.to_bytes())?;
-        self.adopt(&backlog, subscriber).map(|subscription| (backlog, subscription))
-    }
-
-    fn adopt(&self, reply: &Reply, subscriber: impl FnMut(&str) + Send + 'static) -> Result<Subscription> {
-        #[derive(Deserialize)]
-        struct Subscribed {
-            subscription: u64,
-        }
-        let (plugin, id) = (self.0.plugin.clone(), reply.parse::<Subscribed>()?.subscription);
-        plugin.subscribers().add(id, Box::new(subscriber));
-        Ok(Subscription(Handle { plugin, id }))
-    }
-}
-
-/// A subscriber's place on a [`Bus`]. It ends when this or the bus drops.
-#[derive(Debug)]
-#[must_use = "dropping a subscription ends it"]
-pub struct Subscription(Handle);
-
-impl Subscription {
-    /// Delivers what has queued, then live events.
-    pub fn start(&self) -> Result<()> {
-        self.0.call(slot!(bus_start), &[]).map(drop)
-    }
-}
-
-impl Drop for Subscription {
-    fn drop(&mut self) {
-        self.0.plugin.subscribers().remove(self.0.id);
     }
 }

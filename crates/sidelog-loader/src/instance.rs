@@ -52,7 +52,7 @@ impl Instance {
     /// # Safety
     /// The file, if it passes the checks, keeps the promises of `sidelog.h`.
     pub unsafe fn load(path: &Path, options: &Options, subscribers: &Arc<Subscribers>) -> Result<Self> {
-        let candidate = Candidate::copy(path, &options.copy_folder)?;
+        let candidate = Candidate::copy(path, &options.copy_dir)?;
         // SAFETY: the caller trusts the library. The trial takes no lock, and drops nothing that would.
         unsafe {
             let open = || {

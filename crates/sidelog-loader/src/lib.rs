@@ -30,14 +30,17 @@ mod options;
 mod plugin;
 mod probe;
 mod subscribers;
+mod subscription;
 mod table;
 #[cfg(feature = "watch")]
 mod watch;
 
 pub use error::{Error, Reason, Result};
-pub use handles::{Bus, Display, History, LiveBuffer, Log, Subscription};
+pub use handles::{Bus, Display, History, LiveBuffer, Log};
 pub use json::{Input, Reply};
 pub use options::Options;
 pub use plugin::{Plugin, Swap};
+pub use subscribers::Delivery;
+pub use subscription::Subscription;
 #[cfg(feature = "watch")]
 pub use watch::Watcher;

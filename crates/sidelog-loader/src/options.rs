@@ -13,10 +13,10 @@ pub struct Options {
     /// default only where that is tested: Linux with glibc.
     pub unload: bool,
     /// Where a build is copied before it is loaded. It must allow execution. The default is the temporary folder.
-    pub copy_folder: PathBuf,
+    pub copy_dir: PathBuf,
     /// How long a build may take to load in a child process before it counts as hung. The default is 5 seconds.
     pub probe_timeout: Duration,
-    /// How long a swap waits for the calls in flight. New calls wait too. The default is 5 seconds.
+    /// How long a swap or an export waits for the calls in flight. New calls wait too. The default is 5 seconds.
     pub lock_timeout: Duration,
 }
 
@@ -25,7 +25,7 @@ impl Default for Options {
         Self {
             max_bytes: None,
             unload: cfg!(all(target_os = "linux", target_env = "gnu")),
-            copy_folder: std::env::temp_dir(),
+            copy_dir: std::env::temp_dir(),
             probe_timeout: Duration::from_secs(5),
             lock_timeout: Duration::from_secs(5),
         }

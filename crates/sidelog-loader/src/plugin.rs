@@ -84,6 +84,17 @@ impl Plugin {
         self.0.current.read().version.clone()
     }
 
+    /// The state of every handle as opaque bytes, for another process or a later release. Like a swap, it waits for
+    /// the calls in flight and holds up new ones.
+    pub fn export_state(&self) -> Result<Reply> {
+        self.pause()?.export()
+    }
+
+    /// Restores exported state into a plugin that has had no handles. Take each up again with its `adopt`.
+    pub fn import_state(&self, state: &[u8]) -> Result<()> {
+        self.pause()?.import(state)
+    }
+
     pub(crate) fn subscribers(&self) -> &Subscribers {
         &self.0.subscribers
     }

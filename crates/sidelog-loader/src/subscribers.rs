@@ -12,8 +12,37 @@ use std::slice;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-type Callback = Box<dyn FnMut(&str) + Send>;
+/// What a listener is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery<'a> {
+    /// The next event, as JSON.
+    Event(&'a str),
+    /// The subscription fell too far behind and gets no more. Drop it, and attach again.
+    Overflow {
+        /// The seq to attach after.
+        after: u64,
+    },
+}
+
+impl<'a> Delivery<'a> {
+    /// An event may have any members, but always has a `t`.
+    fn of(json: &'a str) -> Self {
+        #[derive(Deserialize)]
+        struct Members {
+            t: Option<IgnoredAny>,
+            after: u64,
+        }
+        match serde_json::from_str(json) {
+            Ok(Members { t: None, after }) => Self::Overflow { after },
+            _ => Self::Event(json),
+        }
+    }
+}
+
+type Callback = Box<dyn FnMut(Delivery<'_>) + Send>;
 
 #[derive(Default)]
 pub struct Subscribers(RwLock<HashMap<u64, Arc<Subscriber>>>);
@@ -78,7 +107,7 @@ impl Subscriber {
             };
             while let Some(event) = self.next() {
                 // The panic hook has reported it, and neither the emitter nor the other subscribers are at fault.
-                let _ = panic::catch_unwind(AssertUnwindSafe(|| callback(&event)));
+                let _ = panic::catch_unwind(AssertUnwindSafe(|| callback(Delivery::of(&event))));
             }
         }
         IN_SUBSCRIBER.set(nested);

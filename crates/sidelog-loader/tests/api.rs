@@ -6,14 +6,14 @@ use std::sync::{Arc, mpsc};
 
 use common::*;
 use serde_json::{Value, json};
-use sidelog_loader::{Bus, Display, Error, History, LiveBuffer, Log, Plugin, Reason, Reply, Subscription};
+use sidelog_loader::{Bus, Delivery, Display, Error, History, LiveBuffer, Log, Plugin, Reason, Reply, Subscription};
 
 fn chunk(text: &str) -> Value {
     json!({"t": "chunk", "text": text})
 }
 
-fn text_of(event: &str) -> String {
-    serde_json::from_str::<Value>(event).unwrap()["text"].as_str().unwrap().into()
+fn text_of(event: Delivery) -> String {
+    event_in(event)["text"].as_str().unwrap().into()
 }
 
 const _: () = {
@@ -23,8 +23,8 @@ const _: () = {
 
 #[test]
 fn every_slot_of_the_table_has_a_method() {
-    let (header, methods) = (include_str!("../../../include/sidelog.h"), include_str!("../src/handles.rs"));
-    let slots = sidelog_testkit::slots_of(header);
+    let methods = concat!(include_str!("../src/handles.rs"), include_str!("../src/subscription.rs"));
+    let slots = sidelog_testkit::slots_of(include_str!("../../../include/sidelog.h"));
     assert!(slots.len() > 60);
     for (_, slot) in slots {
         assert!(methods.contains(&format!(" {slot}(")) || methods.contains(&format!("slot!({slot})")), "{slot}");
@@ -64,15 +64,44 @@ fn a_subscription_takes_up_where_its_backlog_ends_and_stops_when_dropped() {
 }
 
 #[test]
-fn a_subscriber_may_emit_and_one_that_panics_harms_no_other() {
+fn a_listener_may_emit_and_one_that_panics_harms_no_other() {
     let (bus, (sent, heard)) = (Arc::new(load().open_bus(()).unwrap()), mpsc::channel());
     let inner = bus.clone();
-    let subscriptions = [
-        bus.subscribe(|_| panic!("a subscriber's own bug")),
+    let _subscriptions = [
+        bus.subscribe(|_| panic!("a listener's own bug")),
         bus.subscribe(move |event| drop((text_of(event) == "ping").then(|| inner.emit(chunk("pong")).unwrap()))),
         bus.subscribe(move |event| sent.send(text_of(event)).unwrap()),
     ];
-    subscriptions.iter().for_each(|subscription| subscription.as_ref().unwrap().start().unwrap());
     bus.emit(chunk("ping")).unwrap();
     assert_eq!(heard.try_iter().collect::<Vec<_>>(), ["ping", "pong"]);
+}
+
+#[test]
+fn an_overflow_is_told_apart_from_an_event_that_looks_like_one() {
+    let (bus, (sent, heard)) = (load().open_bus(json!({"maxQueued": 1, "lastSeq": 7})).unwrap(), mpsc::channel());
+    let after = |delivery: Delivery| if let Delivery::Overflow { after } = delivery { Some(after) } else { None };
+    let late = sent.clone();
+    let (_, held) = bus.attach((), move |delivery| late.send(after(delivery)).unwrap()).unwrap();
+    let _prompt = bus.subscribe(move |delivery| sent.send(after(delivery)).unwrap()).unwrap();
+    (0..2).for_each(|_| drop(bus.emit(json!({"overflow": true, "after": 1, "t": "ping"})).unwrap()));
+    held.start().unwrap();
+    assert_eq!(heard.try_iter().collect::<Vec<_>>(), [None, None, Some(7)]);
+}
+
+#[test]
+fn exported_handles_and_subscriptions_carry_on_in_another_plugin() {
+    let (old, new, (sent, heard)) = (load(), load(), mpsc::channel());
+    let (log, bus) = (sample_log(&old), old.open_bus(()).unwrap());
+    let (_, held) = bus.attach((), |_| ()).unwrap();
+    bus.emit(chunk("a")).unwrap();
+
+    let state = old.export_state().unwrap();
+    assert_eq!(old.import_state(state.as_bytes()).unwrap_err().reason(), Reason::InvalidArgument);
+    new.import_state(state.as_bytes()).unwrap();
+    assert_eq!(Log::adopt(&new, log.id()).fork(()).unwrap().as_bytes(), log.fork(()).unwrap().as_bytes());
+    let bus = Bus::adopt(&new, bus.id());
+    let subscription = bus.adopt_subscription(held.id(), move |event| sent.send(text_of(event)).unwrap());
+    subscription.start().unwrap();
+    bus.emit(chunk("b")).unwrap();
+    assert_eq!(heard.try_iter().collect::<String>(), "ab");
 }

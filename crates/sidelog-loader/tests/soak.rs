@@ -22,12 +22,12 @@ fn count_in_order(bus: &Bus) -> (Subscription, Arc<AtomicU64>) {
     let seen = Arc::new(AtomicU64::new(0));
     let counter = seen.clone();
     let subscription = bus.subscribe(move |event| {
-        let seq = serde_json::from_str::<Value>(event).unwrap()["seq"].as_u64().unwrap();
+        let seq = event_in(event)["seq"].as_u64().unwrap();
         if counter.compare_exchange(seq - 1, seq, SeqCst, SeqCst).is_err() {
             counter.store(u64::MAX, SeqCst);
         }
     });
-    (subscription.inspect(|subscription| subscription.start().unwrap()).unwrap(), seen)
+    (subscription.unwrap(), seen)
 }
 
 /// One short conversation, through handles whose state is half-finished between any two calls.
@@ -66,7 +66,7 @@ fn resident_kb() -> u64 {
 fn no_call_fails_and_no_event_is_lost_while_builds_are_swapped() {
     let swaps: usize = env::var("SIDELOG_SWAPS").map_or(30, |swaps| swaps.parse().unwrap());
     let (folder, mut options) = (tempfile::tempdir().unwrap(), Options::default());
-    options.copy_folder = folder.path().into();
+    options.copy_dir = folder.path().into();
     // SAFETY: the library is our own.
     let plugin = unsafe { Plugin::load_with(library_path(), options) }.unwrap();
     let (log, bus, shouting) =

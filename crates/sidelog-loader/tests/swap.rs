@@ -98,7 +98,7 @@ fn an_older_plugin_lacks_slots_and_a_newer_one_has_more() {
 #[test]
 fn copies_are_private_and_leave_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
-    let plugin = load_with(|options| options.copy_folder = folder.path().into()).unwrap();
+    let plugin = load_with(|options| options.copy_dir = folder.path().into()).unwrap();
     swap(&plugin, library_path()).unwrap();
     swap(&plugin, shim("abort()")).unwrap_err();
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
@@ -111,8 +111,7 @@ fn copies_are_private_and_leave_nothing_behind() {
 fn old_builds_stay_mapped_only_if_unloading_is_off() {
     for (unload, copies) in [(true, 1), (false, 3)] {
         let folder = tempfile::tempdir().unwrap();
-        let plugin =
-            load_with(|options| (options.unload, options.copy_folder) = (unload, folder.path().into())).unwrap();
+        let plugin = load_with(|options| (options.unload, options.copy_dir) = (unload, folder.path().into())).unwrap();
         (0..2).for_each(|_| drop(swap(&plugin, library_path()).unwrap()));
         assert_eq!(mapped_copies(folder.path()), copies);
     }
@@ -127,12 +126,11 @@ fn the_limit_on_input_survives_a_swap() {
 }
 
 #[test]
-fn a_subscriber_can_swap() {
+fn a_listener_can_swap() {
     let (plugin, (sent, heard)) = (load(), mpsc::channel());
     let (bus, log, inner) = (plugin.open_bus(()).unwrap(), sample_log(&plugin), plugin.clone());
-    let subscription =
+    let _subscription =
         bus.subscribe(move |_| sent.send(swap(&inner, file_of(shouting_build())).is_ok()).unwrap()).unwrap();
-    subscription.start().unwrap();
     bus.emit(json!({"t": "chunk", "text": "x"})).unwrap();
     assert!(heard.try_recv().unwrap() && is_shouting(&log));
 }

@@ -8,10 +8,26 @@ use proptest::test_runner::{Config, RngSeed};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tempfile::{NamedTempFile, TempPath};
 
 /// The root of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// The sample log, from the root of the repository.
+pub const SAMPLE: &str = "examples/sample.jsonl";
+
+/// The text of [`SAMPLE`].
+pub fn sample() -> String {
+    fs::read_to_string(root().join(SAMPLE)).unwrap()
+}
+
+/// A file that holds `bytes`, and is removed when its path drops.
+pub fn file_of(bytes: impl AsRef<[u8]>) -> TempPath {
+    let path = NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&path, bytes).unwrap();
+    path
 }
 
 /// One golden case.

@@ -9,7 +9,7 @@ mod library;
 mod seed;
 
 pub use c::{Program, compiler, output_of, slots_of};
-pub use data::{Vector, corpus, root, seeded, vectors};
+pub use data::{SAMPLE, Vector, corpus, file_of, root, sample, seeded, vectors};
 pub use generate::{Shape, synthetic_log};
 pub use library::{Context, Failure, Handle, Out, Reply, cargo, library_path, pure, symbol};
 pub use seed::assert_sound_seed;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use sidelog_loader::{Log, Plugin, Result, Swap};
-use sidelog_testkit::{cargo, compiler, library_path, output_of, root};
-use tempfile::{NamedTempFile, TempPath};
+use sidelog_loader::{Delivery, Log, Plugin, Result, Swap};
+pub use sidelog_testkit::file_of;
+use sidelog_testkit::{SAMPLE, cargo, compiler, library_path, output_of, root};
+use tempfile::TempPath;
 
 pub fn load() -> Plugin {
     // SAFETY: the library is our own.
@@ -22,13 +23,12 @@ pub fn swap(plugin: &Plugin, path: impl AsRef<Path>) -> Result<Swap> {
 }
 
 pub fn sample_log(plugin: &Plugin) -> Log {
-    plugin.open_log(serde_json::json!({"path": root().join("examples/sample.jsonl")})).unwrap()
+    plugin.open_log(serde_json::json!({"path": root().join(SAMPLE)})).unwrap()
 }
 
-pub fn file_of(bytes: impl AsRef<[u8]>) -> TempPath {
-    let path = NamedTempFile::new().unwrap().into_temp_path();
-    fs::write(&path, bytes).unwrap();
-    path
+pub fn event_in(delivery: Delivery) -> Value {
+    let Delivery::Event(event) = delivery else { panic!("{delivery:?}") };
+    serde_json::from_str(event).unwrap()
 }
 
 /// The real library, but with "PARENT" for "Parent" at the head of its snapshots.
