@@ -60,20 +60,19 @@ struct Finding {
 }
 
 impl Check {
-    pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<ExitCode> {
+    pub fn run(&self, plugin: &Plugin, out: &mut impl Write, verdict: &mut ExitCode) -> Result<()> {
         let (text, name) = (input::read_text(&self.request)?, || input::name(&self.request));
         let request = serde_json::from_str(&text).with_context(|| format!("{}: not JSON", name()))?;
         let input = serde_json::to_string(&Input { provider: self.provider, request })?;
         if self.repair {
-            plugin.repair_request(input).with_context(name)?.parse::<Repaired>()?.write(out)?;
-            return Ok(ExitCode::SUCCESS);
+            return plugin.repair_request(input).with_context(name)?.parse::<Repaired>()?.write(out);
         }
         let Checked { problems } = plugin.check_request(input).with_context(name)?.parse()?;
-        problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
         if problems.is_empty() {
-            writeln!(out, "No problems found.")?;
+            return Ok(writeln!(out, "No problems found.")?);
         }
-        Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        *verdict = ExitCode::FAILURE;
+        Ok(problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?)
     }
 }
 

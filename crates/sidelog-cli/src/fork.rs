@@ -93,6 +93,7 @@ impl Fork {
     }
 
     fn write_child(&self, log: &Log, path: &Path) -> Result<()> {
+        ensure!(!input::is_stdin(path), "the child's log cannot go to standard output; give -o a file");
         let parent = if input::is_stdin(&self.log.path) { Handle::stdin().ok() } else { file_at(&self.log.path) };
         let is_parent = parent.is_some() && parent == file_at(path);
         ensure!(!is_parent, "{} is the log being forked; give -o another path", path.display());

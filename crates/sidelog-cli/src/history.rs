@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sidelog_loader::Plugin;
 
@@ -39,21 +41,36 @@ struct Conversation {
 #[serde(default, rename_all = "camelCase")]
 struct Event {
     r#type: String,
-    ts: Value,
+    #[serde(deserialize_with = "or_default")]
+    ts: String,
     text: String,
     tool_name: String,
     tool_input: String,
-    notice_level: Value,
-    status: Value,
-    attachments: Value,
-    edited: Option<Value>,
+    #[serde(deserialize_with = "or_default")]
+    notice_level: String,
+    #[serde(deserialize_with = "or_default")]
+    status: String,
+    #[serde(deserialize_with = "or_default")]
+    attachments: Vec<IgnoredAny>,
+    edited: Option<IgnoredAny>,
     debug: Debug,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Debug {
-    tool_result: Value,
+    tool_result: ToolResult,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolResult {
+    is_error: bool,
+}
+
+/// Unlike a `Value`, this puts up with any depth of nesting and any size of number.
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(member: D) -> Result<T, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(member)?.get()).unwrap_or_default())
 }
 
 impl History {
@@ -100,13 +117,13 @@ fn write_list(sessions: &[Value], out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "{:width$}  {:20}  TITLE", "SESSION", "CHANGED")?;
     sessions.iter().try_for_each(|row| {
         let title = text(&row["title"]).or_else(|| text(&row["error"])).unwrap_or("(no user message)".into());
-        writeln!(out, "{:width$}  {:20}  {title}", name(row), minute(&row["modifiedAt"]))
+        writeln!(out, "{:width$}  {:20}  {title}", name(row), minute(row["modifiedAt"].as_str().unwrap_or_default()))
     })
 }
 
 /// A time in UTC to the minute, such as "2026-03-01 09:30 UTC". Any other stays as it was stored.
-fn minute(time: &Value) -> String {
-    let time = safe_line(time.as_str().unwrap_or_default());
+fn minute(time: &str) -> String {
+    let time = safe_line(time);
     time.get(..16).filter(|_| time.ends_with('Z')).map(|minute| minute.replacen('T', " ", 1) + " UTC").unwrap_or(time)
 }
 
@@ -118,13 +135,13 @@ impl Event {
             "assistant" => "Assistant",
             _ => "Question to the user",
         };
-        let attachments = self.attachments.as_array().filter(|list| !list.is_empty());
+        let attachments = self.attachments.len() as u64;
         let notes = [
             Some(minute(&self.ts)),
             self.edited.as_ref().map(|_| "edited".into()),
-            self.notice_level.as_str().map(safe_line),
-            self.status.as_str().map(safe_line),
-            attachments.map(|list| terminal::count(list.len() as u64, "attachment")),
+            Some(safe_line(&self.notice_level)),
+            Some(safe_line(&self.status)),
+            (attachments > 0).then(|| terminal::count(attachments, "attachment")),
         ];
         let notes = notes.into_iter().flatten().filter(|note| !note.is_empty());
         writeln!(out, "{}", notes.fold(speaker.to_owned(), |line, note| line + " · " + &note))?;
@@ -132,7 +149,7 @@ impl Event {
     }
 
     fn write_tool(&self, out: &mut impl Write) -> io::Result<()> {
-        let failed = if self.debug.tool_result["isError"] == true { " (failed)" } else { "" };
+        let failed = if self.debug.tool_result.is_error { " (failed)" } else { "" };
         writeln!(out, "  → {}{failed}", safe_line(&format!("{} {}", self.tool_name, self.tool_input)))
     }
 }

@@ -29,28 +29,27 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
-    run(command).unwrap_or_else(|error| {
-        // The reader, such as `head`, has all that it wants.
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
-        }
+    let mut verdict = ExitCode::SUCCESS;
+    // A broken pipe means that the reader, such as `head`, has all that it wants. It changes no verdict.
+    if let Err(error) = run(Command::parse(), &mut verdict)
+        && error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+    {
         terminal::report("error", format_args!("{error:#}"));
-        ExitCode::FAILURE
-    })
+        return ExitCode::FAILURE;
+    }
+    verdict
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
     // SAFETY: this is the table of the plugin that is linked in.
     let plugin = unsafe { Plugin::linked(&sidelog::API, Options::default()) }?;
-    let (mut out, mut status) = (BufWriter::new(io::stdout().lock()), ExitCode::SUCCESS);
+    let mut out = BufWriter::new(io::stdout().lock());
     match command {
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,
         Command::Ask(ask) => ask.run(&plugin, &mut out)?,
         Command::Show(show) => show.run(&plugin, &mut out)?,
-        Command::Check(check) => status = check.run(&plugin, &mut out)?,
+        Command::Check(check) => check.run(&plugin, &mut out, verdict)?,
         Command::History(history) => history.run(&plugin, &mut out)?,
     }
-    out.flush()?;
-    Ok(status)
+    Ok(out.flush()?)
 }

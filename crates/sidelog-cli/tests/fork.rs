@@ -5,9 +5,9 @@ mod common;
 use std::fs;
 use std::process::Command;
 
-use common::{SAMPLE, sample, sidelog};
+use common::sidelog;
 use serde_json::Value;
-use sidelog_testkit::{assert_sound_seed, root};
+use sidelog_testkit::{SAMPLE, assert_sound_seed, root, sample};
 
 #[test]
 fn the_account_says_what_became_of_the_open_turn() {
@@ -91,4 +91,10 @@ fn a_closed_pipe_is_not_an_error() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sidelog"));
     let run = command.args(["fork", SAMPLE, "--json"]).current_dir(root()).stdout(writer).output().unwrap();
     assert!(run.status.success() && run.stderr.is_empty(), "{run:?}");
+}
+
+#[test]
+fn a_dash_is_not_taken_for_the_name_of_a_child() {
+    let run = sidelog(&["fork", SAMPLE, "-o", "-"], "");
+    assert!(run.status == 1 && run.err.contains("give -o a file"), "{run:?}");
 }

@@ -1,6 +1,5 @@
 //! `sidelog history`.
 
-#[allow(dead_code)]
 mod common;
 
 use std::fs;
@@ -56,4 +55,12 @@ fn a_missing_directory_or_session_is_an_error() {
     assert!(run.status == 1 && run.err.contains("has no readable session `other`"), "{run:?}");
     let run = sidelog(&["history", "no/such/place"], "");
     assert_eq!((run.status, run.err.as_str()), (1, "error: no/such/place is not a directory\n"));
+}
+
+#[test]
+fn odd_values_in_members_that_are_only_copied_do_not_hide_a_conversation() {
+    let (dir, deep) = (tempfile::tempdir().unwrap(), "[".repeat(300) + &"]".repeat(300));
+    let line = format!(r#"{{"type":"user","text":"hi","ts":1e999,"attachments":{deep}}}"#);
+    fs::write(dir.path().join("s.jsonl"), line).unwrap();
+    assert_eq!(sidelog(&["history", dir.path().to_str().unwrap(), "s"], "").out, "User · 1 attachment\n  hi\n");
 }

@@ -1,10 +1,13 @@
 //! `sidelog ask` and `sidelog check`.
 
-#[allow(dead_code)]
 mod common;
 
-use common::{SAMPLE, sidelog};
+use std::io;
+use std::process::Command;
+
+use common::sidelog;
 use serde_json::{Value, json};
+use sidelog_testkit::{SAMPLE, file_of};
 
 const DANGLING: &str = r#"{"model":"m","messages":[{"role":"user","content":"Go."},
   {"role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"sh","arguments":"{}"}}]}]}"#;
@@ -62,4 +65,13 @@ fn a_request_saved_on_windows_reads_the_same_or_names_its_encoding() {
 fn the_other_providers_request_says_so() {
     let run = sidelog(&["check", "-", "--provider", "anthropic"], DANGLING);
     assert!(run.status == 1 && run.err.to_lowercase().contains("openai"), "{run:?}");
+}
+
+#[test]
+fn problems_fail_the_check_even_if_nobody_reads_them() {
+    let (request, (reader, unread)) = (file_of(r#"{"messages":[]}"#), io::pipe().unwrap());
+    drop(reader);
+    let mut check = Command::new(env!("CARGO_BIN_EXE_sidelog"));
+    let run = check.args(["check", "--provider", "openai"]).arg(&request).stdout(unread).output().unwrap();
+    assert_eq!((run.status.code(), &*run.stderr), (Some(1), &b""[..]));
 }

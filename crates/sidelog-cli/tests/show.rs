@@ -9,11 +9,11 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
-use common::{SAMPLE, sample, sidelog};
+use common::sidelog;
 use rustix::pty;
 use rustix::termios::{Winsize, tcsetwinsize};
 use serde_json::{Value, json};
-use sidelog_testkit::{corpus, root};
+use sidelog_testkit::{SAMPLE, corpus, root, sample};
 use tempfile::NamedTempFile;
 
 /// Only so that a test which would hang fails instead.

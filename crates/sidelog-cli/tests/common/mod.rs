@@ -5,8 +5,6 @@ use std::process::Command;
 
 use sidelog_testkit::root;
 
-pub const SAMPLE: &str = "examples/sample.jsonl";
-
 #[derive(Debug)]
 pub struct Run {
     pub status: i32,
@@ -21,8 +19,4 @@ pub fn sidelog(args: &[&str], stdin: impl AsRef<[u8]>) -> Run {
     let run = Command::new(env!("CARGO_BIN_EXE_sidelog")).args(args).current_dir(root()).stdin(input).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Run { status: run.status.code().unwrap(), out: text(run.stdout), err: text(run.stderr) }
-}
-
-pub fn sample() -> String {
-    std::fs::read_to_string(root().join(SAMPLE)).unwrap()
 }
