@@ -21,7 +21,7 @@
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;
- *   calls on different handles do not wait for each other. The library starts no thread and opens no socket.
+ *   those on separate handles run side by side. The library starts no thread and opens no socket.
  *
  * Versions
  *   Within major version 1, functions, table slots and JSON keys are only ever added.
@@ -312,7 +312,7 @@ int32_t sidelog_v1_context_import(sidelog_context *cx, const char *state, size_t
 
 /**
  * Closes a handle or a subscription, without waiting: calls in flight finish, and a delivery that is already on its
- * way may still arrive. Closing a bus closes its subscriptions. Closing twice is OK.
+ * way may still arrive. A bus takes its subscriptions with it. An id that is already closed gives OK.
  *
  * Result: null
  */
@@ -397,7 +397,7 @@ int32_t sidelog_v1_side_label(const char *input, size_t len, struct sidelog_buf 
 int32_t sidelog_v1_side_thread_rows(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The events after the last `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
+ * What follows the newest `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
  *
  * Input:  {events}
  * Result: [event]
@@ -460,7 +460,7 @@ int32_t sidelog_v1_log_open(sidelog_context *cx,
                             struct sidelog_buf *out);
 
 /**
- * Adds the format's raw lines, cut at any byte. A line counts once its LF has arrived. The bytes are consumed even
+ * Adds the format's raw lines, in pieces of any size. A line is held back until its LF. The bytes are consumed even
  * when the call fails.
  *
  * Input:  lines, not a JSON document
@@ -474,7 +474,7 @@ int32_t sidelog_v1_log_append(sidelog_context *cx,
                               struct sidelog_buf *out);
 
 /**
- * Reads what the log's file has gained. A file that was cut or replaced is read again.
+ * Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over.
  *
  * Result: {events, kept}
  * Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
@@ -522,8 +522,8 @@ int32_t sidelog_v1_log_messages(sidelog_context *cx,
                                 struct sidelog_buf *out);
 
 /**
- * Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. The cost follows
- * the open turn, not the log.
+ * Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open
+ * turn is read, however long the log.
  *
  * Input:  {at?, live?}
  * Result: {keep, append, snapshot}
@@ -919,7 +919,7 @@ int32_t sidelog_v1_history_has_user_source_id(sidelog_context *cx,
 
 /**
  * Rewinds a session: removes the user message `turnIndex`, counting from 0, its edit markers and all that follows it.
- * This is all or nothing, for readers and across a kill.
+ * Neither a reader nor a crash can find it half done.
  *
  * Input:  {sessionId, turnIndex}
  * Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn
@@ -1008,8 +1008,8 @@ int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct si
 int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The same from a log of any format, as if it had only `at` events. The members of the request body `base`, except
- * `messages`, override what the log says, and a null one removes it.
+ * The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
+ * member but `messages` wins over what the log says, and a null one removes it.
  *
  * Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
  * Result: {request, repairs: [{rule, index, message}]}

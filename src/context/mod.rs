@@ -1,6 +1,6 @@
 //! The handle table: all the state that outlives a call.
 //!
-//! Each handle has its own lock, so calls on different handles do not wait for each other. A panic poisons the lock
+//! Each handle has its own lock, so a slow call holds up only the users of its handle. A panic poisons the lock
 //! it unwinds through, and with it that one handle. Ids count up from 1 and are never reused.
 
 mod delivery;

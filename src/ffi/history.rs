@@ -114,7 +114,7 @@ pub unsafe extern "C" fn sidelog_v1_history_has_user_source_id(
 }
 
 /// Rewinds a session: removes the user message `turnIndex`, counting from 0, its edit markers and all that follows it.
-/// This is all or nothing, for readers and across a kill.
+/// Neither a reader nor a crash can find it half done.
 ///
 /// Input:  {sessionId, turnIndex}
 /// Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn

@@ -133,7 +133,7 @@ pub unsafe extern "C" fn sidelog_v1_context_import(
 }
 
 /// Closes a handle or a subscription, without waiting: calls in flight finish, and a delivery that is already on its
-/// way may still arrive. Closing a bus closes its subscriptions. Closing twice is OK.
+/// way may still arrive. A bus takes its subscriptions with it. An id that is already closed gives OK.
 ///
 /// Result: null
 #[unsafe(no_mangle)]

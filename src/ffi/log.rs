@@ -32,7 +32,7 @@ pub unsafe extern "C" fn sidelog_v1_log_open(
     })
 }
 
-/// Adds the format's raw lines, cut at any byte. A line counts once its LF has arrived. The bytes are consumed even
+/// Adds the format's raw lines, in pieces of any size. A line is held back until its LF. The bytes are consumed even
 /// when the call fails.
 ///
 /// Input:  lines, not a JSON document
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn sidelog_v1_log_append(
     method(cx, handle, input, len, out, |log: &mut OpenLog, input| reply(log.append(input.bytes, input.max_bytes)?))
 }
 
-/// Reads what the log's file has gained. A file that was cut or replaced is read again.
+/// Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over.
 ///
 /// Result: {events, kept}
 /// Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
@@ -131,8 +131,8 @@ pub unsafe extern "C" fn sidelog_v1_log_messages(
     })
 }
 
-/// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. The cost follows
-/// the open turn, not the log.
+/// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open
+/// turn is read, however long the log.
 ///
 /// Input:  {at?, live?}
 /// Result: {keep, append, snapshot}

@@ -27,8 +27,8 @@ pub unsafe extern "C" fn sidelog_v1_side_request(input: *const c_char, len: usiz
     })
 }
 
-/// The same from a log of any format, as if it had only `at` events. The members of the request body `base`, except
-/// `messages`, override what the log says, and a null one removes it.
+/// The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
+/// member but `messages` wins over what the log says, and a null one removes it.
 ///
 /// Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
 /// Result: {request, repairs: [{rule, index, message}]}

@@ -121,7 +121,7 @@ pub unsafe extern "C" fn sidelog_v1_side_thread_rows(input: *const c_char, len: 
     })
 }
 
-/// The events after the last `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
+/// What follows the newest `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
 ///
 /// Input:  {events}
 /// Result: [event]

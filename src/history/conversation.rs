@@ -86,7 +86,7 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Some backends write a reply again each time it grows. Returns whether `line` was such a repeat.
+    /// Whether `line` only repeats the last reply, as a host that saves while it streams will. The longer text stays.
     fn collapse(&mut self, line: &Line<'a>) -> bool {
         let Some(Event { ts, body: Body::Assistant { text, attachments, notice_level, .. }, .. }) =
             self.events.last_mut()

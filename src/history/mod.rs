@@ -1,6 +1,6 @@
 //! Conversations on disk: one append-only JSON Lines file for each session.
 //!
-//! Writers only add lines; turns, merging and collapsing are worked out when reading. Every call locks its file and
+//! A line is never edited, so it is the reader that numbers turns and joins records. Every call locks its file and
 //! then learns all it needs from the disk, since another process may have changed anything in between.
 //! An append that has returned is in the file, and a rewind is never seen half done.
 

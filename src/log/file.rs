@@ -1,9 +1,10 @@
 //! Following a log file, plain or compressed, as it grows, is cut or is replaced.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -136,7 +137,7 @@ impl Seen {
         let metadata = file.metadata()?;
         let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
         let size = metadata.len();
-        Ok(Self { inode: inode(&metadata), modified, size, fingerprint: fingerprint(file, size)?, ..Self::default() })
+        Ok(Self { inode: metadata.ino(), modified, size, fingerprint: fingerprint(file, size)?, ..Self::default() })
     }
 
     /// Whether `file`, which is `now`, has only been added to.
@@ -177,14 +178,4 @@ fn read_range(mut file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
     file.seek(SeekFrom::Start(start))?;
     file.take(len).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-#[cfg(unix)]
-fn inode(metadata: &Metadata) -> u64 {
-    std::os::unix::fs::MetadataExt::ino(metadata)
-}
-
-#[cfg(not(unix))]
-fn inode(_: &Metadata) -> u64 {
-    0
 }

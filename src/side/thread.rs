@@ -33,7 +33,7 @@ pub fn origin(events: Events<'_, '_>) -> Option<usize> {
     marks.find(|event| event.kind == Kind::Descriptor || event.data().get("inherited").is_true()).map(|event| event.seq)
 }
 
-/// The events after the last `session/end-seed`.
+/// What follows the newest `session/end-seed`.
 pub fn own_events<'a>(events: Events<'a, '_>) -> impl Iterator<Item = Event<'a>> + Clone {
     events.from(after_last_marker(events))
 }

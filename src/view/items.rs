@@ -45,8 +45,8 @@ impl Items {
         self.word(moment);
     }
 
-    /// Tells a delta that is embedded or live. It follows the item before it, whatever event holds it, so that a live
-    /// delta keeps its offset when it settles.
+    /// Tells a delta that is embedded or live. It follows the item before it, whatever event holds it, so that
+    /// logging a live delta does not renumber it.
     pub fn tell_delta(&mut self, time: i64, piece: Piece<'_>) {
         let event_time = std::mem::replace(&mut self.origin.time, time);
         self.floor = 0;

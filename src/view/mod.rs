@@ -1,4 +1,4 @@
-//! A log as transcript events, web events or history records.
+//! A log retold as input for the display, the bus or the history store.
 //!
 //! The [`Narrator`](narrator::Narrator) folds events into [`Moment`](moment::Moment)s, and each view words those in its
 //! own vocabulary. An item depends only on its event and earlier ones, so following a growing log piece by piece gives

@@ -28,7 +28,7 @@ pub fn end_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
         report.add(Rule::A18, index, "the prefill ends in white space", "trimmed it");
         holder.set(key, text.trim_end_matches(is_whitespace));
     }
-    report.add(Rule::A17, index, "the last message is a prefill, which some models refuse", "added a user message");
+    report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
     messages.push(Message::new(index, message("user", "Continue.")));
 }
 

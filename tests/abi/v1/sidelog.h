@@ -14,14 +14,14 @@
  * Errors that any call can return
  *   INVALID_ARGUMENT  a NULL pointer, or an argument that is missing or of the wrong type
  *   BAD_INPUT         input that is not UTF-8 or not JSON
- *   TOO_LARGE         more than 1 GiB of input (see `maxBytes`), or a value that a rule has to follow through more
- *                     than 128 levels of nesting
+ *   TOO_LARGE         more than 1 GiB of input (see `maxBytes`). Nesting has no limit: values are carried as
+ *                     written, and no rule follows one deeper than 128 levels
  *   BAD_HANDLE        a handle that is closed or of another kind
  *   INTERNAL          a bug; it affects only the handle in use
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;
- *   calls on different handles do not wait for each other. The library starts no thread and opens no socket.
+ *   those on separate handles run side by side. The library starts no thread and opens no socket.
  *
  * Versions
  *   Within major version 1, functions, table slots and JSON keys are only ever added.
@@ -64,7 +64,7 @@ typedef struct sidelog_context sidelog_context;
 #define SIDELOG_BAD_INPUT 2
 
 /**
- * The input is past a limit on size or nesting.
+ * The input is past a limit.
  */
 #define SIDELOG_TOO_LARGE 3
 
@@ -312,7 +312,7 @@ int32_t sidelog_v1_context_import(sidelog_context *cx, const char *state, size_t
 
 /**
  * Closes a handle or a subscription, without waiting: calls in flight finish, and a delivery that is already on its
- * way may still arrive. Closing a bus closes its subscriptions. Closing twice is OK.
+ * way may still arrive. A bus takes its subscriptions with it. An id that is already closed gives OK.
  *
  * Result: null
  */
@@ -397,7 +397,7 @@ int32_t sidelog_v1_side_label(const char *input, size_t len, struct sidelog_buf 
 int32_t sidelog_v1_side_thread_rows(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The events after the last `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
+ * What follows the newest `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
  *
  * Input:  {events}
  * Result: [event]
@@ -460,7 +460,7 @@ int32_t sidelog_v1_log_open(sidelog_context *cx,
                             struct sidelog_buf *out);
 
 /**
- * Adds the format's raw lines, cut at any byte. A line counts once its LF has arrived. The bytes are consumed even
+ * Adds the format's raw lines, in pieces of any size. A line is held back until its LF. The bytes are consumed even
  * when the call fails.
  *
  * Input:  lines, not a JSON document
@@ -474,7 +474,7 @@ int32_t sidelog_v1_log_append(sidelog_context *cx,
                               struct sidelog_buf *out);
 
 /**
- * Reads what the log's file has gained. A file that was cut or replaced is read again.
+ * Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over.
  *
  * Result: {events, kept}
  * Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
@@ -522,8 +522,8 @@ int32_t sidelog_v1_log_messages(sidelog_context *cx,
                                 struct sidelog_buf *out);
 
 /**
- * Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. The cost follows
- * the open turn, not the log.
+ * Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open
+ * turn is read, however long the log.
  *
  * Input:  {at?, live?}
  * Result: {keep, append, snapshot}
@@ -553,7 +553,8 @@ int32_t sidelog_v1_log_child(sidelog_context *cx,
  * Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
  * those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
  * has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
- * costs only what was added. When a log's `kept` falls below the events it had, view it again from 0.
+ * costs only what was added. When `kept` is below the number of events that the log had, the items of the later
+ * events are void; an event's items start at its seq times 2^24.
  *
  * `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them.
  *
@@ -841,8 +842,9 @@ int32_t sidelog_v1_bus_info(sidelog_context *cx,
 /* ==== History ===================================================================================================== */
 
 /**
- * Opens the store of conversations in `dir`, one file for each session. Nothing is made on disk until the first append.
- * Several stores and processes may share a directory. With `sync`, every change is on the disk before its call returns.
+ * Opens the store of conversations in `dir`, one file for each session. Nothing is made on disk until the first
+ * append. Several stores and processes may share a directory. With `sync`, every change is on the disk before its call
+ * returns.
  *
  * Input:  {dir, sync?}
  */
@@ -917,7 +919,7 @@ int32_t sidelog_v1_history_has_user_source_id(sidelog_context *cx,
 
 /**
  * Rewinds a session: removes the user message `turnIndex`, counting from 0, its edit markers and all that follows it.
- * This is all or nothing, for readers and across a kill.
+ * Neither a reader nor a crash can find it half done.
  *
  * Input:  {sessionId, turnIndex}
  * Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn
@@ -1006,8 +1008,8 @@ int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct si
 int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The same from a log of any format, as if it had only `at` events. The members of the request body `base`, except
- * `messages`, override what the log says, and a null one removes it.
+ * The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
+ * member but `messages` wins over what the log says, and a null one removes it.
  *
  * Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
  * Result: {request, repairs: [{rule, index, message}]}
