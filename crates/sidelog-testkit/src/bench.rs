@@ -50,8 +50,8 @@ pub fn pure_fn(name: &str) -> impl FnMut(&[u8]) + use<> {
 pub fn method_fn<'a>(handle: Handle<'a>, name: &str) -> impl FnMut(&[u8]) + use<'a> {
     // SAFETY: methods have this type.
     let (function, mut out) = (unsafe { symbol::<abi::Method>(&format!("v1_{name}")) }.0.unwrap(), Out::default());
-    // SAFETY: the pointers are live.
     move |input| {
+        // SAFETY: the pointers are live.
         succeed(&mut out, |out| unsafe { function(handle.cx.raw, handle.id, input.as_ptr().cast(), input.len(), out) })
     }
 }

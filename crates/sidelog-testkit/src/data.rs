@@ -61,7 +61,7 @@ pub fn corpus(folder: &str) -> Option<PathBuf> {
     assert!(env::var_os("CI").is_none(), "CI needs the corpus at {}", path.display());
     // Straight to the stream, because the test harness hides what a passing test prints.
     let test = std::thread::current();
-    writeln!(io::stderr(), "skipped {}: no `{folder}` corpus (set SIDELOG_CORPUS)", test.name().unwrap_or("")).unwrap();
+    let _ = writeln!(io::stderr(), "skipped {}: no `{folder}` corpus (set SIDELOG_CORPUS)", test.name().unwrap_or(""));
     None
 }
 
