@@ -24,6 +24,7 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    #[cold]
     pub fn because(self, message: impl Display) -> Error {
         Error(Box::new(Detail { kind: self, message: message.to_string(), line: None, path: None }))
     }
@@ -48,6 +49,7 @@ impl Error {
     }
 
     /// Names the place, such as `events[3]`, that the message is about.
+    #[cold]
     pub fn within(mut self, place: impl Display) -> Self {
         self.0.message = format!("{place}: {}", self.0.message);
         self

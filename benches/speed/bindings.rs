@@ -1,4 +1,4 @@
-//! The Python and Node packages, each timed from its own language.
+//! The Python and Node packages, each timed from its own language, and the cockpit's page in a browser.
 
 use std::process::Command;
 
@@ -8,7 +8,7 @@ use sidelog_testkit::{library_path, output_of, root};
 use crate::logs::{self, CHUNKY, SETTLED};
 
 pub fn run() {
-    heading("From Python and Node");
+    heading("From Python, Node and a browser");
     let [settled, chunky] = [SETTLED, CHUNKY].map(|log| logs::file_of(logs::text(log)));
     let command = |program: &str, folder: &str| {
         let mut command = Command::new(program);
@@ -24,4 +24,8 @@ pub fn run() {
     output_of(command("npm", "bindings/node").arg("ci"));
     output_of(command("npm", "bindings/node").args(["run", "build"]));
     print!("{}", output_of(command("node", "benches/node").arg("binding.mjs").args([&settled, &chunky])));
+
+    output_of(command("npm", "examples/cockpit").arg("ci"));
+    output_of(command("npm", "examples/cockpit").args(["run", "build"]));
+    print!("{}", output_of(command("npm", "examples/cockpit").args(["run", "--silent", "bench"])));
 }

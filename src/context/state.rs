@@ -32,7 +32,8 @@ impl Context {
         let _idle = self.exclusive()?;
         let table = self.table();
         let locked: Vec<_> = table.handles.iter().map(|(&id, handle)| (id, handle.lock())).collect();
-        let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned))).collect();
+        let mut handles = BTreeMap::new();
+        handles.extend(locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned))));
         write(&State { last_id: table.last_id, handles, subscriptions: table.subscriptions.clone() }, out)
             .map_err(|error| ErrorKind::TooLarge.because(format_args!("cannot export the state: {error}")))
     }
@@ -44,8 +45,8 @@ impl Context {
             return Err(ErrorKind::InvalidArgument.because("this context has had handles; import into a new one"));
         }
         let State { last_id, handles, subscriptions } = read(bytes)?;
-        let handles = handles.into_iter().map(|(id, handle)| (id, Arc::new(Mutex::new(handle)))).collect();
-        *table = Table { last_id, handles, subscriptions };
+        *table = Table { last_id, handles: BTreeMap::new(), subscriptions };
+        table.handles.extend(handles.into_iter().map(|(id, handle)| (id, Arc::new(Mutex::new(handle)))));
         Ok(())
     }
 }

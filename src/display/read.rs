@@ -45,7 +45,7 @@ impl<'a> Event<'a> {
     /// The `events` argument of the input `text`, and its other arguments.
     pub fn list(text: &'a str) -> Result<(Args<'a>, Vec<Self>)> {
         Args::fold_rows(text, "events", &FIELDS, Vec::new, |events, row| {
-            Self::read(&row).map(|event| events.push(event))
+            Self::read(row).map(|event| events.push(event))
         })
     }
 

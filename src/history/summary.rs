@@ -52,7 +52,7 @@ impl Stringify {
         self.values_left = self.values_left.checked_sub(1)?;
         if json.is_object() {
             let mut entries = json.entries();
-            entries.sort_by_cached_key(|&(key, _)| array_index(key).unwrap_or(u32::MAX));
+            entries.sort_by_cached_key(|&(key, _)| array_index(key).unwrap_or(u32::MAX) as usize);
             return self.list(*b"{}", entries);
         } else if json.is_array() {
             return self.list(*b"[]", json.items().into_iter().map(|item| (Json::ABSENT, item)));

@@ -26,7 +26,7 @@ pub fn fold_alike<'a, A, const N: usize>(
         return Ok(folded);
     }
     drop(folded);
-    Ok(Args::fold_rows(text, key, fields, init, |folded, row| step(folded, &row))?.1)
+    Ok(Args::fold_rows(text, key, fields, init, step)?.1)
 }
 
 /// Gives up on anything but `{"<key>": [objects]}`, valid or not.
@@ -39,7 +39,7 @@ fn each_row<'a, const N: usize>(
     let list = after(after(text, "{")?, "\"")?.strip_prefix(key)?.strip_prefix('"')?;
     let list = list.trim_end_matches(is_space).strip_suffix('}')?.trim_end_matches(is_space).strip_suffix(']')?;
     let mut rest = after(after(list, ":")?, "[")?.trim_matches(is_space);
-    let row = Row { json: Json::ABSENT, fields: [Json::ABSENT; N], has_others: false };
+    let row = Row::blank(Json::ABSENT);
     let mut latest = Latest { row, onwards: &[], values: Vec::new() };
     loop {
         latest.follow(rest).or_else(|| latest.read(rest, fields))?;
@@ -181,7 +181,7 @@ mod tests {
             let (head, tail) = (&valid[..at], &valid[at + old.len_utf8()..]);
             for new in "07.e-\"\\,:{}[] \n\x0Cè".chars() {
                 for text in [format!("{head}{new}{tail}"), format!("{head}{new}{old}{tail}"), format!("{head}{tail}")] {
-                    let general = Args::fold_rows(&text, "rows", &FIELDS, Vec::new, |seen, row| see(seen, &row));
+                    let general = Args::fold_rows(&text, "rows", &FIELDS, Vec::new, see);
                     let alike = fold_alike(&text, "rows", &FIELDS, Vec::new, see);
                     assert_eq!(alike.ok(), general.ok().map(|(_, seen)| seen), "{text}");
                 }

@@ -47,7 +47,7 @@ impl<'a> Args<'a> {
         key: &str,
         fields: &[&str; N],
         init: impl Fn() -> A,
-        mut step: impl FnMut(&mut A, Row<'a, N>) -> Result<()>,
+        mut step: impl FnMut(&mut A, &Row<'a, N>) -> Result<()>,
     ) -> Result<(Self, A)> {
         let mut folded = init();
         if let Some(others) = read::stream_rows(text, key, fields, |row| step(&mut folded, row).is_ok()) {
@@ -56,7 +56,7 @@ impl<'a> Args<'a> {
         let args = Self::parse(text)?;
         folded = init();
         for (index, item) in args.required::<Vec<Json>>(key)?.into_iter().enumerate() {
-            step(&mut folded, Row::of(item, fields)).map_err(|error| error.within(format_args!("{key}[{index}]")))?;
+            step(&mut folded, &Row::of(item, fields)).map_err(|error| error.within(format_args!("{key}[{index}]")))?;
         }
         Ok((args, folded))
     }

@@ -21,8 +21,9 @@ pub struct Row<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Row<'a, N> {
+    #[inline(never)]
     pub fn of(json: Json<'a>, keys: &[&str; N]) -> Self {
-        let mut row = Self { json, fields: [Json::ABSENT; N], has_others: false };
+        let mut row = Self::blank(json);
         each_member(json, |key, value| row.note(keys, key, value));
         row
     }
@@ -33,9 +34,13 @@ impl<'a, const N: usize> Row<'a, N> {
         if !json.is_object() {
             return Ok(Self::of(Json::parse(text)?, keys));
         }
-        let mut row = Self { json, fields: [Json::ABSENT; N], has_others: false };
+        let mut row = Self::blank(json);
         read_members(text, |key, value| row.note(keys, key, value)).map_err(|error| syntax_error(&error))?;
         Ok(row)
+    }
+
+    pub(super) fn blank(json: Json<'a>) -> Self {
+        Self { json, fields: [Json::ABSENT; N], has_others: false }
     }
 
     #[inline]
@@ -91,10 +96,10 @@ pub fn stream_rows<'a, const N: usize>(
     text: &'a str,
     key: &str,
     keys: &[&str; N],
-    each: impl FnMut(Row<'a, N>) -> bool,
+    each: impl FnMut(&Row<'a, N>) -> bool,
 ) -> Option<Vec<Member<'a>>> {
     let mut parser = Deserializer::from_str(text);
-    let rows = Some(Rows { row: OneRow { text, keys }, each });
+    let rows = Some(Rows { one: OneRow { text, keys, row: Row::blank(Json::ABSENT) }, each });
     let others = parser.deserialize_map(Document { key, rows }).ok()?;
     parser.end().ok().map(|()| others)
 }
@@ -167,11 +172,11 @@ impl<'a, R: DeserializeSeed<'a>> Visitor<'a> for Document<'_, R> {
 }
 
 struct Rows<'a, 'k, F, const N: usize> {
-    row: OneRow<'a, 'k, N>,
+    one: OneRow<'a, 'k, N>,
     each: F,
 }
 
-impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for Rows<'a, '_, F, N> {
+impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for Rows<'a, '_, F, N> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<(), D::Error> {
@@ -179,7 +184,7 @@ impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for R
     }
 }
 
-impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> Visitor<'a> for Rows<'a, '_, F, N> {
+impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> Visitor<'a> for Rows<'a, '_, F, N> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -187,8 +192,8 @@ impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> Visitor<'a> for Rows<'a, 
     }
 
     fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> std::result::Result<(), A::Error> {
-        while let Some(row) = items.next_element_seed(self.row)? {
-            if !(self.each)(row) {
+        while items.next_element_seed(&mut self.one)?.is_some() {
+            if !(self.each)(&self.one.row) {
                 return Err(give_up());
             }
         }
@@ -196,14 +201,15 @@ impl<'a, F: FnMut(Row<'a, N>) -> bool, const N: usize> Visitor<'a> for Rows<'a, 
     }
 }
 
-#[derive(Clone, Copy)]
+/// Reads each row into the same place, because moving rows around is a tenth of the cost of reading short ones.
 struct OneRow<'a, 'k, const N: usize> {
     text: &'a str,
     keys: &'k [&'k str; N],
+    row: Row<'a, N>,
 }
 
-impl<'a, const N: usize> DeserializeSeed<'a> for OneRow<'a, '_, N> {
-    type Value = Row<'a, N>;
+impl<'a, const N: usize> DeserializeSeed<'a> for &mut OneRow<'a, '_, N> {
+    type Value = ();
 
     #[inline]
     fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<Self::Value, D::Error> {
@@ -211,8 +217,8 @@ impl<'a, const N: usize> DeserializeSeed<'a> for OneRow<'a, '_, N> {
     }
 }
 
-impl<'a, const N: usize> Visitor<'a> for OneRow<'a, '_, N> {
-    type Value = Row<'a, N>;
+impl<'a, const N: usize> Visitor<'a> for &mut OneRow<'a, '_, N> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object")
@@ -222,7 +228,9 @@ impl<'a, const N: usize> Visitor<'a> for OneRow<'a, '_, N> {
     /// span runs from the brace before the first key to the brace after the last value.
     #[inline]
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
-        let mut row = Row { json: Json::ABSENT, fields: [Json::ABSENT; N], has_others: false };
+        let row = &mut self.row;
+        row.fields.fill(Json::ABSENT);
+        row.has_others = false;
         let (mut first_key, mut last_value) = (None, "");
         while let Some(key) = map.next_key::<&str>()? {
             first_key.get_or_insert(key);
@@ -238,6 +246,6 @@ impl<'a, const N: usize> Visitor<'a> for OneRow<'a, '_, N> {
         let open = bytes[..inside].iter().rposition(|&byte| byte == b'{').ok_or_else(give_up)?;
         let close = bytes[after..].iter().position(|&byte| byte == b'}').ok_or_else(give_up)?;
         row.json = Json::trusted(&self.text[open..=after + close]);
-        Ok(row)
+        Ok(())
     }
 }

@@ -102,29 +102,26 @@ pub struct Parsed<'a> {
 impl<'a> Parsed<'a> {
     /// Reads the argument `events`, and returns the other arguments too.
     pub fn events_of(input: Input<'a>) -> Result<(Self, Args<'a>)> {
-        Self::read(input, "events", &ENVELOPE, |row| row)
+        let text = input.text()?;
+        let add = |index: &mut Index, event: &Row<'a, 7>| Self::add(index, text, event);
+        let (args, index) = Args::fold_rows(text, "events", &ENVELOPE, Index::default, add)?;
+        Ok((Self { text, index }, args))
     }
 
     /// Reads the `event` of each of the argument `entries`.
     pub fn entries_of(input: Input<'a>) -> Result<Self> {
-        Ok(Self::read(input, "entries", &["event"], |entry| Row::of(entry.fields[0], &ENVELOPE))?.0)
+        let text = input.text()?;
+        let add = |index: &mut Index, entry: &Row<'a, 1>| Self::add(index, text, &Row::of(entry.fields[0], &ENVELOPE));
+        Ok(Self { text, index: Args::fold_rows(text, "entries", &["event"], Index::default, add)?.1 })
     }
 
-    fn read<const N: usize>(
-        input: Input<'a>,
-        key: &str,
-        fields: &[&str; N],
-        event_of: impl Fn(Row<'a, N>) -> Row<'a, 7>,
-    ) -> Result<(Self, Args<'a>)> {
-        let text = input.text()?;
-        let (args, index) = Args::fold_rows(text, key, fields, Index::default, |index, row| {
-            let Row { json, fields: [kind, _, _, data, ..], has_others } = event_of(row);
-            let start = if json.exists() { json.raw().as_ptr().addr() - text.as_ptr().addr() } else { 0 };
-            let form = if has_others || !json.is_object() { Form::Untidy } else { Form::Plain };
-            index.push(start..start + json.raw().len(), Kind::of(kind), form, 1, data);
-            Ok(())
-        })?;
-        Ok((Self { text, index }, args))
+    #[inline]
+    fn add(index: &mut Index, text: &str, event: &Row<'_, 7>) -> Result<()> {
+        let &Row { json, fields: [kind, _, _, data, ..], has_others } = event;
+        let start = if json.exists() { json.raw().as_ptr().addr() - text.as_ptr().addr() } else { 0 };
+        let form = if has_others || !json.is_object() { Form::Untidy } else { Form::Plain };
+        index.push(start..start + json.raw().len(), Kind::of(kind), form, 1, data);
+        Ok(())
     }
 
     pub fn events(&self) -> Events<'a, '_> {

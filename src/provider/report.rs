@@ -57,7 +57,7 @@ impl Report {
 
     fn list(&self, message: fn(&Finding) -> String) -> impl Encode {
         let mut findings: Vec<_> = self.findings.iter().collect();
-        findings.sort_by_key(|finding| finding.index);
+        findings.sort_by_cached_key(|finding| finding.index.map_or(0, |index| index + 1));
         Array(findings.into_iter().map(move |finding| {
             object! { "rule": format!("{:?}", finding.rule), "index": OrNull(finding.index), "message": message(finding) }
         }))

@@ -55,7 +55,9 @@ impl Roster {
 
 impl From<BTreeMap<u64, u64>> for Roster {
     fn from(numbers: BTreeMap<u64, u64>) -> Self {
-        Self { in_order: numbers.iter().map(|(&subscription, &number)| (number, subscription)).collect(), numbers }
+        let mut roster = Self::default();
+        numbers.into_iter().for_each(|(subscription, number)| roster.set(subscription, number));
+        roster
     }
 }
 

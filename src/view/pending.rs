@@ -37,6 +37,8 @@ impl<T> Pending<T> {
     }
 
     pub fn oldest_first(self) -> impl Iterator<Item = T> {
-        self.open.into_values().collect::<BTreeMap<_, _>>().into_values()
+        let mut open: Vec<_> = self.open.into_values().collect();
+        open.sort_by_cached_key(|&(seq, _)| seq);
+        open.into_iter().map(|(_, value)| value)
     }
 }

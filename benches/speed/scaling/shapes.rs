@@ -5,7 +5,9 @@ use sidelog_testkit::Shape;
 
 use crate::logs;
 
-pub const ALL: [(&str, fn(usize) -> String); 7] = [
+type Make = fn(usize) -> String;
+
+pub const ALL: [(&str, Make); 7] = [
     ("4,000 settled events", |scale| logs::text((Shape::Settled, 4_000 * scale))),
     ("20,000 chunky events", |scale| logs::text((Shape::Chunky, 20_000 * scale))),
     ("One message of 2 MB", huge_message),

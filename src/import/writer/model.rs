@@ -114,9 +114,9 @@ impl Writer<'_, '_> {
     pub(super) fn write_missing_results(&mut self) {
         let text = [Block::text("The log has no result for this call, so its outcome is unknown.")];
         let error = Json::trusted(r#"{"name":"ToolOutcomeUnknownError","code":"TOOL_OUTCOME_UNKNOWN"}"#);
-        let mut calls: Vec<_> = self.state.open_calls.iter().map(|(id, index)| (index, id)).collect();
-        calls.sort();
-        for (_, call_id) in calls {
+        let mut calls: Vec<_> = self.state.open_calls.iter().collect();
+        calls.sort_by_cached_key(|&(_, &index)| index);
+        for (call_id, _) in calls {
             let data =
                 self.result_data(&format!("missing-result-{}", self.sheet.len()), call_id, &text, true, Some(error));
             self.sheet.push(Kind::ToolResult, self.state.at.time, data);

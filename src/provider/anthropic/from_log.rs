@@ -38,8 +38,9 @@ pub fn body_of(Conversation { base, model, max_tokens, system, mut tools, entrie
 fn called_tools(entries: &[Entry<'_>]) -> Vec<Tool<'static>> {
     let parts = entries.iter().flat_map(|entry| if let Entry::Assistant(parts) = entry { &parts[..] } else { &[] });
     let names = parts.filter_map(|part| if let Part::Call { name, .. } = part { Some(name) } else { None });
-    let names: BTreeSet<_> = names.map(|name| plain(name, MAX_NAME)).collect();
-    names.into_iter().map(|name| Tool::named(name.into())).collect()
+    let mut distinct = BTreeSet::new();
+    distinct.extend(names.map(|name| plain(name, MAX_NAME)));
+    distinct.into_iter().map(|name| Tool::named(name.into())).collect()
 }
 
 fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {

@@ -130,7 +130,9 @@ pub fn drop_lone_server_blocks(messages: &mut Vec<Message<'_>>, report: &mut Rep
             }
         }
     }
-    for place in lone.iter().map(|(place, _)| *place).collect::<BTreeSet<_>>() {
+    let mut places: Vec<_> = lone.iter().map(|(place, _)| *place).collect();
+    places.dedup();
+    for place in places {
         let fault = "the call of a server tool has no result, or its result no call";
         report.add(Rule::A16, messages[place].index, fault, "removed it");
         let mut nths = 0..;

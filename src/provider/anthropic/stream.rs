@@ -27,7 +27,8 @@ pub fn accumulate<'a>(chunks: &[Json<'a>]) -> Answer<'a> {
         match (kind.str().as_deref(), block) {
             (Some("message_start"), _) => {
                 let whole = |block| Streamed { stopped: true, ..Streamed::start(block) };
-                streamed = (0..).zip(message.get("content").items().into_iter().map(whole)).collect();
+                streamed.clear();
+                streamed.extend((0..).zip(message.get("content").items().into_iter().map(whole)));
                 answer.complete = false;
             }
             (Some("content_block_start"), _) => streamed.extend(index.int().map(|at| (at, Streamed::start(start)))),

@@ -100,7 +100,7 @@ impl<'a> Choice<'a> {
         let reason = self.finish_reason.as_deref();
         let complete = reason.is_some_and(|reason| reason != "error");
         let ended_freely = complete && !matches!(reason, Some("length" | "content_filter"));
-        self.calls.sort_by_key(|call| call.index);
+        self.calls.sort_by_cached_key(|call| call.index.and_then(|index| usize::try_from(index + 1).ok()).unwrap_or(0));
         let (calls, cut): (Vec<_>, Vec<_>) = self.calls.into_iter().partition(|call| call.is_whole(ended_freely));
         let function_call = self.function_call.filter(|call| call.is_whole(ended_freely));
         let cut_calls = cut.into_iter().map(|call| call.name).collect();
