@@ -3,13 +3,13 @@
 use std::process::Command;
 
 use sidelog_testkit::bench::heading;
-use sidelog_testkit::{library_path, output_of, root};
+use sidelog_testkit::{file_of, library_path, output_of, root};
 
 use crate::logs::{self, CHUNKY, SETTLED};
 
 pub fn run() {
     heading("From Python, Node and a browser");
-    let [settled, chunky] = [SETTLED, CHUNKY].map(|log| logs::file_of(logs::text(log)));
+    let [settled, chunky] = [SETTLED, CHUNKY].map(|log| file_of(logs::text(log)));
     let command = |program: &str, folder: &str| {
         let mut command = Command::new(program);
         command.current_dir(root().join(folder)).env("SIDELOG_LIBRARY", library_path());

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use serde_json::json;
 use sidelog_loader::Plugin;
 use sidelog_testkit::bench::{RUNS, Target, heading, median, method_fn, report, time_ms};
-use sidelog_testkit::{Context, library_path, root};
+use sidelog_testkit::{Context, file_of, library_path, root};
 
 use crate::logs::{self, SETTLED};
 
@@ -48,7 +48,7 @@ fn compare(call: &str, input: &[u8], mut loaded: impl FnMut(&[u8]), mut bare: im
 }
 
 fn pause(plugin: &Plugin) {
-    let file = logs::file_of(logs::text(SETTLED));
+    let file = file_of(logs::text(SETTLED));
     let read_then_swap = |_| {
         let mut log = None;
         let read = time_ms(|| log = Some(plugin.open_log(json!({"path": file.to_str()})).unwrap()));

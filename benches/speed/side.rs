@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use serde_json::json;
 use sidelog_testkit::bench::{Target, heading, median_ms, method_fn, node_ms, pure_fn, report};
-use sidelog_testkit::{Context, Shape, synthetic_log};
+use sidelog_testkit::{Context, Shape, file_of, synthetic_log};
 
 use crate::logs::{self, CHUNKY, SETTLED};
 
@@ -21,7 +21,7 @@ pub fn run() {
 
 fn inheritance(name: &str, (shape, events): (Shape, usize), target: f64) {
     let input = format!(r#"{{"events":[{}]}}"#, synthetic_log(shape, events).join(","));
-    let (file, mut build) = (logs::file_of(&input), pure_fn("build_inheritance"));
+    let (file, mut build) = (file_of(&input), pure_fn("build_inheritance"));
     let measure = format!("`build_inheritance`, {name}, {} MB", input.len() / 1_000_000);
     let ours = median_ms(|| build(input.as_bytes()));
     report(
@@ -49,7 +49,7 @@ fn fork_us(events: usize) -> f64 {
 }
 
 fn memory(name: &str, log: (Shape, usize)) {
-    let (file, cx) = (logs::file_of(logs::text(log)), Context::default());
+    let (file, cx) = (file_of(logs::text(log)), Context::default());
     let before = allocated_mb();
     cx.open("log_open", json!({"path": file.to_str()}));
     let size = fs::metadata(&file).unwrap().len() as f64 / 1e6;

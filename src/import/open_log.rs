@@ -119,12 +119,12 @@ impl OpenLog {
                 let why = format_args!("this log has the format {}, not {}", found.name(), declared.name());
                 return Err(ErrorKind::BadInput.because(why));
             }
+            (Recognised::TooEarly, declared) => {
+                gain.after.forget();
+                declared.unwrap_or(Format::Dsh)
+            }
             (_, Some(format)) | (Recognised::As(format), None) => format,
             (Recognised::Foreign(error), None) => return Err(error),
-            (Recognised::TooEarly, None) => {
-                gain.after.forget();
-                Format::Dsh
-            }
         };
         let mut fresh = Self::empty(format, self.declared);
         if format == Format::Dsh {

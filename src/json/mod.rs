@@ -1,7 +1,7 @@
 //! JSON as spans of the caller's bytes, and text as JavaScript sees it.
 //!
 //! A [`Json`] is always a slice that `serde_json` has validated. Rules read the few members they need and pass the
-//! rest on untouched, so key order, big integers and unpaired surrogate escapes survive. Nothing builds a tree.
+//! rest on untouched, so key order, big integers and unpaired surrogate escapes survive.
 
 mod alike;
 mod field;

@@ -56,6 +56,15 @@ fn a_refresh_that_fails_changes_nothing() {
 }
 
 #[test]
+fn a_refused_first_read_of_an_empty_file_keeps_not_even_its_header() {
+    let (file, cx) = (File::new(""), Context::default());
+    let log = cx.open("log_open", json!({"path": file.path, "format": "dsh"}));
+    file.append(r#"{"type":"session","version":0}"#.to_owned() + "\n{oops\n" + &line(1, "turn/end"));
+    log.call("log_refresh", "").failure(BAD_INPUT);
+    assert_eq!(log.call("log_info", "").json()["header"], Value::Null);
+}
+
+#[test]
 fn only_a_log_with_a_file_can_be_refreshed() {
     let message = Context::default().open("log_open", "").call("log_refresh", "").failure(INVALID_ARGUMENT).message;
     assert!(message.contains("feed it with log_append"), "{message}");

@@ -67,7 +67,7 @@ pub enum Target {
     Faster(f64),
     /// Our figure divided by the baseline is at most this.
     Within(f64),
-    /// Our figure divided by the baseline is only reported.
+    /// The ratio is only reported.
     None,
 }
 
@@ -86,6 +86,7 @@ pub fn report(measure: &str, unit: &str, ours: f64, (baseline_name, baseline): (
         Target::Within(by) => {
             (format!("{:.2}x", ours / baseline), format!("within {by}x: {}", verdict(ours / baseline <= by)))
         }
+        Target::None if ours < baseline => (format!("{:.1}x faster", baseline / ours), String::new()),
         Target::None => (format!("{:.2}x", ours / baseline), String::new()),
     };
     let figure = |value: f64| format!("{value:.*} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) });
