@@ -64,10 +64,10 @@ impl Store {
         Events::new(&self.text, &self.index)
     }
 
-    /// Grows by an eighth, not by doubling, so that a log takes little more memory than its text.
+    /// Grows by a quarter, not by doubling, so that a log takes little more memory than its text.
     pub fn reserve(&mut self, bytes: usize) {
         if self.text.capacity() - self.text.len() < bytes {
-            self.text.reserve_exact(bytes.max(self.text.len() / 8));
+            self.text.reserve_exact(bytes.max(self.text.len() / 4));
         }
     }
 
