@@ -10,6 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::Roster;
+use super::event::WebEvent;
 use crate::json::{JsonBuf, object};
 
 /// How far a subscriber may fall behind. A single event always fits, whatever its size.
@@ -47,11 +48,11 @@ pub struct Fanout {
     delivering: bool,
 }
 
-/// Events are handed out as they are, so imported ones must be objects.
+/// Events are handed out as they are, so imported ones must be such as a bus would have taken.
 pub(super) fn events<'de, D: Deserializer<'de>>(state: D) -> Result<VecDeque<Arc<JsonBuf>>, D::Error> {
     let events = VecDeque::<Arc<JsonBuf>>::deserialize(state)?;
-    let are_objects = events.iter().all(|event| event.json().is_object());
-    if are_objects { Ok(events) } else { Err(de::Error::custom("an event is not an object")) }
+    events.iter().try_for_each(|event| WebEvent::parse(event.json().raw()).map(drop)).map_err(de::Error::custom)?;
+    Ok(events)
 }
 
 impl Fanout {

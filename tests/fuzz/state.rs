@@ -32,14 +32,17 @@ fn assert_refused(cx: &Context, old: &str, new: &str) {
 }
 
 #[test]
-fn an_event_on_a_bus_must_be_an_object() {
+fn an_event_on_a_bus_must_be_a_web_event() {
     for is_queued in [false, true] {
         let cx = Context::default();
         let bus = cx.open("bus_open", "");
         if is_queued {
             bus.call("bus_subscribe", "").bytes();
         }
-        assert_refused(&cx, &bus.call("bus_emit", json!({"t": "chunk", "text": "a"})).text(), "");
+        let event = bus.call("bus_emit", json!({"t": "chunk", "text": "a"})).text();
+        for other in ["", "1", r#"{"t":[]}"#, r#"{"t":"chunk"}"#] {
+            assert_refused(&cx, &event, other);
+        }
     }
 }
 
