@@ -1,6 +1,8 @@
 //! Feeding a log, and then using it in every way that a host can.
 
-use crate::host::{Host, pure};
+use sidelog_abi::{TOO_LARGE, UNSUPPORTED};
+
+use crate::host::{Host, pure, status};
 use crate::requests;
 use crate::script::{Session, lines, member};
 
@@ -79,7 +81,8 @@ pub fn survey(host: &Host, log: u64, choice: usize) {
 fn assert_readable(child: &str) {
     let host = Host::new();
     let log = host.open("log_open", "").unwrap();
-    if host.call(log, "log_append", child).is_err_and(|error| crate::host::status(&error) == sidelog_abi::TOO_LARGE) {
+    // Its parent may have grown past the limit, or have been imported with a version from the future.
+    if host.call(log, "log_append", child).is_err_and(|error| matches!(status(&error), TOO_LARGE | UNSUPPORTED)) {
         return;
     }
     let info = host.call(log, "log_info", "").unwrap();
