@@ -33,3 +33,21 @@ fn a_time_that_is_past_the_year_9999_in_utc_is_read() {
     log.call("log_append", format!("{line}\n")).bytes();
     assert_eq!(log.call("log_info", "").json()["header"]["createdAt"], 253_402_304_399_000_i64);
 }
+
+#[test]
+fn what_later_acp_lines_read_again_has_a_bounded_length() {
+    let update = |update| json!({"method": "session/update", "params": {"sessionId": "s", "update": update}});
+    let lines = [
+        json!({"method": "session/new", "params": {"cwd": "/x".repeat(10_000)}}),
+        update(json!({"sessionUpdate": "tool_call", "toolCallId": "a", "kind": "read", "rawInput": {"path": "p"}})),
+        update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "a", "name": "n".repeat(10_000)})),
+    ];
+    let cx = Context::default();
+    let log = cx.open("log_open", json!({"format": "acp"}));
+    log.call("log_append", lines.map(|line| format!("{line}\n")).concat()).bytes();
+
+    let header = &log.call("log_info", "").json()["header"];
+    assert_eq!((&header["id"], header.get("cwd")), (&json!("s"), None));
+    let call = json!({"type": "tool-call", "id": "a", "name": "n".repeat(200), "arguments": r#"{"path":"p"}"#});
+    assert_eq!(log.call("log_messages", "").json()[0]["content"], json!([call]));
+}

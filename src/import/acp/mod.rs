@@ -18,6 +18,9 @@ use super::writer::{Call, Ending, Mark, Writer, WriterState, set_header};
 use crate::json::{Json, JsonBuf, clip, object};
 use crate::log::{Draft, Kind, Line, Warnings};
 
+/// The header is written again for each session that is named, so what it repeats is no longer than a path can be.
+const MAX_PATH_BYTES: usize = 4096;
+
 /// The families of method that the protocol defines. An extension's name starts with `_`.
 const METHOD_PREFIXES: [&str; 13] = [
     "$/",
@@ -126,7 +129,7 @@ impl Connection {
         let is_load = method == Some("session/load");
         let is_free = is_load || (log.events().len() == 0 && self.pending.is_none());
         if is_free && matches!(method, Some("session/new" | "session/load" | "session/resume")) {
-            self.cwd = cwd.to_buf();
+            self.cwd = JsonBuf::of(cwd.str().filter(|cwd| cwd.len() <= MAX_PATH_BYTES));
         }
         let Some(id) = id.str() else { return true };
         if is_load || (is_free && self.session_id.as_deref() != Some(&id)) {

@@ -87,7 +87,8 @@ impl Session {
         };
         let Tool { name, kind, input, content, output } = &mut tool;
         let [new_name, new_kind, new_input, new_content, new_output] = fields;
-        let is_amended = patch(name, new_name) | patch(kind, new_kind) | patch(input, new_input);
+        let is_renamed = patch_name(name, new_name) | patch_name(kind, new_kind);
+        let is_amended = patch(input, new_input);
         patch(content, new_content);
         patch(output, new_output);
         let call = || Call::new(id, &tool.name(), tool.input.json());
@@ -96,6 +97,8 @@ impl Session {
             writer.say(None, Block::Call(call()));
         } else if is_amended {
             writer.amend(call());
+        } else if is_renamed {
+            writer.rename(&Call::id(id), &tool.name());
         }
         if status.is("completed") || status.is("failed") {
             let blocks = content::tool_output(tool.content.json(), tool.output.json());
@@ -106,10 +109,7 @@ impl Session {
     }
 
     pub fn tool_name(&self, id: &str) -> String {
-        self.calls
-            .get(id)
-            .and_then(Option::as_ref)
-            .map_or_else(|| "tool".into(), |tool| first(&tool.name(), MAX_NAME_CHARS).into())
+        self.calls.get(id).and_then(Option::as_ref).map_or_else(|| "tool".into(), |tool| tool.name().into())
     }
 
     /// Logs the user message that was arriving in chunks, if there is one.
@@ -184,6 +184,11 @@ impl Tool {
 /// Replaces `field` if an update has a `value` for it, and returns whether that changed it.
 fn patch(field: &mut JsonBuf, value: Json<'_>) -> bool {
     !value.is_nullish() && mem::replace(field, value.to_buf()) != *field
+}
+
+/// Like [`patch`], for a name, which every later update of its call may read again.
+fn patch_name(field: &mut JsonBuf, value: Json<'_>) -> bool {
+    value.str().is_some_and(|name| patch(field, JsonBuf::of(first(&name, MAX_NAME_CHARS)).json()))
 }
 
 fn text_of(content: Json<'_>) -> Option<Text<'_>> {

@@ -60,6 +60,17 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// Like [`amend`](Self::amend), at a cost that does not follow the length of the arguments.
+    pub fn rename(&mut self, call_id: &str, name: &str) {
+        let reply = &mut self.state.reply;
+        if let Some(&index) = self.state.open_calls.get(call_id)
+            && let Some(Block::Call(logged)) = reply.blocks.get(index)
+        {
+            reply.late_calls.entry(index).or_insert_with(|| logged.clone()).name = name.into();
+            self.change_message();
+        }
+    }
+
     pub fn has_reply(&self) -> bool {
         self.state.reply.has_begun()
     }
