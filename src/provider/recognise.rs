@@ -41,7 +41,7 @@ fn foreign_member(provider: Provider, body: &Node<'_>) -> Option<&'static str> {
     }
 }
 
-fn foreign_part(provider: Provider, message: &Node<'_>) -> Option<&'static str> {
+pub fn foreign_part(provider: Provider, message: &Node<'_>) -> Option<&'static str> {
     let mut blocks = message.get("content").items().iter();
     match provider {
         Provider::OpenAi => blocks.find_map(|block| match &*block.get("type").str() {

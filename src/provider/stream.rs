@@ -32,6 +32,9 @@ impl<'a> Answer<'a> {
             Provider::OpenAi => openai::accumulate(chunks),
             Provider::Anthropic => anthropic::accumulate(chunks),
         };
+        if let Some(sign) = recognise::foreign_part(provider, &answer.message) {
+            return Err(recognise::for_the_other(provider, "stream", sign));
+        }
         answer.message.mend();
         Ok(answer)
     }
