@@ -1,7 +1,8 @@
 //! What goes into a call, and what comes out.
 
 use std::borrow::Cow;
-use std::{fmt, slice};
+use std::cell::Cell;
+use std::{fmt, mem, slice};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -40,7 +41,7 @@ inputs! {
 }
 
 /// A call's result, in the memory that the plugin wrote it to. It stays valid after a swap.
-pub struct Reply(Buf);
+pub struct Reply(Memory);
 
 // SAFETY: a reply owns its `malloc` allocation, which any thread may free.
 unsafe impl Send for Reply {}
@@ -51,8 +52,9 @@ impl Reply {
     /// The result's bytes. Unless the entry point says otherwise, they are JSON.
     #[inline]
     pub fn as_bytes(&self) -> &[u8] {
+        let Buf { ptr, len, .. } = self.0.0;
         // SAFETY: a buffer that is not null holds `len` bytes.
-        if self.0.ptr.is_null() { &[] } else { unsafe { slice::from_raw_parts(self.0.ptr.cast(), self.0.len) } }
+        if ptr.is_null() { &[] } else { unsafe { slice::from_raw_parts(ptr.cast(), len) } }
     }
 
     /// The result as a `T`, such as a [`Value`].
@@ -67,11 +69,11 @@ impl Reply {
     /// Gives `call` a buffer, and turns its status into a `Result`.
     ///
     /// # Safety
-    /// `call` leaves the buffer zeroed, or as an entry point does.
+    /// `call` leaves the buffer as it was, or as an entry point does.
     #[inline]
     pub(crate) unsafe fn of(call: impl FnOnce(&mut Buf) -> i32) -> Result<Self> {
-        let mut reply = Self(Buf::EMPTY);
-        match call(&mut reply.0) {
+        let mut reply = Self(SPARE.try_with(Cell::take).unwrap_or_default());
+        match call(&mut reply.0.0) {
             abi::OK => Ok(reply),
             status => Err(Error::reported(status, reply.as_bytes())),
         }
@@ -81,8 +83,35 @@ impl Reply {
 impl Drop for Reply {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the ABI promises that this is `malloc`'s memory, so it needs no particular library to free it.
-        unsafe { libc::free(self.0.ptr.cast()) };
+        if self.0.0.cap <= MAX_SPARE {
+            let _ = SPARE.try_with(|spare| spare.set(mem::take(&mut self.0)));
+        }
+    }
+}
+
+/// A buffer that frees itself.
+struct Memory(Buf);
+
+const MAX_SPARE: usize = 4096;
+
+thread_local! {
+    /// A short reply's memory, for this thread's next call. Allocating would be a fifth of the cheapest call.
+    static SPARE: Cell<Memory> = const { Cell::new(Memory(Buf::EMPTY)) };
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self(Buf::EMPTY)
+    }
+}
+
+impl Drop for Memory {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.ptr.is_null() {
+            // SAFETY: the ABI promises that this is `malloc`'s memory, so it needs no particular library to free it.
+            unsafe { libc::free(self.0.ptr.cast()) };
+        }
     }
 }
 
