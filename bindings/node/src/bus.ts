@@ -1,7 +1,7 @@
 import { json } from "./call.js";
 import { delivering, type Receiver, warn } from "./delivery.js";
 import { closeId, Handle, type HandleOptions } from "./handle.js";
-import type { Backlog, Emitted, WebEvent } from "./web-event.js";
+import type { Backlog, BusEvent, Emitted, WebEvent } from "./web-event.js";
 
 export interface EventBusOptions extends HandleOptions {
   /** How many events to hold. The default is `MAX_BUFFERED`. */
@@ -17,26 +17,33 @@ export interface EventBusOptions extends HandleOptions {
 }
 
 /** A client's backlog, and its subscription to all that follows. */
-export interface Attachment extends Backlog {
+export interface Attachment<E extends BusEvent = WebEvent> extends Backlog<E> {
   /** Call it once the backlog is sent. Until then, events wait. */
   start: () => void;
   unsubscribe: () => void;
 }
 
-interface Subscriber {
-  listener: (event: WebEvent) => void;
+interface Subscriber<E> {
+  listener: (event: E) => void;
   onOverflow: (after: number) => void;
 }
 
-type Delivery = WebEvent | { t?: undefined; overflow: true; after: number };
+interface Subscribed {
+  subscription: number;
+}
+
+type Delivery = BusEvent | { t?: undefined; overflow: true; after: number };
 
 function overflowed(after: number): never {
   throw new Error(`a listener fell too far behind and was unsubscribed after event ${after}`);
 }
 
-/** Numbers a session's events, holds the latest for clients that reconnect, and hands each to its listeners. */
-export class EventBus extends Handle {
-  readonly #subscribers = new Map<number, Subscriber>();
+/**
+ * Numbers a session's events, holds the latest for clients that reconnect, and hands each to its listeners.
+ * A host with events of its own names their type as `E`.
+ */
+export class EventBus<E extends BusEvent = WebEvent> extends Handle {
+  readonly #subscribers = new Map<number, Subscriber<E>>();
   readonly #onError: (error: unknown) => void;
 
   constructor({ onError = warn, ...options }: EventBusOptions = {}) {
@@ -45,17 +52,17 @@ export class EventBus extends Handle {
   }
 
   /** Stamps the event, stores it, calls the listeners, and returns it stamped. */
-  emit(event: Emitted): WebEvent {
+  emit(event: Emitted<E>): E {
     return delivering(this.#receive, () => this.call("bus_emit", json(event)));
   }
 
   /** The events held with a number above `after`, as they were emitted. A string is read as a `Last-Event-ID`. */
-  since(after?: number | string): WebEvent[] {
+  since(after?: number | string): E[] {
     return this.call("bus_since", json({ after }));
   }
 
   /** Those events coalesced, and whether any that the client wants are gone. */
-  resume(after?: number | string): Backlog {
+  resume(after?: number | string): Backlog<E> {
     return this.call("bus_resume", json({ after }));
   }
 
@@ -63,8 +70,8 @@ export class EventBus extends Handle {
    * Calls `listener` with every later event, until the function returned is called. If too many events wait for it,
    * the subscription ends, and `onOverflow` gets the number to attach again from.
    */
-  subscribe(listener: (event: WebEvent) => void, onOverflow: (after: number) => void = overflowed): () => void {
-    const { subscription } = this.call<{ subscription: number }>("bus_subscribe");
+  subscribe(listener: (event: E) => void, onOverflow: (after: number) => void = overflowed): () => void {
+    const { subscription } = this.call<Subscribed>("bus_subscribe");
     const { start, unsubscribe } = this.#register(subscription, { listener, onOverflow });
     start();
     return unsubscribe;
@@ -73,10 +80,10 @@ export class EventBus extends Handle {
   /** `resume` and `subscribe` in one step, so that no event is lost between them or comes twice. */
   attach(
     after: number | string | undefined,
-    listener: (event: WebEvent) => void,
+    listener: (event: E) => void,
     onOverflow: (after: number) => void = overflowed,
-  ): Attachment {
-    const { subscription, ...backlog } = this.call<Backlog & { subscription: number }>("bus_attach", json({ after }));
+  ): Attachment<E> {
+    const { subscription, ...backlog } = this.call<Backlog<E> & Subscribed>("bus_attach", json({ after }));
     return { ...backlog, ...this.#register(subscription, { listener, onOverflow }) };
   }
 
@@ -104,7 +111,7 @@ export class EventBus extends Handle {
     return this.call("bus_info");
   }
 
-  #register(subscription: number, subscriber: Subscriber): Omit<Attachment, keyof Backlog> {
+  #register(subscription: number, subscriber: Subscriber<E>): Omit<Attachment, keyof Backlog> {
     this.#subscribers.set(subscription, subscriber);
     return {
       start: () => {
@@ -127,7 +134,7 @@ export class EventBus extends Handle {
     if (!subscriber || delivery.t === undefined) this.#unsubscribe(subscription);
     try {
       if (delivery.t === undefined) subscriber?.onOverflow(delivery.after);
-      else subscriber?.listener(delivery);
+      else subscriber?.listener(delivery as E);
     } catch (error) {
       this.#onError(error);
     }

@@ -1,7 +1,13 @@
 // What a session does, as a browser is told it.
 import { pure, readBytes } from "./call.js";
 
-/** An event of the type `T` once a bus has stamped it with the time, in milliseconds, and its number. */
+/** Any event that a bus has stamped with the time, in milliseconds, and its number. */
+export interface BusEvent {
+  t: string;
+  at: number;
+  seq: number;
+}
+
 type Stamped<T extends string, Fields = unknown> = { t: T; at: number; seq: number } & Fields;
 
 interface Reference {
@@ -58,9 +64,9 @@ export type WebEvent =
 export type Emitted<T = WebEvent> = T extends unknown ? Omit<T, "at" | "seq"> & { at?: number } : never;
 
 /** What a client has to catch up on. */
-export interface Backlog {
+export interface Backlog<E extends BusEvent = WebEvent> {
   /** Coalesced. */
-  events: WebEvent[];
+  events: E[];
   /** The number of the oldest event that the bus holds. */
   firstSeq: number;
   lastSeq: number;
@@ -76,6 +82,6 @@ export function coalesce(events: readonly WebEvent[]): WebEvent[] {
 }
 
 /** Server-sent events to write to a response: a `gap` frame if one is due, the events, and a keep-alive if asked. */
-export function sseFrames(frames: Partial<Backlog> & { keepAlive?: boolean }): Buffer {
+export function sseFrames<E extends BusEvent>(frames: Partial<Backlog<E>> & { keepAlive?: boolean }): Buffer {
   return pure("sse_frames", frames, readBytes);
 }

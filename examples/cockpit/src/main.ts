@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { ConversationHistoryRepo, EventBus, MAX_BUFFERED } from "sidelog";
+import type { Published } from "./protocol.js";
 import { publish, replicate } from "./redis.js";
 import { type Cockpit, cockpitServer } from "./server.js";
 import { historyId, Session } from "./session.js";
@@ -65,7 +66,7 @@ async function serve({ path, port, capacity, redis: url, replica, ...options }: 
     return conversation?.events ?? [];
   };
   // Numbering from the clock puts every id of an earlier run below this bus, so its browsers are told of a gap.
-  const bus = new EventBus({ capacity, lastSeq: Date.now() * 1000 });
+  const bus = new EventBus<Published>({ capacity, lastSeq: Date.now() * 1000 });
   const cockpit: Cockpit = {
     feed: { bus, stored },
     side: source && new SideThreads(source.log, { ...options, apiKey: process.env.COCKPIT_API_KEY }),

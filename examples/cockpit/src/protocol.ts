@@ -1,5 +1,5 @@
 // What the host tells the page. The plugin folds the log into blocks, so the page only stores them by id.
-import type { DisplayBlock, DisplayTextBlock, Problem } from "sidelog";
+import type { BusEvent, DisplayBlock, DisplayTextBlock, Problem } from "sidelog";
 
 /** A block, or a text block whose text the page already has. */
 export type Patch = DisplayBlock | Omit<DisplayTextBlock, "text">;
@@ -25,6 +25,9 @@ export type PageEvent =
   | { t: "status"; status: Status }
   // The turns that the backlog no longer holds, as far as history has them. `lost` counts those that it lacks.
   | { t: "history"; blocks: readonly DisplayBlock[]; lost: number };
+
+/** One of those as the bus holds it. */
+export type Published = PageEvent & BusEvent;
 
 export interface Question {
   question: string;

@@ -1,7 +1,8 @@
 // The backlog in a Redis Stream. An entry's id is its event's `seq`, so a Last-Event-ID means the same everywhere.
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "@redis/client";
-import { EventBus, type WebEvent } from "sidelog";
+import { EventBus } from "sidelog";
+import type { Published } from "./protocol.js";
 
 const RETRY_MS = 500;
 
@@ -30,7 +31,7 @@ function connect({ url, session }: StreamOptions) {
 }
 
 /** Copies the events of `bus` to the stream. Redis lacks whatever came before each connection, so `republish` it. */
-export function publish(options: StreamOptions, bus: EventBus, republish: () => void): void {
+export function publish(options: StreamOptions, bus: EventBus<Published>, republish: () => void): void {
   const { client, key, report } = connect(options);
   const TRIM = { strategy: "MAXLEN", strategyModifier: "~", threshold: options.capacity } as const;
   bus.subscribe((event) => {
@@ -40,15 +41,15 @@ export function publish(options: StreamOptions, bus: EventBus, republish: () => 
 }
 
 /** Copies the stream to a bus. Where the numbers jump, it goes on in a new bus, whose clients are told of the gap. */
-export async function replicate(options: StreamOptions, onBus: (bus: EventBus) => void): Promise<never> {
+export async function replicate(options: StreamOptions, onBus: (bus: EventBus<Published>) => void): Promise<never> {
   const { client, key, report } = connect(options);
-  let bus: EventBus | undefined;
+  let bus: EventBus<Published> | undefined;
   for (;;) {
     const read = { key, id: `${bus?.lastSeq ?? 0}-0` };
     const streams = client.isReady ? await client.xRead(read, { BLOCK: 0 }).catch(report) : undefined;
     if (!streams) await sleep(RETRY_MS);
     for (const { message } of streams?.[0]?.messages ?? []) {
-      const event = JSON.parse(message.event) as WebEvent;
+      const event = JSON.parse(message.event) as Published;
       if (bus?.lastSeq !== event.seq - 1) {
         bus = new EventBus({ capacity: options.capacity, lastSeq: event.seq - 1 });
         onBus(bus);

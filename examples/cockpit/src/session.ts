@@ -4,18 +4,17 @@ import {
   createDisplayProjection,
   deriveDisplay,
   type DisplayBlock,
-  type Emitted,
   type EventBus,
   type LeanApplyResult,
   type Log,
   type LogGrowth,
 } from "sidelog";
-import type { PageEvent, Patch, Status } from "./protocol.js";
+import type { PageEvent, Patch, Published, Status } from "./protocol.js";
 
 export interface SessionOptions {
   id: string;
   log: Log;
-  bus: EventBus;
+  bus: EventBus<Published>;
   /** How many events the bus holds. */
   capacity: number;
   history: ConversationHistoryRepo;
@@ -140,7 +139,6 @@ export class Session {
   }
 
   #emit(event: PageEvent): number {
-    // A bus carries a host's own types of event as they are.
-    return this.#options.bus.emit(event as Emitted).seq;
+    return this.#options.bus.emit(event).seq;
   }
 }

@@ -7,15 +7,14 @@ import {
   type HistoryEvent,
   sseFrames,
   type TranscriptEventBody,
-  type WebEvent,
 } from "sidelog";
-import type { PageEvent } from "./protocol.js";
+import type { Published } from "./protocol.js";
 
 const KEEP_ALIVE_MS = 15_000;
 const RETRY_MS = 500;
 
 export interface Feed {
-  bus: EventBus;
+  bus: EventBus<Published>;
   /** The stored conversation. */
   stored(): Promise<HistoryEvent[]>;
 }
@@ -34,14 +33,14 @@ export function stream({ bus, stored }: Feed, lastEventId: string | undefined, r
   const drop = () => response.destroy();
 
   /** Nothing is queued for a slow client. It is detached, and catches up from the backlog when it has room. */
-  function send(frames: Partial<Backlog> & { lastSeq: number }): void {
+  function send(frames: Partial<Backlog<Published>> & { lastSeq: number }): void {
     if (response.write(sseFrames(frames))) return;
     detach?.();
     response.once("drain", () => attach(frames.lastSeq).catch(drop));
   }
 
   async function attach(after: number | string | undefined): Promise<void> {
-    const live = (event: WebEvent) => send({ events: [event], lastSeq: event.seq });
+    const live = (event: Published) => send({ events: [event], lastSeq: event.seq });
     const { start, unsubscribe, ...backlog } = bus.attach(after, live, drop);
     detach = unsubscribe;
     const frames = backlog.missed > 0 || backlog.stale ? await redraw(backlog, stored) : backlog;
@@ -55,21 +54,21 @@ export function stream({ bus, stored }: Feed, lastEventId: string | undefined, r
 }
 
 /** The backlog from its first whole turn, after the earlier turns from history. A replica may have no such turn yet. */
-async function redraw(backlog: Backlog, stored: Feed["stored"]): Promise<Backlog | undefined> {
-  const held = backlog.events as unknown as (PageEvent & { seq: number })[];
+async function redraw(backlog: Backlog<Published>, stored: Feed["stored"]): Promise<Backlog<Published> | undefined> {
+  const held = backlog.events;
   const events = held.slice(held.findLastIndex((event) => event.t === "reset") + 1);
-  const at = events.findIndex((event) => event.t === "blocks" && event.turn !== undefined);
-  const first = events[at];
+  const start = events.findIndex((event) => event.t === "blocks" && event.turn !== undefined);
+  const first = events[start];
   if (first?.t !== "blocks") return undefined;
   const { turn = 0, seq } = first;
-  const redrawn = events.slice(at);
+  const redrawn = events.slice(start);
   if (turn > 0) {
     const earlier = (await stored()).filter((event) => event.turnIndex < turn);
     const blocks = deriveDisplay(earlier.flatMap(retell).map((event, offset) => ({ ...event, offset })));
     const lost = turn - earlier.filter((event) => event.type === "user").length;
-    redrawn.unshift({ t: "history", seq: seq - 1, blocks, lost });
+    redrawn.unshift({ t: "history", at: first.at, seq: seq - 1, blocks, lost });
   }
-  return { ...backlog, events: redrawn as unknown as WebEvent[] };
+  return { ...backlog, events: redrawn };
 }
 
 /** A stored event in the display's words, so that the page draws it as it does the rest. */
