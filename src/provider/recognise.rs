@@ -3,22 +3,20 @@
 use super::{ACCEPTED, Node, Provider};
 use crate::error::{Error, ErrorKind, Result};
 
-pub fn check_shape(provider: Provider, body: &Node<'_>) -> Result<()> {
+pub fn check_body(provider: Provider, body: &Node<'_>) -> Result<()> {
     let messages = body.get("messages");
     if !messages.is_array() {
         let error = messages.json().mismatch("messages", "an array");
         return Err(ErrorKind::BadInput.because(format_args!("{error}. Accepted is a request body for {ACCEPTED}")));
     }
-    if let Some(sign) = foreign_member(provider, body) {
-        return Err(for_the_other(provider, "request", sign));
+    foreign_member(provider, body).map_or(Ok(()), |sign| Err(for_the_other(provider, "request", sign)))
+}
+
+pub fn check_message(provider: Provider, index: usize, message: &Node<'_>) -> Result<()> {
+    if let Some(sign) = foreign_part(provider, message) {
+        return Err(for_the_other(provider, "request", &format!("{sign} in messages[{index}]")));
     }
-    for (index, message) in messages.items().iter().enumerate() {
-        if let Some(sign) = foreign_part(provider, message) {
-            return Err(for_the_other(provider, "request", &format!("{sign} in messages[{index}]")));
-        }
-        check_message(provider, message).map_err(|error| error.within(format_args!("messages[{index}]")))?;
-    }
-    Ok(())
+    check_shape(provider, message).map_err(|error| error.within(format_args!("messages[{index}]")))
 }
 
 /// The error for a request or a stream that shows a `sign` of the other provider.
@@ -61,7 +59,7 @@ pub fn foreign_part(provider: Provider, message: &Node<'_>) -> Option<&'static s
     }
 }
 
-fn check_message(provider: Provider, message: &Node<'_>) -> Result<()> {
+fn check_shape(provider: Provider, message: &Node<'_>) -> Result<()> {
     let roles: &[&str] = match provider {
         Provider::OpenAi => &["user", "assistant", "tool", "system", "developer", "function"],
         Provider::Anthropic => &["user", "assistant", "system"],

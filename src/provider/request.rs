@@ -44,9 +44,13 @@ pub enum Purpose {
 
 impl<'a> Request<'a> {
     pub(super) fn read(provider: Provider, mut body: Node<'a>) -> Result<Self> {
-        recognise::check_shape(provider, &body)?;
+        recognise::check_body(provider, &body)?;
         let nodes = mem::take(body.take("messages").edit_items());
-        let messages = nodes.into_iter().enumerate().map(|(index, node)| Message::new(index, node)).collect();
+        let mut messages = Vec::with_capacity(nodes.len());
+        for (index, node) in nodes.into_iter().enumerate() {
+            recognise::check_message(provider, index, &node)?;
+            messages.push(Message::new(index, node));
+        }
         Ok(Self { provider, body, messages, report: Report::default(), waiting: None })
     }
 
@@ -76,7 +80,8 @@ impl<'a> Request<'a> {
         if self.report.is_empty() && original.exists() {
             out.lend(original.raw());
         } else {
-            self.body.set("messages", self.messages.into_iter().map(|message| message.node).collect::<Vec<_>>());
+            let messages: Vec<_> = self.messages.into_iter().map(|message| message.node.close_if_intact()).collect();
+            self.body.set("messages", messages);
             self.body.write(&mut out);
         }
         out.push_raw(r#","repairs":"#);

@@ -68,8 +68,8 @@ pub fn side_request<'a>(mut request: Request<'a>, partial: &[Json<'a>], question
 }
 
 /// How many of the `results` that end the request come before `answer`. The rest have arrived for its own calls.
-fn answer_place(provider: Provider, answer: &Node<'_>, step: &[Message<'_>], results: &[Message<'_>]) -> usize {
-    let id = |call: &Node<'_>| call.get("id").str().into_owned();
+fn answer_place<'a>(provider: Provider, answer: &Node<'a>, step: &[Message<'a>], results: &[Message<'a>]) -> usize {
+    let id = |call: &Node<'a>| call.get("id").str();
     let own: HashSet<_> = calls(provider, answer).map(id).collect();
     let mut earlier: HashSet<_> = step.iter().flat_map(|message| calls(provider, &message.node)).map(id).collect();
     let mut is_own = |message| result_ids(message).any(|id| !earlier.remove(&*id) && own.contains(&*id));

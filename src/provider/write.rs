@@ -18,6 +18,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Frees the parts that writing will not need, while looking at them has them in the cache.
+    pub fn close_if_intact(self) -> Self {
+        if self.is_intact() { self.span().into() } else { self }
+    }
+
     fn is_intact(&self) -> bool {
         self.span().exists()
             && self.members().iter().all(|(_, value)| value.is_intact())

@@ -21,23 +21,55 @@ pub const MAX_MESSAGES: usize = 100_000;
 pub fn apply_rules(request: &mut Request<'_>, purpose: Purpose) {
     let Request { body, messages, report, waiting, .. } = request;
     blocks::repair_system(body, report);
-    messages.retain_mut(|message| blocks::repair(message, report));
-    thinking::keep_enclosed(messages, report);
+    let mut census = Census::default();
+    messages.retain_mut(|message| {
+        let is_kept = blocks::repair(message, report);
+        message.blocks().iter().for_each(|block| census.count(block));
+        is_kept
+    });
+    if census.thinking {
+        thinking::keep_enclosed(messages, report);
+    }
     pairing::pair(messages, *waiting, report);
     turns::end_with_user(messages, report);
-    if pairing::drop_lone_server_blocks(messages, report) {
+    if census.server_tools && pairing::drop_lone_server_blocks(messages, report) {
         thinking::keep_enclosed(messages, report);
     }
     turns::start_with_user(messages, report);
+    let mut emptied = false;
     for run in assistant_runs(messages) {
-        if purpose == Purpose::Repair {
+        if census.thinking && purpose == Purpose::Repair {
             thinking::drop_stale(run, report);
         }
         turns::put_calls_last(run, report);
+        emptied |= run.iter().any(Message::is_empty);
     }
-    messages.retain(|message| !message.is_empty());
+    if emptied {
+        messages.retain(|message| !message.is_empty());
+    }
     thinking::switch_off_if_missing(body, messages, report);
-    blocks::limit_cache_marks(body, messages, report);
+    blocks::limit_cache_marks(body, if census.cache_marks { messages } else { &mut [] }, report);
+}
+
+/// What the messages hold that no repair adds. A long request does not fit the cache, so each pass over it is costly,
+/// and those that could find nothing are left out.
+#[derive(Default)]
+struct Census {
+    thinking: bool,
+    server_tools: bool,
+    cache_marks: bool,
+}
+
+impl Census {
+    fn count(&mut self, block: &Node<'_>) {
+        match Block::of(block) {
+            Block::Thinking => self.thinking = true,
+            Block::ServerCall | Block::ServerResult => self.server_tools = true,
+            _ => {}
+        }
+        self.cache_marks |= block.get("cache_control").exists();
+        block.get("content").items().iter().for_each(|inner| self.count(inner));
+    }
 }
 
 fn assistant_runs<'m, 'a>(messages: &'m mut [Message<'a>]) -> impl Iterator<Item = &'m mut [Message<'a>]> {

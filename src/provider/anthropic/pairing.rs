@@ -1,7 +1,7 @@
 //! Every call has an id of its own and is answered once, at the start of the next user message.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 
 use super::{Block, blocks};
@@ -14,7 +14,7 @@ const MAX_ID: usize = 128;
 
 pub fn pair(messages: &mut Vec<Message<'_>>, waiting: Option<Waiting>, report: &mut Report) {
     let mut rest = mem::replace(messages, Vec::with_capacity(messages.len())).into_iter().peekable();
-    let mut ids = BTreeSet::new();
+    let mut ids = HashSet::new();
     let mut replies = Vec::new();
     while let Some(first) = rest.peek().map(|message| message.index) {
         let (mut calls, mut index) = (Calls::default(), first);
@@ -38,12 +38,7 @@ pub fn result<'a>(id: Node<'a>, content: Node<'a>) -> Node<'a> {
     Node::object([("type", "tool_result".into()), ("tool_use_id", id), ("content", content)])
 }
 
-fn note_calls<'a>(
-    said: &mut Message<'a>,
-    calls: &mut Calls<'a>,
-    ids: &mut BTreeSet<Cow<'a, str>>,
-    report: &mut Report,
-) {
+fn note_calls<'a>(said: &mut Message<'a>, calls: &mut Calls<'a>, ids: &mut HashSet<Cow<'a, str>>, report: &mut Report) {
     for call in said.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
         let written = call.get("id").str();
         let fault = if is_plain(&written, MAX_ID) {

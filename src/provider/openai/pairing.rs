@@ -1,6 +1,6 @@
 //! Every call is answered once, straight after the message that makes it.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::mem;
 
 use crate::provider::calls::{Calls, Match, Waiting, fresh_id, orphan_blocks};
@@ -44,7 +44,7 @@ pub fn pair(request: &mut Request<'_>) {
 impl<'a> Step<'a> {
     fn of(assistant: &mut Message<'a>, report: &mut Report) -> Self {
         let mut step = Self { index: assistant.index, ..Self::default() };
-        let mut ids = BTreeSet::new();
+        let mut ids = HashSet::new();
         for call in assistant.node.items_mut("tool_calls") {
             let written = call.get("id").str();
             let fault = if !(1..=MAX_ID).contains(&written.chars().count()) {
