@@ -8,7 +8,7 @@ export interface BusEvent {
   seq: number;
 }
 
-type Stamped<T extends string, Fields = unknown> = { t: T; at: number; seq: number } & Fields;
+type Stamped<T extends string, Fields = unknown> = BusEvent & { t: T } & Fields;
 
 interface Reference {
   ref: string;
