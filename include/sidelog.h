@@ -6,7 +6,7 @@
  *   Nearly every function has one of three shapes: sidelog_pure, sidelog_open or sidelog_method. It takes `len` bytes
  *   of UTF-8 JSON, borrowed for the call, and returns a status. No input means {}, and unknown keys are ignored.
  *   On SIDELOG_OK, `out` holds the JSON result, which is null if there is none. On any other status, including one
- *   that this header does not list, it holds {code, message, line?, path?}.
+ *   that this header does not list, it holds {code, message, line?, path?, reason?}.
  *
  *   `out` is written once, at the end, so the input may point into it. A call that fails changes nothing, except
  *   that SIDELOG_IO may leave a torn line in a history file and sidelog_v1_log_append always consumes its bytes.
@@ -18,6 +18,16 @@
  *                     written, and no rule follows one deeper than 128 levels
  *   BAD_HANDLE        a handle that is closed or of another kind
  *   INTERNAL          a bug; it affects only the handle in use
+ *
+ * Reasons
+ *   `message` is for people, and its wording may change. Branch on the status, or on `reason`, which an error has for
+ *   these causes. Later releases add reasons, also to errors that have none today.
+ *   not-found         the file or directory at `path` does not exist
+ *   unknown-format    the file, or the name given as `format`, is of no format that this release reads
+ *   newer-version     the log or the state is in a later version of its format than this release reads
+ *   blank-question    the question has no text
+ *   no-model          neither the log nor `base` names a model
+ *   wrong-provider    the request or the stream is another provider's
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;

@@ -23,10 +23,44 @@ pub enum ErrorKind {
     Busy,
 }
 
+macro_rules! reasons {
+    ($($(#[$doc:meta])* $reason:ident = $word:literal,)*) => {
+        /// A cause that a host may want to branch on, where the status does not tell it from others.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Reason {
+            $($(#[$doc])* $reason,)*
+        }
+
+        impl Reason {
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$reason => $word,)*
+                }
+            }
+        }
+    };
+}
+
+// A word is promised for ever. `sidelog.h` lists each with its doc comment, which is one line.
+reasons! {
+    /// the file or directory at `path` does not exist
+    NotFound = "not-found",
+    /// the file, or the name given as `format`, is of no format that this release reads
+    UnknownFormat = "unknown-format",
+    /// the log or the state is in a later version of its format than this release reads
+    NewerVersion = "newer-version",
+    /// the question has no text
+    BlankQuestion = "blank-question",
+    /// neither the log nor `base` names a model
+    NoModel = "no-model",
+    /// the request or the stream is another provider's
+    WrongProvider = "wrong-provider",
+}
+
 impl ErrorKind {
     #[cold]
     pub fn because(self, message: impl Display) -> Error {
-        Error(Box::new(Detail { kind: self, message: message.to_string(), line: None, path: None }))
+        Error(Box::new(Detail { kind: self, reason: None, message: message.to_string(), line: None, path: None }))
     }
 }
 
@@ -37,6 +71,8 @@ pub struct Error(Box<Detail>);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Detail {
     kind: ErrorKind,
+    #[serde(skip)]
+    reason: Option<Reason>,
     message: String,
     line: Option<u64>,
     path: Option<String>,
@@ -45,7 +81,13 @@ struct Detail {
 impl Error {
     /// A failure to `action` (a verb, such as "read") the file at `path`.
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
-        ErrorKind::Io.because(format_args!("cannot {action} {}: {cause}", path.display())).in_file(path)
+        let error = ErrorKind::Io.because(format_args!("cannot {action} {}: {cause}", path.display())).in_file(path);
+        if cause.kind() == io::ErrorKind::NotFound { error.with_reason(Reason::NotFound) } else { error }
+    }
+
+    pub fn with_reason(mut self, reason: Reason) -> Self {
+        self.0.reason = Some(reason);
+        self
     }
 
     /// Names the place, such as `events[3]`, that the message is about.
@@ -72,6 +114,10 @@ impl Error {
 
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.0.reason
     }
 
     pub fn message(&self) -> &str {

@@ -1,10 +1,10 @@
-//! From C's pointers to Rust's values and back. Every entry point is one call of a function here.
+//! From C's pointers to Rust's values and back. Every call passes through a function here.
 //!
 //! # Safety
 //! These functions share the contract that `sidelog.h` states. Each pointer is null or valid: `input` for reading
 //! `len` bytes, `cx` as a live context, `handle` for writing, and `out` as a buffer that no other thread is using.
 
-#![deny(unsafe_op_in_unsafe_fn)]
+#![allow(unsafe_code)]
 
 use std::ffi::c_char;
 use std::io::Write;
@@ -15,11 +15,14 @@ use sidelog_abi::{self as abi, Buf};
 use super::buffer::Buffer;
 use super::panic;
 use crate::context::{Context, DEFAULT_MAX_BYTES, Kind};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::{Encode, Input, Output, object};
 
+/// What an entry point answers. It may borrow from the input.
+pub type Reply<'a> = Result<Output<'a>>;
+
 /// A successful result.
-pub fn reply<'a>(value: impl Encode) -> Result<Output<'a>> {
+pub fn reply<'a>(value: impl Encode) -> Reply<'a> {
     Ok(Output::of(value))
 }
 
@@ -27,7 +30,7 @@ pub unsafe fn pure<'a>(
     input: *const c_char,
     len: usize,
     out: *mut Buf,
-    call: impl FnOnce(Input<'a>) -> Result<Output<'a>>,
+    call: impl FnOnce(Input<'a>) -> Reply<'a>,
 ) -> i32 {
     // SAFETY: the pointers are as the module's contract requires.
     unsafe { respond(input, out, || call(borrow_input(input, len, DEFAULT_MAX_BYTES)?)) }
@@ -56,25 +59,43 @@ pub unsafe fn open<'a, K: Kind>(
     }
 }
 
-pub unsafe fn method<'a, K: Kind>(
+/// An entry point that is given a handle. `On` tells the two ways of writing one apart, and is always inferred.
+pub trait Method<'a, On> {
+    fn call(self, cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a>;
+}
+
+/// Most take the handle's state, which is locked for the call.
+impl<'a, K: Kind, F: FnOnce(&mut K, Input<'a>) -> Reply<'a>> Method<'a, K> for F {
+    fn call(self, cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+        cx.with(handle, |state| self(state, input))
+    }
+}
+
+/// One that delivers events, or changes the table of handles, takes the context and the id.
+impl<'a, F: FnOnce(&Context, u64, Input<'a>) -> Reply<'a>> Method<'a, Context> for F {
+    fn call(self, cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+        self(cx, handle, input)
+    }
+}
+
+pub unsafe fn method<'a, On>(
     cx: *mut abi::Context,
     handle: u64,
     input: *const c_char,
     len: usize,
     out: *mut Buf,
-    call: impl FnOnce(&mut K, Input<'a>) -> Result<Output<'a>>,
+    method: impl Method<'a, On>,
 ) -> i32 {
     // SAFETY: the pointers are as the module's contract requires.
-    unsafe { in_context(cx, input, len, out, |cx, input| cx.with(handle, |state| call(state, input))) }
+    unsafe { in_context(cx, input, len, out, |cx, input| method.call(cx, handle, input)) }
 }
 
-/// For a call that needs more of the context than one locked handle.
-pub unsafe fn in_context<'a>(
+unsafe fn in_context<'a>(
     cx: *mut abi::Context,
     input: *const c_char,
     len: usize,
     out: *mut Buf,
-    call: impl FnOnce(&Context, Input<'a>) -> Result<Output<'a>>,
+    call: impl FnOnce(&Context, Input<'a>) -> Reply<'a>,
 ) -> i32 {
     // SAFETY: the pointers are as the module's contract requires.
     unsafe {
@@ -110,7 +131,7 @@ pub fn null(name: &str) -> Error {
 }
 
 /// Runs `call` behind the panic boundary, then writes its result or its error to `out`.
-pub unsafe fn respond<'a>(input: *const c_char, out: *mut Buf, call: impl FnOnce() -> Result<Output<'a>>) -> i32 {
+pub unsafe fn respond<'a>(input: *const c_char, out: *mut Buf, call: impl FnOnce() -> Reply<'a>) -> i32 {
     if out.is_null() {
         return abi::INVALID_ARGUMENT;
     }
@@ -120,7 +141,7 @@ pub unsafe fn respond<'a>(input: *const c_char, out: *mut Buf, call: impl FnOnce
 }
 
 /// Not generic, so that the entry points share one copy of it.
-unsafe fn write_result(input: *const c_char, out: &mut Buf, result: Result<Output<'_>>) -> i32 {
+unsafe fn write_result(input: *const c_char, out: &mut Buf, result: Reply<'_>) -> i32 {
     // SAFETY: `out` is as the module's contract requires.
     let earlier = unsafe { Buffer::take(out) };
     // The result may borrow from the input, and the input may be the earlier result. Then that must outlive the copy.
@@ -136,8 +157,13 @@ unsafe fn write_result(input: *const c_char, out: &mut Buf, result: Result<Outpu
     let status = written.map_or_else(
         |error| {
             let code = status_of(error.kind());
-            let report =
-                object! { "code": code, "message": error.message(), "line": error.line(), "path": error.path() };
+            let report = object! {
+                "code": code,
+                "message": error.message(),
+                "line": error.line(),
+                "path": error.path(),
+                "reason": error.reason().map(Reason::word),
+            };
             // Without memory even for the error, the status alone has to do.
             let _ = write(&Output::of(report));
             code
@@ -172,10 +198,11 @@ mod tests {
         let mut out = Buf::EMPTY;
         // SAFETY: the context and the buffer are live, and there is no input.
         unsafe {
-            let status = method(ptr::from_ref(cx) as _, handle, ptr::null(), 0, &mut out, |_: &mut LiveBuffer, _| {
-                work();
-                reply(())
-            });
+            let status =
+                method(ptr::from_ref(cx) as _, handle, ptr::null(), 0, &mut out, |_: &mut LiveBuffer, _: Input| {
+                    work();
+                    reply(())
+                });
             let text = std::ffi::CStr::from_ptr(out.ptr).to_str().unwrap().to_owned();
             drop(Buffer::take(&mut out));
             (status, text)

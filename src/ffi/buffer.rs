@@ -1,6 +1,6 @@
 //! Writing into the host's `sidelog_buf`.
 
-#![deny(unsafe_op_in_unsafe_fn)]
+#![allow(unsafe_code)]
 
 use std::io::{self, Write};
 use std::{mem, ptr};

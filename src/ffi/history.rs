@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::prelude::*;
+use super::boundary::{Reply, reply};
+use crate::error::Result;
 use crate::history::{self, History, Record};
-use crate::json::Object;
+use crate::json::{Input, Object};
 
 /// # History
 ///
@@ -13,18 +14,9 @@ use crate::json::Object;
 /// returns.
 ///
 /// Input:  {dir, sync?}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_open(
-    cx: *mut Context,
-    input: *const c_char,
-    len: usize,
-    handle: *mut u64,
-    out: *mut Buf,
-) -> i32 {
-    open(cx, input, len, handle, out, |input| {
-        let args = input.args()?;
-        History::open(&args.required::<Cow<str>>("dir")?, args.optional("sync")?.unwrap_or(false))
-    })
+pub fn history_open(input: Input<'_>) -> Result<History> {
+    let args = input.args()?;
+    History::open(&args.required::<Cow<str>>("dir")?, args.optional("sync")?.unwrap_or(false))
 }
 
 /// Adds one record to a session. Once this has returned, the record survives a killed process. `ts` is the current time
@@ -42,19 +34,10 @@ pub unsafe extern "C" fn sidelog_v1_history_open(
 /// Input:  {sessionId, record, opts}
 /// Result: null
 /// Errors: IO, after which the record is not stored
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_append(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        let args = input.args()?;
-        let record = Record::new(&args.required::<Cow<str>>("record")?, args.required::<Object>("opts")?.0)?;
-        reply(history.append(&args.required("sessionId")?, record, input.max_bytes)?)
-    })
+pub fn history_append<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let record = Record::new(&args.required::<Cow<str>>("record")?, args.required::<Object>("opts")?.0)?;
+    reply(history.append(&args.required("sessionId")?, record, input.max_bytes)?)
 }
 
 /// A session's events, each with its `turnIndex`. A reply that was stored again as it grew is one event, and so is an
@@ -63,17 +46,8 @@ pub unsafe extern "C" fn sidelog_v1_history_append(
 /// Input:  {sessionId}
 /// Result: {sessionId, events, committedSourceIds}, or null if there are no events
 /// Errors: IO; TOO_LARGE
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_get(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        history.get(&input.args()?.required("sessionId")?, input.max_bytes)
-    })
+pub fn history_get<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    history.get(&input.args()?.required("sessionId")?, input.max_bytes)
 }
 
 /// The first user message, trimmed. Nothing after it is read.
@@ -81,17 +55,8 @@ pub unsafe extern "C" fn sidelog_v1_history_get(
 /// Input:  {sessionId}
 /// Result: a string, or null if there is no such message or it is blank
 /// Errors: IO; TOO_LARGE
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_first_user_text(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        reply(history.first_user_text(&input.args()?.required("sessionId")?, input.max_bytes)?)
-    })
+pub fn history_first_user_text<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    reply(history.first_user_text(&input.args()?.required("sessionId")?, input.max_bytes)?)
 }
 
 /// Whether a user message with this `sourceId` is stored.
@@ -99,18 +64,9 @@ pub unsafe extern "C" fn sidelog_v1_history_first_user_text(
 /// Input:  {sessionId, sourceId}
 /// Result: true or false
 /// Errors: IO; TOO_LARGE
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_has_user_source_id(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        let args = input.args()?;
-        reply(history.has_user_source_id(&args.required("sessionId")?, &args.required("sourceId")?, input.max_bytes)?)
-    })
+pub fn history_has_user_source_id<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    reply(history.has_user_source_id(&args.required("sessionId")?, &args.required("sourceId")?, input.max_bytes)?)
 }
 
 /// Rewinds a session: removes the user message `turnIndex`, counting from 0, its edit markers and all that follows it.
@@ -119,18 +75,9 @@ pub unsafe extern "C" fn sidelog_v1_history_has_user_source_id(
 /// Input:  {sessionId, turnIndex}
 /// Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn
 /// Errors: IO; TOO_LARGE
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_truncate_from_turn(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        let args = input.args()?;
-        history.truncate_from_turn(&args.required("sessionId")?, args.required("turnIndex")?, input.max_bytes)
-    })
+pub fn history_truncate_from_turn<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    history.truncate_from_turn(&args.required("sessionId")?, args.required("turnIndex")?, input.max_bytes)
 }
 
 /// Deletes a session's file, if it has one.
@@ -138,35 +85,17 @@ pub unsafe extern "C" fn sidelog_v1_history_truncate_from_turn(
 /// Input:  {sessionId}
 /// Result: null
 /// Errors: IO
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_clear(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        reply(history.clear(&input.args()?.required("sessionId")?, input.max_bytes)?)
-    })
+pub fn history_clear<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    reply(history.clear(&input.args()?.required("sessionId")?, input.max_bytes)?)
 }
 
 /// Syncs to the disk every change made through this store, so that it survives a power cut. Closing does not.
 ///
 /// Result: null
 /// Errors: IO
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_flush(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        input.args()?;
-        reply(history.flush()?)
-    })
+pub fn history_flush<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    input.args()?;
+    reply(history.flush()?)
 }
 
 /// The lines of a session's file that `sidelog_v1_history_get` skips, blank ones aside. `line` counts from 1; `offset`
@@ -175,17 +104,8 @@ pub unsafe extern "C" fn sidelog_v1_history_flush(
 /// Input:  {sessionId}
 /// Result: [{line, offset, bytes, reason}]
 /// Errors: IO; TOO_LARGE
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_skipped(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        reply(history.skipped(&input.args()?.required("sessionId")?, input.max_bytes)?)
-    })
+pub fn history_skipped<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    reply(history.skipped(&input.args()?.required("sessionId")?, input.max_bytes)?)
 }
 
 /// The directory's sessions, the latest changed first. `title` is the first user message on one short line, or null,
@@ -194,18 +114,9 @@ pub unsafe extern "C" fn sidelog_v1_history_skipped(
 ///
 /// Result: [{sessionId, title, modifiedAt, bytes, file, error?}]
 /// Errors: IO
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_history_list(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |history: &mut History, input| {
-        input.args()?;
-        reply(history.list(input.max_bytes)?)
-    })
+pub fn history_list<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    input.args()?;
+    reply(history.list(input.max_bytes)?)
 }
 
 /// A tool call's input on one line of at most 120 UTF-16 units: its command, path or the like, or else its JSON text.
@@ -213,7 +124,6 @@ pub unsafe extern "C" fn sidelog_v1_history_list(
 ///
 /// Input:  {input?}
 /// Result: a string
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_summarize_tool_input(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(history::summarize_tool_input(input.args()?.get("input"))))
+pub fn summarize_tool_input(input: Input<'_>) -> Reply<'_> {
+    reply(history::summarize_tool_input(input.args()?.get("input")))
 }

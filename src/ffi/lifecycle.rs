@@ -1,26 +1,17 @@
-//! Entry points for the library itself, buffers, contexts and closing.
+//! Entry points for the library itself, buffers and contexts. Most have a C signature of their own.
 
-#![deny(unsafe_op_in_unsafe_fn)]
+#![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
-use sidelog_abi::{self as abi, Api, Deliver};
+use sidelog_abi::{self as abi, Buf, Deliver};
 
-use super::boundary::{borrow_context, borrow_input, null, respond};
+use super::boundary::{Reply, borrow_context, borrow_input, null, pure, reply, respond};
 use super::buffer::Buffer;
-use super::prelude::*;
-use super::{API, panic};
-use crate::context::{self, DEFAULT_MAX_BYTES};
-
-/// # The library
-///
-/// The function table of the major version `major`, or NULL if this library does not have it. It lives as long as
-/// the library stays loaded.
-#[unsafe(no_mangle)]
-pub extern "C" fn sidelog_get_api(major: u32) -> *const Api {
-    if major == abi::MAJOR { &API } else { ptr::null() }
-}
+use super::panic;
+use crate::context::{self, Context, DEFAULT_MAX_BYTES};
+use crate::json::Input;
 
 /// The optional interface called `name`, or NULL if this library does not have it. The only one so far is for the
 /// Rust loader: "sidelog.layout.abi_stable-0.11", the table's type.
@@ -57,7 +48,7 @@ pub unsafe extern "C" fn sidelog_v1_context_new(
     len: usize,
     deliver: Deliver,
     user: *mut c_void,
-    cx: *mut *mut Context,
+    cx: *mut *mut abi::Context,
     out: *mut Buf,
 ) -> i32 {
     let user = user.expose_provenance();
@@ -78,7 +69,7 @@ pub unsafe extern "C" fn sidelog_v1_context_new(
                 return Err(null("cx"));
             }
             let max_bytes = options.args()?.optional("maxBytes")?.unwrap_or(DEFAULT_MAX_BYTES);
-            cx.write(Box::into_raw(Box::new(context::Context::new(max_bytes, deliver))).cast());
+            cx.write(Box::into_raw(Box::new(Context::new(max_bytes, deliver))).cast());
             reply(())
         })
     }
@@ -86,10 +77,10 @@ pub unsafe extern "C" fn sidelog_v1_context_new(
 
 /// Frees a context and every handle in it. NULL is allowed. No other call on `cx` may be in flight, or follow.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_context_free(cx: *mut Context) {
+pub unsafe extern "C" fn sidelog_v1_context_free(cx: *mut abi::Context) {
     if !cx.is_null() {
         // SAFETY: `cx` came from `context_new`, and nothing else uses it any more.
-        let cx = unsafe { Box::from_raw(cx.cast::<context::Context>()) };
+        let cx = unsafe { Box::from_raw(cx.cast::<Context>()) };
         let _ = panic::catch(|| {
             drop(cx);
             Ok(())
@@ -102,7 +93,7 @@ pub unsafe extern "C" fn sidelog_v1_context_free(cx: *mut Context) {
 /// Result: opaque bytes, not JSON; they may hold NULs
 /// Errors: BUSY while another call on `cx` or a delivery is in flight
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_context_export(cx: *mut Context, out: *mut Buf) -> i32 {
+pub unsafe extern "C" fn sidelog_v1_context_export(cx: *mut abi::Context, out: *mut Buf) -> i32 {
     if out.is_null() {
         return abi::INVALID_ARGUMENT;
     }
@@ -123,7 +114,7 @@ pub unsafe extern "C" fn sidelog_v1_context_export(cx: *mut Context, out: *mut B
 /// Errors: INVALID_ARGUMENT for a used context, BAD_INPUT for damaged state, UNSUPPORTED for a later release's
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sidelog_v1_context_import(
-    cx: *mut Context,
+    cx: *mut abi::Context,
     state: *const c_char,
     len: usize,
     out: *mut Buf,
@@ -136,14 +127,6 @@ pub unsafe extern "C" fn sidelog_v1_context_import(
 /// way may still arrive. A bus takes its subscriptions with it. An id that is already closed gives OK.
 ///
 /// Result: null
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_close(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    // SAFETY: the pointers are as the boundary's contract requires.
-    unsafe { in_context(cx, input, len, out, |cx, _| reply(cx.close(handle)?)) }
+pub fn close<'a>(cx: &Context, handle: u64, _: Input<'a>) -> Reply<'a> {
+    reply(cx.close(handle)?)
 }

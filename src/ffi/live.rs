@@ -1,6 +1,8 @@
 //! Entry points for the chunks of a request that is still streaming.
 
-use super::prelude::*;
+use super::boundary::{Reply, reply};
+use crate::error::Result;
+use crate::json::Input;
 use crate::live::{self, LiveBuffer, LiveChunk};
 
 /// # Live chunks
@@ -9,15 +11,8 @@ use crate::live::{self, LiveBuffer, LiveChunk};
 /// default.
 ///
 /// Input:  {cap?}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_live_open(
-    cx: *mut Context,
-    input: *const c_char,
-    len: usize,
-    handle: *mut u64,
-    out: *mut Buf,
-) -> i32 {
-    open(cx, input, len, handle, out, |input| Ok(LiveBuffer::new(input.args()?.optional("cap")?)))
+pub fn live_open(input: Input<'_>) -> Result<LiveBuffer> {
+    Ok(LiveBuffer::new(input.args()?.optional("cap")?))
 }
 
 /// Takes in a `start`, `chunk` or `end` frame. A chunk that is out of order drops its attempt; other frames that make
@@ -25,36 +20,18 @@ pub unsafe extern "C" fn sidelog_v1_live_open(
 ///
 /// Input:  {sessionId, frame}
 /// Result: null
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_live_push(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |buffer: &mut LiveBuffer, input| {
-        let args = input.args()?;
-        buffer.push(&args.required("sessionId")?, args.required("frame")?);
-        reply(())
-    })
+pub fn live_push<'a>(buffer: &mut LiveBuffer, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    buffer.push(&args.required("sessionId")?, args.required("frame")?);
+    reply(())
 }
 
 /// The chunks of a session's current attempt, oldest first. Other calls take them as `live`.
 ///
 /// Input:  {sessionId}
 /// Result: [{attemptId, turn, step, index, time, chunk}]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_live_chunks(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |buffer: &mut LiveBuffer, input| {
-        reply(buffer.chunks(&input.args()?.required("sessionId")?))
-    })
+pub fn live_chunks<'a>(buffer: &mut LiveBuffer, input: Input<'a>) -> Reply<'a> {
+    reply(buffer.chunks(&input.args()?.required("sessionId")?))
 }
 
 /// Live chunks as `assistant/live-chunk` rows, numbered after the last durable seq, which may be -1. Real events will
@@ -62,10 +39,7 @@ pub unsafe extern "C" fn sidelog_v1_live_chunks(
 ///
 /// Input:  {chunks, tailSeq}
 /// Result: [row]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_live_events_of(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let args = input.args()?;
-        reply(live::rows(&LiveChunk::read_all(args.required("chunks")?), args.required("tailSeq")?))
-    })
+pub fn live_events_of(input: Input<'_>) -> Reply<'_> {
+    let args = input.args()?;
+    reply(live::rows(&LiveChunk::read_all(args.required("chunks")?), args.required("tailSeq")?))
 }

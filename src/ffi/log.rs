@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::prelude::*;
+use super::boundary::{Reply, reply};
+use crate::error::Result;
 use crate::import::{Format, OpenLog};
-use crate::json::{Array, OrNull, object};
+use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
 use crate::log;
 use crate::side::{self, Fork, thread};
@@ -17,19 +18,10 @@ use crate::side::{self, Fork, thread};
 ///
 /// Input:  {path?, format?}
 /// Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_open(
-    cx: *mut Context,
-    input: *const c_char,
-    len: usize,
-    handle: *mut u64,
-    out: *mut Buf,
-) -> i32 {
-    open(cx, input, len, handle, out, |input| {
-        let args = input.args()?;
-        let format = args.optional::<Cow<str>>("format")?.map(|name| Format::named(&name)).transpose()?;
-        OpenLog::open(args.optional::<Cow<str>>("path")?.as_deref().map(Path::new), format, input.max_bytes)
-    })
+pub fn log_open(input: Input<'_>) -> Result<OpenLog> {
+    let args = input.args()?;
+    let format = args.optional::<Cow<str>>("format")?.map(|name| Format::named(&name)).transpose()?;
+    OpenLog::open(args.optional::<Cow<str>>("path")?.as_deref().map(Path::new), format, input.max_bytes)
 }
 
 /// Adds the format's raw lines, in pieces of any size. A line is held back until its LF. The bytes are consumed even
@@ -38,59 +30,34 @@ pub unsafe extern "C" fn sidelog_v1_log_open(
 /// Input:  lines, not a JSON document
 /// Result: {events, kept}: the number of events, and how many of the first are unchanged by this call
 /// Errors: BAD_INPUT once a turn has ended after a damaged line of a DSH log
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_append(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| reply(log.append(input.bytes, input.max_bytes)?))
+pub fn log_append<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    reply(log.append(input.bytes, input.max_bytes)?)
 }
 
 /// Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over.
 ///
 /// Result: {events, kept}
 /// Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_refresh(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        input.args()?;
-        reply(log.refresh(input.max_bytes)?)
-    })
+pub fn log_refresh<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    input.args()?;
+    reply(log.refresh(input.max_bytes)?)
 }
 
 /// Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
 /// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
 ///
 /// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_info(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        input.args()?;
-        let events = log.events();
-        reply(object! {
-            "format": log.format().name(),
-            "header": OrNull(log.header()),
-            "events": events.len(),
-            "openTurn": OrNull(events.open_turn().map(|start| start.number("turn"))),
-            "ownFrom": thread::history_start(events),
-            "boundaryDelivered": side::boundary_delivered(events),
-            "warnings": log.warnings(),
-        })
+pub fn log_info<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    input.args()?;
+    let events = log.events();
+    reply(object! {
+        "format": log.format().name(),
+        "header": OrNull(log.header()),
+        "events": events.len(),
+        "openTurn": OrNull(events.open_turn().map(|start| start.number("turn"))),
+        "ownFrom": thread::history_start(events),
+        "boundaryDelivered": side::boundary_delivered(events),
+        "warnings": log.warnings(),
     })
 }
 
@@ -98,37 +65,19 @@ pub unsafe extern "C" fn sidelog_v1_log_info(
 ///
 /// Input:  {from?, to?}
 /// Result: [event]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_events(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        let args = input.args()?;
-        let events = log.events().until(args.optional("to")?.unwrap_or(usize::MAX));
-        reply(Array(events.from(args.optional("from")?.unwrap_or(0))))
-    })
+pub fn log_events<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let events = log.events().until(args.optional("to")?.unwrap_or(usize::MAX));
+    reply(Array(events.from(args.optional("from")?.unwrap_or(0))))
 }
 
 /// The messages that a model sees after the first `at` events, with compaction and pruning applied.
 ///
 /// Input:  {at?}
 /// Result: [message]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_messages(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        let messages = log::messages(log.events().at(input.args()?.optional("at")?)?)?;
-        reply(Array(messages.iter().map(|message| message.json)))
-    })
+pub fn log_messages<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    let messages = log::messages(log.events().at(input.args()?.optional("at")?)?)?;
+    reply(Array(messages.iter().map(|message| message.json)))
 }
 
 /// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open
@@ -136,18 +85,9 @@ pub unsafe extern "C" fn sidelog_v1_log_messages(
 ///
 /// Input:  {at?, live?}
 /// Result: {keep, append, snapshot}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_fork(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        let args = input.args()?;
-        reply(Fork::of(log.events().at(args.optional("at")?)?, &LiveChunk::argument(&args)?))
-    })
+pub fn log_fork<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    reply(Fork::of(log.events().at(args.optional("at")?)?, &LiveChunk::argument(&args)?))
 }
 
 /// That fork as the log file of a new side thread, in the parent's format version. `id` is the child's session id, and
@@ -155,18 +95,9 @@ pub unsafe extern "C" fn sidelog_v1_log_fork(
 ///
 /// Input:  {at?, id?, question?}
 /// Result: JSON Lines, not a JSON document
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_child(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        let args = input.args()?;
-        let (id, question): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("id")?, args.optional("question")?);
-        let events = log.events().at(args.optional("at")?)?;
-        Ok(side::child_log(log.header(), events, id.as_deref(), question.as_deref()).into())
-    })
+pub fn log_child<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let (id, question): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("id")?, args.optional("question")?);
+    let events = log.events().at(args.optional("at")?)?;
+    Ok(side::child_log(log.header(), events, id.as_deref(), question.as_deref()).into())
 }

@@ -1,8 +1,8 @@
 //! Entry points for the requests and streams of model providers.
 
-use super::prelude::*;
+use super::boundary::{Reply, reply};
 use crate::import::OpenLog;
-use crate::json::{Json, Object};
+use crate::json::{Input, Json, Object};
 use crate::live::LiveChunk;
 use crate::provider::{self, Answer, Arguments, Provider, Question};
 
@@ -16,15 +16,12 @@ use crate::provider::{self, Answer, Arguments, Provider, Question};
 /// Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?}
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request or stream that is not this provider's; TOO_LARGE past its limit on messages
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_side_request(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let mut args = Arguments::parse(input)?;
-        let follow_up = args.optional("followUp")?.unwrap_or(false);
-        let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, follow_up)?;
-        let partial: Vec<Json> = args.optional("partial")?.unwrap_or_default();
-        provider::side_request(args.request()?, &partial, question)
-    })
+pub fn side_request(input: Input<'_>) -> Reply<'_> {
+    let mut args = Arguments::parse(input)?;
+    let follow_up = args.optional("followUp")?.unwrap_or(false);
+    let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, follow_up)?;
+    let partial: Vec<Json> = args.optional("partial")?.unwrap_or_default();
+    provider::side_request(args.request()?, &partial, question)
 }
 
 /// The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
@@ -33,22 +30,13 @@ pub unsafe extern "C" fn sidelog_v1_side_request(input: *const c_char, len: usiz
 /// Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: INVALID_ARGUMENT if neither the log nor `base` names a model
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_side_request(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        let args = input.args()?;
-        let provider = Provider::named(args.required("provider")?)?;
-        let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, false)?;
-        let Object(base) = args.optional("base")?.unwrap_or(Object(Json::EMPTY_OBJECT));
-        let (events, live) = (log.events().at(args.optional("at")?)?, LiveChunk::argument(&args)?);
-        provider::log_side_request(provider, events, &live, base, question)
-    })
+pub fn log_side_request<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let provider = Provider::named(args.required("provider")?)?;
+    let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, false)?;
+    let Object(base) = args.optional("base")?.unwrap_or(Object(Json::EMPTY_OBJECT));
+    let (events, live) = (log.events().at(args.optional("at")?)?, LiveChunk::argument(&args)?);
+    provider::log_side_request(provider, events, &live, base, question)
 }
 
 /// The rules that a request breaks. `index` is the position in `messages`, or null for the rest of the request.
@@ -56,9 +44,8 @@ pub unsafe extern "C" fn sidelog_v1_log_side_request(
 /// Input:  {provider, request}
 /// Result: {problems: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_check_request(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| Ok(Arguments::parse(input)?.request()?.check()))
+pub fn check_request(input: Input<'_>) -> Reply<'_> {
+    Ok(Arguments::parse(input)?.request()?.check())
 }
 
 /// The request with every problem repaired. A valid one comes back byte for byte.
@@ -66,9 +53,8 @@ pub unsafe extern "C" fn sidelog_v1_check_request(input: *const c_char, len: usi
 /// Input:  {provider, request}
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's or has no message; TOO_LARGE past its limit on messages
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_repair_request(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| Arguments::parse(input)?.request()?.repair())
+pub fn repair_request(input: Input<'_>) -> Reply<'_> {
+    Arguments::parse(input)?.request()?.repair()
 }
 
 /// The assistant message in a stream's payloads so far, fit to be appended to `messages`. It leaves out calls that are
@@ -77,11 +63,8 @@ pub unsafe extern "C" fn sidelog_v1_repair_request(input: *const c_char, len: us
 /// Input:  {provider, chunks}
 /// Result: {message, complete}
 /// Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_accumulate_stream(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let args = input.args()?;
-        let provider = Provider::named(args.required("provider")?)?;
-        reply(Answer::accumulate(provider, &args.required::<Vec<Json>>("chunks")?)?)
-    })
+pub fn accumulate_stream(input: Input<'_>) -> Reply<'_> {
+    let args = input.args()?;
+    let provider = Provider::named(args.required("provider")?)?;
+    reply(Answer::accumulate(provider, &args.required::<Vec<Json>>("chunks")?)?)
 }

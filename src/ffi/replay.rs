@@ -1,7 +1,9 @@
 //! Entry points for web events, the bus and SSE frames.
 
-use super::prelude::*;
-use crate::json::{Array, FromJson, Json, object};
+use super::boundary::{Reply, reply};
+use crate::context::Context;
+use crate::error::Result;
+use crate::json::{Array, FromJson, Input, Json, object};
 use crate::replay::{self, Bus, Frames, MAX_BUFFERED, QueueLimits, resume_point};
 
 /// A limit, which leaves room for at least one.
@@ -23,9 +25,8 @@ impl FromJson<'_> for Positive {
 /// Input:  {events}
 /// Result: [event]
 /// Errors: BAD_INPUT names the malformed event and its field
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_coalesce(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| replay::coalesce(input.text()?))
+pub fn coalesce(input: Input<'_>) -> Reply<'_> {
+    replay::coalesce(input.text()?)
 }
 
 /// The bytes to send on a `text/event-stream`: a gap frame if `missed` or `stale` calls for one, a frame for each
@@ -34,20 +35,17 @@ pub unsafe extern "C" fn sidelog_v1_coalesce(input: *const c_char, len: usize, o
 /// Input:  {events?, missed?, stale?, firstSeq?, lastSeq?, keepAlive?}
 /// Result: the frames, not JSON
 /// Errors: BAD_INPUT for an event that is malformed or has no `seq`
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_sse_frames(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let args = input.args()?;
-        let frames = Frames {
-            events: args.optional("events")?.unwrap_or_default(),
-            missed: args.optional("missed")?.unwrap_or(0),
-            stale: args.optional("stale")?.unwrap_or(false),
-            first_seq: args.optional("firstSeq")?,
-            last_seq: args.optional("lastSeq")?,
-            keep_alive: args.optional("keepAlive")?.unwrap_or(false),
-        };
-        frames.write()
-    })
+pub fn sse_frames(input: Input<'_>) -> Reply<'_> {
+    let args = input.args()?;
+    let frames = Frames {
+        events: args.optional("events")?.unwrap_or_default(),
+        missed: args.optional("missed")?.unwrap_or(0),
+        stale: args.optional("stale")?.unwrap_or(false),
+        first_seq: args.optional("firstSeq")?,
+        last_seq: args.optional("lastSeq")?,
+        keep_alive: args.optional("keepAlive")?.unwrap_or(false),
+    };
+    frames.write()
 }
 
 /// Opens a bus that holds the latest `capacity` events, 5000 by default, and numbers them from `lastSeq` + 1.
@@ -56,23 +54,14 @@ pub unsafe extern "C" fn sidelog_v1_sse_frames(input: *const c_char, len: usize,
 /// delivery is {"overflow":true,"after":N}: close it, and attach again after N.
 ///
 /// Input:  {capacity?, lastSeq?, maxQueued?, maxQueuedBytes?}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_open(
-    cx: *mut Context,
-    input: *const c_char,
-    len: usize,
-    handle: *mut u64,
-    out: *mut Buf,
-) -> i32 {
-    open(cx, input, len, handle, out, |input| {
-        let args = input.args()?;
-        let limit = |key, default| args.optional(key).map(|limit| limit.map_or(default, |Positive(limit)| limit));
-        let limits = QueueLimits {
-            events: limit("maxQueued", QueueLimits::DEFAULT.events)?,
-            bytes: limit("maxQueuedBytes", QueueLimits::DEFAULT.bytes)?,
-        };
-        Ok(Bus::new(limit("capacity", MAX_BUFFERED)?, args.optional("lastSeq")?.unwrap_or(0), limits))
-    })
+pub fn bus_open(input: Input<'_>) -> Result<Bus> {
+    let args = input.args()?;
+    let limit = |key, default| args.optional(key).map(|limit| limit.map_or(default, |Positive(limit)| limit));
+    let limits = QueueLimits {
+        events: limit("maxQueued", QueueLimits::DEFAULT.events)?,
+        bytes: limit("maxQueuedBytes", QueueLimits::DEFAULT.bytes)?,
+    };
+    Ok(Bus::new(limit("capacity", MAX_BUFFERED)?, args.optional("lastSeq")?.unwrap_or(0), limits))
 }
 
 /// Gives an event the next `seq`, and the time as `at` if it has none, then stores and delivers it. If a delivery on
@@ -81,32 +70,16 @@ pub unsafe extern "C" fn sidelog_v1_bus_open(
 /// Input:  a web event
 /// Result: the stamped event
 /// Errors: BAD_INPUT names the malformed field
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_emit(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    in_context(cx, input, len, out, |cx, input| reply(&*cx.with_deliveries(handle, |bus| bus.emit(input.text()?))?))
+pub fn bus_emit<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+    reply(&*cx.with_deliveries(handle, |bus| bus.emit(input.text()?))?)
 }
 
 /// The events held whose `seq` is above `after`, as they were emitted. A string `after` is read as a `Last-Event-ID`.
 ///
 /// Input:  {after?}
 /// Result: [event]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_since(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |bus: &mut Bus, input| {
-        reply(Array(bus.since(resume_point(&input.args()?)?).map(|event| event.json())))
-    })
+pub fn bus_since<'a>(bus: &mut Bus, input: Input<'a>) -> Reply<'a> {
+    reply(Array(bus.since(resume_point(&input.args()?)?).map(|event| event.json())))
 }
 
 /// The coalesced backlog for a client that has seen up to `after`, a number or a `Last-Event-ID`. `missed` counts
@@ -114,35 +87,17 @@ pub unsafe extern "C" fn sidelog_v1_bus_since(
 ///
 /// Input:  {after?}
 /// Result: {events, firstSeq, lastSeq, missed, stale}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_resume(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    in_context(cx, input, len, out, |cx, input| {
-        cx.with(handle, |bus: &mut Bus| Ok(bus.resume(resume_point(&input.args()?)?)))?.write(None)
-    })
+pub fn bus_resume<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+    cx.with(handle, |bus: &mut Bus| Ok(bus.resume(resume_point(&input.args()?)?)))?.write(None)
 }
 
 /// Subscribes to later events. They queue until `sidelog_v1_bus_start`; `sidelog_v1_close` ends the subscription.
 ///
 /// Result: {subscription}
 /// Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_subscribe(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    in_context(cx, input, len, out, |cx, input| {
-        let (subscription, _) = cx.subscribe(handle, |_| input.args())?;
-        reply(object! { "subscription": subscription })
-    })
+pub fn bus_subscribe<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+    let (subscription, _) = cx.subscribe(handle, |_| input.args())?;
+    reply(object! { "subscription": subscription })
 }
 
 /// Resumes and subscribes in one step, so that no event is lost or doubled in between. Send the backlog, then start
@@ -151,51 +106,24 @@ pub unsafe extern "C" fn sidelog_v1_bus_subscribe(
 /// Input:  {after?}
 /// Result: {events, firstSeq, lastSeq, missed, stale, subscription}
 /// Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_attach(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    in_context(cx, input, len, out, |cx, input| {
-        let (subscription, backlog) = cx.subscribe(handle, |bus| Ok(bus.resume(resume_point(&input.args()?)?)))?;
-        backlog.write(Some(subscription))
-    })
+pub fn bus_attach<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+    let (subscription, backlog) = cx.subscribe(handle, |bus| Ok(bus.resume(resume_point(&input.args()?)?)))?;
+    backlog.write(Some(subscription))
 }
 
 /// Starts the subscription `handle`: delivers what it has queued, and from then on each event as it is emitted.
 /// Starting twice is OK.
 ///
 /// Result: null
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_start(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    in_context(cx, input, len, out, |cx, input| {
-        input.args()?;
-        reply(cx.start(handle)?)
-    })
+pub fn bus_start<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+    input.args()?;
+    reply(cx.start(handle)?)
 }
 
 /// How many events the bus holds, the latest `seq`, and how many subscriptions it has that have not overflowed.
 ///
 /// Result: {length, lastSeq, watchers}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_bus_info(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |bus: &mut Bus, input| {
-        input.args()?;
-        reply(bus.info())
-    })
+pub fn bus_info<'a>(bus: &mut Bus, input: Input<'a>) -> Reply<'a> {
+    input.args()?;
+    reply(bus.info())
 }

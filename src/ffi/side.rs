@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::prelude::*;
-use crate::json::{Array, Object, object};
+use super::boundary::{Reply, reply};
+use crate::json::{Array, Input, Object, object};
 use crate::live::LiveChunk;
 use crate::log::Parsed;
 use crate::replay;
@@ -13,19 +13,16 @@ use crate::side::{self, Fork, thread};
 ///
 /// The constants of the four contracts, by name: SIDE_LABEL_PREFIX, SIDE_NEW_THREAD_TITLE, LABEL_MAX_CHARS,
 /// SIDE_BOUNDARY_PREFIX, SIDE_INJECTION_PLUGIN, SIDE_BOUNDARY_PROMPT and MAX_BUFFERED.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_constants(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        input.args()?;
-        reply(object! {
-            "SIDE_LABEL_PREFIX": thread::LABEL_PREFIX,
-            "SIDE_NEW_THREAD_TITLE": thread::NEW_THREAD_TITLE,
-            "LABEL_MAX_CHARS": thread::LABEL_MAX_CHARS,
-            "SIDE_BOUNDARY_PREFIX": side::BOUNDARY_PREFIX,
-            "SIDE_INJECTION_PLUGIN": side::INJECTION_PLUGIN,
-            "SIDE_BOUNDARY_PROMPT": side::BOUNDARY_PROMPT,
-            "MAX_BUFFERED": replay::MAX_BUFFERED,
-        })
+pub fn constants(input: Input<'_>) -> Reply<'_> {
+    input.args()?;
+    reply(object! {
+        "SIDE_LABEL_PREFIX": thread::LABEL_PREFIX,
+        "SIDE_NEW_THREAD_TITLE": thread::NEW_THREAD_TITLE,
+        "LABEL_MAX_CHARS": thread::LABEL_MAX_CHARS,
+        "SIDE_BOUNDARY_PREFIX": side::BOUNDARY_PREFIX,
+        "SIDE_INJECTION_PLUGIN": side::INJECTION_PLUGIN,
+        "SIDE_BOUNDARY_PROMPT": side::BOUNDARY_PROMPT,
+        "MAX_BUFFERED": replay::MAX_BUFFERED,
     })
 }
 
@@ -34,55 +31,44 @@ pub unsafe extern "C" fn sidelog_v1_constants(input: *const c_char, len: usize, 
 ///
 /// Input:  {events, live?}
 /// Result: {seed, snapshot}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_build_inheritance(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let (parent, args) = Parsed::events_of(input)?;
-        Ok(Fork::of(parent.events(), &LiveChunk::argument(&args)?).inheritance(&parent))
-    })
+pub fn build_inheritance(input: Input<'_>) -> Reply<'_> {
+    let (parent, args) = Parsed::events_of(input)?;
+    Ok(Fork::of(parent.events(), &LiveChunk::argument(&args)?).inheritance(&parent))
 }
 
 /// The open turn as text: its question, the output so far and its tool calls.
 ///
 /// Input:  {events, live?}
 /// Result: a string, or null if no turn is open or it has nothing to show
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_open_turn_snapshot(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let (log, args) = Parsed::events_of(input)?;
-        reply(side::open_turn_snapshot(log.events(), &LiveChunk::argument(&args)?))
-    })
+pub fn open_turn_snapshot(input: Input<'_>) -> Reply<'_> {
+    let (log, args) = Parsed::events_of(input)?;
+    reply(side::open_turn_snapshot(log.events(), &LiveChunk::argument(&args)?))
 }
 
 /// Whether a `tool/call` after the index `turnStart` (-1 for all) is still waiting for its result.
 ///
 /// Input:  {events, turnStart}
 /// Result: true or false
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_has_dangling_tool_call(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let (log, args) = Parsed::events_of(input)?;
-        let from = usize::try_from(args.required::<i64>("turnStart")? + 1).unwrap_or(0);
-        reply(side::has_dangling_tool_call(log.events(), from))
-    })
+pub fn has_dangling_tool_call(input: Input<'_>) -> Reply<'_> {
+    let (log, args) = Parsed::events_of(input)?;
+    let from = usize::try_from(args.required::<i64>("turnStart")? + 1).unwrap_or(0);
+    reply(side::has_dangling_tool_call(log.events(), from))
 }
 
 /// Whether a thread's log holds a boundary message of its own.
 ///
 /// Input:  {events}
 /// Result: true or false
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_boundary_delivered(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(side::boundary_delivered(Parsed::events_of(input)?.0.events())))
+pub fn boundary_delivered(input: Input<'_>) -> Reply<'_> {
+    reply(side::boundary_delivered(Parsed::events_of(input)?.0.events()))
 }
 
 /// Whether the data of a `user/message` is injected context, not a person's words.
 ///
 /// Input:  {data}
 /// Result: true or false
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_is_context_injection(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(side::is_context_injection(input.args()?.required("data")?)))
+pub fn is_context_injection(input: Input<'_>) -> Reply<'_> {
+    reply(side::is_context_injection(input.args()?.required("data")?))
 }
 
 /// The text to inject before a thread's first question: the boundary prompt, then the snapshot. A prompt of your own
@@ -90,90 +76,75 @@ pub unsafe extern "C" fn sidelog_v1_is_context_injection(input: *const c_char, l
 ///
 /// Input:  {snapshot?, boundaryPrompt?}
 /// Result: a string
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_boundary_message(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let args = input.args()?;
-        let (prompt, snapshot): (Option<Cow<str>>, Option<Cow<str>>) =
-            (args.optional("boundaryPrompt")?, args.optional("snapshot")?);
-        reply(side::boundary_message(prompt.as_deref(), snapshot.as_deref())?)
-    })
+pub fn boundary_message(input: Input<'_>) -> Reply<'_> {
+    let args = input.args()?;
+    let (prompt, snapshot): (Option<Cow<str>>, Option<Cow<str>>) =
+        (args.optional("boundaryPrompt")?, args.optional("snapshot")?);
+    reply(side::boundary_message(prompt.as_deref(), snapshot.as_deref())?)
 }
 
 /// A thread's title: "Side: " and the question on one line, in at most 48 code points.
 ///
 /// Input:  {question}
 /// Result: a string
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_side_label(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(thread::label(&input.args()?.required::<Cow<str>>("question")?)))
+pub fn side_label(input: Input<'_>) -> Reply<'_> {
+    reply(thread::label(&input.args()?.required::<Cow<str>>("question")?))
 }
 
 /// The side threads of one session, among the host's session summaries.
 ///
 /// Input:  {byId, sessionId}
 /// Result: [{id, title, running}]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_side_thread_rows(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let args = input.args()?;
-        reply(thread::rows(args.required::<Object>("byId")?.0, &args.required("sessionId")?))
-    })
+pub fn side_thread_rows(input: Input<'_>) -> Reply<'_> {
+    let args = input.args()?;
+    reply(thread::rows(args.required::<Object>("byId")?.0, &args.required("sessionId")?))
 }
 
 /// What follows the newest `session/end-seed`. A resume moves that marker; see `sidelog_v1_thread_history`.
 ///
 /// Input:  {events}
 /// Result: [event]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_thread_own_log_events(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(Array(thread::own_events(Parsed::events_of(input)?.0.events()))))
+pub fn thread_own_log_events(input: Input<'_>) -> Reply<'_> {
+    reply(Array(thread::own_events(Parsed::events_of(input)?.0.events())))
 }
 
 /// All the events that a thread logged itself, however often it was resumed, without markers.
 ///
 /// Input:  {events}
 /// Result: [event]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_thread_history(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(Array(thread::history(Parsed::events_of(input)?.0.events()))))
+pub fn thread_history(input: Input<'_>) -> Reply<'_> {
+    reply(Array(thread::history(Parsed::events_of(input)?.0.events())))
 }
 
 /// Like `sidelog_v1_thread_own_log_events`, for entries of the form {event}.
 ///
 /// Input:  {entries}
 /// Result: [event]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_thread_own_events(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(Array(thread::own_events(Parsed::entries_of(input)?.events()))))
+pub fn thread_own_events(input: Input<'_>) -> Reply<'_> {
+    reply(Array(thread::own_events(Parsed::entries_of(input)?.events())))
 }
 
 /// Whether a turn has ended since the last marker, so that the thread can be saved as a session.
 ///
 /// Input:  {entries}
 /// Result: true or false
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_thread_has_completed_turn(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(thread::has_completed_turn(Parsed::entries_of(input)?.events())))
+pub fn thread_has_completed_turn(input: Input<'_>) -> Reply<'_> {
+    reply(thread::has_completed_turn(Parsed::entries_of(input)?.events()))
 }
 
 /// Whether the thread ends with a message that no finished turn has answered, which saving it would leave behind.
 ///
 /// Input:  {entries}
 /// Result: true or false
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_thread_trailing_pending(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| reply(thread::trailing_pending(Parsed::entries_of(input)?.events())))
+pub fn thread_trailing_pending(input: Input<'_>) -> Reply<'_> {
+    reply(thread::trailing_pending(Parsed::entries_of(input)?.events()))
 }
 
 /// The agent preset that a session runs: the last one selected, else its header's.
 ///
 /// Input:  {header, events}
 /// Result: a string or null
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_resolve_preset_id(input: *const c_char, len: usize, out: *mut Buf) -> i32 {
-    pure(input, len, out, |input| {
-        let (log, args) = Parsed::events_of(input)?;
-        reply(thread::preset_id(args.get("header"), log.events()))
-    })
+pub fn resolve_preset_id(input: Input<'_>) -> Reply<'_> {
+    let (log, args) = Parsed::events_of(input)?;
+    reply(thread::preset_id(args.get("header"), log.events()))
 }

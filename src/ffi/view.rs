@@ -1,7 +1,8 @@
 //! The entry point for views of a log.
 
-use super::prelude::*;
+use super::boundary::Reply;
 use crate::import::OpenLog;
+use crate::json::Input;
 use crate::live::LiveChunk;
 
 /// # Views
@@ -16,18 +17,9 @@ use crate::live::LiveChunk;
 ///
 /// Input:  {as, from?, live?}
 /// Result: {items, next}
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sidelog_v1_log_view(
-    cx: *mut Context,
-    handle: u64,
-    input: *const c_char,
-    len: usize,
-    out: *mut Buf,
-) -> i32 {
-    method(cx, handle, input, len, out, |log: &mut OpenLog, input| {
-        let args = input.args()?;
-        let (view, from) = (args.required("as")?, args.optional("from")?.unwrap_or(0));
-        let (events, cursors) = log.events_and_cursors();
-        cursors.view(events, view, from, &LiveChunk::argument(&args)?, input.max_bytes)
-    })
+pub fn log_view<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let (view, from) = (args.required("as")?, args.optional("from")?.unwrap_or(0));
+    let (events, cursors) = log.events_and_cursors();
+    cursors.view(events, view, from, &LiveChunk::argument(&args)?, input.max_bytes)
 }
