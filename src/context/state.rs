@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Handle, Table};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::MAX_SAFE_INTEGER;
 use crate::replay::Roster;
 
@@ -67,7 +67,7 @@ fn read(bytes: &[u8]) -> Result<State<Handle>> {
     let version = u32::from_le_bytes(*version);
     if version > STATE_VERSION {
         let newer = format_args!("the state has format {version}; this release reads formats up to {STATE_VERSION}");
-        return Err(ErrorKind::Unsupported.because(newer));
+        return Err(ErrorKind::Unsupported.because(newer).with_reason(Reason::NewerVersion));
     }
     let (body, sum) = rest.split_last_chunk().ok_or_else(|| damaged("it is cut short"))?;
     if crc32fast::hash(&bytes[..bytes.len() - sum.len()]) != u32::from_le_bytes(*sum) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::acp::AcpReader;
 use super::claude_code::ClaudeCodeReader;
 use super::codex::CodexReader;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Json, clip};
 use crate::log::{Draft, DshReader, Line, Warnings};
 
@@ -108,7 +108,7 @@ impl Format {
     pub fn named(name: &str) -> Result<Self> {
         let unknown = || format!("no log format is called `{}`; there are {}", clip(name, 40), Self::list());
         let found = Self::ALL.iter().copied().find(|format| format.name() == name);
-        found.ok_or_else(|| ErrorKind::Unsupported.because(unknown()))
+        found.ok_or_else(|| ErrorKind::Unsupported.because(unknown()).with_reason(Reason::UnknownFormat))
     }
 
     pub(super) fn list() -> String {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::Format;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::{Json, utf8};
 use crate::log::{Gain, Line, Lines};
 
@@ -50,7 +50,7 @@ impl Recognised {
             Ok(format) => *self = Self::As(format),
             Err(error) if matches!(self, Self::TooEarly) => {
                 let unknown = format_args!("not a log of a known format ({})", Format::list());
-                *self = Self::Foreign(error.at_line(line.number).within(unknown));
+                *self = Self::Foreign(error.at_line(line.number).within(unknown).with_reason(Reason::UnknownFormat));
             }
             Err(_) => {}
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::store::{LINE_KEYS, LineRow};
 use super::{Draft, Kind, Line, Warnings, packed, upgrade};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::{Json, Row};
 
 const NEWEST_VERSION: u64 = 4;
@@ -70,7 +70,7 @@ impl DshReader {
         let version = header.get("version").optional("version")?.unwrap_or(0);
         if version > NEWEST_VERSION {
             let why = format_args!("the log has format version {version}; this release reads 0 to {NEWEST_VERSION}");
-            return Err(ErrorKind::Unsupported.because(why));
+            return Err(ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion));
         }
         *self = if version == 0 { Self::Upgrading } else { Self::Reading };
         log.set_header(header.to_buf());

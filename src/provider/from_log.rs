@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::calls::{Missing, Waiting};
 use super::request::{Message, Role};
 use super::{Node, Provider, Question, Request, anthropic, message, openai, parse, stream, text_block};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Json, Output};
 use crate::live::LiveChunk;
 use crate::log::{self, Events, Kind, ToolResult};
@@ -118,7 +118,7 @@ impl<'a> Conversation<'a> {
         let model = base.get("model").or(own_model.unwrap_or_default());
         if !has_text(&model) {
             let why = r#"the log names no model; supply one in `base`, as {"model": NAME}"#;
-            return Err(ErrorKind::InvalidArgument.because(why));
+            return Err(ErrorKind::InvalidArgument.because(why).with_reason(Reason::NoModel));
         }
 
         let mut entries = seen.iter().filter_map(Entry::read).peekable();

@@ -1,7 +1,7 @@
 //! Refusing what no repair could make into a request for the provider that was named.
 
 use super::{ACCEPTED, Node, Provider};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Reason, Result};
 
 pub fn check_body(provider: Provider, body: &Node<'_>) -> Result<()> {
     let messages = body.get("messages");
@@ -22,9 +22,11 @@ pub fn check_message(provider: Provider, index: usize, message: &Node<'_>) -> Re
 /// The error for a request or a stream that shows a `sign` of the other provider.
 pub fn for_the_other(provider: Provider, what: &str, sign: &str) -> Error {
     let (named, other) = (provider.name(), provider.other().name());
-    ErrorKind::BadInput.because(format_args!(
-        "this is an {other} {what}, not an {named} one: it has {sign}. `provider` may be {ACCEPTED}"
-    ))
+    ErrorKind::BadInput
+        .because(format_args!(
+            "this is an {other} {what}, not an {named} one: it has {sign}. `provider` may be {ACCEPTED}"
+        ))
+        .with_reason(Reason::WrongProvider)
 }
 
 fn foreign_member(provider: Provider, body: &Node<'_>) -> Option<&'static str> {

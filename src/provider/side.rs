@@ -7,7 +7,7 @@ use super::calls::{Missing, Waiting};
 use super::report::{Rule, quoted};
 use super::request::{Message, Role};
 use super::{Answer, Node, Provider, Request, message};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Json, Output};
 use crate::side::boundary_message;
 
@@ -21,7 +21,9 @@ impl Question {
     pub fn new(text: Cow<'_, str>, boundary_prompt: Option<Cow<'_, str>>, follow_up: bool) -> Result<Self> {
         let (boundary, text) = (boundary_message(boundary_prompt.as_deref(), None)?, Node::of(text));
         if text.is_blank() {
-            return Err(ErrorKind::InvalidArgument.because("`question` is blank; it must have some text"));
+            return Err(ErrorKind::InvalidArgument
+                .because("`question` is blank; it must have some text")
+                .with_reason(Reason::BlankQuestion));
         }
         Ok(Self { boundary: (!follow_up).then_some(boundary), text })
     }

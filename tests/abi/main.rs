@@ -4,4 +4,5 @@ mod c_programs;
 mod conventions;
 mod frozen;
 mod header;
+mod reasons;
 mod symbols;

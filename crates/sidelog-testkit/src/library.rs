@@ -88,6 +88,7 @@ pub struct Failure {
     pub message: String,
     pub line: Option<u64>,
     pub path: Option<String>,
+    pub reason: Option<String>,
 }
 
 impl Reply {
