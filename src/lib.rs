@@ -15,6 +15,7 @@ mod import;
 mod json;
 mod live;
 mod log;
+mod model;
 mod provider;
 mod replay;
 mod side;

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::import::{Format, OpenLog};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
-use crate::log;
+use crate::model;
 use crate::side::{self, Fork, thread};
 
 /// # Logs
@@ -76,8 +76,8 @@ pub fn log_events<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 /// Input:  {at?}
 /// Result: [message]
 pub fn log_messages<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
-    let messages = log::messages(log.events().at(input.args()?.optional("at")?)?)?;
-    reply(Array(messages.iter().map(|message| message.json)))
+    let messages = model::visible_messages(log.events().at(input.args()?.optional("at")?)?)?;
+    reply(Array(messages.iter().map(|(_, message)| message.span)))
 }
 
 /// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open

@@ -1,10 +1,12 @@
 //! Entry points for the requests and streams of model providers.
 
-use super::boundary::{Reply, reply};
+use std::borrow::Cow;
+
+use super::boundary::Reply;
 use crate::import::OpenLog;
 use crate::json::{Input, Json, Object};
 use crate::live::LiveChunk;
-use crate::provider::{self, Answer, Arguments, Provider, Question};
+use crate::provider::{self, Arguments, Question};
 
 /// # Provider requests
 ///
@@ -21,7 +23,8 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
     let follow_up = args.optional("followUp")?.unwrap_or(false);
     let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, follow_up)?;
     let partial: Vec<Json> = args.optional("partial")?.unwrap_or_default();
-    provider::side_request(args.request()?, &partial, question)
+    let (dialect, request) = provider::read_arguments(&mut args)?;
+    provider::side_request(dialect, request, &partial, question)
 }
 
 /// The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
@@ -32,11 +35,11 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 /// Errors: INVALID_ARGUMENT if neither the log nor `base` names a model
 pub fn log_side_request<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let provider = Provider::named(args.required("provider")?)?;
+    let dialect = provider::named(&args.required::<Cow<str>>("provider")?)?;
     let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, false)?;
     let Object(base) = args.optional("base")?.unwrap_or(Object(Json::EMPTY_OBJECT));
     let (events, live) = (log.events().at(args.optional("at")?)?, LiveChunk::argument(&args)?);
-    provider::log_side_request(provider, events, &live, base, question)
+    provider::log_side_request(dialect, events, &live, base, question)
 }
 
 /// The rules that a request breaks. `index` is the position in `messages`, or null for the rest of the request.
@@ -45,7 +48,8 @@ pub fn log_side_request<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 /// Result: {problems: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's
 pub fn check_request(input: Input<'_>) -> Reply<'_> {
-    Ok(Arguments::parse(input)?.request()?.check())
+    let (dialect, request) = provider::read_arguments(&mut Arguments::parse(input)?)?;
+    Ok(provider::check(dialect, request))
 }
 
 /// The request with every problem repaired. A valid one comes back byte for byte.
@@ -54,7 +58,8 @@ pub fn check_request(input: Input<'_>) -> Reply<'_> {
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's or has no message; TOO_LARGE past its limit on messages
 pub fn repair_request(input: Input<'_>) -> Reply<'_> {
-    Arguments::parse(input)?.request()?.repair()
+    let (dialect, request) = provider::read_arguments(&mut Arguments::parse(input)?)?;
+    provider::repair(dialect, request)
 }
 
 /// The assistant message in a stream's payloads so far, fit to be appended to `messages`. It leaves out calls that are
@@ -65,6 +70,6 @@ pub fn repair_request(input: Input<'_>) -> Reply<'_> {
 /// Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
 pub fn accumulate_stream(input: Input<'_>) -> Reply<'_> {
     let args = input.args()?;
-    let provider = Provider::named(args.required("provider")?)?;
-    reply(Answer::accumulate(provider, &args.required::<Vec<Json>>("chunks")?)?)
+    let dialect = provider::named(&args.required::<Cow<str>>("provider")?)?;
+    provider::accumulate(dialect, &args.required::<Vec<Json>>("chunks")?)
 }

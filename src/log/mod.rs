@@ -1,4 +1,4 @@
-//! The session log: its events, an index over them, the files they come from, and what a model sees of them.
+//! The session log: its events, an index over them, and the files they come from.
 //!
 //! Events stay as the text they arrived in, packed rows and seq ranges included, and expand only as they are read.
 //! An event's seq is its position. [`Events`] is the one view that every rule reads, whether the text belongs to a
@@ -11,11 +11,9 @@ mod file;
 mod frames;
 mod index;
 mod lines;
-mod message;
 mod packed;
 mod ranges;
 mod store;
-mod surface;
 mod upgrade;
 mod warnings;
 
@@ -25,8 +23,6 @@ pub use events::{Events, Parsed};
 pub use file::{Gain, LogFile};
 pub use index::INBOX_TARGETS;
 pub use lines::{Line, Lines};
-pub use message::{Delta, ToolResult, is_failed_finish, texts};
-pub use packed::stream_chunks;
+pub use packed::timed;
 pub use store::{Draft, Store};
-pub use surface::{Message, messages};
 pub use warnings::Warnings;

@@ -1,4 +1,4 @@
-//! Runs of deltas that are stored as one record: packed rows in a file, and streams embedded in an event.
+//! Runs of deltas that are stored as one record: the packed rows of a file.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -46,28 +46,12 @@ impl Run<'_> {
 }
 
 /// Each member with its time. The first has no gap before it.
-fn timed<'a>(members: Vec<Json<'a>>, time0: i64, gaps: Vec<Json<'a>>) -> impl Iterator<Item = (i64, Json<'a>)> {
+pub fn timed<'a>(members: Vec<Json<'a>>, time0: i64, gaps: Vec<Json<'a>>) -> impl Iterator<Item = (i64, Json<'a>)> {
     let gaps = gaps.into_iter().map(|gap| gap.int().unwrap_or(0)).chain(std::iter::repeat(0));
     members
         .into_iter()
         .zip(gaps)
         .scan(time0, |time, (member, gap)| Some((std::mem::replace(time, time.saturating_add(gap)), member)))
-}
-
-/// The time and the chunk of each entry in the `stream` of an `assistant/message` or `assistant/attempt`.
-///
-/// Packed tool-call deltas are left out: they show nothing, and each would repeat the call's id and name.
-pub fn stream_chunks(stream: Json<'_>) -> impl Iterator<Item = (i64, JsonBuf)> {
-    stream.items().into_iter().flat_map(|record| {
-        let [kind, time, chunk, time0, gaps, texts] = record.pick(["type", "time", "chunk", "time0", "dt", "texts"]);
-        let single = kind.is("chunk").then(|| (time.int().unwrap_or(0), chunk.to_buf()));
-        let run = shape_of(kind).filter(|&shape| shape != TOOL_CALLS).into_iter().flat_map(move |shape| {
-            let run = Run { shape, index: Json::ABSENT, id: Json::ABSENT, name: Json::ABSENT };
-            timed(texts.items(), time0.int().unwrap_or(0), gaps.items())
-                .map(move |(time, text)| (time, run.chunk(text)))
-        });
-        single.into_iter().chain(run)
-    })
 }
 
 /// A line that stands for consecutive `assistant/chunk` events.

@@ -1,13 +1,13 @@
 //! Matching the calls of one model response with their results.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
 
 use sha2::{Digest, Sha256};
 
 use super::report::{Report, Rule, quoted};
-use super::{Node, into_blocks, text_block};
+use super::tree::{Node, into_blocks, is_blank_text, text_block};
 use crate::json::{Json, is_blank, object};
+use crate::model::{Ledger, Pairing};
 
 pub const NO_OUTPUT: &str = "(no output)";
 
@@ -44,48 +44,34 @@ impl Missing {
     }
 }
 
+/// Each call's message, and its id as it will be sent, under its id as it was written.
 #[derive(Default)]
-pub struct Calls<'a> {
-    /// Each call's message and its id as it will be sent, until it is answered.
-    open: Vec<Option<(usize, Cow<'a, str>)>>,
-    /// The places in `open` under each id as it was written. An id may be repeated.
-    places: BTreeMap<Cow<'a, str>, VecDeque<usize>>,
-}
-
-pub enum Match {
-    Call,
-    /// The call already has a result.
-    Repeat,
-    Orphan,
-}
+pub struct Calls<'a>(Ledger<(usize, Cow<'a, str>)>);
 
 impl<'a> Calls<'a> {
-    pub fn add(&mut self, index: usize, written: Cow<'a, str>, sent: Cow<'a, str>) {
-        self.places.entry(written).or_default().push_back(self.open.len());
-        self.open.push(Some((index, sent)));
+    pub fn add(&mut self, index: usize, written: &str, sent: Cow<'a, str>) {
+        self.0.open_another(&written.into(), (index, sent));
     }
 
     /// Finds the call that the member `key` of `result` names. If that call was renamed, the result follows it.
-    pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Match {
+    pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Pairing<(usize, Cow<'a, str>)> {
         let written = result.get(key).str();
-        let Some(places) = self.places.get_mut(&written) else { return Match::Orphan };
-        let Some((_, sent)) = places.pop_front().and_then(|place| self.open[place].take()) else {
-            return Match::Repeat;
-        };
-        if sent != written {
-            result.set(key, &*sent);
+        let pairing = self.0.answer(&(*written).into());
+        match &pairing {
+            Pairing::Call((_, sent)) if *sent != written => result.set(key, &**sent),
+            _ => {}
         }
-        Match::Call
+        pairing
     }
 
     /// The id and the text of a result for each call that has none.
     pub fn placeholders(self, rule: Rule, waiting: Option<Waiting>, report: &mut Report) -> Vec<[Node<'a>; 2]> {
-        let placeholder = |(index, id): (usize, Cow<str>)| {
+        let placeholder = |&(index, ref id): &(usize, Cow<str>)| {
             let reason = waiting.filter(|waiting| waiting.from <= index).map_or(Missing::Unknown, |it| it.reason);
-            report.add(rule, index, format_args!("call {} has no result", quoted(&id)), reason.repair());
+            report.add(rule, index, format_args!("call {} has no result", quoted(id)), reason.repair());
             [Node::of(id), reason.placeholder().into()]
         };
-        self.open.into_iter().flatten().map(placeholder).collect()
+        self.0.waiting().map(placeholder).collect()
     }
 }
 
@@ -94,10 +80,6 @@ pub fn orphan_blocks<'a>(id: &str, content: Node<'a>) -> Vec<Node<'a>> {
     let mut blocks = vec![text_block(&*format!("Result of an earlier tool call ({id}):"))];
     blocks.extend(into_blocks(content).into_iter().filter(|block| !is_blank_text(block)));
     blocks
-}
-
-pub fn is_blank_text(block: &Node<'_>) -> bool {
-    block.has_type("text") && block.get("text").is_blank()
 }
 
 fn is_name_char(c: char) -> bool {

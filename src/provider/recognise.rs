@@ -1,77 +1,75 @@
 //! Refusing what no repair could make into a request for the provider that was named.
 
-use super::{ACCEPTED, Node, Provider};
+use std::borrow::Cow;
+use std::mem;
+
+use super::dialect::Dialect;
+use super::dialects::{DIALECTS, choices, named};
+use super::request::{Message, Request};
+use super::tree::{Arguments, Node};
 use crate::error::{Error, ErrorKind, Reason, Result};
+use crate::json::Json;
 
-pub fn check_body(provider: Provider, body: &Node<'_>) -> Result<()> {
-    let messages = body.get("messages");
-    if !messages.is_array() {
-        let error = messages.json().mismatch("messages", "an array");
-        return Err(ErrorKind::BadInput.because(format_args!("{error}. Accepted is a request body for {ACCEPTED}")));
+/// A dialect, and what gave it away.
+type Sign = (&'static dyn Dialect, &'static str);
+
+/// A call's `provider`, and its `request` as one for that provider.
+pub fn read_arguments<'a>(args: &mut Arguments<'a>) -> Result<(&'static dyn Dialect, Request<'a>)> {
+    let dialect = named(&args.required::<Cow<str>>("provider")?)?;
+    Ok((dialect, read_request(dialect, args.request()?)?))
+}
+
+pub fn read_request<'a>(dialect: &dyn Dialect, mut body: Node<'a>) -> Result<Request<'a>> {
+    if !body.get("messages").is_array() {
+        let error = body.get("messages").json().mismatch("messages", "an array");
+        return Err(ErrorKind::BadInput.because(format_args!("{error}. Accepted is a request body for {}", choices())));
     }
-    foreign_member(provider, body).map_or(Ok(()), |sign| Err(for_the_other(provider, "request", sign)))
-}
-
-pub fn check_message(provider: Provider, index: usize, message: &Node<'_>) -> Result<()> {
-    if let Some(sign) = foreign_part(provider, message) {
-        return Err(for_the_other(provider, "request", &format!("{sign} in messages[{index}]")));
+    if let Some((other, sign)) = foreign(dialect, |other| other.sign_in_body(&body)) {
+        return Err(mistaken(dialect, other, "request", sign));
     }
-    check_shape(provider, message).map_err(|error| error.within(format_args!("messages[{index}]")))
-}
-
-/// The error for a request or a stream that shows a `sign` of the other provider.
-pub fn for_the_other(provider: Provider, what: &str, sign: &str) -> Error {
-    let (named, other) = (provider.name(), provider.other().name());
-    ErrorKind::BadInput
-        .because(format_args!(
-            "this is an {other} {what}, not an {named} one: it has {sign}. `provider` may be {ACCEPTED}"
-        ))
-        .with_reason(Reason::WrongProvider)
-}
-
-fn foreign_member(provider: Provider, body: &Node<'_>) -> Option<&'static str> {
-    let has = |key| !body.get(key).is_nullish();
-    let a_tool_has = |key| body.get("tools").items().iter().any(|tool| tool.get(key).exists());
-    match provider {
-        Provider::OpenAi if has("system") => Some("a top-level `system`"),
-        Provider::OpenAi if a_tool_has("input_schema") => Some("a tool with `input_schema`"),
-        Provider::Anthropic if has("max_completion_tokens") => Some("`max_completion_tokens`"),
-        Provider::Anthropic if a_tool_has("function") => Some("a tool with `function`"),
-        _ => None,
+    let nodes = mem::take(body.take("messages").edit_items());
+    let mut messages = Vec::with_capacity(nodes.len());
+    for (index, node) in nodes.into_iter().enumerate() {
+        if let Some((other, sign)) = foreign(dialect, |other| other.sign_in_message(&node)) {
+            return Err(mistaken(dialect, other, "request", &format!("{sign} in messages[{index}]")));
+        }
+        check_shape(dialect, &node).map_err(|error| error.within(format_args!("messages[{index}]")))?;
+        messages.push(Message::new(index, node));
     }
+    Ok(Request::new(body, messages))
 }
 
-pub fn foreign_part(provider: Provider, message: &Node<'_>) -> Option<&'static str> {
-    let mut blocks = message.get("content").items().iter();
-    match provider {
-        Provider::OpenAi => blocks.find_map(|block| match &*block.get("type").str() {
-            "tool_use" => Some("a `tool_use` block"),
-            "tool_result" => Some("a `tool_result` block"),
-            "redacted_thinking" => Some("a `redacted_thinking` block"),
-            "thinking" if block.get("signature").exists() => Some("a signed `thinking` block"),
-            "image" if block.get("source").exists() => Some("an `image` block"),
-            _ => None,
-        }),
-        Provider::Anthropic => match &*message.get("role").str() {
-            "tool" => Some("the role `tool`"),
-            "developer" => Some("the role `developer`"),
-            _ if !message.get("tool_calls").items().is_empty() => Some("`tool_calls`"),
-            _ => blocks.any(|block| block.has_type("image_url")).then_some("an `image_url` part"),
-        },
+/// The first payload that is plainly some dialect's decides.
+pub fn check_payloads(dialect: &dyn Dialect, payloads: &[Json<'_>]) -> Result<()> {
+    let sender = |payload: &Json| DIALECTS.into_iter().find_map(|it| Some((it, it.sign_in_payload(*payload)?)));
+    match payloads.iter().find_map(sender) {
+        Some((other, sign)) if other.name() != dialect.name() => Err(mistaken(dialect, other, "stream", sign)),
+        _ => Ok(()),
     }
 }
 
-fn check_shape(provider: Provider, message: &Node<'_>) -> Result<()> {
-    let roles: &[&str] = match provider {
-        Provider::OpenAi => &["user", "assistant", "tool", "system", "developer", "function"],
-        Provider::Anthropic => &["user", "assistant", "system"],
-    };
+pub fn check_answer(dialect: &dyn Dialect, message: &Node<'_>) -> Result<()> {
+    let sign = foreign(dialect, |other| other.sign_in_message(message));
+    sign.map_or(Ok(()), |(other, sign)| Err(mistaken(dialect, other, "stream", sign)))
+}
+
+fn foreign(dialect: &dyn Dialect, sign: impl Fn(&dyn Dialect) -> Option<&'static str>) -> Option<Sign> {
+    DIALECTS.into_iter().filter(|other| other.name() != dialect.name()).find_map(|other| Some((other, sign(other)?)))
+}
+
+fn mistaken(named: &dyn Dialect, other: &dyn Dialect, what: &str, sign: &str) -> Error {
+    let (named, other) = (named.name(), other.name());
+    let why = format!("this is an {other} {what}, not an {named} one: it has {sign}. `provider` may be {}", choices());
+    ErrorKind::BadInput.because(why).with_reason(Reason::WrongProvider)
+}
+
+fn check_shape(dialect: &dyn Dialect, message: &Node<'_>) -> Result<()> {
     let (role, content) = (message.get("role"), message.get("content"));
     if !message.is_object() {
         return Err(message.json().mismatch("message", "an object"));
     }
-    if !roles.iter().any(|name| role.is(name)) {
-        return Err(role.json().mismatch("role", &format!("one of {}", roles.join(", "))));
+    if !dialect.roles().iter().any(|name| role.is(name)) {
+        return Err(role.json().mismatch("role", &format!("one of {}", dialect.roles().join(", "))));
     }
     if !content.json().is_string() {
         check_list("content", content, "a string or an array")?;

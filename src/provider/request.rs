@@ -1,21 +1,17 @@
 //! A request under repair, and the rules that both providers have.
 
-use std::mem;
-
 use super::calls::Waiting;
 use super::report::{Report, Rule};
-use super::{Node, Provider, anthropic, into_blocks, openai, recognise};
-use crate::error::{ErrorKind, Result};
-use crate::json::{Json, Output, object};
+use super::tree::{Node, into_blocks};
+use crate::json::Json;
 
 pub struct Request<'a> {
-    pub(super) provider: Provider,
     /// Everything but the messages.
-    pub(super) body: Node<'a>,
-    pub(super) messages: Vec<Message<'a>>,
-    pub(super) report: Report,
+    pub body: Node<'a>,
+    pub messages: Vec<Message<'a>>,
+    pub report: Report,
     /// The calls that are known to have no result yet, as opposed to having lost it.
-    pub(super) waiting: Option<Waiting>,
+    pub waiting: Option<Waiting>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,74 +39,17 @@ pub enum Purpose {
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn read(provider: Provider, mut body: Node<'a>) -> Result<Self> {
-        recognise::check_body(provider, &body)?;
-        let nodes = mem::take(body.take("messages").edit_items());
-        let mut messages = Vec::with_capacity(nodes.len());
-        for (index, node) in nodes.into_iter().enumerate() {
-            recognise::check_message(provider, index, &node)?;
-            messages.push(Message::new(index, node));
-        }
-        Ok(Self { provider, body, messages, report: Report::default(), waiting: None })
+    pub fn new(body: Node<'a>, messages: Vec<Message<'a>>) -> Self {
+        Self { body, messages, report: Report::default(), waiting: None }
     }
 
-    /// `{problems}`.
-    pub fn check(mut self) -> Output<'a> {
-        self.apply_rules(Purpose::Check);
-        if let Some((rule, _, fault)) = self.beyond_repair() {
-            self.report.add(rule, None, fault, "");
-        }
-        Output::of(object! { "problems": self.report.problems() })
-    }
-
-    /// `{request, repairs}`.
-    pub fn repair(self) -> Result<Output<'a>> {
-        let original = self.body.span();
-        self.repair_or_keep(original)
-    }
-
-    /// `original` is what to return if no rule is broken. It is absent for a request that was made or added to.
-    pub(super) fn repair_or_keep(mut self, original: Json<'a>) -> Result<Output<'a>> {
-        self.apply_rules(Purpose::Repair);
-        if let Some((rule, kind, fault)) = self.beyond_repair() {
-            return Err(kind.because(format_args!("rule {rule:?}: {fault}")));
-        }
-        let mut out = Output::default();
-        out.push_raw(r#"{"request":"#);
-        if self.report.is_empty() && original.exists() {
-            out.lend(original.raw());
-        } else {
-            let messages: Vec<_> = self.messages.into_iter().map(|message| message.node.close_if_intact()).collect();
-            self.body.set("messages", messages);
-            self.body.write(&mut out);
-        }
-        out.push_raw(r#","repairs":"#);
-        out.push(self.report.repairs());
-        out.push_raw("}");
-        Ok(out)
-    }
-
-    fn apply_rules(&mut self, purpose: Purpose) {
+    /// Mends half characters outside the messages.
+    pub fn mend_body(&mut self) {
         let in_key = self.body.has_mended_key();
         // Once edited, the body is mended member by member, which leaves out the messages.
         self.body.set("messages", Json::EMPTY_ARRAY);
         if self.body.mend() || in_key {
             self.report.add(Rule::C1, None, HALF_CHARACTER, REPLACED);
-        }
-        match self.provider {
-            Provider::OpenAi => openai::apply_rules(self),
-            Provider::Anthropic => anthropic::apply_rules(self, purpose),
-        }
-    }
-
-    fn beyond_repair(&self) -> Option<(Rule, ErrorKind, String)> {
-        match self.messages.len() {
-            0 => Some((Rule::C2, ErrorKind::BadInput, "the request needs at least one message with content".into())),
-            count if self.provider == Provider::Anthropic && count > anthropic::MAX_MESSAGES => {
-                let fault = format!("the request has {count} messages; the limit is {}", anthropic::MAX_MESSAGES);
-                Some((Rule::A20, ErrorKind::TooLarge, fault))
-            }
-            _ => None,
         }
     }
 }

@@ -1,68 +1,42 @@
-//! What a stream has delivered so far, as a message.
+//! Folding the payloads of a stream.
 
 use std::borrow::Cow;
 
-use super::{Node, Provider, anthropic, openai, recognise};
+use super::answer::{Answer, Decoder};
+use super::dialect::Dialect;
+use super::recognise;
 use crate::error::{ErrorKind, Result};
-use crate::json::{Encode, Json, Text, object};
+use crate::json::{Json, Output};
+use crate::model::PartialReply;
 
-#[derive(Default)]
-pub struct Answer<'a> {
-    /// Absent until there is something that a request could hold.
-    pub(super) message: Node<'a>,
-    pub(super) complete: bool,
-    /// The names of the calls that were left out because their arguments were cut off.
-    pub(super) cut_calls: Vec<Cow<'a, str>>,
+pub struct Stream {
+    dialect: &'static dyn Dialect,
+    decoder: Box<dyn Decoder>,
+    reply: PartialReply,
 }
 
-impl<'a> Answer<'a> {
-    pub fn accumulate(provider: Provider, chunks: &[Json<'a>]) -> Result<Self> {
+/// `{message, complete}`.
+pub fn accumulate(dialect: &'static dyn Dialect, payloads: &[Json<'_>]) -> Result<Output<'static>> {
+    Ok(Output::of(Stream::of(dialect, payloads)?.answer()?))
+}
+
+impl Stream {
+    pub fn of(dialect: &'static dyn Dialect, payloads: &[Json<'_>]) -> Result<Self> {
         let is_unparsed = |text: Cow<str>| ["{", "data:", "event:"].iter().any(|start| text.starts_with(start));
-        if let Some(nth) = chunks.iter().position(|chunk| chunk.str().is_some_and(is_unparsed)) {
+        if let Some(nth) = payloads.iter().position(|payload| payload.str().is_some_and(is_unparsed)) {
             let why = format_args!("stream payload {nth} is a string; pass the JSON after each `data:` as an object");
             return Err(ErrorKind::BadInput.because(why));
         }
-        match chunks.iter().find_map(|chunk| sender(*chunk)) {
-            Some((sender, sign)) if sender != provider => {
-                return Err(recognise::for_the_other(provider, "stream", sign));
-            }
-            _ => {}
-        }
-        let mut answer = match provider {
-            Provider::OpenAi => openai::accumulate(chunks),
-            Provider::Anthropic => anthropic::accumulate(chunks),
-        };
-        if let Some(sign) = recognise::foreign_part(provider, &answer.message) {
-            return Err(recognise::for_the_other(provider, "stream", sign));
-        }
+        recognise::check_payloads(dialect, payloads)?;
+        let mut stream = Self { dialect, decoder: dialect.decoder(), reply: PartialReply::default() };
+        payloads.iter().for_each(|payload| stream.decoder.decode(*payload, &mut stream.reply));
+        Ok(stream)
+    }
+
+    pub fn answer(&self) -> Result<Answer<'_>> {
+        let mut answer = self.decoder.answer(&self.reply);
+        recognise::check_answer(self.dialect, &answer.message)?;
         answer.message.mend();
         Ok(answer)
-    }
-}
-
-/// Whose payload this is, and how that shows.
-fn sender(chunk: Json<'_>) -> Option<(Provider, &'static str)> {
-    let [choices, kind] = chunk.pick(["choices", "type"]);
-    match kind.str().as_deref() {
-        Some("message_start" | "content_block_start") => Some((Provider::Anthropic, "events with a `type`")),
-        _ => choices.is_array().then_some((Provider::OpenAi, "payloads with `choices`")),
-    }
-}
-
-/// Appends `more` if it is a string.
-pub fn append(text: &mut Text<'_>, more: Json<'_>) {
-    if let Some(more) = more.text() {
-        text.push(&more);
-    }
-}
-
-/// Streamed text, without the first half of a character that it stops in.
-pub fn settled(text: &Text<'_>) -> Node<'static> {
-    Node::of(text.without_trailing_half().lossy())
-}
-
-impl Encode for Answer<'_> {
-    fn encode(&self, out: &mut Vec<u8>) {
-        object! { "message": &self.message, "complete": self.complete }.encode(out);
     }
 }

@@ -4,8 +4,7 @@ use super::thread;
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 use crate::log::{Events, Kind};
-
-pub const BOUNDARY_PREFIX: &str = "Side conversation boundary";
+use crate::model::{BOUNDARY_PREFIX, Message, Role};
 
 /// The plugin named in the source of an injected boundary. Existing clients look for this name.
 pub const INJECTION_PLUGIN: &str = "dsh-better-sidebar";
@@ -37,19 +36,11 @@ pub fn boundary_message(prompt: Option<&str>, snapshot: Option<&str>) -> Result<
 /// Whether the thread has had a boundary of its own. One inherited from a saved side thread does not count.
 pub fn boundary_delivered(events: Events<'_, '_>) -> bool {
     let from = thread::origin(events).map_or(0, |seq| seq + 1);
-    events.select(from, |kind| kind == Kind::UserMessage).any(|event| is_boundary(event.data().get("content")))
+    let mut messages = events.select(from, |kind| kind == Kind::UserMessage);
+    messages.any(|event| Message::read(Role::User, event.data()).is_boundary())
 }
 
 /// Whether a `user/message` was written by the host rather than by a person.
 pub fn is_context_injection(message: Json<'_>) -> bool {
-    let [source, content] = message.pick(["source", "content"]);
-    let kind = source.get("kind");
-    (kind.exists() && !kind.is("user")) || is_boundary(content)
-}
-
-fn is_boundary(content: Json<'_>) -> bool {
-    let lead = if content.is_array() { content.items().first().copied().unwrap_or_default() } else { content };
-    lead.text()
-        .or_else(|| lead.get("text").text())
-        .is_some_and(|text| text.as_bytes().starts_with(BOUNDARY_PREFIX.as_bytes()))
+    Message::read(Role::User, message).is_context()
 }

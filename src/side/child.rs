@@ -2,7 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use super::{Fork, thread};
+use super::fork::Fork;
+use super::thread;
 use crate::clock;
 use crate::json::{Encode, Json, object};
 use crate::log::{Events, Kind};

@@ -1,6 +1,6 @@
 //! Side threads: what a child session inherits from a parent that may be in the middle of a turn.
 //!
-//! A seed is contiguous from seq 0, ends outside any turn, has no unanswered call and leaves nothing in the inbox.
+//! A seed is a log that a host can load as it is: no seq is skipped, and no turn, call or queued message is left open.
 //! What the seed cannot hold of the open turn goes into a text snapshot. Reading is tolerant and never fails.
 
 mod boundary;
@@ -10,10 +10,10 @@ mod snapshot;
 pub mod thread;
 mod turn;
 
-pub use boundary::{
-    BOUNDARY_PREFIX, BOUNDARY_PROMPT, INJECTION_PLUGIN, boundary_delivered, boundary_message, is_context_injection,
-};
+pub use boundary::{BOUNDARY_PROMPT, INJECTION_PLUGIN, boundary_delivered, boundary_message, is_context_injection};
 pub use child::child_log;
 pub use fork::Fork;
 pub use snapshot::open_turn_snapshot;
-pub use turn::{Said, has_dangling_tool_call};
+pub use turn::{has_dangling_tool_call, reply_in_flight};
+
+pub use crate::model::BOUNDARY_PREFIX;

@@ -1,8 +1,10 @@
 //! Where to start reading, so that a view costs what it returns and not what came before.
 
-use super::View;
+use std::collections::BTreeMap;
+
 use super::items::{Items, SEQ_SHIFT};
 use super::narrator::Narrator;
+use super::views::View;
 use crate::error::Result;
 use crate::json::Output;
 use crate::live::LiveChunk;
@@ -10,7 +12,7 @@ use crate::log::{Events, Kind};
 
 /// Where the last call for each view stopped. It is only a cache: no result depends on it, and it is not exported.
 #[derive(Default)]
-pub struct Cursors([Option<Cursor>; 3]);
+pub struct Cursors(BTreeMap<&'static str, Cursor>);
 
 /// The fold after the first `seq` events.
 #[derive(Default)]
@@ -26,27 +28,28 @@ impl Cursors {
     pub fn view(
         &mut self,
         events: Events<'_, '_>,
-        view: View,
+        view: &'static View,
         from: u64,
         live: &[LiveChunk<'_>],
         max_bytes: usize,
     ) -> Result<Output<'static>> {
-        let slot = &mut self.0[view as usize];
-        let Cursor { seq, mut narrator, next } =
-            slot.take().filter(|cursor| cursor.next <= from).unwrap_or_else(|| Cursor::before(from, events));
-        let mut items = Items::new(view, from, next, max_bytes);
-        // Most of a log is deltas, and history takes none.
-        let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || view != View::History);
+        let Cursor { seq, mut narrator, next } = self
+            .0
+            .remove(view.name)
+            .filter(|cursor| cursor.next <= from)
+            .unwrap_or_else(|| Cursor::before(from, events));
+        let mut items = Items::new(view.render, from, next, max_bytes);
+        let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || view.shows_deltas);
         events.select(seq, wanted).for_each(|event| narrator.tell(&event, &mut items));
         let next = items.next();
         narrator.tell_live(events, live, &mut items);
-        *slot = Some(Cursor { seq: events.len(), narrator, next });
+        self.0.insert(view.name, Cursor { seq: events.len(), narrator, next });
         items.finish()
     }
 
     /// Drops what was worked out from any but the first `kept` events.
     pub fn keep(&mut self, kept: usize) {
-        self.0.iter_mut().for_each(|slot| drop(slot.take_if(|cursor| cursor.seq > kept)));
+        self.0.retain(|_, cursor| cursor.seq <= kept);
     }
 }
 

@@ -1,11 +1,11 @@
 //! Moments as the records that a history store appends.
 
 use super::items::Items;
-use super::moment::{ALLOWED, Moment, REJECTED, Severity, string_or_empty};
+use super::moment::{ALLOWED, Moment, REJECTED, Severity, string_or_empty, summary};
 use crate::clock;
 use crate::json::{Json, object};
 
-pub fn word(moment: Moment<'_>, out: &mut Items) {
+pub fn render(moment: Moment<'_>, out: &mut Items) {
     let time = out.origin.time;
     let ts = || clock::iso(time);
     macro_rules! record {
@@ -23,11 +23,11 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
         Moment::Notice(Severity::Warning, text) => record!("assistant", "text": text, "noticeLevel": "warning"),
         Moment::Notice(Severity::Error, text) => record!("assistant", "text": text, "noticeLevel": "error"),
         Moment::Call(call) => record!(
-            "tool", "toolName": &call.name, "toolInput": call.summary(), "toolUseId": &call.id,
+            "tool", "toolName": call.name, "toolInput": summary(call), "toolUseId": call.id,
             "fullInput": call.input()
         ),
-        Moment::Result { call, ok, content } => {
-            record!("toolResult", "toolUseId": &call.id, "content": content.text(), "isError": !ok);
+        Moment::Result { call, ok, content, .. } => {
+            record!("toolResult", "toolUseId": call.id, "content": content.text(), "isError": !ok);
         }
         Moment::Ask { id, tool, reason, .. } => record!(
             "interactionCreated", "id": id, "kind": "ask-user", "payload": Json::EMPTY_OBJECT,

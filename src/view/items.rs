@@ -1,12 +1,14 @@
 //! Numbering a view's items, and writing those that the caller has not seen.
 
 use super::moment::{Moment, Piece};
-use super::{View, history, transcript, web};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Output};
 
 /// An event's items are numbered from its seq times 2^24, which leaves room for the deltas that follow it.
 pub const SEQ_SHIFT: u32 = 24;
+
+/// Writes a moment as a view's items.
+pub type Render = fn(Moment<'_>, &mut Items);
 
 /// Where and when a moment happened.
 #[derive(Clone, Copy, Default)]
@@ -16,7 +18,7 @@ pub struct Origin {
 }
 
 pub struct Items {
-    view: View,
+    render: Render,
     from: u64,
     next: u64,
     pub origin: Origin,
@@ -29,9 +31,9 @@ pub struct Items {
 }
 
 impl Items {
-    pub fn new(view: View, from: u64, next: u64, max_repeated: usize) -> Self {
+    pub fn new(render: Render, from: u64, next: u64, max_repeated: usize) -> Self {
         let written = br#"{"items":["#.to_vec();
-        Self { view, from, next, origin: Origin::default(), floor: 0, written, repeated: 0, max_repeated }
+        Self { render, from, next, origin: Origin::default(), floor: 0, written, repeated: 0, max_repeated }
     }
 
     /// The offset of the last item, plus 1.
@@ -42,7 +44,7 @@ impl Items {
     /// Tells a moment of the event at [`origin`](Self::origin).
     pub fn tell(&mut self, moment: Moment<'_>) {
         self.floor = (self.origin.seq as u64) << SEQ_SHIFT;
-        self.word(moment);
+        (self.render)(moment, self);
     }
 
     /// Tells a delta that is embedded or live. It follows the item before it, whatever event holds it, so that
@@ -50,7 +52,7 @@ impl Items {
     pub fn tell_delta(&mut self, time: i64, piece: Piece<'_>) {
         let event_time = std::mem::replace(&mut self.origin.time, time);
         self.floor = 0;
-        self.word(Moment::Piece(piece));
+        (self.render)(Moment::Piece(piece), self);
         self.origin.time = event_time;
     }
 
@@ -88,13 +90,5 @@ impl Items {
         output.push(self.next.max(self.from));
         output.push_raw("}");
         Ok(output)
-    }
-
-    fn word(&mut self, moment: Moment<'_>) {
-        match self.view {
-            View::Transcript => transcript::word(moment, self),
-            View::Web => web::word(moment, self),
-            View::History => history::word(moment, self),
-        }
     }
 }

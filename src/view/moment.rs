@@ -4,8 +4,8 @@
 //! needs it.
 
 use crate::history::summarize_tool_input;
-use crate::json::{Json, JsonBuf, Text};
-use crate::log;
+use crate::json::{Json, Text};
+use crate::model::{Call, Content, Step, Usage, Voice};
 
 pub enum Moment<'a> {
     TurnStart {
@@ -29,11 +29,12 @@ pub enum Moment<'a> {
     Reset,
     /// The whole text of a reply.
     Reply(&'a Text<'a>),
-    /// A usage object.
-    Usage(Json<'a>),
-    Call(&'a Call),
+    Usage(Usage<'a>),
+    Call(Call<'a>),
+    /// `started` is the time of the call.
     Result {
-        call: &'a Call,
+        call: Call<'a>,
+        started: i64,
         ok: bool,
         content: Content<'a>,
     },
@@ -42,7 +43,7 @@ pub enum Moment<'a> {
         id: Json<'a>,
         tool: Json<'a>,
         reason: Json<'a>,
-        call: Option<&'a Call>,
+        call: Option<Call<'a>>,
         waiting: usize,
     },
     Decision {
@@ -69,15 +70,6 @@ pub enum Severity {
     Error,
 }
 
-#[derive(Clone, Copy)]
-pub enum Voice {
-    Reply,
-    Reasoning,
-}
-
-/// The number of a turn, and of a step in it.
-pub type Step = [i64; 2];
-
 /// The pieces that a display joins into one text block.
 #[derive(Clone, Copy)]
 pub struct Block {
@@ -93,38 +85,9 @@ pub struct Piece<'a> {
     pub reasoning_units: usize,
 }
 
-/// The blocks of a message or a result.
-#[derive(Clone, Copy)]
-pub struct Content<'a>(pub Json<'a>);
-
-impl<'a> Content<'a> {
-    pub fn text(self) -> Text<'a> {
-        self.0.text().unwrap_or_else(|| log::texts(self.0))
-    }
-
-    pub fn images(self) -> usize {
-        self.0.items().into_iter().filter(|block| block.get("type").is("image")).count()
-    }
-}
-
-pub struct Call {
-    pub id: JsonBuf,
-    pub name: JsonBuf,
-    /// The string that the model wrote, which need not be JSON.
-    pub arguments: JsonBuf,
-    pub time: i64,
-}
-
-impl Call {
-    /// The arguments as a value, or as the string they are if they do not parse.
-    pub fn input(&self) -> JsonBuf {
-        let written = self.arguments.json().str().unwrap_or_default();
-        Json::parse(&written).map_or_else(|_| self.arguments.clone(), Json::to_buf)
-    }
-
-    pub fn summary(&self) -> String {
-        summarize_tool_input(self.input().json())
-    }
+/// A call's arguments on one short line.
+pub fn summary(call: Call<'_>) -> String {
+    summarize_tool_input(call.input().json())
 }
 
 /// `json` if it is a string, else absent.

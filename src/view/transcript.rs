@@ -1,10 +1,11 @@
 //! Moments as the transcript events that a display folds into blocks.
 
 use super::items::Items;
-use super::moment::{ALLOWED, Block, Moment, Piece, REJECTED, Voice};
+use super::moment::{ALLOWED, Block, Moment, Piece, REJECTED};
 use crate::json::{Encode, object};
+use crate::model::Voice;
 
-pub fn word(moment: Moment<'_>, out: &mut Items) {
+pub fn render(moment: Moment<'_>, out: &mut Items) {
     let seq = out.origin.seq;
     macro_rules! event {
         ($kind:literal $(, $key:literal: $value:expr)*) => {
@@ -30,9 +31,9 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
             "message", "role": role(block), "messageId": MessageId(block), "text": "",
             "mode": wiped.then_some("snapshot"), "final": true
         ),
-        Moment::Call(call) => event!("tool-call", "name": &call.name, "callId": &call.id, "args": call.input()),
-        Moment::Result { call, ok, content } => {
-            event!("tool-result", "ok": ok, "callId": &call.id, "content": content.text());
+        Moment::Call(call) => event!("tool-call", "name": call.name, "callId": call.id, "args": call.input()),
+        Moment::Result { call, ok, content, .. } => {
+            event!("tool-result", "ok": ok, "callId": call.id, "content": content.text());
         }
         Moment::Ask { id, tool, reason, .. } => event!(
             "permission", "phase": "request", "callId": id, "policy": "escalate",
@@ -48,7 +49,7 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
 
 fn role(block: Block) -> &'static str {
     match block.voice {
-        Voice::Reply => "assistant",
+        Voice::Text => "assistant",
         Voice::Reasoning => "system",
     }
 }
@@ -63,10 +64,10 @@ struct MessageId(Block);
 impl Encode for MessageId {
     fn encode(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(match self.0.voice {
-            Voice::Reply => b"\"reply",
+            Voice::Text => b"\"reply",
             Voice::Reasoning => b"\"reasoning",
         });
-        for number in self.0.step {
+        for number in [self.0.step.turn, self.0.step.step] {
             out.push(b':');
             number.encode(out);
         }

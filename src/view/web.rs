@@ -1,10 +1,11 @@
 //! Moments as the web events that a bus numbers and sends to browsers.
 
 use super::items::Items;
-use super::moment::{ALLOWED, Moment, Piece, Severity, Voice, string_or_empty};
+use super::moment::{ALLOWED, Moment, Piece, Severity, string_or_empty, summary};
 use crate::json::{Encode, Json, object};
+use crate::model::{Part, Voice};
 
-pub fn word(moment: Moment<'_>, out: &mut Items) {
+pub fn render(moment: Moment<'_>, out: &mut Items) {
     let at = out.origin.time;
     let ms_since = |start: i64| (at - start).max(0);
     macro_rules! event {
@@ -14,30 +15,29 @@ pub fn word(moment: Moment<'_>, out: &mut Items) {
     }
     match moment {
         Moment::User { content, .. } => {
-            out.push(event!("user", "text": content.text(), "images": Some(content.images()).filter(|&n| n > 0)));
+            let images = || content.parts().filter(|part| matches!(part, Part::Image(_))).count();
+            out.push(event!("user", "text": content.text(), "images": Some(images()).filter(|&count| count > 0)));
         }
         Moment::Piece(Piece { block, text, reasoning_units }) => match block.voice {
-            Voice::Reply => out.push(event!("chunk", "text": text)),
+            Voice::Text => out.push(event!("chunk", "text": text)),
             Voice::Reasoning => out.push(event!("thinking", "text": text, "chars": reasoning_units)),
         },
         Moment::Reset => out.push(event!("reply-reset")),
         Moment::Usage(usage) => {
-            let counts = usage.pick(["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]);
-            let [input, read, written, completion] = counts.map(|count| count.int().unwrap_or(0));
-            let prompt = input + read + written;
+            let (prompt, completion) = usage.tokens();
             out.push(
                 event!("tokens", "prompt": prompt, "completion": completion, "total": prompt + completion, "cost": 0),
             );
         }
         Moment::Call(call) => out.push(event!(
-            "tool", "callId": &call.id, "name": &call.name, "detail": call.summary(), "args": &call.arguments
+            "tool", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments
         )),
-        Moment::Result { call, ok, .. } => out.push(event!(
-            "tool-done", "callId": &call.id, "name": &call.name, "detail": call.summary(), "args": &call.arguments,
-            "ok": ok, "ms": ms_since(call.time)
+        Moment::Result { call, started, ok, .. } => out.push(event!(
+            "tool-done", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
+            "ok": ok, "ms": ms_since(started)
         )),
         Moment::Ask { id, tool, call, waiting, .. } => {
-            let args = string_or_empty(call.map_or(Json::ABSENT, |call| call.arguments.json()));
+            let args = string_or_empty(call.map_or(Json::ABSENT, |call| call.arguments));
             let ask = event!("ask", "askId": id, "tool": string_or_empty(tool), "args": args, "waiting": waiting);
             out.push_repeating(args.raw().len(), ask);
         }

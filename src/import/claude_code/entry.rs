@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::import::writer::{Block, Call, Ending};
 use crate::json::{Json, JsonBuf, object};
-use crate::log::texts;
+use crate::model::Content;
 
 const INTERRUPTION: &str = "[Request interrupted by user";
 /// The client wrote a message that starts with one of these.
@@ -89,7 +89,7 @@ impl Entry {
 
     pub fn assistant([model, content, usage, stop_reason]: [Json<'_>; 4], is_api_error: bool) -> Self {
         if is_api_error {
-            return Self::End(Ending::Error(content.text().unwrap_or_else(|| texts(content)).into_lossy()));
+            return Self::End(Ending::Error(Content(content).text().into_lossy()));
         }
         if model.is("<synthetic>") {
             return Self::End(Ending::Completed);

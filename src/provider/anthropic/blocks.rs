@@ -1,10 +1,11 @@
 //! The rules that concern one block or one message alone.
 
-use super::{Block, thinking};
-use crate::provider::calls::{NO_OUTPUT, input_object, is_blank_text, orphan_blocks};
+use super::block::Block;
+use super::thinking;
+use crate::provider::calls::{NO_OUTPUT, input_object, orphan_blocks};
 use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{Message, Role};
-use crate::provider::{Node, text_block};
+use crate::provider::tree::{Node, is_blank_text, text_block};
 
 const FOREIGN_FIELDS: [&str; 8] =
     ["id", "source", "name", "refusal", "tool_calls", "reasoning", "reasoning_content", "reasoning_details"];

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 
-use super::{Block, blocks};
-use crate::provider::calls::{Calls, Match, Waiting, fresh_id, is_plain};
+use super::block::Block;
+use super::blocks;
+use crate::model::Pairing;
+use crate::provider::calls::{Calls, Waiting, fresh_id, is_plain};
 use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{Message, Role};
-use crate::provider::{Node, message};
+use crate::provider::tree::{Node, message};
 
 const MAX_ID: usize = 128;
 
@@ -54,7 +56,7 @@ fn note_calls<'a>(said: &mut Message<'a>, calls: &mut Calls<'a>, ids: &mut HashS
             call.set("id", &*sent);
             ids.insert(sent.clone());
         }
-        calls.add(said.index, written, sent);
+        calls.add(said.index, &written, sent);
     }
 }
 
@@ -63,16 +65,16 @@ fn match_results<'a>(reply: &mut Message<'a>, calls: &mut Calls<'a>, report: &mu
     reply.drop_blocks(|block| {
         let id = block.get("tool_use_id").str();
         match block.has_type("tool_result").then(|| calls.answer(block, "tool_use_id")) {
-            Some(Match::Repeat) => {
+            Some(Pairing::Repeat) => {
                 report.add(Rule::A4, index, format_args!("call {} has a second result", quoted(&id)), "removed it");
                 return true;
             }
-            Some(Match::Orphan) => {
+            Some(Pairing::Orphan) => {
                 let fault = format_args!("the result for {} answers no call of the message before it", quoted(&id));
                 report.add(Rule::A3, index, fault, "made it text");
                 orphans.insert(kept);
             }
-            Some(Match::Call) | None => {}
+            Some(Pairing::Call(_)) | None => {}
         }
         kept += 1;
         false

@@ -1,9 +1,9 @@
 //! Thinking blocks. They are signed, so the only repair is to leave one out.
 
-use super::{Block, assistant_runs};
-use crate::provider::Node;
+use super::block::{Block, assistant_runs};
 use crate::provider::report::{Report, Rule};
 use crate::provider::request::{Message, Role};
+use crate::provider::tree::Node;
 
 fn is_thinking(block: &Node<'_>) -> bool {
     Block::of(block) == Block::Thinking

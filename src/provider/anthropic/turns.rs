@@ -1,10 +1,10 @@
 //! How a conversation starts and ends, and how a response does.
 
-use super::Block;
+use super::block::Block;
 use crate::json::is_whitespace;
-use crate::provider::message;
 use crate::provider::report::{Report, Rule};
 use crate::provider::request::{Message, Role};
+use crate::provider::tree::message;
 
 pub fn start_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
     if let Some(index) = messages.first().filter(|first| first.role == Role::Assistant).map(|first| first.index) {

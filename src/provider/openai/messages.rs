@@ -1,10 +1,10 @@
 //! The rules that concern one message alone.
 
 use crate::json::Json;
-use crate::provider::Node;
 use crate::provider::calls::{NO_OUTPUT, is_plain, plain};
 use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{Message, Role};
+use crate::provider::tree::Node;
 
 const FOREIGN_FIELDS: [&str; 3] = ["source", "isError", "is_error"];
 const MAX_NAME: usize = 64;

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::mem;
 
-use crate::provider::calls::{Calls, Match, Waiting, fresh_id, orphan_blocks};
+use crate::model::Pairing;
+use crate::provider::calls::{Calls, Waiting, fresh_id, orphan_blocks};
 use crate::provider::report::{Report, Rule, quoted};
-use crate::provider::request::{Message, Role};
-use crate::provider::{Node, Request, message};
+use crate::provider::request::{Message, Request, Role};
+use crate::provider::tree::{Node, message};
 
 const MAX_ID: usize = 40;
 
@@ -60,7 +61,7 @@ impl<'a> Step<'a> {
                 call.set("id", &*sent);
             }
             ids.insert(sent.clone());
-            step.calls.add(step.index, written, sent);
+            step.calls.add(step.index, &written, sent);
         }
         step
     }
@@ -69,7 +70,7 @@ impl<'a> Step<'a> {
     fn take_result(&mut self, mut result: Message<'a>, report: &mut Report) -> Option<Message<'a>> {
         let (index, id) = (result.index, result.node.get("tool_call_id").str());
         match self.calls.answer(&mut result.node, "tool_call_id") {
-            Match::Call => {
+            Pairing::Call(_) => {
                 if self.interrupted {
                     let fault = format_args!("another message comes between call {} and its result", quoted(&id));
                     report.add(Rule::O1, index, fault, "moved it after the results");
@@ -77,10 +78,10 @@ impl<'a> Step<'a> {
                 self.detach(&mut result, report);
                 return Some(result);
             }
-            Match::Repeat => {
+            Pairing::Repeat => {
                 report.add(Rule::O3, index, format_args!("call {} has a second result", quoted(&id)), "removed it");
             }
-            Match::Orphan => {
+            Pairing::Orphan => {
                 let fault = format_args!("the result for {} answers no call of the message before it", quoted(&id));
                 report.add(Rule::O2, index, fault, "made it user text");
                 self.others.push(Message::new(index, message("user", orphan_blocks(&id, result.node.take("content")))));

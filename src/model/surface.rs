@@ -2,48 +2,38 @@
 
 use std::collections::BTreeMap;
 
-use super::{Event, Events, Kind};
+use super::event::Body;
+use super::message::{Message, Role};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
+use crate::log::{Event, Events, Kind};
 
-/// A model-visible message and the event that holds it.
-pub struct Message<'a> {
-    pub seq: usize,
-    pub kind: Kind,
-    pub json: Json<'a>,
-}
-
-pub fn messages<'a>(events: Events<'a, '_>) -> Result<Vec<Message<'a>>> {
+/// Each message with the seq of its event.
+pub fn visible_messages<'a>(events: Events<'a, '_>) -> Result<Vec<(usize, Message<'a>)>> {
     use Kind::{AssistantMessage, DeveloperMessage, SystemMessage, ToolResult, UserMessage};
     let on_surface =
         |kind| matches!(kind, UserMessage | AssistantMessage | ToolResult | SystemMessage | DeveloperMessage);
 
     // A message's place is the seq of the first message that stood there, so places stay in order through any number
     // of replacements, and no replacement has to search the list.
-    let mut list = BTreeMap::<usize, Message>::new();
+    let mut list = BTreeMap::<usize, (usize, Kind, Json)>::new();
     let mut places = BTreeMap::<usize, usize>::new();
     for event in events.select(0, on_surface) {
         let [op, data] = event.stored().pick(["surfaceOp", "data"]);
         let mut place = event.seq;
         if op.get("op").is("replace") {
             let (first, last) = replaced_span(&event, op, &places)?;
-            for (_, replaced) in list.extract_if(first..=last, |_, _| true) {
-                places.remove(&replaced.seq);
+            for (_, (replaced, ..)) in list.extract_if(first..=last, |_, _| true) {
+                places.remove(&replaced);
             }
             place = first;
         }
-        let json = if event.kind == UserMessage { data } else { data.get("message") };
         places.insert(event.seq, place);
-        list.insert(place, Message { seq: event.seq, kind: event.kind, json });
+        list.insert(place, (event.seq, event.kind, data));
     }
-    let has_content = |message: &Message| {
-        let content = message.json.get("content");
-        content.is_array() && !content.raw()[1..].trim_ascii_start().starts_with(']')
-    };
-    Ok(list
-        .into_values()
-        .filter(|message| matches!(message.kind, UserMessage | ToolResult) || has_content(message))
-        .collect())
+    let messages = list.into_values().filter_map(|(seq, kind, data)| Some((seq, Body::read(kind, data).message()?)));
+    let is_sent = |it: &Message| matches!(it.role, Role::User | Role::Result { .. }) || it.content.has_blocks();
+    Ok(messages.filter(|(_, message)| is_sent(message)).collect())
 }
 
 /// The places of the first and last messages that `op` replaces.

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::node::{Node, Parts};
-use super::{Provider, Request};
 use crate::error::{ErrorKind, Result};
 use crate::json::{FromJson, Input, Json, Object};
 
@@ -43,11 +42,10 @@ impl<'a> Arguments<'a> {
         if self.0.get(key).is_nullish() { Ok(None) } else { self.required(key).map(Some) }
     }
 
-    /// The argument `request`, as one for the argument `provider`.
-    pub fn request(&mut self) -> Result<Request<'a>> {
-        let provider = Provider::named(self.required("provider")?)?;
+    /// The argument `request`.
+    pub fn request(&mut self) -> Result<Node<'a>> {
         self.required::<Object>("request")?;
-        Request::read(provider, self.0.take("request"))
+        Ok(self.0.take("request"))
     }
 }
 

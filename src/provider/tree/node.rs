@@ -38,9 +38,26 @@ impl<'a> Node<'a> {
         Self::opened(Json::ABSENT, Parts::Members(members.collect()))
     }
 
+    /// An array, or absent if there are no `items`.
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        if items.is_empty() { Self::default() } else { items.into() }
+    }
+
     /// The members of `object`, ready to be edited.
     pub fn members_of(object: Json<'a>) -> Self {
         Self::object(object.entries().into_iter().map(|(key, value)| (key.str().unwrap_or_default(), value.into())))
+    }
+
+    /// A copy that borrows nothing.
+    pub fn into_owned(self) -> Node<'static> {
+        let own = |(key, value): (Cow<str>, Self)| (key.into_owned().into(), value.into_owned());
+        let parts = match self.parts {
+            Parts::Closed => Parts::Closed,
+            Parts::Members(members) => Parts::Members(members.into_iter().map(own).collect()),
+            Parts::Items(items) => Parts::Items(items.into_iter().map(Self::into_owned).collect()),
+        };
+        Node { written: self.written.into_owned().into(), parts }
     }
 
     /// The value as it was written. Absent for an object or array that was made or edited.
