@@ -49,18 +49,12 @@ impl<V: Encode, Rest: Members> Members for (&'static str, V, Rest) {
     #[inline]
     fn encode_members(&self, out: &mut Vec<u8>) {
         let (quoted_key, value, rest) = self;
-        encode_member(quoted_key, value, out);
+        if !value.is_absent() {
+            out.extend_from_slice(quoted_key.as_bytes());
+            value.encode(out);
+            out.push(b',');
+        }
         rest.encode_members(out);
-    }
-}
-
-/// One copy for each type of value, not one for each member of every object: that is a twentieth of the library.
-#[inline(never)]
-fn encode_member(quoted_key: &str, value: &impl Encode, out: &mut Vec<u8>) {
-    if !value.is_absent() {
-        out.extend_from_slice(quoted_key.as_bytes());
-        value.encode(out);
-        out.push(b',');
     }
 }
 
