@@ -4,8 +4,10 @@
 //! rest on untouched, so key order, big integers and unpaired surrogate escapes survive.
 
 mod alike;
+mod buf;
 mod field;
 mod input;
+mod members;
 mod quoted;
 mod read;
 mod rewrite;
@@ -15,14 +17,12 @@ mod value;
 mod write;
 
 pub use alike::fold_alike;
+pub use buf::JsonBuf;
 pub use field::{FromJson, Object};
 pub use input::{Args, Input};
 pub use quoted::Quoted;
 pub use read::Row;
 pub use text::{Text, clip, collapse_whitespace, first, is_blank, is_whitespace};
-pub use value::{Json, JsonBuf, utf8};
+pub use value::{Json, MAX_SAFE_INTEGER, utf8};
 pub(crate) use write::object;
 pub use write::{Array, Encode, Obj, OrNull, Output};
-
-/// The largest integer that JavaScript holds exactly, 2^53 - 1.
-pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;

@@ -6,8 +6,8 @@ use serde::Deserializer as _;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
 
-use super::{Json, Text};
-use crate::error::{Error, ErrorKind, Result};
+use super::value::{Json, syntax_error};
+use crate::error::Result;
 
 pub type Member<'a> = (Json<'a>, Json<'a>);
 
@@ -53,11 +53,6 @@ impl<'a, const N: usize> Row<'a, N> {
     }
 }
 
-pub fn syntax_error(error: &serde_json::Error) -> Error {
-    // Most input is a single line, where "line 1" would only be mistaken for a line of the file.
-    ErrorKind::BadInput.because(format_args!("not JSON: {}", error.to_string().replace(" at line 1 ", " at ")))
-}
-
 /// Calls `each` for every member of the object `text`, which this validates.
 pub fn read_members<'a>(text: &'a str, each: impl FnMut(Json<'a>, Json<'a>)) -> serde_json::Result<()> {
     let mut parser = Deserializer::from_str(text);
@@ -75,18 +70,6 @@ pub fn each_member<'a>(json: Json<'a>, each: impl FnMut(Json<'a>, Json<'a>)) {
 /// Whether `json` has the member `key`, reading no further than that key.
 pub fn has_member(json: Json<'_>, key: &str) -> bool {
     json.is_object() && Deserializer::from_str(json.raw()).deserialize_map(StopAt(key)).is_err()
-}
-
-pub fn items(json: Json<'_>) -> Vec<Json<'_>> {
-    if !json.is_array() {
-        return Vec::new();
-    }
-    serde_json::from_str(json.raw()).unwrap_or_default()
-}
-
-/// Decodes a string. Read as bytes, `serde_json` keeps unpaired surrogates, as WTF-8.
-pub fn unescape(string: Json<'_>) -> Text<'static> {
-    serde_json::from_str(string.raw()).unwrap_or_default()
 }
 
 /// Reads the object `text` in a single pass, calling `each` for the items of its array `key`, and returns its other

@@ -24,6 +24,11 @@ impl<'a> Json<'a> {
         if copied == 0 { text.into() } else { (compact + &text[copied..]).into() }
     }
 
+    /// A compact copy that outlives the input.
+    pub fn to_buf(self) -> JsonBuf {
+        JsonBuf(self.compact().into())
+    }
+
     /// The span on a single line, fit for JSON Lines or an SSE field. Cheaper than [`compact`](Self::compact).
     pub fn one_line(self) -> Cow<'a, str> {
         if memchr3(b'\n', b'\r', b'\t', self.raw().as_bytes()).is_some() { self.compact() } else { self.raw().into() }

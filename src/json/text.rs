@@ -5,7 +5,7 @@ use std::{fmt, iter};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Encode;
+use super::{Encode, Json};
 
 /// A JavaScript string, held as WTF-8: UTF-8 in which an unpaired surrogate takes three bytes.
 ///
@@ -98,6 +98,34 @@ impl<'a> Text<'a> {
             rest = &rest[len..];
             Some(run)
         })
+    }
+}
+
+impl<'a> Json<'a> {
+    /// Whether this is the string `text`, however it is escaped. `text` holds no backslash.
+    #[inline]
+    pub fn is(self, text: &str) -> bool {
+        let Some(written) = self.unquoted() else { return false };
+        written == text || (written.len() > text.len() && written.contains('\\') && self.unescape() == text)
+    }
+
+    /// The value if it is a string, surrogate halves included.
+    #[inline]
+    pub fn text(self) -> Option<Text<'a>> {
+        let written = self.unquoted()?;
+        Some(if written.contains('\\') { self.unescape() } else { written.into() })
+    }
+
+    /// The value if it is a string, with U+FFFD for each unpaired half.
+    #[inline]
+    pub fn str(self) -> Option<Cow<'a, str>> {
+        let written = self.unquoted()?;
+        Some(if written.contains('\\') { self.unescape().into_lossy().into() } else { written.into() })
+    }
+
+    /// Read as bytes, `serde_json` keeps unpaired surrogates, as WTF-8.
+    fn unescape(self) -> Text<'static> {
+        serde_json::from_str(self.raw()).unwrap_or_default()
     }
 }
 

@@ -1,13 +1,9 @@
-//! A validated span of JSON and its tolerant accessors.
+//! A validated span of JSON, and what can be told of it without scanning it.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
-use serde::{Deserialize, Serialize};
-
-use super::{Encode, MAX_SAFE_INTEGER, Text, read};
 use crate::error::{Error, ErrorKind, Result};
+
+/// The largest integer that JavaScript holds exactly, 2^53 - 1.
+pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
 
 /// One JSON value as it was written, or the absence of one.
 ///
@@ -26,6 +22,11 @@ pub fn utf8(bytes: &[u8]) -> Result<&str> {
     })
 }
 
+pub fn syntax_error(error: &serde_json::Error) -> Error {
+    // Most input is a single line, where "line 1" would only be mistaken for a line of the file.
+    ErrorKind::BadInput.because(format_args!("not JSON: {}", error.to_string().replace(" at line 1 ", " at ")))
+}
+
 impl<'a> Json<'a> {
     pub const ABSENT: Self = Self("");
     pub const NULL: Self = Self("null");
@@ -34,7 +35,7 @@ impl<'a> Json<'a> {
 
     /// Validates `text` as one value, with optional white space around it.
     pub fn parse(text: &'a str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|error| read::syntax_error(&error))
+        serde_json::from_str(text).map_err(|error| syntax_error(&error))
     }
 
     /// Wraps text that was validated earlier, or that this library wrote.
@@ -71,13 +72,6 @@ impl<'a> Json<'a> {
         self.0 == "true"
     }
 
-    /// Whether this is the string `text`, however it is escaped. `text` holds no backslash.
-    #[inline]
-    pub fn is(self, text: &str) -> bool {
-        let Some(written) = self.unquoted() else { return false };
-        written == text || (written.len() > text.len() && written.contains('\\') && read::unescape(self) == text)
-    }
-
     /// JavaScript's `??`.
     pub fn or(self, fallback: Self) -> Self {
         if self.is_nullish() { fallback } else { self }
@@ -103,102 +97,10 @@ impl<'a> Json<'a> {
         self.int()?.try_into().ok()
     }
 
-    /// The value if it is a string, surrogate halves included.
-    #[inline]
-    pub fn text(self) -> Option<Text<'a>> {
-        let written = self.unquoted()?;
-        Some(if written.contains('\\') { read::unescape(self) } else { written.into() })
-    }
-
-    /// The value if it is a string, with U+FFFD for each unpaired half.
-    #[inline]
-    pub fn str(self) -> Option<Cow<'a, str>> {
-        let written = self.unquoted()?;
-        Some(if written.contains('\\') { read::unescape(self).into_lossy().into() } else { written.into() })
-    }
-
     /// What stands between the quotes of a string, escapes and all.
     #[inline]
     pub fn unquoted(self) -> Option<&'a str> {
         self.0.strip_prefix('"')?.strip_suffix('"')
-    }
-
-    pub fn has(self, key: &str) -> bool {
-        read::has_member(self, key)
-    }
-
-    pub fn get(self, key: &str) -> Self {
-        self.pick([key])[0]
-    }
-
-    /// The members named `keys`, in one scan. Of repeated keys the last wins.
-    pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
-        read::Row::of(self, &keys).fields
-    }
-
-    /// An object's keys and values as written, repeats included.
-    pub fn members(self) -> Vec<(Self, Self)> {
-        let mut members = Vec::new();
-        read::each_member(self, |key, value| members.push((key, value)));
-        members
-    }
-
-    /// An object's keys and values as JavaScript reads them: a repeated key has its first place and its last value.
-    pub fn entries(self) -> Vec<(Self, Self)> {
-        let mut entries: Vec<(Self, Self)> = Vec::new();
-        let mut places = BTreeMap::new();
-        read::each_member(self, |key, value| match places.entry(key.text()) {
-            Entry::Vacant(place) => {
-                place.insert(entries.len());
-                entries.push((key, value));
-            }
-            Entry::Occupied(place) => entries[*place.get()].1 = value,
-        });
-        entries
-    }
-
-    pub fn items(self) -> Vec<Self> {
-        read::items(self)
-    }
-
-    /// A compact copy that outlives the input.
-    pub fn to_buf(self) -> JsonBuf {
-        JsonBuf(self.compact().into())
-    }
-}
-
-/// An owned [`Json`]. The default is absent.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct JsonBuf(Box<str>);
-
-impl JsonBuf {
-    pub fn of(value: impl Encode) -> Self {
-        let mut bytes = Vec::new();
-        value.encode(&mut bytes);
-        Self(String::from_utf8(bytes).expect("encoders write UTF-8").into())
-    }
-
-    pub fn json(&self) -> Json<'_> {
-        Json(&self.0)
-    }
-}
-
-impl From<JsonBuf> for String {
-    fn from(json: JsonBuf) -> Self {
-        json.0.into()
-    }
-}
-
-/// What a handle keeps is on one line, and may become part of a line of a log.
-impl TryFrom<String> for JsonBuf {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        if text.contains('\n') {
-            return Err(ErrorKind::BadInput.because("a stored value has a line break"));
-        }
-        Ok(if text.is_empty() { Self::default() } else { Self(Json::parse(&text)?.0.into()) })
     }
 }
 
@@ -208,20 +110,6 @@ mod tests {
 
     fn json(text: &str) -> Json<'_> {
         Json::parse(text).unwrap()
-    }
-
-    #[test]
-    fn last_repeated_key_wins_however_it_is_escaped() {
-        let object = json(r#"{"a":1,"\ud83d":2,"b":null,"\u0061":3}"#);
-        assert_eq!(object.pick(["a", "b", "c"]).map(Json::raw), ["3", "null", ""]);
-        assert_eq!(object.entries().iter().map(|(_, value)| value.raw()).collect::<Vec<_>>(), ["3", "2", "null"]);
-    }
-
-    #[test]
-    fn wrong_shapes_read_as_empty() {
-        assert!(!json("[1]").get("0").exists());
-        assert!(json(r#"{"a":1}"#).items().is_empty());
-        assert_eq!(json("7").text(), None);
     }
 
     #[test]

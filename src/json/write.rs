@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::{Json, JsonBuf};
+use super::Json;
 
 /// A value that can be written as compact JSON.
 pub trait Encode {
@@ -164,16 +164,6 @@ encode_as! {
     [T: Encode] [T]: this => Array(this.iter());
     [T: Encode] Vec<T>: this => this.as_slice();
     [T: Encode, const N: usize] [T; N]: this => this.as_slice();
-}
-
-impl Encode for JsonBuf {
-    fn encode(&self, out: &mut Vec<u8>) {
-        self.json().encode(out);
-    }
-
-    fn is_absent(&self) -> bool {
-        self.json().is_absent()
-    }
 }
 
 impl<T: Encode + ?Sized> Encode for &T {
