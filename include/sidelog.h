@@ -56,7 +56,7 @@ typedef struct sidelog_context sidelog_context;
 /**
  * The minor version of the ABI. It rises when the table grows.
  */
-#define SIDELOG_MINOR 0
+#define SIDELOG_MINOR 1
 
 /**
  * The call succeeded.
@@ -252,6 +252,10 @@ typedef struct sidelog_api {
     sidelog_pure check_request;
     sidelog_pure repair_request;
     sidelog_pure side_request;
+    /**
+     * Since 1.1.
+     */
+    sidelog_pure capabilities;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -276,6 +280,14 @@ const void *sidelog_get_extension(const char *name);
  * The library's release, such as "1.0.0". Do not free it.
  */
 const char *sidelog_version(void);
+
+/**
+ * The names that this release takes: as `provider` and `profile` of a request, as `format` of `sidelog_v1_log_open`,
+ * and as `as` of `sidelog_v1_log_view`.
+ *
+ * Result: {providers, profiles, formats, views}, each an array of strings
+ */
+int32_t sidelog_v1_capabilities(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
  * Frees the memory of `buf` and zeroes it, ready for use again. NULL is allowed.

@@ -101,6 +101,9 @@ inline Json pure(sidelog_pure function, std::string_view input) {
 
 }  // namespace detail
 
+/** {providers, profiles, formats, views}: the names that the library in use takes. */
+inline Json capabilities() { return detail::pure(api().capabilities, {}); }
+
 /** The release of the library in use, such as "1.0.0". */
 inline std::string_view version() noexcept { return sidelog_version(); }
 

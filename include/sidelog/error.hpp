@@ -33,6 +33,8 @@ public:
         : runtime_error(message), code_(code), detail_(std::move(detail)) {}
 
     Code code() const noexcept { return code_; }
+    /** A stable word for the cause, such as "not-found", if it has one. sidelog.h lists them. */
+    std::optional<std::string> reason() const { return member("reason").as_optional_string(); }
     /** Where the cause is, when it is in a file. */
     std::optional<std::string> path() const { return member("path").as_optional_string(); }
     OptionalInt line() const { return member("line").is_null() ? OptionalInt() : member("line").as_int(); }

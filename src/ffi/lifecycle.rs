@@ -11,7 +11,8 @@ use super::boundary::{Reply, borrow_context, borrow_input, null, pure, reply, re
 use super::buffer::Buffer;
 use super::panic;
 use crate::context::{self, Context, DEFAULT_MAX_BYTES};
-use crate::json::Input;
+use crate::import::Format;
+use crate::json::{Array, Input, object};
 
 /// The optional interface called `name`, or NULL if this library does not have it. The only one so far is for the
 /// Rust loader: "sidelog.layout.abi_stable-0.11", the table's type.
@@ -26,6 +27,20 @@ pub unsafe extern "C" fn sidelog_get_extension(name: *const c_char) -> *const c_
 #[unsafe(no_mangle)]
 pub extern "C" fn sidelog_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// The names that this release takes: as `provider` and `profile` of a request, as `format` of `sidelog_v1_log_open`,
+/// and as `as` of `sidelog_v1_log_view`.
+///
+/// Result: {providers, profiles, formats, views}, each an array of strings
+pub fn capabilities(input: Input<'_>) -> Reply<'_> {
+    input.args()?;
+    reply(object! {
+        "providers": ["openai", "anthropic"],
+        "profiles": [""; 0],
+        "formats": Array(Format::ALL.iter().map(|format| format.name())),
+        "views": ["transcript", "web", "history"],
+    })
 }
 
 /// Frees the memory of `buf` and zeroes it, ready for use again. NULL is allowed.

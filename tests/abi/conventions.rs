@@ -57,3 +57,21 @@ fn state_is_imported_only_whole_and_into_a_fresh_context() {
     }
     assert_eq!(used.swapped_into(fresh).handle(1).call("log_events", "").text(), "[]");
 }
+
+#[test]
+fn every_name_in_the_capabilities_is_accepted() {
+    let (capabilities, cx) = (pure("capabilities", "").json(), Context::default());
+    let names = |list: &str| capabilities[list].as_array().unwrap().clone();
+    assert!(names("providers").contains(&json!("anthropic")) && names("views").contains(&json!("web")));
+    assert!(names("formats").contains(&json!("codex")) && capabilities["profiles"].is_array());
+
+    for format in names("formats") {
+        assert_eq!(cx.open("log_open", json!({"format": format})).call("log_info", "").json()["format"], format);
+    }
+    for view in names("views") {
+        assert!(cx.open("log_open", "").call("log_view", json!({"as": view})).json()["items"].is_array());
+    }
+    for provider in names("providers") {
+        assert_eq!(pure("accumulate_stream", json!({"provider": provider, "chunks": []})).json()["complete"], false);
+    }
+}

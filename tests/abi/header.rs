@@ -101,6 +101,6 @@ fn the_committed_header_is_fresh() {
     if env::var_os("UPDATE_HEADER").is_some() {
         fs::write(&path, generate()).unwrap();
     }
-    let stale = "include/sidelog.h is stale; run `UPDATE_HEADER=1 cargo test --test abi header`";
+    let stale = "include/sidelog.h is stale; run `UPDATE_HEADER=1 cargo test --test abi header::`";
     assert!(fs::read_to_string(&path).unwrap() == generate(), "{stale}");
 }

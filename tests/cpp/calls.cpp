@@ -41,6 +41,8 @@ void results_can_be_taken_apart() {
 void errors_say_where(const std::filesystem::path &folder) {
     const Error missing = thrown_by([&] { Log{folder / "gone"}; });
     assert(missing.code() == Code::io && missing.path() == (folder / "gone").string() && !missing.line());
+    assert(missing.reason() == "not-found" && !thrown_by([] { Log().refresh(); }).reason());
+    assert(contains(capabilities()["formats"].text(), "\"codex\""));
     assert(contains(missing.what(), "No such file"));
     const Error damaged = thrown_by([] {
         Log().append("{oops\n" R"({"type":"turn/end","seq":1,"time":0,"data":{"turn":1}})" "\n");

@@ -16,6 +16,7 @@ export type ErrorCode = (typeof CODES)[number] | "UNKNOWN";
 /** What the library says about a failure. */
 export interface ErrorDetails {
   message: string;
+  reason?: string;
   line?: number;
   path?: string;
 }
@@ -24,14 +25,16 @@ export interface ErrorDetails {
 export class SidelogError extends Error {
   override readonly name = "SidelogError";
   readonly code: ErrorCode;
+  /** A stable word for the cause, such as "not-found", if it has one. `sidelog.h` lists them. */
+  declare readonly reason?: string;
   /** The line of the log or file at fault, from 1. */
   declare readonly line?: number;
   /** The file at fault. */
   declare readonly path?: string;
 
-  constructor(code: ErrorCode, { message, ...where }: ErrorDetails) {
+  constructor(code: ErrorCode, { message, ...details }: ErrorDetails) {
     super(message);
-    Object.assign(this, where);
+    Object.assign(this, details);
     this.code = code;
   }
 }

@@ -1,4 +1,5 @@
 export * from "./bus.js";
+export * from "./capabilities.js";
 export * from "./constants.js";
 export { Context, type ContextOptions } from "./context.js";
 export * from "./display.js";

@@ -24,6 +24,19 @@ test("the package and the library have one version", () => {
   assert.equal(sidelog.version, JSON.parse(read("bindings/node/package.json")).version);
 });
 
+test("the types name what the library has", () => {
+  const source = read("bindings/node/src/provider.ts") + read("bindings/node/src/log.ts");
+  const names = (declaration, name) => [...source.match(declaration)[1].matchAll(name)].map((found) => found[1]).sort();
+  const { providers, formats, views } = sidelog.capabilities();
+  assert.deepEqual(names(/type Provider =([^;]+)/, /"(.+?)"/g), providers.sort());
+  assert.deepEqual(names(/type LogFormat =([^;]+)/, /"(.+?)"/g), formats.sort());
+  assert.deepEqual(names(/interface ViewItems \{(.+?)^\}/ms, /^ {2}"?([\w-]+)"?:/gm), views.sort());
+});
+
+test("an error carries its reason", () => {
+  assert.throws(() => new sidelog.Log({ format: "diary" }), { code: "UNSUPPORTED", reason: "unknown-format" });
+});
+
 test("the constants come from the library", () => {
   assert.equal(sidelog.sideLabel("New thread"), sidelog.SIDE_NEW_THREAD_TITLE);
   assert.equal(sidelog.sideLabel(""), sidelog.SIDE_LABEL_PREFIX);

@@ -3,11 +3,12 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import sidelog
-from sidelog import _abi
+from sidelog import _abi, types
 
 
 @pytest.fixture
@@ -35,6 +36,19 @@ def test_every_constant_is_exported():
     assert {name: getattr(sidelog, name) for name in sidelog.__all__ if name.isupper()} == _abi.pure("constants")
 
 
+def test_the_types_name_what_the_library_has():
+    names = sidelog.capabilities()
+    assert names.keys() == types.Capabilities.__annotations__.keys()
+    for key, literal in {"providers": types.Provider, "formats": types.LogFormat, "views": types.ViewKind}.items():
+        assert sorted(get_args(literal)) == sorted(names[key])
+
+
+def test_an_error_carries_its_reason(tmp_path):
+    with pytest.raises(sidelog.FileError) as raised:
+        sidelog.Log(tmp_path / "gone")
+    assert raised.value.reason == "not-found"
+
+
 def test_a_status_from_a_later_release_is_a_plain_error():
     error = _abi.failure(99, json.dumps({"code": 99, "message": "new"}))
-    assert (type(error), error.code, str(error)) == (sidelog.Error, 99, "new")
+    assert (type(error), error.code, error.reason, str(error)) == (sidelog.Error, 99, None, "new")

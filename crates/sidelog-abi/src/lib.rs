@@ -5,18 +5,18 @@
 
 mod layout;
 mod table;
+mod types;
 
-use std::ffi::{CStr, c_char, c_void};
-use std::ptr;
+use std::ffi::CStr;
 
-use abi_stable::StableAbi;
 pub use layout::{Layout, compare_layouts, layout};
 pub use table::Api;
+pub use types::{Buf, Context, Deliver, Method, Open, Pure};
 
 /// The major version of the ABI, to pass to `sidelog_get_api`.
 pub const MAJOR: u32 = 1;
 /// The minor version of the ABI. It rises when the table grows.
-pub const MINOR: u32 = 0;
+pub const MINOR: u32 = 1;
 
 /// The call succeeded.
 pub const OK: i32 = 0;
@@ -41,69 +41,3 @@ pub const BUSY: i32 = 8;
 ///
 /// cbindgen:ignore
 pub const LAYOUT_EXTENSION: &CStr = c"sidelog.layout.abi_stable-0.11";
-
-/// Where a call leaves its result or its error. Zero it before its first use, pass it to any number of calls, one at
-/// a time, and release it with `sidelog_v1_buf_free`.
-#[repr(C)]
-#[derive(Debug, StableAbi)]
-pub struct Buf {
-    /// The bytes, followed by a NUL. They come from `malloc`.
-    pub ptr: *mut c_char,
-    /// How many bytes there are, not counting the NUL.
-    pub len: usize,
-    /// The size of the allocation.
-    pub cap: usize,
-}
-
-impl Buf {
-    /// A buffer that has not been used yet.
-    ///
-    /// cbindgen:ignore
-    pub const EMPTY: Self = Self { ptr: ptr::null_mut(), len: 0, cap: 0 };
-}
-
-/// Holds every handle, and all the state behind them.
-///
-/// cbindgen:no-export
-#[repr(C)]
-#[derive(StableAbi)]
-pub struct Context {
-    opaque: [u8; 0],
-}
-
-/// Hands one event to a subscription. `json` is borrowed for the call. It runs on an emitting thread with no lock
-/// held, may call back into the library, and must not unwind.
-#[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
-pub struct Deliver(
-    pub Option<unsafe extern "C" fn(user: *mut c_void, subscription: u64, json: *const c_char, len: usize)>,
-);
-
-/// A function of its input alone.
-#[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
-pub struct Pure(pub Option<unsafe extern "C" fn(input: *const c_char, len: usize, out: *mut Buf) -> i32>);
-
-/// A function that opens a handle.
-#[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
-pub struct Open(
-    pub  Option<
-        unsafe extern "C" fn(
-            cx: *mut Context,
-            input: *const c_char,
-            len: usize,
-            handle: *mut u64,
-            out: *mut Buf,
-        ) -> i32,
-    >,
-);
-
-/// A function of a handle.
-#[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
-pub struct Method(
-    pub  Option<
-        unsafe extern "C" fn(cx: *mut Context, handle: u64, input: *const c_char, len: usize, out: *mut Buf) -> i32,
-    >,
-);

@@ -129,6 +129,9 @@ macro_rules! with_slots {
             check_request: Pure,
             repair_request: Pure,
             side_request: Pure,
+
+            /// Since 1.1.
+            capabilities: Pure,
         }
     };
 }
@@ -137,3 +140,4 @@ with_slots!(table);
 
 // The last slot of each release stays where it was, so nothing can have been inserted before it.
 const _: () = assert!(offset_of!(Api, side_request) == 16 + 70 * size_of::<Pure>(), "the table of 1.0 has changed");
+const _: () = assert!(offset_of!(Api, capabilities) == 16 + 71 * size_of::<Pure>(), "the table of 1.1 has changed");

@@ -4,10 +4,11 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
-use sidelog_loader::Plugin;
+use sidelog_loader::{Plugin, SideRequest};
 
-use crate::check::{Provider, Repaired};
+use crate::check::write_repaired;
 use crate::input::LogSource;
+use crate::plugin;
 
 /// Print the body of a request that asks a side question about a log, ready to post
 #[derive(clap::Args)]
@@ -17,8 +18,8 @@ pub struct Ask {
     /// What to ask
     question: String,
     /// The API that the request is for
-    #[arg(long, value_name = "PROVIDER")]
-    to: Provider,
+    #[arg(long, value_name = "PROVIDER", value_parser = plugin::providers())]
+    to: String,
     /// Ask as if the log had only its first N events
     #[arg(long, value_name = "N")]
     at: Option<u64>,
@@ -39,13 +40,14 @@ impl Ask {
         base.extend(self.model.map(|model| ("model".into(), model.into())));
         base.extend(self.max_tokens.map(|limit| ("max_tokens".into(), limit.into())));
         let input = json!({"provider": self.to, "question": self.question, "at": self.at, "base": base});
-        match self.log.open(plugin)?.0.side_request(input) {
+        let asked: SideRequest = match self.log.open(plugin)?.0.side_request(input) {
             // The plugin's advice is about its own argument, which here is a flag.
-            Err(error) if error.to_string().contains("names no model") => {
+            Err(error) if error.reason_word() == Some("no-model") => {
                 bail!("the log names no model; give one with --model")
             }
-            asked => asked?.parse::<Repaired>()?.write(out),
-        }
+            asked => asked?.parse()?,
+        };
+        write_repaired(out, &asked.request, &asked.repairs)
     }
 }
 

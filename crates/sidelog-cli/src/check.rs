@@ -1,6 +1,5 @@
 //! `sidelog check`.
 
-use std::fmt::{self, Display};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sidelog_loader::Plugin;
+use sidelog_loader::{Plugin, Problem};
 
-use crate::{input, terminal};
+use crate::{input, plugin, terminal};
 
 /// List the rules that a request body breaks, or repair it
 #[derive(clap::Args)]
@@ -18,76 +17,54 @@ pub struct Check {
     /// A file with the request's JSON body; `-` is standard input
     request: PathBuf,
     /// The API that the request is for
-    #[arg(long)]
-    provider: Provider,
+    #[arg(long, value_parser = plugin::providers())]
+    provider: String,
     /// Print the repaired request, and list the repairs on standard error
     #[arg(long)]
     repair: bool,
 }
 
-#[derive(Clone, Copy, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Provider {
-    /// Chat Completions, and servers compatible with it
-    Openai,
-    /// Messages
-    Anthropic,
-}
-
 #[derive(Serialize)]
 struct Input<'a> {
-    provider: Provider,
+    provider: &'a str,
     request: &'a RawValue,
 }
 
 #[derive(Deserialize)]
 struct Checked {
-    problems: Vec<Finding>,
+    problems: Vec<Problem>,
 }
 
 #[derive(Deserialize)]
-pub struct Repaired<'a> {
-    #[serde(borrow)]
-    request: &'a RawValue,
-    repairs: Vec<Finding>,
-}
-
-#[derive(Deserialize)]
-struct Finding {
-    rule: String,
-    index: Option<u64>,
-    message: String,
+struct Repaired {
+    request: Box<RawValue>,
+    repairs: Vec<Problem>,
 }
 
 impl Check {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write, verdict: &mut ExitCode) -> Result<()> {
         let (text, name) = (input::read_text(&self.request)?, || input::name(&self.request));
         let request = serde_json::from_str(&text).with_context(|| format!("{}: not JSON", name()))?;
-        let input = serde_json::to_string(&Input { provider: self.provider, request })?;
+        let input = serde_json::to_string(&Input { provider: &self.provider, request })?;
         if self.repair {
-            return plugin.repair_request(input).with_context(name)?.parse::<Repaired>()?.write(out);
+            let Repaired { request, repairs } = plugin.repair_request(input).with_context(name)?.parse()?;
+            return write_repaired(out, &request, &repairs);
         }
         let Checked { problems } = plugin.check_request(input).with_context(name)?.parse()?;
         if problems.is_empty() {
             return Ok(writeln!(out, "No problems found.")?);
         }
         *verdict = ExitCode::FAILURE;
-        Ok(problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?)
+        Ok(problems.iter().try_for_each(|problem| writeln!(out, "{}", describe(problem)))?)
     }
 }
 
-impl Repaired<'_> {
-    pub fn write(&self, out: &mut impl Write) -> Result<()> {
-        self.repairs.iter().for_each(|repair| terminal::report("repaired", repair));
-        Ok(terminal::write_json(out, self.request.get())?)
-    }
+pub fn write_repaired(out: &mut impl Write, request: &RawValue, repairs: &[Problem]) -> Result<()> {
+    repairs.iter().for_each(|repair| terminal::report("repaired", describe(repair)));
+    Ok(terminal::write_json(out, request.get())?)
 }
 
-impl Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(index) = self.index {
-            write!(f, "messages[{index}]: ")?;
-        }
-        write!(f, "{} ({})", terminal::safe_line(&self.message), self.rule)
-    }
+fn describe(problem: &Problem) -> String {
+    let place = problem.index.map(|index| format!("messages[{index}]: ")).unwrap_or_default();
+    format!("{place}{} ({})", terminal::safe_line(&problem.message), problem.rule)
 }

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
-use serde::Deserialize;
 use serde_json::{Value, json};
-use sidelog_loader::{Log, Plugin};
+use sidelog_loader::{Fork as Forked, Log, Plugin};
 use tempfile::NamedTempFile;
 
 use crate::input::{self, LogInfo, LogSource};
@@ -32,13 +31,6 @@ pub struct Fork {
     id: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Forked {
-    keep: u64,
-    append: Vec<Value>,
-    snapshot: Option<String>,
-}
-
 impl Fork {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let (log, info) = self.log.open(plugin)?;
@@ -56,7 +48,9 @@ impl Fork {
     }
 
     fn give_account(&self, info: &LogInfo, forked: &Forked, out: &mut impl Write) -> io::Result<()> {
-        let Forked { keep, append, snapshot } = forked;
+        let Forked { keep, append, snapshot, .. } = forked;
+        let append: Vec<Value> =
+            append.iter().map(|event| serde_json::from_str(event.get())).collect::<Result<_, _>>()?;
         let at = self.at.unwrap_or(info.events);
         let cut = if at < info.events { format!(", forked after {at}") } else { String::new() };
         writeln!(out, "Parent     {} ({}){cut}", count(info.events, "event"), info.format)?;

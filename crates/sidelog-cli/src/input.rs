@@ -10,7 +10,7 @@ use serde_json::json;
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
-use crate::{progress, terminal};
+use crate::{plugin, progress, terminal};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 const MAX_BYTES: u64 = 1 << 30;
@@ -21,8 +21,7 @@ pub struct LogSource {
     /// The log, plain or Zstandard; `-` is standard input
     #[arg(value_name = "LOG")]
     pub path: PathBuf,
-    /// The log's format: dsh, claude-code, codex or acp [default: recognised from the log]
-    #[arg(long)]
+    #[arg(long, help = format!("The log's format: {} [default: recognised from the log]", plugin::formats()))]
     format: Option<String>,
 }
 

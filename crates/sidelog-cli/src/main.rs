@@ -5,6 +5,7 @@ mod check;
 mod fork;
 mod history;
 mod input;
+mod plugin;
 mod progress;
 mod show;
 mod terminal;
@@ -14,9 +15,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use sidelog_loader::{Options, Plugin};
 
-/// Fork, question and read the logs of AI agents: DeepSeek Harness, Claude Code, Codex and ACP.
+/// Fork, question and read the logs of AI agents.
 #[derive(Parser)]
 #[command(name = "sidelog", version)]
 #[command(after_help = "Exit status: 0 on success, 1 for bad input or problems found, 2 for wrong usage.")]
@@ -41,8 +41,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
-    // SAFETY: this is the table of the plugin that is linked in.
-    let plugin = unsafe { Plugin::linked(&sidelog::API, Options::default()) }?;
+    let plugin = plugin::start()?;
     let mut out = BufWriter::new(io::stdout().lock());
     match command {
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,

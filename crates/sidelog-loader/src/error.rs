@@ -57,6 +57,7 @@ pub struct Error(Box<(Reason, Report)>);
 #[derive(Clone, Debug, Default, Deserialize)]
 struct Report {
     message: String,
+    reason: Option<String>,
     line: Option<u64>,
     path: Option<PathBuf>,
 }
@@ -71,6 +72,12 @@ impl Error {
     /// What kind of failure this is.
     pub fn reason(&self) -> Reason {
         self.0.0
+    }
+
+    /// The plugin's stable word for the cause, such as `not-found`, where [`reason`](Self::reason) is too broad to
+    /// act on. `sidelog.h` lists the words, as `reason`.
+    pub fn reason_word(&self) -> Option<&str> {
+        self.0.1.reason.as_deref()
     }
 
     /// The line of the file at fault, counted from 1.

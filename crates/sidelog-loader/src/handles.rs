@@ -2,6 +2,7 @@
 
 use sidelog_abi::Method;
 
+use crate::handover::Kind;
 use crate::instance::{Slot, slot};
 use crate::json::FromReply;
 use crate::{Input, Plugin, Reply, Result};
@@ -22,6 +23,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        self.plugin.handles().lock().remove(&self.id);
         // Closing fails only for an id that was never issued.
         let _ = self.call(slot!(close), &[]);
     }
@@ -64,6 +66,7 @@ macro_rules! handles {
         impl $type {
             /// Takes charge of the handle that had this [`id`](Self::id) in the state that `plugin` imported.
             pub fn adopt(plugin: &Plugin, id: u64) -> Self {
+                plugin.handles().lock().insert(id, Kind::$type);
                 Self(Handle { plugin: plugin.clone(), id })
             }
 
@@ -136,7 +139,7 @@ pure! {
     check_request(input) -> Reply;
     /// `{provider, request}` → `{request, repairs}`
     repair_request(input) -> Reply;
-    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?}` → `{request, repairs}`
+    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?}` → a [`SideRequest`](crate::SideRequest)
     side_request(input) -> Reply;
 }
 
@@ -153,13 +156,13 @@ handles! {
         events = log_events(input) -> Reply;
         /// `{at?}` → the messages that a model sees
         messages = log_messages(input) -> Reply;
-        /// `{at?, live?}` → `{keep, append, snapshot}`
+        /// `{at?, live?}` → a [`Fork`](crate::Fork)
         fork = log_fork(input) -> Reply;
         /// `{at?, id?, question?}` → the lines of a side thread's log
         child = log_child(input) -> Reply;
-        /// `{provider, question, at?, live?, boundaryPrompt?, base?}` → `{request, repairs}`
+        /// `{provider, question, at?, live?, boundaryPrompt?, base?}` → a [`SideRequest`](crate::SideRequest)
         side_request = log_side_request(input) -> Reply;
-        /// `{as, from?, live?}` → `{items, next}`
+        /// `{as, from?, live?}` → a [`View`](crate::View)
         view = log_view(input) -> Reply;
     }
 

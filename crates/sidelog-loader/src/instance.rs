@@ -6,15 +6,17 @@ use std::sync::Arc;
 use std::{mem, ptr};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use once_cell::sync::OnceCell;
 use serde_json::json;
 use sidelog_abi::{self as abi, Api, Deliver, Method, Open, Pure};
 
 use crate::candidate::Candidate;
 use crate::probe::{self, LINKER};
 use crate::subscribers::{self, Subscribers};
-use crate::{Options, Reason, Reply, Result, table};
+use crate::{Capabilities, Options, Reason, Reply, Result, table};
 
 /// An entry point's name, and where it is in the table.
+#[derive(Clone, Copy)]
 pub struct Slot<F>(pub &'static str, pub fn(&Api) -> F);
 
 macro_rules! slot {
@@ -27,6 +29,7 @@ pub(crate) use slot;
 pub struct Instance {
     pub api: Api,
     pub version: String,
+    capabilities: OnceCell<Capabilities>,
     cx: *mut abi::Context,
     /// The context's `user`, which has to outlive it.
     subscribers: Arc<Subscribers>,
@@ -92,7 +95,14 @@ impl Instance {
         subscribers: &Arc<Subscribers>,
     ) -> Result<Self> {
         let subscribers = subscribers.clone();
-        let mut this = Self { api, version: String::new(), cx: ptr::null_mut(), subscribers, _library: library };
+        let mut this = Self {
+            api,
+            version: String::new(),
+            capabilities: OnceCell::new(),
+            cx: ptr::null_mut(),
+            subscribers,
+            _library: library,
+        };
         let (version, context_new) = (this.need("version", api.version)?, this.need("context_new", api.context_new)?);
         let options = json!({"maxBytes": options.max_bytes}).to_string();
         let (deliver, user) = (Deliver(Some(subscribers::deliver)), Arc::as_ptr(&this.subscribers).cast_mut().cast());
@@ -123,6 +133,11 @@ impl Instance {
         let function = self.need(name, slot(&self.api).0)?;
         // SAFETY: the library is loaded, and the pointers are live.
         unsafe { Reply::of(|out| function(self.cx, handle, input.as_ptr().cast(), input.len(), out)) }
+    }
+
+    /// They never change within a build, so it is asked once. A 1.0 build cannot answer.
+    pub fn capabilities(&self) -> Result<&Capabilities> {
+        self.capabilities.get_or_try_init(|| self.pure(slot!(capabilities), &[])?.parse())
     }
 
     pub fn export(&self) -> Result<Reply> {

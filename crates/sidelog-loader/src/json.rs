@@ -6,6 +6,7 @@ use std::{fmt, mem, slice};
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use sidelog_abi::{self as abi, Buf};
 
 use crate::{Error, Reason, Result};
@@ -36,6 +37,8 @@ inputs! {
     [] Vec<u8>: bytes => bytes;
     [const N: usize] [u8; N]: bytes => bytes;
     [] Value: value => value.to_string().into_bytes();
+    [] RawValue: raw => raw.get().as_bytes();
+    [] Box<RawValue>: raw => raw.get().as_bytes();
     [] Reply: reply => reply.as_bytes();
     [T: Input + ?Sized] &T: input => (**input).to_bytes();
 }
@@ -57,7 +60,7 @@ impl Reply {
         if ptr.is_null() { &[] } else { unsafe { slice::from_raw_parts(ptr.cast(), len) } }
     }
 
-    /// The result as a `T`, such as a [`Value`].
+    /// The result as a `T`, such as a [`Fork`](crate::Fork) or a [`Value`].
     ///
     /// A Rust string cannot hold half a surrogate pair, which a log written by JavaScript can. Keep a payload that may
     /// have one as a [`RawValue`](serde_json::value::RawValue).

@@ -1,11 +1,12 @@
 //! Loads the sidelog plugin into a Rust host, and swaps it for a new build while conversations are streaming.
 //!
 //! A [`Plugin`] has a method for each pure entry point and opens the handles, which close when they drop. Input and
-//! results are the JSON that `sidelog.h` describes. Every type is `Send` and `Sync`.
+//! results are the JSON that `sidelog.h` describes. A result is a [`Reply`], which can be passed on as it is, or parsed
+//! into a [`Fork`], a [`SideRequest`], a [`View`] or a type of your own. Every type is `Send` and `Sync`.
 //!
 //! ```
-//! use serde_json::{Value, json};
-//! use sidelog_loader::Plugin;
+//! use serde_json::json;
+//! use sidelog_loader::{Fork, Plugin};
 //!
 //! # let (path, sample) = (sidelog_testkit::library_path(), sidelog_testkit::root().join("examples/sample.jsonl"));
 //! // SAFETY: the file is a build of sidelog that this host trusts.
@@ -16,19 +17,21 @@
 //! let swap = unsafe { plugin.swap(path) }?;
 //! println!("{} to {}, paused for {:?}", swap.from, swap.to, swap.pause);
 //!
-//! let fork: Value = log.fork(())?.parse()?;
-//! assert!(fork["snapshot"].as_str().unwrap().contains("npm test"));
+//! let fork: Fork = log.fork(())?.parse()?;
+//! assert!(fork.snapshot.unwrap().contains("npm test"));
 //! # Ok::<(), sidelog_loader::Error>(())
 //! ```
 
 mod candidate;
 mod error;
 mod handles;
+mod handover;
 mod instance;
 mod json;
 mod options;
 mod plugin;
 mod probe;
+mod results;
 mod subscribers;
 mod subscription;
 mod table;
@@ -40,6 +43,7 @@ pub use handles::{Bus, Display, History, LiveBuffer, Log};
 pub use json::{Input, Reply};
 pub use options::Options;
 pub use plugin::{Plugin, Swap};
+pub use results::{Capabilities, Fork, Problem, SideRequest, View, ViewItem};
 pub use subscribers::Delivery;
 pub use subscription::Subscription;
 #[cfg(feature = "watch")]

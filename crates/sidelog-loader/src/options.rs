@@ -9,7 +9,7 @@ use std::time::Duration;
 pub struct Options {
     /// The limit on one input to a handle and on one decompressed file. `None` is the plugin's own, 1 GiB.
     pub max_bytes: Option<usize>,
-    /// Whether a build that has been swapped out is unloaded. If not, each swap keeps about 2 MB mapped. It is on by
+    /// Whether a build that has been swapped out is unloaded. If not, each swap keeps a library mapped. It is on by
     /// default only where that is tested: Linux with glibc.
     pub unload: bool,
     /// Where a build is copied before it is loaded. It must allow execution. The default is the temporary folder.

@@ -8,9 +8,10 @@ use std::{fmt, mem};
 use parking_lot::{RwLock, RwLockWriteGuard};
 use sidelog_abi::Api;
 
+use crate::handover::{OpenHandles, hand_over};
 use crate::instance::Instance;
 use crate::subscribers::{self, Subscribers};
-use crate::{Options, Reason, Reply, Result};
+use crate::{Capabilities, Options, Reason, Reply, Result};
 
 /// A loaded plugin. Clones share it, and it is unloaded when the last clone and the last handle have dropped.
 #[derive(Clone)]
@@ -20,6 +21,7 @@ struct Shared {
     /// A call holds the read lock, and a swap the write lock.
     current: RwLock<Instance>,
     subscribers: Arc<Subscribers>,
+    handles: OpenHandles,
     options: Options,
 }
 
@@ -53,7 +55,7 @@ impl Plugin {
         let (path, subscribers) = (path.as_ref(), Arc::default());
         // SAFETY: as the caller says.
         let instance = unsafe { Instance::load(path, &options, &subscribers) }.map_err(|error| error.refusing(path))?;
-        Ok(Self(Arc::new(Shared { current: RwLock::new(instance), subscribers, options })))
+        Ok(Self::serving(instance, subscribers, options))
     }
 
     /// Starts with a build that is linked into the host. It can still be swapped for one in a file.
@@ -64,7 +66,7 @@ impl Plugin {
         let subscribers = Arc::default();
         // SAFETY: as the caller says.
         let instance = unsafe { Instance::linked(*api, &options, &subscribers) }?;
-        Ok(Self(Arc::new(Shared { current: RwLock::new(instance), subscribers, options })))
+        Ok(Self::serving(instance, subscribers, options))
     }
 
     /// Replaces the running build with the one at `path`. Every handle and subscription carries on. After an error,
@@ -84,6 +86,13 @@ impl Plugin {
         self.0.current.read().version.clone()
     }
 
+    /// The names that the serving build takes.
+    ///
+    /// See `sidelog_v1_capabilities`.
+    pub fn capabilities(&self) -> Result<Capabilities> {
+        self.0.current.read().capabilities().cloned()
+    }
+
     /// The state of every handle as opaque bytes, for another process or a later release. Like a swap, it waits for
     /// the calls in flight and holds up new ones.
     pub fn export_state(&self) -> Result<Reply> {
@@ -93,6 +102,14 @@ impl Plugin {
     /// Restores exported state into a plugin that has had no handles. Take each up again with its `adopt`.
     pub fn import_state(&self, state: &[u8]) -> Result<()> {
         self.pause()?.import(state)
+    }
+
+    fn serving(instance: Instance, subscribers: Arc<Subscribers>, options: Options) -> Self {
+        Self(Arc::new(Shared { current: RwLock::new(instance), subscribers, handles: OpenHandles::default(), options }))
+    }
+
+    pub(crate) fn handles(&self) -> &OpenHandles {
+        &self.0.handles
     }
 
     pub(crate) fn subscribers(&self) -> &Subscribers {
@@ -111,7 +128,7 @@ impl Plugin {
         let paused = Instant::now();
         let mut current = self.pause()?;
         let state = current.export()?;
-        let echo = hand_over(&state, &current.api, &next)?;
+        let echo = hand_over(&state, &current, &next, &self.0.handles)?;
         mem::swap(&mut *current, &mut next);
         let swap = Swap { from: next.version.clone(), to: current.version.clone(), pause: paused.elapsed() };
         // Freeing takes time too, so it comes after the unlock.
@@ -124,21 +141,6 @@ impl Plugin {
         let busy = || Reason::Busy.because(format_args!("a call was still running after {timeout:?}"));
         self.0.current.try_write_for(timeout).ok_or_else(busy)
     }
-}
-
-/// Imports `state` into `next`. If both builds write the same format, `next` has to export the very same bytes.
-fn hand_over(state: &Reply, from: &Api, next: &Instance) -> Result<Option<Reply>> {
-    let (format, newest) = (from.state_version, next.api.state_version);
-    if format > newest {
-        return Err(Reason::StateRefused.because(format_args!("it reads state up to format {newest}, not {format}")));
-    }
-    let refused = |error| Reason::StateRefused.because(format_args!("it could not take over the state: {error}"));
-    next.import(state.as_bytes()).map_err(refused)?;
-    let echo = (format == newest).then(|| next.export()).transpose().map_err(refused)?;
-    if echo.as_ref().is_some_and(|echo| echo.as_bytes() != state.as_bytes()) {
-        return Err(Reason::StateLost.because("the state that it imported is not the state that it was given"));
-    }
-    Ok(echo)
 }
 
 impl fmt::Debug for Plugin {

@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use common::*;
 use serde_json::{Value, json};
 use sidelog_loader::{Bus, Delivery, Display, Error, History, LiveBuffer, Log, Plugin, Reason, Reply, Subscription};
+use sidelog_loader::{Fork, SideRequest, View};
 
 fn chunk(text: &str) -> Value {
     json!({"t": "chunk", "text": text})
@@ -23,7 +24,11 @@ const _: () = {
 
 #[test]
 fn every_slot_of_the_table_has_a_method() {
-    let methods = concat!(include_str!("../src/handles.rs"), include_str!("../src/subscription.rs"));
+    let methods = concat!(
+        include_str!("../src/handles.rs"),
+        include_str!("../src/instance.rs"),
+        include_str!("../src/subscription.rs")
+    );
     let slots = sidelog_testkit::slots_of(include_str!("../../../include/sidelog.h"));
     assert!(slots.len() > 60);
     for (_, slot) in slots {
@@ -36,6 +41,23 @@ fn a_failure_carries_its_reason_line_and_path() {
     let path = file_of("{\"type\":\"session\",\"version\":9}\n");
     let error = load().open_log(json!({"path": path.to_str()})).unwrap_err();
     assert_eq!((error.reason(), error.line(), error.path()), (Reason::Unsupported, Some(1), Some(&*path)));
+    assert_eq!(error.reason_word(), Some("newer-version"));
+    assert_eq!(load().side_label(()).unwrap_err().reason_word(), None);
+}
+
+#[test]
+fn typed_results_take_new_keys_and_half_a_character() {
+    let fork: Fork = serde_json::from_str(r#"{"keep":2,"append":[],"snapshot":"\ud83d 😀 \ud7ff","new":1}"#).unwrap();
+    assert_eq!((fork.keep, fork.snapshot.unwrap().as_str()), (2, "\u{FFFD} 😀 \u{D7FF}"));
+    assert_eq!(load().open_log(()).unwrap().fork(()).unwrap().parse::<Fork>().unwrap().snapshot, None);
+
+    let asked =
+        r#"{"request":{"b":"\ud83d","a":1},"repairs":[{"rule":"C1","index":null,"message":"","new":1}],"new":1}"#;
+    let asked: SideRequest = serde_json::from_str(asked).unwrap();
+    assert_eq!((asked.request.get(), asked.repairs[0].index), (r#"{"b":"\ud83d","a":1}"#, None));
+
+    let view: View = serde_json::from_str(r#"{"items":[{"offset":7,"event":"\ud83d"}],"next":8,"new":1}"#).unwrap();
+    assert_eq!((view.items[0].offset, view.items[0].json.get()), (7, r#"{"offset":7,"event":"\ud83d"}"#));
 }
 
 #[test]

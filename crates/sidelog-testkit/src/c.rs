@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{library_path, root};
+use crate::{library_path, output_of, root};
 
 /// A C or C++ compiler for `standard`, such as `c99` or `c++17`, that takes every warning for an error.
 pub fn compiler(standard: &str) -> Command {
@@ -17,14 +17,6 @@ pub fn compiler(standard: &str) -> Command {
         .args(["-pedantic", "-Wall", "-Wextra", "-Werror", "-g"])
         .current_dir(root());
     command
-}
-
-/// Runs `command`, which must succeed, and returns what it printed.
-#[track_caller]
-pub fn output_of(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }
 
 /// The slots of a header's table that have one of the three usual shapes, such as `("pure", "constants")`.

@@ -58,11 +58,23 @@ pub fn corpus(folder: &str) -> Option<PathBuf> {
     if path.is_dir() {
         return Some(path);
     }
-    assert!(env::var_os("CI").is_none(), "CI needs the corpus at {}", path.display());
-    // Straight to the stream, because the test harness hides what a passing test prints.
-    let test = std::thread::current();
-    let _ = writeln!(io::stderr(), "skipped {}: no `{folder}` corpus (set SIDELOG_CORPUS)", test.name().unwrap_or(""));
+    skip(&format!("no corpus at {} (set SIDELOG_CORPUS)", path.display()));
     None
+}
+
+/// The library of release 1.0. Without `SIDELOG_LIBRARY_1_0` this skips the test, as [`corpus`] does.
+pub fn first_release() -> Option<PathBuf> {
+    let path = env::var_os("SIDELOG_LIBRARY_1_0").map(PathBuf::from);
+    if path.is_none() {
+        skip("no 1.0 library (run .ci/first-release, and set SIDELOG_LIBRARY_1_0)");
+    }
+    path
+}
+
+fn skip(why: &str) {
+    assert!(env::var_os("CI").is_none(), "CI may not skip this test: {why}");
+    // Straight to the stream, because the test harness hides what a passing test prints.
+    let _ = writeln!(io::stderr(), "skipped {}: {why}", std::thread::current().name().unwrap_or(""));
 }
 
 /// Settings for a property test that tries the same `cases` on every run.

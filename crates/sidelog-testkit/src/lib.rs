@@ -3,13 +3,15 @@
 
 pub mod bench;
 mod c;
+mod command;
 mod data;
 mod generate;
 mod library;
 mod seed;
 
-pub use c::{Program, compiler, output_of, slots_of};
-pub use data::{SAMPLE, Vector, corpus, file_of, root, sample, seeded, vectors};
+pub use c::{Program, compiler, slots_of};
+pub use command::{cargo, output_of};
+pub use data::{SAMPLE, Vector, corpus, file_of, first_release, root, sample, seeded, vectors};
 pub use generate::{Shape, synthetic_log};
-pub use library::{Context, Failure, Handle, Out, Reply, cargo, library_path, pure, symbol};
+pub use library::{Context, Failure, Handle, Out, Reply, library_path, pure, symbol};
 pub use seed::assert_sound_seed;

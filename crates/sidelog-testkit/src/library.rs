@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_void};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, ptr, slice};
 
@@ -11,22 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use sidelog_abi::{self as abi, Buf};
 
-/// Cargo, in the repository's root.
-pub fn cargo() -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    // Cargo describes the running test in these, and build scripts that watch them would run again.
-    for (name, _) in env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name == "OUT_DIR") {
-        cargo.env_remove(name);
-    }
-    cargo.current_dir(crate::root());
-    cargo
-}
-
 /// The library that ships, built on first use. `SIDELOG_LIBRARY` names another, such as a quicker debug build.
 pub fn library_path() -> &'static Path {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         env::var_os("SIDELOG_LIBRARY").map(PathBuf::from).unwrap_or_else(|| {
-            crate::output_of(cargo().args(["plugin", "--quiet"]));
+            crate::output_of(crate::cargo().args(["plugin", "--quiet"]));
             crate::root().join("target/plugin/release").join(libloading::library_filename("sidelog"))
         })
     });

@@ -5,7 +5,7 @@ The shapes of results are in `sidelog.types`.
 """
 
 from . import types
-from ._abi import version
+from ._abi import capabilities, version
 from ._context import Context
 from ._display import Display, derive_display, derive_view, encode_event, parse_chunk
 from ._errors import (
@@ -76,6 +76,7 @@ __all__ = [
     "boundary_delivered",
     "boundary_message",
     "build_inheritance",
+    "capabilities",
     "check_request",
     "coalesce",
     "derive_display",

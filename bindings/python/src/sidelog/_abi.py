@@ -10,8 +10,9 @@ from typing import Any
 
 from ._errors import failure
 from ._json import arguments
+from .types import Capabilities
 
-MAJOR, MINOR = 1, 0
+MAJOR, MINOR = 1, 1
 
 
 class _Buffer(ctypes.Structure):
@@ -92,3 +93,9 @@ def pure_bytes(name: str, data: bytes) -> bytes:
 
 def pure(name: str, /, **named: object) -> Any:
     return json.loads(pure_bytes(name, arguments(**named)))
+
+
+def capabilities() -> Capabilities:
+    """The names of the providers, profiles, log formats and views that the library in use has."""
+    names: Capabilities = pure("capabilities")
+    return names

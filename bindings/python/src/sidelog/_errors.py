@@ -4,9 +4,13 @@ import json
 
 
 class Error(Exception):
-    """A call failed. `code` is its status; `line` and `path` say where, when the cause is in a file."""
+    """A call failed. `code` is its status; `line` and `path` say where, when the cause is in a file.
+
+    `reason` is a stable word for the cause, such as "not-found", if it has one. `sidelog.h` lists them.
+    """
 
     code: int
+    reason: str | None = None
     line: int | None = None
     path: str | None = None
 
@@ -67,4 +71,5 @@ def failure(status: int, reply: bytes) -> Error:
     detail = json.loads(reply)
     error = _BY_CODE.get(status, Error)(detail["message"])
     error.code, error.line, error.path = status, detail.get("line"), detail.get("path")
+    error.reason = detail.get("reason")
     return error

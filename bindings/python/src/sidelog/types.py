@@ -14,6 +14,14 @@ RecordKind = Literal[
     "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
 ]
 
+
+class Capabilities(TypedDict):
+    providers: list[Provider]
+    profiles: list[str]
+    formats: list[LogFormat]
+    views: list[ViewKind]
+
+
 # Events belong to the host and pass through whole, so their keys are open.
 Event = dict[str, Any]
 

@@ -32,6 +32,16 @@ int32_t skip_import(sidelog_context *cx, const char *state, size_t len, sidelog_
     return real->constants(NULL, 0, out);
 }
 
+/* Gives every handle the answer `fixed`. */
+const char *fixed;
+int32_t answer(sidelog_context *cx, uint64_t handle, const char *input, size_t len, sidelog_buf *out) {
+    (void)cx, (void)handle, (void)input, (void)len;
+    out->len = strlen(fixed);
+    out->cap = out->len + 1;
+    out->ptr = strcpy(realloc(out->ptr, out->cap), fixed);
+    return SIDELOG_OK;
+}
+
 __attribute__((constructor)) static void load(void) {
     const sidelog_api *(*get_api)(uint32_t);
     *(void **)&get_api = dlsym(dlopen(REAL, RTLD_NOW), "sidelog_get_api");

@@ -1,0 +1,15 @@
+import { pure } from "./call.js";
+import type { LogFormat, ViewItems } from "./log.js";
+import type { Provider } from "./provider.js";
+
+export interface Capabilities {
+  providers: Provider[];
+  profiles: string[];
+  formats: LogFormat[];
+  views: (keyof ViewItems)[];
+}
+
+/** The names that the library in use takes. */
+export function capabilities(): Capabilities {
+  return pure("capabilities", {});
+}
