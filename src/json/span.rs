@@ -1,7 +1,8 @@
 //! Taking the span of the next value from `serde_json`'s parser.
 //!
 //! This is how `RawValue` does it, except that `RawValue` then parses the span a second time, in case it came from some
-//! other deserializer. A [`Json`] is only ever read from `serde_json`'s own, which has just validated it.
+//! other deserializer. A [`Json`] is only ever read from `serde_json`'s own, which has just validated it. Going
+//! through `RawValue` takes 33 to 74% more instructions, by callgrind, to open logs, view them and make requests.
 
 use std::fmt;
 
@@ -9,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, Visitor
 
 use super::Json;
 
-/// The name by which the parser knows to answer with a span. If a release changed it, every test would fail.
+/// The name by which the parser knows to answer with a span. It is private, so `Cargo.toml` bounds the version.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 impl<'a> Deserialize<'a> for Json<'a> {
