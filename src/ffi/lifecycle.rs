@@ -13,6 +13,7 @@ use super::panic;
 use crate::context::{self, Context, DEFAULT_MAX_BYTES};
 use crate::import::Format;
 use crate::json::{Array, Input, object};
+use crate::{provider, view};
 
 /// The optional interface called `name`, or NULL if this library does not have it. The only one so far is for the
 /// Rust loader: "sidelog.layout.abi_stable-0.11", the table's type.
@@ -36,10 +37,10 @@ pub extern "C" fn sidelog_version() -> *const c_char {
 pub fn capabilities(input: Input<'_>) -> Reply<'_> {
     input.args()?;
     reply(object! {
-        "providers": ["openai", "anthropic"],
+        "providers": provider::names(),
         "profiles": [""; 0],
         "formats": Array(Format::ALL.iter().map(|format| format.name())),
-        "views": ["transcript", "web", "history"],
+        "views": view::names(),
     })
 }
 
