@@ -4,12 +4,10 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Each kind is one status of the C ABI.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The call itself is wrong: a null pointer, a missing or mistyped argument.
     InvalidArgument,
@@ -65,13 +63,12 @@ impl ErrorKind {
 }
 
 /// Boxed, so that the `Result`s of hot loops stay small.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Detail>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Detail {
     kind: ErrorKind,
-    #[serde(skip)]
     reason: Option<Reason>,
     message: String,
     line: Option<u64>,

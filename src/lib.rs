@@ -10,8 +10,8 @@ mod context;
 mod display;
 mod error;
 mod ffi;
+mod format;
 mod history;
-mod import;
 mod json;
 mod live;
 mod log;
@@ -19,6 +19,7 @@ mod model;
 mod provider;
 mod replay;
 mod side;
+mod state;
 mod view;
 
 pub use ffi::API;

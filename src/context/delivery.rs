@@ -3,7 +3,7 @@
 //! A subscription's state lives in its bus; the table only knows which bus that is. The table's lock may be taken
 //! under a bus's, never the other way round, and neither is held during a callback.
 
-use super::{Context, not_open};
+use super::table::{Context, not_open};
 use crate::error::{ErrorKind, Result};
 use crate::replay::{Bus, Delivery};
 

@@ -1,7 +1,5 @@
 //! The kinds of handle.
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Error, ErrorKind};
 
 /// The state behind one kind of handle.
@@ -12,11 +10,9 @@ pub trait Kind: Sized {
     fn of(handle: &mut Handle) -> Option<&mut Self>;
 }
 
-/// Declares the kinds. The derives are what make state survive a swap: a kind or a field that cannot be exported does
-/// not compile.
+/// Declares the kinds. A new one does not compile until `state` can export it.
 macro_rules! handles {
     ($($variant:ident($state:ty) = $name:literal,)*) => {
-        #[derive(Serialize, Deserialize)]
         pub enum Handle {
             $($variant(Box<$state>),)*
             /// A call panicked half way through a change, so the state can no longer be trusted.
@@ -51,7 +47,7 @@ macro_rules! handles {
 }
 
 handles! {
-    Log(crate::import::OpenLog) = "log",
+    Log(super::viewed_log::ViewedLog) = "log",
     Live(crate::live::LiveBuffer) = "live buffer",
     Display(crate::display::Projection) = "display projection",
     Bus(crate::replay::Bus) = "bus",

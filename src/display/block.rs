@@ -1,26 +1,23 @@
 //! The blocks of a display, and how each is written.
 
-use serde::{Deserialize, Serialize};
-
 use super::event::{Message, Mode, Role};
 use super::record::{Mended, Record, RecordKind};
 use super::stream::StreamedText;
 use crate::json::{Encode, Json, JsonBuf, object};
 
-#[derive(Serialize, Deserialize)]
 pub enum Block {
     Text(TextBlock),
     Record { record: Record, start_offset: i64, end_offset: i64 },
     Gap { ordinal: u64, before_offset: Option<i64> },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct TextBlock {
-    role: Role,
-    message_id: JsonBuf,
+    pub role: Role,
+    pub message_id: JsonBuf,
     pub text: StreamedText,
-    start_offset: i64,
-    end_offset: i64,
+    pub start_offset: i64,
+    pub end_offset: i64,
     pub complete: bool,
 }
 

@@ -76,7 +76,7 @@ pub struct Resolution<'a> {
 /// Declares enums that are read from, and written as, one of a few strings.
 macro_rules! words {
     ($($name:ident { $first:ident = $first_word:literal $(, $variant:ident = $word:literal)* })*) => {$(
-        #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, PartialEq, Eq)]
         pub enum $name {
             $first,
             $($variant,)*

@@ -13,7 +13,10 @@ mod record;
 mod stream;
 mod view;
 
+pub use block::{Block, TextBlock};
 pub use chunk::{encode_event, parse_chunk};
-pub use event::Event;
+pub use event::{Event, Role};
 pub use projection::Projection;
+pub use record::{Record, RecordKind, Slot};
+pub use stream::StreamedText;
 pub use view::View;

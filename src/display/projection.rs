@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::block::{Block, Shown, TextBlock};
 use super::event::{Body, Event, Message};
 use super::record::{Record, Slot};
@@ -12,16 +10,15 @@ use super::stream::StreamedText;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, Output, object};
 
-#[derive(Serialize, Deserialize)]
 pub struct Projection {
     /// Whether a result that has a `delta` leaves the text out of `changed`.
-    lean: bool,
+    pub lean: bool,
     /// The highest offset seen. Events at or below it are ignored, which makes replay harmless.
-    mark: i64,
+    pub mark: i64,
     /// Only ever added to, so an index names a block for good.
-    blocks: Vec<Block>,
-    waiting: BTreeMap<Slot, usize>,
-    gaps: u64,
+    pub blocks: Vec<Block>,
+    pub waiting: BTreeMap<Slot, usize>,
+    pub gaps: u64,
 }
 
 /// The blocks that one call touched, by index.

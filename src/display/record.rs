@@ -1,33 +1,23 @@
 //! Tools and permissions: a record that one event opens and a later one completes. Both folds pair them this way.
 
-use serde::{Deserialize, Deserializer, Serialize, de};
-
 use super::event::{Request, Resolution, ToolCall, ToolResult};
 use crate::json::{Encode, Json, JsonBuf, Text, object};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RecordKind {
     Tool,
     Permission,
 }
 
 /// Where a record waits for its outcome. Calls without an id share one slot, and a newcomer takes a slot over.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot(RecordKind, Option<Text<'static>>);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot(pub RecordKind, pub Option<Text<'static>>);
 
 /// No rule looks inside a record, so its two parts are kept as the objects that they are written as.
-#[derive(Serialize, Deserialize)]
 pub struct Record {
     pub kind: RecordKind,
-    #[serde(deserialize_with = "opening")]
-    opening: JsonBuf,
+    pub opening: JsonBuf,
     pub outcome: Option<JsonBuf>,
-}
-
-/// The outcome is written as one more member, so an imported opening must be an object that has some.
-fn opening<'de, D: Deserializer<'de>>(state: D) -> Result<JsonBuf, D::Error> {
-    let opening = JsonBuf::deserialize(state)?;
-    if opening.json().has("offset") { Ok(opening) } else { Err(de::Error::custom("a record has no `offset`")) }
 }
 
 impl Slot {

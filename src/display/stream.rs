@@ -2,18 +2,15 @@
 
 use std::mem;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
-
 use crate::json::{Encode, Json, JsonBuf, Text};
 
 /// Text that is always valid Unicode to the reader, and grows at a cost that follows the piece.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct StreamedText {
     /// The inside of a JSON string. Pieces are joined as written, so they are neither decoded nor escaped again.
-    #[serde(deserialize_with = "inside_of_string")]
-    shown: String,
+    pub shown: String,
     /// A high surrogate that waits for its other half, or nothing.
-    held: Text<'static>,
+    pub held: Text<'static>,
 }
 
 /// The inside of a JSON string.
@@ -55,13 +52,6 @@ impl StreamedText {
     pub fn since(&self, position: usize) -> Escaped<'_> {
         Escaped(&self.shown[position..])
     }
-}
-
-/// It is written between quotes as it is, so imported text must not be able to end them.
-fn inside_of_string<'de, D: Deserializer<'de>>(state: D) -> Result<String, D::Error> {
-    let shown = String::deserialize(state)?;
-    Json::parse(&format!("\"{shown}\"")).map_err(de::Error::custom)?;
-    Ok(shown)
 }
 
 /// Every surrogate's escape starts with `\ud`. A false alarm only costs a decoding.

@@ -217,8 +217,8 @@ mod tests {
         assert_eq!(call(&cx, hit, || panic!("boom")), (abi::INTERNAL, report.into()));
 
         let (mut state, swapped) = (Vec::new(), Context::new(DEFAULT_MAX_BYTES, None));
-        cx.export(&mut state).unwrap();
-        swapped.import(&state).unwrap();
+        crate::state::export(&cx, &mut state).unwrap();
+        crate::state::import(&swapped, &state).unwrap();
         for cx in [&cx, &swapped] {
             assert_eq!(call(cx, hit, || ()).0, abi::INTERNAL);
             assert_eq!(call(cx, spared, || ()), (abi::OK, "null".into()));

@@ -11,8 +11,7 @@ use super::boundary::{Reply, borrow_context, borrow_input, null, pure, reply, re
 use super::buffer::Buffer;
 use super::panic;
 use crate::context::{self, Context, DEFAULT_MAX_BYTES};
-use crate::import::Format;
-use crate::json::{Array, Input, object};
+use crate::json::{Input, object};
 use crate::{provider, view};
 
 /// The optional interface called `name`, or NULL if this library does not have it. The only one so far is for the
@@ -39,7 +38,7 @@ pub fn capabilities(input: Input<'_>) -> Reply<'_> {
     reply(object! {
         "providers": provider::names(),
         "profiles": [""; 0],
-        "formats": Array(Format::ALL.iter().map(|format| format.name())),
+        "formats": crate::format::names(),
         "views": view::names(),
     })
 }
@@ -117,7 +116,7 @@ pub unsafe extern "C" fn sidelog_v1_context_export(cx: *mut abi::Context, out: *
     // the buffer, the state can go straight into it, which spares a swap one copy of every log.
     unsafe {
         let mut buffer = Buffer::take(&mut *out);
-        let exported = panic::catch(|| borrow_context(cx)?.export(&mut buffer));
+        let exported = panic::catch(|| crate::state::export(borrow_context(cx)?, &mut buffer));
         out.write(buffer.finish());
         exported.map_or_else(|error| respond(ptr::null(), out, || Err(error)), |()| abi::OK)
     }
@@ -136,7 +135,11 @@ pub unsafe extern "C" fn sidelog_v1_context_import(
     out: *mut Buf,
 ) -> i32 {
     // SAFETY: the pointers are as the boundary's contract requires.
-    unsafe { respond(state, out, || reply(borrow_context(cx)?.import(borrow_input(state, len, usize::MAX)?.bytes)?)) }
+    unsafe {
+        respond(state, out, || {
+            reply(crate::state::import(borrow_context(cx)?, borrow_input(state, len, usize::MAX)?.bytes)?)
+        })
+    }
 }
 
 /// Closes a handle or a subscription, without waiting: calls in flight finish, and a delivery that is already on its

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::boundary::{Reply, reply};
+use crate::context::ViewedLog;
 use crate::error::Result;
-use crate::import::{Format, OpenLog};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
 use crate::model;
@@ -18,10 +18,10 @@ use crate::side::{self, Fork, thread};
 ///
 /// Input:  {path?, format?}
 /// Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
-pub fn log_open(input: Input<'_>) -> Result<OpenLog> {
+pub fn log_open(input: Input<'_>) -> Result<ViewedLog> {
     let args = input.args()?;
-    let format = args.optional::<Cow<str>>("format")?.map(|name| Format::named(&name)).transpose()?;
-    OpenLog::open(args.optional::<Cow<str>>("path")?.as_deref().map(Path::new), format, input.max_bytes)
+    let format = args.optional::<Cow<str>>("format")?;
+    ViewedLog::open(args.optional::<Cow<str>>("path")?.as_deref().map(Path::new), format.as_deref(), input.max_bytes)
 }
 
 /// Adds the format's raw lines, in pieces of any size. A line is held back until its LF. The bytes are consumed even
@@ -30,7 +30,7 @@ pub fn log_open(input: Input<'_>) -> Result<OpenLog> {
 /// Input:  lines, not a JSON document
 /// Result: {events, kept}: the number of events, and how many of the first are unchanged by this call
 /// Errors: BAD_INPUT once a turn has ended after a damaged line of a DSH log
-pub fn log_append<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_append<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     reply(log.append(input.bytes, input.max_bytes)?)
 }
 
@@ -38,7 +38,7 @@ pub fn log_append<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 ///
 /// Result: {events, kept}
 /// Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
-pub fn log_refresh<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     input.args()?;
     reply(log.refresh(input.max_bytes)?)
 }
@@ -47,7 +47,7 @@ pub fn log_refresh<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 /// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
 ///
 /// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}
-pub fn log_info<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     input.args()?;
     let events = log.events();
     reply(object! {
@@ -65,7 +65,7 @@ pub fn log_info<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 ///
 /// Input:  {from?, to?}
 /// Result: [event]
-pub fn log_events<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_events<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let events = log.events().until(args.optional("to")?.unwrap_or(usize::MAX));
     reply(Array(events.from(args.optional("from")?.unwrap_or(0))))
@@ -75,7 +75,7 @@ pub fn log_events<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 ///
 /// Input:  {at?}
 /// Result: [message]
-pub fn log_messages<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_messages<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let messages = model::visible_messages(log.events().at(input.args()?.optional("at")?)?)?;
     reply(Array(messages.iter().map(|(_, message)| message.span)))
 }
@@ -85,7 +85,7 @@ pub fn log_messages<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 ///
 /// Input:  {at?, live?}
 /// Result: {keep, append, snapshot}
-pub fn log_fork<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_fork<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     reply(Fork::of(log.events().at(args.optional("at")?)?, &LiveChunk::argument(&args)?))
 }
@@ -95,7 +95,7 @@ pub fn log_fork<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
 ///
 /// Input:  {at?, id?, question?}
 /// Result: JSON Lines, not a JSON document
-pub fn log_child<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let (id, question): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("id")?, args.optional("question")?);
     let events = log.events().at(args.optional("at")?)?;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::boundary::Reply;
-use crate::import::OpenLog;
+use crate::context::ViewedLog;
 use crate::json::{Input, Json, Object};
 use crate::live::LiveChunk;
 use crate::provider::{self, Arguments, Question};
@@ -33,7 +33,7 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 /// Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: INVALID_ARGUMENT if neither the log nor `base` names a model
-pub fn log_side_request<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let dialect = provider::named(&args.required::<Cow<str>>("provider")?)?;
     let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, false)?;

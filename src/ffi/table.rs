@@ -17,7 +17,7 @@ use super::provider::*;
 use super::replay::*;
 use super::side::*;
 use super::view::*;
-use crate::context::STATE_VERSION;
+use crate::state::STATE_VERSION;
 
 /// # The library
 ///

@@ -1,7 +1,7 @@
 //! The entry point for views of a log.
 
 use super::boundary::Reply;
-use crate::import::OpenLog;
+use crate::context::ViewedLog;
 use crate::json::Input;
 use crate::live::LiveChunk;
 
@@ -17,7 +17,7 @@ use crate::live::LiveChunk;
 ///
 /// Input:  {as, from?, live?}
 /// Result: {items, next}
-pub fn log_view<'a>(log: &mut OpenLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let (view, from) = (args.required("as")?, args.optional("from")?.unwrap_or(0));
     let (events, cursors) = log.events_and_cursors();

@@ -5,17 +5,14 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::file::reading;
 use crate::error::{Error, Result};
 
-#[derive(Serialize, Deserialize)]
 pub struct Durability {
     /// Whether each change is synced before its call returns.
-    sync: bool,
+    pub sync: bool,
     /// The files and directories that the next flush must sync.
-    unsynced: BTreeSet<OsString>,
+    pub unsynced: BTreeSet<OsString>,
 }
 
 impl Durability {

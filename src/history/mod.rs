@@ -17,6 +17,7 @@ mod session;
 mod store;
 mod summary;
 
+pub use durability::Durability;
 pub use record::Record;
 pub use store::History;
 pub use summary::summarize_tool_input;

@@ -8,23 +8,20 @@ use std::ops::ControlFlow;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::conversation::Conversation;
 use super::durability::Durability;
 use super::file::{Access, LockedFile};
 use super::recent::Recent;
+use super::record::Record;
 use super::session::{self, SessionFile};
-use super::{Record, line, listing, rewind};
+use super::{line, listing, rewind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Encode, Json, Output, Text, object};
 
-#[derive(Serialize, Deserialize)]
 pub struct History {
-    /// Absolute. Not a `PathBuf`, which can be exported only if it is UTF-8.
-    dir: OsString,
-    durability: Durability,
-    #[serde(skip)]
+    /// Absolute.
+    pub dir: OsString,
+    pub durability: Durability,
     recent: Recent,
 }
 
@@ -35,7 +32,11 @@ impl History {
             return Err(ErrorKind::InvalidArgument.because("`dir` must be a path: not empty, and without NUL"));
         }
         let dir = std::path::absolute(dir).map_err(|error| Error::io("open", dir.as_ref(), &error))?;
-        Ok(Self { dir: dir.into(), durability: Durability::new(sync), recent: Recent::default() })
+        Ok(Self::new(dir.into(), Durability::new(sync)))
+    }
+
+    pub fn new(dir: OsString, durability: Durability) -> Self {
+        Self { dir, durability, recent: Recent::default() }
     }
 
     pub fn append(&mut self, id: &Text<'_>, record: Record, max_bytes: usize) -> Result<()> {

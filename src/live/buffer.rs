@@ -2,37 +2,32 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use crate::json::{Array, Encode, Json, JsonBuf, Text, object};
 
 const DEFAULT_CAP: usize = 4000;
 /// A host that never sends `end` must not grow the buffer for ever.
 const MAX_SESSIONS: usize = 64;
 
-#[derive(Serialize, Deserialize)]
 pub struct LiveBuffer {
     /// How many of an attempt's newest chunks are kept.
-    cap: usize,
+    pub cap: usize,
     /// In the order they started.
-    attempts: VecDeque<Attempt>,
+    pub attempts: VecDeque<Attempt>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Attempt {
-    session: Text<'static>,
-    id: Text<'static>,
-    turn: u64,
-    step: u64,
-    next_index: u64,
-    chunks: VecDeque<Chunk>,
+pub struct Attempt {
+    pub session: Text<'static>,
+    pub id: Text<'static>,
+    pub turn: u64,
+    pub step: u64,
+    pub next_index: u64,
+    pub chunks: VecDeque<Chunk>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Chunk {
-    index: u64,
-    time: u64,
-    chunk: JsonBuf,
+pub struct Chunk {
+    pub index: u64,
+    pub time: u64,
+    pub chunk: JsonBuf,
 }
 
 impl LiveBuffer {

@@ -4,7 +4,7 @@
 
 mod buffer;
 
-pub use buffer::LiveBuffer;
+pub use buffer::{Attempt, Chunk, LiveBuffer};
 
 use crate::error::Result;
 use crate::json::{Args, Array, Encode, Json, object};

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-
 use super::ranges;
 use crate::json::{Encode, Json, Obj};
 
@@ -13,7 +11,7 @@ pub const ENVELOPE: [&str; 7] = ["type", "seq", "time", "data", "surfaceOp", "so
 macro_rules! kinds {
     ($($kind:ident = $name:literal,)*) => {
         /// An event's `type`. The vocabulary keeps growing, so all the rest is `Other` and passes through.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kind {
             $($kind,)*
             Other,

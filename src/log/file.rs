@@ -8,8 +8,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde::{Deserialize, Serialize};
-
 use super::frames;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -19,28 +17,27 @@ const PIECE: usize = 128 << 10;
 const FINGERPRINT: u64 = 4096;
 
 /// A path and how much of it has been read. No descriptor is held between calls.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct LogFile {
-    /// Not a `PathBuf`, which can be exported only if it is UTF-8.
-    path: OsString,
-    seen: Option<Seen>,
+    pub path: OsString,
+    pub seen: Option<Seen>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Seen {
-    inode: u64,
-    modified: Duration,
-    size: u64,
-    fingerprint: u32,
+#[derive(Clone, Copy, Default)]
+pub struct Seen {
+    pub inode: u64,
+    pub modified: Duration,
+    pub size: u64,
+    pub fingerprint: u32,
     /// Where reading goes on: at `size`, or at the start of an unfinished frame.
-    offset: u64,
+    pub offset: u64,
     /// How many bytes of text come before `offset`, and how many have been read in all.
-    text_before_offset: u64,
-    text_read: u64,
+    pub text_before_offset: u64,
+    pub text_read: u64,
 }
 
 /// What a file holds beyond what was read before, known to be sound and within the limit.
-pub struct Gain {
+pub struct UnreadBytes {
     /// The file is new, cut or replaced, so this is all of it.
     pub from_start: bool,
     /// The file, once this has been read.
@@ -66,7 +63,7 @@ impl LogFile {
         self.path.as_ref()
     }
 
-    /// Makes the next [`gain`](Self::gain) the whole file.
+    /// Makes the next [`unread`](Self::unread) the whole file.
     pub fn forget(&mut self) {
         self.seen = None;
     }
@@ -75,7 +72,7 @@ impl LogFile {
         self.seen.is_some_and(|seen| seen.offset < seen.size)
     }
 
-    pub fn gain(&self, max_bytes: usize) -> Result<Gain> {
+    pub fn unread(&self, max_bytes: usize) -> Result<UnreadBytes> {
         let failed = |error| Error::io("read", self.path(), &error);
         // Opening a pipe would wait for its writer.
         if !fs::metadata(&self.path).map_err(failed)?.is_file() {
@@ -99,11 +96,11 @@ impl LogFile {
         };
         let len = now.text_read.saturating_sub(before.text_read) as usize;
         let after = Self { path: self.path.clone(), seen: Some(now) };
-        Ok(Gain { from_start: continued.is_none(), after, before, len, source })
+        Ok(UnreadBytes { from_start: continued.is_none(), after, before, len, source })
     }
 }
 
-impl Gain {
+impl UnreadBytes {
     /// Hands `each` the text, piece by piece, until it breaks.
     pub fn read(&self, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         match &self.source {

@@ -2,8 +2,6 @@
 
 use std::mem;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, utf8};
 
@@ -15,17 +13,29 @@ pub struct Line<'a> {
     pub number: u64,
     /// The text, or why there is none.
     pub text: Result<&'a str>,
+    /// Empty for a line that was too long to keep.
+    pub bytes: &'a [u8],
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+impl<'a> Line<'a> {
+    pub fn new(number: u64, bytes: &'a [u8]) -> Self {
+        Self { number, text: utf8(bytes), bytes }
+    }
+
+    pub fn overlong(number: u64, max_bytes: usize) -> Self {
+        let error = ErrorKind::TooLarge.because(format_args!("longer than the limit of {max_bytes} bytes"));
+        Self { number, text: Err(error), bytes: &[] }
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Lines {
     /// How many lines have had their LF.
-    ended: u64,
+    pub ended: u64,
     /// The start of the next one.
-    #[serde(with = "serde_bytes")]
-    unfinished: Vec<u8>,
+    pub unfinished: Vec<u8>,
     /// The next one is too long and has been reported, so the rest of it is dropped.
-    overlong: bool,
+    pub overlong: bool,
 }
 
 impl Lines {
@@ -70,8 +80,7 @@ impl Lines {
         }
         if self.unfinished.len() + piece.len() > max_bytes {
             (self.unfinished, self.overlong) = (Vec::new(), true);
-            let error = ErrorKind::TooLarge.because(format_args!("longer than the limit of {max_bytes} bytes"));
-            return each(Line { number: self.number(), text: Err(error) });
+            return each(Line::overlong(self.number(), max_bytes));
         }
         self.unfinished.extend_from_slice(piece);
     }
@@ -79,7 +88,7 @@ impl Lines {
     fn emit(&self, line: &[u8], each: &mut impl FnMut(Line<'_>)) {
         let line = trimmed(line);
         if !line.is_empty() {
-            each(Line { number: self.number(), text: utf8(line) });
+            each(Line::new(self.number(), line));
         }
     }
 }

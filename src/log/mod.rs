@@ -3,26 +3,35 @@
 //! Events stay as the text they arrived in, packed rows and seq ranges included, and expand only as they are read.
 //! An event's seq is its position. [`Events`] is the one view that every rule reads, whether the text belongs to a
 //! [`Store`] or to the input of a single call.
+//!
+//! [`OpenLog`] is the state behind a log handle. It knows formats only through the [`Format`] trait.
 
-mod dsh;
 mod event;
 mod events;
 mod file;
+mod format;
 mod frames;
+mod handle;
 mod index;
+mod intake;
 mod lines;
 mod packed;
+mod parsed;
 mod ranges;
+mod recognise;
+mod source;
 mod store;
-mod upgrade;
 mod warnings;
 
-pub use dsh::DshReader;
 pub use event::{Event, Kind};
-pub use events::{Events, Parsed};
-pub use file::{Gain, LogFile};
+pub use events::Events;
+pub use file::{LogFile, Seen};
+pub use format::{Format, Formats, Reader};
+pub use handle::{Growth, OpenLog};
 pub use index::INBOX_TARGETS;
 pub use lines::{Line, Lines};
-pub use packed::timed;
-pub use store::{Draft, Store};
-pub use warnings::Warnings;
+pub use packed::{is_packed, timed};
+pub use parsed::Parsed;
+pub use source::Source;
+pub use store::{Draft, LINE_KEYS, LineRow, Store};
+pub use warnings::{Damage, Warnings};

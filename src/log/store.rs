@@ -1,61 +1,43 @@
 //! The events of an open log: their lines in one string, and the index over it.
 
-use serde::{Deserialize, Serialize, Serializer};
-
 use super::event::{Form, Kind};
 use super::events::Events;
 use super::index::{Index, MAX_EVENTS};
 use super::packed::{self, PackedRow};
 use super::ranges;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::json::{Json, JsonBuf, Row};
 
 /// The members of a line that storing it has to read.
 pub const LINE_KEYS: [&str; 4] = ["type", "seq", "data", "sourceEventSeqs"];
 pub type LineRow<'a> = Row<'a, 4>;
 
-/// Only the text is exported. The rest is worked out again on import, so it is right by construction.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(try_from = "Exported")]
+#[derive(Default)]
 pub struct Store {
     /// Absent if the log has none.
     header: JsonBuf,
     /// Each line ends in LF.
-    #[serde(serialize_with = "as_bytes")]
     text: String,
-    #[serde(skip)]
     index: Index,
     /// About how many bytes its packed rows and seq ranges gain by expanding, and its upgrades have consulted.
-    #[serde(skip)]
     growth: usize,
 }
 
-#[derive(Deserialize)]
-struct Exported<'a> {
-    header: JsonBuf,
-    /// As bytes, because checking them here is several times faster.
-    #[serde(with = "serde_bytes")]
-    text: &'a [u8],
-}
-
-fn as_bytes<S: Serializer>(text: &str, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(text.as_bytes())
-}
-
-impl TryFrom<Exported<'_>> for Store {
-    type Error = Error;
-
-    fn try_from(Exported { header, text }: Exported<'_>) -> Result<Self> {
+impl Store {
+    /// The store whose [`text`](Self::text) is `text`. The index is worked out again, so it is right by construction.
+    pub fn of(header: JsonBuf, text: &str) -> Result<Self> {
         let mut store = Self { header, ..Self::default() };
         store.reserve(text.len());
-        for line in crate::json::utf8(text)?.split_terminator('\n') {
+        for line in text.split_terminator('\n') {
             store.push(Row::parse(line, &LINE_KEYS)?, 0, usize::MAX)?;
         }
         Ok(store)
     }
-}
 
-impl Store {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn header(&self) -> Json<'_> {
         self.header.json()
     }
@@ -185,12 +167,12 @@ impl<'a> Draft<'a> {
         self.push_row(Row::of(line, &LINE_KEYS))
     }
 
-    pub(super) fn push_row(&mut self, line: LineRow<'_>) -> Result<()> {
+    pub fn push_row(&mut self, line: LineRow<'_>) -> Result<()> {
         self.store.push(line, 0, self.max_growth)
     }
 
     /// Adds an event that took `growth` bytes from elsewhere in the log to bring up to date.
-    pub(super) fn push_upgraded(&mut self, line: Json<'_>, growth: usize) -> Result<()> {
+    pub fn push_upgraded(&mut self, line: Json<'_>, growth: usize) -> Result<()> {
         self.store.push(Row::of(line, &LINE_KEYS), growth, self.max_growth)
     }
 

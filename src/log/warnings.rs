@@ -2,19 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::Error;
 use crate::json::clip;
 
 /// How many faults, and how many unknown types, are named. The rest are only counted.
 const MAX_NAMED: usize = 100;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Warnings {
-    faults: Vec<String>,
-    unknown_types: BTreeMap<String, u64>,
-    unnamed: u64,
+    pub faults: Vec<String>,
+    pub unknown_types: BTreeMap<String, u64>,
+    pub unnamed: u64,
+    pub damage: Option<Damage>,
+}
+
+/// A damaged line that a reader does not go past.
+#[derive(Clone)]
+pub struct Damage {
+    pub error: Error,
+    /// It has destroyed finished work, so the log is refused. Otherwise the log just ends before it.
+    pub is_fatal: bool,
 }
 
 impl Warnings {

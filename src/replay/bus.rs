@@ -3,23 +3,20 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use super::backlog::Backlog;
 use super::event::WebEvent;
-use super::{Backlog, Fanout, QueueLimits};
+use super::fanout::{Fanout, QueueLimits};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, MAX_SAFE_INTEGER, object};
 
 /// How many events a bus holds unless it is told otherwise.
 pub const MAX_BUFFERED: usize = 5000;
 
-#[derive(Serialize, Deserialize)]
 pub struct Bus {
-    capacity: usize,
-    last_seq: u64,
+    pub capacity: usize,
+    pub last_seq: u64,
     /// The latest events, numbered without a gap up to `last_seq`, so a number is an index.
-    #[serde(deserialize_with = "super::fanout::events")]
-    held: VecDeque<Arc<JsonBuf>>,
+    pub held: VecDeque<Arc<JsonBuf>>,
     pub fanout: Fanout,
 }
 

@@ -7,14 +7,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
-
-use super::Roster;
-use super::event::WebEvent;
+use super::subscriptions::SubscriptionIndex;
 use crate::json::{JsonBuf, object};
 
 /// How far a subscriber may fall behind. A single event always fits, whatever its size.
-#[derive(Serialize, Deserialize)]
 pub struct QueueLimits {
     pub events: usize,
     pub bytes: usize,
@@ -29,30 +25,20 @@ pub struct Delivery {
     pub json: Arc<JsonBuf>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Fanout {
-    limits: QueueLimits,
+    pub limits: QueueLimits,
     /// The events up to `last_seq` that some subscriber has yet to get.
-    #[serde(deserialize_with = "events")]
-    queue: VecDeque<Arc<JsonBuf>>,
-    queued_bytes: usize,
-    last_seq: u64,
-    /// Each roster files a subscription under the `seq` that it has had events up to.
-    held: Roster,
-    started: Roster,
+    pub queue: VecDeque<Arc<JsonBuf>>,
+    pub queued_bytes: usize,
+    pub last_seq: u64,
+    /// Each index has its subscriptions under the `seq` that it has had events up to.
+    pub held: SubscriptionIndex,
+    pub started: SubscriptionIndex,
     /// Those that fell too far behind, until they are told. They keep nothing in the queue.
-    overflowed_held: Roster,
-    overflowed_started: Roster,
+    pub overflowed_held: SubscriptionIndex,
+    pub overflowed_started: SubscriptionIndex,
     /// Whether a thread is making deliveries. It makes those of other threads too, which keeps them in order.
-    #[serde(skip)]
-    delivering: bool,
-}
-
-/// Events are handed out as they are, so imported ones must be such as a bus would have taken.
-pub(super) fn events<'de, D: Deserializer<'de>>(state: D) -> Result<VecDeque<Arc<JsonBuf>>, D::Error> {
-    let events = VecDeque::<Arc<JsonBuf>>::deserialize(state)?;
-    events.iter().try_for_each(|event| WebEvent::parse(event.json().raw()).map(drop)).map_err(de::Error::custom)?;
-    Ok(events)
+    pub delivering: bool,
 }
 
 impl Fanout {
@@ -62,10 +48,10 @@ impl Fanout {
             queue: VecDeque::new(),
             queued_bytes: 0,
             last_seq,
-            held: Roster::default(),
-            started: Roster::default(),
-            overflowed_held: Roster::default(),
-            overflowed_started: Roster::default(),
+            held: SubscriptionIndex::default(),
+            started: SubscriptionIndex::default(),
+            overflowed_held: SubscriptionIndex::default(),
+            overflowed_started: SubscriptionIndex::default(),
             delivering: false,
         }
     }

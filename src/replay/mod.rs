@@ -8,12 +8,12 @@ mod bus;
 mod coalesce;
 mod event;
 mod fanout;
-mod roster;
 mod sse;
+mod subscriptions;
 
-pub use backlog::Backlog;
 pub use bus::{Bus, MAX_BUFFERED};
 pub use coalesce::coalesce;
+pub use event::WebEvent;
 pub use fanout::{Delivery, Fanout, QueueLimits};
-pub use roster::Roster;
 pub use sse::{Frames, resume_point};
+pub use subscriptions::SubscriptionIndex;

@@ -1,0 +1,248 @@
+//! Recognising the format, and reading it line by line.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use super::session::{Session, select_model};
+
+use crate::format::records::{each_record, warn};
+use crate::format::writer::{Call, Ending, Mark, Writer, WriterState, set_header};
+use crate::json::{Json, JsonBuf, clip, object};
+use crate::log::{Draft, Format, Kind, Line, Reader, Warnings};
+
+/// The header is written again for each session that is named, so what it repeats is no longer than a path can be.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// The families of method that the protocol defines. An extension's name starts with `_`.
+const METHOD_PREFIXES: [&str; 13] = [
+    "$/",
+    "_",
+    "authenticate",
+    "document/",
+    "elicitation/",
+    "fs/",
+    "initialize",
+    "logout",
+    "mcp/",
+    "nes/",
+    "providers/",
+    "session/",
+    "terminal/",
+];
+
+#[derive(Default)]
+pub struct AcpReader {
+    pub writer: WriterState,
+    pub connection: Connection,
+}
+
+#[derive(Default)]
+pub struct Connection {
+    pub session_id: Option<String>,
+    /// The directory of the session that was last asked for.
+    pub cwd: JsonBuf,
+    pub session: Session,
+    /// The request that the open turn answers.
+    pub pending: Option<Pending>,
+    /// Permission requests that have no answer yet, by their JSON-RPC id.
+    pub approvals: BTreeMap<String, Approval>,
+    pub approvals_asked: u64,
+    pub has_warned_of_other_sessions: bool,
+}
+
+pub struct Pending {
+    pub id: String,
+    /// It is a `session/prompt`, not a `session/load`.
+    pub is_prompt: bool,
+    /// A request of the agent's with the same id is unanswered, so the next response with that id is the client's.
+    pub is_shadowed: bool,
+}
+
+pub struct Approval {
+    pub id: String,
+    /// The ids of the options that let the call run.
+    pub allowing: Vec<String>,
+}
+
+pub struct Acp;
+
+impl Format for Acp {
+    fn name(&self) -> &'static str {
+        "acp"
+    }
+
+    fn recognises(&self, line: Json<'_>) -> bool {
+        let [version, method, params, result] = line.pick(["jsonrpc", "method", "params", "result"]);
+        // The Model Context Protocol has an `initialize` too, but its version is a date.
+        let is_handshake = params.or(result).get("protocolVersion").count().is_some();
+        (version.is("2.0") && is_handshake)
+            || (params.is_object() && method.str().is_some_and(|name| name.starts_with("session/")))
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::new(AcpReader::default())
+    }
+}
+
+impl Reader for AcpReader {
+    fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
+        let number = line.number;
+        each_record(
+            line,
+            r#"{"jsonrpc""#,
+            &["id", "method", "params", "result", "error"],
+            warnings,
+            |row, warnings| {
+                let ([id, method, params, result, error], connection) = (row.fields, &mut self.connection);
+                let (method, body) = (method.str(), params.or(result));
+                let is_ours = connection.follow(method.as_deref(), body, log);
+                let writer = &mut self.writer.writer(log);
+                if let Some(pending) =
+                    connection.pending.as_mut().filter(|pending| method.is_some() && pending.id == id.raw())
+                {
+                    pending.is_shadowed = true;
+                }
+                match method {
+                    _ if !is_ours => {
+                        if !mem::replace(&mut connection.has_warned_of_other_sessions, true) {
+                            let id = connection.session_id.as_deref().unwrap_or_default();
+                            warn(warnings, number, format_args!("skipped every session but `{}`", clip(id, 80)));
+                        }
+                    }
+                    Some(method) => connection.request(writer, &method, id, params, warnings),
+                    None if result.exists() || error.exists() => {
+                        connection.response(writer, id, result, error, number, warnings)
+                    }
+                    None => warn(warnings, number, "skipped: it is not a JSON-RPC message"),
+                }
+            },
+        );
+    }
+
+    fn flush(&mut self, log: &mut Draft<'_>) {
+        self.writer.writer(log).flush();
+    }
+}
+
+impl Connection {
+    /// Whether a message is for the log's session: the first in which anything is said, or the last to be loaded.
+    fn follow(&mut self, method: Option<&str>, body: Json<'_>, log: &mut Draft<'_>) -> bool {
+        let [id, cwd] = body.pick(["sessionId", "cwd"]);
+        let is_load = method == Some("session/load");
+        let is_free = is_load || (log.events().len() == 0 && self.pending.is_none());
+        if is_free && matches!(method, Some("session/new" | "session/load" | "session/resume")) {
+            self.cwd = JsonBuf::of(cwd.str().filter(|cwd| cwd.len() <= MAX_PATH_BYTES));
+        }
+        let Some(id) = id.str() else { return true };
+        if is_load || (is_free && self.session_id.as_deref() != Some(&id)) {
+            set_header(log, self.session_id.insert(id.to_string()), 0, self.cwd.json());
+        }
+        self.session_id.as_deref() == Some(&id)
+    }
+
+    fn request(
+        &mut self,
+        writer: &mut Writer<'_, '_>,
+        method: &str,
+        id: Json<'_>,
+        params: Json<'_>,
+        warnings: &mut Warnings,
+    ) {
+        let pending = |is_prompt| Some(Pending { id: id.raw().into(), is_prompt, is_shadowed: false });
+        match method {
+            "session/update" => {
+                let prompted = self.pending.as_ref().is_some_and(|pending| pending.is_prompt);
+                self.session.update(writer, params.get("update"), prompted, warnings);
+            }
+            "session/prompt" => {
+                self.session.prompt(writer, params.get("prompt"));
+                self.pending = pending(true);
+            }
+            "session/load" => {
+                writer.rewind(Mark::default());
+                (self.session, self.approvals, self.pending) = (Session::default(), BTreeMap::new(), pending(false));
+            }
+            "session/request_permission" => self.ask(writer, id, params),
+            _ if METHOD_PREFIXES.iter().any(|prefix| method.starts_with(prefix)) => {}
+            _ => warnings.unknown_type(method),
+        }
+    }
+
+    fn response(
+        &mut self,
+        writer: &mut Writer<'_, '_>,
+        id: Json<'_>,
+        result: Json<'_>,
+        error: Json<'_>,
+        number: u64,
+        warnings: &mut Warnings,
+    ) {
+        let [stop_reason, outcome, version, agent] =
+            result.pick(["stopReason", "outcome", "protocolVersion", "agentInfo"]);
+        if let Some(version) = version.count() {
+            writer.set_provider(&agent.get("name").str().unwrap_or_default());
+            if version != 1 {
+                warn(
+                    warnings,
+                    number,
+                    format_args!("the agent speaks ACP version {version}; this release reads version 1"),
+                );
+            }
+        }
+        select_model(writer, result);
+        if outcome.exists() || error.exists() {
+            self.decide(writer, id, outcome);
+        }
+        let ends_turn = match &mut self.pending {
+            Some(pending) if pending.id != id.raw() => false,
+            Some(pending) => stop_reason.exists() || !mem::take(&mut pending.is_shadowed),
+            // The recording may have only the agent's side.
+            None => stop_reason.exists(),
+        };
+        if ends_turn {
+            self.session.finish_user_message(writer);
+            self.pending = None;
+            match ending(stop_reason, error) {
+                Some(ending) => writer.end_turn(ending),
+                None => writer.close_turn(),
+            }
+        }
+    }
+
+    fn ask(&mut self, writer: &mut Writer<'_, '_>, rpc_id: Json<'_>, params: Json<'_>) {
+        let [call, options] = params.pick(["toolCall", "options"]);
+        let [call_id, title] = call.pick(["toolCallId", "title"]);
+        self.session.tool(writer, call, false);
+        self.approvals_asked = self.approvals_asked.saturating_add(1);
+        let (id, call_id) = (format!("approval-{}", self.approvals_asked), Call::id(call_id));
+        let (name, reason) = (self.session.tool_name(&call_id), title.is_string().then_some(title));
+        writer.note(Kind::ApprovalAsked, object! { "id": &id, "toolName": name, "callId": call_id, "reason": reason });
+
+        let options = options.items().into_iter().map(|option| option.pick(["optionId", "kind"]));
+        let allowing = options.filter(|[_, kind]| kind.is("allow_once") || kind.is("allow_always"));
+        let allowing = allowing.filter_map(|[id, _]| id.str()).map(String::from).collect();
+        self.approvals.insert(rpc_id.raw().into(), Approval { id, allowing });
+    }
+
+    fn decide(&mut self, writer: &mut Writer<'_, '_>, rpc_id: Json<'_>, outcome: Json<'_>) {
+        let Some(Approval { id, allowing }) = self.approvals.remove(rpc_id.raw()) else { return };
+        let outcome = match outcome.get("optionId").str() {
+            Some(chosen) if allowing.iter().any(|id| *id == chosen) => "allowed-once",
+            Some(_) => "rejected",
+            None => "cancelled",
+        };
+        writer.note(Kind::ApprovalDecided, object! { "id": id, "outcome": outcome });
+    }
+}
+
+fn ending(stop_reason: Json<'_>, error: Json<'_>) -> Option<Ending> {
+    if error.is_object() {
+        return Some(Ending::Error(error.get("message").str().unwrap_or_default().into()));
+    }
+    Some(match &*stop_reason.str()? {
+        "cancelled" => Ending::Cancelled,
+        "max_tokens" => Ending::MaxTokens,
+        "max_turn_requests" | "refusal" => Ending::Blocked,
+        _ => Ending::Completed,
+    })
+}

@@ -1,0 +1,11 @@
+//! Codex rollouts.
+//!
+//! Content comes from `response_item` lines alone, because `event_msg` lines repeat it. Those give only the edges of
+//! turns, token counts and rollbacks. Early releases do not mark turns, so there a prompt starts one.
+
+mod item;
+mod reader;
+mod rollout;
+
+pub use reader::{Codex, CodexReader};
+pub use rollout::{Checkpoint, Rollout, Turn};

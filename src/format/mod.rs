@@ -1,0 +1,30 @@
+//! The log formats of each host, read into the one shape that the other areas know.
+//!
+//! A format is a folder that implements [`Format`](crate::log::Format), and a line in [`ALL`]. Those whose lines are
+//! not events share `records`, which finds the JSON on a line, and `writer`, which keeps the events valid.
+
+pub mod acp;
+pub mod claude_code;
+pub mod codex;
+pub mod dsh;
+mod records;
+pub mod writer;
+
+use crate::error::{ErrorKind, Reason, Result};
+use crate::json::clip;
+use crate::log::{Format, Formats};
+
+/// In the order in which they are tried on a line.
+pub const ALL: Formats = &[&dsh::Dsh, &claude_code::ClaudeCode, &codex::Codex, &acp::Acp];
+
+pub fn names() -> Vec<&'static str> {
+    ALL.iter().map(|format| format.name()).collect()
+}
+
+pub fn named(name: &str) -> Result<&'static dyn Format> {
+    let unknown = || format!("no log format is called `{}`; there are {}", clip(name, 40), names().join(", "));
+    ALL.iter()
+        .copied()
+        .find(|format| format.name() == name)
+        .ok_or_else(|| ErrorKind::Unsupported.because(unknown()).with_reason(Reason::UnknownFormat))
+}

@@ -1,0 +1,68 @@
+//! User messages: prompts, the host's context, and the summaries that replace earlier messages.
+
+use std::ops::Range;
+
+use super::block::Block;
+use super::turns::Writer;
+use crate::json::{JsonBuf, object};
+use crate::log::{Event, Kind};
+
+/// What stands in for the earlier messages when a compaction has no summary that can be read.
+pub const NO_SUMMARY: &str = "The earlier conversation was compacted.";
+
+/// Who wrote a user message.
+#[derive(Clone, Copy)]
+pub enum Author {
+    Person,
+    /// The host of this name, as context for the model.
+    Host(&'static str),
+}
+
+impl Writer<'_, '_> {
+    /// Logs a user message. A person's opens a turn if none is open; the host's may stand between turns.
+    pub fn user_message(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) {
+        if self.state.ending.is_some() {
+            self.close_turn();
+        }
+        if matches!(author, Author::Person) && !self.in_turn() {
+            self.start_turn();
+        }
+        let message = self.user_data(id, author, blocks);
+        if self.has_open_calls() {
+            return self.state.waiting.push(message);
+        }
+        self.end_step();
+        self.touch();
+        self.write_user_message(&message);
+    }
+
+    /// The events of the messages that a model sees, from the place `from` on. Call [`mark`](Self::mark) first.
+    pub fn visible(&self, from: usize) -> impl Iterator<Item = Event<'_>> {
+        self.appender.visible().iter().skip(from).filter_map(|&seq| self.appender.events().get(seq))
+    }
+
+    pub fn visible_len(&self) -> usize {
+        self.appender.visible().len()
+    }
+
+    /// Logs a message of the host's that stands in for the visible messages at `places`.
+    pub fn replace(&mut self, places: Range<usize>, id: Option<&str>, host: &'static str, blocks: &[Block]) {
+        self.touch();
+        let message = self.user_data(id, Author::Host(host), blocks);
+        self.appender.replace(places, self.now, message);
+    }
+
+    pub(super) fn write_user_message(&mut self, message: &JsonBuf) {
+        self.write_step_start();
+        self.appender.push(Kind::UserMessage, self.state.at.time, message);
+        self.state.at.answered = false;
+    }
+
+    fn user_data(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) -> JsonBuf {
+        let source = match author {
+            Author::Person => object! { "kind": "user", "plugin": None },
+            Author::Host(name) => object! { "kind": "plugin", "plugin": Some(name) },
+        };
+        JsonBuf::of(object! { "id": self.message_id(id), "role": "user", "content": blocks, "source": source })
+    }
+}

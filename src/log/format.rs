@@ -1,0 +1,40 @@
+//! What a log handle needs of a log format.
+
+use super::lines::Line;
+use super::store::Draft;
+use super::warnings::Warnings;
+use crate::json::Json;
+
+/// The formats that a log may have. The first is that of a log with no lines to tell by.
+pub type Formats = &'static [&'static dyn Format];
+
+/// The way that one host writes its sessions down.
+pub trait Format: Sync {
+    /// What hosts call it. Exported state holds this name too.
+    fn name(&self) -> &'static str;
+
+    /// Whether `line` could only be of this format.
+    fn recognises(&self, line: Json<'_>) -> bool;
+
+    fn reader(&self) -> Box<dyn Reader>;
+
+    /// Whether its lines are the log's own events, so that the log keeps no copy of them as its source. A new reader
+    /// of such a format must be able to carry on from the events that are there.
+    fn lines_are_events(&self) -> bool {
+        false
+    }
+}
+
+/// Turns lines into events. It is never exported: after a swap, a new reader is given the same lines in one batch. So
+/// the events and the warnings may depend only on the lines, never on how they were batched.
+pub trait Reader: Send {
+    fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings);
+
+    /// Called after each batch of lines, to bring `log` up to date with them.
+    fn flush(&mut self, _log: &mut Draft<'_>) {}
+
+    /// A warning that holds for the lines so far, and that later ones may lift.
+    fn caveat(&self) -> Option<String> {
+        None
+    }
+}

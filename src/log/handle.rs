@@ -1,0 +1,176 @@
+//! The state behind a log handle: the events, the lines that they were made from, and the file that those came from.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::events::Events;
+use super::file::{LogFile, UnreadBytes};
+use super::format::{Format, Formats};
+use super::intake::Intake;
+use super::recognise::recognise;
+use super::source::Source;
+use super::store::{Draft, Store};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Encode, Json, object};
+
+pub struct OpenLog {
+    pub store: Store,
+    pub intake: Intake,
+    pub file: Option<LogFile>,
+    /// The format that the host named, if it did.
+    pub declared: Option<&'static dyn Format>,
+    /// For a log whose first lines were read by a release that did not keep them: the state that it exported instead.
+    pub origin: Option<Vec<u8>>,
+    /// The checksum of the events that the host knows, if a swap has brought a reader that makes others of the lines.
+    pub outdated: Option<u32>,
+}
+
+/// What a call did to a log: it now has `events` events, of which the first `kept` are as they were.
+pub struct Growth {
+    events: usize,
+    pub kept: usize,
+}
+
+impl Encode for Growth {
+    fn encode(&self, out: &mut Vec<u8>) {
+        object! { "events": self.events, "kept": self.kept }.encode(out);
+    }
+}
+
+impl OpenLog {
+    pub fn open(
+        path: Option<&Path>,
+        declared: Option<&'static dyn Format>,
+        formats: Formats,
+        max_bytes: usize,
+    ) -> Result<Self> {
+        let mut log = Self::empty(declared.unwrap_or(formats[0]), declared);
+        if let Some(path) = path {
+            log.file = Some(LogFile::new(path)?);
+            log.refresh(formats, max_bytes)?;
+        }
+        Ok(log)
+    }
+
+    pub fn empty(format: &'static dyn Format, declared: Option<&'static dyn Format>) -> Self {
+        Self {
+            store: Store::default(),
+            intake: Intake::new(format),
+            file: None,
+            declared,
+            origin: None,
+            outdated: None,
+        }
+    }
+
+    pub fn format(&self) -> &'static dyn Format {
+        self.intake.format
+    }
+
+    pub fn header(&self) -> Json<'_> {
+        self.store.header()
+    }
+
+    pub fn events(&self) -> Events<'_, '_> {
+        self.store.events()
+    }
+
+    /// The lines that the events were made from. `None` if they are the events, or if the log has an `origin`.
+    pub fn source(&self) -> Option<&Source> {
+        self.intake.source.as_ref().filter(|_| self.origin.is_none())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.intake.warnings.messages();
+        warnings.extend(self.intake.reader.caveat());
+        let line = self.intake.lines.number();
+        if self.file.as_ref().is_some_and(LogFile::has_unfinished_frame) {
+            warnings.push(format!("line {line}: the last Zstandard frame is torn or still being written"));
+        } else if self.intake.lines.unfinished().is_some() {
+            warnings.push(format!("line {line}: the last line is torn or still being written, and is left out"));
+        }
+        warnings
+    }
+
+    /// The warnings that more input will not change.
+    #[allow(dead_code)]
+    pub fn lasting_warnings(&self) -> Vec<String> {
+        self.intake.warnings.faults.clone()
+    }
+
+    pub fn append(&mut self, bytes: &[u8], max_bytes: usize) -> Result<Growth> {
+        if let (Some(file), false) = (&mut self.file, bytes.is_empty()) {
+            // The log is no longer just the start of its file.
+            file.forget();
+        }
+        let mut draft = Draft::new(&mut self.store, max_bytes);
+        self.intake.feed(bytes, max_bytes, &mut draft);
+        self.intake.flush(&mut draft)?;
+        let kept = draft.kept();
+        Ok(self.grown(kept))
+    }
+
+    pub fn refresh(&mut self, formats: Formats, max_bytes: usize) -> Result<Growth> {
+        let no_file =
+            || ErrorKind::InvalidArgument.because("this log was opened without a `path`; feed it with log_append");
+        let mut file = self.file.clone().ok_or_else(no_file)?;
+        if !self.format().lines_are_events() && self.source().is_none() {
+            // The file still has the lines that the log lacks.
+            file.forget();
+        }
+        let kept = file.unread(max_bytes).and_then(|unread| {
+            if unread.from_start {
+                self.read_afresh(unread, formats, max_bytes)
+            } else {
+                self.read_on(unread, max_bytes)
+            }
+        });
+        Ok(self.grown(kept.map_err(|error| error.in_file(file.path()))?))
+    }
+
+    fn grown(&mut self, kept: usize) -> Growth {
+        Growth { kept: if self.outdated.take().is_some() { 0 } else { kept }, events: self.events().len() }
+    }
+
+    fn read_afresh(&mut self, mut unread: UnreadBytes, formats: Formats, max_bytes: usize) -> Result<usize> {
+        let format = recognise(&unread, formats, self.declared, max_bytes)?.unwrap_or_else(|| {
+            // No line is complete yet, so the next refresh has to look again.
+            unread.after.forget();
+            self.declared.unwrap_or(formats[0])
+        });
+        let mut fresh = Self::empty(format, self.declared);
+        match &mut fresh.intake.source {
+            Some(source) => source.text.reserve_exact(unread.len + 1),
+            None => fresh.store.reserve(unread.len + 1),
+        }
+        let mut draft = Draft::new(&mut fresh.store, max_bytes);
+        unread.read(|piece| {
+            fresh.intake.feed(piece, max_bytes, &mut draft);
+            ControlFlow::Continue(())
+        })?;
+        fresh.intake.reach_end_of_file(max_bytes, &mut draft)?;
+        let kept = fresh.store.kept_of(&self.store);
+        *self = Self { file: Some(unread.after), outdated: self.outdated, ..fresh };
+        Ok(kept)
+    }
+
+    fn read_on(&mut self, unread: UnreadBytes, max_bytes: usize) -> Result<usize> {
+        // All of it is read before any of it is applied, so that a failure changes nothing.
+        let mut bytes = Vec::with_capacity(unread.len);
+        unread.read(|piece| {
+            bytes.extend_from_slice(piece);
+            ControlFlow::Continue(())
+        })?;
+        let before = self.intake.checkpoint();
+        let mut draft = Draft::new(&mut self.store, max_bytes);
+        self.intake.feed(&bytes, max_bytes, &mut draft);
+        let verdict = self.intake.reach_end_of_file(max_bytes, &mut draft);
+        if let (Err(refusal), Some(before)) = (&verdict, before) {
+            draft.undo_pushes();
+            self.intake = before;
+            return Err(refusal.clone());
+        }
+        self.file = Some(unread.after);
+        verdict.map(|()| draft.kept())
+    }
+}

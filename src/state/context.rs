@@ -1,0 +1,45 @@
+//! A context's table, to and from bytes.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use super::envelope::{self, damaged};
+use super::{v1, v2};
+use crate::context::{Context, Handle, Table};
+use crate::error::{ErrorKind, Result};
+use crate::json::MAX_SAFE_INTEGER;
+
+pub fn export(context: &Context, out: impl Write) -> Result<()> {
+    context.while_idle(|Table { last_id, handles, subscriptions }| {
+        let locked: Vec<_> = handles.iter().map(|(&id, handle)| (id, handle.lock())).collect();
+        let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned).into()));
+        let state =
+            v2::State { last_id: *last_id, handles: handles.collect(), subscriptions: subscriptions.numbers().clone() };
+        envelope::write(&state, out)
+            .map_err(|error| ErrorKind::TooLarge.because(format_args!("cannot export the state: {error}")))
+    })
+}
+
+pub fn import(context: &Context, bytes: &[u8]) -> Result<()> {
+    context.while_idle(|table| {
+        if table.last_id > 0 {
+            return Err(ErrorKind::InvalidArgument.because("this context has had handles; import into a new one"));
+        }
+        let (version, body) = envelope::read(bytes)?;
+        *table = restore(version, body).map_err(|error| {
+            // A later release may have a log format that this one lacks.
+            if error.kind() == ErrorKind::Unsupported { error } else { damaged(error) }
+        })?;
+        Ok(())
+    })
+}
+
+fn restore(version: u32, body: &[u8]) -> Result<Table> {
+    let v2::State { last_id, handles, subscriptions } =
+        if version == 1 { v1::upgrade(body)? } else { v2::decode(body)? };
+    if last_id > MAX_SAFE_INTEGER as u64 || !handles.keys().all(|id| (1..=last_id).contains(id)) {
+        return Err(ErrorKind::BadInput.because("it holds a handle that was never issued"));
+    }
+    let handles = handles.into_iter().map(|(id, handle)| Ok((id, Arc::new(Mutex::new(handle.restore(v1::resume)?)))));
+    Ok(Table { last_id, handles: handles.collect::<Result<_>>()?, subscriptions: subscriptions.into() })
+}

@@ -1,0 +1,89 @@
+//! The ACP reader. Traffic cannot be written again exactly from its events, so today's reader is given the rest.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::retell::retell;
+use super::writer::{Block, WriterState};
+use crate::format::acp::{self, AcpReader};
+use crate::json::{JsonBuf, Text};
+use crate::log::{self, Draft, Store};
+
+#[derive(Deserialize)]
+pub struct Reader {
+    writer: WriterState,
+    connection: Connection,
+}
+
+#[derive(Deserialize)]
+struct Connection {
+    session_id: Option<String>,
+    cwd: JsonBuf,
+    session: Session,
+    pending: Option<Pending>,
+    approvals: BTreeMap<String, Approval>,
+    approvals_asked: u64,
+    has_warned_of_other_sessions: bool,
+}
+
+#[derive(Deserialize)]
+struct Pending {
+    id: String,
+    is_prompt: bool,
+    is_shadowed: bool,
+}
+
+#[derive(Deserialize)]
+struct Approval {
+    id: String,
+    allowing: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Session {
+    calls: BTreeMap<String, Option<Tool>>,
+    text_id: JsonBuf,
+    reasoning_id: JsonBuf,
+    user_id: JsonBuf,
+    user_blocks: Vec<Block>,
+    user_text: Text<'static>,
+    agent_has_spoken: bool,
+}
+
+#[derive(Deserialize)]
+struct Tool {
+    name: JsonBuf,
+    kind: JsonBuf,
+    input: JsonBuf,
+    content: JsonBuf,
+    output: JsonBuf,
+}
+
+impl Reader {
+    pub fn resume(self, old: &Store, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
+        let Connection { session_id, cwd, session, pending, approvals, approvals_asked, has_warned_of_other_sessions } =
+            self.connection;
+        let approval = |(rpc_id, Approval { id, allowing })| (rpc_id, acp::Approval { id, allowing });
+        let connection = acp::Connection {
+            session_id,
+            cwd,
+            session: session.into(),
+            pending: pending.map(|Pending { id, is_prompt, is_shadowed }| acp::Pending { id, is_prompt, is_shadowed }),
+            approvals: approvals.into_iter().map(approval).collect(),
+            approvals_asked,
+            has_warned_of_other_sessions,
+        };
+        Box::new(AcpReader { writer: retell(self.writer, old, "acp", log).0, connection })
+    }
+}
+
+impl From<Session> for acp::Session {
+    fn from(session: Session) -> Self {
+        let Session { calls, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken } = session;
+        let tool = |Tool { name, kind, input, content, output }| acp::Tool { name, kind, input, content, output };
+        let calls = calls.into_iter().map(|(id, open)| (id, open.map(tool))).collect();
+        let user_blocks = user_blocks.into_iter().map(Into::into).collect();
+        Self { calls, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken }
+    }
+}

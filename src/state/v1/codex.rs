@@ -1,0 +1,57 @@
+//! The Codex reader. A rollout cannot be written again exactly from its events, so today's reader is given the rest.
+
+use serde::Deserialize;
+
+use super::retell::retell;
+use super::writer::{Mark, WriterState};
+use crate::format::codex::{self, CodexReader};
+use crate::json::JsonBuf;
+use crate::log::{self, Draft, Store};
+
+#[derive(Deserialize)]
+pub struct Reader {
+    writer: WriterState,
+    rollout: Rollout,
+    has_meta: bool,
+}
+
+#[derive(Deserialize)]
+struct Rollout {
+    turn: Turn,
+    prompted: Vec<Checkpoint>,
+    carried: usize,
+    total_usage: JsonBuf,
+    next_usage: JsonBuf,
+}
+
+#[derive(Deserialize)]
+enum Turn {
+    Unmarked,
+    Asked,
+    Started(Option<Checkpoint>),
+    Aborted(usize),
+}
+
+#[derive(Deserialize)]
+struct Checkpoint {
+    mark: Mark,
+    carried: usize,
+}
+
+impl Reader {
+    pub fn resume(self, old: &Store, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
+        let (writer, mut marks) = retell(self.writer, old, "codex", log);
+        let mut checkpoint =
+            |Checkpoint { mark, carried }| Some(codex::Checkpoint { mark: marks.remove(&mark.len)?, carried });
+        let Rollout { turn, prompted, carried, total_usage, next_usage } = self.rollout;
+        let turn = match turn {
+            Turn::Unmarked => codex::Turn::Unmarked,
+            Turn::Asked => codex::Turn::Asked,
+            Turn::Started(before) => codex::Turn::Started(before.and_then(&mut checkpoint)),
+            Turn::Aborted(late_items) => codex::Turn::Aborted(late_items),
+        };
+        let prompted = prompted.into_iter().filter_map(checkpoint).collect();
+        let rollout = codex::Rollout { turn, prompted, carried, total_usage, next_usage };
+        Box::new(CodexReader { writer, rollout, has_meta: self.has_meta })
+    }
+}

@@ -1,0 +1,179 @@
+//! The table of handles, and a log handle up to its reader.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_bytes::Bytes;
+
+use super::{acp, claude_code, codex};
+use crate::error::{ErrorKind, Result};
+use crate::log::{Draft, OpenLog};
+use crate::state::v2::{self, Content, Damage, decode};
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct State<'a> {
+    last_id: u64,
+    handles: BTreeMap<u64, Handle<'a>>,
+    subscriptions: BTreeMap<u64, u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+enum Handle<'a> {
+    Log(Box<Log<'a>>),
+    Live(v2::Live<'a>),
+    Display(v2::Display<'a>),
+    Bus(v2::Bus<'a>),
+    History(v2::History),
+    Poisoned,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Log<'a> {
+    store: v2::Store<'a>,
+    intake: Intake<'a>,
+    file: Option<v2::File>,
+    declared: Option<Format>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Intake<'a> {
+    lines: v2::Lines<'a>,
+    reader: Reader<'a>,
+    warnings: v2::Warnings,
+}
+
+#[derive(Deserialize)]
+enum Format {
+    Dsh,
+    ClaudeCode,
+    Codex,
+    Acp,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+enum Reader<'a> {
+    Dsh(DshReader<'a>),
+    ClaudeCode(claude_code::Reader),
+    Codex(Box<codex::Reader>),
+    Acp(Box<acp::Reader>),
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+enum DshReader<'a> {
+    AtStart,
+    Upgrading,
+    Reading,
+    Stopped(v2::Failure<'a>),
+    Refused(v2::Failure<'a>),
+}
+
+/// The same state as version 2 stores it.
+pub fn upgrade(cbor: &[u8]) -> Result<v2::State<'_>> {
+    let State { last_id, handles, subscriptions } = decode(cbor)?;
+    let bytes = bytes_of_handles(cbor).map_err(|error| ErrorKind::BadInput.because(error))?;
+    let handles = handles.into_iter().map(|(id, handle)| {
+        let handle = match handle {
+            Handle::Log(log) => v2::Handle::Log(Box::new(log.upgrade(bytes.get(&id).copied().unwrap_or_default()))),
+            Handle::Live(live) => v2::Handle::Live(live),
+            Handle::Display(display) => v2::Handle::Display(display),
+            Handle::Bus(bus) => v2::Handle::Bus(bus),
+            Handle::History(history) => v2::Handle::History(history),
+            Handle::Poisoned => v2::Handle::Poisoned,
+        };
+        (id, handle)
+    });
+    Ok(v2::State { last_id, handles: handles.collect(), subscriptions })
+}
+
+/// Gives the empty `log` the events, the warnings and the reader of the handle whose bytes are `origin`.
+pub fn resume(origin: &[u8], log: &mut OpenLog) -> Result<()> {
+    let foreign = || ErrorKind::BadInput.because("a log's origin is not a log of its format");
+    let Handle::Log(old) = decode(origin)? else { return Err(foreign()) };
+    let Log { store, intake: Intake { reader, warnings, .. }, .. } = *old;
+    if reader.format().name() != log.format().name() {
+        return Err(foreign());
+    }
+    let (old, fresh) = (store.restore()?, log.format().reader());
+    let draft = &mut Draft::new(&mut log.store, usize::MAX);
+    log.intake.reader = match reader {
+        Reader::Dsh(_) => return Err(foreign()),
+        Reader::ClaudeCode(reader) => reader.resume(old.header(), fresh, draft),
+        Reader::Codex(reader) => reader.resume(&old, draft),
+        Reader::Acp(reader) => reader.resume(&old, draft),
+    };
+    log.intake.warnings = warnings.restore();
+    Ok(())
+}
+
+impl<'a> Log<'a> {
+    fn upgrade(self, bytes: &'a [u8]) -> v2::Log<'a> {
+        let Self { store, intake: Intake { lines, reader, warnings }, file, declared } = self;
+        let format = reader.format().name();
+        let content = match reader {
+            Reader::Dsh(reader) => Content::Events { store, warnings, damage: reader.damage() },
+            _ => Content::Source {
+                origin: Some(Bytes::new(bytes)),
+                text: Bytes::new(&[]),
+                numbers: Vec::new().into(),
+                overlong: BTreeMap::new(),
+                events: v2::checksum(store.text),
+            },
+        };
+        v2::Log { format, declared: declared.map(Format::name), file, lines, content }
+    }
+}
+
+impl Format {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Dsh => "dsh",
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+            Self::Acp => "acp",
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn format(&self) -> Format {
+        match self {
+            Self::Dsh(_) => Format::Dsh,
+            Self::ClaudeCode(_) => Format::ClaudeCode,
+            Self::Codex(_) => Format::Codex,
+            Self::Acp(_) => Format::Acp,
+        }
+    }
+}
+
+impl<'a> DshReader<'a> {
+    fn damage(self) -> Option<Damage<'a>> {
+        match self {
+            Self::AtStart | Self::Upgrading | Self::Reading => None,
+            Self::Stopped(error) => Some(Damage { error, is_fatal: false }),
+            Self::Refused(error) => Some(Damage { error, is_fatal: true }),
+        }
+    }
+}
+
+/// The CBOR of each handle. Version 1 gives every map its length.
+fn bytes_of_handles(cbor: &[u8]) -> std::result::Result<BTreeMap<u64, &[u8]>, minicbor::decode::Error> {
+    let (mut decoder, mut handles) = (minicbor::Decoder::new(cbor), BTreeMap::new());
+    for _ in 0..decoder.map()?.unwrap_or(0) {
+        if decoder.str()? != "handles" {
+            decoder.skip()?;
+            continue;
+        }
+        for _ in 0..decoder.map()?.unwrap_or(0) {
+            let (id, start) = (decoder.u64()?, decoder.position());
+            decoder.skip()?;
+            handles.insert(id, &cbor[start..decoder.position()]);
+        }
+    }
+    Ok(handles)
+}

@@ -1,0 +1,75 @@
+//! A bus and its subscriptions.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::value::{json, restore_all};
+use crate::error::Result;
+use crate::json::JsonBuf;
+use crate::replay::{self, QueueLimits, WebEvent};
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Bus<'a> {
+    capacity: usize,
+    last_seq: u64,
+    held: Vec<&'a str>,
+    fanout: Fanout<'a>,
+}
+
+/// Each map has the `seq` that a subscription has had events up to.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Fanout<'a> {
+    limits: Limits,
+    queue: Vec<&'a str>,
+    held: BTreeMap<u64, u64>,
+    started: BTreeMap<u64, u64>,
+    overflowed_held: BTreeMap<u64, u64>,
+    overflowed_started: BTreeMap<u64, u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Limits {
+    events: usize,
+    bytes: usize,
+}
+
+impl<'a> Bus<'a> {
+    pub fn of(replay::Bus { capacity, last_seq, held, fanout }: &'a replay::Bus) -> Self {
+        let texts = |events: &'a VecDeque<Arc<JsonBuf>>| events.iter().map(|event| event.json().raw()).collect();
+        let fanout = Fanout {
+            limits: Limits { events: fanout.limits.events, bytes: fanout.limits.bytes },
+            queue: texts(&fanout.queue),
+            held: fanout.held.numbers().clone(),
+            started: fanout.started.numbers().clone(),
+            overflowed_held: fanout.overflowed_held.numbers().clone(),
+            overflowed_started: fanout.overflowed_started.numbers().clone(),
+        };
+        Self { capacity: *capacity, last_seq: *last_seq, held: texts(held), fanout }
+    }
+
+    pub fn restore(self) -> Result<replay::Bus> {
+        let Self { capacity, last_seq, held, fanout } = self;
+        let fanout = replay::Fanout {
+            limits: QueueLimits { events: fanout.limits.events, bytes: fanout.limits.bytes },
+            queued_bytes: fanout.queue.iter().map(|event| event.len()).sum(),
+            queue: restore_all(fanout.queue, event)?,
+            last_seq,
+            held: fanout.held.into(),
+            started: fanout.started.into(),
+            overflowed_held: fanout.overflowed_held.into(),
+            overflowed_started: fanout.overflowed_started.into(),
+            delivering: false,
+        };
+        Ok(replay::Bus { capacity, last_seq, held: restore_all(held, event)?, fanout })
+    }
+}
+
+/// Events are handed out as they are, so imported ones must be such as a bus would have taken.
+fn event(text: &str) -> Result<Arc<JsonBuf>> {
+    WebEvent::parse(text)?;
+    json(text).map(Arc::new)
+}

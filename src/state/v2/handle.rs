@@ -1,0 +1,82 @@
+//! The table of handles, and the one kind that is too small for a file of its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+
+use super::bus::Bus;
+use super::display::Display;
+use super::live::Live;
+use super::log::{Log, Resume};
+use crate::context::{self, Kind, ViewedLog};
+use crate::error::{ErrorKind, Result};
+use crate::history::{self, Durability};
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct State<'a> {
+    pub last_id: u64,
+    pub handles: BTreeMap<u64, Handle<'a>>,
+    /// The bus of each subscription.
+    pub subscriptions: BTreeMap<u64, u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub enum Handle<'a> {
+    Log(Box<Log<'a>>),
+    Live(Live<'a>),
+    Display(Display<'a>),
+    Bus(Bus<'a>),
+    History(History),
+    Poisoned,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct History {
+    dir: OsString,
+    durability: Syncing,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Syncing {
+    sync: bool,
+    unsynced: BTreeSet<OsString>,
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(cbor: &'a [u8]) -> Result<T> {
+    minicbor_serde::from_slice(cbor).map_err(|error| ErrorKind::BadInput.because(error))
+}
+
+impl<'a> From<&'a context::Handle> for Handle<'a> {
+    fn from(handle: &'a context::Handle) -> Self {
+        match handle {
+            context::Handle::Log(log) => Self::Log(Box::new(Log::of(log))),
+            context::Handle::Live(live) => Self::Live(Live::of(live)),
+            context::Handle::Display(projection) => Self::Display(Display::of(projection)),
+            context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
+            context::Handle::History(history) => {
+                let Durability { sync, unsynced } = &history.durability;
+                let durability = Syncing { sync: *sync, unsynced: unsynced.clone() };
+                Self::History(History { dir: history.dir.clone(), durability })
+            }
+            context::Handle::Poisoned => Self::Poisoned,
+        }
+    }
+}
+
+impl Handle<'_> {
+    pub fn restore(self, resume: Resume) -> Result<context::Handle> {
+        Ok(match self {
+            Self::Log(log) => ViewedLog::new(log.restore(resume)?).into_handle(),
+            Self::Live(live) => live.restore()?.into_handle(),
+            Self::Display(display) => display.restore()?.into_handle(),
+            Self::Bus(bus) => bus.restore()?.into_handle(),
+            Self::History(History { dir, durability: Syncing { sync, unsynced } }) => {
+                history::History::new(dir, Durability { sync, unsynced }).into_handle()
+            }
+            Self::Poisoned => context::Handle::Poisoned,
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! A log of any format. Nothing here is a reader's, so a new format or a corrected reader changes nothing here.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+
+use super::value::json;
+use crate::error::{ErrorKind, Reason, Result};
+use crate::format;
+use crate::json::utf8;
+use crate::log::{self, Draft, LogFile, OpenLog, Source};
+
+/// Brings an empty log to where it was in its origin.
+pub type Resume = fn(&[u8], &mut OpenLog) -> Result<()>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Log<'a> {
+    pub format: &'a str,
+    pub declared: Option<&'a str>,
+    pub file: Option<File>,
+    pub lines: Lines<'a>,
+    pub content: Content<'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub enum Content<'a> {
+    /// The format's lines are the events. The lines that were left out are gone, so what was said of them is stored.
+    Events { store: Store<'a>, warnings: Warnings, damage: Option<Damage<'a>> },
+    /// The lines to read again, after the log's `origin` if it has one: a log handle of version 1.
+    Source {
+        origin: Option<&'a Bytes>,
+        text: &'a Bytes,
+        numbers: Cow<'a, [u64]>,
+        overlong: BTreeMap<u64, usize>,
+        /// The checksum of the events as the host knows them.
+        events: u32,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Store<'a> {
+    pub header: &'a str,
+    pub text: &'a Bytes,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Lines<'a> {
+    ended: u64,
+    unfinished: &'a Bytes,
+    overlong: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Warnings {
+    faults: Vec<String>,
+    unknown_types: BTreeMap<String, u64>,
+    unnamed: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Damage<'a> {
+    pub error: Failure<'a>,
+    pub is_fatal: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Failure<'a> {
+    kind: FailureKind,
+    message: &'a str,
+    line: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum FailureKind {
+    BadInput,
+    TooLarge,
+    Unsupported,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct File {
+    path: OsString,
+    seen: Option<Seen>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    inode: u64,
+    modified: Duration,
+    size: u64,
+    fingerprint: u32,
+    offset: u64,
+    text_before_offset: u64,
+    text_read: u64,
+}
+
+pub fn checksum(events: &[u8]) -> u32 {
+    crc32fast::hash(events)
+}
+
+impl<'a> Log<'a> {
+    pub fn of(OpenLog { store, intake, file, declared, origin, outdated }: &'a OpenLog) -> Self {
+        let content = match &intake.source {
+            Some(Source { text, numbers, overlong }) => Content::Source {
+                origin: origin.as_deref().map(Bytes::new),
+                text: Bytes::new(text),
+                numbers: numbers.into(),
+                overlong: overlong.clone(),
+                events: outdated.unwrap_or_else(|| checksum(store.text().as_bytes())),
+            },
+            None => {
+                let log::Warnings { faults, unknown_types, unnamed, .. } = intake.warnings.clone();
+                Content::Events {
+                    store: Store { header: store.header().raw(), text: Bytes::new(store.text().as_bytes()) },
+                    warnings: Warnings { faults, unknown_types, unnamed },
+                    damage: intake.warnings.damage.as_ref().map(Damage::of),
+                }
+            }
+        };
+        let log::Lines { ended, ref unfinished, overlong } = intake.lines;
+        Self {
+            format: intake.format.name(),
+            declared: declared.map(|format| format.name()),
+            file: file.as_ref().map(File::of),
+            lines: Lines { ended, unfinished: Bytes::new(unfinished), overlong },
+            content,
+        }
+    }
+
+    pub fn restore(self, resume: Resume) -> Result<OpenLog> {
+        let mut log = OpenLog::empty(format::named(self.format)?, self.declared.map(format::named).transpose()?);
+        let Lines { ended, unfinished, overlong } = self.lines;
+        log.intake.lines = log::Lines { ended, unfinished: unfinished.to_vec(), overlong };
+        log.file = self.file.map(File::restore);
+        match (self.content, log.format().lines_are_events()) {
+            (Content::Events { store, warnings, damage }, true) => {
+                log.store = store.restore()?;
+                log.intake.warnings = log::Warnings { damage: damage.map(Damage::restore), ..warnings.restore() };
+            }
+            (Content::Source { origin, text, numbers, overlong, events }, false) => {
+                if let Some(origin) = origin {
+                    resume(origin, &mut log)?;
+                    log.origin = Some(origin.to_vec());
+                }
+                if memchr::memchr_iter(b'\n', text).count() != numbers.len() {
+                    return Err(ErrorKind::BadInput.because("a log's lines and their numbers do not match"));
+                }
+                let source = Source { text: text.to_vec(), numbers: numbers.into(), overlong };
+                log.intake.read_again(source, &mut Draft::new(&mut log.store, usize::MAX));
+                log.outdated = (checksum(log.store.text().as_bytes()) != events).then_some(events);
+            }
+            _ => return Err(ErrorKind::BadInput.because("a log's content is not that of its format")),
+        }
+        Ok(log)
+    }
+}
+
+impl Store<'_> {
+    pub fn restore(&self) -> Result<log::Store> {
+        log::Store::of(json(self.header)?, utf8(self.text)?)
+    }
+}
+
+impl Warnings {
+    pub fn restore(self) -> log::Warnings {
+        log::Warnings { faults: self.faults, unknown_types: self.unknown_types, unnamed: self.unnamed, damage: None }
+    }
+}
+
+impl<'a> Damage<'a> {
+    fn of(log::Damage { error, is_fatal }: &'a log::Damage) -> Self {
+        let kind = match error.kind() {
+            ErrorKind::TooLarge => FailureKind::TooLarge,
+            ErrorKind::Unsupported => FailureKind::Unsupported,
+            _ => FailureKind::BadInput,
+        };
+        Self { error: Failure { kind, message: error.message(), line: error.line().unwrap_or(0) }, is_fatal: *is_fatal }
+    }
+
+    fn restore(self) -> log::Damage {
+        let Failure { kind, message, line } = self.error;
+        let cause = message.strip_prefix(&format!("line {line}: ")).unwrap_or(message);
+        let error = match kind {
+            FailureKind::BadInput => ErrorKind::BadInput.because(cause),
+            FailureKind::TooLarge => ErrorKind::TooLarge.because(cause),
+            FailureKind::Unsupported => ErrorKind::Unsupported.because(cause).with_reason(Reason::NewerVersion),
+        };
+        log::Damage { error: error.at_line(line), is_fatal: self.is_fatal }
+    }
+}
+
+impl File {
+    fn of(LogFile { path, seen }: &LogFile) -> Self {
+        let seen =
+            seen.map(|log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| Seen {
+                inode,
+                modified,
+                size,
+                fingerprint,
+                offset,
+                text_before_offset,
+                text_read,
+            });
+        Self { path: path.clone(), seen }
+    }
+
+    fn restore(self) -> LogFile {
+        let seen =
+            self.seen.map(|Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| {
+                log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }
+            });
+        LogFile { path: self.path, seen }
+    }
+}
