@@ -12,7 +12,7 @@ use super::buffer::Buffer;
 use super::panic;
 use crate::context::{self, Context, DEFAULT_MAX_BYTES};
 use crate::json::{Input, object};
-use crate::{provider, view};
+use crate::{format, provider, view};
 
 /// The optional interface called `name`, or NULL if this library does not have it. The only one so far is for the
 /// Rust loader: "sidelog.layout.abi_stable-0.11", the table's type.
@@ -38,7 +38,7 @@ pub fn capabilities(input: Input<'_>) -> Reply<'_> {
     reply(object! {
         "providers": provider::names(),
         "profiles": [""; 0],
-        "formats": crate::format::names(),
+        "formats": format::names(),
         "views": view::names(),
     })
 }

@@ -45,10 +45,12 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 
 /// Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
 /// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
+/// With `lasting`, `warnings` leaves out those that more lines may change: a torn last line, and counts.
 ///
+/// Input:  {lasting?}
 /// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}
 pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
-    input.args()?;
+    let lasting = input.args()?.optional("lasting")?.unwrap_or(false);
     let events = log.events();
     reply(object! {
         "format": log.format().name(),
@@ -57,7 +59,7 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
         "openTurn": OrNull(events.open_turn().map(|start| start.number("turn"))),
         "ownFrom": thread::history_start(events),
         "boundaryDelivered": side::boundary_delivered(events),
-        "warnings": log.warnings(),
+        "warnings": if lasting { log.lasting_warnings() } else { log.warnings() },
     })
 }
 

@@ -1,12 +1,12 @@
 //! JSON that outlives the call that brought it.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Encode, Json};
 use crate::error::{Error, ErrorKind, Result};
 
 /// An owned [`Json`]. The default is absent.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct JsonBuf(pub(super) Box<str>);
 

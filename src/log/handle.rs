@@ -93,7 +93,6 @@ impl OpenLog {
     }
 
     /// The warnings that more input will not change.
-    #[allow(dead_code)]
     pub fn lasting_warnings(&self) -> Vec<String> {
         self.intake.warnings.faults.clone()
     }

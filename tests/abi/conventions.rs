@@ -75,3 +75,13 @@ fn every_name_in_the_capabilities_is_accepted() {
         assert_eq!(pure("accumulate_stream", json!({"provider": provider, "chunks": []})).json()["complete"], false);
     }
 }
+
+#[test]
+fn lasting_warnings_leave_out_what_more_lines_may_change() {
+    let cx = Context::default();
+    let log = cx.open("log_open", json!({"format": "claude-code"}));
+    log.call("log_append", "damaged\n{\"type\":\"novel\"}\n{\"type\":").bytes();
+    let warnings = |input| log.call("log_info", input).json()["warnings"].as_array().unwrap().clone();
+    let (all, lasting) = (warnings("{}"), warnings(r#"{"lasting":true}"#));
+    assert_eq!((all.len(), &lasting[..]), (3, &all[..1]), "{all:?}");
+}

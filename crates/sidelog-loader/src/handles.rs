@@ -152,6 +152,8 @@ handles! {
         refresh = log_refresh() -> Reply;
         /// `{format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}`
         info = log_info() -> Reply;
+        /// `{lasting?}` → the same
+        info_with = log_info(input) -> Reply;
         /// `{from?, to?}` → events
         events = log_events(input) -> Reply;
         /// `{at?}` → the messages that a model sees

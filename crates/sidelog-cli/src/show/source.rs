@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 
 use crate::input::{self, LogInfo, LogSource};
@@ -57,7 +58,7 @@ impl Followed {
     pub fn refresh(&mut self) -> Result<Option<Growth>> {
         if let Some(pipe) = &mut self.pipe {
             if pipe.copier.is_none() {
-                return self.warn(|_| true).map(|()| None);
+                return self.warn(json!({})).map(|()| None);
             }
             let finished = pipe.copier.take_if(|copier| copier.is_finished());
             finished.map_or(Ok(()), |copier| copier.join().expect("copying does not panic"))?;
@@ -73,15 +74,15 @@ impl Followed {
         if self.warnings_due <= Instant::now() {
             self.warnings_due = Instant::now() + WARNING_INTERVAL;
             // An unfinished line is to be expected, and the counts of skipped lines would be reported at each change.
-            self.warn(|warning| warning.starts_with("line ") && !warning.contains("still being written"))?;
+            self.warn(json!({"lasting": true}))?;
         }
         let rewritten = growth.kept < std::mem::replace(&mut self.events, growth.events);
         Ok(Some(Growth { rewritten, ..growth }))
     }
 
-    fn warn(&mut self, wanted: impl Fn(&String) -> bool) -> Result<()> {
-        let info: LogInfo = self.log.info()?.parse()?;
-        info.warnings.into_iter().filter(wanted).for_each(|warning| self.report(warning));
+    fn warn(&mut self, which: Value) -> Result<()> {
+        let info: LogInfo = self.log.info_with(which)?.parse()?;
+        info.warnings.into_iter().for_each(|warning| self.report(warning));
         Ok(())
     }
 
