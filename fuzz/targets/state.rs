@@ -6,7 +6,6 @@
 #![no_main]
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use ciborium::Value;
 use fastrand::Rng;
@@ -20,8 +19,10 @@ fuzz_mutator!(|input: &mut [u8], len: usize, max_len: usize, seed: u32| {
     mutate::in_place(input, len, max_len, seed, mutated)
 });
 
-/// The magic string and the version.
-static HEADER: LazyLock<Vec<u8>> = LazyLock::new(|| Host::new().export()[.."sidelog state\n".len() + 4].to_vec());
+const MAGIC: &[u8] = b"sidelog state\n";
+/// The versions that a body is tried as. The last is the one that the library writes.
+const VERSIONS: [u32; 2] = [1, 2];
+const VERSION_1_STATE: &[u8] = include_bytes!("../../tests/abi/v1/state.bin");
 
 const INTEGERS: [u64; 12] =
     [0, 1, 2, 3, 100, 1 << 24, 1 << 29, u32::MAX as u64, (1 << 53) - 1, i64::MAX as u64, u64::MAX - 1, u64::MAX];
@@ -49,7 +50,13 @@ fn half_run_scripts() -> Vec<Vec<u8>> {
         play(&mut session, first.iter().copied());
         (session.handle > 0).then(|| [body(&session.host.export()), &second.join(&b'\n')].concat())
     };
-    scripts.concat().into_iter().chain([FOLLOWING.into()]).filter_map(half_run).collect()
+    scripts
+        .concat()
+        .into_iter()
+        .chain([FOLLOWING.into()])
+        .filter_map(half_run)
+        .chain([body(VERSION_1_STATE).into()])
+        .collect()
 }
 
 const FOLLOWING: &str = r#"history_open
@@ -71,14 +78,14 @@ fn play<'a>(session: &mut Session, script: impl Iterator<Item = &'a [u8]>) {
 
 fn run(input: &[u8]) {
     let script = decoded(input).map_or(&[][..], |(_, script)| script);
-    let Ok(mut host) = Host::import(&sealed(&input[..input.len() - script.len()])) else { return };
+    let Some(mut host) = imported(&input[..input.len() - script.len()]) else { return };
     host.swap();
 
     // The paths in the state are anyone's now, so no handle is used before they are ours again.
     let (mut state, _) = decoded(body(&host.export())).unwrap();
     confine(&mut state);
     let handles = get(&state, "handles").and_then(Value::as_map).unwrap();
-    let mut session = Session { host: Host::import(&sealed(&encoded(&state))).unwrap(), handle: 0 };
+    let mut session = Session { host: imported(&encoded(&state)).unwrap(), handle: 0 };
     if handles.iter().any(|(_, handle)| handle.as_text() == Some("Poisoned")) {
         return;
     }
@@ -175,11 +182,15 @@ fn descend(pending: &mut Vec<&mut Value>) -> Option<()> {
 }
 
 fn body(state: &[u8]) -> &[u8] {
-    &state[HEADER.len()..state.len() - 4]
+    &state[MAGIC.len() + 4..state.len() - 4]
 }
 
-fn sealed(body: &[u8]) -> Vec<u8> {
-    let mut state = [&HEADER, body].concat();
+fn imported(body: &[u8]) -> Option<Host> {
+    VERSIONS.into_iter().rev().find_map(|version| Host::import(&sealed(version, body)).ok())
+}
+
+fn sealed(version: u32, body: &[u8]) -> Vec<u8> {
+    let mut state = [MAGIC, &version.to_le_bytes(), body].concat();
     state.extend(crc32fast::hash(&state).to_le_bytes());
     state
 }

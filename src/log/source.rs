@@ -1,6 +1,7 @@
 //! The lines that a log's events were made from.
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use super::lines::Line;
 
@@ -19,7 +20,7 @@ impl Source {
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         let mut start = 0;
         memchr::memchr_iter(b'\n', &self.text).zip(&self.numbers).map(move |(end, &number)| {
-            let bytes = &self.text[std::mem::replace(&mut start, end + 1)..end];
+            let bytes = &self.text[mem::replace(&mut start, end + 1)..end];
             self.overlong.get(&number).map_or_else(|| Line::new(number, bytes), |&limit| Line::overlong(number, limit))
         })
     }

@@ -2,8 +2,8 @@
 //!
 //! Each check is also run on a deliberate break, to show that it can fail.
 
+use std::fs;
 use std::sync::{Arc, Mutex};
-use std::{env, fs};
 
 use serde_json::{Value, json};
 use sidelog_testkit::{Context, output_of, root};
@@ -92,12 +92,6 @@ fn finish(prepare: impl FnOnce(&Context)) -> Vec<String> {
 
 #[test]
 fn exported_state_carries_on_as_if_it_had_never_left() {
-    // How the next format's fixture is made: `EXPORT_STATE_TO=tests/abi/v2/state.bin cargo test --test abi frozen`.
-    if let Some(path) = env::var_os("EXPORT_STATE_TO") {
-        let cx = Context::default();
-        begin(&cx);
-        fs::write(root().join(path), cx.export().bytes()).unwrap();
-    }
     let (state, expected) = (fs::read(root().join("tests/abi/v1/state.bin")).unwrap(), finish(begin));
     assert_eq!(finish(|cx| drop(cx.import(&state).text())), expected);
     assert!(expected.concat().contains("Hi 😀"));

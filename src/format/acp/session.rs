@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::content;
-use crate::format::writer::{Author, Block, Call, MAX_NAME_CHARS, Voice, Writer};
+use crate::format::writer::{Author, Block, Call, MAX_NAME_CHARS, Writer};
 use crate::json::{Array, Json, JsonBuf, Text, first, object};
 use crate::log::{Kind, Warnings};
+use crate::model::Voice;
 
 #[derive(Default)]
 pub struct Session {

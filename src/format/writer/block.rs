@@ -69,10 +69,3 @@ impl Encode for Block {
         }
     }
 }
-
-/// Text that arrives in pieces.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Voice {
-    Text,
-    Reasoning,
-}

@@ -18,7 +18,7 @@ mod turns;
 mod user;
 
 pub use appender::set_header;
-pub use block::{Block, Call, Voice};
+pub use block::{Block, Call};
 pub use ending::Ending;
 pub use request::MAX_NAME_CHARS;
 pub use turns::{Mark, Writer, WriterState};

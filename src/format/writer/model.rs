@@ -1,10 +1,11 @@
 //! What the model says, the calls that it makes, and their results.
 
-use super::block::{Block, Call, Voice};
+use super::block::{Block, Call};
 use super::reply::{Follower, Reply};
 use super::turns::Writer;
 use crate::json::{Encode, Json, JsonBuf, Text, object};
 use crate::log::Kind;
+use crate::model::Voice;
 
 /// Each change writes the message and its followers again, so time stays linear only if their number is bounded.
 /// Changes past this many wait for the step's first result or its end, and until then each new block is a message of

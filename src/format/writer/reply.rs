@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::appender::EventAppender;
-use super::block::{Block, Call, Voice};
+use super::block::{Block, Call};
 use crate::json::{Json, JsonBuf, Text, object};
 use crate::log::Kind;
+use crate::model::Voice;
 
 #[derive(Default)]
 pub struct Reply {

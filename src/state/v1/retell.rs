@@ -4,11 +4,14 @@
 //! for them, the log's checksum no longer matches, and the host is told through `kept`.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::ops::Range;
 
 use super::writer as stored;
-use crate::format::writer::{Author, Block, Call, Ending, Mark, Voice, Writer, WriterState};
+use crate::format::writer::{Author, Block, Call, Ending, Mark, Writer, WriterState};
 use crate::json::{Json, JsonBuf};
 use crate::log::{Draft, Event, Events, Kind, Store};
+use crate::model::Voice;
 
 /// The writer of the log `old`, whose events it has put in `log`, and the point before each turn, by its seq in `old`.
 /// `host` is the author of the messages that no person wrote.
@@ -45,9 +48,11 @@ pub fn retell(
     writer.set_usage(&reply.late_usage.unwrap_or_default());
     reply.late_calls.into_values().for_each(|call| writer.amend(call.into()));
     let provisional = old.events().select(events.len(), |kind| kind == Kind::TurnEnd).next();
-    writer.end_turn_for_now(provisional.map(|end| ending(end.data().get("reason"))));
+    // A model that no header names yet was chosen for the next reply. While a turn is ending, the writer only notes it.
+    writer.end_turn_for_now(Some(Ending::Completed));
     writer.set_provider(request.provider.as_deref().unwrap_or_default());
     writer.set_model(request.model.as_deref());
+    writer.end_turn_for_now(provisional.map(|end| ending(end.data().get("reason"))));
     writer.flush();
     (state, marks)
 }
@@ -58,7 +63,7 @@ struct Teller<'a, 'w, 'd> {
     host: &'static str,
     /// The user messages that the writer has yet to be told, by their [`number`].
     untold: BTreeMap<u64, Json<'a>>,
-    replacements: BTreeMap<usize, std::ops::Range<usize>>,
+    replacements: BTreeMap<usize, Range<usize>>,
     marks: BTreeMap<usize, Mark>,
     step: Option<Step>,
 }
@@ -178,7 +183,7 @@ impl Teller<'_, '_, '_> {
             self.writer.say(None, block);
             next = unsaid.pop_front_if(|block| !matches!(block, Block::Call(_)));
         }
-        self.writer.set_usage(&std::mem::take(usage));
+        self.writer.set_usage(&mem::take(usage));
     }
 
     fn result(&mut self, data: Json<'_>) {
