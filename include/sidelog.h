@@ -510,7 +510,7 @@ int32_t sidelog_v1_log_refresh(sidelog_context *cx,
 /**
  * Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
  * in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
- * With `lasting`, `warnings` leaves out those that more lines may change: a torn last line, and counts.
+ * With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
  *
  * Input:  {lasting?}
  * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}

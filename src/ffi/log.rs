@@ -45,7 +45,7 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 
 /// Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
 /// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
-/// With `lasting`, `warnings` leaves out those that more lines may change: a torn last line, and counts.
+/// With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
 ///
 /// Input:  {lasting?}
 /// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}

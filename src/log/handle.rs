@@ -92,9 +92,9 @@ impl OpenLog {
         warnings
     }
 
-    /// The warnings that more input will not change.
+    /// The warnings without those that change all the time in a growing log: the counts, and a torn last line.
     pub fn lasting_warnings(&self) -> Vec<String> {
-        self.intake.warnings.faults.clone()
+        self.intake.warnings.faults.iter().cloned().chain(self.intake.reader.caveat()).collect()
     }
 
     pub fn append(&mut self, bytes: &[u8], max_bytes: usize) -> Result<Growth> {

@@ -77,7 +77,7 @@ fn every_name_in_the_capabilities_is_accepted() {
 }
 
 #[test]
-fn lasting_warnings_leave_out_what_more_lines_may_change() {
+fn lasting_warnings_leave_out_counts_and_a_torn_line() {
     let cx = Context::default();
     let log = cx.open("log_open", json!({"format": "claude-code"}));
     log.call("log_append", "damaged\n{\"type\":\"novel\"}\n{\"type\":").bytes();
