@@ -1,7 +1,6 @@
 //! The fixtures pin every stored field: if one is dropped or blanked, some script gets another answer.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 
 use crate::cbor::{self, Field};
 use crate::play::Player;
@@ -23,7 +22,6 @@ const DERIVED: &[&str] = &[
     "graph.by_uuid",
     "graph.responses",
     "nodes.depth",
-    "nodes.has_child",
     // The writer: all that its events show.
     "at.announced",
     "at.answered",
@@ -72,9 +70,8 @@ fn lose(state: &[u8], occurrences: &[Field], loss: Loss) -> Vec<u8> {
     cbor::spliced(state, occurrences.iter().map(edit).collect())
 }
 
-/// The losses that change no answer of any script. `CHECK_DERIVED=1` tries the derived fields too, which is slow.
+/// The losses that change no answer of any script.
 fn unnoticed(version: u8, derived: &[&str]) -> BTreeSet<(String, Loss)> {
-    let derived = if env::var_os("CHECK_DERIVED").is_some() { &[] } else { derived };
     let mut noticed = BTreeMap::new();
     for Recording { script, states, .. } in &recordings(version) {
         for (cut, state) in states.iter().enumerate() {

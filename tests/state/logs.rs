@@ -91,6 +91,17 @@ pub fn claude_code() -> Vec<Value> {
     lines.into_iter().enumerate().map(line).collect()
 }
 
+/// A uuid comes again as another kind of line, so that the last message to be written is not the live one.
+pub fn claude_code_reused() -> Vec<Value> {
+    let lines = [("user", "1", "0"), ("user", "3", "1"), ("attachment", "4", "3"), ("progress", "2", "2")];
+    let more = [("user", "2", "2"), ("user", "5", "4"), ("progress", "5", "4"), ("user", "6", "5")];
+    let line = |(kind, uuid, parent): (&str, &str, &str)| {
+        let (said, links) = (format!("#word{uuid}"), json!({"type": kind, "uuid": uuid, "parentUuid": parent}));
+        merged(links, json!({"message": {"content": said}, "attachment": {"type": "queued_command", "prompt": said}}))
+    };
+    lines.into_iter().chain(more).map(line).collect()
+}
+
 fn record(kind: &str, payload: Value) -> Value {
     json!({"type": kind, "payload": payload})
 }

@@ -12,6 +12,7 @@ pub fn all() -> Vec<Script> {
     scripts.extend([bus(json!({"maxQueued": 2})), bus(json!({"maxQueuedBytes": 90}))]);
     scripts.extend(formats.iter().map(|(format, log)| appended(format, format, lines(log))));
     scripts.extend([
+        appended("claude-code, reused uuids", "claude-code", lines(&logs::claude_code_reused())),
         appended("codex, compacted", "codex", lines(&logs::codex_compacted())),
         appended("acp, loaded", "acp", lines(&logs::acp_loaded())),
         appended("dsh 3", "dsh", lines(&logs::dsh(3))),

@@ -32,6 +32,7 @@ struct Node {
     content: Content,
     response: Option<usize>,
     parent: Option<usize>,
+    has_child: bool,
     /// It is the node itself for a message that the user or the model wrote.
     anchor: Option<usize>,
 }
@@ -66,22 +67,33 @@ impl Reader {
             read(0, JsonBuf::of(opening));
         }
         let message_ids = graph.by_message_id.iter().map(|((_, id), &response)| (response, id.as_str())).collect();
-        let mut order = graph.order();
+        let tip = graph.tips[0].and_then(|index| graph.nodes.get(index));
+        let (mut order, mut is_past_tip) = (graph.order(), [false; 2]);
         // A line that comes again changes nothing, except that it becomes the tip.
         order.extend(graph.tips.into_iter().flatten());
         for (index, node) in order.into_iter().filter_map(|index| Some((index, graph.nodes.get(index)?))) {
+            // A message that came after the tip and did not take over had a child by then, so it gets one now.
+            let side = usize::from(node.content.agent.is_some());
+            if graph.tips[side] == Some(index) {
+                is_past_tip[side] = true;
+            } else if is_past_tip[side] && node.anchor == Some(index) && node.has_child {
+                read(0, child_of(node, "progress"));
+            }
             read(node.line.unwrap_or(0), graph.line(index, node, session, &message_ids));
         }
         // A note that reused a message's uuid has taken its place, and no note becomes the tip. An empty message does.
-        if let Some(tip) =
-            graph.tips[0].and_then(|index| graph.nodes.get(index).filter(|tip| tip.anchor != Some(index)))
-            && matches!(tip.content.entry, Entry::Nothing)
+        if let Some(tip) = tip.filter(|tip| tip.anchor != graph.tips[0] && matches!(tip.content.entry, Entry::Nothing))
         {
-            read(0, JsonBuf::of(object! { "type": "user", "uuid": "sidelog-tip", "parentUuid": &tip.uuid }));
+            read(0, child_of(tip, "user"));
         }
         fresh.flush(log);
         fresh
     }
+}
+
+/// A line of the type `kind` that says nothing.
+fn child_of(node: &Node, kind: &str) -> JsonBuf {
+    JsonBuf::of(object! { "type": kind, "uuid": format!("sidelog-{kind}-{}", node.uuid), "parentUuid": &node.uuid })
 }
 
 impl Graph {
