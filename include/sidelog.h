@@ -28,6 +28,9 @@
  *   blank-question    the question has no text
  *   no-model          neither the log nor `base` names a model
  *   wrong-provider    the request or the stream is another provider's
+ *   framework-input   the messages or the events are a framework's, such as the AI SDK's or LangChain's, and not a provider's
+ *   server-held-history the server holds the conversation, in a way that a side request would disturb
+ *   over-budget       what a side request has to hold is over its `budget`
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;
@@ -580,10 +583,12 @@ int32_t sidelog_v1_log_child(sidelog_context *cx,
  * costs only what was added. When `kept` is below the number of events that the log had, the items of the later
  * events are void; an event's items start at its seq times 2^24.
  *
- * `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them.
+ * `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them. If it
+ * lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
+ * comes when the log has it.
  *
  * Input:  {as, from?, live?}
- * Result: {items, next}
+ * Result: {items, next, missed?}
  */
 int32_t sidelog_v1_log_view(sidelog_context *cx,
                             uint64_t handle,
@@ -594,8 +599,9 @@ int32_t sidelog_v1_log_view(sidelog_context *cx,
 /* ==== Live chunks ================================================================================================= */
 
 /**
- * Opens a buffer for the stream frames of up to 64 sessions. It keeps the newest `cap` chunks of each, 4000 by
- * default.
+ * Opens a buffer for the stream frames of up to 64 sessions. It keeps the newest `cap` chunks of each, by default
+ * 262,144, which is more than any model writes in one reply. Where the cap has dropped the start of a reply, views,
+ * snapshots and side requests say so.
  *
  * Input:  {cap?}
  */
@@ -1020,24 +1026,31 @@ int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct si
 /* ==== Provider requests =========================================================================================== */
 
 /**
- * A valid request that asks `question` beside a running agent. `provider` is "openai" (Chat Completions) or
- * "anthropic" (Messages). `request` is the agent's request body, with any tool results that have arrived at its end,
- * and `partial` is the payloads of its stream so far. What is valid in `request` is kept as it is. With `followUp`,
- * they are the thread's own last request and answer. docs/requests.md has the details and the rules.
+ * A valid request that asks `question` beside a running agent. `provider` is "openai" (Chat Completions), "anthropic"
+ * (Messages), "openai-responses" or "gemini". `request` is the agent's request body, with any tool results that have
+ * arrived at its end, and `partial` is the payloads of its stream so far, or its whole response. With `followUp`, they
+ * are the thread's own last request and answer.
  *
- * Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?}
- * Result: {request, repairs: [{rule, index, message}]}
- * Errors: BAD_INPUT for a request or stream that is not this provider's; TOO_LARGE past its limit on messages
+ * Once `partial` has begun, or with `accepted`, the messages of `request` are kept byte for byte. `profile` adds the
+ * rules of some kind of server. The members of `base` override the parent's, and a null one removes it. With
+ * `useTools: false` the model has to answer in words. `budget` is the most input tokens to send. `kept` counts the
+ * parent's first messages that are unchanged, `tokens` errs high, and `skipped` counts payloads that were not
+ * understood. docs/requests.md has the details and the rules.
+ *
+ * Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, useTools?,
+ *          budget?}
+ * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
+ * Errors: BAD_INPUT for a request or stream that is not this provider's; UNSUPPORTED for a history that the server
+ *         holds and cannot fork; TOO_LARGE past `budget` or the provider's limit on messages
  */
 int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
- * member but `messages` wins over what the log says, and a null one removes it.
+ * The same from a log of any format, as if it had only `at` events.
  *
- * Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
- * Result: {request, repairs: [{rule, index, message}]}
- * Errors: INVALID_ARGUMENT if neither the log nor `base` names a model
+ * Input:  {provider, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
+ * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
+ * Errors: INVALID_ARGUMENT if neither the log nor `base` names a model; TOO_LARGE past `budget`
  */
 int32_t sidelog_v1_log_side_request(sidelog_context *cx,
                                     uint64_t handle,
@@ -1046,9 +1059,9 @@ int32_t sidelog_v1_log_side_request(sidelog_context *cx,
                                     struct sidelog_buf *out);
 
 /**
- * The rules that a request breaks. `index` is the position in `messages`, or null for the rest of the request.
+ * The rules that a request breaks. `index` is the position in its list of messages, or null for the rest of it.
  *
- * Input:  {provider, request}
+ * Input:  {provider, request, profile?}
  * Result: {problems: [{rule, index, message}]}
  * Errors: BAD_INPUT for a request that is not this provider's
  */
@@ -1057,18 +1070,20 @@ int32_t sidelog_v1_check_request(const char *input, size_t len, struct sidelog_b
 /**
  * The request with every problem repaired. A valid one comes back byte for byte.
  *
- * Input:  {provider, request}
+ * Input:  {provider, request, profile?}
  * Result: {request, repairs: [{rule, index, message}]}
  * Errors: BAD_INPUT for a request that is not this provider's or has no message; TOO_LARGE past its limit on messages
  */
 int32_t sidelog_v1_repair_request(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The assistant message in a stream's payloads so far, fit to be appended to `messages`. It leaves out calls that are
- * cut off and thinking that is not signed, and is null while that leaves nothing. Unknown payloads are ignored.
+ * The reply in a stream's payloads so far, or in a whole response, fit to be appended to the request: a message, or for
+ * "openai-responses" a list of items. It leaves out calls that are cut off and reasoning that cannot be sent back, and
+ * is null while that leaves nothing. `usage` and `stopReason` are the provider's own, or null. `skipped` counts the
+ * payloads that were not understood.
  *
  * Input:  {provider, chunks}
- * Result: {message, complete}
+ * Result: {message, complete, usage, stopReason, skipped}
  * Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
  */
 int32_t sidelog_v1_accumulate_stream(const char *input, size_t len, struct sidelog_buf *out);

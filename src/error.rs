@@ -53,6 +53,12 @@ reasons! {
     NoModel = "no-model",
     /// the request or the stream is another provider's
     WrongProvider = "wrong-provider",
+    /// the messages or the events are a framework's, such as the AI SDK's or LangChain's, and not a provider's
+    FrameworkInput = "framework-input",
+    /// the server holds the conversation, in a way that a side request would disturb
+    ServerHeldHistory = "server-held-history",
+    /// what a side request has to hold is over its `budget`
+    OverBudget = "over-budget",
 }
 
 impl ErrorKind {

@@ -37,7 +37,7 @@ pub fn capabilities(input: Input<'_>) -> Reply<'_> {
     input.args()?;
     reply(object! {
         "providers": provider::names(),
-        "profiles": [""; 0],
+        "profiles": provider::profile_names(),
         "formats": format::names(),
         "views": view::names(),
     })

@@ -7,8 +7,9 @@ use crate::live::{self, LiveBuffer, LiveChunk};
 
 /// # Live chunks
 ///
-/// Opens a buffer for the stream frames of up to 64 sessions. It keeps the newest `cap` chunks of each, 4000 by
-/// default.
+/// Opens a buffer for the stream frames of up to 64 sessions. It keeps the newest `cap` chunks of each, by default
+/// 262,144, which is more than any model writes in one reply. Where the cap has dropped the start of a reply, views,
+/// snapshots and side requests say so.
 ///
 /// Input:  {cap?}
 pub fn live_open(input: Input<'_>) -> Result<LiveBuffer> {

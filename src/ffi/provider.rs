@@ -1,75 +1,79 @@
 //! Entry points for the requests and streams of model providers.
 
-use std::borrow::Cow;
-
 use super::boundary::Reply;
 use crate::context::ViewedLog;
-use crate::json::{Input, Json, Object};
+use crate::json::Input;
 use crate::live::LiveChunk;
-use crate::provider::{self, Arguments, Question};
+use crate::provider::{self, Arguments, Profile, SideOptions};
 
 /// # Provider requests
 ///
-/// A valid request that asks `question` beside a running agent. `provider` is "openai" (Chat Completions) or
-/// "anthropic" (Messages). `request` is the agent's request body, with any tool results that have arrived at its end,
-/// and `partial` is the payloads of its stream so far. What is valid in `request` is kept as it is. With `followUp`,
-/// they are the thread's own last request and answer. docs/requests.md has the details and the rules.
+/// A valid request that asks `question` beside a running agent. `provider` is "openai" (Chat Completions), "anthropic"
+/// (Messages), "openai-responses" or "gemini". `request` is the agent's request body, with any tool results that have
+/// arrived at its end, and `partial` is the payloads of its stream so far, or its whole response. With `followUp`, they
+/// are the thread's own last request and answer.
 ///
-/// Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?}
-/// Result: {request, repairs: [{rule, index, message}]}
-/// Errors: BAD_INPUT for a request or stream that is not this provider's; TOO_LARGE past its limit on messages
+/// Once `partial` has begun, or with `accepted`, the messages of `request` are kept byte for byte. `profile` adds the
+/// rules of some kind of server. The members of `base` override the parent's, and a null one removes it. With
+/// `useTools: false` the model has to answer in words. `budget` is the most input tokens to send. `kept` counts the
+/// parent's first messages that are unchanged, `tokens` errs high, and `skipped` counts payloads that were not
+/// understood. docs/requests.md has the details and the rules.
+///
+/// Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, useTools?,
+///          budget?}
+/// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
+/// Errors: BAD_INPUT for a request or stream that is not this provider's; UNSUPPORTED for a history that the server
+///         holds and cannot fork; TOO_LARGE past `budget` or the provider's limit on messages
 pub fn side_request(input: Input<'_>) -> Reply<'_> {
-    let mut args = Arguments::parse(input)?;
-    let follow_up = args.optional("followUp")?.unwrap_or(false);
-    let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, follow_up)?;
-    let partial: Vec<Json> = args.optional("partial")?.unwrap_or_default();
-    let (dialect, request) = provider::read_arguments(&mut args)?;
-    provider::side_request(dialect, request, &partial, question)
+    let mut arguments = Arguments::parse(input)?;
+    let args = arguments.plain();
+    let (options, partial) = (SideOptions::read(&args)?, args.optional("partial")?.unwrap_or_default());
+    provider::side_request(provider::argument(&args)?, arguments.request()?, &partial, &options)
 }
 
-/// The same from a log of any format, as if it had only `at` events. `base` is a partial request body. Each
-/// member but `messages` wins over what the log says, and a null one removes it.
+/// The same from a log of any format, as if it had only `at` events.
 ///
-/// Input:  {provider, question, at?, live?, boundaryPrompt?, base?}
-/// Result: {request, repairs: [{rule, index, message}]}
-/// Errors: INVALID_ARGUMENT if neither the log nor `base` names a model
+/// Input:  {provider, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
+/// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
+/// Errors: INVALID_ARGUMENT if neither the log nor `base` names a model; TOO_LARGE past `budget`
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let dialect = provider::named(&args.required::<Cow<str>>("provider")?)?;
-    let question = Question::new(args.required("question")?, args.optional("boundaryPrompt")?, false)?;
-    let Object(base) = args.optional("base")?.unwrap_or(Object(Json::EMPTY_OBJECT));
+    let (dialect, options) = (provider::argument(&args)?, SideOptions::read(&args)?);
     let (events, live) = (log.events().at(args.optional("at")?)?, LiveChunk::argument(&args)?);
-    provider::log_side_request(dialect, events, &live, base, question)
+    provider::log_side_request(dialect, events, None, &live, &options, &[])
 }
 
-/// The rules that a request breaks. `index` is the position in `messages`, or null for the rest of the request.
+/// The rules that a request breaks. `index` is the position in its list of messages, or null for the rest of it.
 ///
-/// Input:  {provider, request}
+/// Input:  {provider, request, profile?}
 /// Result: {problems: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's
 pub fn check_request(input: Input<'_>) -> Reply<'_> {
-    let (dialect, request) = provider::read_arguments(&mut Arguments::parse(input)?)?;
-    Ok(provider::check(dialect, request))
+    let mut arguments = Arguments::parse(input)?;
+    let args = arguments.plain();
+    provider::check(provider::argument(&args)?, arguments.request()?, Profile::argument(&args)?)
 }
 
 /// The request with every problem repaired. A valid one comes back byte for byte.
 ///
-/// Input:  {provider, request}
+/// Input:  {provider, request, profile?}
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's or has no message; TOO_LARGE past its limit on messages
 pub fn repair_request(input: Input<'_>) -> Reply<'_> {
-    let (dialect, request) = provider::read_arguments(&mut Arguments::parse(input)?)?;
-    provider::repair(dialect, request)
+    let mut arguments = Arguments::parse(input)?;
+    let args = arguments.plain();
+    provider::repair(provider::argument(&args)?, arguments.request()?, Profile::argument(&args)?)
 }
 
-/// The assistant message in a stream's payloads so far, fit to be appended to `messages`. It leaves out calls that are
-/// cut off and thinking that is not signed, and is null while that leaves nothing. Unknown payloads are ignored.
+/// The reply in a stream's payloads so far, or in a whole response, fit to be appended to the request: a message, or for
+/// "openai-responses" a list of items. It leaves out calls that are cut off and reasoning that cannot be sent back, and
+/// is null while that leaves nothing. `usage` and `stopReason` are the provider's own, or null. `skipped` counts the
+/// payloads that were not understood.
 ///
 /// Input:  {provider, chunks}
-/// Result: {message, complete}
+/// Result: {message, complete, usage, stopReason, skipped}
 /// Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
 pub fn accumulate_stream(input: Input<'_>) -> Reply<'_> {
     let args = input.args()?;
-    let dialect = provider::named(&args.required::<Cow<str>>("provider")?)?;
-    provider::accumulate(dialect, &args.required::<Vec<Json>>("chunks")?)
+    provider::accumulate(provider::argument(&args)?, &args.required("chunks")?)
 }

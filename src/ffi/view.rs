@@ -13,10 +13,12 @@ use crate::live::LiveChunk;
 /// costs only what was added. When `kept` is below the number of events that the log had, the items of the later
 /// events are void; an event's items start at its seq times 2^24.
 ///
-/// `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them.
+/// `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them. If it
+/// lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
+/// comes when the log has it.
 ///
 /// Input:  {as, from?, live?}
-/// Result: {items, next}
+/// Result: {items, next, missed?}
 pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let (view, from) = (args.required("as")?, args.optional("from")?.unwrap_or(0));

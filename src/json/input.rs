@@ -1,5 +1,7 @@
 //! A call's input: raw bytes, one value, or an object of named arguments.
 
+use std::borrow::Cow;
+
 use super::read::{self, Member};
 use super::{FromJson, Json, Object, Row, utf8};
 use crate::error::{ErrorKind, Result};
@@ -25,9 +27,17 @@ impl<'a> Input<'a> {
 }
 
 /// Named arguments. Unknown ones are ignored; a missing or mistyped one is an invalid argument.
-pub struct Args<'a>(Vec<Member<'a>>);
+pub struct Args<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'a> Args<'a> {
+    pub fn of(members: Vec<(Cow<'a, str>, Json<'a>)>) -> Self {
+        Self(members)
+    }
+
+    fn of_written(members: Vec<Member<'a>>) -> Self {
+        Self(members.into_iter().map(|(key, value)| (key.str().unwrap_or_default(), value)).collect())
+    }
+
     fn parse(text: &'a str) -> Result<Self> {
         let mut members = Vec::new();
         if read::read_members(text, |key, value| members.push((key, value))).is_err() {
@@ -35,7 +45,7 @@ impl<'a> Args<'a> {
             let not_object = Json::parse(text)?.mismatch("input", Object::EXPECTED);
             return Err(not_object.into_kind(ErrorKind::InvalidArgument));
         }
-        Ok(Self(members))
+        Ok(Self::of_written(members))
     }
 
     /// Parses `text` and folds the items of its array argument `key`, with the members `fields` picked out of each.
@@ -51,7 +61,7 @@ impl<'a> Args<'a> {
     ) -> Result<(Self, A)> {
         let mut folded = init();
         if let Some(others) = read::stream_rows(text, key, fields, |row| step(&mut folded, row).is_ok()) {
-            return Ok((Self(others), folded));
+            return Ok((Self::of_written(others), folded));
         }
         let args = Self::parse(text)?;
         folded = init();
@@ -62,7 +72,7 @@ impl<'a> Args<'a> {
     }
 
     pub fn get(&self, key: &str) -> Json<'a> {
-        self.0.iter().rfind(|(name, _)| name.is(key)).map_or(Json::ABSENT, |(_, value)| *value)
+        self.0.iter().rfind(|(name, _)| name == key).map_or(Json::ABSENT, |(_, value)| *value)
     }
 
     pub fn required<T: FromJson<'a>>(&self, key: &str) -> Result<T> {

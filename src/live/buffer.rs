@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use crate::json::{Array, Encode, Json, JsonBuf, Text, object};
 
-const DEFAULT_CAP: usize = 4000;
+/// More tokens than any model writes in one reply.
+const DEFAULT_CAP: usize = 1 << 18;
 /// A host that never sends `end` must not grow the buffer for ever.
 const MAX_SESSIONS: usize = 64;
 

@@ -26,6 +26,11 @@ impl<'a> LiveChunk<'a> {
         Ok(Self::read_all(args.optional("live")?.unwrap_or_default()))
     }
 
+    /// How many chunks the buffer's cap has dropped before these.
+    pub fn missed(chunks: &[Self]) -> u64 {
+        chunks.first().and_then(|first| first.index.count()).unwrap_or(0)
+    }
+
     pub fn read_all(chunks: Vec<Json<'a>>) -> Vec<Self> {
         let read = |json: Json<'a>| {
             let [attempt_id, turn, step, index, time, chunk] =

@@ -20,7 +20,9 @@ pub enum Part<'a> {
         data: Json<'a>,
     },
     Call(Call<'a>),
-    Image(Json<'a>),
+    Image(Image<'a>),
+    /// A tool's output that is a value, not text.
+    Data(Json<'a>),
     /// A block of a type that no rule knows.
     Other {
         kind: Json<'a>,
@@ -32,16 +34,19 @@ pub enum Part<'a> {
 pub struct Call<'a> {
     pub id: Json<'a>,
     pub name: Json<'a>,
-    /// The text that the model wrote, which need not be JSON.
+    /// The text that the model wrote, which need not be JSON. Some providers give the object that it spells instead.
     pub arguments: Json<'a>,
 }
 
 /// A [`Call`] that outlives its span.
 pub struct CallBuf([JsonBuf; 3]);
 
-pub enum Image<'a> {
-    Inline { media_type: Cow<'a, str>, base64: Cow<'a, str> },
-    Url(Json<'a>),
+/// A picture, as data or as a URL. A log that only refers to it has neither.
+#[derive(Clone, Copy, Default)]
+pub struct Image<'a> {
+    pub media_type: Json<'a>,
+    pub base64: Json<'a>,
+    pub url: Json<'a>,
 }
 
 impl<'a> Content<'a> {
@@ -81,7 +86,10 @@ impl<'a> Part<'a> {
             "reasoning" => Self::Reasoning { text, signature },
             "redacted-reasoning" => Self::RedactedReasoning { data },
             "tool-call" => Self::Call(Call { id, name, arguments }),
-            "image" => Self::Image(block),
+            "image" => {
+                let [media_type, url] = block.pick(["mediaType", "url"]);
+                Self::Image(Image { media_type, base64: data, url })
+            }
             _ => Self::Other { kind },
         })
     }
@@ -117,16 +125,18 @@ impl CallBuf {
 }
 
 impl<'a> Image<'a> {
-    /// The picture in a [`Part::Image`]. `None` if the log only refers to it.
-    pub fn read(block: Json<'a>) -> Option<Self> {
-        let [media_type, data, url] = block.pick(["mediaType", "data", "url"]);
-        match url.str() {
-            Some(text) if text.starts_with("https://") || text.starts_with("http://") => Some(Self::Url(url)),
-            Some(text) => {
-                let (media_type, base64) = text.strip_prefix("data:")?.split_once(";base64,")?;
-                Some(Self::Inline { media_type: media_type.to_owned().into(), base64: base64.to_owned().into() })
-            }
-            None => Some(Self::Inline { media_type: media_type.str()?, base64: data.str()? }),
-        }
+    pub fn at(url: Json<'a>) -> Self {
+        Self { url, ..Self::default() }
+    }
+
+    /// Its media type and its data, even if they are written as a `data:` URL.
+    pub fn inline(self) -> Option<[Cow<'a, str>; 2]> {
+        let Some(url) = self.url.str() else { return Some([self.media_type.str()?, self.base64.str()?]) };
+        let (media_type, base64) = url.strip_prefix("data:")?.split_once(";base64,")?;
+        Some([media_type.to_owned().into(), base64.to_owned().into()])
+    }
+
+    pub fn is_on_the_web(self) -> bool {
+        self.url.str().is_some_and(|url| url.starts_with("https://") || url.starts_with("http://"))
     }
 }

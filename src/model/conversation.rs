@@ -1,23 +1,28 @@
-//! All that a model was given for its last request, as far as a log's events tell.
+//! All that a model is given, in no provider's terms.
 
 use std::borrow::Cow;
 
-use super::message::{Message, Role};
+use super::content::Part;
+use super::message::Role;
 use super::surface::visible_messages;
 use crate::error::Result;
 use crate::json::{Json, is_blank};
 use crate::log::{Events, Kind};
 
+#[derive(Default)]
 pub struct Conversation<'a> {
     pub model: Option<Json<'a>>,
     /// The limit on a reply that went with that model.
     pub max_tokens: Option<u64>,
-    /// The system prompt, if the log has it outside the messages.
-    pub system: Json<'a>,
     pub tools: Vec<Tool<'a>>,
-    pub messages: Vec<Message<'a>>,
-    /// The last reply belongs to a step that is still open, so those of its calls that have no result are running.
-    pub is_mid_step: bool,
+    /// The system prompt comes first, as instructions.
+    pub messages: Vec<Utterance<'a>>,
+}
+
+/// A message with its content taken apart.
+pub struct Utterance<'a> {
+    pub role: Role<'a>,
+    pub parts: Vec<Part<'a>>,
 }
 
 pub struct Tool<'a> {
@@ -27,6 +32,7 @@ pub struct Tool<'a> {
 }
 
 impl<'a> Conversation<'a> {
+    /// What a log's events tell of it.
     pub fn read(events: Events<'a, '_>) -> Result<Self> {
         let header = events.last(&[Kind::RequestHeader]).map(|event| event.stored().get("data").get("header"));
         let [config, system, tools] = header.unwrap_or_default().pick(["config", "system", "tools"]);
@@ -34,15 +40,14 @@ impl<'a> Conversation<'a> {
 
         let visible = visible_messages(events)?;
         let replies = visible.iter().rev().filter(|(_, message)| message.role == Role::Assistant);
-        let mut models = [model].into_iter().chain(replies.clone().filter_map(|(_, reply)| reply.model()));
-        let last_edge = events.last(&[Kind::TurnStart, Kind::TurnEnd, Kind::StepEnd]).map(|edge| edge.seq);
+        let mut models = [model].into_iter().chain(replies.filter_map(|(_, reply)| reply.model()));
+        let prompt = Utterance { role: Role::Instructions, parts: vec![Part::Text(system)] };
+        let messages = visible.iter().map(|(_, it)| Utterance { role: it.role, parts: it.content.parts().collect() });
         Ok(Self {
             model: models.find(|model| model.str().is_some_and(|name| !is_blank(&name))),
             max_tokens: max_tokens.count(),
-            system,
             tools: tools.items().into_iter().filter_map(Tool::read).collect(),
-            is_mid_step: events.open_turn().is_some() && replies.map(|(seq, _)| *seq).next() > last_edge,
-            messages: visible.iter().map(|(_, message)| *message).collect(),
+            messages: [prompt].into_iter().chain(messages).collect(),
         })
     }
 }
@@ -53,9 +58,13 @@ impl<'a> Tool<'a> {
         Self { name, description: Json::ABSENT, parameters: Json::trusted(r#"{"type":"object"}"#) }
     }
 
+    pub fn new(name: Json<'a>, description: Json<'a>, parameters: Json<'a>) -> Option<Self> {
+        let named = Self::named(name.str()?);
+        Some(Self { description, parameters: parameters.or(named.parameters), ..named })
+    }
+
     fn read(tool: Json<'a>) -> Option<Self> {
         let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
-        let named = Self::named(name.or(tool).str()?);
-        Some(Self { description, parameters: parameters.or(named.parameters), ..named })
+        Self::new(name.or(tool), description, parameters)
     }
 }

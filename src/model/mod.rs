@@ -14,7 +14,7 @@ mod stream;
 mod surface;
 
 pub use content::{Call, CallBuf, Content, Image, Part};
-pub use conversation::{Conversation, Tool};
+pub use conversation::{Conversation, Tool, Utterance};
 pub use event::{Approval, Body, Ending, LiveEvent, Step, TypedEvent, Usage};
 pub use ledger::{Ledger, Pairing};
 pub use message::{BOUNDARY_PREFIX, Message, Role};

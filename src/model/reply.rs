@@ -34,8 +34,9 @@ impl PartialReply {
                 self.parts.insert(place, PartialPart { kind, span: as_written(span), ..PartialPart::default() });
             }
             StreamEvent::Delta { place, kind, ref text } => self.open(place, kind).text.push(text),
-            StreamEvent::Name { place, id, name } => {
+            StreamEvent::Call { place, id, name, ref arguments } => {
                 let call = self.open(place, PartKind::Call);
+                call.text.push(arguments);
                 for (member, value) in [(&mut call.id, id), (&mut call.name, name)] {
                     if value.unquoted().is_some_and(|text| !text.is_empty()) {
                         *member = value.to_buf();
@@ -45,6 +46,8 @@ impl PartialReply {
             StreamEvent::Detail { place, key, value } => {
                 self.open(place, PartKind::Other).details.push((key, as_written(value)));
             }
+            StreamEvent::Rewrite { place } => self.open(place, PartKind::Other).text = Text::default(),
+            StreamEvent::Discard { place } => drop(self.parts.remove(&place)),
             StreamEvent::Stop { place } => self.open(place, PartKind::Other).is_whole = true,
         }
     }
@@ -76,11 +79,20 @@ impl PartialReply {
         joined
     }
 
+    /// The place after the last part's.
+    pub fn next_place(&self) -> Place {
+        self.parts.last_key_value().map_or(0, |(place, _)| place.saturating_add(1).max(0))
+    }
+
+    pub fn places(&self) -> Vec<Place> {
+        self.parts.keys().copied().collect()
+    }
+
     pub fn part(&self, place: Place) -> Option<&PartialPart> {
         self.parts.get(&place)
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &PartialPart> {
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &PartialPart> {
         self.parts.values()
     }
 

@@ -27,10 +27,14 @@ pub enum StreamEvent<'a> {
     Start { place: Place, kind: PartKind, span: Json<'a> },
     /// More of a part's text, or of a call's arguments.
     Delta { place: Place, kind: PartKind, text: Text<'a> },
-    /// A call's id, its name, or both.
-    Name { place: Place, id: Json<'a>, name: Json<'a> },
+    /// A fragment of a call: any of its id, its name and more of its arguments.
+    Call { place: Place, id: Json<'a>, name: Json<'a>, arguments: Text<'a> },
     /// Something about a part that only its provider understands, such as a signature.
     Detail { place: Place, key: &'static str, value: Json<'a> },
+    /// A part's text is void, and will be sent again.
+    Rewrite { place: Place },
+    /// A part is void.
+    Discard { place: Place },
     /// A part is whole.
     Stop { place: Place },
 }
@@ -57,6 +61,11 @@ impl<'a> StreamEvent<'a> {
         match &*kind.str()? {
             "text-delta" => Some(Self::say(Voice::Text, text.text()?)),
             "reasoning-delta" => Some(Self::say(Voice::Reasoning, text.text()?)),
+            "tool-call-delta" => {
+                let [index, id, name, arguments] = chunk.pick(["index", "id", "name", "argumentsDelta"]);
+                let place = index.count().unwrap_or(0) as Place;
+                Some(Self::Call { place, id, name, arguments: arguments.text().unwrap_or_default() })
+            }
             // A retry may follow with no other event to say so.
             "finish" if reason.get("kind").is("error") => Some(Self::Restart),
             _ => None,

@@ -44,40 +44,66 @@ impl Missing {
     }
 }
 
-/// Each call's message, and its id as it will be sent, under its id as it was written.
-#[derive(Default)]
-pub struct Calls<'a>(Ledger<(usize, Cow<'a, str>)>);
+/// A call that waits for its result, with whatever a dialect needs to write one.
+pub struct OpenCall<'a, T> {
+    /// Its message.
+    pub index: usize,
+    /// Its id as it will be sent.
+    pub id: Cow<'a, str>,
+    pub detail: T,
+}
 
-impl<'a> Calls<'a> {
-    pub fn add(&mut self, index: usize, written: &str, sent: Cow<'a, str>) {
-        self.0.open_another(&written.into(), (index, sent));
+/// The calls of a step, each under its id as it was written.
+pub struct Calls<'a, T = ()>(Ledger<OpenCall<'a, T>>);
+
+impl<T> Default for Calls<'_, T> {
+    fn default() -> Self {
+        Self(Ledger::default())
+    }
+}
+
+impl<'a, T> Calls<'a, T> {
+    pub fn add(&mut self, written: &str, call: OpenCall<'a, T>) {
+        self.0.open_another(&written.into(), call);
     }
 
     /// Finds the call that the member `key` of `result` names. If that call was renamed, the result follows it.
-    pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Pairing<(usize, Cow<'a, str>)> {
+    pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Pairing<OpenCall<'a, T>> {
         let written = result.get(key).str();
         let pairing = self.0.answer(&(*written).into());
         match &pairing {
-            Pairing::Call((_, sent)) if *sent != written => result.set(key, &**sent),
+            Pairing::Call(call) if call.id != written => result.set(key, &*call.id),
             _ => {}
         }
         pairing
     }
 
-    /// The id and the text of a result for each call that has none.
-    pub fn placeholders(self, rule: Rule, waiting: Option<Waiting>, report: &mut Report) -> Vec<[Node<'a>; 2]> {
-        let placeholder = |&(index, ref id): &(usize, Cow<str>)| {
-            let reason = waiting.filter(|waiting| waiting.from <= index).map_or(Missing::Unknown, |it| it.reason);
-            report.add(rule, index, format_args!("call {} has no result", quoted(id)), reason.repair());
-            [Node::of(id), reason.placeholder().into()]
-        };
-        self.0.waiting().map(placeholder).collect()
+    /// Each call that has no result, with the text to give it as one.
+    pub fn placeholders(
+        &self,
+        rule: Rule,
+        waiting: Option<Waiting>,
+        report: &mut Report,
+    ) -> Vec<(&OpenCall<'a, T>, &'static str)> {
+        self.0.waiting().map(|call| (call, placeholder(rule, call.index, &call.id, waiting, report))).collect()
     }
+}
+
+/// Reports that the call `id` in the message `index` has no result, and returns the text to give it as one.
+pub fn placeholder(rule: Rule, index: usize, id: &str, waiting: Option<Waiting>, report: &mut Report) -> &'static str {
+    let reason = waiting.filter(|waiting| waiting.from <= index).map_or(Missing::Unknown, |waiting| waiting.reason);
+    report.add(rule, index, format_args!("call {} has no result", quoted(id)), reason.repair());
+    reason.placeholder()
+}
+
+/// What introduces a result that answers no call.
+pub fn orphan_heading(id: &str) -> String {
+    format!("Result of an earlier tool call ({id}):")
 }
 
 /// What a result that answers no call says, as blocks of a user message.
 pub fn orphan_blocks<'a>(id: &str, content: Node<'a>) -> Vec<Node<'a>> {
-    let mut blocks = vec![text_block(&*format!("Result of an earlier tool call ({id}):"))];
+    let mut blocks = vec![text_block(&*orphan_heading(id))];
     blocks.extend(into_blocks(content).into_iter().filter(|block| !is_blank_text(block)));
     blocks
 }
@@ -97,9 +123,9 @@ pub fn plain(name: &str, max: usize) -> String {
     name.chars().take(max).map(|c| if is_name_char(c) { c } else { '_' }).collect()
 }
 
-/// An id in place of `id` that both providers accept and that is not `taken`. It depends on the call's position, so it
+/// An id in place of `id` that every provider accepts and that is not `taken`. It depends on the call's position, so it
 /// stays the same as the conversation grows.
-pub fn fresh_id(id: &str, position: usize, taken: impl Fn(&str) -> bool) -> String {
+pub fn fresh_id(id: &str, position: usize, taken: &dyn Fn(&str) -> bool) -> String {
     let mut digest = Sha256::new().chain_update((position as u64).to_le_bytes()).chain_update(id).finalize();
     loop {
         let hash = digest[..8].iter().fold(0_u64, |hash, &byte| hash << 8 | u64::from(byte));
@@ -109,6 +135,12 @@ pub fn fresh_id(id: &str, position: usize, taken: impl Fn(&str) -> bool) -> Stri
         }
         digest = Sha256::digest(digest);
     }
+}
+
+/// An id of nine letters and digits in place of `id`, that is not `taken`.
+pub fn short_id(id: &str, position: usize, taken: &dyn Fn(&str) -> bool) -> String {
+    let last_nine = |id: &str| id[id.len() - 9..].to_owned();
+    last_nine(&fresh_id(id, position, &|fresh| taken(&last_nine(fresh))))
 }
 
 /// A call's arguments as an object. A string that spells one is parsed, and anything else is wrapped in one.

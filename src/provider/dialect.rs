@@ -4,40 +4,112 @@ use std::borrow::Cow;
 
 use super::answer::Decoder;
 use super::outgoing::Outgoing;
-use super::request::{Purpose, Request};
-use super::tree::Node;
+use super::request::{Message, Purpose, Request, Role};
+use super::tree::{Node, text_block};
+use crate::error::Result;
 use crate::json::Json;
-use crate::model::Call;
+use crate::model::{Call, Conversation, Utterance};
+
+/// The words that a dialect uses for what they all have.
+pub struct Vocabulary {
+    /// The value of `provider` that selects it.
+    pub name: &'static str,
+    /// What its makers call the API.
+    pub api: &'static str,
+    /// The member of a request that holds the conversation, and that of a message which holds its parts.
+    pub list: &'static str,
+    pub content: &'static str,
+    pub roles: &'static [(&'static str, Role)],
+    /// Whether a request names its model, which may be in the URL instead.
+    pub has_model: bool,
+    /// Whether a reply is a list of items, and not one message.
+    pub replies_with_list: bool,
+    pub max_messages: usize,
+}
+
+/// Gives the text to put in place of a tool's output, or `None` to leave it.
+pub type Rewrite<'r> = &'r dyn Fn(&Node<'_>) -> Option<String>;
 
 pub trait Dialect: Sync {
-    /// The value of `provider` that selects it.
-    fn name(&self) -> &'static str;
-    /// What its makers call the API.
-    fn api(&self) -> &'static str;
-    fn roles(&self) -> &'static [&'static str];
-    fn max_messages(&self) -> usize {
-        usize::MAX
-    }
+    fn vocabulary(&self) -> &'static Vocabulary;
 
-    /// Something in a request body that only this dialect has, in words for an error.
+    // Recognising. A sign is something that only this dialect has, in words for an error.
+
     fn sign_in_body(&self, body: &Node<'_>) -> Option<&'static str>;
     fn sign_in_message(&self, message: &Node<'_>) -> Option<&'static str>;
     fn sign_in_payload(&self, payload: Json<'_>) -> Option<&'static str>;
 
-    /// The calls in a message that the client has to answer.
+    /// Writes out any short form of the conversation as a list.
+    fn expand(&self, _body: &mut Node<'_>) {}
+    /// Whether the conversation starts on the server, out of sight.
+    fn is_continuation(&self, _body: &Node<'_>) -> bool {
+        false
+    }
+
+    // Reading one message.
+
+    fn role(&self, message: &Node<'_>) -> Role {
+        self.vocabulary().role(message)
+    }
+    /// The calls that the client has to answer.
     fn calls<'n>(&self, message: &'n Node<'_>) -> Vec<Call<'n>>;
-    /// The ids of the calls that a message answers.
-    fn results<'a>(&self, message: &Node<'a>) -> Vec<Cow<'a, str>>;
+    /// The ids of the calls that it answers.
+    fn results<'n>(&self, message: &'n Node<'_>) -> Vec<Cow<'n, str>>;
+
+    // Writing one message.
+
+    /// A message of the user's or the assistant's that is only `text`.
+    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a>;
+    fn text_part<'a>(&self, _role: Role, text: Node<'a>) -> Node<'a> {
+        text_block(text)
+    }
+    fn rewrite_results(&self, message: &mut Node<'_>, rewrite: Rewrite<'_>);
+
+    // To and from the model.
 
     fn decoder(&self) -> Box<dyn Decoder>;
-
-    /// A log's conversation as a request body.
+    /// The model, the tools and the instructions of a request, without its list of messages.
+    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a>;
+    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Utterance<'a>>;
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a>;
-    /// A reply that is only `text`.
-    fn encode_reply<'a>(&self, text: Node<'a>) -> Node<'a>;
 
-    /// Repairs whatever the provider would refuse, and reports it.
+    // Rules.
+
+    /// Repairs whatever the provider or the request's profile would refuse, and reports it.
     fn apply_rules(&self, request: &mut Request<'_>, purpose: Purpose);
-    /// Removes what would make the model call a tool, and so keep it from answering.
-    fn allow_words(&self, body: &mut Node<'_>);
+    /// Whether a user message may not come straight after `message`, on any server.
+    fn needs_reply(&self, _message: &Message<'_>) -> bool {
+        false
+    }
+    /// Removes what would act on the parent or can be used only once, or refuses the request.
+    fn detach(&self, _request: &mut Request<'_>) -> Result<()> {
+        Ok(())
+    }
+    /// Removes what would make the model call a tool.
+    fn allow_words(&self, request: &mut Request<'_>);
+    /// Leaves the model no way to answer but in words.
+    fn require_words(&self, request: &mut Request<'_>);
+}
+
+impl Vocabulary {
+    pub fn role(&self, message: &Node<'_>) -> Role {
+        let written = message.get("role");
+        self.roles.iter().find(|(name, _)| written.is(name)).map_or(Role::Unknown, |(_, role)| *role)
+    }
+}
+
+impl dyn Dialect {
+    pub fn name(&self) -> &'static str {
+        self.vocabulary().name
+    }
+
+    /// A message that the library adds, because of the one at `index`.
+    pub fn added<'a>(&self, index: usize, role: Role, text: &str) -> Message<'a> {
+        Message::added(index, role, self.say(role, text.into()))
+    }
+
+    /// Whether `message` is the user's own, and not only a carrier of results.
+    pub fn is_prompt(&self, message: &Message<'_>) -> bool {
+        message.role == Role::User && self.results(&message.node).is_empty()
+    }
 }

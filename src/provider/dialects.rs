@@ -1,23 +1,35 @@
 //! The list of dialects.
 
-use super::dialect::Dialect;
-use super::{anthropic, openai};
-use crate::error::{ErrorKind, Result};
-use crate::json::clip;
+use std::borrow::Cow;
 
-pub static DIALECTS: [&dyn Dialect; 2] = [&openai::ChatCompletions, &anthropic::Messages];
+use super::dialect::Dialect;
+use super::{anthropic, gemini, openai, responses};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Args, clip};
+
+pub static DIALECTS: [&dyn Dialect; 4] =
+    [&openai::ChatCompletions, &anthropic::Messages, &responses::Responses, &gemini::GenerateContent];
 
 pub fn names() -> Vec<&'static str> {
     DIALECTS.iter().map(|dialect| dialect.name()).collect()
 }
 
+/// A call's `provider` argument.
+pub fn argument(args: &Args<'_>) -> Result<&'static dyn Dialect> {
+    named(&args.required::<Cow<str>>("provider")?)
+}
+
 pub fn named(name: &str) -> Result<&'static dyn Dialect> {
     DIALECTS.into_iter().find(|dialect| dialect.name() == name).ok_or_else(|| {
-        ErrorKind::InvalidArgument.because(format_args!("`provider` must be {}, not {:?}", choices(), clip(name, 40)))
+        ErrorKind::InvalidArgument.because(format_args!(
+            "`provider` must be one of {}, not {:?}",
+            choices(),
+            clip(name, 40)
+        ))
     })
 }
 
 /// The names, in words for an error.
 pub fn choices() -> String {
-    DIALECTS.map(|dialect| format!("{:?} ({})", dialect.name(), dialect.api())).join(" or ")
+    DIALECTS.map(|dialect| format!("{:?} ({})", dialect.name(), dialect.vocabulary().api)).join(", ")
 }

@@ -1,80 +1,112 @@
 //! Refusing what no repair could make into a request for the provider that was named.
 
-use std::borrow::Cow;
 use std::mem;
 
 use super::dialect::Dialect;
-use super::dialects::{DIALECTS, choices, named};
-use super::request::{Message, Request};
-use super::tree::{Arguments, Node};
+use super::dialects::{DIALECTS, choices};
+use super::frameworks;
+use super::profile::Profile;
+use super::request::{Message, Origin, Request, Role};
+use super::tree::Node;
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::Json;
 
-/// A dialect, and what gave it away.
-type Sign = (&'static dyn Dialect, &'static str);
-
-/// A call's `provider`, and its `request` as one for that provider.
-pub fn read_arguments<'a>(args: &mut Arguments<'a>) -> Result<(&'static dyn Dialect, Request<'a>)> {
-    let dialect = named(&args.required::<Cow<str>>("provider")?)?;
-    Ok((dialect, read_request(dialect, args.request()?)?))
-}
-
-pub fn read_request<'a>(dialect: &dyn Dialect, mut body: Node<'a>) -> Result<Request<'a>> {
-    if !body.get("messages").is_array() {
-        let error = body.get("messages").json().mismatch("messages", "an array");
-        return Err(ErrorKind::BadInput.because(format_args!("{error}. Accepted is a request body for {}", choices())));
+/// Reads `body` as a request. If a server of this dialect has answered it, whatever it holds is of this dialect.
+pub fn read_request<'a>(
+    dialect: &'static dyn Dialect,
+    mut body: Node<'a>,
+    profile: Option<&'static Profile>,
+    is_answered: bool,
+) -> Result<Request<'a>> {
+    let list = dialect.vocabulary().list;
+    dialect.expand(&mut body);
+    if !body.get(list).is_array() {
+        return Err(no_conversation(dialect, &body));
     }
-    if let Some((other, sign)) = foreign(dialect, |other| other.sign_in_body(&body)) {
-        return Err(mistaken(dialect, other, "request", sign));
+    if !is_answered {
+        refuse_foreign(dialect, "request", |other| other.sign_in_body(&body).map(String::from))?;
     }
-    let nodes = mem::take(body.take("messages").edit_items());
+    let nodes = mem::take(body.take(list).edit_items());
     let mut messages = Vec::with_capacity(nodes.len());
     for (index, node) in nodes.into_iter().enumerate() {
-        if let Some((other, sign)) = foreign(dialect, |other| other.sign_in_message(&node)) {
-            return Err(mistaken(dialect, other, "request", &format!("{sign} in messages[{index}]")));
+        let message = Message { index, role: dialect.role(&node), origin: Origin::Given, node };
+        let checked = match frameworks::refuse_message(&message.node) {
+            Some(refusal) => Err(refusal),
+            None if is_answered => Ok(()),
+            None => check_message(dialect, "request", &message).and_then(|()| check_shape(dialect, &message)),
+        };
+        checked.map_err(|error| error.within(format_args!("{list}[{index}]")))?;
+        messages.push(message);
+    }
+    let profile = profile.unwrap_or_else(|| Profile::of_model(&body.get("model").str()));
+    Ok(Request { is_answered, ..Request::new(body, messages, profile) })
+}
+
+/// Refuses a message of a `what`, a request or a stream, if it is plainly another provider's.
+pub fn check_message(dialect: &'static dyn Dialect, what: &str, message: &Message<'_>) -> Result<()> {
+    refuse_foreign(dialect, what, |other| {
+        if message.role == Role::Unknown && other.vocabulary().role(&message.node) != Role::Unknown {
+            return Some(format!("the role `{}`", message.node.get("role").str()));
         }
-        check_shape(dialect, &node).map_err(|error| error.within(format_args!("messages[{index}]")))?;
-        messages.push(Message::new(index, node));
-    }
-    Ok(Request::new(body, messages))
+        other.sign_in_message(&message.node).map(String::from)
+    })
 }
 
-/// The first payload that is plainly some dialect's decides.
-pub fn check_payloads(dialect: &dyn Dialect, payloads: &[Json<'_>]) -> Result<()> {
-    let sender = |payload: &Json| DIALECTS.into_iter().find_map(|it| Some((it, it.sign_in_payload(*payload)?)));
-    match payloads.iter().find_map(sender) {
-        Some((other, sign)) if other.name() != dialect.name() => Err(mistaken(dialect, other, "stream", sign)),
-        _ => Ok(()),
+/// Refuses a payload that the dialect did not understand, if it is plainly someone else's.
+pub fn check_payload(dialect: &'static dyn Dialect, payload: Json<'_>) -> Result<()> {
+    if payload.is_string() {
+        return Err(ErrorKind::BadInput.because("it is a string; pass the JSON after each `data:` as an object"));
     }
+    refuse_foreign(dialect, "stream", |other| other.sign_in_payload(payload).map(String::from))?;
+    frameworks::refuse_payload(payload).map_or(Ok(()), Err)
 }
 
-pub fn check_answer(dialect: &dyn Dialect, message: &Node<'_>) -> Result<()> {
-    let sign = foreign(dialect, |other| other.sign_in_message(message));
-    sign.map_or(Ok(()), |(other, sign)| Err(mistaken(dialect, other, "stream", sign)))
+fn refuse_foreign(
+    dialect: &'static dyn Dialect,
+    what: &str,
+    sign: impl Fn(&dyn Dialect) -> Option<String>,
+) -> Result<()> {
+    let mut others = DIALECTS.into_iter().filter(|other| !std::ptr::eq(other.vocabulary(), dialect.vocabulary()));
+    let Some((other, sign)) = others.find_map(|other| Some((other, sign(other)?))) else { return Ok(()) };
+    let [named, other] = [dialect.name(), other.name()].map(|name| {
+        let article = if name.starts_with(['a', 'e', 'i', 'o', 'u']) { "an" } else { "a" };
+        format!("{article} {name}")
+    });
+    let why = format!("this is {other} {what}, not {named} one: it has {sign}. `provider` may be {}", choices());
+    Err(ErrorKind::BadInput.because(why).with_reason(Reason::WrongProvider))
 }
 
-fn foreign(dialect: &dyn Dialect, sign: impl Fn(&dyn Dialect) -> Option<&'static str>) -> Option<Sign> {
-    DIALECTS.into_iter().filter(|other| other.name() != dialect.name()).find_map(|other| Some((other, sign(other)?)))
+fn no_conversation(dialect: &'static dyn Dialect, body: &Node<'_>) -> Error {
+    let list = dialect.vocabulary().list;
+    let other_list = |other: &dyn Dialect| {
+        let theirs = other.vocabulary().list;
+        (theirs != list && body.get(theirs).exists()).then(|| format!("`{theirs}` in place of `{list}`"))
+    };
+    let by_sign =
+        refuse_foreign(dialect, "request", |other| other_list(other).filter(|_| other.sign_in_body(body).is_some()));
+    by_sign.and_then(|()| refuse_foreign(dialect, "request", other_list)).err().unwrap_or_else(|| {
+        let error = body.get(list).json().mismatch(list, "an array");
+        ErrorKind::BadInput.because(format_args!("{error}. Accepted is a request body for {}", choices()))
+    })
 }
 
-fn mistaken(named: &dyn Dialect, other: &dyn Dialect, what: &str, sign: &str) -> Error {
-    let (named, other) = (named.name(), other.name());
-    let why = format!("this is an {other} {what}, not an {named} one: it has {sign}. `provider` may be {}", choices());
-    ErrorKind::BadInput.because(why).with_reason(Reason::WrongProvider)
-}
-
-fn check_shape(dialect: &dyn Dialect, message: &Node<'_>) -> Result<()> {
-    let (role, content) = (message.get("role"), message.get("content"));
-    if !message.is_object() {
-        return Err(message.json().mismatch("message", "an object"));
+fn check_shape(dialect: &dyn Dialect, message: &Message<'_>) -> Result<()> {
+    let (node, key) = (&message.node, dialect.vocabulary().content);
+    if !node.is_object() {
+        return Err(node.json().mismatch("message", "an object"));
     }
-    if !dialect.roles().iter().any(|name| role.is(name)) {
-        return Err(role.json().mismatch("role", &format!("one of {}", dialect.roles().join(", "))));
+    if message.role == Role::Unknown {
+        // Where a reply is a list, an item needs only a type.
+        let is_item = dialect.vocabulary().replies_with_list && (node.get("type").exists() || node.get("id").exists());
+        return if is_item { Ok(()) } else { node.get("role").json().quoted("role").map(drop) };
     }
-    if !content.json().is_string() {
-        check_list("content", content, "a string or an array")?;
+    if key != "content" && node.get("content").exists() {
+        return Err(node.get(key).json().mismatch(key, "an array, in place of `content`"));
     }
-    check_list("tool_calls", message.get("tool_calls"), "an array")
+    if !node.get(key).json().is_string() {
+        check_list(key, node.get(key), "a string or an array")?;
+    }
+    check_list("tool_calls", node.get("tool_calls"), "an array")
 }
 
 fn check_list(name: &str, list: &Node<'_>, expected: &str) -> Result<()> {

@@ -1,38 +1,51 @@
-//! Running a dialect's rules over a request, and writing the result.
+//! Running the rules over a request, and writing the result.
 
 use super::dialect::Dialect;
+use super::profile::Profile;
+use super::recognise::read_request;
 use super::report::Rule;
 use super::request::{Purpose, Request};
-use crate::error::{ErrorKind, Result};
-use crate::json::{Json, Output, object};
+use super::tree::Node;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Output, object};
+
+/// A broken rule that no repair can mend.
+pub struct Fatal(Rule, ErrorKind, String);
+
+impl From<Fatal> for Error {
+    fn from(Fatal(rule, kind, fault): Fatal) -> Self {
+        kind.because(format_args!("rule {rule:?}: {fault}"))
+    }
+}
 
 /// `{problems}`.
-pub fn check<'a>(dialect: &dyn Dialect, mut request: Request<'a>) -> Output<'a> {
-    if let Some((rule, _, fault)) = apply_rules(dialect, &mut request, Purpose::Check) {
+pub fn check<'a>(
+    dialect: &'static dyn Dialect,
+    body: Node<'a>,
+    profile: Option<&'static Profile>,
+) -> Result<Output<'a>> {
+    let mut request = read_request(dialect, body, profile, false)?;
+    if let Err(Fatal(rule, _, fault)) = apply_rules(dialect, &mut request, Purpose::Check) {
         request.report.add(rule, None, fault, "");
     }
-    Output::of(object! { "problems": request.report.problems() })
+    Ok(Output::of(object! { "problems": request.report.problems() }))
 }
 
 /// `{request, repairs}`.
-pub fn repair<'a>(dialect: &dyn Dialect, request: Request<'a>) -> Result<Output<'a>> {
-    let original = request.body.span();
-    repair_or_keep(dialect, request, original)
-}
-
-/// `original` is what to return if no rule is broken. It is absent for a request that was made or added to.
-pub fn repair_or_keep<'a>(dialect: &dyn Dialect, mut request: Request<'a>, original: Json<'a>) -> Result<Output<'a>> {
-    if let Some((rule, kind, fault)) = apply_rules(dialect, &mut request, Purpose::Repair) {
-        return Err(kind.because(format_args!("rule {rule:?}: {fault}")));
-    }
+pub fn repair<'a>(
+    dialect: &'static dyn Dialect,
+    body: Node<'a>,
+    profile: Option<&'static Profile>,
+) -> Result<Output<'a>> {
+    let original = body.span();
+    let mut request = read_request(dialect, body, profile, false)?;
+    apply_rules(dialect, &mut request, Purpose::Repair)?;
     let mut out = Output::default();
     out.push_raw(r#"{"request":"#);
-    if request.report.is_empty() && original.exists() {
+    if request.report.is_empty() {
         out.lend(original.raw());
     } else {
-        let messages: Vec<_> = request.messages.into_iter().map(|message| message.node.close_if_intact()).collect();
-        request.body.set("messages", messages);
-        request.body.write(&mut out);
+        take_body(dialect, &mut request).write(&mut out);
     }
     out.push_raw(r#","repairs":"#);
     out.push(request.report.repairs());
@@ -40,19 +53,29 @@ pub fn repair_or_keep<'a>(dialect: &dyn Dialect, mut request: Request<'a>, origi
     Ok(out)
 }
 
-/// Returns what is beyond repair, if anything.
-fn apply_rules(
-    dialect: &dyn Dialect,
+pub fn apply_rules(
+    dialect: &'static dyn Dialect,
     request: &mut Request<'_>,
     purpose: Purpose,
-) -> Option<(Rule, ErrorKind, String)> {
-    request.mend_body();
+) -> std::result::Result<(), Fatal> {
+    let vocabulary = dialect.vocabulary();
+    request.mend_body(vocabulary.list);
     dialect.apply_rules(request, purpose);
-    match (request.messages.len(), dialect.max_messages()) {
-        (0, _) => Some((Rule::C2, ErrorKind::BadInput, "the request needs at least one message with content".into())),
-        (count, max) if count > max => {
-            Some((Rule::A20, ErrorKind::TooLarge, format!("the request has {count} messages; the limit is {max}")))
+    match (request.answered.len() + request.messages.len(), vocabulary.max_messages) {
+        (0, _) if !dialect.is_continuation(&request.body) => {
+            Err(Fatal(Rule::C2, ErrorKind::BadInput, "the request needs at least one message with content".into()))
         }
-        _ => None,
+        (count, max) if count > max => {
+            Err(Fatal(Rule::A20, ErrorKind::TooLarge, format!("the request has {count} messages; the limit is {max}")))
+        }
+        _ => Ok(()),
     }
+}
+
+/// The body, with the messages back in their place.
+pub fn take_body<'a>(dialect: &dyn Dialect, request: &mut Request<'a>) -> Node<'a> {
+    let messages = request.answered.drain(..).chain(request.messages.drain(..));
+    let messages: Vec<_> = messages.map(|message| message.node.close_if_intact()).collect();
+    request.body.set(dialect.vocabulary().list, messages);
+    std::mem::take(&mut request.body)
 }

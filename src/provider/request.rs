@@ -1,34 +1,60 @@
-//! A request under repair, and the rules that both providers have.
+//! A request under repair.
 
 use super::calls::Waiting;
+use super::profile::Profile;
 use super::report::{Report, Rule};
 use super::tree::{Node, into_blocks};
 use crate::json::Json;
 
+/// What the library says for the user or the assistant where a rule needs a message.
+pub const CONTINUE: &str = "Continue.";
+pub const NO_START: &str = "(The start of this conversation is not available.)";
+pub const NO_REPLY: &str = "(No reply yet.)";
+
 pub struct Request<'a> {
     /// Everything but the messages.
     pub body: Node<'a>,
+    /// Whether a server has answered it, which proves that the body and the first messages are valid.
+    pub is_answered: bool,
+    /// Those first messages. Rules may consult them, but edit only `messages`, which follow them.
+    pub answered: Vec<Message<'a>>,
     pub messages: Vec<Message<'a>>,
+    pub profile: &'static Profile,
     pub report: Report,
     /// The calls that are known to have no result yet, as opposed to having lost it.
     pub waiting: Option<Waiting>,
+    /// Calls and results have to be told in words, since the server may have no way to show them to the model.
+    pub calls_as_text: bool,
+    /// The members that the caller has set for a side request, and that are therefore meant as they are.
+    pub base: Json<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    System,
     User,
     Assistant,
     Tool,
-    Other,
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The caller's, and vouched for: its calls may need results, but it needs no repair itself.
+    Answered,
+    Given,
+    /// A reply that the library has put after the caller's messages. It starts a step of its own, so results for an
+    /// assistant message just before it belong between the two.
+    Reply,
+    Added,
 }
 
 pub struct Message<'a> {
     /// Where it stood before any repair. One that a repair adds has the index of the message that called for it.
     pub index: usize,
     pub role: Role,
+    pub origin: Origin,
     pub node: Node<'a>,
-    /// It is the answer in progress, so results for the assistant message before it belong between the two.
-    pub streamed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,33 +65,104 @@ pub enum Purpose {
 }
 
 impl<'a> Request<'a> {
-    pub fn new(body: Node<'a>, messages: Vec<Message<'a>>) -> Self {
-        Self { body, messages, report: Report::default(), waiting: None }
+    pub fn new(body: Node<'a>, messages: Vec<Message<'a>>, profile: &'static Profile) -> Self {
+        let (answered, report, base) = (Vec::new(), Report::default(), Json::ABSENT);
+        Self {
+            body,
+            is_answered: false,
+            answered,
+            messages,
+            profile,
+            report,
+            waiting: None,
+            calls_as_text: false,
+            base,
+        }
     }
 
-    /// Mends half characters outside the messages.
-    pub fn mend_body(&mut self) {
+    /// Every message, answered or not.
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Message<'a>> + Clone {
+        self.answered.iter().chain(&self.messages)
+    }
+
+    /// The index of a message that is added at the end.
+    pub fn next_index(&self) -> usize {
+        self.all().next_back().map_or(0, |last| last.index + 1)
+    }
+
+    /// Mends half characters outside the messages, which are in the member `list`.
+    pub fn mend_body(&mut self, list: &'static str) {
         let in_key = self.body.has_mended_key();
         // Once edited, the body is mended member by member, which leaves out the messages.
-        self.body.set("messages", Json::EMPTY_ARRAY);
-        if self.body.mend() || in_key {
+        self.body.set(list, Json::EMPTY_ARRAY);
+        if !self.is_answered && (self.body.mend() || in_key) {
             self.report.add(Rule::C1, None, HALF_CHARACTER, REPLACED);
         }
     }
+
+    /// Removes the member at `path`, which would act on the parent.
+    pub fn remove_one_shot(&mut self, path: &[&str]) {
+        self.remove_setting(Rule::S1, path, "acts on the parent, or can be used only once");
+    }
+
+    /// Removes the member at `path`, which would keep the model from answering in words.
+    pub fn remove_constraint(&mut self, path: &[&str]) {
+        self.remove_setting(Rule::S2, path, "would keep the model from answering in words");
+    }
+
+    /// Like [`remove_constraint`](Self::remove_constraint), for each of `paths` that the caller has not set.
+    pub fn remove_inherited_constraints(&mut self, paths: &[&[&str]]) {
+        for path in paths {
+            if !self.base.has(path[0]) {
+                self.remove_constraint(path);
+            }
+        }
+    }
+
+    /// Sets the member `key` to the `value` that forbids calls, if there are tools to call.
+    pub fn forbid_calls(&mut self, key: &'static str, value: &'static str) {
+        let has_tools =
+            !self.body.get("tools").items().is_empty() || self.all().any(|it| it.node.get("tools").is_array());
+        if has_tools && self.body.get(key).json().compact() != value {
+            self.body.set(key, Json::trusted(value));
+            self.report.note(Rule::S2, None, "`useTools` is false", "told the model to call none");
+        }
+    }
+
+    /// Removes the member at `path`, and any object that this leaves empty.
+    pub fn remove_setting(&mut self, rule: Rule, path: &[&str], fault: &str) {
+        fn remove(object: &mut Node<'_>, path: &[&str]) -> bool {
+            let [key, rest @ ..] = path else { return false };
+            if rest.is_empty() {
+                return !object.get(key).is_nullish() && object.remove(key);
+            }
+            let is_removed = object.open_mut(key).is_some_and(|inner| remove(inner, rest));
+            if is_removed && object.get(key).members().is_empty() {
+                object.remove(key);
+            }
+            is_removed
+        }
+        if remove(&mut self.body, path) {
+            self.report.note(rule, None, format_args!("`{}` {fault}", path.join(".")), "removed it");
+        }
+    }
+}
+
+/// Where the assistant's messages that end `messages` begin.
+pub fn last_step(messages: &[Message<'_>]) -> usize {
+    messages.iter().rposition(|message| message.role != Role::Assistant).map_or(0, |last| last + 1)
 }
 
 const HALF_CHARACTER: &str = "a string holds half of a surrogate pair";
 const REPLACED: &str = "replaced it with U+FFFD";
 
 impl<'a> Message<'a> {
-    pub fn new(index: usize, node: Node<'a>) -> Self {
-        let role = match &*node.get("role").str() {
-            "user" => Role::User,
-            "assistant" => Role::Assistant,
-            "tool" => Role::Tool,
-            _ => Role::Other,
-        };
-        Self { index, role, node, streamed: false }
+    pub fn added(index: usize, role: Role, node: Node<'a>) -> Self {
+        Self { index, role, origin: Origin::Added, node }
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.origin == Origin::Answered
     }
 
     /// None if the content is a string.
@@ -85,9 +182,17 @@ impl<'a> Message<'a> {
         !self.node.extract("content", unwanted).is_empty()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn has_content(&self) -> bool {
         let content = self.node.get("content");
-        content.items().is_empty() && !content.has_text()
+        !content.items().is_empty() || content.has_text()
+    }
+
+    /// Whether removing it would lose nothing. A member that no rule knows may be its whole point.
+    pub fn is_empty(&self) -> bool {
+        let is_frame = |key: &str| matches!(key, "role" | "content" | "name" | "reasoning_content" | "reasoning");
+        !self.has_content()
+            && self.role != Role::Unknown
+            && self.node.members().iter().all(|(key, value)| is_frame(key) || value.is_nullish())
     }
 
     /// Mends half characters and removes the `foreign` fields. This comes before any other edit of the message.
@@ -95,7 +200,7 @@ impl<'a> Message<'a> {
         if self.node.mend() {
             report.add(Rule::C1, self.index, HALF_CHARACTER, REPLACED);
         }
-        for key in foreign {
+        for key in foreign.iter().filter(|_| self.role != Role::Unknown) {
             if self.node.get(key).exists() {
                 self.node.remove(key);
                 let fault = format_args!("`{key}` is a field of a log or of another provider");

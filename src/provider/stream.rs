@@ -1,42 +1,97 @@
 //! Folding the payloads of a stream.
 
-use std::borrow::Cow;
-
-use super::answer::{Answer, Decoder};
+use super::answer::{Answer, Decoder, Heard, Progress};
 use super::dialect::Dialect;
 use super::recognise;
-use crate::error::{ErrorKind, Result};
-use crate::json::{Json, Output};
+use super::request::Message;
+use crate::error::Result;
+use crate::json::{FromJson, Json, JsonBuf, OrNull, Output, is_blank, object};
 use crate::model::PartialReply;
+
+/// A stream as an argument: its payloads, or a whole response.
+#[derive(Default)]
+pub struct Payloads<'a>(Vec<Json<'a>>);
+
+impl<'a> FromJson<'a> for Payloads<'a> {
+    const EXPECTED: &'static str = "an array of payloads, or a whole response";
+
+    fn from_json(json: Json<'a>) -> Option<Self> {
+        if json.is_object() { Some(Self(vec![json])) } else { Vec::from_json(json).map(Self) }
+    }
+}
 
 pub struct Stream {
     dialect: &'static dyn Dialect,
     decoder: Box<dyn Decoder>,
     reply: PartialReply,
+    pub progress: Progress,
+    /// The server has begun to answer.
+    pub has_begun: bool,
+    /// How many payloads were not understood.
+    pub skipped: usize,
 }
 
-/// `{message, complete}`.
-pub fn accumulate(dialect: &'static dyn Dialect, payloads: &[Json<'_>]) -> Result<Output<'static>> {
-    Ok(Output::of(Stream::of(dialect, payloads)?.answer()?))
+/// `{message, complete, usage, stopReason, skipped}`.
+pub fn accumulate(dialect: &'static dyn Dialect, payloads: &Payloads<'_>) -> Result<Output<'static>> {
+    let stream = Stream::of(dialect, payloads)?;
+    let (Answer { messages, .. }, progress) = (stream.answer()?, &stream.progress);
+    let is_list = dialect.vocabulary().replies_with_list && !messages.is_empty();
+    Ok(Output::of(object! {
+        "message": if is_list { JsonBuf::of(&messages) } else { JsonBuf::of(messages.first()) },
+        "complete": progress.is_complete,
+        "usage": OrNull(&progress.usage),
+        "stopReason": if progress.has_failed { progress.stop_reason.json().or(Json::trusted(r#""error""#)) } else { progress.stop_reason.json().or(Json::NULL) },
+        "skipped": stream.skipped,
+    }))
 }
 
 impl Stream {
-    pub fn of(dialect: &'static dyn Dialect, payloads: &[Json<'_>]) -> Result<Self> {
-        let is_unparsed = |text: Cow<str>| ["{", "data:", "event:"].iter().any(|start| text.starts_with(start));
-        if let Some(nth) = payloads.iter().position(|payload| payload.str().is_some_and(is_unparsed)) {
-            let why = format_args!("stream payload {nth} is a string; pass the JSON after each `data:` as an object");
-            return Err(ErrorKind::BadInput.because(why));
+    pub fn new(dialect: &'static dyn Dialect) -> Self {
+        let (decoder, reply, progress) = (dialect.decoder(), PartialReply::default(), Progress::default());
+        Self { dialect, decoder, reply, progress, has_begun: false, skipped: 0 }
+    }
+
+    pub fn of(dialect: &'static dyn Dialect, payloads: &Payloads<'_>) -> Result<Self> {
+        let mut stream = Self::new(dialect);
+        for (nth, payload) in payloads.0.iter().enumerate() {
+            stream.push(*payload).map_err(|error| error.within(format_args!("stream payload {nth}")))?;
         }
-        recognise::check_payloads(dialect, payloads)?;
-        let mut stream = Self { dialect, decoder: dialect.decoder(), reply: PartialReply::default() };
-        payloads.iter().for_each(|payload| stream.decoder.decode(*payload, &mut stream.reply));
         Ok(stream)
     }
 
+    pub fn push(&mut self, payload: Json<'_>) -> Result<()> {
+        match self.decoder.decode(payload, &mut self.reply, &mut self.progress) {
+            Heard::Reply => self.has_begun = true,
+            Heard::Nothing => {}
+            Heard::Unknown if is_keep_alive(payload) => {}
+            Heard::Unknown if is_error(payload) => self.progress.has_failed = true,
+            Heard::Unknown => {
+                recognise::check_payload(self.dialect, payload)?;
+                self.skipped += 1;
+            }
+        }
+        Ok(())
+    }
+
     pub fn answer(&self) -> Result<Answer<'_>> {
-        let mut answer = self.decoder.answer(&self.reply);
-        recognise::check_answer(self.dialect, &answer.message)?;
-        answer.message.mend();
+        let mut answer = self.decoder.answer(&self.reply, &self.progress);
+        for node in &mut answer.messages {
+            let mut message = Message::added(0, self.dialect.role(node), std::mem::take(node));
+            recognise::check_message(self.dialect, "stream", &message)?;
+            message.node.mend();
+            *node = message.node;
+        }
         Ok(answer)
     }
+}
+
+fn is_keep_alive(payload: Json<'_>) -> bool {
+    let kind = payload.get("type");
+    let is_filler = payload.str().is_some_and(|text| text == "[DONE]" || is_blank(&text));
+    is_filler || payload.is_nullish() || payload.compact() == "{}" || kind.is("ping") || kind.is("keepalive")
+}
+
+fn is_error(payload: Json<'_>) -> bool {
+    let [kind, error] = payload.pick(["type", "error"]);
+    kind.is("error") || !error.is_nullish()
 }

@@ -1,11 +1,11 @@
 //! Where to cut a parent's log, and what to add so that it ends cleanly.
 
+use super::in_flight::InFlight;
 use super::snapshot;
-use super::turn::{OpenTurn, reply_in_flight};
+use super::turn::OpenTurn;
 use crate::json::{Encode, Json, JsonBuf, OrNull, Output, object};
 use crate::live::LiveChunk;
 use crate::log::{Event, Events, INBOX_TARGETS, Kind, Parsed};
-use crate::model::PartialReply;
 
 /// The seed is the parent's first `keep` events, then `append`. Working this out reads only the open turn.
 pub struct Fork {
@@ -21,7 +21,7 @@ impl Fork {
     pub fn of(events: Events<'_, '_>, live: &[LiveChunk<'_>]) -> Self {
         let mut fork = match events.open_turn() {
             None => Self::keeping(events, None),
-            Some(start) => Self::of_open_turn(events, &start, &reply_in_flight(events, live)),
+            Some(start) => Self::of_open_turn(events, &start, &InFlight::read(events, live)),
         };
         fork.cancel_inbox(events.until(fork.keep));
         fork
@@ -55,7 +55,7 @@ impl Fork {
 
     /// A turn with an unanswered call cannot be closed without inventing a result, so it is cut off and described.
     /// Any other is kept and closed as interrupted.
-    fn of_open_turn(events: Events<'_, '_>, start: &Event<'_>, streaming: &PartialReply) -> Self {
+    fn of_open_turn(events: Events<'_, '_>, start: &Event<'_>, streaming: &InFlight) -> Self {
         let logged = OpenTurn::read(events, start);
         if !logged.open_calls.is_empty() {
             return Self::keeping(events.until(start.seq), snapshot::render(logged, streaming));

@@ -6,6 +6,7 @@
 mod boundary;
 mod child;
 mod fork;
+mod in_flight;
 mod snapshot;
 pub mod thread;
 mod turn;
@@ -13,7 +14,8 @@ mod turn;
 pub use boundary::{BOUNDARY_PROMPT, INJECTION_PLUGIN, boundary_delivered, boundary_message, is_context_injection};
 pub use child::child_log;
 pub use fork::Fork;
-pub use snapshot::open_turn_snapshot;
-pub use turn::{has_dangling_tool_call, reply_in_flight};
+pub use in_flight::InFlight;
+pub use snapshot::{describe_unsent, open_turn_snapshot};
+pub use turn::has_dangling_tool_call;
 
 pub use crate::model::BOUNDARY_PREFIX;

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::turn::{FinishedCall, OpenCall, OpenTurn, reply_in_flight};
+use super::in_flight::InFlight;
+use super::turn::{FinishedCall, OpenCall, OpenTurn};
 use crate::json::{clip, first, is_blank};
 use crate::live::LiveChunk;
 use crate::log::Events;
-use crate::model::{Call, PartialReply, Voice};
+use crate::model::{Call, Voice};
 
 const HEADING: &str = "Parent session in-progress turn (reference only):";
+const REASONING: &str = "Reasoning so far";
 const MAX_BODY: usize = 8000;
 const MAX_QUESTION: usize = 2000;
 const MAX_RESULT: usize = 2000;
@@ -18,16 +20,16 @@ const MAX_OPEN_ARGUMENTS: usize = 200;
 
 /// `None` if no turn is open, or it has nothing to show.
 pub fn open_turn_snapshot(events: Events<'_, '_>, live: &[LiveChunk<'_>]) -> Option<String> {
-    render(OpenTurn::read(events, &events.open_turn()?), &reply_in_flight(events, live))
+    render(OpenTurn::read(events, &events.open_turn()?), &InFlight::read(events, live))
 }
 
-pub fn render(mut turn: OpenTurn<'_>, streaming: &PartialReply) -> Option<String> {
+pub fn render(turn: OpenTurn<'_>, in_flight: &InFlight) -> Option<String> {
     let mut sections = Vec::new();
-    for (title, voice) in [("Assistant output so far", Voice::Text), ("Reasoning so far", Voice::Reasoning)] {
-        turn.said.say(voice, &streaming.said(voice));
-        let text = turn.said.said(voice).into_lossy();
-        if !is_blank(&text) {
-            sections.push(format!("{title}:\n\n{text}"));
+    for (title, voice) in [("Assistant output so far", Voice::Text), (REASONING, Voice::Reasoning)] {
+        let settled = turn.replies.iter().map(|reply| reply.said(voice).into_lossy());
+        let texts: Vec<_> = settled.chain([in_flight.said(voice).into_lossy()]).filter(|it| !is_blank(it)).collect();
+        if !texts.is_empty() {
+            sections.push(format!("{title}:\n\n{}", texts.join("\n\n")));
         }
     }
     if !turn.finished.is_empty() || !turn.open_calls.is_empty() {
@@ -42,6 +44,25 @@ pub fn render(mut turn: OpenTurn<'_>, streaming: &PartialReply) -> Option<String
         sections.insert(0, format!("Pending question:\n\n{}", clip(&turn.questions.join("\n\n"), MAX_QUESTION)));
     }
     Some(format!("{HEADING}\n\n{}", fit(&sections.join("\n\n"), &turn)))
+}
+
+/// Describes the work in flight that a request cannot hold as such: reasoning, and each call's name and arguments so far.
+pub fn describe_unsent(reasoning: &str, calls: &[(String, String)]) -> Option<String> {
+    // The end of the reasoning is what the model is thinking now; the start of a call says what it is about.
+    let skipped = first(reasoning, reasoning.chars().count().saturating_sub(MAX_BODY / 2));
+    let ellipsis = if skipped.is_empty() { "" } else { "…" };
+    let reasoning =
+        (!is_blank(reasoning)).then(|| format!("{REASONING}:\n\n{ellipsis}{}", &reasoning[skipped.len()..]));
+    let lines = calls.iter().map(|(name, arguments)| {
+        format!(
+            "\n- `{name}` (not finished) — arguments so far: `{}`",
+            clip(arguments, MAX_OPEN_CALLS / calls.len().min(10))
+        )
+    });
+    let calls =
+        (!calls.is_empty()).then(|| format!("Tool activity:{}", clip(&lines.collect::<String>(), MAX_BODY / 2)));
+    let sections: Vec<_> = reasoning.into_iter().chain(calls).collect();
+    (!sections.is_empty()).then(|| format!("{HEADING}\n\n{}", sections.join("\n\n")))
 }
 
 /// Adds the open calls to `head`. They are what the user most likely asks about, so a cut spares them.

@@ -1,37 +1,8 @@
 //! Reading the turn that a log ends in.
 
-use std::collections::HashSet;
-
 use crate::json::is_blank;
-use crate::live::LiveChunk;
 use crate::log::{Event, Events, Kind};
-use crate::model::{Body, Call, Content, Ledger, LiveEvent, Message, Part, PartialReply, Role, TypedEvent};
-
-/// What the request in flight has produced so far: the chunks logged for it, then those of `live`.
-pub fn reply_in_flight(events: Events<'_, '_>, live: &[LiveChunk<'_>]) -> PartialReply {
-    use Kind::{AssistantAttempt, AssistantMessage, Retry, StepEnd, StepStart, TurnStart};
-    let mut reply = PartialReply::default();
-    let Some(start) = events.open_turn() else { return reply };
-    let since = events.last(&[TurnStart, StepStart, StepEnd, AssistantMessage, AssistantAttempt, Retry]);
-    for event in events.select(since.map_or(0, |event| event.seq), |kind| kind == Kind::AssistantChunk) {
-        if let Body::Chunk(_, chunk) = TypedEvent::read(event.kind, event.json()).body {
-            reply.apply(&chunk);
-        }
-    }
-    if !live.is_empty() {
-        // A step's live chunks linger for a moment after its message is logged.
-        let messages = events.select(start.seq, |kind| kind == AssistantMessage);
-        let settled: HashSet<_> = messages.map(|event| event.number("step")).collect();
-        let turn = start.number("turn");
-        for LiveEvent { step, event, .. } in live.iter().filter_map(LiveEvent::read) {
-            let is_unsettled = step.is_some_and(|it| it.turn == turn && !settled.contains(&it.step));
-            if let Some((voice, text)) = event.spoken().filter(|_| is_unsettled) {
-                reply.say(voice, text);
-            }
-        }
-    }
-    reply
-}
+use crate::model::{Body, Call, Content, Ledger, Message, Part, PartialReply, Role, TypedEvent};
 
 pub struct OpenCall<'a> {
     pub call: Call<'a>,
@@ -50,7 +21,8 @@ pub struct FinishedCall<'a> {
 #[derive(Default)]
 pub struct OpenTurn<'a> {
     pub questions: Vec<String>,
-    pub said: PartialReply,
+    /// What each of its replies said.
+    pub replies: Vec<PartialReply>,
     pub finished: Vec<FinishedCall<'a>>,
     /// Those of the current step, whether they have started or not.
     pub open_calls: Ledger<OpenCall<'a>>,
@@ -69,7 +41,6 @@ impl<'a> OpenTurn<'a> {
                     turn.finished.push(FinishedCall { call, failed, result: content });
                 }
                 Body::Reply { message, .. } => turn.settle(message.content),
-                Body::Attempt(_, stream) => stream.each_spoken(|_, voice, text| turn.said.say(voice, text)),
                 Body::Call(call) => turn.open_call(call, true),
                 Body::StepEnd => turn.open_calls = Ledger::default(),
                 _ => {}
@@ -86,12 +57,14 @@ impl<'a> OpenTurn<'a> {
     }
 
     fn settle(&mut self, content: Content<'a>) {
+        let mut reply = PartialReply::default();
         for part in content.parts() {
             match part {
                 Part::Call(call) => self.open_call(call, false),
-                said => self.said.say_part(said),
+                said => reply.say_part(said),
             }
         }
+        self.replies.push(reply);
     }
 
     fn open_call(&mut self, call: Call<'a>, started: bool) {

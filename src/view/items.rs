@@ -22,6 +22,8 @@ pub struct Items {
     from: u64,
     next: u64,
     pub origin: Origin,
+    /// How many live chunks are lacking, for want of which the others are not told.
+    pub missed: u64,
     /// The least offset that the next item may take.
     floor: u64,
     written: Vec<u8>,
@@ -33,7 +35,7 @@ pub struct Items {
 impl Items {
     pub fn new(render: Render, from: u64, next: u64, max_repeated: usize) -> Self {
         let written = br#"{"items":["#.to_vec();
-        Self { render, from, next, origin: Origin::default(), floor: 0, written, repeated: 0, max_repeated }
+        Self { render, from, next, origin: Origin::default(), missed: 0, floor: 0, written, repeated: 0, max_repeated }
     }
 
     /// The offset of the last item, plus 1.
@@ -88,6 +90,10 @@ impl Items {
         let mut output = Output::from(self.written);
         output.push_raw(r#"],"next":"#);
         output.push(self.next.max(self.from));
+        if self.missed > 0 {
+            output.push_raw(r#","missed":"#);
+            output.push(self.missed);
+        }
         output.push_raw("}");
         Ok(output)
     }

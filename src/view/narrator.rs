@@ -84,11 +84,14 @@ impl Narrator {
 
     /// Tells the chunks that follow `events`, if they are the whole of a request that the log does not hold yet.
     pub fn tell_live(&self, events: Events<'_, '_>, live: &[LiveChunk<'_>], out: &mut Items) {
-        let (Some(step), Some(first)) = (self.awaited, live.first()) else { return };
+        let Some(step) = self.awaited.filter(|_| !live.is_empty()) else { return };
         // An attempt's chunks linger for a moment after it is logged.
         let just_logged = events.select(events.len() - 1, |kind| kind == Kind::AssistantAttempt).next().is_some();
-        if first.index.int() == Some(0) && live.iter().all(|live| Step::of_live(live) == Some(step)) && !just_logged {
-            self.shown.preview(step, live.iter().filter_map(LiveEvent::read), out);
+        if live.iter().all(|live| Step::of_live(live) == Some(step)) && !just_logged {
+            out.missed = LiveChunk::missed(live);
+            if out.missed == 0 {
+                self.shown.preview(step, live.iter().filter_map(LiveEvent::read), out);
+            }
         }
     }
 

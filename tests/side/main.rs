@@ -2,4 +2,5 @@
 
 mod every_cut;
 mod helpers;
+mod in_flight;
 mod vectors;

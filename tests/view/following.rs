@@ -121,3 +121,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_view_says_when_live_chunks_lack_their_start() {
+    let cx = Context::default();
+    let (log, live) = (open(&cx, &lines(&[step(1)])), live(&["a", "b", "c"]));
+    let missed = |live: &[Value]| log.call("log_view", json!({"as": "web", "live": live})).json()["missed"].clone();
+    assert_eq!([missed(&live), missed(&live[2..])], [json!(null), json!(2)]);
+}

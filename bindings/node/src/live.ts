@@ -28,7 +28,7 @@ export interface SidechatLiveEvent {
 }
 
 export interface LiveBufferOptions extends HandleOptions {
-  /** How many of a session's newest chunks to keep. The default is 4000. */
+  /** How many of a session's newest chunks to keep. The default is 262,144. */
   cap?: number;
 }
 

@@ -3,13 +3,13 @@
 use super::block::Block;
 use super::thinking;
 use crate::provider::calls::{NO_OUTPUT, input_object, orphan_blocks};
+use crate::provider::profile::Profile;
 use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{Message, Role};
 use crate::provider::tree::{Node, is_blank_text, text_block};
 
 const FOREIGN_FIELDS: [&str; 8] =
     ["id", "source", "name", "refusal", "tool_calls", "reasoning", "reasoning_content", "reasoning_details"];
-const MAX_CACHE_MARKS: usize = 4;
 
 pub fn repair_system(body: &mut Node<'_>, report: &mut Report) {
     if !body.extract("system", |block| is_blank_text(block)).is_empty() {
@@ -18,14 +18,20 @@ pub fn repair_system(body: &mut Node<'_>, report: &mut Report) {
 }
 
 /// Returns whether the message is worth keeping.
-pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
-    let (index, was_empty) = (message.index, message.is_empty());
+pub fn repair(message: &mut Message<'_>, profile: &Profile, report: &mut Report) -> bool {
+    let index = message.index;
+    if message.role == Role::Unknown {
+        message.apply_common_rules(&[], report);
+        return true;
+    }
     // Signed text cannot be mended, so it has to be judged first.
+    let had_content = message.has_content();
     thinking::keep_signed(message, report);
     message.apply_common_rules(&FOREIGN_FIELDS, report);
-    if message.role == Role::Other {
+    if message.role == Role::System && (profile.has(Rule::A19) || profile.has(Rule::P2)) {
         report.add(Rule::A19, index, "the role `system` is inside `messages`", "made it user text");
         message.node.set("role", "user");
+        message.node.remove("output_config");
         message.role = Role::User;
     }
     let from_user = message.role == Role::User;
@@ -44,7 +50,7 @@ pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
         report.add(Rule::A3, index, "a result is in an assistant message", "made it text");
         results_to_text(message, |_| true);
     }
-    if was_empty {
+    if !had_content && message.is_empty() {
         report.add(Rule::A9, index, "the message is empty", "removed it");
     }
     !message.is_empty()
@@ -56,8 +62,11 @@ pub fn results_to_text<'a>(message: &mut Message<'a>, mut is_orphan: impl FnMut(
     for (nth, mut block) in message.take_blocks().into_iter().enumerate() {
         if block.has_type("tool_result") && is_orphan(nth) {
             let said = orphan_blocks(&block.get("tool_use_id").str(), block.take("content"));
-            let fits = |block: &Node| block.has_type("text") || block.has_type("image") && message.role == Role::User;
-            blocks.extend(said.into_iter().filter(fits));
+            let fits = |block: &Node| match Block::of(block) {
+                Block::Text => true,
+                _ => message.role == Role::User && !block.has_type("tool_reference"),
+            };
+            blocks.extend(said.into_iter().map(|block| if fits(&block) { block } else { left_out(&block) }));
         } else {
             blocks.push(block);
         }
@@ -94,9 +103,9 @@ fn repair_result(result: &mut Node<'_>, index: usize, report: &mut Report) {
     if !result.get("is_error").json().is_true() {
         return;
     }
-    for block in result.items_mut("content").iter_mut().filter(|block| !block.has_type("text")) {
+    for block in result.items_mut("content").iter_mut().filter(|block| Block::of(block) == Block::Attachment) {
         report.add(Rule::A10, index, "an error result holds more than text", "put a note in its place");
-        *block = text_block(&*format!("[{} left out]", block.get("type").str()));
+        *block = left_out(block);
     }
     if result.get("content").items().is_empty() && result.get("content").is_blank() {
         report.add(Rule::A10, index, "an error result is empty", "gave it a placeholder");
@@ -104,25 +113,6 @@ fn repair_result(result: &mut Node<'_>, index: usize, report: &mut Report) {
     }
 }
 
-/// Keeps the first marks, so that what a message becomes does not depend on those after it.
-pub fn limit_cache_marks(body: &mut Node<'_>, messages: &mut [Message<'_>], report: &mut Report) {
-    let mut marks = usize::from(!body.get("cache_control").is_nullish());
-    let mut count = |block: &mut Node<'_>, index: Option<usize>| {
-        if !block.get("cache_control").is_nullish() {
-            marks += 1;
-            if marks > MAX_CACHE_MARKS {
-                report.add(Rule::A20, index, "there are more than four `cache_control` marks", "removed this one");
-                block.remove("cache_control");
-            }
-        }
-    };
-    for key in ["tools", "system"] {
-        body.items_mut(key).iter_mut().for_each(|block| count(block, None));
-    }
-    for Message { index, node, .. } in messages {
-        for block in node.items_mut("content") {
-            block.items_mut("content").iter_mut().for_each(|inner| count(inner, Some(*index)));
-            count(block, Some(*index));
-        }
-    }
+fn left_out(block: &Node<'_>) -> Node<'static> {
+    text_block(&*format!("[{} left out]", block.get("type").str()))
 }

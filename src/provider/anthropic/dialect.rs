@@ -4,32 +4,34 @@ use std::borrow::Cow;
 
 use super::block::assistant_runs;
 use super::stream::EventDecoder;
-use super::{blocks, encode, pairing, thinking, turns};
+use super::{blocks, decode, encode, pairing, references, server_tools, thinking, turns};
+use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
-use crate::model::Call;
+use crate::model::{Call, Conversation, Utterance};
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::Dialect;
+use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
 use crate::provider::outgoing::Outgoing;
-use crate::provider::request::{Purpose, Request};
+use crate::provider::quirks;
+use crate::provider::report::Rule;
+use crate::provider::request::{Message, Purpose, Request, Role};
 use crate::provider::tree::{Node, message, text_block};
 
 pub struct Messages;
 
+static VOCABULARY: Vocabulary = Vocabulary {
+    name: "anthropic",
+    api: "Messages",
+    list: "messages",
+    content: "content",
+    roles: &[("user", Role::User), ("assistant", Role::Assistant), ("system", Role::System)],
+    has_model: true,
+    replies_with_list: false,
+    max_messages: 100_000,
+};
+
 impl Dialect for Messages {
-    fn name(&self) -> &'static str {
-        "anthropic"
-    }
-
-    fn api(&self) -> &'static str {
-        "Messages"
-    }
-
-    fn roles(&self) -> &'static [&'static str] {
-        &["user", "assistant", "system"]
-    }
-
-    fn max_messages(&self) -> usize {
-        100_000
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &VOCABULARY
     }
 
     fn sign_in_body(&self, body: &Node<'_>) -> Option<&'static str> {
@@ -52,8 +54,14 @@ impl Dialect for Messages {
     }
 
     fn sign_in_payload(&self, payload: Json<'_>) -> Option<&'static str> {
-        let kind = payload.get("type");
-        (kind.is("message_start") || kind.is("content_block_start")).then_some("events with a `type`")
+        let [kind, stop_reason] = payload.pick(["type", "stop_reason"]);
+        let is_event =
+            kind.str().is_some_and(|kind| kind.starts_with("message_") || kind.starts_with("content_block_"));
+        is_event.then_some("events with a `type`").or(stop_reason.exists().then_some("a `stop_reason`"))
+    }
+
+    fn is_continuation(&self, body: &Node<'_>) -> bool {
+        body.get("thread").json().get("type").is("continue")
     }
 
     fn calls<'n>(&self, message: &'n Node<'_>) -> Vec<Call<'n>> {
@@ -62,49 +70,102 @@ impl Dialect for Messages {
         calls.map(read).map(|[id, name, arguments]| Call { id, name, arguments }).collect()
     }
 
-    fn results<'a>(&self, message: &Node<'a>) -> Vec<Cow<'a, str>> {
+    fn results<'n>(&self, message: &'n Node<'_>) -> Vec<Cow<'n, str>> {
         let results = message.get("content").items().iter().filter(|block| block.has_type("tool_result"));
         results.map(|result| result.get("tool_use_id").str()).collect()
     }
 
+    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+        if role == Role::Assistant { message("assistant", vec![text_block(text)]) } else { message("user", text) }
+    }
+
+    fn rewrite_results(&self, message: &mut Node<'_>, rewrite: Rewrite<'_>) {
+        for result in message.items_mut("content").iter_mut().filter(|block| block.has_type("tool_result")) {
+            if let Some(text) = rewrite(result.get("content")) {
+                result.set("content", &*text);
+            }
+        }
+    }
+
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<EventDecoder>::default()
+        Box::new(EventDecoder)
+    }
+
+    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
+        decode::body(body)
+    }
+
+    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Utterance<'a>> {
+        decode::message(message)
     }
 
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
         encode::body(conversation)
     }
 
-    fn encode_reply<'a>(&self, text: Node<'a>) -> Node<'a> {
-        message("assistant", vec![text_block(text)])
-    }
-
     fn apply_rules(&self, request: &mut Request<'_>, purpose: Purpose) {
-        let Request { body, messages, report, waiting } = request;
-        blocks::repair_system(body, report);
-        messages.retain_mut(|message| blocks::repair(message, report));
-        thinking::keep_enclosed(messages, report);
-        pairing::pair(messages, *waiting, report);
-        turns::end_with_user(messages, report);
-        if pairing::drop_lone_server_blocks(messages, report) {
-            thinking::keep_enclosed(messages, report);
+        let (profile, is_continuation) = (request.profile, self.is_continuation(&request.body));
+        if !request.is_answered {
+            blocks::repair_system(&mut request.body, &mut request.report);
         }
-        turns::start_with_user(messages, report);
-        for run in assistant_runs(messages) {
-            if purpose == Purpose::Repair {
-                thinking::drop_stale(run, report);
+        request.messages.retain_mut(|it| it.is_answered() || blocks::repair(it, profile, &mut request.report));
+        thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
+        pairing::pair(request, is_continuation);
+        turns::end_prefill(&mut request.messages, profile.has(Rule::A17), &mut request.report);
+        if !is_continuation {
+            references::repair(request);
+            if server_tools::drop_lone_blocks(request) {
+                thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
             }
-            turns::put_calls_last(run, report);
         }
-        messages.retain(|message| !message.is_empty());
-        thinking::switch_off_if_missing(body, messages, report);
-        blocks::limit_cache_marks(body, messages, report);
+        if profile.has(Rule::A7) {
+            let runs = assistant_runs(&mut request.messages).filter(|run| !run.iter().any(Message::is_answered));
+            runs.for_each(|run| turns::put_calls_last(run, &mut request.report));
+            request.messages.retain(|message| message.is_answered() || !message.is_empty());
+        }
+        // These come before thinking is judged, since what they add voids the signatures after it.
+        if profile.has(Rule::P6) {
+            quirks::declare_called_tools(&Self, request, |tool| tool.get("name"), encode::tool, r#"{"type":"none"}"#);
+        }
+        quirks::apply(&Self, request);
+        if purpose == Purpose::Repair {
+            assistant_runs(&mut request.messages).for_each(|run| thinking::drop_stale(run, &mut request.report));
+            request.messages.retain(|message| message.has_content() || !message.is_empty() || message.node.is_intact());
+        }
+        thinking::settle_settings(request);
+        references::limit_cache_marks(request);
     }
 
-    fn allow_words(&self, body: &mut Node<'_>) {
-        let kind = body.get("tool_choice").json().get("type");
-        if kind.is("any") || kind.is("tool") {
-            body.remove("tool_choice");
+    /// A system message with something to say stands before the assistant's, or last.
+    fn needs_reply(&self, message: &Message<'_>) -> bool {
+        message.role == Role::System && message.has_content()
+    }
+
+    fn detach(&self, request: &mut Request<'_>) -> Result<()> {
+        if self.is_continuation(&request.body) {
+            let why = "this request continues a `thread` that the server holds, and a reply there can be continued only \
+                once, so a side request would take the parent's place. Pass the whole conversation, without `thread`";
+            return Err(ErrorKind::Unsupported.because(why).with_reason(Reason::ServerHeldHistory));
         }
+        for key in ["thread", "compaction", "fallback_credit_token", "resumption"] {
+            request.remove_one_shot(&[key]);
+        }
+        // A result for a call that the parent's code made would resume that code.
+        if request.body.get("container").exists() && server_tools::has_paused_code(request) {
+            request.remove_one_shot(&["container"]);
+        }
+        Ok(())
+    }
+
+    fn allow_words(&self, request: &mut Request<'_>) {
+        let kind = request.body.get("tool_choice").json().get("type");
+        if kind.is("any") || kind.is("tool") {
+            request.remove_constraint(&["tool_choice"]);
+        }
+    }
+
+    fn require_words(&self, request: &mut Request<'_>) {
+        request.forbid_calls("tool_choice", r#"{"type":"none"}"#);
+        request.remove_inherited_constraints(&[&["output_config", "format"], &["output_format"]]);
     }
 }

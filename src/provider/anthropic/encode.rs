@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::pairing::result;
 use crate::json::{Json, object};
-use crate::model::{Call, Image, Part, Role, Tool};
+use crate::model::{Call, Part, Role, Tool, Utterance};
 use crate::provider::calls::{NO_OUTPUT, input_object, plain};
-use crate::provider::outgoing::{Outgoing, image_of, text_of};
+use crate::provider::outgoing::{Outgoing, Picture, text_of};
 use crate::provider::tree::{Node, message, text_block};
 
 /// The API has no default. This is room for an answer, and within the limit of every model.
 const DEFAULT_MAX_TOKENS: u64 = 4096;
 const MAX_NAME: usize = 64;
 
-pub fn body(Outgoing { base, model, max_tokens, system, mut tools, messages }: Outgoing<'_>) -> Node<'_> {
+pub fn body(Outgoing { base, model, max_tokens, system, mut tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
     let [thinking, given_tools] = base.pick(["thinking", "tools"]);
     let [mode, budget] = thinking.pick(["type", "budget_tokens"]);
     // A signature covers the exact request before it, which a log does not keep. So thinking goes back only on demand.
@@ -35,21 +35,21 @@ pub fn body(Outgoing { base, model, max_tokens, system, mut tools, messages }: O
     ])
 }
 
-fn called_tools(messages: &[(Role<'_>, Vec<Part<'_>>)]) -> Vec<Tool<'static>> {
-    let parts = messages.iter().flat_map(|(_, parts)| parts);
+fn called_tools(messages: &[Utterance<'_>]) -> Vec<Tool<'static>> {
+    let parts = messages.iter().flat_map(|message| &message.parts);
     let names = parts.filter_map(|part| if let Part::Call(call) = part { Some(call.name) } else { None });
     let distinct: BTreeSet<_> = names.map(|name| plain(&name.str().unwrap_or_default(), MAX_NAME)).collect();
     distinct.into_iter().map(|name| Tool::named(name.into())).collect()
 }
 
-fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
+pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
     Node::of(object! { "name": plain(name, MAX_NAME), "description": description, "input_schema": parameters })
 }
 
 /// One message for each run of messages on the same side.
-fn runs<'a>(messages: Vec<(Role<'a>, Vec<Part<'a>>)>, with_thinking: bool) -> Vec<Node<'a>> {
+fn runs<'a>(messages: Vec<Utterance<'a>>, with_thinking: bool) -> Vec<Node<'a>> {
     let mut runs: Vec<(&str, Vec<Node>)> = Vec::new();
-    for (role, mut parts) in messages {
+    for Utterance { role, mut parts } in messages {
         parts.retain(|part| with_thinking || !part.is_reasoning());
         let (role, mut blocks) = match role {
             Role::Instructions | Role::User => ("user", blocks(parts)),
@@ -90,11 +90,11 @@ fn block(part: Part<'_>) -> Option<Node<'_>> {
             ("name", Node::of(plain(&name.str().unwrap_or_default(), MAX_NAME))),
             ("input", input_object(arguments)),
         ]),
-        _ => match image_of(&part) {
-            Some(Image::Inline { media_type, base64 }) => {
+        _ => match Picture::of(&part) {
+            Some(Picture::Inline { media_type, base64 }) => {
                 image(Node::of(object! { "type": "base64", "media_type": media_type, "data": base64 }))
             }
-            Some(Image::Url(url)) => image(Node::of(object! { "type": "url", "url": url })),
+            Some(Picture::Url(url)) => image(Node::of(object! { "type": "url", "url": url })),
             None => text_block(text_of(&part)?),
         },
     })

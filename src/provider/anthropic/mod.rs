@@ -5,9 +5,12 @@
 
 mod block;
 mod blocks;
+mod decode;
 mod dialect;
 mod encode;
 mod pairing;
+mod references;
+mod server_tools;
 mod stream;
 mod thinking;
 mod turns;

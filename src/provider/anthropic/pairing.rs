@@ -1,38 +1,62 @@
 //! Every call has an id of its own and is answered once, at the start of the next user message.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use super::block::Block;
 use super::blocks;
 use crate::model::Pairing;
-use crate::provider::calls::{Calls, Waiting, fresh_id, is_plain};
+use crate::provider::calls::{Calls, OpenCall, fresh_id, is_plain};
 use crate::provider::report::{Report, Rule, quoted};
-use crate::provider::request::{Message, Role};
+use crate::provider::request::{Message, Origin, Request, Role};
 use crate::provider::tree::{Node, message};
 
 const MAX_ID: usize = 128;
 
-pub fn pair(messages: &mut Vec<Message<'_>>, waiting: Option<Waiting>, report: &mut Report) {
+/// What the messages so far mean for the calls and results to come.
+#[derive(Default)]
+struct Earlier<'a> {
+    ids: HashSet<Cow<'a, str>>,
+    /// The calls whose last result had the status `running`, and may be followed by another.
+    running: HashSet<Cow<'a, str>>,
+}
+
+/// With `is_continuation`, the calls that the first results answer are on the server.
+pub fn pair(request: &mut Request<'_>, is_continuation: bool) {
+    let Request { answered, messages, report, waiting, .. } = request;
+    let mut earlier = Earlier::default();
+    for block in answered.iter().flat_map(Message::blocks) {
+        earlier.note_status(block);
+        earlier.ids.extend(block.has_type("tool_use").then(|| block.get("id").str()));
+    }
     let mut rest = mem::replace(messages, Vec::with_capacity(messages.len())).into_iter().peekable();
-    let mut ids = HashSet::new();
-    let mut replies = Vec::new();
     while let Some(first) = rest.peek().map(|message| message.index) {
-        let (mut calls, mut index) = (Calls::default(), first);
-        while let Some(mut said) = rest.next_if(|it| it.role == Role::Assistant && (it.index == first || !it.streamed))
+        let (mut calls, mut index, step_start) = (Calls::default(), first, messages.len());
+        while let Some(mut said) = rest
+            .next_if(|it| it.role == Role::Assistant && (it.origin != Origin::Reply || messages.len() == step_start))
         {
-            note_calls(&mut said, &mut calls, &mut ids, report);
+            earlier.note_calls(&mut said, &mut calls, report);
             index = said.index;
             messages.push(said);
         }
-        while let Some(mut reply) = rest.next_if(|it| it.role == Role::User) {
-            match_results(&mut reply, &mut calls, report);
+        let is_out_of_sight = is_continuation && answered.is_empty() && messages.is_empty();
+        let mut replies = Vec::new();
+        while let Some(mut reply) = rest.next_if(|it| it.role != Role::Assistant) {
+            if reply.role == Role::User && !is_out_of_sight {
+                earlier.match_results(&mut reply, &mut calls, report);
+            }
             replies.push(reply);
         }
-        let placeholders = calls.placeholders(Rule::A1, waiting, report);
-        put_results_first(&mut replies, placeholders.into_iter().map(|[id, text]| result(id, text)), index, report);
-        messages.extend(replies.drain(..).filter(|reply| !reply.is_empty()));
+        let placeholders = calls.placeholders(Rule::A1, *waiting, report).into_iter().map(|(call, text)| {
+            let mut placeholder = result(Node::of(&call.id), text.into());
+            if !call.detail.is_nullish() {
+                placeholder.set("toolset_name", call.detail.clone());
+            }
+            placeholder
+        });
+        put_results_first(&mut replies, placeholders.collect(), index, report);
+        messages.extend(replies.into_iter().filter(|reply| reply.is_answered() || !reply.is_empty()));
     }
 }
 
@@ -40,103 +64,91 @@ pub fn result<'a>(id: Node<'a>, content: Node<'a>) -> Node<'a> {
     Node::object([("type", "tool_result".into()), ("tool_use_id", id), ("content", content)])
 }
 
-fn note_calls<'a>(said: &mut Message<'a>, calls: &mut Calls<'a>, ids: &mut HashSet<Cow<'a, str>>, report: &mut Report) {
-    for call in said.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
-        let written = call.get("id").str();
-        let fault = if is_plain(&written, MAX_ID) {
-            (!ids.insert(written.clone())).then_some((Rule::A4, "is used twice in the request"))
-        } else {
-            Some((Rule::A5, "does not match [a-zA-Z0-9_-]{1,128}"))
-        };
-        let mut sent = written.clone();
-        if let Some((rule, fault)) = fault {
-            let fault = format_args!("the call id {} {fault}", quoted(&written));
-            report.add(rule, said.index, fault, "renamed the call and its result");
-            sent = fresh_id(&written, ids.len(), |id| ids.contains(id)).into();
-            call.set("id", &*sent);
-            ids.insert(sent.clone());
+impl<'a> Earlier<'a> {
+    fn note_status(&mut self, block: &Node<'a>) {
+        if block.get("status").is("running") {
+            self.running.insert(block.get("tool_use_id").str());
+        } else if !self.running.is_empty() && block.has_type("tool_result") {
+            self.running.remove(&block.get("tool_use_id").str());
         }
-        calls.add(said.index, &written, sent);
     }
-}
 
-fn match_results<'a>(reply: &mut Message<'a>, calls: &mut Calls<'a>, report: &mut Report) {
-    let (index, mut kept, mut orphans) = (reply.index, 0, BTreeSet::new());
-    reply.drop_blocks(|block| {
-        let id = block.get("tool_use_id").str();
-        match block.has_type("tool_result").then(|| calls.answer(block, "tool_use_id")) {
-            Some(Pairing::Repeat) => {
-                report.add(Rule::A4, index, format_args!("call {} has a second result", quoted(&id)), "removed it");
-                return true;
+    /// Each call keeps its `toolset_name`, which its result has to repeat.
+    fn note_calls(&mut self, said: &mut Message<'a>, calls: &mut Calls<'a, Node<'a>>, report: &mut Report) {
+        let (index, is_answered) = (said.index, said.is_answered());
+        for call in said.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
+            let written = call.get("id").str();
+            let fault = if is_plain(&written, MAX_ID) {
+                (!self.ids.insert(written.clone())).then_some((Rule::A4, "is used twice in the request"))
+            } else {
+                Some((Rule::A5, "does not match [a-zA-Z0-9_-]{1,128}"))
+            };
+            let mut id = written.clone();
+            if let Some((rule, fault)) = fault.filter(|_| !is_answered) {
+                let fault = format_args!("the call id {} {fault}", quoted(&written));
+                report.add(rule, index, fault, "renamed the call and its result");
+                id = fresh_id(&written, self.ids.len(), &|id| self.ids.contains(id)).into();
+                call.set("id", &*id);
+                self.ids.insert(id.clone());
             }
-            Some(Pairing::Orphan) => {
-                let fault = format_args!("the result for {} answers no call of the message before it", quoted(&id));
-                report.add(Rule::A3, index, fault, "made it text");
-                orphans.insert(kept);
-            }
-            Some(Pairing::Call(_)) | None => {}
+            calls.add(&written, OpenCall { index, id, detail: call.get("toolset_name").clone() });
         }
-        kept += 1;
-        false
-    });
-    if !orphans.is_empty() {
-        blocks::results_to_text(reply, |nth| orphans.contains(&nth));
+    }
+
+    fn match_results(&mut self, reply: &mut Message<'a>, calls: &mut Calls<'a, Node<'a>>, report: &mut Report) {
+        let (index, is_answered, mut kept, mut orphans) = (reply.index, reply.is_answered(), 0, BTreeSet::new());
+        reply.drop_blocks(|block| {
+            let id = block.get("tool_use_id").str();
+            let pairing = block.has_type("tool_result").then(|| calls.answer(block, "tool_use_id"));
+            match pairing.filter(|_| !is_answered && !self.running.contains(&id)) {
+                Some(Pairing::Repeat) => {
+                    report.add(Rule::A4, index, format_args!("call {} has a second result", quoted(&id)), "removed it");
+                    return true;
+                }
+                Some(Pairing::Orphan) => {
+                    let fault = format_args!("the result for {} answers no call of the message before it", quoted(&id));
+                    report.add(Rule::A3, index, fault, "made it text");
+                    orphans.insert(kept);
+                }
+                Some(Pairing::Call(_)) | None => self.note_status(block),
+            }
+            kept += 1;
+            false
+        });
+        if !orphans.is_empty() {
+            blocks::results_to_text(reply, |nth| orphans.contains(&nth));
+        }
     }
 }
 
 /// Gathers the results in one message, unless they are all there and all at the start.
 fn put_results_first<'a>(
     replies: &mut Vec<Message<'a>>,
-    placeholders: impl ExactSizeIterator<Item = Node<'a>>,
+    placeholders: Vec<Node<'a>>,
     index: usize,
     report: &mut Report,
 ) {
     let is_result = |block: Block| block == Block::Result;
-    if Block::all(replies).skip_while(|block| is_result(*block)).any(is_result) {
+    let has_results = |it: &Message| Block::all(std::slice::from_ref(it)).any(is_result);
+    let is_late = Block::all(replies).skip_while(|block| !block.is_content()).any(is_result);
+    if is_late && !replies.iter().all(Message::is_answered) {
         report.add(Rule::A2, replies[0].index, "other content comes before a result", "moved the results to the front");
-    } else if placeholders.len() == 0 {
+    } else if placeholders.is_empty() {
         return;
+    } else if let Some(last) = replies.iter().rposition(has_results)
+        && replies[last].is_answered()
+        && !Block::all(&replies[..=last]).any(Block::is_content)
+    {
+        // The API joins this to the message before it, which can thus keep its bytes.
+        return replies.insert(last + 1, Message::added(index, Role::User, message("user", placeholders)));
     }
-    if !Block::all(&replies[..replies.len().min(1)]).any(is_result) {
-        replies.insert(0, Message::new(index, message("user", Vec::new())));
+    if !replies.first().is_some_and(has_results) {
+        replies.insert(0, Message::added(index, Role::User, message("user", Vec::new())));
     }
-    let results = replies.iter_mut().flat_map(|it| it.node.extract("content", |block| block.has_type("tool_result")));
+    let users = replies.iter_mut().filter(|it| it.role == Role::User);
+    let results = users.flat_map(|it| it.node.extract("content", |block| block.has_type("tool_result")));
     let mut blocks: Vec<_> = results.chain(placeholders).collect();
     blocks.append(&mut replies[0].take_blocks());
     replies[0].node.set("content", blocks);
-}
-
-/// Removes the calls of server tools that never got a result, and the results that have no call. Says whether there
-/// were any. While a turn goes on, a result may yet come in the next response.
-pub fn drop_lone_server_blocks(messages: &mut Vec<Message<'_>>, report: &mut Report) -> bool {
-    let (mut open, mut lone) = (BTreeMap::new(), BTreeSet::new());
-    for (place, message) in messages.iter().enumerate() {
-        if message.role == Role::User {
-            if !open.is_empty() && Block::all(&messages[place..=place]).any(|block| block != Block::Result) {
-                lone.extend(mem::take(&mut open).into_values());
-            }
-            continue;
-        }
-        for (nth, block) in message.blocks().iter().enumerate() {
-            match Block::of(block) {
-                Block::ServerCall => lone.extend(open.insert(block.get("id").str(), (place, nth))),
-                Block::ServerResult if open.remove(&block.get("tool_use_id").str()).is_none() => {
-                    lone.insert((place, nth));
-                }
-                _ => {}
-            }
-        }
-    }
-    let mut places: Vec<_> = lone.iter().map(|(place, _)| *place).collect();
-    places.dedup();
-    for place in places {
-        let fault = "the call of a server tool has no result, or its result no call";
-        report.add(Rule::A16, messages[place].index, fault, "removed it");
-        let mut nths = 0..;
-        messages[place].drop_blocks(|_| nths.next().is_some_and(|nth| lone.contains(&(place, nth))));
-    }
-    if !lone.is_empty() {
-        messages.retain(|message| !message.is_empty());
-    }
-    !lone.is_empty()
+    replies.iter_mut().filter(|it| !it.node.is_intact()).for_each(|it| it.origin = Origin::Added);
 }

@@ -2,7 +2,7 @@
 
 use super::block::{Block, assistant_runs};
 use crate::provider::report::{Report, Rule};
-use crate::provider::request::{Message, Role};
+use crate::provider::request::{Message, Request, Role};
 use crate::provider::tree::Node;
 
 fn is_thinking(block: &Node<'_>) -> bool {
@@ -29,15 +29,15 @@ pub fn keep_signed(message: &mut Message<'_>, report: &mut Report) {
     });
 }
 
-/// A response that has thinking starts with it, and ends with something else.
-pub fn keep_enclosed(messages: &mut Vec<Message<'_>>, report: &mut Report) {
+/// A response does not end with thinking. Where it `must_open` with it too, other thinking has to go.
+pub fn keep_enclosed(messages: &mut Vec<Message<'_>>, must_open: bool, report: &mut Report) {
     let mut edited = false;
-    for run in assistant_runs(messages) {
+    for run in assistant_runs(messages).filter(|run| !run.iter().all(Message::is_answered)) {
         let thinks = |block: &Block| *block == Block::Thinking;
         let total = Block::all(run).filter(thinks).count();
         let (mut kept, fault) = if total == 0 {
             continue;
-        } else if Block::all(run).next() == Some(Block::Thinking) {
+        } else if !must_open || Block::all(run).find(|block| *block != Block::Other) == Some(Block::Thinking) {
             (total - Block::all(run).rev().take_while(thinks).count(), "the message ends with thinking")
         } else {
             (0, "the message has thinking but does not start with it")
@@ -66,17 +66,45 @@ pub fn drop_stale(run: &mut [Message<'_>], report: &mut Report) {
     }
 }
 
-/// With thinking on, a tool loop can only go on from a turn that has its thinking.
-pub fn switch_off_if_missing(body: &mut Node<'_>, messages: &[Message<'_>], report: &mut Report) {
-    if !body.get("thinking").json().get("type").is("enabled") {
-        return;
-    }
-    let in_loop = |run: &&[Message]| run[0].role == Role::Assistant || Block::all(run).next() == Some(Block::Result);
-    let turn = messages.chunk_by(|a, b| a.role == b.role).rev().take_while(in_loop);
-    let has = |wanted| turn.clone().flat_map(Block::all).any(|block| block == wanted);
-    if let Some(first) = turn.clone().last().filter(|_| has(Block::Result) && !has(Block::Thinking)) {
+/// Turns thinking off where the API would refuse to have it on, and then the edits that need it too.
+pub fn settle_settings(request: &mut Request<'_>) {
+    let [mode, budget] = request.body.get("thinking").json().pick(["type", "budget_tokens"]);
+    let has_no_room =
+        budget.count().zip(request.body.get("max_tokens").json().count()).is_some_and(|(budget, max)| budget >= max);
+    if let Some(index) = loop_without_thinking(request).filter(|_| mode.is("enabled")) {
         let fault = "thinking is on, but the unfinished tool loop does not start with a thinking block";
-        report.add(Rule::A14, first[0].index, fault, "turned thinking off");
-        body.remove("thinking");
+        request.report.add(Rule::A14, index, fault, "turned thinking off");
+        request.body.remove("thinking");
+    } else if has_no_room && request.base.has("max_tokens") && !request.base.has("thinking") {
+        // Some models do think for longer than `max_tokens`, so this is sure only of a limit that `base` has lowered.
+        request.remove_setting(Rule::A23, &["thinking"], "has a budget that `max_tokens` leaves no room for");
+    }
+    if request.body.get("thinking").is_nullish() && request.body.get("context_management").exists() {
+        drop_clearing_edits(request);
+    }
+}
+
+/// The first message of the tool loop that the request ends in, if none of its replies has thinking.
+fn loop_without_thinking(request: &Request<'_>) -> Option<usize> {
+    let is_spoken = |message: &&Message| matches!(message.role, Role::User | Role::Assistant);
+    let has = |message: &Message, wanted| Block::all(std::slice::from_ref(message)).any(|block| block == wanted);
+    let messages: Vec<_> = request.all().filter(is_spoken).collect();
+    let in_loop = |run: &&[&Message]| run[0].role == Role::Assistant || has(run[0], Block::Result);
+    let turn = messages.chunk_by(|a, b| a.role == b.role).rev().take_while(in_loop).flatten();
+    // A result that the server has answered shows that it takes this loop as it is.
+    let is_sound = turn.clone().any(|it| has(it, Block::Thinking) || (it.is_answered() && has(it, Block::Result)));
+    (!is_sound && turn.clone().any(|it| has(it, Block::Result))).then(|| turn.map(|it| it.index).min())?
+}
+
+fn drop_clearing_edits(request: &mut Request<'_>) {
+    let Some(management) = request.body.open_mut("context_management") else { return };
+    management.open_mut("edits");
+    let clears_thinking =
+        |edit: &mut Node| edit.json().get("type").str().is_some_and(|it| it.starts_with("clear_thinking_"));
+    if !management.extract("edits", clears_thinking).is_empty() {
+        if management.members().len() == 1 && management.get("edits").items().is_empty() {
+            request.body.remove("context_management");
+        }
+        request.report.note(Rule::A23, None, "an edit clears thinking, which is off", "removed the edit");
     }
 }

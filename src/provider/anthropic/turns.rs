@@ -1,21 +1,13 @@
-//! How a conversation starts and ends, and how a response does.
+//! How a conversation ends, and how a response does.
 
 use super::block::Block;
 use crate::json::is_whitespace;
 use crate::provider::report::{Report, Rule};
-use crate::provider::request::{Message, Role};
+use crate::provider::request::{CONTINUE, Message, Role};
 use crate::provider::tree::message;
 
-pub fn start_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
-    if let Some(index) = messages.first().filter(|first| first.role == Role::Assistant).map(|first| first.index) {
-        report.add(Rule::A21, index, "the first message is not the user's", "added one before it");
-        report.note_edit_before(index);
-        messages.insert(0, Message::new(index, message("user", "(The start of this conversation is not available.)")));
-    }
-}
-
 /// A response that ends with a server tool is no prefill: sending it back is how a paused turn goes on.
-pub fn end_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
+pub fn end_prefill(messages: &mut Vec<Message<'_>>, needs_user: bool, report: &mut Report) {
     let is_prefill = !matches!(Block::all(messages).next_back(), Some(Block::ServerCall));
     let Some(last) = messages.last_mut().filter(|last| last.role == Role::Assistant && is_prefill) else { return };
     let index = last.index;
@@ -28,8 +20,10 @@ pub fn end_with_user(messages: &mut Vec<Message<'_>>, report: &mut Report) {
         report.add(Rule::A18, index, "the prefill ends in white space", "trimmed it");
         holder.set(key, text.trim_end_matches(is_whitespace));
     }
-    report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
-    messages.push(Message::new(index, message("user", "Continue.")));
+    if needs_user {
+        report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
+        messages.push(Message::added(index, Role::User, message("user", CONTINUE)));
+    }
 }
 
 /// Moves text that follows the last call to before the calls. It never crosses a thinking block.

@@ -3,28 +3,40 @@
 use std::borrow::Cow;
 
 use super::stream::ChunkDecoder;
-use super::{encode, messages, pairing};
+use super::{decode, encode, messages, pairing, templates};
 use crate::json::Json;
-use crate::model::Call;
+use crate::model::{Call, Conversation, Utterance};
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::Dialect;
+use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
 use crate::provider::outgoing::Outgoing;
-use crate::provider::request::{Purpose, Request};
+use crate::provider::quirks;
+use crate::provider::report::Rule;
+use crate::provider::request::{Purpose, Request, Role};
 use crate::provider::tree::{Node, message};
 
 pub struct ChatCompletions;
 
+static VOCABULARY: Vocabulary = Vocabulary {
+    name: "openai",
+    api: "Chat Completions",
+    list: "messages",
+    content: "content",
+    roles: &[
+        ("user", Role::User),
+        ("assistant", Role::Assistant),
+        ("tool", Role::Tool),
+        ("function", Role::Tool),
+        ("system", Role::System),
+        ("developer", Role::System),
+    ],
+    has_model: true,
+    replies_with_list: false,
+    max_messages: usize::MAX,
+};
+
 impl Dialect for ChatCompletions {
-    fn name(&self) -> &'static str {
-        "openai"
-    }
-
-    fn api(&self) -> &'static str {
-        "Chat Completions"
-    }
-
-    fn roles(&self) -> &'static [&'static str] {
-        &["user", "assistant", "tool", "system", "developer", "function"]
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &VOCABULARY
     }
 
     fn sign_in_body(&self, body: &Node<'_>) -> Option<&'static str> {
@@ -35,13 +47,10 @@ impl Dialect for ChatCompletions {
     }
 
     fn sign_in_message(&self, message: &Node<'_>) -> Option<&'static str> {
-        let has_image = || message.get("content").items().iter().any(|part| part.has_type("image_url"));
-        match &*message.get("role").str() {
-            "tool" => Some("the role `tool`"),
-            "developer" => Some("the role `developer`"),
-            _ if !message.get("tool_calls").items().is_empty() => Some("`tool_calls`"),
-            _ => has_image().then_some("an `image_url` part"),
+        if !message.get("tool_calls").items().is_empty() {
+            return Some("`tool_calls`");
         }
+        message.get("content").items().iter().any(|part| part.has_type("image_url")).then_some("an `image_url` part")
     }
 
     fn sign_in_payload(&self, payload: Json<'_>) -> Option<&'static str> {
@@ -56,35 +65,77 @@ impl Dialect for ChatCompletions {
         message.get("tool_calls").items().iter().map(read).collect()
     }
 
-    fn results<'a>(&self, message: &Node<'a>) -> Vec<Cow<'a, str>> {
+    fn results<'n>(&self, message: &'n Node<'_>) -> Vec<Cow<'n, str>> {
         message.get("role").is("tool").then(|| message.get("tool_call_id").str()).into_iter().collect()
+    }
+
+    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+        message(if role == Role::Assistant { "assistant" } else { "user" }, text)
+    }
+
+    fn rewrite_results(&self, message: &mut Node<'_>, rewrite: Rewrite<'_>) {
+        if let Some(text) = (self.role(message) == Role::Tool).then(|| rewrite(message.get("content"))).flatten() {
+            message.set("content", &*text);
+        }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<ChunkDecoder>::default()
     }
 
+    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
+        decode::body(body)
+    }
+
+    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Utterance<'a>> {
+        decode::message(message)
+    }
+
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
         encode::body(conversation)
     }
 
-    fn encode_reply<'a>(&self, text: Node<'a>) -> Node<'a> {
-        message("assistant", text)
-    }
-
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
-        request.messages.retain_mut(|message| messages::repair(message, &mut request.report));
+        messages::repair_each(request);
         pairing::pair(request);
+        if request.profile.has(Rule::P2) {
+            templates::keep_one_system_message(&Self, request);
+        }
+        if request.calls_as_text {
+            templates::tell_calls_in_words(request);
+        }
+        if request.profile.has(Rule::P6) {
+            quirks::declare_called_tools(
+                &Self,
+                request,
+                |tool| tool.get("function").get("name"),
+                encode::tool,
+                r#""none""#,
+            );
+        }
+        quirks::apply(&Self, request);
     }
 
-    fn allow_words(&self, body: &mut Node<'_>) {
+    fn allow_words(&self, request: &mut Request<'_>) {
         for key in ["tool_choice", "function_call"] {
-            let choice = body.get(key).json();
+            let choice = request.body.get(key).json();
             let [kind, name, allowed] = choice.pick(["type", "name", "allowed_tools"]);
             let names_a_tool = kind.is("function") || kind.is("custom") || name.exists();
             if names_a_tool || choice.is("required") || choice.is("any") || allowed.get("mode").is("required") {
-                body.remove(key);
+                request.remove_constraint(&[key]);
             }
         }
+    }
+
+    fn require_words(&self, request: &mut Request<'_>) {
+        request.forbid_calls("tool_choice", r#""none""#);
+        if request.body.get("functions").is_array() && !request.body.get("function_call").is("none") {
+            request.body.set("function_call", "none");
+            request.report.note(Rule::S2, None, "`useTools` is false", "told the model to call no function");
+        }
+        let formats = ["response_format", "modalities", "audio", "prediction"];
+        // These are llama.cpp's and vLLM's.
+        let grammars = ["grammar", "json_schema", "guided_json", "guided_regex", "structured_outputs"];
+        formats.into_iter().chain(grammars).for_each(|key| request.remove_inherited_constraints(&[&[key]]));
     }
 }

@@ -2,10 +2,13 @@
 //!
 //! Each message is put right by itself first. Pairing calls with results then only moves and adds whole messages.
 
+mod decode;
 mod dialect;
 mod encode;
 mod messages;
 mod pairing;
 mod stream;
+mod streamed_calls;
+mod templates;
 
 pub use dialect::ChatCompletions;

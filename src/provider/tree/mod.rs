@@ -7,4 +7,4 @@ mod write;
 
 pub use blocks::{into_blocks, is_blank_text, message, text_block};
 pub use node::Node;
-pub use parse::{Arguments, open};
+pub use parse::{Arguments, open_part, open_request};

@@ -134,27 +134,54 @@ impl<'a> Node<'a> {
         members.iter_mut().rfind(|(name, _)| name == key).map(|(_, value)| value)
     }
 
+    /// The member `key`, opened by one more level so that it can be edited.
+    pub fn open_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let member = self.get_mut(key)?;
+        member.open();
+        Some(member)
+    }
+
+    /// Opens an object or an array by one level, unless it is open already.
+    pub fn open(&mut self) {
+        fn parts_of(json: Json<'_>) -> Parts<'_> {
+            match json {
+                _ if json.is_object() => Node::members_of(json).parts,
+                _ if json.is_array() => Parts::Items(json.items().into_iter().map(Node::from).collect()),
+                _ => Parts::Closed,
+            }
+        }
+        match (&self.parts, &self.written) {
+            (Parts::Closed, Cow::Borrowed(text)) => self.parts = parts_of(Json::trusted(text)),
+            (Parts::Closed, Cow::Owned(text)) if text.starts_with(['{', '[']) => {
+                *self = Node::opened(Json::ABSENT, parts_of(Json::trusted(text))).into_owned();
+            }
+            _ => {}
+        }
+    }
+
     /// Replaces a member where it stands, or adds it at the end.
-    pub fn set(&mut self, key: &'a str, value: impl Into<Self>) {
-        let Parts::Members(members) = &mut self.parts else { return };
-        match members.iter_mut().rfind(|(name, _)| name == key) {
+    pub fn set(&mut self, key: impl Into<Cow<'a, str>>, value: impl Into<Self>) {
+        let (Parts::Members(members), key) = (&mut self.parts, key.into()) else { return };
+        match members.iter_mut().rfind(|(name, _)| *name == key) {
             Some((_, old)) => *old = value.into(),
-            None => members.push((key.into(), value.into())),
+            None => members.push((key, value.into())),
         }
         self.written = Cow::default();
     }
 
-    /// Adds a member that the object does not have.
-    pub fn add(&mut self, key: Cow<'a, str>, value: Self) {
-        if let Parts::Members(members) = &mut self.parts {
-            members.push((key, value));
-            self.written = Cow::default();
-        }
+    /// Removes a member, and says whether it had a value.
+    pub fn remove(&mut self, key: &str) -> bool {
+        let had_value = !self.get(key).is_nullish();
+        self.retain(|name, _| name != key);
+        had_value
     }
 
-    pub fn remove(&mut self, key: &str) {
-        if let Parts::Members(members) = &mut self.parts {
-            members.retain(|(name, _)| name != key);
+    /// Keeps the members that are `wanted`.
+    pub fn retain(&mut self, wanted: impl Fn(&str, &Self) -> bool) {
+        if let Parts::Members(members) = &mut self.parts
+            && !members.iter().all(|(name, value)| wanted(name, value))
+        {
+            members.retain(|(name, value)| wanted(name, value));
             self.written = Cow::default();
         }
     }

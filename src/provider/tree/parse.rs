@@ -9,14 +9,20 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::node::{Node, Parts};
 use crate::error::{ErrorKind, Result};
-use crate::json::{FromJson, Input, Json, Object};
+use crate::json::{Args, Input, Json, Object};
 
 /// From the input down to a block inside a tool result.
 const LEVELS: usize = 8;
 
-/// The members that rules look into. The items of such an array are opened too.
-fn is_opened(key: &str) -> bool {
-    matches!(key, "request" | "messages" | "system" | "tools" | "content" | "tool_calls" | "function")
+/// Whether rules look into the member `key` of an object that has `levels` left. The items of an array are opened too.
+fn is_opened(key: &str, levels: usize) -> bool {
+    match key {
+        "request" | "messages" | "contents" | "system" | "tools" | "content" | "parts" => true,
+        "tool_calls" | "function" | "functionCall" | "function_call" | "functionResponse" | "function_response" => true,
+        // Further down, it is a call's.
+        "input" => levels == LEVELS - 1,
+        _ => false,
+    }
 }
 
 /// Named arguments, of which `request` is opened.
@@ -33,28 +39,32 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub fn required<T: FromJson<'a>>(&self, key: &str) -> Result<T> {
-        self.0.get(key).span().required(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
-    }
-
-    /// `None` when the argument is absent or `null`.
-    pub fn optional<T: FromJson<'a>>(&self, key: &str) -> Result<Option<T>> {
-        if self.0.get(key).is_nullish() { Ok(None) } else { self.required(key).map(Some) }
+    /// The arguments as any other call has them.
+    pub fn plain(&self) -> Args<'a> {
+        Args::of(self.0.members().iter().map(|(key, value)| (key.clone(), value.span())).collect())
     }
 
     /// The argument `request`.
     pub fn request(&mut self) -> Result<Node<'a>> {
-        self.required::<Object>("request")?;
+        self.plain().required::<Object>("request")?;
         Ok(self.0.take("request"))
     }
 }
 
-/// Opens a member of a request.
-pub fn open(json: Json<'_>) -> Node<'_> {
+/// Opens a request that was not an argument.
+pub fn open_request(json: Json<'_>) -> Node<'_> {
+    open(json, LEVELS - 1)
+}
+
+/// Opens a message, or a list that is a member of a request.
+pub fn open_part(json: Json<'_>) -> Node<'_> {
+    open(json, LEVELS - 3)
+}
+
+fn open(json: Json<'_>, levels: usize) -> Node<'_> {
     let mut parser = serde_json::Deserializer::from_str(json.raw());
-    // A span is valid, so it can be opened. Objects are left closed, as they are in a request.
-    let opened = json.is_array().then(|| Open { rest: json.raw(), levels: 2 }.deserialize(&mut parser).ok());
-    opened.flatten().unwrap_or_else(|| json.into())
+    // A span is valid, so this fails only if it is absent.
+    Open { rest: json.raw(), levels }.deserialize(&mut parser).unwrap_or_default()
 }
 
 /// Reads the value that `rest` starts with. `serde_json` yields a value's span or its parts, not both, and does not say
@@ -105,7 +115,7 @@ impl<'a> Visitor<'a> for Open<'a> {
         let (mut members, mut last) = (Vec::new(), &self.rest[..1]);
         while let Some(key) = map.next_key::<Json>()? {
             let name = key.str().unwrap_or_default();
-            let levels = if is_opened(&name) { self.levels - 1 } else { 0 };
+            let levels = if is_opened(&name, self.levels) { self.levels - 1 } else { 0 };
             let value = map.next_value_seed(Open { rest: self.after(key.raw()), levels })?;
             last = value.span().raw();
             members.push((name, value));

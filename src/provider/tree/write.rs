@@ -23,7 +23,8 @@ impl<'a> Node<'a> {
         if self.is_intact() { self.span().into() } else { self }
     }
 
-    fn is_intact(&self) -> bool {
+    /// Whether it is as it was read.
+    pub fn is_intact(&self) -> bool {
         self.span().exists()
             && self.members().iter().all(|(_, value)| value.is_intact())
             && self.items().iter().all(Self::is_intact)

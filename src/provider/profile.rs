@@ -1,0 +1,62 @@
+//! The rules that only some servers have.
+
+use std::borrow::Cow;
+
+use super::report::Rule::{self, *};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Args, clip};
+
+pub struct Profile {
+    pub name: &'static str,
+    /// A model whose name holds one of these gets this profile unless the caller names another.
+    models: &'static [&'static str],
+    /// What it adds to `standard`. Where `standard` has part of a rule, this adds the rest.
+    adds: &'static [Rule],
+}
+
+static PROFILES: [Profile; 7] = [
+    Profile { name: "standard", models: &[], adds: &[] },
+    Profile { name: "template", models: &[".gguf", "gemma-2", "gemma2", "gemma-3", "gemma3"], adds: &[P1, P2, P3, P7] },
+    Profile {
+        name: "mistral",
+        models: &["mistral", "mixtral", "ministral", "codestral", "devstral", "magistral", "pixtral"],
+        adds: &[P1, P2, P3, P4],
+    },
+    Profile { name: "deepseek", models: &["deepseek"], adds: &[P5] },
+    Profile { name: "kimi", models: &["kimi"], adds: &[P5] },
+    Profile { name: "bedrock", models: &["bedrock/", "anthropic.claude", "amazon.nova"], adds: &[P6, O10, A21] },
+    Profile { name: "portable", models: &[], adds: &[P1, P2, P3, P4, P6, P7, C3, O10, A7, A15, A17, A19, A21, G7] },
+];
+
+pub fn profile_names() -> Vec<&'static str> {
+    PROFILES.iter().map(|profile| profile.name).collect()
+}
+
+impl Profile {
+    /// A call's optional `profile` argument.
+    pub fn argument(args: &Args<'_>) -> Result<Option<&'static Self>> {
+        let Some(name) = args.optional::<Cow<str>>("profile")? else { return Ok(None) };
+        PROFILES.iter().find(|profile| profile.name == name).map(Some).ok_or_else(|| {
+            let names = profile_names().join(", ");
+            ErrorKind::InvalidArgument
+                .because(format_args!("`profile` must be one of {names}, not {:?}", clip(&name, 40)))
+        })
+    }
+
+    /// The profile that the name of a model calls for. A name that fits several, such as that of a Mistral model in a
+    /// GGUF file, is served in a way that cannot be told from it, and gets the rules of them all.
+    pub fn of_model(model: &str) -> &'static Self {
+        let [standard, .., portable] = &PROFILES;
+        let model = model.to_ascii_lowercase();
+        let mut fitting = PROFILES.iter().filter(|profile| profile.models.iter().any(|part| model.contains(part)));
+        match (fitting.next(), fitting.next()) {
+            (None, _) => standard,
+            (Some(only), None) => only,
+            (Some(_), Some(_)) => portable,
+        }
+    }
+
+    pub fn has(&self, rule: Rule) -> bool {
+        self.adds.contains(&rule)
+    }
+}

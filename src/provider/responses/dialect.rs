@@ -1,0 +1,157 @@
+//! How a Responses request is told from others, and the order of its rules.
+
+use std::borrow::Cow;
+
+use super::item::{self, as_call, as_output};
+use super::stream::ItemDecoder;
+use super::{decode, encode, pairing, rules};
+use crate::error::{ErrorKind, Reason, Result};
+use crate::json::Json;
+use crate::model::{Call, Conversation, Utterance};
+use crate::provider::answer::Decoder;
+use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
+use crate::provider::outgoing::Outgoing;
+use crate::provider::quirks;
+use crate::provider::report::Rule;
+use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::tree::Node;
+
+pub struct Responses;
+
+static VOCABULARY: Vocabulary = Vocabulary {
+    name: "openai-responses",
+    api: "Responses",
+    list: "input",
+    content: "content",
+    roles: &[
+        ("user", Role::User),
+        ("assistant", Role::Assistant),
+        ("system", Role::System),
+        ("developer", Role::System),
+    ],
+    has_model: true,
+    replies_with_list: true,
+    max_messages: usize::MAX,
+};
+
+impl Dialect for Responses {
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &VOCABULARY
+    }
+
+    fn sign_in_body(&self, body: &Node<'_>) -> Option<&'static str> {
+        (!body.get("previous_response_id").is_nullish()).then_some("`previous_response_id`")
+    }
+
+    fn sign_in_message(&self, message: &Node<'_>) -> Option<&'static str> {
+        if !message.get("role").exists() {
+            return (as_output(message).is_some() || item::is_the_models(message)).then_some("an item without a role");
+        }
+        let is_text = |part: &Node| part.has_type("input_text") || part.has_type("output_text");
+        message.get("content").items().iter().any(is_text).then_some("an `input_text` or `output_text` part")
+    }
+
+    fn sign_in_payload(&self, payload: Json<'_>) -> Option<&'static str> {
+        let [kind, object] = payload.pick(["type", "object"]);
+        let is_event = kind.str().is_some_and(|kind| kind.starts_with("response."));
+        is_event.then_some("`response.` events").or(object.is("response").then_some("the `object` \"response\""))
+    }
+
+    fn expand(&self, body: &mut Node<'_>) {
+        let input = body.get("input");
+        if input.json().is_string() {
+            body.set("input", vec![item::say(Role::User, input.clone())]);
+        } else if input.is_nullish() && self.is_continuation(body) && !body.get("messages").exists() {
+            body.set("input", Vec::new());
+        }
+    }
+
+    fn is_continuation(&self, body: &Node<'_>) -> bool {
+        ["previous_response_id", "conversation", "prompt"].iter().any(|key| !body.get(key).is_nullish())
+    }
+
+    fn role(&self, item: &Node<'_>) -> Role {
+        if item.get("role").exists() {
+            VOCABULARY.role(item)
+        } else if as_output(item).is_some() {
+            Role::Tool
+        } else if item::is_the_models(item) {
+            Role::Assistant
+        } else {
+            Role::Unknown
+        }
+    }
+
+    fn calls<'n>(&self, item: &'n Node<'_>) -> Vec<Call<'n>> {
+        let call = as_call(item).map(|(_, key)| (item.get(key).json(), item::name_and_arguments(item)));
+        call.map(|(id, [name, arguments])| Call { id, name, arguments }).into_iter().collect()
+    }
+
+    fn results<'n>(&self, item: &'n Node<'_>) -> Vec<Cow<'n, str>> {
+        as_output(item).map(|key| item.get(key).str()).into_iter().collect()
+    }
+
+    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+        item::say(role, text)
+    }
+
+    fn text_part<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+        item::text_part(role, text)
+    }
+
+    fn rewrite_results(&self, item: &mut Node<'_>, rewrite: Rewrite<'_>) {
+        if let Some(text) = item::is_plain_output(item).then(|| rewrite(item.get("output"))).flatten() {
+            item.set("output", &*text);
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<ItemDecoder>::default()
+    }
+
+    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
+        decode::body(body)
+    }
+
+    fn decode_message<'a>(&self, item: Json<'a>) -> Vec<Utterance<'a>> {
+        decode::item(item).into_iter().collect()
+    }
+
+    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
+        encode::body(conversation)
+    }
+
+    fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
+        rules::repair_each(request);
+        // A reference stands for an item that is out of sight, which may be a call.
+        let has_references = request.all().any(|item| item.node.has_type("item_reference"));
+        pairing::pair(request, has_references || self.is_continuation(&request.body));
+        rules::keep_reasoning_attached(request);
+        quirks::apply(&Self, request);
+    }
+
+    /// A stored response can be continued any number of times, so `previous_response_id` stays.
+    fn detach(&self, request: &mut Request<'_>) -> Result<()> {
+        if !request.body.get("conversation").is_nullish() {
+            let why = "this request has a `conversation`, to which the server would add the side question. Pass the whole \
+                history as `input`, or use `previous_response_id`";
+            return Err(ErrorKind::Unsupported.because(why).with_reason(Reason::ServerHeldHistory));
+        }
+        for trigger in request.messages.extract_if(.., |item| item.node.has_type("compaction_trigger")) {
+            request.report.add(Rule::S1, trigger.index, "a `compaction_trigger` has to be the last item", "removed it");
+        }
+        Ok(())
+    }
+
+    fn allow_words(&self, request: &mut Request<'_>) {
+        let choice = request.body.get("tool_choice").json();
+        if choice.is("required") || (choice.is_object() && !choice.get("mode").is("auto")) {
+            request.remove_constraint(&["tool_choice"]);
+        }
+    }
+
+    fn require_words(&self, request: &mut Request<'_>) {
+        request.forbid_calls("tool_choice", r#""none""#);
+        request.remove_inherited_constraints(&[&["text", "format"]]);
+    }
+}
