@@ -259,6 +259,7 @@ typedef struct sidelog_api {
      * Since 1.1.
      */
     sidelog_pure capabilities;
+    sidelog_pure list_sessions;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -573,6 +574,17 @@ int32_t sidelog_v1_log_child(sidelog_context *cx,
                              const char *input,
                              size_t len,
                              struct sidelog_buf *out);
+
+/**
+ * The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose
+ * id starts with `id`, where these are given. `env` is an object of environment variables, for HOME and the agents'
+ * own; the library reads none by itself. `title` and `cwd` may be null, `lastActive` is in milliseconds since 1970, and
+ * `warnings` name what could not be read. Nothing is written or locked.
+ *
+ * Input:  {env, cwd?, id?}
+ * Result: {sessions: [{format, id, title, cwd, running, lastActive, path}], warnings}
+ */
+int32_t sidelog_v1_list_sessions(const char *input, size_t len, struct sidelog_buf *out);
 
 /* ==== Views ======================================================================================================= */
 

@@ -81,6 +81,11 @@ public:
     }
 };
 
+/** {sessions, warnings}: what coding agents keep on this machine. `env` is an object of variables, such as HOME. */
+inline Json list_sessions(std::string_view env, OptionalText cwd = {}, OptionalText id = {}) {
+    return detail::pure(api().list_sessions, detail::Args().json("env", env).text("cwd", cwd).text("id", id));
+}
+
 }  // namespace sidelog
 
 #endif  /* SIDELOG_LOG_HPP */

@@ -6,8 +6,10 @@ use std::path::Path;
 use super::boundary::{Reply, reply};
 use crate::context::ViewedLog;
 use crate::error::Result;
+use crate::format;
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
+use crate::log::{Environment, Search};
 use crate::model;
 use crate::side::{self, Fork, thread};
 
@@ -102,4 +104,20 @@ pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let (id, question): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("id")?, args.optional("question")?);
     let events = log.events().at(args.optional("at")?)?;
     Ok(side::child_log(log.header(), events, id.as_deref(), question.as_deref()).into())
+}
+
+/// The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose
+/// id starts with `id`, where these are given. `env` is an object of environment variables, for HOME and the agents'
+/// own; the library reads none by itself. `title` and `cwd` may be null, `lastActive` is in milliseconds since 1970, and
+/// `warnings` name what could not be read. Nothing is written or locked.
+///
+/// Input:  {env, cwd?, id?}
+/// Result: {sessions: [{format, id, title, cwd, running, lastActive, path}], warnings}
+pub fn list_sessions(input: Input<'_>) -> Reply<'_> {
+    let args = input.args()?;
+    let (cwd, id): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("cwd")?, args.optional("id")?);
+    let env = Environment::argument(&args)?;
+    let mut search = Search::new(env, cwd.as_deref().map(Path::new), id.as_deref().unwrap_or_default());
+    let sessions = format::find::list(format::ALL, &mut search, input.max_bytes);
+    reply(object! { "sessions": sessions, "warnings": search.warnings })
 }

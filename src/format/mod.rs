@@ -7,6 +7,7 @@ pub mod acp;
 pub mod claude_code;
 pub mod codex;
 pub mod dsh;
+pub mod find;
 mod records;
 pub mod writer;
 

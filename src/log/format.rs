@@ -1,6 +1,7 @@
 //! What a log handle needs of a log format.
 
 use super::lines::Line;
+use super::search::{Search, Session};
 use super::store::Draft;
 use super::warnings::Warnings;
 use crate::json::Json;
@@ -22,6 +23,11 @@ pub trait Format: Sync {
     /// of such a format must be able to carry on from the events that are there.
     fn lines_are_events(&self) -> bool {
         false
+    }
+
+    /// The sessions that `search` wants, if the host keeps its logs in a place of its own.
+    fn sessions(&self, _search: &mut Search<'_>) -> Vec<Session> {
+        Vec::new()
     }
 }
 

@@ -43,6 +43,7 @@ void errors_say_where(const std::filesystem::path &folder) {
     assert(missing.code() == Code::io && missing.path() == (folder / "gone").string() && !missing.line());
     assert(missing.reason() == "not-found" && !thrown_by([] { Log().refresh(); }).reason());
     assert(contains(capabilities()["formats"].text(), "\"codex\""));
+    assert(list_sessions("{}", "/work")["sessions"].text() == "[]");
     assert(contains(missing.what(), "No such file"));
     const Error damaged = thrown_by([] {
         Log().append("{oops\n" R"({"type":"turn/end","seq":1,"time":0,"data":{"turn":1}})" "\n");

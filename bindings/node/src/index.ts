@@ -11,6 +11,7 @@ export { version } from "./library.js";
 export * from "./live.js";
 export * from "./log.js";
 export * from "./provider.js";
+export * from "./sessions.js";
 export * from "./side.js";
 export * from "./transcript.js";
 export * from "./web-event.js";

@@ -132,6 +132,7 @@ macro_rules! with_slots {
 
             /// Since 1.1.
             capabilities: Pure,
+            list_sessions: Pure,
         }
     };
 }

@@ -33,10 +33,11 @@ pub struct Fork {
 
 impl Fork {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let (log, info) = self.log.open(plugin)?;
+        let file = self.log.locate(plugin)?;
+        let (log, info) = file.open(plugin)?;
         let forked = log.fork(json!({"at": self.at}))?.parse()?;
         if let Some(path) = &self.output {
-            self.write_child(&log, path)?;
+            self.write_child(&log, &file.path, path)?;
         }
         if self.json {
             let events = log.events(json!({"to": self.at}))?;
@@ -86,9 +87,9 @@ impl Fork {
         }
     }
 
-    fn write_child(&self, log: &Log, path: &Path) -> Result<()> {
+    fn write_child(&self, log: &Log, parent: &Path, path: &Path) -> Result<()> {
         ensure!(!input::is_stdin(path), "the child's log cannot go to standard output; give -o a file");
-        let parent = if input::is_stdin(&self.log.path) { Handle::stdin().ok() } else { file_at(&self.log.path) };
+        let parent = if input::is_stdin(parent) { Handle::stdin().ok() } else { file_at(parent) };
         let is_parent = parent.is_some() && parent == file_at(path);
         ensure!(!is_parent, "{} is the log being forked; give -o another path", path.display());
         ensure!(!path.exists() || path.is_file(), "{} is not a regular file; give -o another path", path.display());

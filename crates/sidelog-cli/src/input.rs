@@ -10,7 +10,7 @@ use serde_json::json;
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
-use crate::{plugin, progress, terminal};
+use crate::{plugin, progress, sessions, terminal};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 const MAX_BYTES: u64 = 1 << 30;
@@ -18,10 +18,16 @@ const MAX_BYTES: u64 = 1 << 30;
 /// The arguments that name a log.
 #[derive(clap::Args)]
 pub struct LogSource {
-    /// The log, plain or Zstandard; `-` is standard input
-    #[arg(value_name = "LOG")]
-    pub path: PathBuf,
+    /// A log file, or a session's id or the start of one; `-` is standard input
+    #[arg(required = true)]
+    log: Option<PathBuf>,
     #[arg(long, help = format!("The log's format: {} [default: recognised from the log]", plugin::formats()))]
+    format: Option<String>,
+}
+
+/// The file that those arguments come to.
+pub struct LogFile {
+    pub path: PathBuf,
     format: Option<String>,
 }
 
@@ -32,7 +38,36 @@ pub struct LogInfo {
     pub warnings: Vec<String>,
 }
 
+/// For a command's `mut_arg("log", …)`, so that LOG may be left out.
+pub fn optional(log: clap::Arg) -> clap::Arg {
+    let help = log.get_help().map(ToString::to_string).unwrap_or_default();
+    log.required(false).help(help + " [default: this directory's running session, else its latest]")
+}
+
 impl LogSource {
+    pub fn locate(&self, plugin: &Plugin) -> Result<LogFile> {
+        let path = match &self.log {
+            None => sessions::current(plugin)?.path,
+            Some(path) => match as_session_id(path) {
+                Some(id) => sessions::named(plugin, id)?.path,
+                None => path.clone(),
+            },
+        };
+        Ok(LogFile { path, format: self.format.clone() })
+    }
+
+    pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
+        self.locate(plugin)?.open(plugin)
+    }
+}
+
+/// A file of that name comes first.
+fn as_session_id(log: &Path) -> Option<&str> {
+    let is_file = is_stdin(log) || log.symlink_metadata().is_ok();
+    log.to_str().filter(|id| !is_file && !id.contains(['/', '\\', '.']))
+}
+
+impl LogFile {
     /// Reads the log and reports its warnings.
     pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
         let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;

@@ -5,8 +5,10 @@ mod check;
 mod fork;
 mod history;
 mod input;
+mod list;
 mod plugin;
 mod progress;
+mod sessions;
 mod show;
 mod terminal;
 
@@ -21,6 +23,7 @@ use clap::Parser;
 #[command(name = "sidelog", version)]
 #[command(after_help = "Exit status: 0 on success, 1 for bad input or problems found, 2 for wrong usage.")]
 enum Command {
+    List(list::List),
     Fork(fork::Fork),
     Ask(ask::Ask),
     Show(show::Show),
@@ -44,6 +47,7 @@ fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
     let plugin = plugin::start()?;
     let mut out = BufWriter::new(io::stdout().lock());
     match command {
+        Command::List(list) => list.run(&plugin, &mut out)?,
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,
         Command::Ask(ask) => ask.run(&plugin, &mut out)?,
         Command::Show(show) => show.run(&plugin, &mut out)?,

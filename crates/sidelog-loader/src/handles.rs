@@ -141,6 +141,8 @@ pure! {
     repair_request(input) -> Reply;
     /// `{provider, request, partial?, question, boundaryPrompt?, followUp?}` → a [`SideRequest`](crate::SideRequest)
     side_request(input) -> Reply;
+    /// `{env, cwd?, id?}` → `{sessions, warnings}`
+    list_sessions(input) -> Reply;
 }
 
 handles! {

@@ -4,6 +4,7 @@
 //! Reading a line only adds it to the tree. The events are those of the live branch, brought up to date once a batch.
 
 mod entry;
+mod find;
 mod graph;
 mod reader;
 mod record;

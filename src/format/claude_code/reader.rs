@@ -1,6 +1,7 @@
 //! Recognising the format, and reading it line by line.
 
 use super::entry::Entry;
+use super::find;
 use super::graph::{Content, Graph, Links};
 use super::record::Record;
 use super::script::{Change, NAME, Script};
@@ -8,7 +9,7 @@ use super::script::{Change, NAME, Script};
 use crate::format::records::{each_record, epoch_ms, warn};
 use crate::format::writer::{MAX_NAME_CHARS, set_header};
 use crate::json::{Json, first};
-use crate::log::{Draft, Format, Line, Reader, Warnings};
+use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
 
 const NODE_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "progress"];
 /// The types of line that are known to be no part of the conversation.
@@ -56,6 +57,10 @@ impl Format for ClaudeCode {
 
     fn reader(&self) -> Box<dyn Reader> {
         Box::new(ClaudeCodeReader::default())
+    }
+
+    fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
+        find::sessions(search)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Content comes from `response_item` lines alone, because `event_msg` lines repeat it. Those give only the edges of
 //! turns, token counts and rollbacks. Early releases do not mark turns, so there a prompt starts one.
 
+mod find;
 mod item;
 mod reader;
 mod rollout;

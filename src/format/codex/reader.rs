@@ -2,12 +2,13 @@
 
 use std::mem;
 
+use super::find;
 use super::rollout::{NAME, Rollout};
 
 use crate::format::records::{each_record, epoch_ms, warn};
 use crate::format::writer::{Writer, WriterState, set_header};
 use crate::json::{Json, JsonBuf, clip, object};
-use crate::log::{Draft, Format, Line, Reader, Warnings};
+use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
 
 #[derive(Default)]
 pub struct CodexReader {
@@ -33,6 +34,10 @@ impl Format for Codex {
 
     fn reader(&self) -> Box<dyn Reader> {
         Box::new(CodexReader::default())
+    }
+
+    fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
+        find::sessions(search)
     }
 }
 

@@ -24,6 +24,7 @@ from ._live import LiveBuffer, live_events_of
 from ._log import Log
 from ._provider import accumulate_stream, check_request, repair_request, side_request
 from ._replay import Bus, Subscription, coalesce, sse_frames
+from ._sessions import list_sessions
 from ._side import (
     LABEL_MAX_CHARS,
     MAX_BUFFERED,
@@ -84,6 +85,7 @@ __all__ = [
     "encode_event",
     "has_dangling_tool_call",
     "is_context_injection",
+    "list_sessions",
     "live_events_of",
     "open_turn_snapshot",
     "parse_chunk",

@@ -51,6 +51,21 @@ class LiveChunk(TypedDict):
 # Logs
 
 
+class Session(TypedDict):
+    format: LogFormat
+    id: str
+    title: str | None
+    cwd: str | None
+    running: bool
+    lastActive: int
+    path: str
+
+
+class SessionList(TypedDict):
+    sessions: list[Session]
+    warnings: list[str]
+
+
 class LogGrowth(TypedDict):
     events: int
     kept: int

@@ -7,7 +7,7 @@ mod block;
 mod feed;
 mod gist;
 mod page;
-mod screen;
+pub mod screen;
 mod source;
 
 use std::io::Write;
@@ -15,12 +15,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
+use serde_json::value::RawValue;
 use sidelog_loader::Plugin;
 
 use self::feed::{Feed, Update};
 use self::page::Page;
 use self::source::Followed;
-use crate::input::LogSource;
+use crate::input::{self, LogSource};
 use crate::{progress, terminal};
 
 /// How long a followed log is left alone between looks.
@@ -30,12 +31,16 @@ const LAYING_OUT: &str = "Laying out the conversation";
 
 /// Print a log's conversation
 #[derive(clap::Args)]
+#[command(mut_arg("log", input::optional))]
 pub struct Show {
     #[command(flatten)]
     log: LogSource,
     /// Keep printing as the log grows
     #[arg(short, long)]
     follow: bool,
+    /// Start with the last N entries: messages, tool calls and the like
+    #[arg(long, value_name = "N")]
+    tail: Option<usize>,
     /// Print the display blocks: an array, or with --follow a line for each block whenever it changes
     #[arg(long)]
     json: bool,
@@ -51,17 +56,19 @@ impl Show {
         let mut feed = Feed::new(plugin)?;
         if self.json {
             let blocks = progress::during(LAYING_OUT, || feed.blocks_from(&log, 0))?;
-            return Ok(terminal::write_json(out, &blocks.to_string())?);
+            let blocks: Vec<&RawValue> = blocks.parse()?;
+            let first = self.tail.map_or(0, |tail| blocks.len().saturating_sub(tail));
+            return Ok(terminal::write_json(out, &serde_json::to_string(&blocks[first..])?)?);
         }
         let mut page = Page::new(plugin);
-        page.write(out, &progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?)?;
+        page.write(out, &self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?))?;
         Ok(page.finish(out)?)
     }
 
     fn follow(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let mut source = Followed::open(&self.log, plugin)?;
+        let mut source = Followed::open(&self.log.locate(plugin)?, plugin)?;
         let (mut feed, mut page) = (Feed::new(plugin)?, (!self.json).then(|| Page::new(plugin)));
-        let mut updates = progress::during(LAYING_OUT, || feed.redo_from(&source.log, 0))?;
+        let mut updates = self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&source.log, 0))?);
         let ended = loop {
             match &mut page {
                 Some(page) => page.write(out, &updates)?,
@@ -79,6 +86,12 @@ impl Show {
             if ended.is_ok() { page.finish(out)? } else { page.end_text(out)? }
         }
         ended.map(drop)
+    }
+
+    fn tail_of<'a>(&self, mut updates: Vec<Update<'a>>) -> Vec<Update<'a>> {
+        let Some(tail) = self.tail else { return updates };
+        updates.retain(|update| self.json || matches!(update, Update::Block(block, _) if !block.is_blank()));
+        updates.split_off(updates.len().saturating_sub(tail))
     }
 }
 

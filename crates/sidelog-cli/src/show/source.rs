@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 
-use crate::input::{self, LogInfo, LogSource};
+use crate::input::{self, LogFile, LogInfo};
 use crate::terminal;
 
 /// Describing a log takes longer the longer it is, so it is not asked for its warnings at every look.
@@ -45,7 +45,7 @@ pub struct Growth {
 }
 
 impl Followed {
-    pub fn open(source: &LogSource, plugin: &Plugin) -> Result<Self> {
+    pub fn open(source: &LogFile, plugin: &Plugin) -> Result<Self> {
         let pipe = source.is_stream().then(|| Pipe::start(source)).transpose()?;
         let path =
             pipe.as_ref().map_or(source.path.clone(), |pipe| format!("/dev/fd/{}", pipe.copy.as_raw_fd()).into());
@@ -94,7 +94,7 @@ impl Followed {
 }
 
 impl Pipe {
-    fn start(source: &LogSource) -> Result<Self> {
+    fn start(source: &LogFile) -> Result<Self> {
         let copy =
             tempfile::Builder::new().append(true).tempfile().context("cannot make a temporary file")?.into_file();
         let (path, mut end) = (source.path.clone(), copy.try_clone()?);

@@ -1,0 +1,18 @@
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { listSessions } from "sidelog";
+import { scratch } from "./support.js";
+
+test("sessions are found by the environment given", (t) => {
+  const env = { HOME: scratch(t) };
+  const folder = join(env.HOME, ".claude/projects/-work");
+  mkdirSync(folder, { recursive: true });
+  const line = { type: "user", uuid: "u", parentUuid: null, cwd: "/work", message: { content: "Hello" } };
+  writeFileSync(join(folder, "abc.jsonl"), `${JSON.stringify(line)}\n`);
+
+  const [{ id, title, path, running }] = listSessions({ cwd: "/work", env }).sessions;
+  assert.deepEqual([id, title, path, running], ["abc", "Hello", join(folder, "abc.jsonl"), false]);
+  assert.deepEqual(listSessions({ id: "x", env }), { sessions: [], warnings: [] });
+});

@@ -1,0 +1,19 @@
+import json
+
+import sidelog
+
+
+def test_sessions_are_found_by_the_environment_given_or_the_process_s_own(tmp_path, monkeypatch):
+    log = tmp_path / ".claude/projects/-work/abc.jsonl"
+    log.parent.mkdir(parents=True)
+    line = {"type": "user", "uuid": "u", "parentUuid": None, "cwd": "/work", "message": {"content": "Hello"}}
+    log.write_text(json.dumps(line) + "\n")
+    env = {"HOME": str(tmp_path)}
+
+    [session] = sidelog.list_sessions("/work", env=env)["sessions"]
+    assert session.keys() == sidelog.types.Session.__annotations__.keys()
+    assert (session["id"], session["title"], session["path"]) == ("abc", "Hello", str(log))
+    assert sidelog.list_sessions(id="x", env=env) == {"sessions": [], "warnings": []}
+
+    monkeypatch.setattr("os.environ", env)
+    assert sidelog.list_sessions()["sessions"] == [session]

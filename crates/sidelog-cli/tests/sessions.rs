@@ -1,0 +1,166 @@
+//! `sidelog list`, and naming a session in place of a file.
+
+mod home;
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use home::{Home, claude_prompt};
+use serde_json::{Value, json};
+
+/// The value of `key` for each session listed.
+fn listed(home: &Home, flags: &[&str], key: &str) -> Value {
+    let run = home.run(&[&["list", "--json"], flags].concat());
+    assert_eq!((run.status, &*run.err), (0, ""));
+    serde_json::from_str::<Vec<Value>>(&run.out).unwrap().iter().map(|session| session[key].clone()).collect()
+}
+
+fn age(path: &std::path::Path, minutes: u64) {
+    File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60 * minutes)).unwrap();
+}
+
+fn codex(home: &Home, id: &str, meta: Value) -> std::path::PathBuf {
+    let mut payload = json!({"id": id, "cwd": home.project});
+    payload.as_object_mut().unwrap().extend(meta.as_object().unwrap().clone());
+    let user = |text: &str| {
+        let content = json!([{"type": "input_text", "text": text}]);
+        json!({"type": "response_item", "payload": {"type": "message", "role": "user", "content": content}})
+    };
+    let context = format!("<environment_context>{}</environment_context>", "x".repeat(50_000));
+    let lines = [json!({"type": "session_meta", "payload": payload}), user(&context), user("Ask\n  Codex")];
+    home.write(&format!(".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-{id}.jsonl"), &lines)
+}
+
+#[test]
+fn the_sessions_of_this_directory_are_listed_newest_first() {
+    let home = Home::new();
+    assert!(home.run(&["list"]).out.starts_with("No sessions in this directory"));
+    let (older, newer) = (home.claude("aaa", "Ask \u{1b}[2JClaude"), codex(&home, "bbb", json!({})));
+    age(&older, 125);
+    age(&codex(&home, "ccc", json!({"cwd": "/elsewhere"})), 5);
+
+    assert_eq!(listed(&home, &[], "path"), json!([newer, older]));
+    assert_eq!(listed(&home, &["--all"], "id"), json!(["bbb", "ccc", "aaa"]));
+    let expected = format!(
+        "Ask Codex\n  codex  bbb  just now\n  {}\n\nAsk \\u{{1b}}[2JClaude\n  claude-code  aaa  2 hours ago\n  {}\n",
+        newer.display(),
+        older.display()
+    );
+    assert_eq!(home.run(&["list"]).out, expected);
+    assert!(home.run(&["list", "--all"]).out.contains("\n  in /elsewhere\n"));
+}
+
+#[test]
+fn sub_agents_bookkeeping_and_a_directory_of_a_like_name_are_not_listed() {
+    let home = Home::new();
+    let (folder, prompt) = (home.claude_folder(), [claude_prompt(&home.project, "Count")]);
+    home.claude("aaa", "Mine");
+    home.write(&format!("{folder}/aaa/subagents/agent-1.jsonl"), &prompt);
+    home.write(&format!("{folder}/agent-2.jsonl"), &prompt);
+    home.write(&format!("{folder}/bbb.jsonl"), &[json!({"type": "summary", "summary": "Old", "leafUuid": "u"})]);
+    home.write(&format!("{folder}/ccc.jsonl"), &[claude_prompt(&home.project.with_file_name("my-project"), "Other")]);
+    codex(&home, "ddd", json!({"thread_source": "subagent"}));
+    codex(&home, "eee", json!({"source": {"subagent": "review"}}));
+    home.write(".codex/sessions/2026/01/02/rollout-empty.jsonl", &[]);
+    assert_eq!(listed(&home, &[], "id"), json!(["aaa"]));
+}
+
+#[test]
+fn the_last_name_given_is_the_title_even_at_the_end_of_a_huge_log() {
+    let home = Home::new();
+    let path = home.claude("aaa", "First prompt");
+    let mut log = File::options().append(true).open(&path).unwrap();
+    log.set_len(8 << 30).unwrap();
+    let title = |name: &str| json!({"type": "custom-title", "customTitle": name, "sessionId": "aaa"});
+    std::io::Write::write_all(&mut log, format!("\n{}\n{}\n", title("Old"), title("Renamed")).as_bytes()).unwrap();
+    age(&codex(&home, "bbb", json!({})), 1);
+    home.write(".codex/session_index.jsonl", &["Old", "Named"].map(|name| json!({"id": "bbb", "thread_name": name})));
+    assert_eq!(listed(&home, &[], "title"), json!(["Renamed", "Named"]));
+}
+
+#[test]
+fn the_agents_own_variables_move_their_folders() {
+    let mut home = Home::new();
+    age(&home.claude("aaa", "Hello"), 1);
+    codex(&home, "bbb", json!({}));
+    for (folder, variable) in [(".claude", "CLAUDE_CONFIG_DIR"), (".codex", "CODEX_HOME")] {
+        fs::rename(home.path(folder), home.path(variable)).unwrap();
+        home.set(variable, home.path(variable).to_str().unwrap());
+    }
+    assert_eq!(listed(&home, &[], "id"), json!(["bbb", "aaa"]));
+}
+
+#[test]
+fn a_folder_that_cannot_be_read_is_named_and_hides_no_other() {
+    let home = Home::new();
+    home.claude("aaa", "Hello");
+    home.write(".codex/sessions", &[]);
+    let run = home.run(&["list"]);
+    assert!(run.out.contains("aaa") && run.err.contains("warning: cannot read") && run.err.contains(".codex/sessions"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_session_runs_only_while_its_process_or_its_lock_does() {
+    let home = Home::new();
+    age(&home.claude("aaa", "Hello"), 60);
+    let announce = |process: Value| home.write(".claude/sessions/1.json", &[process]);
+    codex(&home, "bbb", json!({}));
+    let lock = File::open(home.write(".codex/thread-writer-locks/bbb.lock", &[])).unwrap();
+
+    // The number has since been given to this process, which started at another time.
+    announce(json!({"sessionId": "aaa", "pid": std::process::id(), "procStart": "0"}));
+    assert_eq!(listed(&home, &[], "running"), json!([false, false]));
+    announce(json!({"sessionId": "aaa", "pid": 1 << 30}));
+    lock.lock().unwrap();
+    assert_eq!(listed(&home, &[], "running"), json!([true, false]));
+    lock.unlock().unwrap();
+
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    announce(json!({"sessionId": "aaa", "pid": std::process::id(), "procStart": stat.split(' ').nth(21)}));
+    assert_eq!(listed(&home, &[], "running"), json!([false, true]));
+    assert_eq!(home.run(&["show"]).err, "session: claude-code aaa “Hello” (running here)\n");
+}
+
+#[test]
+fn without_a_log_the_latest_session_is_taken_and_named() {
+    let home = Home::new();
+    let none = home.run(&["show"]);
+    assert!(none.status == 1 && none.err.contains("no agent has a session in this directory"), "{none:?}");
+    age(&home.claude("aaa", "Earlier"), 1);
+    home.claude("bbb", "Later");
+    let run = home.run(&["show"]);
+    assert_eq!((&*run.out, &*run.err), ("User\n  Later\n", "session: claude-code bbb “Later” (the latest here)\n"));
+    assert_eq!(home.run(&["fork"]).status, 2);
+}
+
+#[test]
+fn the_start_of_an_id_names_a_session_unless_it_fits_several() {
+    let home = Home::new();
+    home.claude("ab", "Exact");
+    home.claude("abc1", "First");
+    codex(&home, "abd2", json!({"cwd": "/elsewhere"}));
+    assert!(home.run(&["show", "ab"]).out.contains("Exact"));
+    assert!(home.run(&["show", "abc"]).out.contains("First"));
+    assert!(home.run(&["fork", "abd"]).out.contains("(codex)"));
+
+    let ambiguous = home.run(&["show", "a"]);
+    assert_eq!(ambiguous.status, 1);
+    assert!(["3 sessions", "claude-code abc1 “First”", "codex abd2"].iter().all(|part| ambiguous.err.contains(part)));
+    assert!(home.run(&["show", "z"]).err.contains("there is no such file, and no session's id starts so"));
+
+    fs::write(home.project.join("abc"), claude_prompt(&home.project, "A file").to_string()).unwrap();
+    assert!(home.run(&["show", "abc"]).out.contains("A file"));
+}
+
+#[test]
+fn tail_shows_the_last_entries() {
+    let (home, log) = (Home::new(), sidelog_testkit::root().join("examples/sample.jsonl"));
+    let show = |flags: &[&str]| home.run(&[&["show", log.to_str().unwrap()], flags].concat()).out;
+    let blocks = |flags: &[&str]| serde_json::from_str::<Vec<Value>>(&show(flags)).unwrap();
+    let all = blocks(&["--json"]);
+    assert_eq!(blocks(&["--json", "--tail", "2"]), all[all.len() - 2..]);
+    assert_eq!(show(&["--tail", "1000"]), show(&[]));
+    let last = show(&["--tail", "1"]);
+    assert!(!last.contains("User") && show(&[]).ends_with(last.split_once('\n').unwrap().1), "{last}");
+}

@@ -1,0 +1,61 @@
+//! Where Codex keeps its sessions: `sessions/<year>/<month>/<day>/rollout-<time>-<id>.jsonl`.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use crate::clock;
+use crate::format::find::{Locks, first_record, is_recent};
+use crate::json::{Json, utf8};
+use crate::log::{Environment, Search, Session};
+
+pub fn root(env: Environment<'_>) -> Option<PathBuf> {
+    env.path("CODEX_HOME").or_else(|| Some(env.home()?.join(".codex")))
+}
+
+pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
+    let Some(root) = root(search.env) else { return Vec::new() };
+    let mut folders = vec![root.join("sessions")];
+    for _level in ["year", "month", "day"] {
+        folders = folders.iter().flat_map(|folder| search.folders(folder)).collect();
+    }
+    let logs: Vec<_> = folders.iter().flat_map(|day| search.files(day, "jsonl")).collect();
+    let mut sessions: Vec<_> = logs.into_iter().filter_map(|path| session(search, path)).collect();
+
+    let (names, locks) = (search.read(&root.join("session_index.jsonl"), names).unwrap_or_default(), Locks::read());
+    for session in &mut sessions {
+        session.title = names.get(&session.id).cloned();
+        // A kill leaves the file behind, but not its lock.
+        let lock = root.join("thread-writer-locks").join(format!("{}.lock", session.id));
+        session.running = locks.is_held(&lock).unwrap_or_else(|| is_recent(session.last_active));
+    }
+    sessions
+}
+
+fn session(search: &mut Search<'_>, path: PathBuf) -> Option<Session> {
+    let header = search.read(&path, first_record)?;
+    // In the earliest releases the header is not wrapped.
+    let meta = header.json().get("payload").or(header.json());
+    let [id, cwd, thread_source, source] = meta.pick(["id", "cwd", "thread_source", "source"]);
+    let (id, cwd) = (id.str()?.into_owned(), cwd.str().map(|cwd| PathBuf::from(&*cwd)));
+    let is_subagent = thread_source.is("subagent") || source.has("subagent");
+    if is_subagent || !search.wants_id(&id) || !search.wants_cwd(cwd.as_deref()) {
+        return None;
+    }
+    let last_active = clock::millis_of(search.read(&path, |path| path.metadata()?.modified())?);
+    Some(Session { id, path, cwd, title: None, running: false, last_active })
+}
+
+/// The latest name of each session that has one.
+fn names(index: &Path) -> io::Result<BTreeMap<String, String>> {
+    let mut names = BTreeMap::new();
+    for line in BufReader::new(File::open(index)?).split(b'\n') {
+        let line = line?;
+        let entry = utf8(&line).and_then(Json::parse).unwrap_or(Json::ABSENT);
+        if let [Some(id), Some(name)] = entry.pick(["id", "thread_name"]).map(Json::str) {
+            names.insert(id.into(), name.into());
+        }
+    }
+    Ok(names)
+}

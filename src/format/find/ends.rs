@@ -1,0 +1,71 @@
+//! The records at the two ends of a log, at a cost that does not grow with it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use crate::clock;
+use crate::json::{Json, JsonBuf};
+
+/// How much is read of each end.
+const END_BYTES: u64 = 128 << 10;
+/// How far a reader may go for what only the start of a log has. A first prompt can hold pictures.
+const START_BYTES: u64 = 4 << 20;
+
+/// A line that the edge of an end cuts through is not JSON, so it is passed over like any damaged one.
+pub struct Ends {
+    /// Empty if `tail` is the whole file.
+    head: String,
+    tail: String,
+    /// In milliseconds since 1970.
+    pub modified: i64,
+}
+
+impl Ends {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let read = |start: u64, len: u64| {
+            let mut bytes = Vec::new();
+            (&file).seek(SeekFrom::Start(start))?;
+            (&file).take(len).read_to_end(&mut bytes)?;
+            io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let (head, tail) = match metadata.len() {
+            size if size <= 2 * END_BYTES => (String::new(), read(0, size)?),
+            size => (read(0, END_BYTES)?, read(size - END_BYTES, END_BYTES)?),
+        };
+        Ok(Self { head, tail, modified: clock::millis_of(metadata.modified()?) })
+    }
+
+    pub fn is_whole_file(&self) -> bool {
+        self.head.is_empty()
+    }
+
+    /// The string `key` of the first record that has one.
+    pub fn first(&self, key: &str) -> Option<String> {
+        let lines = self.head.lines().chain(self.tail.lines()).filter(|line| line.contains(key));
+        lines.filter_map(record).find_map(|record| record.get(key).str()).map(String::from)
+    }
+
+    /// The string `key` of the last record of the type `kind`.
+    pub fn last(&self, kind: &str, key: &str) -> Option<String> {
+        let lines = self.head.lines().chain(self.tail.lines()).rev().filter(|line| line.contains(kind));
+        lines.filter_map(record).find(|record| record.get("type").is(kind))?.get(key).str().map(String::from)
+    }
+}
+
+/// The record on a file's first line. It is absent if that is not JSON.
+pub fn first_record(path: &Path) -> io::Result<JsonBuf> {
+    let mut line = Vec::new();
+    start_of(path)?.read_until(b'\n', &mut line)?;
+    Ok(record(&String::from_utf8_lossy(&line)).map(Json::to_buf).unwrap_or_default())
+}
+
+pub fn start_of(path: &Path) -> io::Result<impl BufRead + use<>> {
+    Ok(BufReader::new(File::open(path)?.take(START_BYTES)))
+}
+
+fn record(line: &str) -> Option<Json<'_>> {
+    Json::parse(line.trim_start_matches('\u{FEFF}')).ok()
+}
