@@ -27,6 +27,7 @@
  *   newer-version     the log or the state is in a later version of its format than this release reads
  *   blank-question    the question has no text
  *   no-model          neither the log nor `base` names a model
+ *   no-provider       `provider` is left out, and the log does not say which its agent speaks
  *   wrong-provider    the request or the stream is another provider's
  *   framework-input   the messages or the events are a framework's, such as the AI SDK's or LangChain's, and not a provider's
  *   server-held-history the server holds the conversation, in a way that a side request would disturb
@@ -1058,11 +1059,14 @@ int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct si
 int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
- * The same from a log of any format, as if it had only `at` events.
+ * The same from a log of any format, as if it had only `at` events. Left out, `provider` is the one that the log's agent
+ * speaks. A request to the agent's own model starts with the one that it last sent, where the log can give that; send
+ * `headers` with it. A request to any other carries all that the model saw. `missing` has a sentence for each thing that
+ * the log could not give. `model` is null only for "gemini", whose body names none. docs/agents.md has the details.
  *
- * Input:  {provider, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
- * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
- * Errors: INVALID_ARGUMENT if neither the log nor `base` names a model; TOO_LARGE past `budget`
+ * Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
+ * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing}
+ * Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
  */
 int32_t sidelog_v1_log_side_request(sidelog_context *cx,
                                     uint64_t handle,

@@ -51,6 +51,8 @@ reasons! {
     BlankQuestion = "blank-question",
     /// neither the log nor `base` names a model
     NoModel = "no-model",
+    /// `provider` is left out, and the log does not say which its agent speaks
+    NoProvider = "no-provider",
     /// the request or the stream is another provider's
     WrongProvider = "wrong-provider",
     /// the messages or the events are a framework's, such as the AI SDK's or LangChain's, and not a provider's

@@ -2,6 +2,7 @@
 
 use super::boundary::Reply;
 use crate::context::ViewedLog;
+use crate::format;
 use crate::json::Input;
 use crate::live::LiveChunk;
 use crate::provider::{self, Arguments, Profile, SideOptions};
@@ -31,16 +32,20 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
     provider::side_request(provider::argument(&args)?, arguments.request()?, &partial, &options)
 }
 
-/// The same from a log of any format, as if it had only `at` events.
+/// The same from a log of any format, as if it had only `at` events. Left out, `provider` is the one that the log's agent
+/// speaks. A request to the agent's own model starts with the one that it last sent, where the log can give that; send
+/// `headers` with it. A request to any other carries all that the model saw. `missing` has a sentence for each thing that
+/// the log could not give. `model` is null only for "gemini", whose body names none. docs/agents.md has the details.
 ///
-/// Input:  {provider, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
-/// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
-/// Errors: INVALID_ARGUMENT if neither the log nor `base` names a model; TOO_LARGE past `budget`
+/// Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
+/// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing}
+/// Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let (dialect, options) = (provider::argument(&args)?, SideOptions::read(&args)?);
-    let (events, live) = (log.events().at(args.optional("at")?)?, LiveChunk::argument(&args)?);
-    provider::log_side_request(dialect, events, None, &live, &options, &[])
+    let events = log.events().at(args.optional("at")?)?;
+    let last = format::native::last_request(log, events);
+    let (dialect, options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
+    provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options)
 }
 
 /// The rules that a request breaks. `index` is the position in its list of messages, or null for the rest of it.

@@ -8,6 +8,7 @@ pub mod claude_code;
 pub mod codex;
 pub mod dsh;
 pub mod find;
+pub mod native;
 mod records;
 pub mod writer;
 

@@ -1,5 +1,6 @@
 //! What a log handle needs of a log format.
 
+use super::last_request::LastRequest;
 use super::lines::Line;
 use super::search::{Search, Session};
 use super::store::Draft;
@@ -28,6 +29,11 @@ pub trait Format: Sync {
     /// The sessions that `search` wants, if the host keeps its logs in a place of its own.
     fn sessions(&self, _search: &mut Search<'_>) -> Vec<Session> {
         Vec::new()
+    }
+
+    /// The request that the agent last sent, when its log had just these lines.
+    fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
+        LastRequest::default()
     }
 }
 

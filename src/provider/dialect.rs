@@ -16,6 +16,8 @@ pub struct Vocabulary {
     pub name: &'static str,
     /// What its makers call the API.
     pub api: &'static str,
+    /// Whose it is. The APIs of one maker take the same models.
+    pub maker: &'static str,
     /// The member of a request that holds the conversation, and that of a message which holds its parts.
     pub list: &'static str,
     pub content: &'static str,

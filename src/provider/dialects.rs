@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::dialect::Dialect;
 use super::{anthropic, gemini, openai, responses};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Args, clip};
 
 pub static DIALECTS: [&dyn Dialect; 4] =
@@ -17,6 +17,15 @@ pub fn names() -> Vec<&'static str> {
 /// A call's `provider` argument.
 pub fn argument(args: &Args<'_>) -> Result<&'static dyn Dialect> {
     named(&args.required::<Cow<str>>("provider")?)
+}
+
+/// The same where it may be left out, to mean the provider `own` of a log's agent.
+pub fn argument_or(args: &Args<'_>, own: Option<&str>) -> Result<&'static dyn Dialect> {
+    let unknown = || {
+        let why = format!("the log does not say which API its agent speaks; give `provider`, one of {}", choices());
+        ErrorKind::InvalidArgument.because(why).with_reason(Reason::NoProvider)
+    };
+    named(args.optional::<Cow<str>>("provider")?.as_deref().or(own).ok_or_else(unknown)?)
 }
 
 pub fn named(name: &str) -> Result<&'static dyn Dialect> {

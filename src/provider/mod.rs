@@ -30,7 +30,7 @@ mod side;
 mod stream;
 mod tree;
 
-pub use dialects::{argument, names};
+pub use dialects::{argument, argument_or, names};
 pub use profile::{Profile, profile_names};
 pub use repair::{check, repair};
 pub use side::{SideOptions, log_side_request, side_request};

@@ -16,6 +16,6 @@ pub use child::child_log;
 pub use fork::Fork;
 pub use in_flight::InFlight;
 pub use snapshot::{describe_unsent, open_turn_snapshot};
-pub use turn::has_dangling_tool_call;
+pub use turn::{has_dangling_tool_call, is_mid_step};
 
 pub use crate::model::BOUNDARY_PREFIX;

@@ -89,3 +89,9 @@ pub fn has_dangling_tool_call(events: Events<'_, '_>, from: usize) -> bool {
     }
     !running.is_empty()
 }
+
+/// Whether the last reply's step is still open, so that those of its calls which have no result are running.
+pub fn is_mid_step(events: Events<'_, '_>) -> bool {
+    let last = events.last(&[Kind::TurnStart, Kind::TurnEnd, Kind::StepEnd, Kind::AssistantMessage]);
+    events.open_turn().is_some() && last.is_some_and(|event| event.kind == Kind::AssistantMessage)
+}

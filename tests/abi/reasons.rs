@@ -21,6 +21,11 @@ fn each_cause_has_its_word_and_the_header_lists_it() {
         (Context::default().import(b"sidelog state\n\xff\0\0\0"), UNSUPPORTED, "newer-version"),
         (ask(" "), INVALID_ARGUMENT, "blank-question"),
         (ask("Why?"), INVALID_ARGUMENT, "no-model"),
+        (
+            cx.open("log_open", "").call("log_side_request", json!({"question": "Why?"})),
+            INVALID_ARGUMENT,
+            "no-provider",
+        ),
         (pure("check_request", json!({"provider": "openai", "request": anthropic})), BAD_INPUT, "wrong-provider"),
     ];
     for (reply, status, reason) in cases {

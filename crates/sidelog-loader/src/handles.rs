@@ -164,7 +164,7 @@ handles! {
         fork = log_fork(input) -> Reply;
         /// `{at?, id?, question?}` → the lines of a side thread's log
         child = log_child(input) -> Reply;
-        /// `{provider, question, at?, live?, boundaryPrompt?, base?}` → a [`SideRequest`](crate::SideRequest)
+        /// `{provider?, question, at?, live?, boundaryPrompt?, base?}` → a [`SideRequest`](crate::SideRequest)
         side_request = log_side_request(input) -> Reply;
         /// `{as, from?, live?}` → a [`View`](crate::View)
         view = log_view(input) -> Reply;

@@ -5,6 +5,7 @@
 //! their order, and it may hold half a surrogate pair.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -89,6 +90,18 @@ pub struct SideRequest {
     pub request: Box<RawValue>,
     /// What had to change to make it valid.
     pub repairs: Vec<Problem>,
+    /// From a log: the API that it is for.
+    #[serde(default)]
+    pub provider: Option<String>,
+    /// From a log: the model that it is for, which Gemini takes in the URL.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// From a log: the HTTP headers to send with it.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    /// From a log: a sentence for each thing that the log could not give.
+    #[serde(default)]
+    pub missing: Vec<String>,
 }
 
 /// A rule that a request breaks, or broke until it was repaired.

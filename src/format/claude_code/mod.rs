@@ -8,6 +8,8 @@ mod find;
 mod graph;
 mod reader;
 mod record;
+mod request;
 mod script;
+mod transcript;
 
 pub use reader::ClaudeCode;

@@ -4,12 +4,13 @@ use super::entry::Entry;
 use super::find;
 use super::graph::{Content, Graph, Links};
 use super::record::Record;
+use super::request;
 use super::script::{Change, NAME, Script};
 
 use crate::format::records::{each_record, epoch_ms, warn};
 use crate::format::writer::{MAX_NAME_CHARS, set_header};
 use crate::json::{Json, first};
-use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
+use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
 const NODE_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "progress"];
 /// The types of line that are known to be no part of the conversation.
@@ -53,6 +54,10 @@ impl Format for ClaudeCode {
         let is_one_of = |types: &[&str]| types.iter().any(|name| kind.is(name));
         (is_one_of(&NODE_TYPES) && uuid.is_string() && (line.has("parentUuid") || session.exists()))
             || (is_one_of(&METADATA_TYPES) && session.or(leaf).or(snapshot).exists())
+    }
+
+    fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
+        request::last_request(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {

@@ -4,8 +4,10 @@
 //! turns, token counts and rollbacks. Early releases do not mark turns, so there a prompt starts one.
 
 mod find;
+mod history;
 mod item;
 mod reader;
+mod request;
 mod rollout;
 
 pub use reader::{Codex, CodexReader};

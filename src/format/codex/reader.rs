@@ -3,12 +3,13 @@
 use std::mem;
 
 use super::find;
+use super::request;
 use super::rollout::{NAME, Rollout};
 
 use crate::format::records::{each_record, epoch_ms, warn};
 use crate::format::writer::{Writer, WriterState, set_header};
 use crate::json::{Json, JsonBuf, clip, object};
-use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
+use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
 #[derive(Default)]
 pub struct CodexReader {
@@ -30,6 +31,10 @@ impl Format for Codex {
         (payload.is_object() && types.iter().any(|name| kind.is(name)))
             || record_type.is("state")
             || is_bare_header(line)
+    }
+
+    fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
+        request::last_request(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {

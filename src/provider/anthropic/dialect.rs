@@ -21,6 +21,7 @@ pub struct Messages;
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "anthropic",
     api: "Messages",
+    maker: "Anthropic",
     list: "messages",
     content: "content",
     roles: &[("user", Role::User), ("assistant", Role::Assistant), ("system", Role::System)],

@@ -21,6 +21,7 @@ pub struct GenerateContent;
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "gemini",
     api: "generateContent",
+    maker: "Google",
     list: "contents",
     content: "parts",
     roles: &[("user", Role::User), ("model", Role::Assistant)],

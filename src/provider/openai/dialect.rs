@@ -19,6 +19,7 @@ pub struct ChatCompletions;
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "openai",
     api: "Chat Completions",
+    maker: "OpenAI",
     list: "messages",
     content: "content",
     roles: &[

@@ -21,6 +21,7 @@ pub struct Responses;
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "openai-responses",
     api: "Responses",
+    maker: "OpenAI",
     list: "input",
     content: "content",
     roles: &[

@@ -4,47 +4,47 @@
 use super::ask::{Parent, ask};
 use super::options::SideOptions;
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::{Encode, Json, Output};
+use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
 use crate::live::LiveChunk;
-use crate::log::{Events, Kind};
-use crate::model::{Conversation, Voice};
+use crate::log::{Events, Kind, LastRequest, SentRequest};
+use crate::model::{Body, Conversation, TypedEvent, Voice};
 use crate::provider::answer::{Unsent, settled};
 use crate::provider::dialect::Dialect;
+use crate::provider::dialects::named;
 use crate::provider::outgoing::Outgoing;
 use crate::provider::profile::Profile;
 use crate::provider::recognise::read_request;
 use crate::provider::report::Rule;
 use crate::provider::request::{Message, Origin, Request, Role, last_step};
 use crate::provider::tree::{Node, open_part, open_request};
-use crate::side::InFlight;
+use crate::side::{InFlight, is_mid_step};
 
-/// The request that an agent last sent, as its log records it.
-pub struct Recorded<'a> {
-    pub dialect: &'static dyn Dialect,
-    pub body: Json<'a>,
-    /// The messages that the log has after it, in the same dialect.
-    pub later: Vec<Json<'a>>,
-    pub input_tokens: Option<u64>,
+const NO_SYSTEM_PROMPT: &str = "The log does not have the agent's system prompt.";
+const NO_TOOLS: &str = "The log does not have the definitions of the agent's tools.";
+const SEALED_SUMMARY: &str =
+    "The summary of the earlier conversation is encrypted for the agent's own API, and left out.";
+
+/// A request that the side question is still to be added to.
+struct Start<'a> {
+    request: Request<'a>,
+    model: Json<'a>,
+    /// What the server counted for the answered part of it.
+    input_tokens: Option<u64>,
+    headers: Vec<(&'static str, String)>,
+    missing: Vec<String>,
 }
 
-/// The result also has the members `more`.
+/// `last` is what the log tells of its agent's own request, as of `events`.
 pub fn log_side_request<'a>(
     dialect: &'static dyn Dialect,
     events: Events<'a, '_>,
-    recorded: Option<Recorded<'a>>,
+    last: &'a LastRequest,
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
-    more: &[(&str, &dyn Encode)],
 ) -> Result<Output<'static>> {
-    let (mut request, input_tokens) = match recorded {
-        Some(recorded) if recorded.dialect.name() == dialect.name() => resend(recorded, options)?,
-        Some(recorded) => (encode(dialect, decode(recorded), options)?, None),
-        None => (encode(dialect, Conversation::read(events)?, options)?, None),
-    };
-    let last = events.last(&[Kind::TurnStart, Kind::TurnEnd, Kind::StepEnd, Kind::AssistantMessage]);
-    let is_mid_step = events.open_turn().is_some() && last.is_some_and(|event| event.kind == Kind::AssistantMessage);
+    let Start { mut request, model, input_tokens, headers, missing } = start(dialect, events, last, options)?;
     let last_reply = request.messages.iter().rposition(|message| message.role == Role::Assistant);
-    let open_step = last_reply.filter(|_| is_mid_step).map(|last| last_step(&request.messages[..=last]));
+    let open_step = last_reply.filter(|_| is_mid_step(events)).map(|last| last_step(&request.messages[..=last]));
     let has_shown_results = request.all().any(|it| it.is_answered() && !dialect.results(&it.node).is_empty());
 
     let (in_flight, index, mut unsent) = (InFlight::read(events, live), request.next_index(), Unsent::default());
@@ -58,46 +58,110 @@ pub fn log_side_request<'a>(
         request.report.note(Rule::S5, Some(index), "`live` lacks the start of the reply", "said so in its text");
     }
     let side = ask(dialect, Parent { request, open_step, unsent, input_tokens, has_shown_results }, options)?;
+    let more: [(&str, &dyn Encode); 5] = [
+        ("skipped", &0),
+        ("provider", &dialect.name()),
+        ("model", &OrNull(model)),
+        ("headers", &Obj(headers)),
+        ("missing", &missing),
+    ];
     // The result cannot borrow from the log, whose lock is released before it is copied out.
-    Ok(side.write(&[&[("skipped", &0 as &dyn Encode)], more].concat()).parts().collect::<Vec<_>>().concat().into())
+    Ok(side.write(&more).parts().collect::<Vec<_>>().concat().into())
 }
 
-/// The recorded request itself, and how many tokens it had.
-fn resend<'a>(recorded: Recorded<'a>, options: &SideOptions<'a>) -> Result<(Request<'a>, Option<u64>)> {
-    let (dialect, mut body) = (recorded.dialect, open_request(recorded.body));
+fn start<'a>(
+    dialect: &'static dyn Dialect,
+    events: Events<'a, '_>,
+    last: &'a LastRequest,
+    options: &SideOptions<'a>,
+) -> Result<Start<'a>> {
+    let own = last.provider.map(named).transpose()?;
+    let is_own = last.provider == Some(dialect.name());
+    let mut missing = Vec::new();
+    let mut conversation = match own.zip(last.sent.as_ref()) {
+        // Another model may refuse this one's settings and has no cache to keep, so its request is made anew if it can be.
+        Some((_, sent)) if is_own && (sent.has_sealed_summary || !changes_model(sent, options)) => {
+            return Ok(Start { missing: last.missing.clone(), ..resend(dialect, sent, events, options)? });
+        }
+        Some((own, sent)) => {
+            missing.extend(sent.has_sealed_summary.then(|| SEALED_SUMMARY.into()));
+            decode(own, sent)
+        }
+        None => {
+            missing.extend(last.missing.iter().filter(|_| is_own).cloned());
+            Conversation::read(events)?
+        }
+    };
+    if own.is_some_and(|own| own.vocabulary().maker != dialect.vocabulary().maker) {
+        conversation.model = None;
+    }
+    encode(dialect, conversation, missing, options)
+}
+
+fn changes_model(sent: &SentRequest, options: &SideOptions<'_>) -> bool {
+    options.changes_model(&open_request(sent.body.json()))
+}
+
+/// The agent's request itself, and what the log has after it.
+fn resend<'a>(
+    dialect: &'static dyn Dialect,
+    sent: &'a SentRequest,
+    events: Events<'_, '_>,
+    options: &SideOptions<'a>,
+) -> Result<Start<'a>> {
+    let mut body = open_request(sent.body.json());
     let is_answered = !options.changes_model(&body);
     options.apply_base(dialect, &mut body);
     let mut request = read_request(dialect, body, options.profile, is_answered)?;
     if is_answered {
         request.messages.iter_mut().for_each(|message| message.origin = Origin::Answered);
     }
-    for node in recorded.later.into_iter().map(open_part) {
+    for node in sent.later.iter().map(|message| open_part(message.json())) {
         request.messages.push(Message::added(request.messages.len(), dialect.role(&node), node));
     }
-    Ok((request, recorded.input_tokens.filter(|_| is_answered)))
+    Ok(Start {
+        request,
+        model: options.base.get("model").or(sent.body.json().get("model")),
+        input_tokens: last_input_tokens(events).filter(|_| is_answered && !sent.later.is_empty()),
+        headers: sent.headers.clone(),
+        missing: Vec::new(),
+    })
 }
 
-/// The recorded conversation, for a provider to which its model's name would mean nothing.
-fn decode(Recorded { dialect, body, later, .. }: Recorded<'_>) -> Conversation<'_> {
-    let mut conversation = Conversation { model: None, ..dialect.decode_body(body) };
-    let list = body.get(dialect.vocabulary().list);
+/// What the server counted for the request that the last reply answers.
+fn last_input_tokens(events: Events<'_, '_>) -> Option<u64> {
+    let reply = events.last(&[Kind::AssistantMessage])?;
+    let Body::Reply { usage, .. } = TypedEvent::read(reply.kind, reply.json()).body else { return None };
+    usage?.tokens().0.try_into().ok().filter(|&tokens| tokens > 0)
+}
+
+fn decode<'a>(dialect: &dyn Dialect, sent: &'a SentRequest) -> Conversation<'a> {
+    let mut conversation = dialect.decode_body(sent.body.json());
+    let list = sent.body.json().get(dialect.vocabulary().list);
     let messages = if list.is_array() { list.items() } else { vec![list] };
-    conversation.messages.extend(messages.into_iter().chain(later).flat_map(|message| dialect.decode_message(message)));
+    let messages = messages.into_iter().chain(sent.later.iter().map(JsonBuf::json));
+    conversation.messages.extend(messages.flat_map(|message| dialect.decode_message(message)));
     conversation
 }
 
 fn encode<'a>(
     dialect: &'static dyn Dialect,
     conversation: Conversation<'a>,
+    mut missing: Vec<String>,
     options: &SideOptions<'a>,
-) -> Result<Request<'a>> {
+) -> Result<Start<'a>> {
     let model = options.base.get("model").or(conversation.model.unwrap_or_default());
     if Node::from(model).is_blank() && dialect.vocabulary().has_model {
         let why = r#"the log names no model of this provider; supply one in `base`, as {"model": NAME}"#;
         return Err(ErrorKind::InvalidArgument.because(why).with_reason(Reason::NoModel));
     }
     let profile = options.profile.unwrap_or_else(|| Profile::of_model(&model.str().unwrap_or_default()));
-    let mut body = dialect.encode(Outgoing::of(conversation, model, options.base, profile));
+    let outgoing = Outgoing::of(conversation, model, options.base, profile);
+    missing.extend(outgoing.system.is_empty().then(|| NO_SYSTEM_PROMPT.into()));
+    missing.extend(outgoing.tools.is_empty().then(|| NO_TOOLS.into()));
+
+    let mut body = dialect.encode(outgoing);
     options.apply_base(dialect, &mut body);
-    read_request(dialect, body, Some(profile), false).map_err(|error| error.within("`base`"))
+    let request = read_request(dialect, body, Some(profile), false).map_err(|error| error.within("`base`"))?;
+    Ok(Start { request, model, input_tokens: None, headers: Vec::new(), missing })
 }

@@ -1,0 +1,55 @@
+//! A log's own lines, for the jobs that need more than its events keep: rebuilding a request, and copying a session.
+
+use super::records::each_record;
+use crate::json::Row;
+use crate::log::{Draft, Events, Kind, LastRequest, Line, OpenLog, Source, Store, Warnings};
+
+/// The agent's last request, as if `log` had only `events`, which are its first.
+pub fn last_request(log: &OpenLog, events: Events<'_, '_>) -> LastRequest {
+    log.format().last_request(lines_behind(log, events).unwrap_or_default())
+}
+
+/// The lines that made `events`, which are the first of `log`'s. `None` if the log keeps no lines, or if `events` end
+/// between two messages that one line holds.
+pub fn lines_behind<'a>(log: &'a OpenLog, events: Events<'_, '_>) -> Option<Vec<Line<'a>>> {
+    let source = log.source()?;
+    let count = if events.len() == log.events().len() {
+        usize::MAX
+    } else {
+        lines_that_hold(log, source, events.select(0, is_message).count())?
+    };
+    Some(source.lines().take(count).collect())
+}
+
+/// The whole records on `lines`, with their members `keys`. The reader has already reported any damage.
+pub fn records<'a, const N: usize>(lines: Vec<Line<'a>>, opener: &str, keys: &[&str; N]) -> Vec<Row<'a, N>> {
+    let (mut records, mut reported) = (Vec::with_capacity(lines.len()), Warnings::default());
+    for line in lines {
+        each_record(line, opener, keys, &mut reported, |record, _| records.push(record));
+    }
+    records
+}
+
+/// Reads the log again, a line at a time, to find the last moment at which it had `wanted` messages. An earlier moment
+/// could be on a branch that a rewind has since dropped.
+fn lines_that_hold(log: &OpenLog, source: &Source, wanted: usize) -> Option<usize> {
+    let (mut reader, mut store, mut reported) = (log.format().reader(), Store::default(), Warnings::default());
+    let mut message_seqs: Vec<usize> = Vec::new();
+    let mut found = None;
+    for (index, line) in source.lines().enumerate() {
+        let mut draft = Draft::new(&mut store, usize::MAX);
+        reader.read(line, &mut draft, &mut reported);
+        reader.flush(&mut draft);
+        let kept = draft.kept();
+        message_seqs.truncate(message_seqs.partition_point(|&seq| seq < kept));
+        message_seqs.extend(store.events().select(kept, is_message).map(|event| event.seq));
+        if message_seqs.len() <= wanted {
+            found = (message_seqs.len() == wanted).then_some(index + 1);
+        }
+    }
+    found
+}
+
+fn is_message(kind: Kind) -> bool {
+    matches!(kind, Kind::UserMessage | Kind::AssistantMessage | Kind::ToolResult)
+}

@@ -1,0 +1,38 @@
+//! What a log tells of the last request that its agent sent.
+
+use crate::json::JsonBuf;
+
+#[derive(Default)]
+pub struct LastRequest {
+    /// The API that the agent speaks, by its name as a `provider`.
+    pub provider: Option<&'static str>,
+    /// `None` if the log cannot give it, so that a request has to be made from the events.
+    pub sent: Option<SentRequest>,
+    /// Sentences on how a request to that API will differ from the agent's own.
+    pub missing: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct SentRequest {
+    /// With its cache marks, and without `stream`, which is the asker's choice.
+    pub body: JsonBuf,
+    /// The messages or items that the log has after it: the response, its results, and whatever followed them.
+    pub later: Vec<JsonBuf>,
+    /// The HTTP headers without which the body would be refused.
+    pub headers: Vec<(&'static str, String)>,
+    /// Whether compaction has left a summary in it that only this API can read.
+    pub has_sealed_summary: bool,
+}
+
+impl LastRequest {
+    pub fn rebuilt(provider: &'static str, sent: SentRequest, missing: Vec<String>) -> Self {
+        Self { provider: Some(provider), sent: Some(sent), missing }
+    }
+
+    /// `cause` is a clause, such as "the log has no record of it".
+    pub fn lost(provider: Option<&'static str>, cause: &str) -> Self {
+        let sentence =
+            format!("The agent's own request cannot be rebuilt, so its prompt cache will not hold: {cause}.");
+        Self { provider, sent: None, missing: vec![sentence] }
+    }
+}
