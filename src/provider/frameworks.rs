@@ -13,11 +13,17 @@ pub fn refuse_message(message: &Node<'_>) -> Option<Error> {
         let kind = part.get("type").str();
         matches!(&*kind, "text" | "reasoning" | "file" | "step-start" | "dynamic-tool") || kind.starts_with("tool-")
     };
+    // Beside text in `content`, or under a role that the AI SDK lacks, `parts` is just an unknown member.
+    let has_ui_parts = || {
+        message.get("parts").items().iter().any(is_ui_part)
+            && !message.get("content").has_text()
+            && ["user", "assistant", "system"].iter().any(|role| message.get("role").is(role))
+    };
     let is_model_message = |block: &Node| block.get("toolCallId").exists() && block.get("toolName").exists();
     if !message.get("role").exists() {
         let [kind, lc, kwargs] = ["type", "lc", "additional_kwargs"].map(|key| message.get(key).json());
         is_langchain(kind, lc.or(kwargs)).then(|| refusal("a message", LANGCHAIN))
-    } else if message.get("parts").items().iter().any(is_ui_part) || message.get("toolInvocations").exists() {
+    } else if has_ui_parts() || message.get("toolInvocations").exists() {
         Some(refusal("a UIMessage", AI_SDK))
     } else {
         message.get("content").items().iter().any(is_model_message).then(|| refusal("a ModelMessage", AI_SDK))

@@ -16,11 +16,15 @@ pub struct Profile {
 
 static PROFILES: [Profile; 7] = [
     Profile { name: "standard", models: &[], adds: &[] },
-    Profile { name: "template", models: &[".gguf", "gemma-2", "gemma2", "gemma-3", "gemma3"], adds: &[P1, P2, P3, P7] },
+    Profile {
+        name: "template",
+        models: &[".gguf", "gemma-2", "gemma2", "gemma-3", "gemma3"],
+        adds: &[P1, P2, P3, P7, A19, A21],
+    },
     Profile {
         name: "mistral",
         models: &["mistral", "mixtral", "ministral", "codestral", "devstral", "magistral", "pixtral"],
-        adds: &[P1, P2, P3, P4],
+        adds: &[P1, P2, P3, P4, A19, A21],
     },
     Profile { name: "deepseek", models: &["deepseek"], adds: &[P5] },
     Profile { name: "kimi", models: &["kimi"], adds: &[P5] },

@@ -12,7 +12,7 @@ use crate::model::Tool;
 
 /// Puts the speakers in the order that the profile needs.
 pub fn apply(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
-    if request.profile.has(Rule::A21) || request.profile.has(Rule::P1) {
+    if request.profile.has(Rule::A21) {
         start_with_user(dialect, request);
     }
     if request.profile.has(Rule::P1) {

@@ -4,19 +4,24 @@ use super::answer::{Answer, Decoder, Heard, Progress};
 use super::dialect::Dialect;
 use super::recognise;
 use super::request::Message;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::json::{FromJson, Json, JsonBuf, OrNull, Output, is_blank, object};
 use crate::model::PartialReply;
 
 /// A stream as an argument: its payloads, or a whole response.
 #[derive(Default)]
-pub struct Payloads<'a>(Vec<Json<'a>>);
+pub struct Payloads<'a> {
+    list: Vec<Json<'a>>,
+    /// It was one object, so it has to be a whole response.
+    is_bare: bool,
+}
 
 impl<'a> FromJson<'a> for Payloads<'a> {
     const EXPECTED: &'static str = "an array of payloads, or a whole response";
 
     fn from_json(json: Json<'a>) -> Option<Self> {
-        if json.is_object() { Some(Self(vec![json])) } else { Vec::from_json(json).map(Self) }
+        let is_bare = json.is_object();
+        Some(Self { list: if is_bare { vec![json] } else { Vec::from_json(json)? }, is_bare })
     }
 }
 
@@ -53,8 +58,13 @@ impl Stream {
 
     pub fn of(dialect: &'static dyn Dialect, payloads: &Payloads<'_>) -> Result<Self> {
         let mut stream = Self::new(dialect);
-        for (nth, payload) in payloads.0.iter().enumerate() {
+        for (nth, payload) in payloads.list.iter().enumerate() {
             stream.push(*payload).map_err(|error| error.within(format_args!("stream payload {nth}")))?;
+        }
+        // In JavaScript, an iterator or an SDK's stream that is passed unread becomes such an object.
+        if payloads.is_bare && !stream.has_begun && !stream.progress.has_failed {
+            let why = format_args!("a stream must be {}; this object is neither", Payloads::EXPECTED);
+            return Err(ErrorKind::InvalidArgument.because(why));
         }
         Ok(stream)
     }

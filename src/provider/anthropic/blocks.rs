@@ -28,14 +28,14 @@ pub fn repair(message: &mut Message<'_>, profile: &Profile, report: &mut Report)
     let had_content = message.has_content();
     thinking::keep_signed(message, report);
     message.apply_common_rules(&FOREIGN_FIELDS, report);
-    if message.role == Role::System && (profile.has(Rule::A19) || profile.has(Rule::P2)) {
+    if message.role == Role::System && profile.has(Rule::A19) {
         report.add(Rule::A19, index, "the role `system` is inside `messages`", "made it user text");
         message.node.set("role", "user");
         message.node.remove("output_config");
         message.role = Role::User;
     }
-    let from_user = message.role == Role::User;
-    if message.drop_blocks(|block| block.has_type("tool_use") && (from_user || !block.get("name").has_text())) {
+    let (from_user, may_call) = (message.role == Role::User, message.role == Role::Assistant);
+    if message.drop_blocks(|block| block.has_type("tool_use") && !(may_call && block.get("name").has_text())) {
         report.add(Rule::C4, index, "a call has no name, or is not the assistant's", "left it out");
     }
     drop_blank_text(message, report);
@@ -47,7 +47,7 @@ pub fn repair(message: &mut Message<'_>, profile: &Profile, report: &mut Report)
         }
     }
     if !from_user && message.blocks().iter().any(|block| block.has_type("tool_result")) {
-        report.add(Rule::A3, index, "a result is in an assistant message", "made it text");
+        report.add(Rule::A3, index, "a result is not in a user message", "made it text");
         results_to_text(message, |_| true);
     }
     if !had_content && message.is_empty() {

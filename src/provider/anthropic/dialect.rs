@@ -112,13 +112,15 @@ impl Dialect for Messages {
         request.messages.retain_mut(|it| it.is_answered() || blocks::repair(it, profile, &mut request.report));
         thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
         pairing::pair(request, is_continuation);
-        turns::end_prefill(&mut request.messages, profile.has(Rule::A17), &mut request.report);
+        if profile.has(Rule::A17) {
+            turns::follow_prefill(&mut request.messages, &mut request.report);
+        }
         if !is_continuation {
             references::repair(request);
-            if server_tools::drop_lone_blocks(request) {
-                thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
-            }
+            server_tools::drop_lone_blocks(request);
         }
+        // A placeholder or a removed block may have left thinking at the end of a response.
+        thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
         if profile.has(Rule::A7) {
             let runs = assistant_runs(&mut request.messages).filter(|run| !run.iter().any(Message::is_answered));
             runs.for_each(|run| turns::put_calls_last(run, &mut request.report));
@@ -133,6 +135,8 @@ impl Dialect for Messages {
             assistant_runs(&mut request.messages).for_each(|run| thinking::drop_stale(run, &mut request.report));
             request.messages.retain(|message| message.has_content() || !message.is_empty() || message.node.is_intact());
         }
+        // Any block that was removed above may have left text at the end.
+        turns::trim_prefill(&mut request.messages, &mut request.report);
         thinking::settle_settings(request);
         references::limit_cache_marks(request);
     }

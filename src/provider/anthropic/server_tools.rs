@@ -12,9 +12,9 @@ use crate::provider::tree::Node;
 /// A message's position among all of a request's, and a block's in that message.
 type Place = (usize, usize);
 
-/// Removes the calls that never got a result, and the results that have no call. Says whether there were any. While a
-/// turn goes on, a result may yet come in the next response.
-pub fn drop_lone_blocks(request: &mut Request<'_>) -> bool {
+/// Removes the calls that never got a result, and the results that have no call. While a turn goes on, a result may
+/// yet come in the next response.
+pub fn drop_lone_blocks(request: &mut Request<'_>) {
     let (lone, first) = (lone_blocks(request), request.answered.len());
     let mut removed = BTreeSet::new();
     for (position, message) in (first..).zip(&mut request.messages) {
@@ -29,7 +29,7 @@ pub fn drop_lone_blocks(request: &mut Request<'_>) -> bool {
         removed.extend(dropped.iter().map(|block| block.get("id").str()));
     }
     if removed.is_empty() {
-        return false;
+        return;
     }
     // A call that the removed code made stays, as one that the model made itself.
     for call in request.messages.iter_mut().flat_map(|message| message.node.items_mut("content")) {
@@ -38,7 +38,6 @@ pub fn drop_lone_blocks(request: &mut Request<'_>) -> bool {
         }
     }
     request.messages.retain(|message| message.is_answered() || !message.is_empty());
-    true
 }
 
 /// Whether code that the server runs has made a call, and has not ended since.

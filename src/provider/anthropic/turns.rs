@@ -7,9 +7,16 @@ use crate::provider::request::{CONTINUE, Message, Role};
 use crate::provider::tree::message;
 
 /// A response that ends with a server tool is no prefill: sending it back is how a paused turn goes on.
-pub fn end_prefill(messages: &mut Vec<Message<'_>>, needs_user: bool, report: &mut Report) {
-    let is_prefill = !matches!(Block::all(messages).next_back(), Some(Block::ServerCall));
-    let Some(last) = messages.last_mut().filter(|last| last.role == Role::Assistant && is_prefill) else { return };
+pub fn follow_prefill(messages: &mut Vec<Message<'_>>, report: &mut Report) {
+    let is_paused = Block::all(messages).next_back() == Some(Block::ServerCall);
+    if let Some(index) = messages.last().filter(|it| it.role == Role::Assistant && !is_paused).map(|it| it.index) {
+        report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
+        messages.push(Message::added(index, Role::User, message("user", CONTINUE)));
+    }
+}
+
+pub fn trim_prefill(messages: &mut [Message<'_>], report: &mut Report) {
+    let Some(last) = messages.last_mut().filter(|last| last.role == Role::Assistant) else { return };
     let index = last.index;
     let (holder, key) = match last.node.items_mut("content").last_mut() {
         Some(block) => (block, "text"),
@@ -19,10 +26,6 @@ pub fn end_prefill(messages: &mut Vec<Message<'_>>, needs_user: bool, report: &m
     if text.ends_with(is_whitespace) {
         report.add(Rule::A18, index, "the prefill ends in white space", "trimmed it");
         holder.set(key, text.trim_end_matches(is_whitespace));
-    }
-    if needs_user {
-        report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
-        messages.push(Message::added(index, Role::User, message("user", CONTINUE)));
     }
 }
 

@@ -7,7 +7,7 @@ use crate::json::Json;
 use crate::provider::calls::{NO_OUTPUT, input_object, is_plain, plain};
 use crate::provider::profile::Profile;
 use crate::provider::report::{Report, Rule, quoted};
-use crate::provider::request::{Message, Request, Role};
+use crate::provider::request::{Message, Origin, Request, Role};
 use crate::provider::tree::Node;
 
 const MAX_NAME: usize = 64;
@@ -43,6 +43,12 @@ impl Rules<'_, '_> {
         }
         if message.role == Role::Assistant {
             self.repair_calls(message);
+        }
+        // Most servers neither show `refusal` to the model nor take a message without content.
+        if message.origin == Origin::Reply && !message.has_content() && message.node.get("refusal").has_text() {
+            let refusal = message.node.take("refusal");
+            message.node.remove("refusal");
+            message.node.set("content", refusal);
         }
         let is_result = message.role == Role::Tool;
         if message.has_content() || (message.node.get("content").json().is_string() && !refuses_empty) {

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::json::{Json, Text};
+use crate::json::{Json, JsonBuf, Text};
 use crate::model::{PartialPart, PartialReply, Place, StreamEvent};
 use crate::provider::tree::Node;
+
+/// The detail of a call that keeps the arguments which a new start replaced.
+const REPLACED: &str = "replaced";
 
 /// Which call each fragment belongs to. Calls have the places from 0, in the order they began.
 #[derive(Default)]
@@ -79,23 +82,33 @@ pub fn add_fragment(place: Place, id: Json<'_>, body: Json<'_>, reply: &mut Part
     let more =
         if arguments.is_object() { arguments.raw().into() } else { arguments.or(input).text().unwrap_or_default() };
     let so_far = reply.part(place).map(|call| call.text.borrowed()).unwrap_or_default();
-    let is_restart = [&so_far, &more].iter().all(|text| text.as_bytes().starts_with(b"{")) && !input.exists();
-    // After `{"a":`, the fragment `{"a":` may be a value that opens the same way. It is a restart only if it says more.
-    let awaits_value = so_far.as_bytes().trim_ascii_end().ends_with(b":");
-    let grown = more.strip_prefix(&so_far).filter(|rest| is_restart && !(awaits_value && rest.is_empty()));
-    if let Some(arguments) = grown {
-        return reply.apply(&StreamEvent::Call { place, id, name, arguments });
-    }
-    if is_restart && is_closed(&so_far) {
-        // Whole arguments again, written in another way, or in place of an empty object that stood in for them.
+    let both_open_an_object = [&so_far, &more].iter().all(|text| text.as_bytes().starts_with(b"{")) && !input.exists();
+    // Whole arguments may also come again written in another way, or in place of an empty object that stood in for them.
+    if both_open_an_object && (more.as_bytes().starts_with(so_far.as_bytes()) || is_closed(&so_far)) {
+        let replaced = JsonBuf::of(&so_far);
         reply.apply(&StreamEvent::Rewrite { place });
+        reply.apply(&StreamEvent::Detail { place, key: REPLACED, value: replaced.json() });
     }
     reply.apply(&StreamEvent::Call { place, id, name, arguments: more });
 }
 
+/// After `{"a":`, the fragment `{"a":1}` looks like a new start, but may be a value that opens the same way. It was one
+/// if the plain sum of the fragments turns out to be JSON.
+fn arguments_of(call: &PartialPart) -> Text<'_> {
+    if call.detail(REPLACED).exists() && !is_closed(&call.text) {
+        let mut sum = Text::default();
+        call.details(REPLACED).filter_map(Json::text).for_each(|replaced| sum.push(&replaced));
+        sum.push(&call.text);
+        if is_closed(&sum) {
+            return sum;
+        }
+    }
+    call.text.borrowed()
+}
+
 /// In a stream that was cut, only arguments that close their brace show the end of a call.
 pub fn is_whole(call: &PartialPart, ended_freely: bool) -> bool {
-    call.name.json().exists() && (ended_freely || is_closed(&call.text))
+    call.name.json().exists() && (ended_freely || is_closed(&arguments_of(call)))
 }
 
 fn is_closed(arguments: &Text<'_>) -> bool {
@@ -111,7 +124,7 @@ pub fn tool_call(call: &PartialPart, nth: usize) -> Node<'_> {
 }
 
 pub fn function(call: &PartialPart) -> Node<'_> {
-    let arguments = match Node::of(call.text.lossy()) {
+    let arguments = match Node::of(arguments_of(call).lossy()) {
         input if call.detail("custom").exists() => ("input", input),
         arguments => ("arguments", if arguments.is_blank() { "{}".into() } else { arguments }),
     };

@@ -153,6 +153,7 @@ impl Dialect for Responses {
 
     fn require_words(&self, request: &mut Request<'_>) {
         request.forbid_calls("tool_choice", r#""none""#);
-        request.remove_inherited_constraints(&[&["text", "format"]]);
+        // The second is the Python SDK's argument for the first.
+        request.remove_inherited_constraints(&[&["text", "format"], &["text_format"]]);
     }
 }

@@ -1,6 +1,6 @@
 //! A conversation as a Responses request. No item gets an id, so none has to be found on the server.
 
-use super::item::text_part;
+use super::item::{say, text_part};
 use crate::json::object;
 use crate::model::{Call, Part, Role, Tool, Utterance};
 use crate::provider::calls::{NO_OUTPUT, input_object, plain};
@@ -42,7 +42,9 @@ fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
 }
 
 fn said<'a>(part: &Part<'a>) -> Option<Node<'a>> {
-    let Part::Call(Call { id, name, arguments }) = *part else { return Some(message("assistant", text_of(part)?)) };
+    let Part::Call(Call { id, name, arguments }) = *part else {
+        return Some(say(request::Role::Assistant, text_of(part)?));
+    };
     Some(Node::object([
         ("type", "function_call".into()),
         ("call_id", id.into()),

@@ -1,7 +1,5 @@
 //! The kinds of item that the rules tell apart, and the items that they add.
 
-use std::borrow::Cow;
-
 use crate::json::{Json, object};
 use crate::provider::request::Role;
 use crate::provider::tree::{Node, message};
@@ -53,8 +51,12 @@ pub fn name_and_arguments<'n>(call: &'n Node<'_>) -> [Json<'n>; 2] {
     [first_of(&["name", "type"]), first_of(&["arguments", "input", "action", "actions", "operation"])]
 }
 
+/// OpenAI needs no `type` on a message, but llama.cpp needs it on the assistant's.
 pub fn say<'a>(role: Role, text: Node<'a>) -> Node<'a> {
-    message(if role == Role::Assistant { "assistant" } else { "user" }, text)
+    match role {
+        Role::Assistant => Node::object([("type", "message".into()), ("role", "assistant".into()), ("content", text)]),
+        _ => message("user", text),
+    }
 }
 
 pub fn text_part<'a>(role: Role, text: Node<'a>) -> Node<'a> {
@@ -63,7 +65,7 @@ pub fn text_part<'a>(role: Role, text: Node<'a>) -> Node<'a> {
 }
 
 /// An answer of the type `kind` to the call `id`, which says `text`. `None` for a type that has no room for text.
-pub fn placeholder<'a>(kind: &'static str, id: &Cow<'_, str>, caller: Node<'a>, text: &str) -> Option<Node<'a>> {
+pub fn placeholder<'a>(kind: &'static str, id: &str, caller: Node<'a>, text: &str) -> Option<Node<'a>> {
     let (id, said) = (Node::of(id), Node::from(text));
     let members = match kind {
         "function_call_output" | "custom_tool_call_output" => vec![("call_id", id), ("output", said)],

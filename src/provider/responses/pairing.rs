@@ -25,7 +25,8 @@ pub fn pair(request: &mut Request<'_>, has_unseen_calls: bool) {
     for (position, mut message) in mem::take(messages).into_iter().enumerate() {
         let continues_step =
             message.role == Role::Assistant && messages.last().is_some_and(|it| it.role == Role::Assistant);
-        if message.role != Role::Tool && !(continues_step && message.node.get("type").exists()) {
+        let is_new_speech = message.node.get("role").exists() && !message.node.get("id").exists();
+        if message.role != Role::Tool && (is_new_speech || !continues_step) {
             messages.append(&mut due);
         }
         if let (Some(_), Some((kind, key))) = (open.next_if_eq(&position), as_call(&message.node)) {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::decode;
+use super::{decode, item};
 use crate::json::{Json, Text};
 use crate::model::{Call, Part, PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
 use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
-use crate::provider::tree::{Node, message, open_part};
+use crate::provider::request::Role;
+use crate::provider::tree::{Node, open_part};
 
 /// The detail that holds an item as it was when it was done. Its opening may have only part of its encrypted content.
 const DONE: &str = "done";
@@ -143,7 +144,7 @@ fn item_of(part: &PartialPart) -> Option<Node<'_>> {
     if !part.is_whole {
         let text =
             Some(settled(&part.text)).filter(|text| part.kind == PartKind::Said(Voice::Text) && !text.is_blank())?;
-        let mut said = message("assistant", text);
+        let mut said = item::say(Role::Assistant, text);
         if let Some(phase) = Some(part.span.json().get("phase")).filter(|phase| phase.is_string()) {
             said.set("phase", phase);
         }

@@ -7,7 +7,7 @@ use super::ask::{Parent, ask};
 use super::options::SideOptions;
 use crate::error::Result;
 use crate::json::{Json, JsonBuf, Output};
-use crate::model::{Ledger, Part};
+use crate::model::{Call, Ledger, Part};
 use crate::provider::answer::Answer;
 use crate::provider::dialect::Dialect;
 use crate::provider::recognise::read_request;
@@ -41,7 +41,7 @@ pub fn side_request<'a>(
     }
     // A model that replied to a result was shown it.
     let shown = if is_answered && !is_added { at } else { step_start };
-    let has_shown_results = messages[..shown].iter().any(|message| !dialect.results(&message.node).is_empty());
+    let has_shown_results = has_shown_calls_like(dialect, &messages[..shown], &answer);
     if !is_added {
         messages[at..].iter_mut().for_each(|message| message.index += answer.len());
         let reply = |(index, node): (usize, Node)| Message {
@@ -62,6 +62,19 @@ pub fn side_request<'a>(
     let input_tokens = stream.progress.input_tokens.filter(|_| is_answered);
     let parent = Parent { request, open_step: Some(step_start), unsent, input_tokens, has_shown_results };
     Ok(ask(dialect, parent, options)?.write(&[("skipped", &stream.skipped)]))
+}
+
+/// Whether the server took results in `shown`, for calls like those of `answer`. Some templates take only one call at a
+/// time, and some only ids of one length, which the host gives a call when it stores it.
+fn has_shown_calls_like(dialect: &dyn Dialect, shown: &[Message<'_>], answer: &[Node<'_>]) -> bool {
+    let new: Vec<_> = answer.iter().flat_map(|node| dialect.calls(node)).collect();
+    let is_alike = |message: &Message| {
+        let old = dialect.calls(&message.node);
+        let has_same_length = |call: &Call| old.first().is_some_and(|it| it.id.raw().len() == call.id.raw().len());
+        (old.len() > 1 || new.len() == 1) && new.iter().all(has_same_length)
+    };
+    shown.iter().any(|message| !dialect.results(&message.node).is_empty())
+        && (new.is_empty() || shown.iter().any(is_alike))
 }
 
 /// How many of the `results` that end the request come before `answer`. The rest have arrived for its own calls.
