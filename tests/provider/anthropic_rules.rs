@@ -81,13 +81,6 @@ fn input_becomes_an_object() {
 }
 
 #[test]
-fn text_moves_before_the_calls_but_not_across_thinking() {
-    let blocks = json!([thinking("1"), tool_use("x"), thinking("2"), tool_use("y"), text("late")]);
-    let expected = json!([thinking("1"), tool_use("x"), thinking("2"), text("late"), tool_use("y")]);
-    assert_eq!(repair_response(blocks, "A7@1"), expected);
-}
-
-#[test]
 fn blank_text_and_empty_messages_go() {
     let messages = json!([user([text("\u{200B}\n"), text("a")]), assistant(" "), assistant(json!([])), user("b")]);
     assert_eq!(repair(messages, "A8@0 A8@1 A9@2"), json!([user([text("a")]), user("b")]));
@@ -138,12 +131,11 @@ fn tool_loop_without_thinking_turns_thinking_off() {
 }
 
 #[test]
-fn thinking_neither_ends_a_response_nor_starts_late() {
+fn thinking_does_not_end_a_response() {
     assert_eq!(
         repair_response(json!([thinking("1"), text("t"), thinking("2")]), "A15@1"),
         json!([thinking("1"), text("t")])
     );
-    assert_eq!(repair_response(json!([text("t"), thinking("1"), text("u")]), "A15@1"), json!([text("t"), text("u")]));
     assert_eq!(repair(json!([user("a"), assistant([thinking("1")])]), "A15@1"), json!([user("a")]));
 }
 
@@ -159,14 +151,9 @@ fn server_call_needs_its_result_unless_the_turn_is_paused() {
 }
 
 #[test]
-fn prefill_is_trimmed_and_followed_by_a_user_message() {
-    let messages = repair(json!([user("a"), assistant("It is ")]), "A18@1 A17@1");
-    assert_eq!(messages, json!([user("a"), assistant("It is"), user("Continue.")]));
-}
-
-#[test]
-fn system_message_becomes_user_text() {
-    assert_eq!(repair(json!([{"role": "system", "content": "be brief"}]), "A19@0"), json!([user("be brief")]));
+fn prefill_is_trimmed() {
+    let messages = repair(json!([user("a"), assistant("It is ")]), "A18@1");
+    assert_eq!(messages, json!([user("a"), assistant("It is")]));
 }
 
 #[test]
@@ -175,10 +162,4 @@ fn only_the_first_four_cache_marks_stay() {
     let mut request = body(vec![user([marked.clone()]); 4]);
     request["system"] = json!([marked]);
     assert_eq!(repaired("anthropic", request, "A20@3")["messages"][3], user([text("a")]));
-}
-
-#[test]
-fn conversation_starts_with_a_user_message() {
-    let messages = repair(json!([assistant("hi"), user("a")]), "A21@0");
-    assert_eq!(messages.as_array().unwrap()[1..], [assistant("hi"), user("a")]);
 }

@@ -12,7 +12,7 @@ fn repair_text(provider: &str, request: &str) -> String {
 fn valid_request_comes_back_byte_for_byte() {
     let request = "{ \"z\": 1.0,\r\n \"messages\" : [ { \"\\u0072ole\":\"user\" , \"content\":[ {\"type\":\"text\",\
                    \"text\":\"\\u00e9\\ud83d\\ude00 ]}\"} ] , \"x\":{ } } ],\t\"tools\":[ ], \"seed\":12345678901234567890123 }";
-    for provider in PROVIDERS {
+    for provider in WITH_MESSAGES {
         assert_eq!(repair_text(provider, request), format!(r#"{{"request":{request},"repairs":[]}}"#));
     }
 }
@@ -24,8 +24,10 @@ fn repair_keeps_key_order_unknown_fields_and_spelling() {
             r#"{{"z":1e0,"messages":[{{"x":{{ "b":1 }},"content":[{blank}{{"text":"\u00e9", "type":"text"}}],"role":"user"}}],"a":2}}"#
         )
     };
-    for provider in PROVIDERS {
-        let result = repair_text(provider, &with(r#"{"type":"text","text":""},"#));
+    for provider in WITH_MESSAGES {
+        let broken = with(r#"{"type":"text","text":""},"#);
+        let input = format!(r#"{{"provider":"{provider}","profile":"portable","request":{broken}}}"#);
+        let result = pure("repair_request", input).text();
         assert!(result.starts_with(&format!(r#"{{"request":{},"#, with(""))), "{result}");
     }
 }
@@ -39,7 +41,7 @@ fn half_characters_are_replaced_wherever_they_are() {
         (r#"{"metadata":{"a":"a@a"},"messages":[{"role":"user","content":"a"}]}"#, "null"),
         (r#"{"k@k":1,"messages":[{"role":"user","content":"a"}]}"#, "null"),
     ] {
-        for provider in PROVIDERS {
+        for provider in WITH_MESSAGES {
             let result: Value = serde_json::from_str(&repair_text(provider, &request.replace('@', r"\ud83d"))).unwrap();
             assert_eq!(result["request"], request.replace('@', "\u{FFFD}").parse::<Value>().unwrap());
             assert_eq!(found(&result["repairs"]), format!("C1@{index}"));
@@ -48,32 +50,15 @@ fn half_characters_are_replaced_wherever_they_are() {
 }
 
 #[test]
-fn request_for_the_other_provider_is_named_as_such() {
-    for (provider, other, request) in [
-        ("openai", "anthropic", body([user("a"), assistant([tool_use("x")])])),
-        ("openai", "anthropic", json!({"system": "s", "messages": [user("a")]})),
-        ("anthropic", "openai", body([user("a"), calling(&["x"])])),
-        ("anthropic", "openai", json!({"tools": [{"type": "function", "function": {}}], "messages": [user("a")]})),
-    ] {
-        for call in ["check_request", "repair_request", "side_request"] {
-            let input = json!({"provider": provider, "request": request, "question": "q"});
-            let message = pure(call, input).failure(BAD_INPUT).message;
-            assert!(message.starts_with(&format!("this is an {other} request, not an {provider} one: it has ")));
-            assert!(message.ends_with(r#"may be "openai" (Chat Completions) or "anthropic" (Messages)"#));
-        }
-    }
-}
-
-#[test]
 fn malformed_request_is_refused_with_the_place() {
     for (request, expected) in [
-        (json!({"input": "a"}), "`messages` is missing; it must be an array. Accepted is a request body for"),
+        (json!({"prompt": "a"}), "`messages` is missing; it must be an array"),
         (body([user("a"), json!(7)]), "messages[1]: `message` must be an object, not 7"),
-        (body([json!({"role": "model"})]), "messages[0]: `role` must be one of user, assistant,"),
+        (body([json!({"content": "a"})]), "messages[0]: `role` is missing"),
         (body([user(7)]), "messages[0]: `content` must be a string or an array, not 7"),
         (body([user(["a"])]), r#"messages[0]: `content[0]` must be an object, not "a""#),
     ] {
-        for provider in PROVIDERS {
+        for provider in WITH_MESSAGES {
             let message =
                 pure("check_request", json!({"provider": provider, "request": request})).failure(BAD_INPUT).message;
             assert!(message.starts_with(expected), "{message}");
@@ -94,12 +79,12 @@ fn wrong_arguments_are_named() {
     let request = body([user("a")]);
     for (input, expected) in [
         (json!([]), "`input` must be an object"),
-        (json!({"provider": "gemini", "request": request, "question": "q"}), r#"`provider` must be "openai""#),
+        (json!({"provider": "cohere", "request": request, "question": "q"}), r#"`provider` must be one of "openai""#),
         (json!({"provider": "openai", "request": [], "question": "q"}), "`request` must be an object"),
         (json!({"provider": "openai", "request": request, "question": " "}), "`question` is blank"),
         (
             json!({"provider": "openai", "request": request, "question": "q", "partial": {}}),
-            "`partial` must be an array",
+            "a stream must be an array",
         ),
         (
             json!({"provider": "openai", "request": request, "question": "q", "boundaryPrompt": "x"}),
@@ -113,10 +98,10 @@ fn wrong_arguments_are_named() {
 
 #[test]
 fn request_with_nothing_to_send_cannot_be_repaired() {
-    for provider in PROVIDERS {
+    for provider in WITH_MESSAGES {
         assert_eq!(problems(provider, &body(json!([]))), "C2@null");
-        let failure =
-            pure("repair_request", json!({"provider": provider, "request": body([user("")])})).failure(BAD_INPUT);
+        let failure = pure("repair_request", json!({"provider": provider, "request": body([user(json!([]))])}))
+            .failure(BAD_INPUT);
         assert_eq!(failure.message, "rule C2: the request needs at least one message with content");
     }
 }

@@ -13,9 +13,7 @@ fn call(events: &[Event], provider: &str, more: Value) -> Reply {
     for (seq, (kind, data)) in events.iter().enumerate() {
         log.call("log_append", format!("{}\n", json!({"type": kind, "seq": seq, "time": 0, "data": data}))).bytes();
     }
-    let mut input = json!({"provider": provider, "question": "q", "boundaryPrompt": "Side conversation boundary"});
-    input.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    log.call("log_side_request", input)
+    log.call("log_side_request", with(json!({"provider": provider, "question": "q", "boundaryPrompt": BOUNDARY}), more))
 }
 
 /// The request without its boundary and question.
@@ -23,12 +21,12 @@ fn call(events: &[Event], provider: &str, more: Value) -> Reply {
 fn ask(events: &[Event], provider: &str, more: Value) -> Value {
     let mut request = call(events, provider, more).json()["request"].take();
     checker::assert_valid(provider, &request);
-    let messages = request["messages"].as_array_mut().unwrap();
-    assert_eq!(messages.split_off(messages.len() - 2), [user("Side conversation boundary"), user("q")]);
+    let messages = request[list_key(provider)].as_array_mut().unwrap();
+    assert_eq!(messages.split_off(messages.len() - 2), [prompt(provider, BOUNDARY), prompt(provider, "q")]);
     request
 }
 
-fn prompt(content: Value) -> Event {
+fn logged_prompt(content: Value) -> Event {
     ("user/message", json!({"role": "user", "content": content, "source": {"kind": "user"}}))
 }
 
@@ -48,7 +46,7 @@ fn mid_turn() -> Vec<Event> {
     vec![
         ("turn/start", json!({"turn": 1})),
         ("step/start", json!({"turn": 1, "step": 1})),
-        prompt(json!([text("a")])),
+        logged_prompt(json!([text("a")])),
         response(
             json!([reasoning, {"type": "redacted-reasoning", "data": "d"}, text(" "), logged_call("x"), logged_call("y")]),
         ),
@@ -120,11 +118,11 @@ fn base_for_the_other_provider_is_refused() {
 
 #[test]
 fn model_comes_from_the_log_or_from_base_and_is_never_invented() {
-    for provider in PROVIDERS {
+    for provider in WITH_MESSAGES {
         assert_eq!(ask(&mid_turn(), provider, json!({}))["model"], "logged");
         assert_eq!(ask(&[], provider, json!({"base": {"model": "given"}}))["model"], "given");
         let message = call(&mid_turn(), provider, json!({"at": 3})).failure(INVALID_ARGUMENT).message;
-        assert_eq!(message, r#"the log names no model; supply one in `base`, as {"model": NAME}"#);
+        assert_eq!(message, r#"the log names no model of this provider; supply one in `base`, as {"model": NAME}"#);
     }
 }
 
@@ -160,7 +158,7 @@ fn deepseek_gets_its_reasoning_back() {
 #[test]
 fn images_are_converted_or_noted() {
     let (inline, remote) = ("data:image/png;base64,AA==", "https://example.com/a.png");
-    let events = [prompt(json!([
+    let events = [logged_prompt(json!([
         {"type": "image", "mediaType": "image/png", "data": "AA=="},
         {"type": "image", "url": inline},
         {"type": "image", "url": remote},
@@ -178,10 +176,60 @@ fn images_are_converted_or_noted() {
 fn leading_system_messages_are_the_system_prompt() {
     let system = |words| ("system/message", json!({"message": {"role": "system", "content": [text(words)]}}));
     let request = ask(
-        &[system("first"), prompt(json!([text("a")])), system("later")],
+        &[system("first"), logged_prompt(json!([text("a")])), system("later")],
         "anthropic",
         json!({"base": {"model": "m"}}),
     );
     assert_eq!(request["system"], json!([text("first")]));
     assert_eq!(request["messages"], json!([user([text("a"), text("later")])]));
+}
+
+#[test]
+fn open_turn_is_written_for_responses() {
+    let request = ask(&with_header(), "openai-responses", json!({}));
+    let ([x, failed], [y, running]) = (step("openai-responses", "x", "no"), step("openai-responses", "y", RUNNING));
+    assert_eq!(items("openai-responses", &request)[1..], [x, y, failed, running]);
+    assert_eq!([&request["model"], &request["instructions"], &request["tools"][0]["name"]], ["m", "be brief", "run"]);
+}
+
+#[test]
+fn open_turn_is_written_for_gemini_whose_model_is_not_in_the_body() {
+    let request = ask(&with_header(), "gemini", json!({}));
+    let responses = &request["contents"][2]["parts"];
+    assert!(responses[0]["functionResponse"]["response"]["error"] == "no" && words(&responses[1]).contains(RUNNING));
+    assert_eq!(request["systemInstruction"]["parts"], json!([{"text": "be brief"}]));
+    assert_eq!(request["tools"][0]["functionDeclarations"][0]["name"], "run");
+    assert_eq!(request.get("model"), None);
+}
+
+#[test]
+fn every_profile_is_met() {
+    for provider in PROVIDERS {
+        for profile in ["template", "mistral", "deepseek", "kimi", "bedrock", "portable"] {
+            for events in [mid_turn(), with_header()] {
+                let asked = call(&events, provider, json!({"profile": profile})).json();
+                checker::assert_valid_as(provider, profile, &asked["request"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn budget_and_use_tools_apply_to_a_log() {
+    let old = [logged_prompt(json!([text(&"old ".repeat(3000))])), response(json!([text("b")]))];
+    let events = [&old[..], &with_header()].concat();
+    let asked = call(&events, "openai", json!({"budget": 500, "useTools": false})).json();
+    assert!(asked["tokens"].as_u64().unwrap() <= 500 && asked["request"]["tool_choice"] == "none", "{asked}");
+}
+
+#[test]
+fn reasoning_and_a_call_in_flight_are_described() {
+    let reasoning = json!({"type": "reasoning-delta", "index": 0, "text": "Perhaps the lockfile"});
+    let writing = json!({"type": "tool-call-delta", "index": 1, "id": "w", "name": "write", "argumentsDelta": "{\"text\":\"Dear"});
+    let live = [reasoning, writing].map(|chunk| json!({"turn": 1, "step": 1, "chunk": chunk}));
+    for provider in PROVIDERS {
+        let request = call(&with_header(), provider, json!({"at": 4, "live": live})).json()["request"].take();
+        let boundary = items(provider, &request).iter().map(words).find(|it| it.contains(BOUNDARY)).unwrap();
+        assert!(["Perhaps the lockfile", "write", "Dear"].iter().all(|it| boundary.contains(it)), "{boundary}");
+    }
 }

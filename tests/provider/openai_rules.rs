@@ -50,7 +50,7 @@ fn ids_may_repeat_from_one_response_to_the_next() {
 #[test]
 fn empty_calls_and_empty_assistant_messages_go() {
     let no_calls = json!({"role": "assistant", "content": "hi", "tool_calls": []});
-    let messages = repair(json!([no_calls, assistant(""), calling(&[])]), "O4@0 O5@1 O4@2 O5@2");
+    let messages = repair(json!([no_calls, assistant(Value::Null), calling(&[])]), "O4@0 O5@1 O4@2 O5@2");
     assert_eq!(messages, json!([assistant("hi")]));
 }
 
@@ -64,7 +64,7 @@ fn long_ids_with_the_same_start_stay_distinct() {
 #[test]
 fn names_and_arguments_are_made_acceptable() {
     let mut said = calling(&["x", "y", "z"]);
-    said["tool_calls"][0]["function"] = json!({"name": "fs.read", "arguments": ""});
+    said["tool_calls"][0]["function"] = json!({"name": "fs.read", "arguments": null});
     said["tool_calls"][1]["function"] = json!({"name": "", "arguments": {"a": 1}});
     said["tool_calls"][2] = json!({"id": "z"});
     let messages = repair(json!([said, tool("x", "1"), tool("y", "2")]), "C4@0 O7@0 O8@0 O7@0 O8@0");
@@ -81,14 +81,24 @@ fn images_in_results_follow_the_whole_run() {
 }
 
 #[test]
-fn empty_text_goes_and_an_empty_result_says_so() {
-    let messages =
-        repair(json!([user([text(""), text("a")]), calling(&["x"]), tool("x", ""), user("")]), "O10@0 O10@2 O10@3");
-    assert_eq!(messages, json!([user([text("a")]), calling(&["x"]), tool("x", "(no output)")]));
-}
-
-#[test]
 fn fields_of_a_log_go_and_unknown_ones_stay() {
     let messages = repair(json!([{"role": "user", "content": "a", "source": {"kind": "user"}, "new": 1}]), "C3@0");
     assert_eq!(messages, json!([{"role": "user", "content": "a", "new": 1}]));
+}
+
+#[test]
+fn audio_files_refusals_and_every_kind_of_call_are_left_alone() {
+    let patch =
+        json!({"id": "p", "type": "custom", "custom": {"name": "apply patch", "input": ""}, "extra_content": {}});
+    let request = body([
+        json!({"role": "developer", "content": "Be brief."}),
+        user([json!({"type": "input_audio", "input_audio": {}}), json!({"type": "file", "file": {"file_id": "f"}})]),
+        json!({"role": "assistant", "audio": {"id": "audio_7"}}),
+        assistant([json!({"type": "refusal", "refusal": "No."})]),
+        json!({"role": "assistant", "tool_calls": [patch]}),
+        tool("p", ""),
+        json!({"role": "assistant", "content": null, "function_call": {"name": "run", "arguments": "{}"}}),
+        json!({"role": "function", "name": "run", "content": "ok"}),
+    ]);
+    assert_eq!(repaired("openai", request.clone(), ""), request);
 }

@@ -94,7 +94,8 @@ proptest! {
     #[test]
     fn check_and_the_checker_agree_on_what_is_valid((provider, messages, _) in conversations()) {
         let request = json!({"thinking": {"type": "enabled"}, "messages": messages});
-        prop_assert_eq!(problems(provider, &request).is_empty(), checker::judge(provider, &request).is_ok());
+        let (problems, verdict) = (problems(provider, &request), checker::judge(provider, &request));
+        prop_assert_eq!(problems.is_empty(), verdict.is_ok(), "{:?} and {:?} for {}", problems, verdict, request);
     }
 
     #[test]

@@ -2,16 +2,9 @@
 
 use super::*;
 
-const BOUNDARY: &str = "Side conversation boundary.";
-
-/// The side request for the question "q", with `more` arguments.
 #[track_caller]
 fn ask(provider: &str, request: Value, more: Value) -> Value {
-    let mut input = json!({"provider": provider, "request": request, "question": "q", "boundaryPrompt": BOUNDARY});
-    input.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    let request = pure("side_request", input).json()["request"].take();
-    checker::assert_valid(provider, &request);
-    request
+    side(provider, &request, more)["request"].take()
 }
 
 fn stream_calling(ids: &[&str]) -> Value {
@@ -101,7 +94,8 @@ fn cut_call_is_left_out_and_reported() {
         json!({"provider": "openai", "request": body([user("a")]), "partial": [openai_chunk(cut)], "question": "q"});
     let result = pure("side_request", input).json();
     assert_eq!(result["request"]["messages"][1], assistant("a"));
-    assert_eq!(result["request"]["messages"][2], user(pure("constants", "").json()["SIDE_BOUNDARY_PROMPT"].take()));
+    let boundary = pure("constants", "").json()["SIDE_BOUNDARY_PROMPT"].take();
+    assert!(words(&result["request"]["messages"][2]).contains(boundary.as_str().unwrap()));
     assert_eq!(
         result["repairs"],
         json!([{"rule": "C4", "index": 1, "message": r#"a call of "run" is cut off; left it out"#}])

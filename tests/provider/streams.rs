@@ -1,87 +1,6 @@
-//! Accumulating streams, with the variations of compatible servers.
-
-use sidelog_abi::BAD_INPUT;
+//! Accumulating streams.
 
 use super::*;
-
-fn accumulate(provider: &str, chunks: &[Value]) -> Value {
-    pure("accumulate_stream", json!({"provider": provider, "chunks": chunks})).json()
-}
-
-/// The id and arguments of each call that `fragments` make, if the stream ends for `reason`.
-fn calls(fragments: Value, reason: Option<&str>) -> Value {
-    let chunks = fragments.as_array().unwrap().iter().map(|fragment| openai_chunk(json!({"tool_calls": [fragment]})));
-    let answer = accumulate("openai", &chunks.chain(reason.map(openai_finish)).collect::<Vec<_>>());
-    let calls = answer["message"]["tool_calls"].as_array().into_iter().flatten();
-    calls.map(|call| json!([call["id"], call["function"]["arguments"]])).collect()
-}
-
-fn fragment(index: Option<u8>, id: Option<&str>, arguments: &str) -> Value {
-    json!({"index": index, "id": id, "function": {"name": id.map(|_| "run"), "arguments": arguments}})
-}
-
-#[test]
-fn calls_are_told_apart_however_a_server_numbers_them() {
-    for [a, b] in [[Some(0), Some(1)], [Some(1), Some(2)], [Some(0), Some(0)], [None, None]] {
-        for later_id in [None, Some("")] {
-            let fragments = json!([
-                fragment(a, Some("a"), "{"),
-                fragment(a, later_id, "}"),
-                fragment(b, Some("b"), r#"{"n""#),
-                fragment(b, later_id, ":1}"),
-            ]);
-            assert_eq!(calls(fragments, Some("stop")), json!([["a", "{}"], ["b", r#"{"n":1}"#]]));
-        }
-    }
-}
-
-#[test]
-fn calls_may_interleave_and_repeat_their_id() {
-    let [a, b] = [Some(0), Some(1)];
-    let fragments = json!([
-        fragment(b, Some("b"), "{"),
-        fragment(a, Some("a"), "{"),
-        fragment(b, Some("b"), " }"),
-        fragment(a, None, "}")
-    ]);
-    assert_eq!(calls(fragments, Some("tool_calls")), json!([["a", "{}"], ["b", "{ }"]]));
-}
-
-#[test]
-fn call_is_left_out_only_if_its_arguments_were_cut_off() {
-    let fragments = json!([fragment(Some(0), Some("a"), "{}"), fragment(Some(1), Some("b"), "")]);
-    assert_eq!(calls(fragments.clone(), None), json!([["a", "{}"]]));
-    assert_eq!(calls(fragments.clone(), Some("length")), json!([["a", "{}"]]));
-    assert_eq!(calls(fragments, Some("tool_calls")), json!([["a", "{}"], ["b", "{}"]]));
-}
-
-#[test]
-fn call_without_an_id_gets_one() {
-    assert_eq!(calls(json!([fragment(Some(0), Some(""), "{}")]), Some("stop")), json!([["call_0", "{}"]]));
-}
-
-#[test]
-fn reasoning_sent_twice_is_kept_once_in_its_own_field() {
-    let delta = json!({"reasoning_content": "", "reasoning": "hm", "reasoning_text": "hm"});
-    let chunks = [openai_chunk(delta.clone()), openai_chunk(delta), openai_chunk(json!({"content": "a"}))];
-    let expected = json!({"role": "assistant", "content": "a", "reasoning": "hmhm"});
-    assert_eq!(accumulate("openai", &chunks), json!({"message": expected, "complete": false}));
-}
-
-#[test]
-fn parts_of_content_are_routed_and_signatures_are_kept() {
-    let call = json!({
-        "id": "a", "type": "function", "function": {"name": "run", "arguments": "{}"},
-        "extra_content": {"google": {"thought_signature": "s"}},
-    });
-    let details = json!([{"type": "reasoning.encrypted", "data": "d"}]);
-    let content = json!([{"type": "thinking", "thinking": [text("hm")]}, text("a")]);
-    let chunks = [openai_chunk(json!({"content": content, "reasoning_details": details, "tool_calls": [call]}))];
-    let expected = json!({
-        "role": "assistant", "content": "a", "reasoning_content": "hm", "reasoning_details": details, "tool_calls": [call],
-    });
-    assert_eq!(accumulate("openai", &chunks)["message"], expected);
-}
 
 #[test]
 fn custom_and_old_style_calls_are_accumulated() {
@@ -93,11 +12,13 @@ fn custom_and_old_style_calls_are_accumulated() {
 }
 
 #[test]
-fn other_choices_and_unknown_payloads_are_ignored() {
+fn other_choices_are_ignored() {
     let second = json!({"choices": [{"index": 1, "delta": {"content": "no"}, "finish_reason": "stop"}]});
-    let chunks =
-        [json!({"choices": []}), openai_chunk(json!({"content": "a"})), second, json!({"error": {}}), json!("[DONE]")];
-    assert_eq!(accumulate("openai", &chunks), json!({"message": assistant("a"), "complete": false}));
+    let chunks = [json!({"choices": []}), openai_chunk(json!({"content": "a"})), second, json!("[DONE]")];
+    assert_eq!(
+        accumulate("openai", &chunks),
+        json!({"message": assistant("a"), "complete": false, "usage": null, "stopReason": null, "skipped": 0})
+    );
 }
 
 #[test]
@@ -138,10 +59,8 @@ fn anthropic_blocks_appear_once_a_request_could_hold_them() {
             8..13 => assistant([thinking("s"), said.clone()]),
             _ => assistant([thinking("s"), said.clone(), call.clone()]),
         };
-        assert_eq!(
-            accumulate("anthropic", &chunks[..cut]),
-            json!({"message": expected, "complete": cut == chunks.len()})
-        );
+        let so_far = accumulate("anthropic", &chunks[..cut]);
+        assert_eq!([&so_far["message"], &so_far["complete"]], [&expected, &json!(cut == chunks.len())]);
     }
 }
 
@@ -153,14 +72,39 @@ fn second_message_replaces_the_first() {
 }
 
 #[test]
-fn stream_of_the_other_provider_or_of_strings_is_refused() {
-    for (provider, chunks, expected) in [
-        ("openai", anthropic_stream(&[]), "this is an anthropic stream, not an openai one"),
-        ("anthropic", vec![openai_finish("stop")], "this is an openai stream, not an anthropic one"),
-        ("openai", vec![json!("data: {}")], "stream payload 0 is a string"),
+fn spoken_answer_goes_back_as_the_id_of_its_audio() {
+    let spoken = accumulate("openai", &recording("openai", "audio"));
+    assert_eq!([&spoken["message"]["audio"], &spoken["complete"]], [&json!({"id": "audio_7"}), &json!(true)]);
+}
+
+#[test]
+fn usage_and_the_reason_for_stopping_are_the_providers_own() {
+    for (provider, reason, counts) in [
+        ("openai", "length", json!({"prompt_tokens": 21, "completion_tokens": 9})),
+        ("anthropic", "max_tokens", json!({"input_tokens": 10, "cache_read_input_tokens": 12, "output_tokens": 9})),
+        ("openai-responses", "max_output_tokens", json!({"input_tokens": 21, "output_tokens": 9})),
+        ("gemini", "MAX_TOKENS", json!({"promptTokenCount": 21, "candidatesTokenCount": 9})),
     ] {
-        let message =
-            pure("accumulate_stream", json!({"provider": provider, "chunks": chunks})).failure(BAD_INPUT).message;
-        assert!(message.starts_with(expected), "{message}");
+        let whole =
+            accumulate(provider, &recording(provider, if provider == "gemini" { "cut-text" } else { "cut-call" }));
+        assert_eq!(whole["stopReason"], reason);
+        assert_eq!(with(whole["usage"].clone(), counts), whole["usage"]);
+    }
+}
+
+#[test]
+fn payloads_that_are_not_understood_are_counted_but_keep_alives_are_not() {
+    for (provider, keep_alive) in [
+        ("openai", json!({"object": "", "choices": [], "prompt_filter_results": []})),
+        ("anthropic", json!({"type": "ping"})),
+        ("openai-responses", json!({"type": "keepalive"})),
+        ("gemini", json!({"usageMetadata": {"promptTokenCount": 21}})),
+    ] {
+        let mut chunks = recording(provider, "text");
+        let clean = accumulate(provider, &chunks);
+        chunks.splice(1..1, [keep_alive, json!({"type": "hologram"}), json!({"news": 1})]);
+        assert_eq!(accumulate(provider, &chunks), with(clean, json!({"skipped": 2})), "{provider}");
+        let parent = request_of(provider, [prompt(provider, "a")]);
+        assert_eq!(side(provider, &parent, json!({"partial": chunks}))["skipped"], 2);
     }
 }
