@@ -22,6 +22,11 @@ struct LogSideRequestOptions {
     OptionalInt at = {};
     OptionalJson live = {};
     OptionalText boundary_prompt = {};
+    /** This and the next three are as in `SideRequestOptions`. */
+    OptionalText profile = {};
+    bool accepted = false;
+    bool use_tools = true;
+    OptionalInt budget = {};
 };
 
 /** A session log. With `at`, it answers as if it had only that many events. `live` is `LiveBuffer::chunks`. */
@@ -66,12 +71,14 @@ public:
         return std::string(call(api().log_child, args).text());
     }
 
-    /** {request, repairs} */
+    /** {request, repairs, kept, tokens, profile, skipped} */
     Json side_request(std::string_view provider, std::string_view question,
                       const LogSideRequestOptions &options = {}) const {
         detail::Args args;
         args.text("provider", provider).text("question", question).text("boundaryPrompt", options.boundary_prompt);
         args.number("at", options.at).json("live", options.live).json("base", options.base);
+        args.text("profile", options.profile).flag("accepted", options.accepted);
+        args.flag("useTools", options.use_tools).number("budget", options.budget);
         return call(api().log_side_request, args);
     }
 

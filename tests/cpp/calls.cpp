@@ -107,7 +107,16 @@ void requests() {
     assert(check_request("openai", side).items().empty());
     assert(!contains(side_request("openai", request, "why?", {chunks, {}, true}).text(), "boundary"));
 
+    const char *odd = R"({"tools":[{"type":"function"}],"messages":[{"role":"tool","tool_call_id":"c","content":"r"}]})";
+    const Json set = side_request("openai", odd, "why?", {{}, {}, false, "kimi", true, R"({"seed":7})", false, 9000});
+    assert(set["profile"].as_string() == "kimi" && set["kept"].text() == "1" && set["request"]["seed"].text() == "7");
+    assert(set["request"]["tool_choice"].as_string() == "none");
+    assert(!check_request("openai", side, "template").items().empty());
+    assert(!repair_request("openai", side, "template")["repairs"].items().empty());
+
     const Log log(sample);
+    const Json fitted = log.side_request("openai", "why?", {{}, {}, {}, {}, "bedrock", false, false, 1500});
+    assert(fitted["profile"].as_string() == "bedrock" && contains(fitted["repairs"].text(), "budget"));
     const Json early = log.side_request("anthropic", "why?", {R"({"model":"other"})", 71, {}, prompt})["request"];
     assert(early["model"].as_string() == "other");
     assert(contains(early.text(), prompt) && !contains(early.text(), "Fix it"));

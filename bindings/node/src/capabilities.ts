@@ -1,10 +1,10 @@
 import { pure } from "./call.js";
 import type { LogFormat, ViewItems } from "./log.js";
-import type { Provider } from "./provider.js";
+import type { Profile, Provider } from "./provider.js";
 
 export interface Capabilities {
   providers: Provider[];
-  profiles: string[];
+  profiles: Profile[];
   formats: LogFormat[];
   views: (keyof ViewItems)[];
 }

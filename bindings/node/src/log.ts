@@ -4,7 +4,7 @@ import { SidelogError } from "./error.js";
 import { Handle, type HandleOptions, openOffThread } from "./handle.js";
 import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
-import type { Provider, RepairedRequest } from "./provider.js";
+import type { QuestionOptions, SideRequest } from "./provider.js";
 import type { SeedEvent } from "./side.js";
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
@@ -59,13 +59,7 @@ export interface Fork {
   snapshot: string | null;
 }
 
-export interface LogSideRequestOptions extends ForkOptions {
-  provider: Provider;
-  question: string;
-  boundaryPrompt?: string;
-  /** Members of the request body, such as `model`, that override the log's, or remove them if null. */
-  base?: object;
-}
+export interface LogSideRequestOptions extends ForkOptions, QuestionOptions {}
 
 /** The items of each view, ready for a display, a bus and a history. */
 export interface ViewItems {
@@ -152,9 +146,7 @@ export class Log extends Handle {
   }
 
   /** The body of a request that asks a provider a side question about this log. */
-  sideRequest<Request extends object = Record<string, unknown>>(
-    options: LogSideRequestOptions,
-  ): RepairedRequest<Request> {
+  sideRequest<Request extends object = Record<string, unknown>>(options: LogSideRequestOptions): SideRequest<Request> {
     return this.call("log_side_request", json(options));
   }
 

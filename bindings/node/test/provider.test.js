@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { accumulateStream, checkRequest, Log, repairRequest, sideRequest } from "sidelog";
+import { accumulateStream, capabilities, checkRequest, Log, repairRequest, sideRequest } from "sidelog";
 import { sample } from "./support.js";
 
 const call = { id: "c1", type: "function", function: { name: "bash", arguments: "{}" } };
@@ -24,14 +24,23 @@ test("a side request has the parent's messages, its partial answer and the quest
   const { request } = sideRequest({ provider: "openai", request: asked, partial, question: "Which ones?" });
   assert.deepEqual(request.messages[0], asked.messages[0]);
   assert.match(JSON.stringify(request), /Starting wi.*Which ones\?/);
-  assert.deepEqual(accumulateStream("openai", []), { message: null, complete: false });
+  assert.equal(accumulateStream("openai", []).message, null);
 });
 
-for (const provider of ["openai", "anthropic"]) {
+test("a profile adds its rules, and a member that is undefined is left out", () => {
+  const twice = { ...asked, tools: undefined, messages: [...asked.messages, ...asked.messages] };
+  assert.deepEqual(checkRequest("openai", twice), []);
+  assert.notDeepEqual(checkRequest("openai", twice, { profile: "template" }), []);
+  const { request } = repairRequest("openai", twice, { profile: "template" });
+  assert.deepEqual(Object.keys(request), ["model", "messages"]);
+  assert.deepEqual(checkRequest("openai", request, { profile: "template" }), []);
+});
+
+for (const provider of capabilities().providers) {
   test(`a log gives a valid ${provider} request`, async () => {
     const log = await Log.open(sample);
-    const { request } = log.sideRequest({ provider, question: "What is left?", base: { model: "other" } });
-    assert.deepEqual([request.model, checkRequest(provider, request)], ["other", []]);
-    assert.match(JSON.stringify(request.messages.at(-1)), /What is left\?/);
+    const { request } = log.sideRequest({ provider, question: "What is left?", base: { seed: 7 } });
+    assert.deepEqual([request.seed, checkRequest(provider, request)], [7, []]);
+    assert.match(JSON.stringify((request.messages ?? request.input ?? request.contents).at(-1)), /What is left\?/);
   });
 }

@@ -1,8 +1,9 @@
 // `accumulateStream` against the official SDKs, which read the same recordings from memory.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { fileURLToPath } from "node:url";
 import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { accumulateStream } from "sidelog";
@@ -42,7 +43,8 @@ describe("openai", { skip: openai.skip }, () => {
       // The SDK adds a `parsed` of its own, and a `refusal` even when there is none.
       assert.equal(parsed, null);
       const expected = { ...rest, ...(refusal !== null && { refusal }) };
-      assert.deepEqual(accumulateStream("openai", payloads), { message: expected, complete: true });
+      const { message, complete } = accumulateStream("openai", payloads);
+      assert.deepEqual([message, complete], [expected, true]);
     });
   }
 });
@@ -61,8 +63,29 @@ describe("anthropic", { skip: anthropic.skip }, () => {
   ]) {
     test(file, async () => {
       const { payloads, client } = recording(join(anthropic.dir, file));
-      const { role, content } = await new Anthropic(client).messages.stream(request).finalMessage();
-      assert.deepEqual(accumulateStream("anthropic", payloads), { message: { role, content }, complete: true });
+      const { role, content, stop_reason } = await new Anthropic(client).messages.stream(request).finalMessage();
+      const { message, stopReason } = accumulateStream("anthropic", payloads);
+      assert.deepEqual([message, stopReason], [{ role, content }, stop_reason]);
     });
   }
 });
+
+// A helper builds its snapshot inside events that it has already yielded, so a host's copy of them keeps changing.
+const helpers = {
+  openai: (client) => new OpenAI(client).chat.completions.stream(request),
+  anthropic: (client) => new Anthropic(client).beta.messages.stream(request),
+  "openai-responses": (client) => new OpenAI(client).responses.stream({ model: "recorded", input: "" }),
+};
+
+for (const [provider, start] of Object.entries(helpers)) {
+  const folder = fileURLToPath(new URL(`../../../tests/provider/recordings/${provider}`, import.meta.url));
+  // The SDK cannot read llama.cpp's Responses, which have no indexes.
+  for (const file of readdirSync(folder).filter((name) => provider !== "openai-responses" || !name.includes("llama"))) {
+    test(`the ${provider} helper's events for ${file} read as the raw payloads do`, async () => {
+      const { payloads, client } = recording(join(folder, file));
+      const events = [];
+      for await (const event of start(client)) events.push(event);
+      assert.deepEqual(accumulateStream(provider, events), accumulateStream(provider, payloads));
+    });
+  }
+}

@@ -71,7 +71,7 @@ def test_a_side_thread_starts_and_goes_on():
     chunks = [{"choices": [{"index": 0, "delta": {"content": "So far"}}]}]
     first = sidelog.side_request("openai", request, "why?", partial=chunks, boundary_prompt=PROMPT)["request"]
     assert first["messages"][1] == sidelog.accumulate_stream("openai", chunks)["message"]
-    assert sidelog.accumulate_stream("openai", []) == {"message": None, "complete": False}
+    assert sidelog.accumulate_stream("openai", [])["message"] is None
     second = json.dumps(sidelog.side_request("openai", first, "and?", partial=chunks, follow_up=True)["request"])
     assert second.count(PROMPT) == second.count(sidelog.SIDE_BOUNDARY_PREFIX) == 1
 
@@ -85,6 +85,26 @@ def test_a_request_made_of_sdk_objects_is_checked_and_repaired():
     repaired = sidelog.repair_request("anthropic", request)["request"]
     assert repaired["messages"][1]["content"] == [{"type": "text", "text": "{}"}, call]
     assert sidelog.check_request("anthropic", repaired) == []
+
+
+def test_each_option_of_a_request_reaches_the_library(sample):
+    request = {"model": "m", "tools": [], "messages": [{"role": "tool", "tool_call_id": "gone", "content": "ok"}]}
+    request["tools"].append({"type": "function", "function": {"name": "run"}})
+    options = {"profile": "mistral", "use_tools": False, "base": {"seed": 1}}
+    for ask in [
+        lambda **more: sidelog.side_request("openai", request, "why?", **more),
+        lambda **more: sidelog.Log(sample).side_request("openai", "why?", **more),
+    ]:
+        side = ask(**options)
+        assert (side["profile"], side["request"]["seed"]) == ("mistral", 1)
+        with pytest.raises(sidelog.TooLargeError):
+            ask(budget=1)
+    side = sidelog.side_request("openai", request, "why?", accepted=True, use_tools=False)
+    assert (side["kept"], side["request"]["tool_choice"]) == (1, "none")
+
+    twice = {"messages": [{"role": "user", "content": "hi"}] * 2}
+    assert [bool(sidelog.check_request("openai", twice, profile=it)) for it in [None, "template"]] == [False, True]
+    assert sidelog.repair_request("openai", twice, profile="template")["repairs"]
 
 
 def test_a_log_makes_a_side_request(sample):

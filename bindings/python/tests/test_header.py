@@ -39,7 +39,8 @@ def test_every_constant_is_exported():
 def test_the_types_name_what_the_library_has():
     names = sidelog.capabilities()
     assert names.keys() == types.Capabilities.__annotations__.keys()
-    for key, literal in {"providers": types.Provider, "formats": types.LogFormat, "views": types.ViewKind}.items():
+    literals = [types.Provider, types.Profile, types.LogFormat, types.ViewKind]
+    for key, literal in zip(["providers", "profiles", "formats", "views"], literals, strict=True):
         assert sorted(get_args(literal)) == sorted(names[key])
 
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 use sidelog_loader::{Plugin, SideRequest};
 
@@ -26,9 +26,18 @@ pub struct Ask {
     /// The model to ask [default: the log's]
     #[arg(long)]
     model: Option<String>,
-    /// The request's `max_tokens`
+    /// The most tokens that the answer may have
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
+    /// The most input tokens to send; old results are shortened, then old turns left out
+    #[arg(long, value_name = "N")]
+    budget: Option<u64>,
+    /// Make the model answer in words
+    #[arg(long)]
+    no_tools: bool,
+    /// The kind of server [default: from the model's name]
+    #[arg(long, value_parser = plugin::profiles())]
+    profile: Option<String>,
     /// Any other member of the request, such as `stream=true`; may be repeated
     #[arg(long, value_name = "KEY=JSON", value_parser = member)]
     set: Vec<(String, Value)>,
@@ -38,8 +47,13 @@ impl Ask {
     pub fn run(self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let mut base = Map::from_iter(self.set);
         base.extend(self.model.map(|model| ("model".into(), model.into())));
-        base.extend(self.max_tokens.map(|limit| ("max_tokens".into(), limit.into())));
-        let input = json!({"provider": self.to, "question": self.question, "at": self.at, "base": base});
+        if let Some(limit) = self.max_tokens {
+            limit_answer(&mut base, &self.to, limit)?;
+        }
+        let input = json!({
+            "provider": self.to, "question": self.question, "at": self.at, "base": base,
+            "profile": self.profile, "budget": self.budget, "useTools": !self.no_tools,
+        });
         let asked: SideRequest = match self.log.open(plugin)?.0.side_request(input) {
             // The plugin's advice is about its own argument, which here is a flag.
             Err(error) if error.reason_word() == Some("no-model") => {
@@ -47,8 +61,21 @@ impl Ask {
             }
             asked => asked?.parse()?,
         };
-        write_repaired(out, &asked.request, &asked.repairs)
+        write_repaired(out, &self.to, &asked.request, &asked.repairs)
     }
+}
+
+/// Sets the member that `--max-tokens` stands for.
+fn limit_answer(base: &mut Map<String, Value>, provider: &str, limit: u64) -> Result<()> {
+    match provider {
+        "openai-responses" => base.insert("max_output_tokens".into(), limit.into()),
+        "gemini" => {
+            let config = base.entry("generationConfig").or_insert(json!({})).as_object_mut();
+            config.context("`generationConfig` must be an object")?.insert("maxOutputTokens".into(), limit.into())
+        }
+        _ => base.insert("max_tokens".into(), limit.into()),
+    };
+    Ok(())
 }
 
 fn member(argument: &str) -> Result<(String, Value), String> {

@@ -17,6 +17,10 @@ pub fn providers() -> PossibleValuesParser {
     PossibleValuesParser::new(NAMES.providers.iter().map(String::as_str))
 }
 
+pub fn profiles() -> PossibleValuesParser {
+    PossibleValuesParser::new(NAMES.profiles.iter().map(String::as_str))
+}
+
 pub fn formats() -> String {
     NAMES.formats.join(", ")
 }

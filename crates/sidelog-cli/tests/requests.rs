@@ -14,11 +14,13 @@ const DANGLING: &str = r#"{"model":"m","messages":[{"role":"user","content":"Go.
 
 #[test]
 fn an_asked_request_passes_the_check_and_ends_with_the_question() {
-    for provider in ["openai", "anthropic"] {
+    let lists =
+        [("openai", "messages"), ("anthropic", "messages"), ("openai-responses", "input"), ("gemini", "contents")];
+    for (provider, list) in lists {
         let asked = sidelog(&["ask", SAMPLE, "what is left?", "--to", provider], "");
         let request: Value = serde_json::from_str(&asked.out).unwrap();
-        assert_eq!(request["model"], "example-model");
-        assert!(request["messages"].as_array().unwrap().last().unwrap().to_string().contains("what is left?"));
+        assert_eq!(request["model"].as_str(), (provider != "gemini").then_some("example-model"));
+        assert!(request[list].as_array().unwrap().last().unwrap().to_string().contains("what is left?"));
         let checked = sidelog(&["check", "-", "--provider", provider], &asked.out);
         assert_eq!((checked.status, checked.out.as_str()), (0, "No problems found.\n"));
     }
@@ -38,6 +40,40 @@ fn flags_supply_what_the_log_lacks() {
         [&json!("big"), &json!(9), &json!(true)]
     );
     assert_eq!(sidelog(&["ask", "-", "why?", "--to", "anthropic", "--set", "user=me"], log).status, 2);
+}
+
+#[test]
+fn the_limit_on_the_answer_has_each_providers_name() {
+    for (provider, pointer) in
+        [("openai-responses", "/max_output_tokens"), ("gemini", "/generationConfig/maxOutputTokens")]
+    {
+        let request: Value =
+            sidelog(&["ask", SAMPLE, "why?", "--to", provider, "--max-tokens", "9"], "").out.parse().unwrap();
+        assert_eq!(request.pointer(pointer), Some(&json!(9)));
+    }
+}
+
+#[test]
+fn a_request_for_a_strict_server_passes_that_servers_check() {
+    let ask = |flags: &[&str]| sidelog(&[&["ask", SAMPLE, "why?", "--to", "openai"], flags].concat(), "").out;
+    let check = |request| sidelog(&["check", "-", "--provider", "openai", "--profile", "mistral"], request).status;
+    assert_eq!([check(ask(&[])), check(ask(&["--profile", "mistral"]))], [1, 0]);
+    assert_eq!(sidelog(&["check", "-", "--provider", "openai", "--profile", "strict"], DANGLING).status, 2);
+}
+
+#[test]
+fn tools_can_be_turned_off_and_a_budget_set() {
+    let ask = |flags: &[&str]| sidelog(&[&["ask", SAMPLE, "why?", "--to", "openai"], flags].concat(), "");
+    let tools = r#"tools=[{"type":"function","function":{"name":"bash"}}]"#;
+    assert_eq!(ask(&["--no-tools", "--set", tools]).out.parse::<Value>().unwrap()["tool_choice"], "none");
+    let tight = ask(&["--budget", "10"]);
+    assert!(tight.status == 1 && tight.err.contains("budget"), "{tight:?}");
+}
+
+#[test]
+fn a_problem_is_placed_in_the_providers_own_list() {
+    let checked = sidelog(&["check", "-", "--provider", "gemini"], r#"{"contents":[{"parts":[]},{"parts":[{"text":"a"}]}]}"#);
+    assert!(checked.out.starts_with("contents[0]: "), "{checked:?}");
 }
 
 #[test]

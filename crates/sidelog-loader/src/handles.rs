@@ -133,13 +133,14 @@ pure! {
     sse_frames(input) -> Reply;
     /// `{input}` → a string
     summarize_tool_input(input) -> Reply;
-    /// `{provider, chunks}` → `{message, complete}`
+    /// `{provider, chunks}` → `{message, complete, usage, stopReason, skipped}`
     accumulate_stream(input) -> Reply;
-    /// `{provider, request}` → `{problems}`
+    /// `{provider, request, profile?}` → `{problems}`
     check_request(input) -> Reply;
-    /// `{provider, request}` → `{request, repairs}`
+    /// `{provider, request, profile?}` → `{request, repairs}`
     repair_request(input) -> Reply;
-    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?}` → a [`SideRequest`](crate::SideRequest)
+    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, useTools?,
+    /// budget?}` → a [`SideRequest`](crate::SideRequest)
     side_request(input) -> Reply;
     /// `{env, cwd?, id?}` → `{sessions, warnings}`
     list_sessions(input) -> Reply;
@@ -164,7 +165,8 @@ handles! {
         fork = log_fork(input) -> Reply;
         /// `{at?, id?, question?}` → the lines of a side thread's log
         child = log_child(input) -> Reply;
-        /// `{provider?, question, at?, live?, boundaryPrompt?, base?}` → a [`SideRequest`](crate::SideRequest)
+        /// `{provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}` → a
+        /// [`SideRequest`](crate::SideRequest)
         side_request = log_side_request(input) -> Reply;
         /// `{as, from?, live?}` → a [`View`](crate::View)
         view = log_view(input) -> Reply;

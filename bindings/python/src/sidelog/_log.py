@@ -16,8 +16,9 @@ from .types import (
     LogView,
     Object,
     Objects,
+    Profile,
     Provider,
-    RepairedRequest,
+    SideRequest,
     ViewKind,
 )
 
@@ -79,8 +80,15 @@ class Log(Handle):
         live: Objects | None = None,
         boundary_prompt: str | None = None,
         base: Object | None = None,
-    ) -> RepairedRequest:
-        """A request that asks `question` about the log. The members of `base`, such as `model`, override the log's."""
+        profile: Profile | None = None,
+        accepted: bool | None = None,
+        use_tools: bool | None = None,
+        budget: int | None = None,
+    ) -> SideRequest:
+        """A request that asks `question` about the log. The members of `base`, such as `model`, override the log's.
+
+        The options after `base` are those of `sidelog.side_request`.
+        """
         return self._call(
             "log_side_request",
             provider=provider,
@@ -89,6 +97,10 @@ class Log(Handle):
             live=live,
             boundaryPrompt=boundary_prompt,
             base=base,
+            profile=profile,
+            accepted=accepted,
+            useTools=use_tools,
+            budget=budget,
         )
 
     def view(self, kind: ViewKind, start: int | None = None, *, live: Objects | None = None) -> LogView:

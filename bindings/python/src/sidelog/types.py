@@ -7,7 +7,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 Object = Mapping[str, Any] | bytes
 Objects = Iterable[Mapping[str, Any]] | bytes
 
-Provider = Literal["openai", "anthropic"]
+Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
+Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
 LogFormat = Literal["dsh", "claude-code", "codex", "acp"]
 ViewKind = Literal["transcript", "web", "history"]
 RecordKind = Literal[
@@ -17,7 +18,7 @@ RecordKind = Literal[
 
 class Capabilities(TypedDict):
     providers: list[Provider]
-    profiles: list[str]
+    profiles: list[Profile]
     formats: list[LogFormat]
     views: list[ViewKind]
 
@@ -106,9 +107,28 @@ class RepairedRequest(TypedDict):
     repairs: list[Problem]
 
 
-class AccumulatedStream(TypedDict):
-    message: dict[str, Any] | None
+class SideRequest(RepairedRequest):
+    kept: int
+    tokens: int
+    profile: Profile
+    skipped: int
+
+
+class _StreamState(TypedDict):
     complete: bool
+    usage: dict[str, Any] | None
+    stopReason: str | None
+    skipped: int
+
+
+class AccumulatedStream(_StreamState):
+    message: dict[str, Any] | None
+
+
+class AccumulatedItems(_StreamState):
+    """A reply of the Responses API is a list of items."""
+
+    message: list[dict[str, Any]] | None
 
 
 # Display
