@@ -8,6 +8,7 @@ mod input;
 mod list;
 mod plugin;
 mod progress;
+mod request;
 mod sessions;
 mod show;
 mod terminal;

@@ -72,7 +72,8 @@ fn tools_can_be_turned_off_and_a_budget_set() {
 
 #[test]
 fn a_problem_is_placed_in_the_providers_own_list() {
-    let checked = sidelog(&["check", "-", "--provider", "gemini"], r#"{"contents":[{"parts":[]},{"parts":[{"text":"a"}]}]}"#);
+    let checked =
+        sidelog(&["check", "-", "--provider", "gemini"], r#"{"contents":[{"parts":[]},{"parts":[{"text":"a"}]}]}"#);
     assert!(checked.out.starts_with("contents[0]: "), "{checked:?}");
 }
 
