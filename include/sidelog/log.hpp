@@ -24,7 +24,7 @@ struct LogSideRequestOptions {
     OptionalText boundary_prompt = {};
     /** This and the next three are as in `SideRequestOptions`. */
     OptionalText profile = {};
-    bool accepted = false;
+    bool follow_up = false;
     bool use_tools = true;
     OptionalInt budget = {};
 };
@@ -71,13 +71,17 @@ public:
         return std::string(call(api().log_child, args).text());
     }
 
-    /** {request, repairs, kept, tokens, profile, skipped} */
+    /**
+     * {request, repairs, kept, tokens, profile, skipped, provider, model, headers, missing}. An empty `provider` is
+     * the one that the log's agent speaks.
+     */
     Json side_request(std::string_view provider, std::string_view question,
                       const LogSideRequestOptions &options = {}) const {
         detail::Args args;
-        args.text("provider", provider).text("question", question).text("boundaryPrompt", options.boundary_prompt);
+        args.text("provider", provider.empty() ? OptionalText() : provider);
+        args.text("question", question).text("boundaryPrompt", options.boundary_prompt);
         args.number("at", options.at).json("live", options.live).json("base", options.base);
-        args.text("profile", options.profile).flag("accepted", options.accepted);
+        args.text("profile", options.profile).flag("followUp", options.follow_up);
         args.flag("useTools", options.use_tools).number("budget", options.budget);
         return call(api().log_side_request, args);
     }

@@ -4,7 +4,7 @@ import { SidelogError } from "./error.js";
 import { Handle, type HandleOptions, openOffThread } from "./handle.js";
 import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
-import type { QuestionOptions, SideRequest } from "./provider.js";
+import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
 import type { SeedEvent } from "./side.js";
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
@@ -59,7 +59,22 @@ export interface Fork {
   snapshot: string | null;
 }
 
-export interface LogSideRequestOptions extends ForkOptions, QuestionOptions {}
+export interface LogSideRequestOptions extends ForkOptions, QuestionOptions {
+  /** By default, the one that the log's agent speaks. */
+  provider?: Provider;
+  /** The log is the side thread's own, and already has its boundary. */
+  followUp?: boolean;
+}
+
+export interface LogSideRequest<Request> extends SideRequest<Request> {
+  provider: Provider;
+  /** Null only for Gemini, which takes its model in the URL. */
+  model: string | null;
+  /** The HTTP headers to send with the request. */
+  headers: Record<string, string>;
+  /** A sentence for each thing that the log could not give. */
+  missing: string[];
+}
 
 /** The items of each view, ready for a display, a bus and a history. */
 export interface ViewItems {
@@ -146,7 +161,9 @@ export class Log extends Handle {
   }
 
   /** The body of a request that asks a provider a side question about this log. */
-  sideRequest<Request extends object = Record<string, unknown>>(options: LogSideRequestOptions): SideRequest<Request> {
+  sideRequest<Request extends object = Record<string, unknown>>(
+    options: LogSideRequestOptions,
+  ): LogSideRequest<Request> {
     return this.call("log_side_request", json(options));
   }
 

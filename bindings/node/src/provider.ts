@@ -37,11 +37,8 @@ export interface ProfileOptions {
 
 /** What a side request takes, whether it is made from a request or from a log. */
 export interface QuestionOptions extends ProfileOptions {
-  provider: Provider;
   question: string;
   boundaryPrompt?: string;
-  /** The server took the parent's request, so its messages are kept as they are. */
-  accepted?: boolean;
   /** Members of the request body, such as `model`, that override the parent's, or remove them if null. */
   base?: object;
   /** With false, the model must answer in words. */
@@ -51,10 +48,13 @@ export interface QuestionOptions extends ProfileOptions {
 }
 
 export interface SideRequestOptions<Request> extends QuestionOptions {
+  provider: Provider;
   /** The parent's request body, ending with the tool results that have arrived since. */
   request: Request;
   /** The payloads that the reply to it has streamed so far, or the whole response. */
   partial?: readonly object[] | object;
+  /** The server took `request`, so its messages are kept as they are. */
+  accepted?: boolean;
   /** `request` is the thread's own previous request, and `partial` its answer. */
   followUp?: boolean;
 }

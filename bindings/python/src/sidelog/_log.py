@@ -13,12 +13,12 @@ from .types import (
     LogFormat,
     LogGrowth,
     LogInfo,
+    LogSideRequest,
     LogView,
     Object,
     Objects,
     Profile,
     Provider,
-    SideRequest,
     ViewKind,
 )
 
@@ -73,7 +73,7 @@ class Log(Handle):
 
     def side_request(
         self,
-        provider: Provider,
+        provider: Provider | None,
         question: str,
         *,
         at: int | None = None,
@@ -81,13 +81,14 @@ class Log(Handle):
         boundary_prompt: str | None = None,
         base: Object | None = None,
         profile: Profile | None = None,
-        accepted: bool | None = None,
+        follow_up: bool = False,
         use_tools: bool | None = None,
         budget: int | None = None,
-    ) -> SideRequest:
+    ) -> LogSideRequest:
         """A request that asks `question` about the log. The members of `base`, such as `model`, override the log's.
 
-        The options after `base` are those of `sidelog.side_request`.
+        With `provider` as `None`, it is for the one that the log's agent speaks. With `follow_up`, the log is the side
+        thread's own. The other options are those of `sidelog.side_request`.
         """
         return self._call(
             "log_side_request",
@@ -98,7 +99,7 @@ class Log(Handle):
             boundaryPrompt=boundary_prompt,
             base=base,
             profile=profile,
-            accepted=accepted,
+            followUp=follow_up,
             useTools=use_tools,
             budget=budget,
         )

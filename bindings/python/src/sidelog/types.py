@@ -114,6 +114,13 @@ class SideRequest(RepairedRequest):
     skipped: int
 
 
+class LogSideRequest(SideRequest):
+    provider: Provider
+    model: str | None
+    headers: dict[str, str]
+    missing: list[str]
+
+
 class _StreamState(TypedDict):
     complete: bool
     usage: dict[str, Any] | None
