@@ -32,6 +32,8 @@
  *   framework-input   the messages or the events are a framework's, such as the AI SDK's or LangChain's, and not a provider's
  *   server-held-history the server holds the conversation, in a way that a side request would disturb
  *   over-budget       what a side request has to hold is over its `budget`
+ *   no-request        a wire log has seen no request to a model
+ *   ambiguous-conversation a wire log has seen two conversations that could each be the asker's
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;
@@ -261,6 +263,9 @@ typedef struct sidelog_api {
      */
     sidelog_pure capabilities;
     sidelog_pure list_sessions;
+    sidelog_method wire_request;
+    sidelog_method wire_reply;
+    sidelog_method wire_result;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -474,10 +479,13 @@ int32_t sidelog_v1_resolve_preset_id(const char *input, size_t len, struct sidel
 /* ==== Logs ======================================================================================================== */
 
 /**
- * Opens an empty log, or the file at `path`, plain or Zstandard. `format` is "dsh", "claude-code", "codex" or "acp".
+ * Opens an empty log, or the file at `path`, plain or Zstandard. `format` is one that `capabilities` lists.
  * Left out, it is "dsh" for an empty log and is recognised for a file. A torn tail is only a warning.
  *
- * Input:  {path?, format?}
+ * A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool
+ * that an earlier process left running counts as interrupted.
+ *
+ * Input:  {path?, format?, create?}
  * Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
  */
 int32_t sidelog_v1_log_open(sidelog_context *cx,
@@ -1063,9 +1071,11 @@ int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_bu
  * speaks. A request to the agent's own model starts with the one that it last sent, where the log can give that; send
  * `headers` with it. A request to any other carries all that the model saw. `missing` has a sentence for each thing that
  * the log could not give. `model` is null only for "gemini", whose body names none. docs/agents.md has the details.
+ * From a wire log, `exchange` is the number of the request whose URL and headers to use.
  *
  * Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
- * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing}
+ * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing,
+ *          exchange?}
  * Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
  */
 int32_t sidelog_v1_log_side_request(sidelog_context *cx,
@@ -1103,6 +1113,53 @@ int32_t sidelog_v1_repair_request(const char *input, size_t len, struct sidelog_
  * Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
  */
 int32_t sidelog_v1_accumulate_stream(const char *input, size_t len, struct sidelog_buf *out);
+
+/* ==== Recording traffic =========================================================================================== */
+
+/**
+ * Gives a log of the format "wire" a request that the host's client is sending. `request` is its body. `path` is the
+ * path of its URL, which tells the provider and is not stored; or name the `provider`. If the request continues the
+ * conversation, it is recorded and `exchange` numbers it. For any other, such as one for a title or to another endpoint,
+ * `exchange` is null and the reply is not wanted. docs/tap.md has the rule.
+ *
+ * Input:  {request, path?, provider?}
+ * Result: {exchange, provider}
+ * Errors: INVALID_ARGUMENT for a log of another format; IO if its file cannot be written
+ */
+int32_t sidelog_v1_wire_request(sidelog_context *cx,
+                                uint64_t handle,
+                                const char *input,
+                                size_t len,
+                                struct sidelog_buf *out);
+
+/**
+ * Gives it the next bytes of a reply, decompressed and cut anywhere. `status` is the HTTP status, and `end` says that
+ * no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
+ * whole reply in one call costs the least, and is stored the most compactly.
+ *
+ * Input:  the line {exchange, status?, end?}, an LF, and then the bytes; not one JSON document
+ * Result: {events, kept}
+ * Errors: as `sidelog_v1_wire_request`
+ */
+int32_t sidelog_v1_wire_reply(sidelog_context *cx,
+                              uint64_t handle,
+                              const char *input,
+                              size_t len,
+                              struct sidelog_buf *out);
+
+/**
+ * Gives it a tool's result, which it would otherwise see only in the next request. `callId` is the tool's name where
+ * the call has no id.
+ *
+ * Input:  {callId, content, isError?}
+ * Result: {events, kept}
+ * Errors: as `sidelog_v1_wire_request`; INVALID_ARGUMENT if the current reply has no such call
+ */
+int32_t sidelog_v1_wire_result(sidelog_context *cx,
+                               uint64_t handle,
+                               const char *input,
+                               size_t len,
+                               struct sidelog_buf *out);
 
 #ifdef __cplusplus
 }  // extern "C"

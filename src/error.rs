@@ -61,6 +61,10 @@ reasons! {
     ServerHeldHistory = "server-held-history",
     /// what a side request has to hold is over its `budget`
     OverBudget = "over-budget",
+    /// a wire log has seen no request to a model
+    NoRequest = "no-request",
+    /// a wire log has seen two conversations that could each be the asker's
+    AmbiguousConversation = "ambiguous-conversation",
 }
 
 impl ErrorKind {

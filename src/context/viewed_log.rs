@@ -5,7 +5,8 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::format;
-use crate::log::{Events, Growth, OpenLog};
+use crate::format::wire::{Recorder, Wire};
+use crate::log::{Events, Format, Growth, LogFile, OpenLog};
 use crate::view::Cursors;
 
 /// The log is lent only for reading, so that no change to it can pass the cursors by.
@@ -29,6 +30,34 @@ impl ViewedLog {
 
     pub fn refresh(&mut self, max_bytes: usize) -> Result<Growth> {
         self.log.refresh(format::ALL, max_bytes).inspect(|growth| self.cursors.keep(growth.kept))
+    }
+
+    /// Opens the wire log at `path` in order to record in it, making the file if there is none.
+    pub fn create(path: &Path, max_bytes: usize) -> Result<Self> {
+        LogFile::new(path)?.append(b"")?;
+        let mut log = Self::open(Some(path), Some(Wire.name()), max_bytes)?;
+        log.record(max_bytes, |recorder| Ok(recorder.reopen()))?;
+        Ok(log)
+    }
+
+    /// Adds the lines that `work` records to a wire log, by way of its file if it has one.
+    pub fn record<R>(
+        &mut self,
+        max_bytes: usize,
+        work: impl FnOnce(&mut Recorder<'_>) -> Result<R>,
+    ) -> Result<(R, Growth)> {
+        let mut recorder = Recorder::of(&self.log)?;
+        let (result, lines) = (work(&mut recorder)?, recorder.into_lines());
+        let growth = match &self.log.file {
+            Some(file) if !lines.is_empty() => {
+                // Even a write that fails may leave part of a line, which the log has to know of.
+                let written = file.append(&lines);
+                let growth = self.refresh(max_bytes);
+                written.and(growth)
+            }
+            _ => self.append(&lines, max_bytes),
+        };
+        Ok((result, growth?))
     }
 
     pub fn events_and_cursors(&mut self) -> (Events<'_, '_>, &mut Cursors) {

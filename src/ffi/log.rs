@@ -15,15 +15,24 @@ use crate::side::{self, Fork, thread};
 
 /// # Logs
 ///
-/// Opens an empty log, or the file at `path`, plain or Zstandard. `format` is "dsh", "claude-code", "codex" or "acp".
+/// Opens an empty log, or the file at `path`, plain or Zstandard. `format` is one that `capabilities` lists.
 /// Left out, it is "dsh" for an empty log and is recognised for a file. A torn tail is only a warning.
 ///
-/// Input:  {path?, format?}
+/// A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool
+/// that an earlier process left running counts as interrupted.
+///
+/// Input:  {path?, format?, create?}
 /// Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
 pub fn log_open(input: Input<'_>) -> Result<ViewedLog> {
     let args = input.args()?;
     let format = args.optional::<Cow<str>>("format")?;
-    ViewedLog::open(args.optional::<Cow<str>>("path")?.as_deref().map(Path::new), format.as_deref(), input.max_bytes)
+    let path = args.optional::<Cow<str>>("path")?;
+    match (path.as_deref().map(Path::new), format.as_deref()) {
+        (Some(path), Some("wire")) if args.optional("create")? == Some(true) => {
+            ViewedLog::create(path, input.max_bytes)
+        }
+        (path, format) => ViewedLog::open(path, format, input.max_bytes),
+    }
 }
 
 /// Adds the format's raw lines, in pieces of any size. A line is held back until its LF. The bytes are consumed even

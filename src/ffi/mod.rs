@@ -28,4 +28,6 @@ mod history;
 
 mod provider;
 
+mod wire;
+
 pub use table::API;

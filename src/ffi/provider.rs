@@ -36,14 +36,17 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 /// speaks. A request to the agent's own model starts with the one that it last sent, where the log can give that; send
 /// `headers` with it. A request to any other carries all that the model saw. `missing` has a sentence for each thing that
 /// the log could not give. `model` is null only for "gemini", whose body names none. docs/agents.md has the details.
+/// From a wire log, `exchange` is the number of the request whose URL and headers to use.
 ///
 /// Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
-/// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing}
+/// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing,
+///          exchange?}
 /// Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let events = log.events().at(args.optional("at")?)?;
     let last = format::native::last_request(log, events);
+    last.refusal.clone().map_or(Ok(()), Err)?;
     let (dialect, options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
     provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options)
 }

@@ -17,6 +17,7 @@ use super::provider::*;
 use super::replay::*;
 use super::side::*;
 use super::view::*;
+use super::wire::*;
 use crate::state::STATE_VERSION;
 
 /// # The library

@@ -10,6 +10,7 @@ pub mod dsh;
 pub mod find;
 pub mod native;
 mod records;
+pub mod wire;
 pub mod writer;
 
 use crate::error::{ErrorKind, Reason, Result};
@@ -17,7 +18,7 @@ use crate::json::clip;
 use crate::log::{Format, Formats};
 
 /// In the order in which they are tried on a line.
-pub const ALL: Formats = &[&dsh::Dsh, &claude_code::ClaudeCode, &codex::Codex, &acp::Acp];
+pub const ALL: Formats = &[&dsh::Dsh, &claude_code::ClaudeCode, &codex::Codex, &acp::Acp, &wire::Wire];
 
 pub fn names() -> Vec<&'static str> {
     ALL.iter().map(|format| format.name()).collect()

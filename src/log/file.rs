@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::ControlFlow;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -66,6 +66,23 @@ impl LogFile {
     /// Makes the next [`unread`](Self::unread) the whole file.
     pub fn forget(&mut self) {
         self.seen = None;
+    }
+
+    /// Adds `bytes` to the file. If there is none, it is made for its owner alone.
+    pub fn append(&self, bytes: &[u8]) -> Result<()> {
+        let written = if self.seen.is_some_and(|seen| seen.text_read != seen.size) {
+            Err(io::Error::other("it is not plain UTF-8 text"))
+        } else if fs::metadata(&self.path).is_ok_and(|it| !it.is_file()) {
+            Err(io::Error::other("it is not a regular file"))
+        } else {
+            File::options()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(&self.path)
+                .and_then(|mut it| it.write_all(bytes))
+        };
+        written.map_err(|error| Error::io("write", self.path(), &error))
     }
 
     pub fn has_unfinished_frame(&self) -> bool {

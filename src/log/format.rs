@@ -1,5 +1,7 @@
 //! What a log handle needs of a log format.
 
+use std::any::Any;
+
 use super::last_request::LastRequest;
 use super::lines::Line;
 use super::search::{Search, Session};
@@ -39,7 +41,7 @@ pub trait Format: Sync {
 
 /// Turns lines into events. It is never exported: after a swap, a new reader is given the same lines in one batch. So
 /// the events and the warnings may depend only on the lines, never on how they were batched.
-pub trait Reader: Send {
+pub trait Reader: Any + Send {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings);
 
     /// Called after each batch of lines, to bring `log` up to date with them.

@@ -1,5 +1,6 @@
 //! What a log tells of the last request that its agent sent.
 
+use crate::error::Error;
 use crate::json::JsonBuf;
 
 #[derive(Default)]
@@ -10,11 +11,15 @@ pub struct LastRequest {
     pub sent: Option<SentRequest>,
     /// Sentences on how a request to that API will differ from the agent's own.
     pub missing: Vec<String>,
+    /// The number under which a host recorded it.
+    pub exchange: Option<u64>,
+    /// Why no side request may be made from the log.
+    pub refusal: Option<Error>,
 }
 
 #[derive(Default)]
 pub struct SentRequest {
-    /// With its cache marks, and without `stream`, which is the asker's choice.
+    /// With its cache marks. One that is rebuilt has no `stream`, which is the asker's choice.
     pub body: JsonBuf,
     /// The messages or items that the log has after it: the response, its results, and whatever followed them.
     pub later: Vec<JsonBuf>,
@@ -22,17 +27,21 @@ pub struct SentRequest {
     pub headers: Vec<(&'static str, String)>,
     /// Whether compaction has left a summary in it that only this API can read.
     pub has_sealed_summary: bool,
+    /// The payloads of a response that is still streaming. It goes before `later`.
+    pub streaming: Vec<JsonBuf>,
+    /// The server found fault with it.
+    pub was_rejected: bool,
 }
 
 impl LastRequest {
     pub fn rebuilt(provider: &'static str, sent: SentRequest, missing: Vec<String>) -> Self {
-        Self { provider: Some(provider), sent: Some(sent), missing }
+        Self { provider: Some(provider), sent: Some(sent), missing, ..Self::default() }
     }
 
     /// `cause` is a clause, such as "the log has no record of it".
     pub fn lost(provider: Option<&'static str>, cause: &str) -> Self {
         let sentence =
             format!("The agent's own request cannot be rebuilt, so its prompt cache will not hold: {cause}.");
-        Self { provider, sent: None, missing: vec![sentence] }
+        Self { provider, missing: vec![sentence], ..Self::default() }
     }
 }

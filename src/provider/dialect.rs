@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::answer::Decoder;
 use super::outgoing::Outgoing;
 use super::request::{Message, Purpose, Request, Role};
+use super::traffic::Traffic;
 use super::tree::{Node, text_block};
 use crate::error::Result;
 use crate::json::Json;
@@ -32,7 +33,7 @@ pub struct Vocabulary {
 /// Gives the text to put in place of a tool's output, or `None` to leave it.
 pub type Rewrite<'r> = &'r dyn Fn(&Node<'_>) -> Option<String>;
 
-pub trait Dialect: Sync {
+pub trait Dialect: Traffic + Sync {
     fn vocabulary(&self) -> &'static Vocabulary;
 
     // Recognising. A sign is something that only this dialect has, in words for an error.
@@ -100,7 +101,7 @@ impl Vocabulary {
     }
 }
 
-impl dyn Dialect {
+impl dyn Dialect + '_ {
     pub fn name(&self) -> &'static str {
         self.vocabulary().name
     }

@@ -28,6 +28,16 @@ pub fn argument_or(args: &Args<'_>, own: Option<&str>) -> Result<&'static dyn Di
     named(args.optional::<Cow<str>>("provider")?.as_deref().or(own).ok_or_else(unknown)?)
 }
 
+/// The dialect that a call's `provider` or `path` argument tells, and whether the path is one that streams. `None` for
+/// the path of any other endpoint.
+pub fn endpoint(args: &Args<'_>) -> Result<Option<(&'static dyn Dialect, bool)>> {
+    let Some(path) = args.optional::<Cow<str>>("path")? else { return Ok(Some((argument(args)?, false))) };
+    let path = path.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+    let by_path = DIALECTS.into_iter().find(|dialect| dialect.paths().iter().any(|end| path.ends_with(end)));
+    let dialect = if args.get("provider").is_nullish() { by_path } else { Some(argument(args)?) };
+    Ok(dialect.map(|dialect| (dialect, path.contains(":stream"))))
+}
+
 pub fn named(name: &str) -> Result<&'static dyn Dialect> {
     DIALECTS.into_iter().find(|dialect| dialect.name() == name).ok_or_else(|| {
         ErrorKind::InvalidArgument.because(format_args!(

@@ -28,11 +28,17 @@ mod request;
 mod responses;
 mod side;
 mod stream;
+mod traffic;
 mod tree;
 
+pub use dialect::Dialect;
 pub use dialects::{argument, argument_or, names};
+pub use dialects::{endpoint, named};
 pub use profile::{Profile, profile_names};
 pub use repair::{check, repair};
 pub use side::{SideOptions, log_side_request, side_request};
+pub use stream::Stream;
 pub use stream::accumulate;
+pub use traffic::Stop;
 pub use tree::Arguments;
+pub use tree::open_part;

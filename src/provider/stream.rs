@@ -83,6 +83,15 @@ impl Stream {
         Ok(())
     }
 
+    pub fn reply(&self) -> &PartialReply {
+        &self.reply
+    }
+
+    /// Like [`answer`](Self::answer), but nothing of an attempt that failed.
+    pub fn sendable(&self) -> Result<Answer<'_>> {
+        if self.progress.has_failed { Ok(Answer::default()) } else { self.answer() }
+    }
+
     pub fn answer(&self) -> Result<Answer<'_>> {
         let mut answer = self.decoder.answer(&self.reply, &self.progress);
         for node in &mut answer.messages {

@@ -133,6 +133,9 @@ macro_rules! with_slots {
             /// Since 1.1.
             capabilities: Pure,
             list_sessions: Pure,
+            wire_request: Method,
+            wire_reply: Method,
+            wire_result: Method,
         }
     };
 }
@@ -141,4 +144,4 @@ with_slots!(table);
 
 // The last slot of each release stays where it was, so nothing can have been inserted before it.
 const _: () = assert!(offset_of!(Api, side_request) == 16 + 70 * size_of::<Pure>(), "the table of 1.0 has changed");
-const _: () = assert!(offset_of!(Api, capabilities) == 16 + 71 * size_of::<Pure>(), "the table of 1.1 has changed");
+const _: () = assert!(offset_of!(Api, wire_result) == 16 + 75 * size_of::<Pure>(), "the table of 1.1 has changed");

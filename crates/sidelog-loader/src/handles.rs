@@ -148,9 +148,15 @@ pure! {
 
 handles! {
     /// An agent's log, read from a file or fed line by line.
-    Log from open_log = log_open("{path?, format?}") {
+    Log from open_log = log_open("{path?, format?, create?}") {
         /// Raw lines, cut at any byte → `{events, kept}`
         append = log_append(lines) -> Reply;
+        /// `{request, path?, provider?}` → `{exchange, provider}`
+        wire_request = wire_request(input) -> Reply;
+        /// The line `{exchange, status?, end?}`, then raw bytes → `{events, kept}`
+        wire_reply = wire_reply(input) -> Reply;
+        /// `{callId, content, isError?}` → `{events, kept}`
+        wire_result = wire_result(input) -> Reply;
         /// Reads what the file has gained → `{events, kept}`
         refresh = log_refresh() -> Reply;
         /// `{format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}`

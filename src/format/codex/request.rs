@@ -48,7 +48,7 @@ fn rebuild(history: &History<'_>) -> Result<LastRequest, &'static str> {
     });
     let is_sealed = |item: &Json| matches!(item.get("type").unquoted(), Some("compaction" | "compaction_summary"));
     let later = later.iter().copied().map(as_sent).collect();
-    let sent = SentRequest { body, later, headers: Vec::new(), has_sealed_summary: items.iter().any(is_sealed) };
+    let sent = SentRequest { body, later, has_sealed_summary: items.iter().any(is_sealed), ..SentRequest::default() };
     Ok(LastRequest::rebuilt(PROVIDER, sent, if has_tools { Vec::new() } else { vec![NO_TOOLS.into()] }))
 }
 

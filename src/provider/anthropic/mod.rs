@@ -13,6 +13,7 @@ mod references;
 mod server_tools;
 mod stream;
 mod thinking;
+mod traffic;
 mod turns;
 
 pub use dialect::Messages;

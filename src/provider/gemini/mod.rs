@@ -11,5 +11,6 @@ mod partial_args;
 mod rules;
 mod settings;
 mod stream;
+mod traffic;
 
 pub use dialect::GenerateContent;

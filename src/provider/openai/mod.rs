@@ -10,5 +10,6 @@ mod pairing;
 mod stream;
 mod streamed_calls;
 mod templates;
+mod traffic;
 
 pub use dialect::ChatCompletions;

@@ -10,5 +10,6 @@ mod item;
 mod pairing;
 mod rules;
 mod stream;
+mod traffic;
 
 pub use dialect::Responses;

@@ -8,7 +8,7 @@ use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
 use crate::live::LiveChunk;
 use crate::log::{Events, Kind, LastRequest, SentRequest};
 use crate::model::{Body, Conversation, TypedEvent, Voice};
-use crate::provider::answer::{Unsent, settled};
+use crate::provider::answer::{Answer, Unsent, settled};
 use crate::provider::dialect::Dialect;
 use crate::provider::dialects::named;
 use crate::provider::outgoing::Outgoing;
@@ -16,11 +16,13 @@ use crate::provider::profile::Profile;
 use crate::provider::recognise::read_request;
 use crate::provider::report::Rule;
 use crate::provider::request::{Message, Origin, Request, Role, last_step};
+use crate::provider::stream::Stream;
 use crate::provider::tree::{Node, open_part, open_request};
 use crate::side::{InFlight, is_mid_step};
 
 const NO_SYSTEM_PROMPT: &str = "The log does not have the agent's system prompt.";
 const NO_TOOLS: &str = "The log does not have the definitions of the agent's tools.";
+const SERVER_HELD: &str = "Whatever the server held of the conversation before the log began is left out.";
 const SEALED_SUMMARY: &str =
     "The summary of the earlier conversation is encrypted for the agent's own API, and left out.";
 
@@ -32,6 +34,8 @@ struct Start<'a> {
     input_tokens: Option<u64>,
     headers: Vec<(&'static str, String)>,
     missing: Vec<String>,
+    /// Set if the request already ends with all that it can hold of the reply in flight.
+    unsent: Option<Unsent>,
 }
 
 /// `last` is what the log tells of its agent's own request, as of `events`.
@@ -42,14 +46,28 @@ pub fn log_side_request<'a>(
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
 ) -> Result<Output<'static>> {
-    let Start { mut request, model, input_tokens, headers, missing } = start(dialect, events, last, options)?;
+    let Start { mut request, model, input_tokens, headers, missing, unsent } = start(dialect, events, last, options)?;
     let last_reply = request.messages.iter().rposition(|message| message.role == Role::Assistant);
-    let open_step = last_reply.filter(|_| is_mid_step(events)).map(|last| last_step(&request.messages[..=last]));
+    let open_step = last_reply.filter(|_| is_mid_step(events) || unsent.is_some());
+    let open_step = open_step.map(|last| last_step(&request.messages[..=last]));
     let has_shown_results = request.all().any(|it| it.is_answered() && !dialect.results(&it.node).is_empty());
+    let unsent = unsent.unwrap_or_else(|| add_reply_in_flight(dialect, &mut request, &InFlight::read(events, live)));
+    let side = ask(dialect, Parent { request, open_step, unsent, input_tokens, has_shown_results }, options)?;
+    let more: [(&str, &dyn Encode); 6] = [
+        ("skipped", &0),
+        ("provider", &dialect.name()),
+        ("model", &OrNull(model)),
+        ("headers", &Obj(headers)),
+        ("missing", &missing),
+        ("exchange", &last.exchange),
+    ];
+    // The result cannot borrow from the log, whose lock is released before it is copied out.
+    Ok(side.write(&more).parts().collect::<Vec<_>>().concat().into())
+}
 
-    let (in_flight, index, mut unsent) = (InFlight::read(events, live), request.next_index(), Unsent::default());
-    in_flight.reply.parts().for_each(|part| unsent.add(part));
-    let text = settled(&in_flight.said(Voice::Text));
+/// Adds the text of the reply, and returns the rest of it.
+fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flight: &InFlight) -> Unsent {
+    let (index, text, mut unsent) = (request.next_index(), settled(&in_flight.said(Voice::Text)), Unsent::default());
     if !text.is_blank() {
         let node = dialect.say(Role::Assistant, text);
         request.messages.push(Message { index, role: Role::Assistant, origin: Origin::Reply, node });
@@ -57,16 +75,8 @@ pub fn log_side_request<'a>(
     if in_flight.lacks_start {
         request.report.note(Rule::S5, Some(index), "`live` lacks the start of the reply", "said so in its text");
     }
-    let side = ask(dialect, Parent { request, open_step, unsent, input_tokens, has_shown_results }, options)?;
-    let more: [(&str, &dyn Encode); 5] = [
-        ("skipped", &0),
-        ("provider", &dialect.name()),
-        ("model", &OrNull(model)),
-        ("headers", &Obj(headers)),
-        ("missing", &missing),
-    ];
-    // The result cannot borrow from the log, whose lock is released before it is copied out.
-    Ok(side.write(&more).parts().collect::<Vec<_>>().concat().into())
+    in_flight.reply.parts().for_each(|part| unsent.add(part));
+    unsent
 }
 
 fn start<'a>(
@@ -78,10 +88,16 @@ fn start<'a>(
     let own = last.provider.map(named).transpose()?;
     let is_own = last.provider == Some(dialect.name());
     let mut missing = Vec::new();
+    let is_continuation =
+        own.zip(last.sent.as_ref()).is_some_and(|(own, it)| own.continuation(it.body.json()).is_some());
     let mut conversation = match own.zip(last.sent.as_ref()) {
         // Another model may refuse this one's settings and has no cache to keep, so its request is made anew if it can be.
-        Some((_, sent)) if is_own && (sent.has_sealed_summary || !changes_model(sent, options)) => {
+        Some((_, sent)) if is_own && (sent.has_sealed_summary || is_continuation || !changes_model(sent, options)) => {
             return Ok(Start { missing: last.missing.clone(), ..resend(dialect, sent, events, options)? });
+        }
+        Some(_) if is_continuation => {
+            missing.push(SERVER_HELD.into());
+            Conversation::read(events)?
         }
         Some((own, sent)) => {
             missing.extend(sent.has_sealed_summary.then(|| SEALED_SUMMARY.into()));
@@ -110,21 +126,30 @@ fn resend<'a>(
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
     let mut body = open_request(sent.body.json());
-    let is_answered = !options.changes_model(&body);
+    let is_answered = !sent.was_rejected && !options.changes_model(&body);
     options.apply_base(dialect, &mut body);
     let mut request = read_request(dialect, body, options.profile, is_answered)?;
     if is_answered {
         request.messages.iter_mut().for_each(|message| message.origin = Origin::Answered);
     }
+    let mut stream = Stream::new(dialect);
+    sent.streaming.iter().try_for_each(|payload| stream.push(payload.json()))?;
+    let Answer { messages, unsent } = stream.sendable()?;
+    for node in messages.into_iter().map(Node::into_owned) {
+        let index = request.messages.len();
+        request.messages.push(Message { index, role: dialect.role(&node), origin: Origin::Reply, node });
+    }
+    let logged_tokens = || last_input_tokens(events).filter(|_| !sent.later.is_empty() && !stream.has_begun);
     for node in sent.later.iter().map(|message| open_part(message.json())) {
         request.messages.push(Message::added(request.messages.len(), dialect.role(&node), node));
     }
     Ok(Start {
         request,
         model: options.base.get("model").or(sent.body.json().get("model")),
-        input_tokens: last_input_tokens(events).filter(|_| is_answered && !sent.later.is_empty()),
+        input_tokens: stream.progress.input_tokens.or_else(logged_tokens).filter(|_| is_answered),
         headers: sent.headers.clone(),
         missing: Vec::new(),
+        unsent: stream.has_begun.then_some(unsent),
     })
 }
 
@@ -163,5 +188,5 @@ fn encode<'a>(
     let mut body = dialect.encode(outgoing);
     options.apply_base(dialect, &mut body);
     let request = read_request(dialect, body, Some(profile), false).map_err(|error| error.within("`base`"))?;
-    Ok(Start { request, model, input_tokens: None, headers: Vec::new(), missing })
+    Ok(Start { request, model, input_tokens: None, headers: Vec::new(), missing, unsent: None })
 }

@@ -27,8 +27,7 @@ pub fn side_request<'a>(
     let is_answered = (stream.has_begun || options.accepted) && !options.changes_model(&body);
     options.apply_base(dialect, &mut body);
     let mut request = read_request(dialect, body, options.profile, is_answered)?;
-    let Answer { messages: answer, unsent } =
-        if stream.progress.has_failed { Answer::default() } else { stream.answer()? };
+    let Answer { messages: answer, unsent } = stream.sendable()?;
 
     let messages = &mut request.messages;
     let results = messages.iter().rev().take_while(|message| !dialect.results(&message.node).is_empty()).count();

@@ -52,7 +52,7 @@ fn rebuild(transcript: &Transcript<'_>) -> Result<SentRequest, Cause> {
     }
     let betas: Vec<_> = params.get("betas").items().into_iter().filter_map(Json::str).collect();
     let headers = (!betas.is_empty()).then(|| ("anthropic-beta", betas.join(","))).into_iter().collect();
-    Ok(SentRequest { body, later, headers, has_sealed_summary: false })
+    Ok(SentRequest { body, later, headers, ..SentRequest::default() })
 }
 
 /// The index of the live branch's last request, and the messages that have come since.

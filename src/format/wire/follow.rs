@@ -1,0 +1,105 @@
+//! Which request continues the conversation.
+//!
+//! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries two
+//! conversations that could each be the asker's, there is no right choice, and none is made.
+
+use std::collections::BTreeSet;
+
+use super::outline::{Outline, Print};
+
+/// How many other conversations are remembered.
+const MAX_OTHERS: usize = 64;
+
+/// What the requests so far mean for the next.
+#[derive(Default)]
+pub struct Followed {
+    pub current: Option<Outline>,
+    pub activity: Activity,
+    /// The calls that the current reply has made.
+    pub calls: Vec<Print>,
+    /// The ids of the conversation's replies, and of whatever its requests have carried on at the server.
+    pub own_ids: BTreeSet<String>,
+    others: Vec<Other>,
+    pub is_ambiguous: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Activity {
+    #[default]
+    Idle,
+    Replying,
+    RunningTools,
+}
+
+/// A conversation that was left out, or that the current one took over from.
+struct Other {
+    history: Vec<Print>,
+    /// The current conversation has moved on since, so this is no sub-agent that it waits for.
+    is_outlived: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Follow,
+    Ignore,
+    /// Ignore it, but know its history again.
+    SubAgent,
+    Ambiguous,
+}
+
+impl Followed {
+    pub fn judge(&self, next: &Outline) -> Verdict {
+        let Some(current) = &self.current else { return Verdict::Follow };
+        if next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id)) {
+            return Verdict::Follow;
+        }
+        let grows = next.continues.is_none() && next.growth_from(&current.history).is_some();
+        let has_same_instructions = next.instructions.is_some() && next.instructions == current.instructions;
+        let names_a_call = self.calls.iter().any(|call| next.history.contains(call));
+        if next.rank() < current.rank() && !has_same_instructions && !names_a_call {
+            return Verdict::Ignore;
+        }
+        let resumes_another = self.others.iter().any(|it| it.is_outlived && next.growth_from(&it.history) > Some(0));
+        if resumes_another && !grows {
+            return Verdict::Ambiguous;
+        }
+        if grows || names_a_call {
+            return Verdict::Follow;
+        }
+        let is_same_agent =
+            has_same_instructions || (next.instructions, next.tools) == (current.instructions, current.tools);
+        match self.activity {
+            // It carries on a reply that is not this conversation's.
+            _ if is_same_agent && next.continues.is_some() => Verdict::Ambiguous,
+            Activity::Idle => Verdict::Follow,
+            _ if is_same_agent => Verdict::Ambiguous,
+            _ if next.rank() > current.rank() => Verdict::Follow,
+            Activity::RunningTools => Verdict::SubAgent,
+            // No tool is running yet, so this is no sub-agent.
+            Activity::Replying => Verdict::Ambiguous,
+        }
+    }
+
+    pub fn follow(&mut self, next: Outline) {
+        let is_linked = next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id));
+        let goes_on = |current: &Outline| {
+            is_linked
+                || next.growth_from(&current.history).is_some()
+                || self.calls.iter().any(|call| next.history.contains(call))
+        };
+        if let Some(displaced) = self.current.take().filter(|current| !goes_on(current)) {
+            self.own_ids.clear();
+            self.remember(displaced.history);
+        }
+        self.others.iter_mut().for_each(|other| other.is_outlived = true);
+        self.own_ids.extend(next.continues.clone());
+        (self.current, self.activity, self.calls) = (Some(next), Activity::Replying, Vec::new());
+    }
+
+    pub fn remember(&mut self, history: Vec<Print>) {
+        if self.others.len() == MAX_OTHERS {
+            self.others.remove(0);
+        }
+        self.others.push(Other { history, is_outlived: false });
+    }
+}

@@ -1,0 +1,73 @@
+//! What tells one conversation from another. Hosts rewrite the history that they send, moving cache marks, dropping
+//! reasoning and masking old results, so bytes will not do.
+
+use sha2::{Digest, Sha256};
+
+use crate::json::{Encode, Json, JsonBuf};
+use crate::model::{Conversation, Part, Role, Utterance};
+
+/// A digest of a prompt, a call or the like. Files hold those of other conversations, in place of their words.
+pub type Print = u64;
+
+/// A request, as far as the rule for following a conversation looks at it.
+#[derive(Clone, Default)]
+pub struct Outline {
+    /// `None` if it has none.
+    pub instructions: Option<Print>,
+    pub tools: Option<Print>,
+    pub streams: bool,
+    /// Its prompts and its calls, in order.
+    pub history: Vec<Print>,
+    /// The id of what it carries on at the server.
+    pub continues: Option<String>,
+}
+
+impl Outline {
+    /// An agent's own requests have tools and stream more often than those for a title or a guardrail do.
+    pub fn rank(&self) -> (bool, bool) {
+        (self.tools.is_some(), self.streams)
+    }
+
+    /// If this history is `earlier` with more added, and perhaps with its start trimmed: how much was added.
+    pub fn growth_from(&self, earlier: &[Print]) -> Option<usize> {
+        let overlap = (0..earlier.len()).map(|start| &earlier[start..]).find(|end| self.history.starts_with(end))?;
+        Some(self.history.len() - overlap.len())
+    }
+}
+
+pub fn of_tools(settings: &Conversation<'_>) -> Option<Print> {
+    (!settings.tools.is_empty()).then(|| print(settings.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>()))
+}
+
+/// The prompts and the calls among `utterances`. Not every provider gives a call an id of its own.
+pub fn of_history(utterances: &[Utterance<'_>]) -> Vec<Print> {
+    let mut prints = Vec::new();
+    for Utterance { role, parts } in utterances {
+        if *role == Role::User {
+            prints.push(of_words(parts));
+        }
+        for part in parts {
+            if let Part::Call(call) = part {
+                let arguments = (call.id == call.name).then(|| sorted(call.arguments));
+                prints.push(print([call.id.str(), call.name.str(), arguments.map(Into::into)]));
+            }
+        }
+    }
+    prints
+}
+
+/// The text of `parts`, however it is cut into blocks and spaced.
+pub fn of_words(parts: &[Part<'_>]) -> Print {
+    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { text.str() } else { None });
+    print(texts.collect::<String>().split_whitespace().collect::<String>())
+}
+
+/// It has 48 bits, and so is a safe integer in JSON.
+pub fn print(value: impl Encode) -> Print {
+    let digest = Sha256::digest(JsonBuf::of(value).json().raw());
+    digest[..6].iter().fold(0, |print, &byte| print << 8 | Print::from(byte))
+}
+
+fn sorted(value: Json<'_>) -> String {
+    value.raw().parse::<serde_json::Value>().map(|value| value.to_string()).unwrap_or_default()
+}

@@ -1,0 +1,134 @@
+//! Turning a host's requests and replies into lines. It changes nothing itself: the lines do, once they are read.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::mem;
+
+use super::end_line::end_line;
+use super::follow::{Activity, Verdict};
+use super::framing::{may_finish, split, write_bytes};
+use super::reader::WireReader;
+use super::request_line::request_line;
+use super::session::{Exchange, Session, VERSION};
+use crate::clock;
+use crate::error::{ErrorKind, Result};
+use crate::json::{Encode, Json, JsonBuf, clip, object};
+use crate::log::OpenLog;
+use crate::provider::{Dialect, open_part};
+
+pub struct Recorder<'l> {
+    session: &'l Session,
+    lines: Vec<u8>,
+    is_torn: bool,
+    needs_header: bool,
+}
+
+impl<'l> Recorder<'l> {
+    pub fn of(log: &'l OpenLog) -> Result<Self> {
+        let reader = (&*log.intake.reader as &dyn Any).downcast_ref::<WireReader>().ok_or_else(|| {
+            let why = format_args!("this log has the format {}; open one with the format wire", log.format().name());
+            ErrorKind::InvalidArgument.because(why)
+        })?;
+        let is_torn = log.intake.lines.unfinished().is_some();
+        Ok(Self { session: &reader.session, lines: Vec::new(), is_torn, needs_header: !log.header().exists() })
+    }
+
+    /// The lines to add to the log.
+    pub fn into_lines(self) -> Vec<u8> {
+        self.lines
+    }
+
+    /// Records a request if it continues the conversation, and returns its number.
+    pub fn request(&mut self, dialect: &'static dyn Dialect, body: Json<'_>, streams: bool) -> Result<Option<u64>> {
+        let session = self.session;
+        let line = request_line(session, dialect, body, streams).filter(|_| !session.followed.is_ambiguous);
+        let Some(line) = line else { return Ok(None) };
+        let outline = session.read_request(line.json())?.outline();
+        match session.followed.judge(&outline) {
+            Verdict::Follow => {
+                self.end_open_reply();
+                self.write(line);
+                return Ok(Some(session.number + 1));
+            }
+            Verdict::Ignore => {}
+            Verdict::SubAgent => self.write(object! { "type": "other", "history": &outline.history }),
+            Verdict::Ambiguous => {
+                self.end_open_reply();
+                self.write(object! { "type": "ambiguous", "time": clock::now() });
+            }
+        }
+        Ok(None)
+    }
+
+    /// Records more of the reply to the request `number`, unless a later request has taken its place.
+    pub fn reply(&mut self, number: u64, status: Option<u64>, bytes: &[u8], has_ended: bool) {
+        let Some(exchange) = self.open_exchange().filter(|_| number == self.session.number) else { return };
+        let is_error = status.or(exchange.status) >= Some(400);
+        if !has_ended && (is_error || !may_finish(&exchange.unfinished, bytes)) {
+            return self.write(
+                object! { "type": "bytes", "time": clock::now(), "status": status, "rest": write_bytes(bytes) },
+            );
+        }
+        let body: Cow<[u8]> =
+            if exchange.unfinished.is_empty() { bytes.into() } else { [&exchange.unfinished, bytes].concat().into() };
+        if has_ended {
+            return self.write(end_line(exchange, &body, status.or(exchange.status).filter(|_| is_error)));
+        }
+        let mut payloads = Vec::new();
+        let rest = split(&body, false, &mut |payload| {
+            payloads.push(exchange.dialect.without_echo(payload).as_ref().map_or(payload, JsonBuf::json).to_buf());
+        });
+        let has_moved = rest.len() < body.len();
+        let rest = write_bytes(if has_moved { rest } else { bytes });
+        let payloads = has_moved.then_some(&payloads);
+        self.write(
+            object! { "type": "bytes", "time": clock::now(), "status": status, "payloads": payloads, "rest": rest },
+        );
+    }
+
+    /// Records a tool's result that no request has shown yet.
+    pub fn result(&mut self, call_id: &str, content: &str, failed: bool) -> Result<()> {
+        let answer = |exchange: &Exchange| {
+            // A host may run a call while the reply that made it still streams.
+            let so_far = exchange.end.is_none().then(|| end_line(exchange, &[], None));
+            let reply = so_far.as_ref().map_or_else(|| exchange.reply(), |end| end.json().get("messages").items());
+            reply
+                .into_iter()
+                .find_map(|it| exchange.dialect.result_for(&open_part(it), call_id, content, failed).map(JsonBuf::of))
+        };
+        let message = self.session.exchange.as_ref().and_then(answer).ok_or_else(|| {
+            let why = format_args!("the current reply has no call {:?} that text can answer", clip(call_id, 80));
+            ErrorKind::InvalidArgument.because(why)
+        })?;
+        self.write(object! { "type": "result", "time": clock::now(), "message": message });
+        Ok(())
+    }
+
+    /// Notes that a new process records from here on, so that whatever the last one was waiting for is over.
+    pub fn reopen(&mut self) {
+        if self.session.followed.activity != Activity::Idle {
+            self.end_open_reply();
+            self.write(object! { "type": "reopened", "time": clock::now() });
+        }
+    }
+
+    fn open_exchange(&self) -> Option<&'l Exchange> {
+        self.session.exchange.as_ref().filter(|exchange| exchange.end.is_none())
+    }
+
+    fn end_open_reply(&mut self) {
+        self.reply(self.session.number, None, &[], true);
+    }
+
+    fn write(&mut self, line: impl Encode) {
+        // A line that a crash has torn must not take the next one with it.
+        if mem::take(&mut self.is_torn) {
+            self.lines.push(b'\n');
+        }
+        if mem::take(&mut self.needs_header) {
+            self.write(object! { "type": "wire", "version": VERSION, "time": clock::now() });
+        }
+        line.encode(&mut self.lines);
+        self.lines.push(b'\n');
+    }
+}

@@ -1,0 +1,201 @@
+//! What the lines so far come to: the current request in full, its reply, and the conversation that they are part of.
+
+use std::sync::Arc;
+
+use super::follow::{Activity, Followed};
+use super::framing::read_bytes;
+use super::outline::{self, Outline, Print};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Array, Json, JsonBuf, Obj};
+use crate::model::{Part, Role, Utterance};
+use crate::provider::{self, Dialect};
+
+pub const VERSION: u64 = 1;
+
+#[derive(Default)]
+pub struct Session {
+    /// The number of the last request.
+    pub number: u64,
+    pub exchange: Option<Exchange>,
+    pub followed: Followed,
+}
+
+pub struct Exchange {
+    pub dialect: &'static dyn Dialect,
+    /// The members of the request. If it has a list of messages, that member is null here.
+    pub members: Vec<(String, Arc<JsonBuf>)>,
+    pub messages: Option<Vec<Arc<SentMessage>>>,
+    streams: bool,
+    /// If its history was written out: the reply that it continued, and how many messages that stood for.
+    pub resumes: JsonBuf,
+    /// The reply's payloads while it is open, and the bytes after them.
+    pub payloads: Vec<JsonBuf>,
+    pub unfinished: Vec<u8>,
+    pub status: Option<u64>,
+    /// The line that ended the reply.
+    pub end: Option<JsonBuf>,
+    /// The results that the host has reported since, as messages.
+    pub results: Vec<JsonBuf>,
+}
+
+/// A message is read once, however many requests repeat it.
+pub struct SentMessage {
+    pub json: JsonBuf,
+    pub is_reply: bool,
+    history: Vec<Print>,
+    instructions: Option<Print>,
+}
+
+impl SentMessage {
+    pub fn read(dialect: &dyn Dialect, json: JsonBuf) -> Arc<Self> {
+        let utterances = dialect.decode_message(json.json());
+        // An item that only its provider can read is, as a rule, part of a reply.
+        let is_reply = utterances.iter().all(|it| it.role == Role::Assistant);
+        let (history, instructions) = (outline::of_history(&utterances), instructions_in(&utterances));
+        Arc::new(Self { json, is_reply, history, instructions })
+    }
+}
+
+fn instructions_in(utterances: &[Utterance<'_>]) -> Option<Print> {
+    let has_words =
+        |it: &&Utterance| it.role == Role::Instructions && it.parts.iter().any(|part| matches!(part, Part::Text(_)));
+    utterances.iter().find(has_words).map(|it| outline::of_words(&it.parts))
+}
+
+impl Session {
+    /// Takes in a line of the type `kind`.
+    pub fn apply(&mut self, kind: &str, line: Json<'_>) -> Result<()> {
+        match (kind, &mut self.exchange) {
+            ("request", _) => {
+                let exchange = self.read_request(line);
+                self.number = line.get("exchange").count().unwrap_or(self.number);
+                self.exchange = None;
+                let exchange = self.exchange.insert(exchange?);
+                self.followed.follow(exchange.outline());
+            }
+            ("bytes", Some(exchange)) if exchange.end.is_none() => {
+                let [status, payloads, rest] = line.pick(["status", "payloads", "rest"]);
+                exchange.status = status.count().or(exchange.status);
+                if payloads.exists() {
+                    exchange.unfinished.clear();
+                }
+                exchange.payloads.extend(payloads.items().into_iter().map(JsonBuf::of));
+                read_bytes(rest, &mut exchange.unfinished);
+            }
+            ("end", Some(exchange)) => {
+                (exchange.end, exchange.payloads, exchange.unfinished) = (Some(line.to_buf()), Vec::new(), Vec::new());
+                let [id, outcome] = line.pick(["id", "outcome"]);
+                let calls = outline::of_history(&exchange.reply_utterances());
+                let is_waiting = outcome.is("completed") && !calls.is_empty();
+                self.followed.activity = if is_waiting { Activity::RunningTools } else { Activity::Idle };
+                self.followed.calls = calls;
+                self.followed.own_ids.extend(id.str().map(String::from));
+            }
+            ("result", Some(exchange)) => exchange.results.push(line.get("message").to_buf()),
+            ("other", _) => {
+                self.followed.remember(line.get("history").items().into_iter().filter_map(Json::count).collect())
+            }
+            ("ambiguous", _) => self.followed.is_ambiguous = true,
+            ("reopened", _) => self.followed.activity = Activity::Idle,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The request that `line` describes. It names what it repeats of the one before, and holds only the rest.
+    pub fn read_request(&self, line: Json<'_>) -> Result<Exchange> {
+        let [number, name, streams, resumes, body, same, listed] =
+            line.pick(["exchange", "provider", "streams", "resumes", "body", "same", "messages"]);
+        let dialect = provider::named(&name.str().unwrap_or_default())?;
+        let before = self.exchange.as_ref().filter(|_| number.count() == self.number.checked_add(1));
+        let lost = || ErrorKind::BadInput.because("it repeats part of a request that is not in the log");
+
+        let same = same.items();
+        let mut members = Vec::new();
+        for (key, value) in body.entries() {
+            let (is_same, key) = (same.contains(&key), key.str().unwrap_or_default().into_owned());
+            let value = if is_same {
+                before.and_then(|it| it.member(&key)).ok_or_else(lost)?.clone()
+            } else {
+                Arc::new(JsonBuf::of(value))
+            };
+            members.push((key, value));
+        }
+        let mut messages = Vec::new();
+        let earlier = before.and_then(|it| it.messages.as_deref()).unwrap_or_default();
+        let mut repeated = 0;
+        for entry in listed.items() {
+            match entry.items()[..] {
+                [from, to] if from.count() >= Some(repeated as u64) => {
+                    let range = from.required("from")?..to.required("to")?;
+                    repeated = range.end;
+                    messages.extend_from_slice(earlier.get(range).ok_or_else(lost)?);
+                }
+                _ if entry.is_array() => return Err(lost()),
+                _ => messages.push(SentMessage::read(dialect, JsonBuf::of(entry))),
+            }
+        }
+        let (payloads, unfinished, results) = Default::default();
+        let messages = listed.exists().then_some(messages);
+        Ok(Exchange {
+            dialect,
+            members,
+            messages,
+            streams: streams.is_true(),
+            resumes: resumes.to_buf(),
+            payloads,
+            unfinished,
+            status: None,
+            end: None,
+            results,
+        })
+    }
+}
+
+impl Exchange {
+    pub fn member(&self, key: &str) -> Option<&Arc<JsonBuf>> {
+        self.members.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// The request without its list of messages.
+    pub fn settings(&self) -> JsonBuf {
+        JsonBuf::of(Obj(self.members.iter().map(|(key, value)| (key, &**value)).collect::<Vec<_>>()))
+    }
+
+    pub fn body(&self) -> JsonBuf {
+        let Some(messages) = &self.messages else { return self.settings() };
+        self.settings().json().with(&[(self.dialect.vocabulary().list, &Array(messages.iter().map(|it| &it.json)))])
+    }
+
+    /// Its messages, even if it has a string in place of a list.
+    pub fn history(&self) -> Vec<Arc<SentMessage>> {
+        let only = self.member(self.dialect.vocabulary().list).filter(|only| !only.json().is_nullish());
+        self.messages
+            .clone()
+            .or(only.map(|only| vec![SentMessage::read(self.dialect, (**only).clone())]))
+            .unwrap_or_default()
+    }
+
+    /// The messages of a reply that has ended.
+    pub fn reply(&self) -> Vec<Json<'_>> {
+        self.end.as_ref().map(|end| end.json().get("messages").items()).unwrap_or_default()
+    }
+
+    pub fn reply_utterances(&self) -> Vec<Utterance<'_>> {
+        self.reply().into_iter().flat_map(|message| self.dialect.decode_message(message)).collect()
+    }
+
+    pub fn outline(&self) -> Outline {
+        let (settings, history) = (self.settings(), self.history());
+        let decoded = self.dialect.decode_body(settings.json());
+        let has_tools = self.member("tools").is_some_and(|tools| !tools.json().items().is_empty());
+        Outline {
+            instructions: instructions_in(&decoded.messages).or(history.first().and_then(|first| first.instructions)),
+            // The provider's own tools have no name to go by.
+            tools: outline::of_tools(&decoded).or(has_tools.then_some(0)),
+            streams: self.streams,
+            history: history.iter().flat_map(|message| message.history.iter().copied()).collect(),
+            continues: self.dialect.continuation(settings.json()).and_then(|it| it.of.str().map(String::from)),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A wire log on disk.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::json;
+use sidelog_abi::{IO, UNSUPPORTED};
+use sidelog_testkit::{Context, file_of};
+
+use crate::support::Said::{Call, Result, Text, User};
+use crate::support::*;
+
+fn saving<'a>(cx: &'a Context, provider: &'static str, path: &Path) -> Tap<'a> {
+    Tap { log: cx.open("log_open", json!({"format": "wire", "path": path, "create": true})), provider }
+}
+
+#[test]
+fn a_file_holds_each_thing_once_and_no_url() {
+    for provider in PROVIDERS {
+        let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+        let path = folder.path().join("chat.jsonl");
+        let (tap, instructions) = (saving(&cx, provider, &path), "Be of help. ".repeat(9) + "RULES");
+        let prompts: Vec<_> = (0..20).map(|nth| format!("PROMPT{nth}.")).collect();
+        let mut history = Vec::new();
+        for prompt in &prompts {
+            history.push(User(prompt));
+            // A window slides over the history.
+            let exchange = tap.request(&instructions, &history[history.len().saturating_sub(9)..]);
+            tap.bytes(json!({"exchange": exchange}), stream(provider, Text("Yes.")).as_bytes());
+            tap.bytes(json!({"exchange": exchange, "end": true}), b"");
+            history.push(Text("Yes."));
+        }
+        let text = fs::read_to_string(&path).unwrap();
+        assert_eq!(
+            ["RULES", "PROMPT", "Runs a command", "ECHO"].map(|it| text.matches(it).count()),
+            [1, 20, 1, 0],
+            "{provider}"
+        );
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(Tap { log: cx.open("log_open", json!({"path": path})), provider }.shown(), tap.shown());
+        assert_eq!(tap.shown().len(), 60);
+    }
+}
+
+#[test]
+fn a_file_that_a_crash_has_cut_anywhere_reopens_and_carries_on() {
+    let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("chat.jsonl");
+    let (tap, history) = (saving(&cx, "anthropic", &path), [User("Go."), Call("a"), Result("a"), User("Again.")]);
+    tap.exchange("Help.", &history[..1], Call("a"));
+    tap.bytes(
+        json!({"exchange": tap.request("Help.", &history[..3])}),
+        &stream("anthropic", Text("Half of it")).as_bytes()[..400],
+    );
+    let whole = fs::read(&path).unwrap();
+    for cut in (0..=whole.len()).step_by(5) {
+        fs::write(&path, &whole[..cut]).unwrap();
+        saving(&cx, "anthropic", &path).exchange("Help.", &history, Text("Done."));
+        let reopened = Tap { log: cx.open("log_open", json!({"path": path})), provider: "anthropic" };
+        assert!(reopened.ask().starts_with(&history.map(|said| message("anthropic", said))), "at {cut}");
+        assert!(
+            reopened.shown().ends_with(&["user Again.".into(), "chunk Done.".into(), "turn-end".into()]),
+            "at {cut}"
+        );
+    }
+}
+
+#[test]
+fn a_request_whose_base_is_damaged_is_not_made_up_from_another() {
+    let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("chat.jsonl");
+    let (tap, history) =
+        (saving(&cx, "openai", &path), [User("One."), Text("1"), User("Two."), Text("2"), User("Three.")]);
+    [1, 3, 5].into_iter().for_each(|sent| tap.exchange("Help.", &history[..sent], Text(&sent.div_ceil(2).to_string())));
+    let damaged = file_of(fs::read_to_string(&path).unwrap().replace("Two.", "\u{1}"));
+    let log = cx.open("log_open", json!({"path": damaged.to_str()}));
+    assert!(log.call("log_info", "").text().contains("repeats part of a request that is not in the log"));
+    assert_ne!(Tap { log, provider: "openai" }.try_ask().status, 0);
+}
+
+#[test]
+fn a_later_version_and_a_missing_file_are_refused() {
+    let (cx, later) = (Context::default(), file_of("{\"type\":\"wire\",\"version\":2}\n"));
+    let open = |input| cx.try_open("log_open", input).1;
+    assert_eq!(open(json!({"path": later.to_str()})).failure(UNSUPPORTED).reason.unwrap(), "newer-version");
+    open(json!({"format": "wire", "path": later.with_extension("none")})).failure(IO);
+}
+
+/// The file is never made again: it stands for what users have stored.
+#[test]
+fn a_file_of_version_1_opens_whole() {
+    let (cx, copy) = (Context::default(), file_of(include_str!("v1.jsonl")));
+    let tap = Tap { log: cx.open("log_open", json!({"path": copy.to_str()})), provider: "anthropic" };
+    assert_eq!(
+        tap.shown(),
+        ["user Build.", "tool", "tool-done", "chunk It builds.", "turn-end", "user Thanks.", "chunk Très bien"]
+    );
+    assert_eq!(tap.log.call("log_info", "").json()["warnings"], json!([]));
+    let mut side = tap.try_ask().json()["request"].take();
+    side["messages"].as_array_mut().unwrap().truncate(5);
+    assert_eq!(
+        side,
+        request("anthropic", "Help.", &[User("Build."), Call("a"), Result("a"), Text("It builds."), User("Thanks.")])
+    );
+    assert_eq!(tap.request("Search.", &[User("Find it."), Call("s"), Result("s")]), None);
+    assert_ne!(tap.try_ask().status, 0, "the sub-agent that the file remembers has outlived its call");
+}
