@@ -36,7 +36,10 @@ impl ViewedLog {
     pub fn create(path: &Path, max_bytes: usize) -> Result<Self> {
         LogFile::new(path)?.append(b"")?;
         let mut log = Self::open(Some(path), Some(Wire.name()), max_bytes)?;
-        log.record(max_bytes, |recorder| Ok(recorder.reopen()))?;
+        log.record(max_bytes, |recorder| {
+            recorder.reopen();
+            Ok(())
+        })?;
         Ok(log)
     }
 

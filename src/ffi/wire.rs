@@ -39,7 +39,11 @@ pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = Input { bytes: pieces.next().unwrap_or_default(), ..input }.args()?;
     let (exchange, status, end) = (args.required("exchange")?, args.optional("status")?, args.optional("end")?);
     let bytes = pieces.next().unwrap_or_default();
-    reply(log.record(input.max_bytes, |recorder| Ok(recorder.reply(exchange, status, bytes, end.unwrap_or(false))))?.1)
+    let ((), growth) = log.record(input.max_bytes, |recorder| {
+        recorder.reply(exchange, status, bytes, end.unwrap_or(false));
+        Ok(())
+    })?;
+    reply(growth)
 }
 
 /// Gives it a tool's result, which it would otherwise see only in the next request. `callId` is the tool's name where
