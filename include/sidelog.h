@@ -266,6 +266,7 @@ typedef struct sidelog_api {
     sidelog_method wire_request;
     sidelog_method wire_reply;
     sidelog_method wire_result;
+    sidelog_method log_save_child;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -572,17 +573,37 @@ int32_t sidelog_v1_log_fork(sidelog_context *cx,
                             struct sidelog_buf *out);
 
 /**
- * That fork as the log file of a new side thread, in the parent's format version. `id` is the child's session id, and
- * `question` gives it its label.
+ * That fork as the log file of a new side thread. `id` is the child's session id, and `question` gives it its label.
  *
- * Input:  {at?, id?, question?}
+ * Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex"
+ * or "pi", it is a session that this agent resumes, from a log of any format: running calls are marked as such, and the
+ * boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
+ * parent's if it exists, and else the process's.
+ *
+ * Input:  {as?, at?, id?, question?, cwd?}
  * Result: JSON Lines, not a JSON document
+ * Errors: UNSUPPORTED for any other `as`
  */
 int32_t sidelog_v1_log_child(sidelog_context *cx,
                              uint64_t handle,
                              const char *input,
                              size_t len,
                              struct sidelog_buf *out);
+
+/**
+ * Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
+ * `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. No file is
+ * ever replaced.
+ *
+ * Input:  {as, env, at?, id?, question?, cwd?}
+ * Result: {id, path, cwd, command: [string]}
+ * Errors: UNSUPPORTED unless `as` is "claude-code", "codex" or "pi"; IO
+ */
+int32_t sidelog_v1_log_save_child(sidelog_context *cx,
+                                  uint64_t handle,
+                                  const char *input,
+                                  size_t len,
+                                  struct sidelog_buf *out);
 
 /**
  * The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose

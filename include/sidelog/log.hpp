@@ -16,6 +16,15 @@ struct LogOptions {
     OptionalText format = {};
 };
 
+struct ChildOptions {
+    OptionalInt at = {};
+    /** A UUID. */
+    OptionalText id = {};
+    OptionalText question = {};
+    /** The agent's working directory. Without it, the parent's if that exists, and else this process's. */
+    OptionalText cwd = {};
+};
+
 struct LogSideRequestOptions {
     /** Members of the request body, such as the model, that override the log's. */
     OptionalJson base = {};
@@ -71,6 +80,16 @@ public:
         return std::string(call(api().log_child, args).text());
     }
 
+    /** That fork as a session that `agent` resumes: "claude-code", "codex" or "pi". */
+    std::string child_as(std::string_view agent, const ChildOptions &options = {}) const {
+        return std::string(call(api().log_child, child_args(agent, options)).text());
+    }
+
+    /** Writes that session where `agent` keeps its own. `env` is as for `list_sessions`. {id, path, cwd, command} */
+    Json save_child(std::string_view agent, std::string_view env, const ChildOptions &options = {}) const {
+        return call(api().log_save_child, child_args(agent, options).json("env", env));
+    }
+
     /**
      * {request, repairs, kept, tokens, profile, skipped, provider, model, headers, missing}. An empty `provider` is
      * the one that the log's agent speaks.
@@ -89,6 +108,14 @@ public:
     /** {items, next}. `as` is "transcript", "web" or "history". */
     Json view(std::string_view as, OptionalInt from = {}, OptionalJson live = {}) const {
         return call(api().log_view, detail::Args().text("as", as).number("from", from).json("live", live));
+    }
+
+private:
+    static detail::Args child_args(std::string_view agent, const ChildOptions &options) {
+        detail::Args args;
+        args.text("as", agent).number("at", options.at).text("id", options.id);
+        args.text("question", options.question).text("cwd", options.cwd);
+        return args;
     }
 };
 

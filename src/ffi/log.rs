@@ -7,6 +7,7 @@ use super::boundary::{Reply, reply};
 use crate::context::ViewedLog;
 use crate::error::Result;
 use crate::format;
+use crate::format::child::{ChildOptions, ChildSession};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
 use crate::log::{Environment, Search};
@@ -103,16 +104,39 @@ pub fn log_fork<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     reply(Fork::of(log.events().at(args.optional("at")?)?, &LiveChunk::argument(&args)?))
 }
 
-/// That fork as the log file of a new side thread, in the parent's format version. `id` is the child's session id, and
-/// `question` gives it its label.
+/// That fork as the log file of a new side thread. `id` is the child's session id, and `question` gives it its label.
 ///
-/// Input:  {at?, id?, question?}
+/// Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex"
+/// or "pi", it is a session that this agent resumes, from a log of any format: running calls are marked as such, and the
+/// boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
+/// parent's if it exists, and else the process's.
+///
+/// Input:  {as?, at?, id?, question?, cwd?}
 /// Result: JSON Lines, not a JSON document
+/// Errors: UNSUPPORTED for any other `as`
 pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let (id, question): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("id")?, args.optional("question")?);
-    let events = log.events().at(args.optional("at")?)?;
-    Ok(side::child_log(log.header(), events, id.as_deref(), question.as_deref()).into())
+    let options = ChildOptions::read(&args)?;
+    Ok(match args.optional::<Cow<str>>("as")?.filter(|name| name != "dsh") {
+        Some(name) => ChildSession::of(log, format::writer_named(&name)?, &options)?.text.into(),
+        None => {
+            let events = log.events().at(options.at)?;
+            side::child_log(log.header(), events, options.id.as_deref(), options.question.as_deref()).into()
+        }
+    })
+}
+
+/// Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
+/// `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. No file is
+/// ever replaced.
+///
+/// Input:  {as, env, at?, id?, question?, cwd?}
+/// Result: {id, path, cwd, command: [string]}
+/// Errors: UNSUPPORTED unless `as` is "claude-code", "codex" or "pi"; IO
+pub fn log_save_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let writer = format::writer_named(&args.required::<Cow<str>>("as")?)?;
+    reply(ChildSession::of(log, writer, &ChildOptions::read(&args)?)?.save(Environment::argument(&args)?)?)
 }
 
 /// The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose

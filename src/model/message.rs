@@ -60,6 +60,11 @@ impl<'a> Message<'a> {
         (kind.exists() && !kind.is("user")) || self.is_boundary()
     }
 
+    /// Whether the host sent this user message in the role of the system or the developer.
+    pub fn is_agent_instructions(&self) -> bool {
+        self.source.get("role").is("system")
+    }
+
     /// The model that wrote an assistant message. One that was imported without a name says "unknown".
     pub fn model(&self) -> Option<Json<'a>> {
         Some(self.source.get("model")).filter(|model| !model.is("unknown"))

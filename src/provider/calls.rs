@@ -27,7 +27,7 @@ pub struct Waiting {
 }
 
 impl Missing {
-    fn placeholder(self) -> &'static str {
+    pub fn placeholder(self) -> &'static str {
         match self {
             Self::Unknown => "No result was recorded for this call. Its outcome is unknown.",
             Self::Running => "This call is still running in the parent session. Its result is not known yet.",

@@ -31,9 +31,11 @@ mod stream;
 mod traffic;
 mod tree;
 
+pub use calls::{Missing, NO_OUTPUT, fresh_id, plain};
 pub use dialect::Dialect;
 pub use dialects::{argument, argument_or, names};
 pub use dialects::{endpoint, named};
+pub use outgoing::Picture;
 pub use profile::{Profile, profile_names};
 pub use repair::{check, repair};
 pub use side::{SideOptions, log_side_request, side_request};

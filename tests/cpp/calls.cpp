@@ -94,6 +94,9 @@ void logs(const std::filesystem::path &folder) {
     std::ofstream(folder / "child") << child;
     assert(appended.append(child).text() == followed.refresh().text());
     assert(followed.info()["header"]["id"].as_string() == "side-1" && contains(child, "Side: why?"));
+    assert(contains(log.child_as("pi", {{}, {}, "why?"}), "Side: why?"));
+    const Json saved = log.save_child("codex", "{\"HOME\":\"" + folder.string() + "\"}");
+    assert(Log(std::filesystem::path(saved["path"].as_string())).info()["format"].as_string() == "codex");
 }
 
 void requests() {

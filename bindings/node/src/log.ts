@@ -59,6 +59,34 @@ export interface Fork {
   snapshot: string | null;
 }
 
+/** The coding agents that can resume a fork. */
+export type Agent = "claude-code" | "codex" | "pi";
+
+export interface ChildOptions {
+  /** The agent that is to resume it. Left out, the file is for DeepSeek Harness. */
+  as?: Agent;
+  at?: number;
+  /** For an agent, a UUID. */
+  id?: string;
+  question?: string;
+  /** The agent's working directory. Left out, it is the parent's if that exists, and else this process's. */
+  cwd?: string;
+}
+
+export interface SaveChildOptions extends ChildOptions {
+  as: Agent;
+  /** Left out, it is `process.env`. */
+  env?: Readonly<Record<string, string | undefined>>;
+}
+
+export interface SavedChild {
+  id: string;
+  path: string;
+  cwd: string;
+  /** The program and the arguments that resume the session, when run in `cwd`. */
+  command: [string, ...string[]];
+}
+
 export interface LogSideRequestOptions extends ForkOptions, QuestionOptions {
   /** By default, the one that the log's agent speaks. */
   provider?: Provider;
@@ -156,8 +184,13 @@ export class Log extends Handle {
   }
 
   /** The fork as the log file of a new session `id`, titled after `question`. */
-  child(options: { at?: number; id?: string; question?: string } = {}): Buffer {
+  child(options: ChildOptions = {}): Buffer {
     return this.call("log_child", json(options), readBytes);
+  }
+
+  /** Writes that session as a new file, where the agent keeps its own. `env` says where that is. */
+  saveChild({ env = process.env, ...options }: SaveChildOptions): SavedChild {
+    return this.call("log_save_child", json({ ...options, env }));
   }
 
   /** The body of a request that asks a provider a side question about this log. */

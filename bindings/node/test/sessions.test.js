@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { listSessions } from "sidelog";
+import { Log, listSessions } from "sidelog";
 import { scratch } from "./support.js";
 
 test("sessions are found by the environment given", (t) => {
@@ -15,4 +15,15 @@ test("sessions are found by the environment given", (t) => {
   const [{ id, title, path, running }] = listSessions({ cwd: "/work", env }).sessions;
   assert.deepEqual([id, title, path, running], ["abc", "Hello", join(folder, "abc.jsonl"), false]);
   assert.deepEqual(listSessions({ id: "x", env }), { sessions: [], warnings: [] });
+});
+
+test("a saved child is a session of its agent", (t) => {
+  const env = { HOME: scratch(t) };
+  const log = new Log({ format: "claude-code" });
+  log.appendEvent({ type: "user", uuid: "u", parentUuid: null, message: { content: "Hello" } });
+
+  const saved = log.saveChild({ as: "codex", cwd: "/work", env });
+  const [{ id, title, path }] = listSessions({ cwd: "/work", env }).sessions;
+  assert.deepEqual([saved.command, saved.path, title], [["codex", "resume", id], path, "Hello"]);
+  assert.match(log.child({ as: "pi" }).toString(), /^\{"type":"session","version":3/);
 });

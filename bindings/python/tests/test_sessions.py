@@ -17,3 +17,12 @@ def test_sessions_are_found_by_the_environment_given_or_the_process_s_own(tmp_pa
 
     monkeypatch.setattr("os.environ", env)
     assert sidelog.list_sessions()["sessions"] == [session]
+
+
+def test_a_saved_child_is_a_session_of_its_agent(sample, tmp_path):
+    log, env = sidelog.Log(sample), {"HOME": str(tmp_path)}
+    saved = log.save_child("claude-code", question="why?", cwd=tmp_path, env=env)
+    [listed] = sidelog.list_sessions(tmp_path, env=env)["sessions"]
+    assert (listed["path"], listed["title"]) == (saved["path"], "Side: why?")
+    assert saved["command"] == ["claude", "--resume", saved["id"]]
+    assert b'"session_meta"' in log.child(agent="codex")

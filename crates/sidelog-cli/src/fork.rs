@@ -6,28 +6,33 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 use serde_json::{Value, json};
-use sidelog_loader::{Fork as Forked, Log, Plugin};
+use sidelog_loader::{Fork as Forked, Log, Plugin, SavedChild};
 use tempfile::NamedTempFile;
 
 use crate::input::{self, LogInfo, LogSource};
+use crate::sessions;
 use crate::terminal::{self, count};
 
-/// Show what a side thread would inherit from a log
+/// Show what a side thread would inherit from a log, or make it a session that a coding agent resumes
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("child").args(["agent", "output"]))]
 pub struct Fork {
     #[command(flatten)]
     log: LogSource,
     /// Fork as if the log had only its first N events
     #[arg(long, value_name = "N")]
     at: Option<u64>,
-    /// Print {seed, snapshot}
+    /// Write a new session for claude-code, codex or pi, and print the command that resumes it
+    #[arg(long = "as", value_name = "AGENT")]
+    agent: Option<String>,
+    /// Print {seed, snapshot}; with --as, {id, path, cwd, command}
     #[arg(long)]
     json: bool,
     /// Also write the side thread's log, for DeepSeek Harness to load; compressed if CHILD ends in .zstd
     #[arg(short, long, value_name = "CHILD")]
     output: Option<PathBuf>,
     /// The side thread's session id [default: a new one]
-    #[arg(long, requires = "output")]
+    #[arg(long, requires = "child")]
     id: Option<String>,
 }
 
@@ -35,6 +40,9 @@ impl Fork {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let file = self.log.locate(plugin)?;
         let (log, info) = file.open(plugin)?;
+        if let Some(agent) = &self.agent {
+            return self.save_session(&log, agent, out);
+        }
         let forked = log.fork(json!({"at": self.at}))?.parse()?;
         if let Some(path) = &self.output {
             self.write_child(&log, &file.path, path)?;
@@ -46,6 +54,21 @@ impl Fork {
             self.give_account(&info, &forked, out)?;
         }
         Ok(())
+    }
+
+    fn save_session(&self, log: &Log, agent: &str, out: &mut impl Write) -> Result<()> {
+        let saved =
+            log.save_child(json!({"as": agent, "at": self.at, "id": self.id, "env": sessions::environment()}))?;
+        if self.json {
+            return Ok(terminal::write_json(out, &saved.to_string())?);
+        }
+        let child: SavedChild = saved.parse()?;
+        terminal::report("note", format_args!("wrote {}", child.path));
+        let mut command = shlex::try_join(child.command.iter().map(String::as_str))?;
+        if !same_file::is_same_file(&child.cwd, ".").unwrap_or(false) {
+            command = format!("cd {} && {command}", shlex::try_quote(&child.cwd)?);
+        }
+        Ok(writeln!(out, "{}", terminal::safe_line(&command))?)
     }
 
     fn give_account(&self, info: &LogInfo, forked: &Forked, out: &mut impl Write) -> io::Result<()> {

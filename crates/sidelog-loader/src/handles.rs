@@ -169,8 +169,10 @@ handles! {
         messages = log_messages(input) -> Reply;
         /// `{at?, live?}` → a [`Fork`](crate::Fork)
         fork = log_fork(input) -> Reply;
-        /// `{at?, id?, question?}` → the lines of a side thread's log
+        /// `{as?, at?, id?, question?, cwd?}` → the lines of a side thread's log
         child = log_child(input) -> Reply;
+        /// The same and `env`, written where the agent `as` keeps its sessions → a [`SavedChild`](crate::SavedChild)
+        save_child = log_save_child(input) -> Reply;
         /// `{provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}` → a
         /// [`SideRequest`](crate::SideRequest)
         side_request = log_side_request(input) -> Reply;

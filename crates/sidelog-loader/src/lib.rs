@@ -43,7 +43,7 @@ pub use handles::{Bus, Display, History, LiveBuffer, Log};
 pub use json::{Input, Reply};
 pub use options::Options;
 pub use plugin::{Plugin, Swap};
-pub use results::{Capabilities, Fork, Problem, SideRequest, View, ViewItem};
+pub use results::{Capabilities, Fork, Problem, SavedChild, SideRequest, View, ViewItem};
 pub use subscribers::Delivery;
 pub use subscription::Subscription;
 #[cfg(feature = "watch")]

@@ -63,6 +63,36 @@ pub struct Fork {
     pub snapshot: Option<String>,
 }
 
+/// A fork that a coding agent can resume: the result of [`Log::save_child`](crate::Log::save_child).
+///
+/// ```no_run
+/// use std::process::Command;
+///
+/// use serde_json::json;
+/// use sidelog_loader::SavedChild;
+///
+/// # // SAFETY: the library is our own.
+/// # let plugin = unsafe { sidelog_loader::Plugin::load(sidelog_testkit::library_path()) }?;
+/// # let path = sidelog_testkit::root().join("examples/sample.jsonl");
+/// let log = plugin.open_log(json!({"path": path}))?;
+/// let env = json!({"HOME": std::env::home_dir()});
+/// let child: SavedChild = log.save_child(json!({"as": "codex", "env": env}))?.parse()?;
+/// Command::new(&child.command[0]).args(&child.command[1..]).current_dir(&child.cwd).status()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct SavedChild {
+    /// The new session's id.
+    pub id: String,
+    /// Its file.
+    pub path: String,
+    /// Its working directory.
+    pub cwd: String,
+    /// The program and the arguments that resume it there.
+    pub command: Vec<String>,
+}
+
 /// The result of [`Log::side_request`](crate::Log::side_request) and of
 /// [`Plugin::side_request`](crate::Plugin::side_request).
 ///

@@ -11,5 +11,7 @@ mod record;
 mod request;
 mod script;
 mod transcript;
+mod write;
 
 pub use reader::ClaudeCode;
+pub use write::ClaudeCodeWriter;

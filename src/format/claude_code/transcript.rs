@@ -10,6 +10,8 @@ use crate::log::Line;
 pub struct Transcript<'a> {
     /// In the file's order. A line that repeats a `uuid` has taken the place of the first.
     pub lines: Vec<TranscriptLine<'a>>,
+    /// Whether it is a sub-agent's. If not, the lines of sub-agents are left out.
+    pub is_sub_agent: bool,
     by_uuid: HashMap<&'a str, usize>,
 }
 
@@ -40,7 +42,7 @@ impl<'a> Transcript<'a> {
             is_sidechain.is_true() || !uuid.exists()
         });
 
-        let mut transcript = Self { lines: Vec::new(), by_uuid: HashMap::new() };
+        let mut transcript = Self { lines: Vec::new(), is_sub_agent, by_uuid: HashMap::new() };
         for record in records {
             let [is_sidechain, kind, subtype, uuid, parent, message, request_ref] = record.fields;
             if is_sub_agent || !is_sidechain.is_true() {

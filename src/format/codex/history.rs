@@ -6,6 +6,7 @@ use crate::json::Json;
 use crate::log::Line;
 
 pub struct RolloutLine<'a> {
+    pub json: Json<'a>,
     pub kind: &'a str,
     pub payload: Json<'a>,
 }
@@ -23,7 +24,7 @@ impl<'a> History<'a> {
         let lines: Vec<_> = records
             .map(|record| {
                 let [kind, payload] = record.fields;
-                RolloutLine { kind: kind.unquoted().unwrap_or_default(), payload }
+                RolloutLine { json: record.json, kind: kind.unquoted().unwrap_or_default(), payload }
             })
             .collect();
 

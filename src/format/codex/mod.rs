@@ -9,6 +9,8 @@ mod item;
 mod reader;
 mod request;
 mod rollout;
+mod write;
 
 pub use reader::{Codex, CodexReader};
 pub use rollout::{Checkpoint, Rollout, Turn};
+pub use write::CodexWriter;

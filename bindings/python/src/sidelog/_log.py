@@ -3,11 +3,13 @@
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from ._context import Context, Handle
 from ._json import arguments, encode, utf8
 from .types import (
+    Agent,
     Event,
     Fork,
     LogFormat,
@@ -19,6 +21,7 @@ from .types import (
     Objects,
     Profile,
     Provider,
+    SavedChild,
     ViewKind,
 )
 
@@ -67,9 +70,37 @@ class Log(Handle):
         """A side thread's seed: the first `keep` events, then `append`. Only the open turn is read."""
         return self._call("log_fork", at=at, live=live)
 
-    def child(self, *, at: int | None = None, id: str | None = None, question: str | None = None) -> bytes:
-        """That fork as the log file of a new session called `id`, labelled after `question`."""
-        return self._send("log_child", arguments(at=at, id=id, question=question))
+    def child(
+        self,
+        *,
+        at: int | None = None,
+        id: str | None = None,
+        question: str | None = None,
+        agent: Agent | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> bytes:
+        """That fork as the log file of a new session called `id`, labelled after `question`.
+
+        It is for DeepSeek Harness, or else a session that `agent` resumes in the directory `cwd`.
+        """
+        return self._send("log_child", arguments(**_child_options(agent, at, id, question, cwd)))
+
+    def save_child(
+        self,
+        agent: Agent,
+        *,
+        at: int | None = None,
+        id: str | None = None,
+        question: str | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> SavedChild:
+        """Writes that session where `agent` keeps its own. Run the result's `command` in its `cwd` to resume it.
+
+        `env` stands in for this process's environment, which says where the agents' folders are.
+        """
+        variables = dict(os.environ if env is None else env)
+        return self._call("log_save_child", env=variables, **_child_options(agent, at, id, question, cwd))
 
     def side_request(
         self,
@@ -107,3 +138,9 @@ class Log(Handle):
     def view(self, kind: ViewKind, start: int | None = None, *, live: Objects | None = None) -> LogView:
         """The log as input for a `Display`, a `Bus` or a `History`. Pass `next` as `start` to get only what is new."""
         return self._call("log_view", **{"as": kind, "from": start, "live": live})
+
+
+def _child_options(
+    agent: Agent | None, at: int | None, id: str | None, question: str | None, cwd: str | os.PathLike[str] | None
+) -> dict[str, Any]:
+    return {"as": agent, "at": at, "id": id, "question": question, "cwd": None if cwd is None else os.fsdecode(cwd)}

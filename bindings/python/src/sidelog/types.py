@@ -10,6 +10,7 @@ Objects = Iterable[Mapping[str, Any]] | bytes
 Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
 LogFormat = Literal["dsh", "claude-code", "codex", "acp"]
+Agent = Literal["claude-code", "codex", "pi"]
 ViewKind = Literal["transcript", "web", "history"]
 RecordKind = Literal[
     "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
@@ -86,6 +87,13 @@ class Fork(TypedDict):
     keep: int
     append: list[Event]
     snapshot: str | None
+
+
+class SavedChild(TypedDict):
+    id: str
+    path: str
+    cwd: str
+    command: list[str]
 
 
 class LogView(TypedDict):

@@ -1,0 +1,92 @@
+//! Making the child's session from its parent's log.
+
+use std::borrow::Cow;
+use std::env;
+use std::path::{self, Path};
+
+use uuid::Uuid;
+
+use super::ids::new_uuid;
+use super::retold::{retell, running_calls};
+use super::save::write_new;
+use super::writer::{NewSession, SessionWriter};
+use crate::clock;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::native::lines_behind;
+use crate::json::{Args, Encode, Json, clip, object};
+use crate::log::{Environment, LogFile, OpenLog};
+use crate::model::visible_messages;
+use crate::side::{Fork, boundary_message, is_mid_step, thread};
+
+pub struct ChildOptions<'a> {
+    pub at: Option<usize>,
+    pub id: Option<Cow<'a, str>>,
+    pub question: Option<Cow<'a, str>>,
+    cwd: Option<Cow<'a, str>>,
+}
+
+impl<'a> ChildOptions<'a> {
+    pub fn read(args: &Args<'a>) -> Result<Self> {
+        let [id, question, cwd] = ["id", "question", "cwd"].map(|name| args.optional(name));
+        Ok(Self { at: args.optional("at")?, id: id?, question: question?, cwd: cwd? })
+    }
+}
+
+pub struct ChildSession<'a> {
+    writer: &'static dyn SessionWriter,
+    session: NewSession<'a>,
+    pub text: Vec<u8>,
+}
+
+impl<'a> ChildSession<'a> {
+    pub fn of(log: &'a OpenLog, writer: &'static dyn SessionWriter, options: &ChildOptions<'_>) -> Result<Self> {
+        let events = log.events().at(options.at)?;
+        let messages: Vec<_> = visible_messages(events)?.into_iter().map(|(_, message)| message).collect();
+        let is_mid_step = is_mid_step(events);
+        let running = running_calls(&messages, is_mid_step);
+        // With no call running, the snapshot holds only the reply that is still streaming, which no message has yet.
+        let streaming = if running.is_empty() { Fork::of(events, &[]).snapshot } else { None };
+        let session = NewSession {
+            id: options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?.to_string(),
+            cwd: working_directory(options.cwd.as_deref(), log.header().get("cwd"))?,
+            time: clock::now(),
+            title: options.question.as_deref().map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label),
+            boundary: boundary_message(None, streaming.as_deref())?,
+            parent_path: log.file.as_ref().map(LogFile::path),
+        };
+
+        let own_lines = (log.format().name() == writer.format()).then(|| lines_behind(log, events)).flatten();
+        let copy = own_lines.and_then(|lines| writer.copy(&session, lines, &running));
+        let lines = copy.unwrap_or_else(|| writer.retell(&session, &retell(&messages, is_mid_step)));
+        Ok(Self { writer, session, text: lines.0 })
+    }
+
+    /// Writes it where its agent looks for sessions, and gives `{id, path, cwd, command}`.
+    pub fn save(self, env: Environment<'_>) -> Result<impl Encode + use<>> {
+        let no_home = || ErrorKind::InvalidArgument.because("HOME is not set, so the agent's folder cannot be found");
+        let path = self.writer.path(&self.session, env).ok_or_else(no_home)?;
+        let path = path::absolute(&path).map_err(|error| Error::io("find", &path, &error))?;
+        let name = as_text(&path)?;
+        write_new(&path, &self.text)?;
+        let command = self.writer.command(&self.session, &name);
+        Ok(object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command })
+    }
+}
+
+/// The agents find a session by a UUID in its file's name.
+fn parse_id(id: &str) -> Result<Uuid> {
+    let why = || format!("`id` must be a UUID for this agent to resume the session, not `{}`", clip(id, 40));
+    Uuid::try_parse(id).map_err(|_| ErrorKind::InvalidArgument.because(why()))
+}
+
+/// The one that was given, else the parent's, else, for a log from another machine, this process's.
+fn working_directory(given: Option<&str>, parents: Json<'_>) -> Result<String> {
+    let parents = parents.str().filter(|cwd| Path::new(&**cwd).is_absolute() && Path::new(&**cwd).is_dir());
+    let directory = given.or(parents.as_deref()).map_or_else(env::current_dir, path::absolute);
+    as_text(&directory.map_err(|error| Error::io("find", Path::new(given.unwrap_or(".")), &error))?)
+}
+
+fn as_text(path: &Path) -> Result<String> {
+    let not_utf8 = || ErrorKind::InvalidArgument.because(format_args!("the path {} is not UTF-8", path.display()));
+    path.to_str().map(String::from).ok_or_else(not_utf8)
+}

@@ -1,0 +1,6 @@
+//! pi sessions.
+
+mod find;
+mod write;
+
+pub use write::PiWriter;
