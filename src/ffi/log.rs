@@ -16,7 +16,7 @@ use crate::side::{self, Fork, thread};
 
 /// # Logs
 ///
-/// Opens an empty log, or the file at `path`, plain or Zstandard. `format` is one that `capabilities` lists.
+/// Opens an empty log, or the file at `path`, plain, gzip or Zstandard. `format` is one that `capabilities` lists.
 /// Left out, it is "dsh" for an empty log and is recognised for a file. A torn tail is only a warning.
 ///
 /// A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool

@@ -8,7 +8,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::frames;
+use super::{frames, saved};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Small enough to stay in the cache between being read and being parsed.
@@ -51,6 +51,7 @@ pub struct UnreadBytes {
 enum Source {
     Plain(File),
     Frames(Vec<u8>),
+    Text(Vec<u8>),
 }
 
 impl LogFile {
@@ -100,10 +101,19 @@ impl LogFile {
         if now.size > max_bytes as u64 {
             return Err(too_large("is larger than", max_bytes));
         }
-        let continued = self.seen.filter(|seen| seen.is_start_of(&now, &file));
+        let head = read_range(&file, 0, 4).map_err(failed)?;
+        let is_copy = saved::is_encoded(&head);
+        // Such a copy can be decoded only from its start, so any change makes it a new file.
+        let continued = self.seen.filter(|seen| seen.is_start_of(&now, &file) && (!is_copy || seen.size == now.size));
         let before = continued.unwrap_or_default();
 
-        let source = if frames::is_compressed(&read_range(&file, 0, 4).map_err(failed)?) {
+        let source = if is_copy {
+            let bytes = read_range(&file, before.offset, now.size).map_err(failed)?;
+            let text = saved::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
+            let total = before.text_read.saturating_add(text.len() as u64);
+            (now.offset, now.text_before_offset, now.text_read) = (now.size, total, total);
+            Source::Text(text)
+        } else if frames::is_compressed(&head) {
             let bytes = read_range(&file, before.offset, now.size).map_err(failed)?;
             now.measure_frames(&before, &bytes, max_bytes)?;
             Source::Frames(bytes)
@@ -132,6 +142,9 @@ impl UnreadBytes {
                         break;
                     }
                 }
+            }
+            Source::Text(text) => {
+                let _ = text.chunks(PIECE).try_for_each(each);
             }
             Source::Frames(bytes) => {
                 let mut known = self.before.text_read.saturating_sub(self.before.text_before_offset) as usize;

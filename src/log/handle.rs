@@ -7,7 +7,7 @@ use super::events::Events;
 use super::file::{LogFile, UnreadBytes};
 use super::format::{Format, Formats};
 use super::intake::Intake;
-use super::recognise::recognise;
+use super::recognise::{Recognition, recognise};
 use super::source::Source;
 use super::store::{Draft, Store};
 use crate::error::{ErrorKind, Result};
@@ -132,7 +132,8 @@ impl OpenLog {
     }
 
     fn read_afresh(&mut self, mut unread: UnreadBytes, formats: Formats, max_bytes: usize) -> Result<usize> {
-        let format = recognise(&unread, formats, self.declared, max_bytes)?.unwrap_or_else(|| {
+        let Recognition { format, doubt } = recognise(&unread, formats, self.declared, max_bytes)?;
+        let format = format.unwrap_or_else(|| {
             // No line is complete yet, so the next refresh has to look again.
             unread.after.forget();
             self.declared.unwrap_or(formats[0])
@@ -148,6 +149,9 @@ impl OpenLog {
             ControlFlow::Continue(())
         })?;
         fresh.intake.reach_end_of_file(max_bytes, &mut draft)?;
+        if let Some(cause) = doubt.filter(|_| fresh.events().len() == 0) {
+            return Err(cause);
+        }
         let kept = fresh.store.kept_of(&self.store);
         *self = Self { file: Some(unread.after), outdated: self.outdated, ..fresh };
         Ok(kept)

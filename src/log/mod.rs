@@ -9,6 +9,7 @@
 mod event;
 mod events;
 mod file;
+mod foreign;
 mod format;
 mod frames;
 mod handle;
@@ -20,6 +21,7 @@ mod packed;
 mod parsed;
 mod ranges;
 mod recognise;
+mod saved;
 mod search;
 mod source;
 mod store;

@@ -108,10 +108,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_file_in_another_encoding_or_format_is_refused_with_the_cause() {
-    let utf16: Vec<_> = format!("\u{FEFF}{}", codex::sample()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> = codex::sample().encode_utf16().flat_map(u16::to_le_bytes).collect();
     let mcp = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}"#;
     let cases = [
-        (utf16, Value::Null, "save it as UTF-8"),
+        (utf16, json!("codex"), "save it as UTF-8"),
         (mcp.into(), Value::Null, "not a log of a known format (dsh, claude-code, codex, acp)"),
         (codex::sample().into(), json!("acp"), "this log has the format codex, not acp"),
     ];

@@ -41,7 +41,7 @@ fn damage_before_a_finished_turn_is_refused_by_line() {
 
 #[test]
 fn a_file_that_is_no_log_says_what_it_is_and_what_would_do() {
-    let utf16: Vec<_> = format!("\u{FEFF}{}", sample()).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> = sample().encode_utf16().flat_map(u16::to_le_bytes).collect();
     let old_mac = sample().replace('\n', "\r");
     for (bytes, cause) in [
         (&utf16[..], "save it as UTF-8"),

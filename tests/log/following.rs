@@ -69,3 +69,22 @@ fn only_a_log_with_a_file_can_be_refreshed() {
     let message = Context::default().open("log_open", "").call("log_refresh", "").failure(INVALID_ARGUMENT).message;
     assert!(message.contains("feed it with log_append"), "{message}");
 }
+
+#[test]
+fn a_gzipped_or_utf16_file_is_followed_through_swaps() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for encode in [gzip, utf16] as [fn(&str) -> Vec<u8>; 2] {
+        let (file, mut cx) = (File::new(encode(&format!("\u{FEFF}{}", line(0, "a")))), Context::default());
+        let id = cx.open("log_open", file.options()).id;
+        for (more, growth) in [(encode(&line(1, "b")), (2, 1)), (Vec::new(), (2, 2)), (encode(&line(2, "c")), (3, 2))] {
+            file.append(more);
+            cx = cx.swapped_into(Context::default());
+            assert_eq!(cx.handle(id).call("log_refresh", "").json(), json!({"events": growth.0, "kept": growth.1}));
+        }
+    }
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).unwrap()
+}

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 use serde_json::json;
 use sidelog_loader::{Log, Plugin, Reason};
@@ -14,6 +16,7 @@ use crate::{plugin, progress, sessions, terminal};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 const MAX_BYTES: u64 = 1 << 30;
+const GZIP: [u8; 2] = [0x1F, 0x8B];
 
 /// The arguments that name a log.
 #[derive(clap::Args)]
@@ -71,12 +74,26 @@ impl LogFile {
     /// Reads the log and reports its warnings.
     pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
         let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;
-        let (log, info) = self.open_copy(plugin, copy.as_ref().map_or(&self.path, NamedTempFile::path))?;
+        let path = copy.as_ref().map_or(&*self.path, NamedTempFile::path);
+        let (log, info) = self.open_copy(plugin, path)?;
+        if info.events == 0 {
+            self.ensure_just_begun(&log, path)?;
+        }
         info.warnings.iter().for_each(|warning| terminal::report("warning", warning));
         if info.events == 0 {
             terminal::report("warning", format_args!("{} has no events", name(&self.path)));
         }
         Ok((log, info))
+    }
+
+    /// The plugin opens these for a host that will follow them. Read once, they would pass for an empty conversation.
+    fn ensure_just_begun(&self, log: &Log, path: &Path) -> Result<()> {
+        let LogInfo { warnings: faults, .. } = log.info_with(json!({"lasting": true}))?.parse()?;
+        if let Some(fault) = faults.first() {
+            bail!("{}: nothing in it could be read: {fault}", name(&self.path));
+        }
+        ensure!(!read_text(path).is_ok_and(|text| text.trim().is_empty()), "{} is empty", name(&self.path));
+        Ok(())
     }
 
     /// Reads the log from the file at `path`, which is the log itself or a copy of it.
@@ -110,15 +127,25 @@ pub fn copy(path: &Path, to: &mut File) -> Result<()> {
     io::copy(&mut reader(path)?, to).map(drop).with_context(|| cannot_read(path))
 }
 
-/// A whole file, or standard input, without its byte-order mark.
+/// The text of a whole file, or of standard input: UTF-8, or UTF-16 with its byte-order mark, gzipped or not.
 pub fn read_text(path: &Path) -> Result<String> {
     let size = path.metadata().map_or(0, |file| file.len());
     ensure!(size <= MAX_BYTES, "{} has {size} bytes; the limit is {MAX_BYTES}", name(path));
-    let mut text = io::read_to_string(reader(path)?).with_context(|| cannot_read(path))?;
-    if text.starts_with('\u{FEFF}') {
-        text.remove(0);
-    }
-    Ok(text)
+    let mut bytes = Vec::new();
+    reader(path)?.read_to_end(&mut bytes).with_context(|| cannot_read(path))?;
+    decode(&bytes).with_context(|| cannot_read(path))
+}
+
+fn decode(bytes: &[u8]) -> Result<String> {
+    let text = || {
+        let plain: Box<dyn Read> =
+            if bytes.starts_with(&GZIP) { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain).take(MAX_BYTES + 1)
+    };
+    // Measured first, so that a decompression bomb costs no memory.
+    let size = io::copy(&mut text(), &mut io::sink()).context("damaged gzip file")?;
+    ensure!(size <= MAX_BYTES, "its text is past the limit of {MAX_BYTES} bytes");
+    Ok(io::read_to_string(text())?)
 }
 
 /// A path as JSON can carry it.

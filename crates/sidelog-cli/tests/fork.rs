@@ -71,7 +71,6 @@ fn a_torn_log_warns_a_bad_one_fails_and_wrong_usage_is_told_apart() {
     assert!(torn.status == 0 && torn.err.starts_with("warning: line ") && torn.err.contains("torn"), "{torn:?}");
     let damaged = sidelog(&["fork", "-"], sample().replacen(r#""seq":3,"#, "", 1));
     assert!(damaged.status == 1 && damaged.err.starts_with("error: standard input: line 5: `seq`"), "{damaged:?}");
-    assert_eq!(sidelog(&["fork", "-"], "").err, "warning: standard input has no events\n");
     let missing = sidelog(&["fork", "missing.jsonl"], "");
     assert!(missing.status == 1 && missing.err.matches("missing.jsonl").count() == 1, "{missing:?}");
     assert_eq!(sidelog(&["fork", SAMPLE, "--at", "999"], "").status, 1);

@@ -42,3 +42,14 @@ fn a_small_file_that_expands_past_the_limit_is_refused() {
         assert!(printed.contains(cause), "{printed}");
     }
 }
+
+#[test]
+fn a_gzip_bomb_is_refused_as_a_log_and_as_a_request() {
+    let mut member = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    std::io::Write::write_all(&mut member, &vec![b' '; 16 << 20]).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, member.finish().unwrap().repeat(100)).unwrap();
+    for printed in [capped("fork", file.path(), &[]), capped("check", file.path(), &["--provider", "openai"])] {
+        assert!(printed.contains("past the limit of 1073741824 bytes"), "{printed}");
+    }
+}

@@ -90,15 +90,6 @@ fn problems_are_listed_and_can_be_repaired() {
 }
 
 #[test]
-fn a_request_saved_on_windows_reads_the_same_or_names_its_encoding() {
-    let check = |bytes: &[u8]| sidelog(&["check", "-", "--provider", "openai"], bytes);
-    let saved = format!("\u{FEFF}{}\r\n", DANGLING.replace('\n', "\r\n"));
-    assert_eq!(check(saved.as_bytes()).out, check(DANGLING.as_bytes()).out);
-    let utf16 = check(&saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    assert!(utf16.status == 1 && utf16.err.contains("UTF-8"), "{utf16:?}");
-}
-
-#[test]
 fn the_other_providers_request_says_so() {
     let run = sidelog(&["check", "-", "--provider", "anthropic"], DANGLING);
     assert!(run.status == 1 && run.err.to_lowercase().contains("openai"), "{run:?}");

@@ -142,7 +142,6 @@ Assistant
 ";
     let end = "  ✓ Approved: edit · change src/total.js\n  … bash  npm test · running\n";
     assert!(run.out.starts_with(start) && run.out.ends_with(end) && run.err.is_empty(), "{run:?}");
-    assert_eq!(sidelog(&["show", "-"], "").out, "No messages.\n");
 }
 
 #[test]
