@@ -1,6 +1,7 @@
 //! The `sidelog` command. It is a host like any other: every rule is the plugin's, called through its table.
 
 mod ask;
+mod btw;
 mod check;
 mod fork;
 mod history;
@@ -25,6 +26,7 @@ use clap::Parser;
 #[command(after_help = "Exit status: 0 on success, 1 for bad input or problems found, 2 for wrong usage.")]
 enum Command {
     List(list::List),
+    Btw(btw::Btw),
     Fork(fork::Fork),
     Ask(ask::Ask),
     Show(show::Show),
@@ -49,6 +51,7 @@ fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match command {
         Command::List(list) => list.run(&plugin, &mut out)?,
+        Command::Btw(btw) => btw.run(&plugin, &mut out)?,
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,
         Command::Ask(ask) => ask.run(&plugin, &mut out)?,
         Command::Show(show) => show.run(&plugin, &mut out)?,

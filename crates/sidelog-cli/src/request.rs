@@ -1,16 +1,20 @@
-//! The flags that shape a side request.
+//! The flags that shape a side request, for `ask` and `btw`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
+use sidelog_loader::{Log, SideRequest};
 
-use crate::plugin;
+use crate::{plugin, terminal};
 
 #[derive(clap::Args)]
 pub struct RequestOptions {
+    /// The API that the request is for [default: the agent's own]
+    #[arg(long, value_name = "PROVIDER", value_parser = plugin::providers())]
+    to: Option<String>,
     /// Ask as if the log had only its first N events
     #[arg(long, value_name = "N")]
     at: Option<u64>,
-    /// The model to ask [default: the log's]
+    /// The model to ask [default: the agent's own]
     #[arg(long)]
     model: Option<String>,
     /// The most tokens that the answer may have
@@ -25,23 +29,55 @@ pub struct RequestOptions {
     /// The kind of server [default: from the model's name]
     #[arg(long, value_parser = plugin::profiles())]
     profile: Option<String>,
-    /// Any other member of the request, such as `stream=true`; may be repeated
+    /// Any other member of the request, such as `temperature=0`; may be repeated
     #[arg(long, value_name = "KEY=JSON", value_parser = member)]
     set: Vec<(String, Value)>,
 }
 
 impl RequestOptions {
-    /// The input of `log_side_request`.
-    pub fn input(&self, provider: &str, question: &str) -> Result<Value> {
+    /// The request that asks `question`, and the provider that it is for. What the log lacks is reported.
+    pub fn request(&self, log: &Log, question: &str, streamed: bool) -> Result<(String, SideRequest)> {
         let mut base = Map::from_iter(self.set.clone());
         base.extend(self.model.clone().map(|model| ("model".into(), model.into())));
+        let build = |base: &Map<String, Value>| {
+            self.call(log, json!({"provider": self.to, "question": question, "at": self.at, "base": base}))
+        };
+        // Each provider spells the other members in its own way, and only a request tells which is the agent's.
+        let provider = match &self.to {
+            Some(provider) => provider.clone(),
+            None => build(&base)?.provider.context("the plugin named no provider")?,
+        };
         if let Some(limit) = self.max_tokens {
-            limit_answer(&mut base, provider, limit)?;
+            limit_answer(&mut base, &provider, limit)?;
         }
-        Ok(json!({
-            "provider": provider, "question": question, "at": self.at, "base": base,
-            "profile": self.profile, "budget": self.budget, "useTools": !self.no_tools,
-        }))
+        // Gemini is asked for a stream in the URL.
+        if streamed && provider != "gemini" {
+            base.entry("stream").or_insert(true.into());
+        }
+        let request = build(&base)?;
+        request.missing.iter().for_each(|sentence| terminal::report("note", sentence));
+        Ok((provider, request))
+    }
+
+    /// The next request of a side thread. Its log has the members of the last one.
+    pub fn follow_up(&self, thread: &Log, question: &str) -> Result<SideRequest> {
+        self.call(thread, json!({"question": question, "followUp": true}))
+    }
+
+    fn call(&self, log: &Log, mut input: Value) -> Result<SideRequest> {
+        input["profile"] = json!(self.profile);
+        input["budget"] = json!(self.budget);
+        input["useTools"] = json!(!self.no_tools);
+        // The plugin's advice is about its own arguments, which here are flags.
+        match log.side_request(input) {
+            Err(error) if error.reason_word() == Some("no-model") => {
+                bail!("the log names no model for this provider; give one with --model")
+            }
+            Err(error) if error.reason_word() == Some("no-provider") => {
+                bail!("the log does not say which API its agent uses; give one with --to")
+            }
+            request => Ok(request?.parse()?),
+        }
     }
 }
 

@@ -1,0 +1,67 @@
+//! Posting a request over HTTP.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ureq::http::Response;
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body, Error};
+
+use super::endpoint::Endpoint;
+use crate::terminal::count;
+
+pub struct Client {
+    pub endpoint: Endpoint,
+    agent: Agent,
+    headers: BTreeMap<String, String>,
+    patience: Duration,
+}
+
+impl Client {
+    /// `headers` are those that the agent sent. `patience` is how long the server may be silent.
+    pub fn new(endpoint: Endpoint, mut headers: BTreeMap<String, String>, patience: Duration) -> Self {
+        headers.extend(endpoint.headers());
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
+        // The system's roots include those that a company has added for its proxy.
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(cryptography);
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .user_agent(concat!("sidelog/", env!("CARGO_PKG_VERSION")))
+            .http_status_as_error(false)
+            // A redirect would take the key and the conversation somewhere that the user did not name.
+            .max_redirects(0)
+            // A server may close an idle connection just as a follow-up is sent on it.
+            .max_idle_connections(0)
+            .timeout_resolve(Some(patience))
+            .timeout_connect(Some(patience))
+            .timeout_per_write(Some(patience))
+            .timeout_per_read(Some(patience));
+        Self { endpoint, agent: config.build().new_agent(), headers, patience }
+    }
+
+    pub fn destination(&self) -> String {
+        let proxy = self.agent.config().proxy().filter(|proxy| !proxy.is_no_proxy(&self.endpoint.url));
+        let through = proxy.map(|proxy| format!(", through the proxy {}:{}", proxy.host(), proxy.port()));
+        self.endpoint.shown() + &through.unwrap_or_default()
+    }
+
+    pub fn post(&self, body: &str) -> Result<Response<Body>, Error> {
+        let request = self.agent.post(&self.endpoint.url).content_type("application/json");
+        self.headers.iter().fold(request, |request, (name, value)| request.header(name, value)).send(body)
+    }
+
+    /// What went wrong with the connection, as a clause.
+    pub fn explain(&self, error: &Error) -> String {
+        match error {
+            Error::Timeout(_) => {
+                format!("the server was silent for {} (see --timeout)", count(self.patience.as_secs(), "second"))
+            }
+            Error::Io(error) => error.to_string(),
+            error => error.to_string(),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! `sidelog btw`, against servers on loopback. Every run names one of them.
+
+#[path = "../home/mod.rs"]
+mod home;
+mod server;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+
+use home::{Home, Run};
+use rustix::pty;
+use serde_json::json;
+use server::{HANG, STREAM, Server, answer, chat, status, stream};
+
+const KEY: &str = "made-up-key-1234";
+const ASK: [&str; 6] = ["btw", "What is left?", "--model", "m", "--to", "openai"];
+
+/// A home with one session, in which every provider's base URL is `server`'s.
+fn home_for(server: &Server, key_variable: &str) -> Home {
+    let mut home = Home::new();
+    home.claude("abc", "Fix the total.");
+    for variable in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"] {
+        home.set(variable, &server.url);
+    }
+    home.set(key_variable, KEY);
+    home
+}
+
+fn asked(reply: String, flags: &[&str]) -> Run {
+    home_for(&Server::new(&[reply]), "OPENAI_API_KEY").run(&[&ASK, flags].concat())
+}
+
+/// Reads until `wanted` has come.
+fn read_until(from: &mut impl Read, wanted: &str) {
+    let (mut printed, mut byte) = (Vec::new(), [0]);
+    while !printed.ends_with(wanted.as_bytes()) {
+        assert!(from.read_exact(&mut byte).is_ok(), "no {wanted:?} in {:?}", String::from_utf8_lossy(&printed));
+        printed.extend(byte);
+    }
+}
+
+#[test]
+fn each_provider_is_asked_at_its_path_with_its_key() {
+    let (bearer, gemini) = (format!("Bearer {KEY}"), "/v1beta/models/m:streamGenerateContent?alt=sse");
+    for (provider, variable, path, header, value) in [
+        ("anthropic", "ANTHROPIC_API_KEY", "/v1/messages", "x-api-key", KEY),
+        ("anthropic", "ANTHROPIC_AUTH_TOKEN", "/v1/messages", "authorization", &bearer),
+        ("openai", "OPENAI_API_KEY", "/chat/completions", "authorization", &bearer),
+        ("openai-responses", "OPENAI_API_KEY", "/responses", "authorization", &bearer),
+        ("gemini", "GEMINI_API_KEY", gemini, "x-goog-api-key", KEY),
+        ("gemini", "GOOGLE_API_KEY", gemini, "x-goog-api-key", KEY),
+    ] {
+        let server = Server::new(&[answer(provider, "The tests ☕\n\u{1b}[2J")]);
+        let run = home_for(&server, variable).run(&["btw", "What is left?", "ab", "--model", "m", "--to", provider]);
+        assert_eq!((run.status, &*run.out), (0, "The tests ☕\n\\u{1b}[2J\n"), "{run:?}");
+        let destination = format!("asking: m at {}{}\n", server.url, path.trim_end_matches("?alt=sse"));
+        assert!(run.err.ends_with(&destination) && !run.err.contains(KEY), "{run:?}");
+
+        let request = server.requests.recv().unwrap();
+        assert_eq!((request.line, &*request.headers[header]), (format!("POST {path} HTTP/1.1"), value));
+        assert_eq!(request.body["stream"] == true, provider != "gemini");
+        assert!(["Fix the total.", "What is left?"].iter().all(|text| request.body.to_string().contains(text)));
+    }
+}
+
+#[test]
+fn the_agents_own_provider_is_the_default() {
+    let server = Server::new(&[answer("anthropic", "Nothing.")]);
+    let run = home_for(&server, "ANTHROPIC_API_KEY").run(&["btw", "Why?", "--model", "m", "--max-tokens", "9"]);
+    assert!(run.out == "Nothing.\n" && run.err.starts_with("session: claude-code abc"), "{run:?}");
+    let request = server.requests.recv().unwrap();
+    assert_eq!((&request.body["max_tokens"], &*request.headers["anthropic-version"]), (&json!(9), "2023-06-01"));
+}
+
+#[test]
+fn a_key_is_required_unless_an_endpoint_is_given_and_no_other_providers_is_sent() {
+    let server = Server::new(&[answer("openai", "Local.")]);
+    let mut home = home_for(&server, "ANTHROPIC_API_KEY");
+    let run = home.run(&ASK);
+    assert!(run.status == 1 && run.err.contains("there is no key for openai; set OPENAI_API_KEY"), "{run:?}");
+
+    let endpoint = format!("{}/local?secret=hidden", server.url);
+    let run = home.run(&[&ASK[..], &["--endpoint", &endpoint]].concat());
+    assert!(run.out == "Local.\n" && !run.err.contains("hidden"), "{run:?}");
+    let request = server.requests.recv().unwrap();
+    assert_eq!(request.line, "POST /local/chat/completions?secret=hidden HTTP/1.1");
+    assert!(!format!("{request:?}").contains(KEY));
+
+    home.set("OPENAI_API_KEY", "two\nlines");
+    assert!(home.run(&ASK).err.ends_with("error: OPENAI_API_KEY has a character that no key has\n"));
+}
+
+#[test]
+fn each_way_of_failing_has_its_sentence_after_what_did_come() {
+    let error = |message: &str| json!({"error": {"message": message}}).to_string();
+    let call = json!({"index": 0, "id": "c", "type": "function", "function": {"name": "bash", "arguments": "{}"}});
+    let calling = json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]});
+    let short = chat("Half", None).replacen("connection: close", "content-length: 9999", 1);
+    for (reply, out, sentence) in [
+        (status(401, "", &error(&format!("Bad {KEY}"))), "", "key in OPENAI_API_KEY (HTTP 401: Bad $OPENAI_API_KEY)"),
+        (
+            status(429, "retry-after: 7\r\n", &error("Slow")),
+            "",
+            "limit was reached; try again in 7 seconds (HTTP 429: Slow)",
+        ),
+        (status(400, "", &error("No\n\u{1b}[2J")), "", r"rejected the request (HTTP 400: No \u{1b}[2J)"),
+        (status(502, "", "<h1>Down</h1>"), "", "the server failed; try again later (HTTP 502: <h1>Down</h1>)"),
+        (status(200, "", "<h1>Welcome</h1>"), "", "the reply has no answer"),
+        (chat("", Some("content_filter")), "", "the model refused to answer"),
+        (chat("", Some("stop")), "", "the model's answer was empty"),
+        (chat("Half", Some("length")), "Half\n", "stopped at its length limit"),
+        (chat("Half", None), "Half\n", "the answer was cut off"),
+        (short, "Half\n", "the answer was cut off"),
+        (chat("Half", None) + &format!("data: {}\n\n", error("Busy")), "Half\n", "gave up on the answer: Busy"),
+        (stream(&[calling]), "", "the model called bash, but a side question runs no tool"),
+        (String::new(), "", "no answer from http://127.0.0.1"),
+    ] {
+        let run = asked(reply, &[]);
+        let last = run.err.lines().last().unwrap();
+        assert!(run.status == 1 && run.out == out && last.starts_with("error: ") && last.contains(sentence), "{run:?}");
+    }
+}
+
+#[test]
+fn a_server_that_hangs_is_given_up_on() {
+    for (reply, out) in [(String::new(), ""), (STREAM.into(), ""), (chat("Half", None), "Half\n")] {
+        let run = asked(reply + HANG, &["--timeout", "1"]);
+        assert!(run.status == 1 && run.out == out && run.err.contains("the server was silent for 1 second"), "{run:?}");
+    }
+}
+
+#[test]
+fn a_whole_reply_and_a_character_cut_in_two_are_read() {
+    let whole =
+        json!({"choices": [{"index": 0, "message": {"role": "assistant", "content": "😀"}, "finish_reason": "stop"}]});
+    let halves = chat("A", None).replace("\"A\"", r#""\ud83d""#)
+        + &chat("B", Some("stop"))[STREAM.len()..].replace("\"B\"", r#""\ude00""#);
+    for reply in [status(200, "", &whole.to_string()), halves] {
+        let run = asked(reply, &[]);
+        assert_eq!((run.status, &*run.out), (0, "😀\n"), "{run:?}");
+    }
+}
+
+#[test]
+fn a_redirect_is_not_followed() {
+    let other = Server::new(&[answer("openai", "Followed.")]);
+    for code in [302, 307] {
+        let run = asked(status(code, &format!("location: {}/there\r\n", other.url), ""), &[]);
+        assert!(run.status == 1 && run.err.contains(&format!("redirects to {}/there", other.url)), "{run:?}");
+    }
+    assert!(other.requests.try_recv().is_err());
+}
+
+#[test]
+fn a_proxy_is_used_and_named_unless_the_host_is_exempt() {
+    let (server, proxy) = (Server::new(&[answer("openai", "Direct.")]), Server::new(&[status(403, "", "")]));
+    let mut home = home_for(&server, "OPENAI_API_KEY");
+    home.set("HTTP_PROXY", &proxy.url);
+    let (run, address) = (home.run(&ASK), |server: &Server| server.url.replace("http://", ""));
+    assert!(run.status == 1 && run.err.contains(&format!("through the proxy {}", address(&proxy))), "{run:?}");
+    assert!(proxy.requests.recv().unwrap().line.contains(&address(&server)));
+    home.set("NO_PROXY", "127.0.0.1");
+    assert_eq!(home.run(&ASK).out, "Direct.\n");
+}
+
+#[test]
+fn text_is_printed_as_it_comes_and_ctrl_c_says_a_word() {
+    let home = home_for(&Server::new(&[chat("Half", None) + HANG]), "OPENAI_API_KEY");
+    let mut child = home.command(&ASK).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    read_until(child.stdout.as_mut().unwrap(), "Half");
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!(ended.status.signal(), Some(signal_hook::consts::SIGINT));
+    assert!(ended.stderr.ends_with(b"Interrupted; the agent's own work is not affected.\n"));
+}
+
+#[test]
+fn a_terminal_takes_follow_ups_and_forgets_one_that_failed() {
+    for (provider, variable) in [
+        ("anthropic", "ANTHROPIC_API_KEY"),
+        ("openai", "OPENAI_API_KEY"),
+        ("openai-responses", "OPENAI_API_KEY"),
+        ("gemini", "GEMINI_API_KEY"),
+    ] {
+        let server = Server::new(&[answer(provider, "Tests."), status(429, "", ""), answer(provider, "Slow ones.")]);
+        let terminal =
+            pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC).unwrap();
+        pty::unlockpt(&terminal).unwrap();
+        let name = pty::ptsname(&terminal, []).unwrap();
+        let end = || File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
+        let (home, arguments) = (home_for(&server, variable), [&ASK[..5], &[provider]].concat());
+        let mut child = home.command(&arguments).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+
+        let mut terminal = File::from(terminal);
+        for (shown, typed) in [("Tests.", "Lost?\n"), ("rate limit", "Which?\n"), ("Slow ones.", "\n")] {
+            read_until(&mut terminal, shown);
+            read_until(&mut terminal, "\n> ");
+            terminal.write_all(typed.as_bytes()).unwrap();
+        }
+        assert!(child.wait().unwrap().success());
+        let last = server.requests.iter().last().unwrap().body.to_string();
+        let places = ["What is left?", "Tests.", "Which?"].map(|text| last.find(text).unwrap());
+        assert!(places.is_sorted() && !last.contains("Lost?"), "{last}");
+        assert_eq!(last.matches("Side conversation boundary").count(), 1);
+    }
+}
