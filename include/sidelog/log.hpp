@@ -3,6 +3,7 @@
 #ifndef SIDELOG_LOG_HPP
 #define SIDELOG_LOG_HPP
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -12,8 +13,10 @@
 namespace sidelog {
 
 struct LogOptions {
-    /** "dsh", "claude-code", "codex" or "acp". Without it, a file is told by its first lines. */
+    /** "dsh", "claude-code", "codex", "acp" or "wire". Without it, a file is told by its first lines. */
     OptionalText format = {};
+    /** Makes the file of a "wire" log if it is missing. */
+    bool create = false;
 };
 
 struct ChildOptions {
@@ -51,13 +54,34 @@ public:
     /** The log in a file, plain or Zstandard. */
     explicit Log(const std::filesystem::path &path, const LogOptions &options = {}, const Context &context = {})
         : Handle(context, api().log_open,
-                 detail::Args().text("path", path.string()).text("format", options.format)) {}
+                 detail::Args().text("path", path.string()).text("format", options.format)
+                     .flag("create", options.create)) {}
 
     /** Adds raw lines, cut at any byte. {events, kept} */
     Json append(std::string_view lines) { return call(api().log_append, lines); }
 
     /** Reads what the file has gained. {events, kept} */
     Json refresh() { return call(api().log_refresh); }
+
+    /** Records a request body in a "wire" log. `path`, the URL's, only tells the provider. {exchange, provider} */
+    Json wire_request(JsonText request, OptionalText provider = {}, OptionalText path = {}) {
+        detail::Args args;
+        args.text("provider", provider).text("path", path).json("request", request);
+        return call(api().wire_request, args);
+    }
+
+    /** Records the next bytes of its reply, decompressed and cut anywhere. `end` is for an abort too. {events, kept} */
+    Json wire_reply(std::int64_t exchange, std::string_view bytes, bool end = false, OptionalInt status = {}) {
+        std::string input(detail::Args().number("exchange", exchange).number("status", status).flag("end", end));
+        return call(api().wire_reply, input.append("\n").append(bytes));
+    }
+
+    /** Records a tool's result before the next request shows it. {events, kept} */
+    Json wire_result(std::string_view call_id, std::string_view content, bool is_error = false) {
+        detail::Args args;
+        args.text("callId", call_id).text("content", content).flag("isError", is_error);
+        return call(api().wire_result, args);
+    }
 
     /** {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings} */
     Json info() const { return call(api().log_info); }

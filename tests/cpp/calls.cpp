@@ -99,6 +99,18 @@ void logs(const std::filesystem::path &folder) {
     assert(Log(std::filesystem::path(saved["path"].as_string())).info()["format"].as_string() == "codex");
 }
 
+void traffic(const std::filesystem::path &folder) {
+    Log log(folder / "wire", {"wire", true});
+    const Json sent = log.wire_request(R"({"model":"m","messages":[{"role":"user","content":"List."}]})", "openai");
+    const std::string reply = R"({"object":"chat.completion","choices":[{"finish_reason":"tool_calls","message":{
+        "role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"ls","arguments":"{}"}}]}}]})";
+    log.wire_reply(sent["exchange"].as_int(), reply, true, 200);
+    log.wire_result("c", "two files");
+    const Json side = log.side_request("", "How many?");
+    assert(side["provider"].as_string() == "openai");
+    assert(side["request"]["messages"].items().at(2)["content"].as_string() == "two files");
+}
+
 void requests() {
     const char *request = R"({"model":"m","messages":[{"role":"user","content":"hi"}]})";
     const char *chunks = R"([{"choices":[{"index":0,"delta":{"content":"So far"}}]}])";
@@ -182,6 +194,7 @@ int main(int, char **argv) {
     errors_say_where(argv[1]);
     side_threads();
     logs(argv[1]);
+    traffic(argv[1]);
     requests();
     views();
     display();

@@ -39,6 +39,16 @@ export class SidelogError extends Error {
   }
 }
 
+/** A tap got no answer. `reason` says why. */
+export class AskError extends SidelogError {
+  /** The server's status, if it answered with an error. */
+  declare readonly status?: number;
+
+  constructor(reason: string, message: string, details?: { status?: number; cause?: unknown }) {
+    super("IO", { message, reason, ...details });
+  }
+}
+
 export function codeOf(status: number): ErrorCode {
   return CODES[status - 1] ?? "UNKNOWN";
 }

@@ -9,11 +9,13 @@ import type { SeedEvent } from "./side.js";
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
 
-export type LogFormat = "dsh" | "claude-code" | "codex" | "acp";
+export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "wire";
 
 export interface LogOptions extends HandleOptions {
   /** Left out, it is "dsh" for an empty log, and recognised for a file. */
   format?: LogFormat;
+  /** Makes the file of a "wire" log if it is missing. */
+  create?: boolean;
 }
 
 /** A log after it has taken in more bytes. */
@@ -102,6 +104,14 @@ export interface LogSideRequest<Request> extends SideRequest<Request> {
   headers: Record<string, string>;
   /** A sentence for each thing that the log could not give. */
   missing: string[];
+  /** From a "wire" log, the number of the request whose URL and headers to use. */
+  exchange?: number;
+}
+
+export interface WireExchange {
+  /** Null if the request is no model call of the followed conversation. */
+  exchange: number | null;
+  provider: Provider | null;
 }
 
 /** The items of each view, ready for a display, a bus and a history. */
@@ -162,6 +172,22 @@ export class Log extends Handle {
   /** Reads what the file has gained, off the event loop. Await it before other calls, which would block until it ends. */
   refresh(): Promise<LogGrowth> {
     return this.callOffThread("log_refresh");
+  }
+
+  /** Records a request's JSON in a "wire" log. `path` is the URL's, and only tells the provider. */
+  wireRequest(request: string | Uint8Array, options: { provider?: Provider; path?: string } = {}): WireExchange {
+    const before = JSON.stringify({ ...options, request: 0 }).slice(0, -"0}".length);
+    return this.call("wire_request", Buffer.concat([utf8(before), utf8(request), utf8("}")]));
+  }
+
+  /** Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too. */
+  wireReply(exchange: number, bytes: Uint8Array, options: { status?: number; end?: boolean } = {}): LogGrowth {
+    return this.call("wire_reply", Buffer.concat([utf8(`${JSON.stringify({ ...options, exchange })}\n`), bytes]));
+  }
+
+  /** Records a tool's result before the next request shows it. */
+  wireResult(callId: string, content: string, options: { isError?: boolean } = {}): LogGrowth {
+    return this.call("wire_result", json({ ...options, callId, content }));
   }
 
   info(): LogInfo {

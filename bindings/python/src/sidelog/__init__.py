@@ -9,6 +9,7 @@ from ._abi import capabilities, version
 from ._context import Context
 from ._display import Display, derive_display, derive_view, encode_event, parse_chunk
 from ._errors import (
+    AskError,
     BadHandleError,
     BadInputError,
     BusyError,
@@ -48,6 +49,7 @@ from ._side import (
     thread_own_log_events,
     thread_trailing_pending,
 )
+from ._tap import Tap
 
 __all__ = [
     "LABEL_MAX_CHARS",
@@ -57,6 +59,7 @@ __all__ = [
     "SIDE_INJECTION_PLUGIN",
     "SIDE_LABEL_PREFIX",
     "SIDE_NEW_THREAD_TITLE",
+    "AskError",
     "BadHandleError",
     "BadInputError",
     "Bus",
@@ -71,6 +74,7 @@ __all__ = [
     "LiveBuffer",
     "Log",
     "Subscription",
+    "Tap",
     "TooLargeError",
     "UnsupportedError",
     "accumulate_stream",

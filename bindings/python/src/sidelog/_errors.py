@@ -66,6 +66,19 @@ class BusyError(Error):
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 
 
+class AskError(Error):
+    """A tap got no answer. `reason` says why, and `status` is the server's, if it answered with an error."""
+
+    code = FileError.code
+    status: int | None = None
+
+
+def ask_error(reason: str, message: str, status: int | None = None) -> AskError:
+    error = AskError(message)
+    error.reason, error.status = reason, status
+    return error
+
+
 def failure(status: int, reply: bytes) -> Error:
     """The exception for a failed call. A status from a later release gives a plain `Error`."""
     detail = json.loads(reply)

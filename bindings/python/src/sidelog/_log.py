@@ -23,6 +23,7 @@ from .types import (
     Provider,
     SavedChild,
     ViewKind,
+    WireExchange,
 )
 
 
@@ -30,6 +31,7 @@ class Log(Handle):
     """An empty log, or the file at `path`, plain or Zstandard. A file's format is recognised unless given.
 
     Where a method takes `at`, it ignores the events from that seq on. `live` is `LiveBuffer.chunks`.
+    `create` makes the file of a `wire` log if it is missing.
     """
 
     def __init__(
@@ -37,9 +39,11 @@ class Log(Handle):
         path: str | os.PathLike[str] | None = None,
         *,
         format: LogFormat | None = None,
+        create: bool = False,
         context: Context | None = None,
     ) -> None:
-        self._open("log_open", context, path=None if path is None else os.fsdecode(path), format=format)
+        file = None if path is None else os.fsdecode(path)
+        self._open("log_open", context, path=file, create=create or None, format=format)
 
     def append(self, lines: bytes | str) -> LogGrowth:
         """Adds the format's raw lines, cut anywhere. A line counts once its line feed has arrived."""
@@ -53,6 +57,23 @@ class Log(Handle):
     def refresh(self) -> LogGrowth:
         """Reads what the file has gained, or all of it if it has shrunk or been rewritten."""
         return self._call("log_refresh")
+
+    def wire_request(
+        self, request: Object, *, provider: Provider | None = None, path: str | None = None
+    ) -> WireExchange:
+        """Records a request body in a `wire` log. `path` is the URL's, and only tells the provider.
+
+        `exchange` is `None` if the request is no model call of the followed conversation.
+        """
+        return self._call("wire_request", request=request, provider=provider, path=path)
+
+    def wire_reply(self, exchange: int, data: bytes, *, status: int | None = None, end: bool = False) -> LogGrowth:
+        """Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too."""
+        return json.loads(self._send("wire_reply", arguments(exchange=exchange, status=status, end=end) + b"\n" + data))
+
+    def wire_result(self, call_id: str, content: str, *, is_error: bool = False) -> LogGrowth:
+        """Records a tool's result before the next request shows it."""
+        return self._call("wire_result", callId=call_id, content=content, isError=is_error)
 
     def info(self) -> LogInfo:
         """The format, header, size, open turn and warnings."""

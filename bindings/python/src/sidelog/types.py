@@ -9,7 +9,7 @@ Objects = Iterable[Mapping[str, Any]] | bytes
 
 Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
-LogFormat = Literal["dsh", "claude-code", "codex", "acp"]
+LogFormat = Literal["dsh", "claude-code", "codex", "acp", "wire"]
 Agent = Literal["claude-code", "codex", "pi"]
 ViewKind = Literal["transcript", "web", "history"]
 RecordKind = Literal[
@@ -115,6 +115,19 @@ class RepairedRequest(TypedDict):
     repairs: list[Problem]
 
 
+class QuestionOptions(TypedDict, total=False):
+    boundary_prompt: str | None
+    profile: Profile | None
+    base: Object | None
+    use_tools: bool | None
+    budget: int | None
+
+
+class WireExchange(TypedDict):
+    exchange: int | None
+    provider: Provider | None
+
+
 class SideRequest(RepairedRequest):
     kept: int
     tokens: int
@@ -127,6 +140,7 @@ class LogSideRequest(SideRequest):
     model: str | None
     headers: dict[str, str]
     missing: list[str]
+    exchange: NotRequired[int]
 
 
 class _StreamState(TypedDict):

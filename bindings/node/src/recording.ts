@@ -1,0 +1,120 @@
+// A tap's log, and the replies on their way into it. Nothing that the parent's traffic calls here throws.
+import type { Reader } from "./call.js";
+import { warn } from "./delivery.js";
+import type { Endpoint } from "./endpoint.js";
+import { AskError } from "./error.js";
+import { Log, type LogOptions, type LogSideRequest, type LogSideRequestOptions } from "./log.js";
+
+/** A log with a file takes in a reply whenever this many bytes are waiting, so that a crash loses no more. */
+const UNSAVED_BYTES = 16 * 1024;
+const NO_BYTES = Buffer.alloc(0);
+
+/** The bytes that the parent has read and the log has not. */
+export class Reply {
+  status?: number;
+  readonly #recording: Recording;
+  readonly #exchange: number;
+  readonly #signal?: AbortSignal | null;
+  /** The chunks are copied, because their reader is free to change them or give them away. */
+  #waiting = NO_BYTES;
+  #length = 0;
+  #ended = false;
+
+  constructor(recording: Recording, exchange: number, signal?: AbortSignal | null) {
+    this.#recording = recording;
+    this.#exchange = exchange;
+    this.#signal = signal;
+    signal?.addEventListener("abort", this.end);
+  }
+
+  add(chunk: Uint8Array): void {
+    if (this.#ended) return;
+    try {
+      const length = this.#length + chunk.length;
+      if (length > this.#waiting.length) this.#waiting = Buffer.concat([this.#waiting], 2 * length);
+      this.#waiting.set(chunk, this.#length);
+      this.#length = length;
+    } catch (fault) {
+      this.#recording.fail(fault);
+    }
+    if (this.#recording.hasFile && this.#length >= UNSAVED_BYTES) this.handOver();
+  }
+
+  handOver(): void {
+    if (this.#length > 0) this.#record(false);
+  }
+
+  /** The reply is whole, or no more of it will be read. */
+  readonly end = (): void => {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#signal?.removeEventListener("abort", this.end);
+    this.#record(true);
+    this.#waiting = NO_BYTES;
+  };
+
+  #record(end: boolean): void {
+    const bytes = this.#waiting.subarray(0, this.#length);
+    // Emptied first, because `wireReply` asks for what is waiting, as every call on the log does.
+    this.#length = 0;
+    try {
+      this.#recording.wireReply(this.#exchange, bytes, { status: this.status, end });
+    } catch (fault) {
+      this.#recording.fail(fault);
+    }
+  }
+}
+
+/** A `wire` log that takes in the waiting bytes before it answers any call. */
+export class Recording extends Log {
+  readonly hasFile: boolean;
+  #reply?: Reply;
+  #endpoint?: Endpoint;
+  #fault?: { cause: unknown };
+  #closed = false;
+
+  constructor(path?: string) {
+    super({ format: "wire", path, create: path !== undefined } as LogOptions);
+    this.hasFile = path !== undefined;
+  }
+
+  /** Records a request. Returns where its reply goes, if it is part of the followed conversation. */
+  begin(body: string | Uint8Array, endpoint: Endpoint, signal?: AbortSignal | null): Reply | undefined {
+    if (this.#closed) return undefined;
+    const { exchange } = this.wireRequest(body, { path: endpoint.path });
+    if (exchange === null) return undefined;
+    this.#reply?.end();
+    this.#endpoint = endpoint;
+    return (this.#reply = new Reply(this, exchange, signal));
+  }
+
+  /** Keeps a fault from the parent. The log now lacks something, so questions are refused from here on. */
+  fail(cause: unknown): void {
+    if (this.#fault) return;
+    this.#fault = { cause };
+    warn(cause);
+  }
+
+  /** A side request and where to send it. */
+  question<Request extends object>(options: LogSideRequestOptions): [LogSideRequest<Request>, Endpoint | undefined] {
+    this.#reply?.handOver();
+    if (this.#fault) {
+      const message = `the tap could not record (${String(this.#fault.cause)}); \`reset\` starts afresh`;
+      throw new AskError("recording-failed", message, this.#fault);
+    }
+    return [this.sideRequest(options), this.#endpoint];
+  }
+
+  override close(): void {
+    this.#reply?.end();
+    this.#closed = true;
+    this.#endpoint = undefined;
+    super.close();
+  }
+
+  /** @internal */
+  protected override call<T>(name: string, input?: Uint8Array, read?: Reader<T>, id?: number): T {
+    this.#reply?.handOver();
+    return super.call(name, input, read, id);
+  }
+}

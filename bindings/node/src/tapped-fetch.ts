@@ -1,0 +1,103 @@
+// Passes a request and its response through, and copies the response as the parent reads it, never sooner.
+import { Endpoint, type Fetch } from "./endpoint.js";
+import type { Recording, Reply } from "./recording.js";
+
+type Input = Parameters<Fetch>[0];
+
+const isRequest = (input: Input): input is Request => typeof input === "object" && "url" in input;
+
+/** The headers of a POST of JSON, as every model call is. */
+function headersOfJsonPost(input: Input, init?: RequestInit): Headers | undefined {
+  const request = isRequest(input) ? input : undefined;
+  if ((init?.method ?? request?.method)?.toUpperCase() !== "POST") return undefined;
+  const headers = new Headers(init?.headers ?? request?.headers);
+  return /^application\/json *(;|$)/i.test(headers.get("content-type") ?? "") ? headers : undefined;
+}
+
+/** A copy of the body. The SDKs give text, which is there at once. */
+function bodyOf(input: Input, init?: RequestInit): string | Promise<ArrayBuffer> {
+  const body = init?.body;
+  if (typeof body === "string") return body;
+  if (!body) return isRequest(input) ? input.clone().arrayBuffer() : "";
+  if (Symbol.asyncIterator in body) throw new TypeError("a request's body is a stream, which only one can read");
+  return new Response(body).arrayBuffer();
+}
+
+/** `clone` would not do: it goes on downloading after the parent cancels. */
+function copyAsRead(response: Response, source: ReadableStream<Uint8Array>, reply: Reply): Response {
+  if (!(source instanceof ReadableStream)) throw new TypeError("a response's body is not a ReadableStream");
+  // Taken at the first read. Node frees the connection of a response that is dropped unread only if it has no reader.
+  let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  const body = new ReadableStream<Uint8Array>(
+    {
+      pull(controller) {
+        reader ??= source.getReader();
+        return reader.read().then(
+          (result) => {
+            if (result.done) {
+              reply.end();
+              controller.close();
+            } else {
+              reply.add(result.value);
+              controller.enqueue(result.value);
+            }
+          },
+          (error: unknown) => {
+            reply.end();
+            controller.error(error);
+          },
+        );
+      },
+      cancel(reason) {
+        reply.end();
+        // This also keeps `response` alive: Node cancels the body of one that is collected.
+        return (reader ?? response.body)?.cancel(reason);
+      },
+    },
+    { highWaterMark: 0 },
+  );
+  const { status, statusText, headers, url, redirected, type } = response;
+  return Object.defineProperties(new Response(body, { status, statusText, headers }), {
+    url: { value: url },
+    redirected: { value: redirected },
+    type: { value: type },
+  });
+}
+
+export async function tappedFetch(
+  recording: Recording,
+  fetch: Fetch,
+  input: Input,
+  init?: RequestInit,
+): Promise<Response> {
+  let reply: Reply | undefined;
+  try {
+    const headers = headersOfJsonPost(input, init);
+    if (headers) {
+      const copy = bodyOf(input, init);
+      const body = typeof copy === "string" ? copy : new Uint8Array(await copy);
+      const [url, signal] = isRequest(input) ? [input.url, input.signal] : [String(input)];
+      const endpoint = new Endpoint(fetch, url, headers, init);
+      if (body.length > 0) reply = recording.begin(body, endpoint, init?.signal ?? signal);
+    }
+  } catch (fault) {
+    recording.fail(fault);
+  }
+  if (!reply) return fetch(input, init);
+
+  let response: Response;
+  try {
+    response = await fetch(input, init);
+  } catch (error) {
+    reply.end();
+    throw error;
+  }
+  try {
+    reply.status = response.status;
+    if (response.body) return copyAsRead(response, response.body, reply);
+  } catch (fault) {
+    recording.fail(fault);
+  }
+  reply.end();
+  return response;
+}
