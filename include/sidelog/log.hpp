@@ -51,7 +51,7 @@ public:
     explicit Log(const LogOptions &options, const Context &context = {})
         : Handle(context, api().log_open, detail::Args().text("format", options.format)) {}
 
-    /** The log in a file, plain or Zstandard. */
+    /** The log in a file, plain or compressed. */
     explicit Log(const std::filesystem::path &path, const LogOptions &options = {}, const Context &context = {})
         : Handle(context, api().log_open,
                  detail::Args().text("path", path.string()).text("format", options.format)

@@ -71,19 +71,18 @@ impl LogFile {
 
     /// Adds `bytes` to the file. If there is none, it is made for its owner alone.
     pub fn append(&self, bytes: &[u8]) -> Result<()> {
-        let written = if self.seen.is_some_and(|seen| seen.text_read != seen.size) {
-            Err(io::Error::other("it is not plain UTF-8 text"))
-        } else if fs::metadata(&self.path).is_ok_and(|it| !it.is_file()) {
-            Err(io::Error::other("it is not a regular file"))
-        } else {
-            File::options()
-                .append(true)
-                .create(true)
-                .mode(0o600)
-                .open(&self.path)
-                .and_then(|mut it| it.write_all(bytes))
+        let write = || {
+            if fs::metadata(&self.path).is_ok_and(|it| !it.is_file()) {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.path)?;
+            let head = read_range(&file, 0, 4)?;
+            if saved::is_encoded(&head) || frames::is_compressed(&head) {
+                return Err(io::Error::other("it is not plain UTF-8 text"));
+            }
+            file.write_all(bytes)
         };
-        written.map_err(|error| Error::io("write", self.path(), &error))
+        write().map_err(|error| Error::io("write", self.path(), &error))
     }
 
     pub fn has_unfinished_frame(&self) -> bool {

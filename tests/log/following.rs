@@ -88,3 +88,15 @@ fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).unwrap()
 }
+
+#[test]
+fn nothing_is_recorded_in_a_file_that_plain_lines_would_spoil() {
+    let header = "{\"type\":\"wire\",\"version\":1,\"time\":0}\n";
+    let utf16 = format!("\u{FEFF}{header}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [gzip(header), compress(header), utf16] {
+        let (file, cx) = (File::new(&bytes), Context::default());
+        let request = json!({"provider": "openai", "request": {"messages": [{"role": "user", "content": "Hi"}]}});
+        let failure = cx.open("log_open", file.options()).call("wire_request", request).failure(IO);
+        assert!(failure.message.contains("not plain UTF-8") && fs::read(&file.path).unwrap() == bytes);
+    }
+}

@@ -152,7 +152,7 @@ export class Log extends Handle {
     super("log_open", options);
   }
 
-  /** Reads a log file, plain or Zstandard, off the event loop. */
+  /** Reads a log file, plain or compressed, off the event loop. */
   static async open(path: string | URL, options: Omit<LogOptions, "id"> = {}): Promise<Log> {
     // A missing path would open an empty log.
     const input = { ...options, path: typeof path === "string" ? path : fileURLToPath(path) };

@@ -92,7 +92,7 @@ impl LogFile {
         if let Some(fault) = faults.first() {
             bail!("{}: nothing in it could be read: {fault}", name(&self.path));
         }
-        ensure!(!read_text(path).is_ok_and(|text| text.trim().is_empty()), "{} is empty", name(&self.path));
+        ensure!(!read_any_text(path).is_ok_and(|text| text.trim().is_empty()), "{} is empty", name(&self.path));
         Ok(())
     }
 
@@ -129,6 +129,12 @@ pub fn copy(path: &Path, to: &mut File) -> Result<()> {
 
 /// The text of a whole file, or of standard input: UTF-8, or UTF-16 with its byte-order mark, gzipped or not.
 pub fn read_text(path: &Path) -> Result<String> {
+    let text = read_any_text(path)?;
+    ensure!(!text.trim().is_empty(), "{} is empty", name(path));
+    Ok(text)
+}
+
+fn read_any_text(path: &Path) -> Result<String> {
     let size = path.metadata().map_or(0, |file| file.len());
     ensure!(size <= MAX_BYTES, "{} has {size} bytes; the limit is {MAX_BYTES}", name(path));
     let mut bytes = Vec::new();

@@ -41,6 +41,7 @@ fn a_saved_log_or_request_reads_like_the_original() {
             assert_eq!((run.status, &*run.err), (0, ""));
             assert!(run.out == sidelog(command, &text).out && run.out.contains('😀'), "{run:?}");
         }
+        assert_eq!(sidelog(command, "\n").err, "error: standard input is empty\n");
         let whole = gzip(text.as_bytes());
         let cut = sidelog(command, &whole[..whole.len() - 12]);
         assert!(cut.status == 1 && cut.err.contains("damaged gzip file"), "{cut:?}");

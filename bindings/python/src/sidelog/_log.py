@@ -28,7 +28,7 @@ from .types import (
 
 
 class Log(Handle):
-    """An empty log, or the file at `path`, plain or Zstandard. A file's format is recognised unless given.
+    """An empty log, or the file at `path`, plain or compressed. A file's format is recognised unless given.
 
     Where a method takes `at`, it ignores the events from that seq on. `live` is `LiveBuffer.chunks`.
     `create` makes the file of a `wire` log if it is missing.
