@@ -267,6 +267,7 @@ typedef struct sidelog_api {
     sidelog_method wire_reply;
     sidelog_method wire_result;
     sidelog_method log_save_child;
+    sidelog_method log_sse;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -625,6 +626,8 @@ int32_t sidelog_v1_list_sessions(const char *input, size_t len, struct sidelog_b
  * costs only what was added. When `kept` is below the number of events that the log had, the items of the later
  * events are void; an event's items start at its seq times 2^24.
  *
+ * With "ai-sdk" and "ag-ui", each item is {offset, event}, and the event is that protocol's own.
+ *
  * `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them. If it
  * lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
  * comes when the log has it.
@@ -637,6 +640,24 @@ int32_t sidelog_v1_log_view(sidelog_context *cx,
                             const char *input,
                             size_t len,
                             struct sidelog_buf *out);
+
+/**
+ * The server-sent events that a client lacks, in the view "ai-sdk", "ag-ui" or "web". For a new connection, pass its
+ * `Last-Event-ID` as `after`, if it has one: what is open at that point is started again. Write `frames` to it, and
+ * until `ended`, call again with `next` as `from`. `keepAlive` adds a comment.
+ *
+ * A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, and with "0" the first. One of "web" starts
+ * with the log and never ends. `stale` means that the id is not of this log as it is now. It then counts as left out,
+ * except that a stale `from` ends the stream of a turn.
+ *
+ * Input:  {as, after?, from?, live?, keepAlive?}
+ * Result: {frames, next, ended, stale}
+ */
+int32_t sidelog_v1_log_sse(sidelog_context *cx,
+                           uint64_t handle,
+                           const char *input,
+                           size_t len,
+                           struct sidelog_buf *out);
 
 /* ==== Live chunks ================================================================================================= */
 
@@ -815,7 +836,10 @@ int32_t sidelog_v1_sse_frames(const char *input, size_t len, struct sidelog_buf 
  * A subscription may fall `maxQueued` events (100,000) or `maxQueuedBytes` (64 MiB) behind. Past that, its last
  * delivery is {"overflow":true,"after":N}: close it, and attach again after N.
  *
- * Input:  {capacity?, lastSeq?, maxQueued?, maxQueuedBytes?}
+ * `epoch` names this run of the bus. Events carry it as `busEpoch`, their SSE ids are "EPOCH:SEQ", and any other id is
+ * stale.
+ *
+ * Input:  {capacity?, lastSeq?, epoch?, maxQueued?, maxQueuedBytes?}
  */
 int32_t sidelog_v1_bus_open(sidelog_context *cx,
                             const char *input,

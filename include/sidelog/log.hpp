@@ -28,6 +28,15 @@ struct ChildOptions {
     OptionalText cwd = {};
 };
 
+struct SseOptions {
+    /** A new connection's Last-Event-ID. */
+    OptionalText after = {};
+    /** The `next` of the last call for this connection. */
+    OptionalText from = {};
+    OptionalJson live = {};
+    bool keep_alive = false;
+};
+
 struct LogSideRequestOptions {
     /** Members of the request body, such as the model, that override the log's. */
     OptionalJson base = {};
@@ -129,9 +138,16 @@ public:
         return call(api().log_side_request, args);
     }
 
-    /** {items, next}. `as` is "transcript", "web" or "history". */
+    /** {items, next}. `as` is one of the `views` of `capabilities()`. */
     Json view(std::string_view as, OptionalInt from = {}, OptionalJson live = {}) const {
         return call(api().log_view, detail::Args().text("as", as).number("from", from).json("live", live));
+    }
+
+    /** {frames, next, ended, stale}: the server-sent events that a client lacks. */
+    Json sse(std::string_view as, const SseOptions &options = {}) const {
+        detail::Args args;
+        args.text("as", as).text("after", options.after).text("from", options.from).json("live", options.live);
+        return call(api().log_sse, args.flag("keepAlive", options.keep_alive));
     }
 
 private:

@@ -47,6 +47,7 @@ struct BusOptions {
     OptionalInt last_seq = {};
     OptionalInt max_queued = {};
     OptionalInt max_queued_bytes = {};
+    OptionalText epoch = {};
 };
 
 /** The last seq that a client has, or its Last-Event-ID header. */
@@ -63,6 +64,7 @@ public:
                  detail::Args()
                      .number("capacity", options.capacity)
                      .number("lastSeq", options.last_seq)
+                     .text("epoch", options.epoch)
                      .number("maxQueued", options.max_queued)
                      .number("maxQueuedBytes", options.max_queued_bytes)) {}
 

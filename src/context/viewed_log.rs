@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::error::Result;
 use crate::format;
 use crate::format::wire::{Recorder, Wire};
-use crate::log::{Events, Format, Growth, LogFile, OpenLog};
+use crate::log::{Format, Growth, LogFile, OpenLog};
 use crate::view::Cursors;
 
 /// The log is lent only for reading, so that no change to it can pass the cursors by.
@@ -63,8 +63,8 @@ impl ViewedLog {
         Ok((result, growth?))
     }
 
-    pub fn events_and_cursors(&mut self) -> (Events<'_, '_>, &mut Cursors) {
-        (self.log.events(), &mut self.cursors)
+    pub fn log_and_cursors(&mut self) -> (&OpenLog, &mut Cursors) {
+        (&self.log, &mut self.cursors)
     }
 }
 

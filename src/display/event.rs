@@ -40,12 +40,17 @@ pub struct ToolCall<'a> {
     pub call_id: Json<'a>,
     /// Any value, `null` included.
     pub args: Json<'a>,
+    pub headline: Json<'a>,
+    /// Whether it is the open call that has its id, with more known of it.
+    pub is_update: bool,
 }
 
 pub struct ToolResult<'a> {
     pub ok: bool,
     pub call_id: Json<'a>,
     pub content: Json<'a>,
+    pub output: Json<'a>,
+    pub diff: Json<'a>,
 }
 
 /// A request for permission.
@@ -139,11 +144,12 @@ impl Encode for Event<'_> {
                 Kind::Message, "role": role, "text": text, "messageId": message_id, "mode": mode, "start": start,
                 "final": is_final
             ),
-            Body::ToolCall(ToolCall { name, call_id, args }) => {
-                event!(Kind::ToolCall, "name": name, "callId": call_id, "args": args);
+            Body::ToolCall(ToolCall { name, call_id, args, headline, is_update }) => {
+                event!(Kind::ToolCall, "name": name, "callId": call_id, "args": args, "headline": headline,
+ "update": is_update.then_some(true));
             }
-            Body::ToolResult(ToolResult { ok, call_id, content }) => {
-                event!(Kind::ToolResult, "ok": ok, "callId": call_id, "content": content);
+            Body::ToolResult(ToolResult { ok, call_id, content, output, diff }) => {
+                event!(Kind::ToolResult, "ok": ok, "callId": call_id, "content": content, "output": output, "diff": diff);
             }
             Body::Request(Request { call_id, policy, options, tool_name, title, reason }) => event!(
                 Kind::Permission, "phase": Phase::Request, "callId": call_id, "policy": policy, "options": options,

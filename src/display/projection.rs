@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::block::{Block, Shown, TextBlock};
-use super::event::{Body, Event, Message};
+use super::event::{Body, Event, Message, ToolCall};
 use super::record::{Record, Slot};
 use super::stream::StreamedText;
 use crate::error::{ErrorKind, Result};
@@ -50,6 +50,7 @@ impl Projection {
         self.mark = offset;
         match &event.body {
             Body::Message(message) => self.message(message, offset),
+            Body::ToolCall(call) if call.is_update => self.update_call(call, offset),
             Body::ToolCall(call) => self.open_record(call.record(offset), offset),
             Body::Request(request) => self.open_record(request.record(offset), offset),
             Body::ToolResult(result) => self.complete_record(result.outcome(offset), offset),
@@ -113,6 +114,17 @@ impl Projection {
     fn open_record(&mut self, (slot, record): (Slot, Record), offset: i64) -> Change {
         self.waiting.insert(slot, self.blocks.len());
         self.open(Block::Record { record, start_offset: offset, end_offset: offset }, offset)
+    }
+
+    fn update_call(&mut self, call: &ToolCall<'_>, offset: i64) -> Change {
+        let changed = self.waiting.get(&call.slot()).copied();
+        let Some(Block::Record { record, end_offset, .. }) = changed.and_then(|index| self.blocks.get_mut(index))
+        else {
+            return self.open_record(call.record(offset), offset);
+        };
+        record.update(call);
+        *end_offset = offset;
+        Change { changed, ..Change::default() }
     }
 
     fn complete_record(&mut self, (slot, outcome): (Slot, JsonBuf), offset: i64) -> Change {

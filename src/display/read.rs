@@ -5,7 +5,7 @@ use crate::error::{ErrorKind, Result};
 use crate::json::{Args, FromJson, Json, Object, Quoted, Row, fold_alike};
 
 /// The members of the kinds that make up nearly all of a transcript. The rare kinds are scanned a second time.
-pub const FIELDS: [&str; 14] = [
+pub const FIELDS: [&str; 18] = [
     "kind",
     "offset",
     "role",
@@ -20,6 +20,10 @@ pub const FIELDS: [&str; 14] = [
     "ok",
     "content",
     "chunk",
+    "headline",
+    "output",
+    "diff",
+    "update",
 ];
 
 pub type Fields<'a> = Row<'a, { FIELDS.len() }>;
@@ -60,8 +64,9 @@ impl Source {
     #[inline(always)]
     pub fn body<'a>(self, row: &Fields<'a>) -> Result<Body<'a>> {
         row.json.required::<Object>("event")?;
-        let [kind, _, role, text, message_id, mode, start, is_final, call_id, name, args, ok, content, chunk] =
+        let [kind, _, role, text, message_id, mode, start, is_final, call_id, name, args, ok, content, chunk, ..] =
             row.fields;
+        let [.., headline, output, diff, update] = row.fields;
         Ok(match Kind::from_json(kind) {
             Some(Kind::Message) => Body::Message(Message {
                 role: self.forgive(role.required("role"), Role::Assistant)?,
@@ -75,11 +80,15 @@ impl Source {
                 name: name.quoted("name")?,
                 call_id: self.droppable_string(call_id, "callId")?,
                 args,
+                headline: if_string(headline),
+                is_update: update.is_true(),
             }),
             Some(Kind::ToolResult) => Body::ToolResult(ToolResult {
                 ok: self.forgive(ok.required("ok"), true)?,
                 call_id: self.droppable_string(call_id, "callId")?,
                 content: self.droppable_string(content, "content")?,
+                output: if_string(output),
+                diff: if_string(diff),
             }),
             Some(Kind::Permission) => self.permission(row.json, call_id.quoted("callId")?)?,
             Some(Kind::Turn) => Body::Turn(self.forgive(turn_index(row.json.get("index")), Json::ABSENT)?),
@@ -131,6 +140,11 @@ impl Source {
     fn forgive<T>(self, read: Result<T>, instead: T) -> Result<T> {
         if self == Self::Envelope { Ok(read.unwrap_or(instead)) } else { read }
     }
+}
+
+/// For members that were once ignored, so that a host may have its own, of any type, under the same name.
+fn if_string(json: Json<'_>) -> Json<'_> {
+    if json.is_string() { json } else { Json::ABSENT }
 }
 
 fn turn_index(index: Json<'_>) -> Result<Json<'_>> {

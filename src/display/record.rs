@@ -27,23 +27,35 @@ impl Slot {
 }
 
 impl Record {
+    /// Takes in what is now known of its call. Its offset stays.
+    pub fn update(&mut self, call: &ToolCall<'_>) {
+        let offset = self.opening.json().get("offset").int().unwrap_or(0);
+        self.opening = call.record(offset).1.opening;
+    }
+
     fn open(kind: RecordKind, call_id: Json<'_>, opening: impl Encode) -> (Slot, Self) {
         (Slot::new(kind, call_id), Self { kind, opening: JsonBuf::of(opening), outcome: None })
     }
 }
 
 impl ToolCall<'_> {
+    pub fn slot(&self) -> Slot {
+        Slot::new(RecordKind::Tool, self.call_id)
+    }
+
     pub fn record(&self, offset: i64) -> (Slot, Record) {
         let (name, call_id, args) = (Mended(self.name), Mended(self.call_id), self.args.one_line());
         let args = Mended(Json::trusted(&args));
-        let opening = object! { "name": name, "offset": offset, "callId": call_id, "args": args };
+        let headline = Mended(self.headline);
+        let opening = object! { "name": name, "offset": offset, "callId": call_id, "args": args, "headline": headline };
         Record::open(RecordKind::Tool, self.call_id, opening)
     }
 }
 
 impl ToolResult<'_> {
     pub fn outcome(&self, offset: i64) -> (Slot, JsonBuf) {
-        let outcome = object! { "ok": self.ok, "offset": offset, "content": Mended(self.content) };
+        let [content, output, diff] = [self.content, self.output, self.diff].map(Mended);
+        let outcome = object! { "ok": self.ok, "offset": offset, "content": content, "output": output, "diff": diff };
         (Slot::new(RecordKind::Tool, self.call_id), JsonBuf::of(outcome))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::event::{Body, Event, Lifecycle, Role};
+use super::event::{Body, Event, Lifecycle, Role, ToolCall};
 use super::record::{Mended, Record, RecordKind, Slot};
 use crate::json::{Array, Encode, Json, JsonBuf, object};
 
@@ -44,6 +44,7 @@ impl<'a> View<'a> {
                 self.current_turn(offset).messages.end += 1;
                 self.messages.push(Message { role: message.role, text: message.text, offset });
             }
+            Body::ToolCall(call) if call.is_update => self.update_call(&call, offset),
             Body::ToolCall(call) => self.open_record(call.record(offset), offset),
             Body::Request(request) => self.open_record(request.record(offset), offset),
             Body::ToolResult(result) => self.complete_record(result.outcome(offset)),
@@ -82,6 +83,13 @@ impl<'a> View<'a> {
         self.current_turn(offset).records.end += 1;
         self.waiting.insert(slot, self.records.len());
         self.records.push(record);
+    }
+
+    fn update_call(&mut self, call: &ToolCall<'_>, offset: i64) {
+        match self.waiting.get(&call.slot()) {
+            Some(&index) => self.records[index].update(call),
+            None => self.open_record(call.record(offset), offset),
+        }
     }
 
     fn complete_record(&mut self, (slot, outcome): (Slot, JsonBuf)) {

@@ -4,7 +4,7 @@ use super::boundary::{Reply, reply};
 use crate::context::Context;
 use crate::error::Result;
 use crate::json::{Array, FromJson, Input, Json, object};
-use crate::replay::{self, Bus, Frames, MAX_BUFFERED, QueueLimits, resume_point};
+use crate::replay::{self, Bus, Frames, MAX_BUFFERED, QueueLimits, ResumePoint};
 
 /// A limit, which leaves room for at least one.
 struct Positive(usize);
@@ -53,7 +53,10 @@ pub fn sse_frames(input: Input<'_>) -> Reply<'_> {
 /// A subscription may fall `maxQueued` events (100,000) or `maxQueuedBytes` (64 MiB) behind. Past that, its last
 /// delivery is {"overflow":true,"after":N}: close it, and attach again after N.
 ///
-/// Input:  {capacity?, lastSeq?, maxQueued?, maxQueuedBytes?}
+/// `epoch` names this run of the bus. Events carry it as `busEpoch`, their SSE ids are "EPOCH:SEQ", and any other id is
+/// stale.
+///
+/// Input:  {capacity?, lastSeq?, epoch?, maxQueued?, maxQueuedBytes?}
 pub fn bus_open(input: Input<'_>) -> Result<Bus> {
     let args = input.args()?;
     let limit = |key, default| args.optional(key).map(|limit| limit.map_or(default, |Positive(limit)| limit));
@@ -61,7 +64,12 @@ pub fn bus_open(input: Input<'_>) -> Result<Bus> {
         events: limit("maxQueued", QueueLimits::DEFAULT.events)?,
         bytes: limit("maxQueuedBytes", QueueLimits::DEFAULT.bytes)?,
     };
-    Ok(Bus::new(limit("capacity", MAX_BUFFERED)?, args.optional("lastSeq")?.unwrap_or(0), limits))
+    Ok(Bus::new(
+        limit("capacity", MAX_BUFFERED)?,
+        args.optional("lastSeq")?.unwrap_or(0),
+        args.optional("epoch")?,
+        limits,
+    ))
 }
 
 /// Gives an event the next `seq`, and the time as `at` if it has none, then stores and delivers it. If a delivery on
@@ -79,7 +87,8 @@ pub fn bus_emit<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
 /// Input:  {after?}
 /// Result: [event]
 pub fn bus_since<'a>(bus: &mut Bus, input: Input<'a>) -> Reply<'a> {
-    reply(Array(bus.since(resume_point(&input.args()?)?).map(|event| event.json())))
+    let after = ResumePoint::argument(&input.args()?)?.seq(bus.epoch.as_ref()).unwrap_or(0);
+    reply(Array(bus.since(after).map(|event| event.json())))
 }
 
 /// The coalesced backlog for a client that has seen up to `after`, a number or a `Last-Event-ID`. `missed` counts
@@ -88,7 +97,7 @@ pub fn bus_since<'a>(bus: &mut Bus, input: Input<'a>) -> Reply<'a> {
 /// Input:  {after?}
 /// Result: {events, firstSeq, lastSeq, missed, stale}
 pub fn bus_resume<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
-    cx.with(handle, |bus: &mut Bus| Ok(bus.resume(resume_point(&input.args()?)?)))?.write(None)
+    cx.with(handle, |bus: &mut Bus| Ok(bus.resume(&ResumePoint::argument(&input.args()?)?)))?.write(None)
 }
 
 /// Subscribes to later events. They queue until `sidelog_v1_bus_start`; `sidelog_v1_close` ends the subscription.
@@ -107,7 +116,8 @@ pub fn bus_subscribe<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'
 /// Result: {events, firstSeq, lastSeq, missed, stale, subscription}
 /// Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
 pub fn bus_attach<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
-    let (subscription, backlog) = cx.subscribe(handle, |bus| Ok(bus.resume(resume_point(&input.args()?)?)))?;
+    let (subscription, backlog) =
+        cx.subscribe(handle, |bus| Ok(bus.resume(&ResumePoint::argument(&input.args()?)?)))?;
     backlog.write(Some(subscription))
 }
 

@@ -1,9 +1,12 @@
-//! The entry point for views of a log.
+//! The entry points for views of a log.
+
+use std::borrow::Cow;
 
 use super::boundary::Reply;
 use crate::context::ViewedLog;
 use crate::json::Input;
 use crate::live::LiveChunk;
+use crate::view::{self, Client, Telling};
 
 /// # Views
 ///
@@ -13,6 +16,8 @@ use crate::live::LiveChunk;
 /// costs only what was added. When `kept` is below the number of events that the log had, the items of the later
 /// events are void; an event's items start at its seq times 2^24.
 ///
+/// With "ai-sdk" and "ag-ui", each item is {offset, event}, and the event is that protocol's own.
+///
 /// `live` is a result of `sidelog_v1_live_chunks`. Its deltas keep their offsets when the log settles them. If it
 /// lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
 /// comes when the log has it.
@@ -21,7 +26,27 @@ use crate::live::LiveChunk;
 /// Result: {items, next, missed?}
 pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let (view, from) = (args.required("as")?, args.optional("from")?.unwrap_or(0));
-    let (events, cursors) = log.events_and_cursors();
-    cursors.view(events, view, from, &LiveChunk::argument(&args)?, input.max_bytes)
+    let (view, from) = (view::named(args.get("as"), |_| true)?, args.optional("from")?.unwrap_or(0));
+    let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
+    cursors.view(Telling { view, header: log.header(), events: log.events(), live, max_bytes: input.max_bytes }, from)
+}
+
+/// The server-sent events that a client lacks, in the view "ai-sdk", "ag-ui" or "web". For a new connection, pass its
+/// `Last-Event-ID` as `after`, if it has one: what is open at that point is started again. Write `frames` to it, and
+/// until `ended`, call again with `next` as `from`. `keepAlive` adds a comment.
+///
+/// A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, and with "0" the first. One of "web" starts
+/// with the log and never ends. `stale` means that the id is not of this log as it is now. It then counts as left out,
+/// except that a stale `from` ends the stream of a turn.
+///
+/// Input:  {as, after?, from?, live?, keepAlive?}
+/// Result: {frames, next, ended, stale}
+pub fn log_sse<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    let args = input.args()?;
+    let view = view::named(args.get("as"), |view| view.streams)?;
+    let (after, from): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("after")?, args.optional("from")?);
+    let client = from.as_deref().map_or(Client::Joining(after.as_deref()), Client::Following);
+    let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
+    let telling = Telling { view, header: log.header(), events: log.events(), live, max_bytes: input.max_bytes };
+    cursors.sse(telling, client, args.optional("keepAlive")?.unwrap_or(false))
 }

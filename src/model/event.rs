@@ -3,6 +3,7 @@
 use super::content::Call;
 use super::message::{Message, Role};
 use super::stream::{EmbeddedStream, StreamEvent};
+use super::tool::ResultNotes;
 use crate::json::Json;
 use crate::live::LiveChunk;
 use crate::log::Kind;
@@ -12,6 +13,7 @@ pub struct TypedEvent<'a> {
     /// It stands in for earlier messages, as a summary or a pruned result does.
     pub is_replacement: bool,
     pub body: Body<'a>,
+    data: Json<'a>,
 }
 
 pub enum Body<'a> {
@@ -88,7 +90,17 @@ impl<'a> TypedEvent<'a> {
     #[inline]
     pub fn read(kind: Kind, event: Json<'a>) -> Self {
         let [time, data, op] = event.pick(["time", "data", "surfaceOp"]);
-        Self { time: int(time), is_replacement: op.get("op").is("replace"), body: Body::read(kind, data) }
+        Self { time: int(time), is_replacement: op.get("op").is("replace"), body: Body::read(kind, data), data }
+    }
+
+    /// The host's own words for a [`Body::Call`].
+    pub fn title(&self) -> Json<'a> {
+        self.data.get("title")
+    }
+
+    /// What a tool's result says besides its message.
+    pub fn result_notes(&self) -> ResultNotes<'a> {
+        ResultNotes::read(self.data.get("meta"))
     }
 }
 

@@ -6,12 +6,14 @@
 
 mod content;
 mod conversation;
+mod diff;
 mod event;
 mod ledger;
 mod message;
 mod reply;
 mod stream;
 mod surface;
+mod tool;
 
 pub use content::{Call, CallBuf, Content, Image, Part};
 pub use conversation::{Conversation, Tool, Utterance};
@@ -21,3 +23,4 @@ pub use message::{BOUNDARY_PREFIX, Message, Role};
 pub use reply::{PartialPart, PartialReply};
 pub use stream::{EmbeddedStream, PartKind, Place, StreamEvent, Voice};
 pub use surface::visible_messages;
+pub use tool::{Outcome, ResultNotes, headline};

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::backlog::Backlog;
+use super::epoch::{EPOCH_KEY, Epoch};
 use super::event::WebEvent;
 use super::fanout::{Fanout, QueueLimits};
+use super::sse::ResumePoint;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, MAX_SAFE_INTEGER, object};
 
@@ -15,14 +17,15 @@ pub const MAX_BUFFERED: usize = 5000;
 pub struct Bus {
     pub capacity: usize,
     pub last_seq: u64,
+    pub epoch: Option<Epoch>,
     /// The latest events, numbered without a gap up to `last_seq`, so a number is an index.
     pub held: VecDeque<Arc<JsonBuf>>,
     pub fanout: Fanout,
 }
 
 impl Bus {
-    pub fn new(capacity: usize, last_seq: u64, limits: QueueLimits) -> Self {
-        Self { capacity, last_seq, held: VecDeque::new(), fanout: Fanout::new(last_seq, limits) }
+    pub fn new(capacity: usize, last_seq: u64, epoch: Option<Epoch>, limits: QueueLimits) -> Self {
+        Self { capacity, last_seq, epoch, held: VecDeque::new(), fanout: Fanout::new(last_seq, limits) }
     }
 
     /// Stamps the event `text`, stores it and queues it for the subscribers.
@@ -32,7 +35,11 @@ impl Bus {
             return Err(ErrorKind::TooLarge.because("`seq` has reached 2^53 - 1; open a new bus"));
         }
         self.last_seq += 1;
-        let stamped = Arc::new(event.stamp(self.last_seq));
+        let mut stamped = event.stamp(self.last_seq);
+        if let Some(epoch) = &self.epoch {
+            stamped = stamped.json().with(&[(EPOCH_KEY, &epoch.as_str())]);
+        }
+        let stamped = Arc::new(stamped);
         if self.held.len() >= self.capacity {
             self.held.pop_front();
         }
@@ -47,9 +54,9 @@ impl Bus {
         self.held.range(self.held.len() - wanted as usize..)
     }
 
-    pub fn resume(&self, after: u64) -> Backlog {
-        let stale = after > self.last_seq;
-        let after = if stale { 0 } else { after };
+    pub fn resume(&self, point: &ResumePoint<'_>) -> Backlog {
+        let known = point.seq(self.epoch.as_ref()).filter(|&after| after <= self.last_seq);
+        let (after, stale) = (known.unwrap_or(0), known.is_none());
         let dropped = self.last_seq.saturating_sub(self.held.len() as u64);
         Backlog {
             events: self.since(after).cloned().collect(),

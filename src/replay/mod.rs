@@ -6,6 +6,7 @@
 mod backlog;
 mod bus;
 mod coalesce;
+mod epoch;
 mod event;
 mod fanout;
 mod sse;
@@ -13,7 +14,8 @@ mod subscriptions;
 
 pub use bus::{Bus, MAX_BUFFERED};
 pub use coalesce::coalesce;
+pub use epoch::Epoch;
 pub use event::WebEvent;
 pub use fanout::{Delivery, Fanout, QueueLimits};
-pub use sse::{Frames, resume_point};
+pub use sse::{Frames, ResumePoint};
 pub use subscriptions::SubscriptionIndex;

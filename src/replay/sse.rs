@@ -1,12 +1,15 @@
 //! Server-sent events: the frames that go out, and the `Last-Event-ID` that comes back.
 //!
-//! A frame holds only integers and compact JSON, in which a line break is always an escape. So nothing in an event
+//! A frame holds only integers, an epoch and compact JSON, in which a line break is always an escape. So nothing in an event
 //! can start a field or end a frame.
 
+use std::borrow::Cow;
+
+use super::epoch::{EPOCH_KEY, Epoch};
 use super::event::{FIELDS, WebEvent};
 use crate::clock;
 use crate::error::{ErrorKind, Result};
-use crate::json::{Args, Encode, Json, MAX_SAFE_INTEGER, Output, Row, object};
+use crate::json::{Args, Encode, FromJson, Json, MAX_SAFE_INTEGER, Output, Row, object};
 
 /// What to send. Absent numbers are taken from the events.
 pub struct Frames<'a> {
@@ -35,6 +38,10 @@ impl Frames<'_> {
         }
         for (event, seq) in self.events.iter().zip(seqs) {
             out.push_raw("id: ");
+            if let Some(epoch) = Epoch::from_json(event.get(EPOCH_KEY)) {
+                out.push_raw(epoch.as_str());
+                out.push_raw(":");
+            }
             out.push(seq);
             out.push_raw("\n");
             end_frame(&mut out, Json::trusted(&event.compact()));
@@ -52,19 +59,38 @@ fn end_frame(out: &mut Output<'_>, data: impl Encode) {
     out.push_raw("\n\n");
 }
 
-/// A call's optional `after` argument: any integer, or a `Last-Event-ID` header as the browser sent it.
-pub fn resume_point(args: &Args<'_>) -> Result<u64> {
-    let after = args.get("after").or(Json::trusted("0"));
-    if let Some(header) = after.str() {
-        return Ok(last_event_id(&header).unwrap_or(0));
-    }
-    // The cast saturates, so a negative number counts as 0.
-    after.number().filter(|number| number.fract() == 0.0).map(|number| number as u64).ok_or_else(|| {
-        after.mismatch("after", "an integer or a Last-Event-ID string").into_kind(ErrorKind::InvalidArgument)
-    })
+/// Where a client left off.
+pub enum ResumePoint<'a> {
+    Seq(u64),
+    /// The header as the browser sent it.
+    LastEventId(Cow<'a, str>),
 }
 
-fn last_event_id(header: &str) -> Option<u64> {
-    let digits = Some(header.trim_matches([' ', '\t'])).filter(|id| id.bytes().all(|byte| byte.is_ascii_digit()))?;
+impl<'a> ResumePoint<'a> {
+    /// A call's optional `after` argument.
+    pub fn argument(args: &Args<'a>) -> Result<Self> {
+        let after = args.get("after").or(Json::trusted("0"));
+        // The cast saturates, so a negative number counts as 0.
+        let seq = || after.number().filter(|number| number.fract() == 0.0).map(|number| Self::Seq(number as u64));
+        after.str().map(Self::LastEventId).or_else(seq).ok_or_else(|| {
+            after.mismatch("after", "an integer or a Last-Event-ID string").into_kind(ErrorKind::InvalidArgument)
+        })
+    }
+
+    /// The last `seq` that the client has from a bus with `epoch`. `None` if its id is from another run.
+    pub fn seq(&self, epoch: Option<&Epoch>) -> Option<u64> {
+        let id = match self {
+            Self::Seq(seq) => return Some(*seq),
+            Self::LastEventId(header) => header.trim_matches([' ', '\t']),
+        };
+        match epoch {
+            Some(epoch) if !["", "0"].contains(&id) => digits(id.strip_prefix(epoch.as_str())?.strip_prefix(':')?),
+            _ => Some(digits(id).unwrap_or(0)),
+        }
+    }
+}
+
+fn digits(id: &str) -> Option<u64> {
+    let digits = Some(id).filter(|id| id.bytes().all(|byte| byte.is_ascii_digit()))?;
     digits.parse().ok().filter(|&seq| seq <= MAX_SAFE_INTEGER as u64)
 }

@@ -1,56 +1,30 @@
 //! Where to start reading, so that a view costs what it returns and not what came before.
 
-use std::collections::BTreeMap;
-
-use super::items::{Items, SEQ_SHIFT};
+use super::items::{Items, SEQ_SHIFT, Sink, Told};
+use super::moment::string_or_empty;
 use super::narrator::Narrator;
 use super::views::View;
 use crate::error::Result;
-use crate::json::Output;
+use crate::json::{Json, Output};
 use crate::live::LiveChunk;
 use crate::log::{Events, Kind};
 
-/// Where the last call for each view stopped. It is only a cache: no result depends on it, and it is not exported.
-#[derive(Default)]
-pub struct Cursors(BTreeMap<&'static str, Cursor>);
+/// A log, and the view in which to tell it.
+#[derive(Clone, Copy)]
+pub struct Telling<'a> {
+    pub view: &'static View,
+    pub header: Json<'a>,
+    pub events: Events<'a, 'a>,
+    pub live: &'a [LiveChunk<'a>],
+    pub max_bytes: usize,
+}
 
 /// The fold after the first `seq` events.
 #[derive(Default)]
-struct Cursor {
-    seq: usize,
+pub struct Cursor {
+    pub seq: usize,
     narrator: Narrator,
-    /// The offset of the last item, plus 1.
-    next: u64,
-}
-
-impl Cursors {
-    /// `{items, next}`: the items of `view` at or above the offset `from`.
-    pub fn view(
-        &mut self,
-        events: Events<'_, '_>,
-        view: &'static View,
-        from: u64,
-        live: &[LiveChunk<'_>],
-        max_bytes: usize,
-    ) -> Result<Output<'static>> {
-        let Cursor { seq, mut narrator, next } = self
-            .0
-            .remove(view.name)
-            .filter(|cursor| cursor.next <= from)
-            .unwrap_or_else(|| Cursor::before(from, events));
-        let mut items = Items::new(view.render, from, next, max_bytes);
-        let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || view.shows_deltas);
-        events.select(seq, wanted).for_each(|event| narrator.tell(&event, &mut items));
-        let next = items.next();
-        narrator.tell_live(events, live, &mut items);
-        self.0.insert(view.name, Cursor { seq: events.len(), narrator, next });
-        items.finish()
-    }
-
-    /// Drops what was worked out from any but the first `kept` events.
-    pub fn keep(&mut self, kept: usize) {
-        self.0.retain(|_, cursor| cursor.seq <= kept);
-    }
+    pub told: Told,
 }
 
 impl Cursor {
@@ -58,11 +32,51 @@ impl Cursor {
     ///
     /// The narrator remembers nothing past a `turn/end`. A delta is numbered from the item before it, though, so the
     /// start is one whole turn earlier: its `turn/start` or `turn/end` is an item that is numbered from its seq.
-    fn before(offset: u64, events: Events<'_, '_>) -> Self {
+    pub fn before(offset: u64, events: Events<'_, '_>) -> Self {
         let last = |kind, len| events.until(len).last(&[kind]).map(|event| event.seq);
         let end = [Kind::TurnEnd, Kind::TurnStart, Kind::TurnEnd]
             .into_iter()
             .try_fold((offset >> SEQ_SHIFT) as usize + 1, |len, kind| last(kind, len));
         Self { seq: end.map_or(0, |seq| seq + 1), ..Self::default() }
+    }
+
+    /// `{items, next}`: the items at or above the offset `from`.
+    pub fn view(&mut self, telling: Telling<'_>, from: u64) -> Result<Output<'static>> {
+        let mut list = br#"{"items":["#.to_vec();
+        let sink = if telling.view.is_chat { Sink::WrappedList(&mut list) } else { Sink::List(&mut list) };
+        let mut items = self.items(telling, sink, from);
+        self.read(telling, telling.events.len(), &mut items);
+        self.read_live(telling, &mut items);
+        items.check()?;
+        let (next, missed) = (items.told.next.max(from), items.missed);
+
+        list.pop_if(|last| *last == b',');
+        let mut output = Output::from(list);
+        output.push_raw(r#"],"next":"#);
+        output.push(next);
+        if missed > 0 {
+            output.push_raw(r#","missed":"#);
+            output.push(missed);
+        }
+        output.push_raw("}");
+        Ok(output)
+    }
+
+    /// What takes the items that follow this cursor, and hands those at or above `from` to `sink`.
+    pub fn items<'s>(&self, telling: Telling<'_>, sink: Sink<'s>, from: u64) -> Items<'s> {
+        let session = string_or_empty(telling.header.get("id")).to_buf();
+        Items::new(telling.view.render, sink, from, self.told, session, telling.max_bytes)
+    }
+
+    /// Moves on until it has read the first `len` events.
+    pub fn read(&mut self, telling: Telling<'_>, len: usize, items: &mut Items) {
+        let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || telling.view.shows_deltas);
+        telling.events.until(len).select(self.seq, wanted).for_each(|event| self.narrator.tell(&event, items));
+        (self.seq, self.told) = (len, items.told);
+    }
+
+    /// Tells the live chunks, which leave no trace here. The cursor must be at the end of the log.
+    pub fn read_live(&self, telling: Telling<'_>, items: &mut Items) {
+        self.narrator.tell_live(telling.events, telling.live, items);
     }
 }

@@ -4,37 +4,47 @@ use super::items::Items;
 use super::moment::{ALLOWED, Moment, REJECTED, Severity, string_or_empty, summary};
 use crate::clock;
 use crate::json::{Json, object};
+use crate::model::{Call, headline};
+
+/// What follows the semicolon stands beside `opts`, because the store has no place for it.
+macro_rules! record {
+    ($out:ident, $record:literal $(, $key:literal: $value:expr)* $(; $($beside:literal: $other:expr),*)?) => {{
+        let time = $out.origin.time;
+        $out.push(|offset| {
+            let opts = object! { $($key: $value,)* "ts": clock::iso(time) };
+            object! { "offset": offset, "record": $record, "opts": opts $($(, $beside: $other)*)? }
+        })
+    }};
+}
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
-    let time = out.origin.time;
-    let ts = || clock::iso(time);
-    macro_rules! record {
-        ($record:literal $(, $key:literal: $value:expr)*) => {
-            out.push(|offset| {
-                let opts = object! { $($key: $value,)* "ts": ts() };
-                object! { "offset": offset, "record": $record, "opts": opts }
-            })
-        };
-    }
     match moment {
-        Moment::User { id, content } => record!("user", "text": content.text(), "sourceId": id),
+        Moment::User { id, content } => record!(out, "user", "text": content.text(), "sourceId": id),
         // With `attachments`, a reply is never collapsed into the one before it.
-        Moment::Reply(text) => record!("assistant", "text": text, "attachments": Json::EMPTY_ARRAY),
-        Moment::Notice(Severity::Warning, text) => record!("assistant", "text": text, "noticeLevel": "warning"),
-        Moment::Notice(Severity::Error, text) => record!("assistant", "text": text, "noticeLevel": "error"),
-        Moment::Call(call) => record!(
-            "tool", "toolName": call.name, "toolInput": summary(call), "toolUseId": call.id,
-            "fullInput": call.input()
-        ),
-        Moment::Result { call, ok, content, .. } => {
-            record!("toolResult", "toolUseId": call.id, "content": content.text(), "isError": !ok);
+        Moment::Reply(text) => record!(out, "assistant", "text": text, "attachments": Json::EMPTY_ARRAY),
+        Moment::Notice(Severity::Warning, text) => record!(out, "assistant", "text": text, "noticeLevel": "warning"),
+        Moment::Notice(Severity::Error, text) => record!(out, "assistant", "text": text, "noticeLevel": "error"),
+        Moment::Call { call, title, replaces } => {
+            if !awaits_input(call, title) && replaces.is_none_or(|earlier| awaits_input(earlier, title)) {
+                call_record(call, title, out);
+            }
+        }
+        Moment::Result { outcome, title, .. } => {
+            if awaits_input(outcome.call, title) {
+                call_record(outcome.call, title, out);
+            }
+            let content = outcome.content.text();
+            record!(
+                out, "toolResult", "toolUseId": outcome.call.id, "content": &content, "isError": !outcome.ok;
+                "output": outcome.output_besides(&content), "diff": outcome.diff()
+            );
         }
         Moment::Ask { id, tool, reason, .. } => record!(
-            "interactionCreated", "id": id, "kind": "ask-user", "payload": Json::EMPTY_OBJECT,
+            out, "interactionCreated", "id": id, "kind": "ask-user", "payload": Json::EMPTY_OBJECT,
             "text": reason.or(string_or_empty(tool))
         ),
         Moment::Decision { id, outcome } => {
-            record!("interactionResolved", "id": id, "status": status(outcome), "resolvedVia": "command", "text": "");
+            record!(out, "interactionResolved", "id": id, "status": status(outcome), "resolvedVia": "command", "text": "");
         }
         Moment::TurnStart { .. }
         | Moment::StepStart
@@ -46,6 +56,18 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         | Moment::Plan(_)
         | Moment::TurnEnd { .. } => {}
     }
+}
+
+fn call_record(call: Call<'_>, title: Json<'_>, out: &mut Items) {
+    record!(
+        out, "tool", "toolName": call.name, "toolInput": summary(call), "toolUseId": call.id,
+        "fullInput": call.input(); "headline": headline(call, title)
+    );
+}
+
+/// ACP may announce a call by its title alone. A record cannot be amended, so it waits for the input or the result.
+fn awaits_input(call: Call<'_>, title: Json<'_>) -> bool {
+    title.exists() && (call.arguments.is("{}") || call.arguments.is(""))
 }
 
 fn status(outcome: Json<'_>) -> &'static str {

@@ -1,8 +1,10 @@
 //! Numbering a view's items, and writing those that the caller has not seen.
 
+use super::chat::{Chat, ChatEvent};
 use super::moment::{Moment, Piece};
+use super::recorded::{Effect, Recorded};
 use crate::error::{ErrorKind, Result};
-use crate::json::{Encode, Output};
+use crate::json::{Encode, JsonBuf, object};
 
 /// An event's items are numbered from its seq times 2^24, which leaves room for the deltas that follow it.
 pub const SEQ_SHIFT: u32 = 24;
@@ -17,30 +19,44 @@ pub struct Origin {
     pub time: i64,
 }
 
-pub struct Items {
+/// What the items so far mean for those to come.
+#[derive(Clone, Copy, Default)]
+pub struct Told {
+    /// The offset of the last item, plus 1.
+    pub next: u64,
+    chat: Chat,
+}
+
+/// Where the items go.
+pub enum Sink<'a> {
+    /// JSON, with a comma after each item.
+    List(&'a mut Vec<u8>),
+    /// The same, for a protocol whose events have no room for an offset: each is `{offset, event}`.
+    WrappedList(&'a mut Vec<u8>),
+    Recording(&'a mut Vec<Recorded>),
+}
+
+pub struct Items<'a> {
     render: Render,
+    pub sink: Sink<'a>,
     from: u64,
-    next: u64,
+    pub told: Told,
     pub origin: Origin,
+    /// The session's id, a string.
+    pub session: JsonBuf,
     /// How many live chunks are lacking, for want of which the others are not told.
     pub missed: u64,
     /// The least offset that the next item may take.
     floor: u64,
-    written: Vec<u8>,
     /// Bytes written that repeat another item's, and how many of those are allowed.
     repeated: usize,
     max_repeated: usize,
 }
 
-impl Items {
-    pub fn new(render: Render, from: u64, next: u64, max_repeated: usize) -> Self {
-        let written = br#"{"items":["#.to_vec();
-        Self { render, from, next, origin: Origin::default(), missed: 0, floor: 0, written, repeated: 0, max_repeated }
-    }
-
-    /// The offset of the last item, plus 1.
-    pub fn next(&self) -> u64 {
-        self.next
+impl<'a> Items<'a> {
+    pub fn new(render: Render, sink: Sink<'a>, from: u64, told: Told, session: JsonBuf, max_repeated: usize) -> Self {
+        let origin = Origin::default();
+        Self { render, sink, from, told, origin, session, missed: 0, floor: 0, repeated: 0, max_repeated }
     }
 
     /// Tells a moment of the event at [`origin`](Self::origin).
@@ -58,43 +74,60 @@ impl Items {
         self.origin.time = event_time;
     }
 
+    /// Has `write` put into words what `moment` means to a chat page.
+    pub fn tell_chat(&mut self, moment: Moment<'_>, write: fn(ChatEvent<'_>, &mut Items)) {
+        let mut chat = self.told.chat;
+        chat.hear(moment, self.origin.seq, &mut |event| write(event, self));
+        self.told.chat = chat;
+    }
+
     /// Numbers one item. It is only built if the caller has not seen it.
     #[inline]
     pub fn push<E: Encode>(&mut self, item: impl FnOnce(u64) -> E) {
-        self.push_repeating(0, item);
+        self.push_as(Effect::None, item);
     }
 
     /// Like [`push`](Self::push), for an item that repeats `bytes` of another, as any number of them could.
-    #[inline]
     pub fn push_repeating<E: Encode>(&mut self, bytes: usize, item: impl FnOnce(u64) -> E) {
-        let offset = self.next.max(self.floor);
-        self.next = offset + 1;
-        if offset < self.from {
-            return;
+        if self.told.next.max(self.floor) >= self.from {
+            self.repeated = self.repeated.saturating_add(bytes);
         }
-        self.repeated = self.repeated.saturating_add(bytes);
-        if self.repeated <= self.max_repeated {
-            item(offset).encode(&mut self.written);
-            self.written.push(b',');
+        self.push(item);
+    }
+
+    #[inline]
+    pub fn push_as<E: Encode>(&mut self, effect: Effect, item: impl FnOnce(u64) -> E) {
+        let offset = self.told.next.max(self.floor);
+        self.told.next = offset + 1;
+        if offset >= self.from && self.repeated <= self.max_repeated {
+            self.sink.write(offset, effect, &item(offset));
         }
     }
 
-    pub fn finish(mut self) -> Result<Output<'static>> {
+    /// Fails if any item was left out for its size.
+    pub fn check(&self) -> Result<()> {
         if self.repeated > self.max_repeated {
             return Err(ErrorKind::TooLarge.because(format_args!(
                 "each `ask` repeats its call's arguments, here over {} bytes in all; pass a later `from`",
                 self.max_repeated
             )));
         }
-        self.written.pop_if(|last| *last == b',');
-        let mut output = Output::from(self.written);
-        output.push_raw(r#"],"next":"#);
-        output.push(self.next.max(self.from));
-        if self.missed > 0 {
-            output.push_raw(r#","missed":"#);
-            output.push(self.missed);
+        Ok(())
+    }
+}
+
+impl Sink<'_> {
+    fn write(&mut self, offset: u64, effect: Effect, item: &dyn Encode) {
+        match self {
+            Self::List(list) => {
+                item.encode(list);
+                list.push(b',');
+            }
+            Self::WrappedList(list) => {
+                object! { "offset": offset, "event": item }.encode(list);
+                list.push(b',');
+            }
+            Self::Recording(items) => items.push(Recorded { offset, effect, event: JsonBuf::of(item) }),
         }
-        output.push_raw("}");
-        Ok(output)
     }
 }

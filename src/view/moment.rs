@@ -4,8 +4,8 @@
 //! needs it.
 
 use crate::history::summarize_tool_input;
-use crate::json::{Json, Text};
-use crate::model::{Call, Content, Step, Usage, Voice};
+use crate::json::{Encode, Json, Text, object};
+use crate::model::{Call, Content, Ending, Outcome, Step, Usage, Voice};
 
 pub enum Moment<'a> {
     TurnStart {
@@ -30,13 +30,18 @@ pub enum Moment<'a> {
     /// The whole text of a reply.
     Reply(&'a Text<'a>),
     Usage(Usage<'a>),
-    Call(Call<'a>),
+    /// `title` is the host's own words for it, if any. ACP fills a call in while it runs: this one then `replaces`
+    /// the open call that has its id.
+    Call {
+        call: Call<'a>,
+        title: Json<'a>,
+        replaces: Option<Call<'a>>,
+    },
     /// `started` is the time of the call.
     Result {
-        call: Call<'a>,
+        outcome: Outcome<'a>,
+        title: Json<'a>,
         started: i64,
-        ok: bool,
-        content: Content<'a>,
     },
     /// `call` is the open call that it is about, and `waiting` counts the other open approvals.
     Ask {
@@ -56,7 +61,7 @@ pub enum Moment<'a> {
     /// `started` is the time of the `turn/start`.
     TurnEnd {
         started: i64,
-        completed: bool,
+        ending: &'a Ending<'a>,
     },
 }
 
@@ -88,6 +93,12 @@ pub struct Piece<'a> {
 /// A call's arguments on one short line.
 pub fn summary(call: Call<'_>) -> String {
     summarize_tool_input(call.input().json())
+}
+
+/// One step of a plan.
+pub fn todo(todo: Json<'_>) -> impl Encode {
+    let [text, state] = todo.pick(["content", "status"]).map(string_or_empty);
+    object! { "text": text, "state": state }
 }
 
 /// `json` if it is a string, else absent.

@@ -9,7 +9,8 @@ use crate::json::{Json, JsonBuf};
 use crate::live::LiveChunk;
 use crate::log::{Event, Events, Kind};
 use crate::model::{
-    Approval, Body, Call, CallBuf, Content, Ending, Ledger, LiveEvent, Message, Role, Step, TypedEvent,
+    Approval, Body, Call, CallBuf, Content, Ending, Ledger, LiveEvent, Message, Outcome, ResultNotes, Role, Step,
+    TypedEvent,
 };
 
 /// What the turn so far means for the events to come. A `turn/end` leaves it as new.
@@ -20,22 +21,36 @@ pub struct Narrator {
     /// The open step, until it has its message.
     awaited: Option<Step>,
     shown: Shown,
-    /// Each with the time at which it started.
-    calls: Ledger<(CallBuf, i64)>,
+    calls: Ledger<OpenCall>,
     /// Their ids, as written.
     approvals: Ledger<JsonBuf>,
 }
 
+struct OpenCall {
+    call: CallBuf,
+    title: JsonBuf,
+    /// The time of the `tool/call`.
+    started: i64,
+}
+
+impl OpenCall {
+    fn result<'a>(&'a self, ok: bool, content: Content<'a>, notes: ResultNotes<'a>) -> Moment<'a> {
+        let outcome = Outcome { call: self.call.call(), ok, content, notes };
+        Moment::Result { outcome, title: self.title.json(), started: self.started }
+    }
+}
+
 impl Narrator {
     pub fn tell(&mut self, event: &Event<'_>, out: &mut Items) {
-        let TypedEvent { time, is_replacement, body } = TypedEvent::read(event.kind, event.json());
+        let typed = TypedEvent::read(event.kind, event.json());
+        let TypedEvent { time, is_replacement, .. } = typed;
         out.origin = Origin { seq: event.seq, time };
-        match body {
+        match typed.body {
             Body::Message(message) if message.role == Role::User => self.user_message(&message, is_replacement, out),
             _ if is_replacement => {}
             Body::Message(Message { role: Role::Result { call_id, failed }, content, .. }) => {
-                if let Some((call, started)) = call_id.text().and_then(|id| self.calls.take(&id)) {
-                    out.tell(Moment::Result { call: call.call(), started, ok: !failed, content });
+                if let Some(call) = call_id.text().and_then(|id| self.calls.take(&id)) {
+                    out.tell(call.result(!failed, content, typed.result_notes()));
                 }
             }
             Body::TurnStart { turn } => {
@@ -70,7 +85,7 @@ impl Narrator {
                 self.shown.closed();
                 out.tell(Moment::Notice(Severity::Warning, string_or_empty(message)));
             }
-            Body::Call(call) => self.call(call.shown(), out),
+            Body::Call(call) => self.call(call.shown(), string(typed.title()), out),
             Body::Asked(approval) => self.ask(approval, out),
             Body::Decided { id, outcome } => {
                 if id.text().and_then(|id| self.approvals.take(&id)).is_some() {
@@ -99,16 +114,15 @@ impl Narrator {
         for id in self.approvals.waiting() {
             out.tell(Moment::Decision { id: id.json(), outcome: Json::trusted(r#""cancelled""#) });
         }
-        for (call, started) in self.calls.waiting() {
-            out.tell(Moment::Result { call: call.call(), started: *started, ok: false, content: Content::default() });
+        for call in self.calls.waiting() {
+            out.tell(call.result(false, Content::default(), ResultNotes::default()));
         }
         match *ending {
             Ending::Completed => {}
             Ending::Error { message } => out.tell(Moment::Notice(Severity::Error, string_or_empty(message))),
             Ending::Stopped { kind } => out.tell(Moment::Notice(Severity::Warning, string_or_empty(kind))),
         }
-        let completed = matches!(ending, Ending::Completed);
-        out.tell(Moment::TurnEnd { started: self.started.unwrap_or(out.origin.time), completed });
+        out.tell(Moment::TurnEnd { started: self.started.unwrap_or(out.origin.time), ending });
     }
 
     fn user_message(&mut self, message: &Message<'_>, is_replacement: bool, out: &mut Items) {
@@ -120,18 +134,22 @@ impl Narrator {
         });
     }
 
-    fn call(&mut self, call: Call<'_>, out: &mut Items) {
+    fn call(&mut self, call: Call<'_>, title: Json<'_>, out: &mut Items) {
         let Some(id) = call.id.text() else { return };
-        self.shown.closed();
-        out.tell(Moment::Call(call));
-        self.calls.open(&id, (call.to_buf(), out.origin.time));
+        let earlier = self.calls.get(&id);
+        if earlier.is_none() {
+            self.shown.closed();
+        }
+        out.tell(Moment::Call { call, title, replaces: earlier.map(|open| open.call.call()) });
+        let started = earlier.map_or(out.origin.time, |open| open.started);
+        self.calls.open(&id, OpenCall { call: call.to_buf(), title: title.to_buf(), started });
     }
 
     fn ask(&mut self, Approval { id, tool, reason, call_id }: Approval<'_>, out: &mut Items) {
         let Some(key) = id.text() else { return };
         self.approvals.open(&key, id.to_buf());
         self.shown.closed();
-        let call = call_id.text().and_then(|id| self.calls.get(&id)).map(|(call, _)| call.call());
+        let call = call_id.text().and_then(|id| self.calls.get(&id)).map(|open| open.call.call());
         out.tell(Moment::Ask {
             id,
             tool: string(tool),

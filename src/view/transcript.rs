@@ -3,7 +3,7 @@
 use super::items::Items;
 use super::moment::{ALLOWED, Block, Moment, Piece, REJECTED};
 use crate::json::{Encode, object};
-use crate::model::Voice;
+use crate::model::{Voice, headline};
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
     let seq = out.origin.seq;
@@ -31,9 +31,16 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
             "message", "role": role(block), "messageId": MessageId(block), "text": "",
             "mode": wiped.then_some("snapshot"), "final": true
         ),
-        Moment::Call(call) => event!("tool-call", "name": call.name, "callId": call.id, "args": call.input()),
-        Moment::Result { call, ok, content, .. } => {
-            event!("tool-result", "ok": ok, "callId": call.id, "content": content.text());
+        Moment::Call { call, title, replaces } => event!(
+            "tool-call", "name": call.name, "callId": call.id, "args": call.input(), "headline": headline(call, title),
+            "update": replaces.map(|_| true)
+        ),
+        Moment::Result { outcome, .. } => {
+            let content = outcome.content.text();
+            event!(
+                "tool-result", "ok": outcome.ok, "callId": outcome.call.id, "content": &content,
+                "output": outcome.output_besides(&content), "diff": outcome.diff()
+            );
         }
         Moment::Ask { id, tool, reason, .. } => event!(
             "permission", "phase": "request", "callId": id, "policy": "escalate",

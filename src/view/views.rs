@@ -1,8 +1,9 @@
 //! The list of views.
 
 use super::items::Render;
-use super::{history, transcript, web};
-use crate::json::{FromJson, Json};
+use super::{ag_ui, ai_sdk, history, transcript, web};
+use crate::error::{ErrorKind, Result};
+use crate::json::Json;
 
 /// A vocabulary that a log can be told in.
 pub struct View {
@@ -10,22 +11,47 @@ pub struct View {
     pub render: Render,
     /// Most of a log is deltas, so a view that has no use for them is spared reading them.
     pub shows_deltas: bool,
+    /// Whether it is meant for a browser, and so can be sent as SSE.
+    pub streams: bool,
+    /// Whether it is a chat page's protocol: its items are `{offset, event}`, and a stream of it is one turn.
+    pub is_chat: bool,
+    /// What ends such a stream.
+    pub last_frame: &'static str,
 }
 
-static VIEWS: [View; 3] = [
-    View { name: "transcript", render: transcript::render, shows_deltas: true },
-    View { name: "web", render: web::render, shows_deltas: true },
-    View { name: "history", render: history::render, shows_deltas: false },
+const TRANSCRIPT: View = View {
+    name: "transcript",
+    render: transcript::render,
+    shows_deltas: true,
+    streams: false,
+    is_chat: false,
+    last_frame: "",
+};
+
+static VIEWS: [View; 5] = [
+    TRANSCRIPT,
+    View { name: "web", render: web::render, streams: true, ..TRANSCRIPT },
+    View { name: "history", render: history::render, shows_deltas: false, ..TRANSCRIPT },
+    View { name: "ag-ui", render: ag_ui::render, streams: true, is_chat: true, ..TRANSCRIPT },
+    View {
+        name: "ai-sdk",
+        render: ai_sdk::render,
+        streams: true,
+        is_chat: true,
+        last_frame: "data: [DONE]\n\n",
+        ..TRANSCRIPT
+    },
 ];
 
 pub fn names() -> Vec<&'static str> {
     VIEWS.iter().map(|view| view.name).collect()
 }
 
-impl FromJson<'_> for &'static View {
-    const EXPECTED: &'static str = r#"one of "transcript", "web", "history""#;
-
-    fn from_json(json: Json<'_>) -> Option<Self> {
-        VIEWS.iter().find(|view| json.is(view.name))
-    }
+/// The view that a call's `as` argument names, among those that the call `offers`.
+pub fn named(name: Json<'_>, offers: fn(&View) -> bool) -> Result<&'static View> {
+    let offered = || VIEWS.iter().filter(|view| offers(view));
+    offered().find(|view| name.is(view.name)).ok_or_else(|| {
+        let names: Vec<_> = offered().map(|view| format!("\"{}\"", view.name)).collect();
+        name.mismatch("as", &format!("one of {}", names.join(", "))).into_kind(ErrorKind::InvalidArgument)
+    })
 }

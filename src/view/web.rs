@@ -1,9 +1,10 @@
 //! Moments as the web events that a bus numbers and sends to browsers.
 
 use super::items::Items;
-use super::moment::{ALLOWED, Moment, Piece, Severity, string_or_empty, summary};
-use crate::json::{Encode, Json, object};
-use crate::model::{Part, Voice};
+use super::moment::{ALLOWED, Moment, Piece, Severity, string_or_empty, summary, todo};
+use super::recorded::{Effect, Scope};
+use crate::json::{Json, object};
+use crate::model::{Ending, Outcome, Part, Voice, headline};
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
     let at = out.origin.time;
@@ -19,8 +20,11 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
             out.push(event!("user", "text": content.text(), "images": Some(images()).filter(|&count| count > 0)));
         }
         Moment::Piece(Piece { block, text, reasoning_units }) => match block.voice {
-            Voice::Text => out.push(event!("chunk", "text": text)),
-            Voice::Reasoning => out.push(event!("thinking", "text": text, "chars": reasoning_units)),
+            Voice::Text => out.push_as(Effect::Says(Voice::Text, "text"), event!("chunk", "text": text)),
+            Voice::Reasoning => out.push_as(
+                Effect::Says(Voice::Reasoning, "text"),
+                event!("thinking", "text": text, "chars": reasoning_units),
+            ),
         },
         Moment::Reset => out.push(event!("reply-reset")),
         Moment::Usage(usage) => {
@@ -29,12 +33,16 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
                 event!("tokens", "prompt": prompt, "completion": completion, "total": prompt + completion, "cost": 0),
             );
         }
-        Moment::Call(call) => out.push(event!(
-            "tool", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments
+        // A second `tool` would be a second row. `tool-done` has the call as it was in the end.
+        Moment::Call { replaces: Some(_), .. } => {}
+        Moment::Call { call, title, .. } => out.push(event!(
+            "tool", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
+            "headline": headline(call, title)
         )),
-        Moment::Result { call, started, ok, .. } => out.push(event!(
+        Moment::Result { outcome: outcome @ Outcome { call, ok, .. }, title, started } => out.push(event!(
             "tool-done", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
-            "ok": ok, "ms": ms_since(started)
+            "ok": ok, "ms": ms_since(started), "headline": headline(call, title), "output": outcome.output(),
+            "diff": outcome.diff()
         )),
         Moment::Ask { id, tool, call, waiting, .. } => {
             let args = string_or_empty(call.map_or(Json::ABSENT, |call| call.arguments));
@@ -43,19 +51,18 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         }
         Moment::Decision { id, outcome } => out.push(event!("ask-done", "askId": id, "allowed": outcome.is(ALLOWED))),
         Moment::Plan(todos) => {
-            out.push(event!("plan", "steps": todos.items().into_iter().map(step).collect::<Vec<_>>()))
+            out.push(event!("plan", "steps": todos.items().into_iter().map(todo).collect::<Vec<_>>()))
         }
         Moment::Notice(Severity::Warning, text) => out.push(event!("notice", "level": "warn", "text": text)),
         Moment::Notice(Severity::Error, text) => out.push(event!("error", "text": text)),
-        Moment::TurnEnd { started, completed } => {
-            out.push(event!("turn-end", "ms": ms_since(started), "completed": completed));
+        Moment::TurnEnd { started, ending } => {
+            let completed = matches!(ending, Ending::Completed);
+            out.push_as(
+                Effect::Closes(Scope::Turn),
+                event!("turn-end", "ms": ms_since(started), "completed": completed),
+            );
         }
         Moment::TurnStart { .. } | Moment::StepStart | Moment::Context(_) | Moment::Close { .. } | Moment::Reply(_) => {
         }
     }
-}
-
-fn step(todo: Json<'_>) -> impl Encode {
-    let [text, state] = todo.pick(["content", "status"]).map(string_or_empty);
-    object! { "text": text, "state": state }
 }

@@ -144,6 +144,10 @@ void views() {
     const Json view = log.view("transcript");
     assert(derive_display(view["items"]).items().at(0)["role"].as_string() == "user");
     assert(log.view("transcript", view["next"].as_int(), "[]")["items"].items().empty());
+    const Json sent = log.sse("ag-ui");
+    const std::string next = sent["next"].as_string();
+    assert(sent["frames"].as_string().find("RUN_STARTED") != std::string::npos && !sent["ended"].as_bool());
+    assert(log.sse("ag-ui", {{}, next, {}, true})["frames"].as_string() == ": keep-alive\n\n");
     assert(thrown_by([&] { log.view("web", {}, "5"); }).code() == Code::invalid_argument);
 }
 

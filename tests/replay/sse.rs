@@ -26,6 +26,34 @@ fn a_stale_client_is_told_even_when_nothing_is_held() {
 }
 
 #[test]
+fn an_id_from_another_epoch_is_stale_even_once_the_bus_has_passed_it() {
+    let cx = Context::default();
+    let bus = cx.open("bus_open", r#"{"epoch":"run-2"}"#);
+    emit_chunks(bus, &["a", "b", "c"]);
+    let id = bus.id;
+    let cx = cx.swapped_into(Context::default());
+    let bus = cx.handle(id);
+    let resumed = |after: Value| {
+        let backlog = bus.call("bus_resume", json!({ "after": after })).json();
+        json!([backlog["stale"], backlog["events"][0]["text"]])
+    };
+    assert_eq!(resumed(json!("run-2:2")), json!([false, "c"]));
+    assert_eq!(resumed(json!(2)), json!([false, "c"]));
+    assert_eq!(resumed(json!("")), json!([false, "abc"]));
+    for earlier in ["run-1:2", "run-22:2", "2"] {
+        assert_eq!(resumed(json!(earlier)), json!([true, "abc"]), "{earlier}");
+    }
+    let live = bus.call("bus_emit", r#"{"t":"ping"}"#).json();
+    assert!(pure("sse_frames", json!({ "events": [live] })).text().starts_with("id: run-2:4\n"));
+}
+
+#[test]
+fn an_epoch_cannot_forge_a_field() {
+    let event = json!({"t": "ping", "seq": 1, "busEpoch": "x\nevent: gap"});
+    assert!(pure("sse_frames", json!({ "events": [event] })).text().starts_with("id: 1\ndata: "));
+}
+
+#[test]
 fn a_keep_alive_has_no_id() {
     let frame = pure("sse_frames", r#"{"keepAlive":true,"lastSeq":7}"#).text();
     let at = frame.strip_prefix(r#"data: {"t":"ping","at":"#).unwrap().strip_suffix(",\"seq\":7}\n\n").unwrap();

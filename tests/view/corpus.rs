@@ -59,7 +59,7 @@ fn viewing_in_pieces_equals_viewing_at_once() {
         let growing = folder.path().join("log");
         let mut file = fs::File::create(&growing).unwrap();
         let log = cx.open("log_open", json!({"path": growing, "format": format}));
-        let (mut followers, mut events) = (VIEWS.map(Follower::new), json!(0));
+        let (mut followers, mut events) = (ALL_VIEWS.map(Follower::new), json!(0));
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             std::io::Write::write_all(&mut file, line).unwrap();
             let mut growth = log.call("log_refresh", "").json();

@@ -40,7 +40,8 @@ fn a_turn_as_transcript_events() {
         json!({"kind": "message", "offset": at(4), "role": "assistant", "messageId": "reply:1:1", "text": "On it"}),
         json!({"kind": "message", "offset": at(4) + 1, "role": "assistant", "messageId": "reply:1:1", "text": "",
             "final": true}),
-        json!({"kind": "tool-call", "offset": at(5), "name": "bash", "callId": "c1", "args": {"command": "ls"}}),
+        json!({"kind": "tool-call", "offset": at(5), "name": "bash", "callId": "c1", "args": {"command": "ls"},
+            "headline": "ls"}),
         json!({"kind": "permission", "offset": at(6), "phase": "request", "callId": "a1", "policy": "escalate",
             "options": options, "toolName": "bash"}),
         json!({"kind": "permission", "offset": at(7), "phase": "resolution", "callId": "a1", "optionId": "allowed-once",
@@ -59,11 +60,12 @@ fn a_turn_as_web_events() {
         json!({"t": "chunk", "offset": at(4), "at": 40, "text": "On it"}),
         json!({"t": "tokens", "offset": at(4) + 1, "at": 40, "prompt": 321, "completion": 4000, "total": 4321,
             "cost": 0}),
-        json!({"t": "tool", "offset": at(5), "at": 50, "callId": "c1", "name": "bash", "detail": "ls", "args": args}),
+        json!({"t": "tool", "offset": at(5), "at": 50, "callId": "c1", "name": "bash", "detail": "ls", "args": args,
+            "headline": "ls"}),
         json!({"t": "ask", "offset": at(6), "at": 60, "askId": "a1", "tool": "bash", "args": args, "waiting": 0}),
         json!({"t": "ask-done", "offset": at(7), "at": 70, "askId": "a1", "allowed": true}),
         json!({"t": "tool-done", "offset": at(8), "at": 80, "callId": "c1", "name": "bash", "detail": "ls",
-            "args": args, "ok": true, "ms": 30}),
+            "args": args, "ok": true, "ms": 30, "headline": "ls", "output": "a.txt"}),
         json!({"t": "plan", "offset": at(9), "at": 90, "steps": [{"text": "Look", "state": "completed"}]}),
         json!({"t": "notice", "offset": at(11), "at": 110, "level": "warn", "text": "max-tokens"}),
         json!({"t": "turn-end", "offset": at(11) + 1, "at": 110, "ms": 110, "completed": false}),
@@ -77,7 +79,7 @@ fn a_turn_as_history_records() {
         opts["ts"] = format!("1970-01-01T00:00:00.{:03}Z", seq * 10).into();
         json!({"offset": at(seq), "record": record, "opts": opts})
     };
-    let expected = [
+    let mut expected = [
         record(2, "user", json!({"text": "Go", "sourceId": "u1"})),
         record(4, "assistant", json!({"text": "On it", "attachments": []})),
         record(
@@ -94,6 +96,7 @@ fn a_turn_as_history_records() {
         record(8, "toolResult", json!({"toolUseId": "c1", "content": "a.txt", "isError": false})),
         record(11, "assistant", json!({"text": "max-tokens", "noticeLevel": "warning"})),
     ];
+    expected[2]["headline"] = "ls".into();
     assert_eq!(view(&one_turn(), "history"), expected);
 }
 
@@ -160,7 +163,10 @@ fn mistyped_data_still_gives_items_that_their_consumers_accept() {
 fn a_wrong_argument_is_named() {
     let cx = Context::default();
     let refusal = |input| open(&cx, &[]).call("log_view", input).failure(INVALID_ARGUMENT).message;
-    assert_eq!(refusal(json!({"as": "html"})), r#"`as` must be one of "transcript", "web", "history", not "html""#);
+    assert_eq!(
+        refusal(json!({"as": "html"})),
+        r#"`as` must be one of "transcript", "web", "history", "ag-ui", "ai-sdk", not "html""#
+    );
     assert!(refusal(json!({})).starts_with("`as` is missing"));
     assert!(refusal(json!({"as": "web", "from": -1})).starts_with("`from` must be"));
 }

@@ -19,12 +19,13 @@ fn live(texts: &[&str]) -> Vec<Value> {
 fn live_deltas_keep_their_offsets_when_they_settle() {
     let texts = ["One", " two", " three"];
     let lines = lines(&[turn(1), step(1), streamed("assistant/message", &texts), end("completed")]);
-    for name in VIEWS {
+    for name in ALL_VIEWS {
         let (cx, mut follower) = (Context::default(), Follower::new(name));
         let log = open(&cx, &lines[..2]);
         follower.poll(log, &live(&texts[..1]));
         follower.poll(log, &live(&texts[..2]));
-        assert_eq!(follower.items.last().map(|item| &item["text"]), (name != "history").then_some(&json!(" two")));
+        let last = follower.items.last().and_then(|item| item["text"].as_str().or(item["event"]["delta"].as_str()));
+        assert_eq!(last, (name != "history").then_some(" two"));
         for line in &lines[2..] {
             log.call("log_append", line).bytes();
             follower.poll(log, &live(&texts));
@@ -71,7 +72,7 @@ fn a_file_that_was_replaced_is_viewed_as_it_now_is() {
 }
 
 /// Events in any order, sound or not.
-fn any_event() -> impl Strategy<Value = Event> {
+pub fn any_event() -> impl Strategy<Value = Event> {
     proptest::sample::select(vec![
         turn(1),
         end("completed"),
@@ -101,7 +102,7 @@ proptest! {
     ) {
         let (events, actions): (Vec<_>, Vec<_>) = script.into_iter().unzip();
         let mut cx = Context::default();
-        let (id, mut followers) = (open(&cx, &[]).id, VIEWS.map(Follower::new));
+        let (id, mut followers) = (open(&cx, &[]).id, ALL_VIEWS.map(Follower::new));
         for (line, action) in lines(&events).iter().zip(actions) {
             cx.handle(id).call("log_append", line).bytes();
             match action {

@@ -4,11 +4,14 @@ mod corpus;
 mod events;
 mod following;
 mod replies;
+mod sse;
+mod tools;
 
 use serde_json::{Value, json};
 use sidelog_testkit::{Context, Handle, pure};
 
 const VIEWS: [&str; 3] = ["transcript", "web", "history"];
+const ALL_VIEWS: [&str; 5] = ["transcript", "web", "history", "ag-ui", "ai-sdk"];
 
 /// An event's type and data.
 type Event = (&'static str, Value);

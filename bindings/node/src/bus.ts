@@ -8,6 +8,8 @@ export interface EventBusOptions extends HandleOptions {
   capacity?: number;
   /** The number to go on from, for a replica or a restarted host. */
   lastSeq?: number;
+  /** Names this run of the bus in its SSE ids, so that an id from an earlier run is seen to be stale. */
+  epoch?: string | number;
   /** How many events may wait for one subscription before it overflows. The default is 100,000. */
   maxQueued?: number;
   /** The same limit in bytes. The default is 64 MiB. */

@@ -6,6 +6,7 @@ import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
 import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
 import type { SeedEvent } from "./side.js";
+import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from "./sse.js";
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
 
@@ -114,11 +115,19 @@ export interface WireExchange {
   provider: Provider | null;
 }
 
-/** The items of each view, ready for a display, a bus and a history. */
+/** An event of the AI SDK's UI message stream or of AG-UI, and its place. */
+export interface ProtocolItem {
+  offset: number;
+  event: { type: string; [key: string]: unknown };
+}
+
+/** The items of each view, ready for a display, a bus, a history or a chat page. */
 export interface ViewItems {
   transcript: TranscriptEvent;
   web: Emitted & { offset: number };
-  history: HistoryRecord & { offset: number };
+  history: HistoryRecord & { offset: number; headline?: string; output?: string; diff?: string };
+  "ai-sdk": ProtocolItem;
+  "ag-ui": ProtocolItem;
 }
 
 export interface ViewOptions<As extends keyof ViewItems> {
@@ -226,8 +235,18 @@ export class Log extends Handle {
     return this.call("log_side_request", json(options));
   }
 
-  /** The log as transcript events, web events or history records. Pass `next` back as `from` to follow it. */
+  /** The log in the words of a view. Pass `next` back as `from` to follow it. */
   view<As extends keyof ViewItems>(options: ViewOptions<As>): LogView<As> {
     return this.call("log_view", json(options));
+  }
+
+  /** The server-sent events that a client lacks. Until `ended`, call again with `next` as `from`. */
+  sse(options: SseOptions): Sse {
+    return this.call("log_sse", json(options));
+  }
+
+  /** The same as a streaming response, which follows the log as it grows until the turn ends or the client leaves. */
+  sseResponse(options: SseResponseOptions): Response {
+    return sseResponse(this, options);
   }
 }

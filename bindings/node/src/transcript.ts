@@ -38,8 +38,8 @@ export type TranscriptEventBody = Readonly<
       start?: boolean;
       final?: boolean;
     }
-  | { kind: "tool-call"; name: string; callId?: string; args?: unknown }
-  | { kind: "tool-result"; ok: boolean; callId?: string; content?: string }
+  | { kind: "tool-call"; name: string; callId?: string; args?: unknown; headline?: string; update?: boolean }
+  | { kind: "tool-result"; ok: boolean; callId?: string; content?: string; output?: string; diff?: string }
   | ({ kind: "permission"; phase: "request" } & PermissionRequest)
   | ({ kind: "permission"; phase: "resolution"; callId: string } & PermissionResolution)
   | { kind: "turn"; index?: number }
@@ -61,7 +61,18 @@ export interface DerivedTool {
   readonly offset: number;
   readonly callId?: string;
   readonly args?: unknown;
-  readonly result?: { readonly ok: boolean; readonly offset: number; readonly content?: string };
+  /** What it does, on one line: the command, the file. */
+  readonly headline?: string;
+  readonly result?: {
+    readonly ok: boolean;
+    readonly offset: number;
+    /** What the model was sent. */
+    readonly content?: string;
+    /** What the tool printed, where that is something else. */
+    readonly output?: string;
+    /** What an edit changed. */
+    readonly diff?: string;
+  };
 }
 
 /** A request for permission, and its answer if that has come. */

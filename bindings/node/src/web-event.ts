@@ -6,6 +6,8 @@ export interface BusEvent {
   t: string;
   at: number;
   seq: number;
+  /** The `epoch` of the bus, if it has one. */
+  busEpoch?: string;
 }
 
 type Stamped<T extends string, Fields = unknown> = BusEvent & { t: T } & Fields;
@@ -33,6 +35,7 @@ interface ToolCall {
   name: string;
   /** The arguments on one line. */
   detail: string;
+  headline?: string;
   args?: string;
 }
 
@@ -48,7 +51,7 @@ export type WebEvent =
   | Stamped<"tool-output", { name: string; line: string }>
   // `content` is all of the file that has been written so far.
   | Stamped<"tool-args", { name: string; path: string; content: string }>
-  | Stamped<"tool-done", ToolCall & { ok: boolean; ms: number }>
+  | Stamped<"tool-done", ToolCall & { ok: boolean; ms: number; output?: string; diff?: string }>
   | Stamped<"plan", { steps: { text: string; state: string }[] }>
   | Stamped<"agents", { agents: SubAgent[] }>
   | Stamped<"tokens", { prompt: number; completion: number; total: number; cost: number }>

@@ -137,6 +137,7 @@ macro_rules! with_slots {
             wire_reply: Method,
             wire_result: Method,
             log_save_child: Method,
+            log_sse: Method,
         }
     };
 }

@@ -178,6 +178,8 @@ handles! {
         side_request = log_side_request(input) -> Reply;
         /// `{as, from?, live?}` → a [`View`](crate::View)
         view = log_view(input) -> Reply;
+        /// `{as, after?, from?, live?, keepAlive?}` → `{frames, next, ended, stale}`
+        sse = log_sse(input) -> Reply;
     }
 
     /// The chunks of requests that are still streaming.
@@ -201,7 +203,7 @@ handles! {
     }
 
     /// Numbered web events, with a backlog for clients that reconnect.
-    Bus from open_bus = bus_open("{capacity?, lastSeq?, maxQueued?, maxQueuedBytes?}") {
+    Bus from open_bus = bus_open("{capacity?, lastSeq?, epoch?, maxQueued?, maxQueuedBytes?}") {
         /// An event → the stamped event
         emit = bus_emit(event) -> Reply;
         /// `{after?}` → what the backlog holds after that seq

@@ -6,15 +6,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::value::{json, restore_all};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::json::JsonBuf;
-use crate::replay::{self, QueueLimits, WebEvent};
+use crate::replay::{self, Epoch, QueueLimits, WebEvent};
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct Bus<'a> {
     capacity: usize,
     last_seq: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    epoch: Option<&'a str>,
     held: Vec<&'a str>,
     fanout: Fanout<'a>,
 }
@@ -38,7 +40,7 @@ struct Limits {
 }
 
 impl<'a> Bus<'a> {
-    pub fn of(replay::Bus { capacity, last_seq, held, fanout }: &'a replay::Bus) -> Self {
+    pub fn of(replay::Bus { capacity, last_seq, epoch, held, fanout }: &'a replay::Bus) -> Self {
         let texts = |events: &'a VecDeque<Arc<JsonBuf>>| events.iter().map(|event| event.json().raw()).collect();
         let fanout = Fanout {
             limits: Limits { events: fanout.limits.events, bytes: fanout.limits.bytes },
@@ -48,11 +50,19 @@ impl<'a> Bus<'a> {
             overflowed_held: fanout.overflowed_held.numbers().clone(),
             overflowed_started: fanout.overflowed_started.numbers().clone(),
         };
-        Self { capacity: *capacity, last_seq: *last_seq, held: texts(held), fanout }
+        Self {
+            capacity: *capacity,
+            last_seq: *last_seq,
+            epoch: epoch.as_ref().map(Epoch::as_str),
+            held: texts(held),
+            fanout,
+        }
     }
 
     pub fn restore(self) -> Result<replay::Bus> {
-        let Self { capacity, last_seq, held, fanout } = self;
+        let Self { capacity, last_seq, epoch, held, fanout } = self;
+        let invalid = || ErrorKind::BadInput.because("a bus has an invalid `epoch`");
+        let epoch = epoch.map(|epoch| Epoch::new(epoch).ok_or_else(invalid)).transpose()?;
         let fanout = replay::Fanout {
             limits: QueueLimits { events: fanout.limits.events, bytes: fanout.limits.bytes },
             queued_bytes: fanout.queue.iter().map(|event| event.len()).sum(),
@@ -64,7 +74,7 @@ impl<'a> Bus<'a> {
             overflowed_started: fanout.overflowed_started.into(),
             delivering: false,
         };
-        Ok(replay::Bus { capacity, last_seq, held: restore_all(held, event)?, fanout })
+        Ok(replay::Bus { capacity, last_seq, epoch, held: restore_all(held, event)?, fanout })
     }
 }
 

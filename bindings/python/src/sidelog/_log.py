@@ -4,10 +4,12 @@
 import json
 import os
 from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from ._context import Context, Handle
 from ._json import arguments, encode, utf8
+from ._sse import poll, without_pauses, without_pauses_async
 from .types import (
     Agent,
     Event,
@@ -22,6 +24,8 @@ from .types import (
     Profile,
     Provider,
     SavedChild,
+    Sse,
+    SseKind,
     ViewKind,
     WireExchange,
 )
@@ -157,8 +161,55 @@ class Log(Handle):
         )
 
     def view(self, kind: ViewKind, start: int | None = None, *, live: Objects | None = None) -> LogView:
-        """The log as input for a `Display`, a `Bus` or a `History`. Pass `next` as `start` to get only what is new."""
+        """The log in the words of a view. Pass `next` as `start` to get only what is new."""
         return self._call("log_view", **{"as": kind, "from": start, "live": live})
+
+    def sse(
+        self,
+        kind: SseKind,
+        *,
+        after: str | None = None,
+        start: str | None = None,
+        live: Objects | None = None,
+        keep_alive: bool = False,
+    ) -> Sse:
+        """The server-sent events that a client lacks.
+
+        `after` is a new connection's `Last-Event-ID`. Until `ended`, call again with `next` as `start`.
+        """
+        return self._call("log_sse", after=after, live=live, keepAlive=keep_alive, **{"as": kind, "from": start})
+
+    def sse_stream(
+        self,
+        kind: SseKind,
+        *,
+        after: str | None = None,
+        refresh: bool = False,
+        live: Callable[[], Objects] | None = None,
+    ) -> Iterator[bytes]:
+        """The same as the body of a response, which follows the log, and with `refresh` its file, as it grows."""
+        return without_pauses(self._poll(kind, after, refresh, live))
+
+    def sse_stream_async(
+        self,
+        kind: SseKind,
+        *,
+        after: str | None = None,
+        refresh: bool = False,
+        live: Callable[[], Objects] | None = None,
+    ) -> AsyncIterator[bytes]:
+        """`sse_stream` for asyncio."""
+        return without_pauses_async(self._poll(kind, after, refresh, live))
+
+    def _poll(
+        self, kind: SseKind, after: str | None, refresh: bool, live: Callable[[], Objects] | None
+    ) -> Iterator[bytes]:
+        def step(start: str | None, keep_alive: bool) -> Sse:
+            if refresh:
+                self.refresh()
+            return self.sse(kind, after=after, start=start, live=live() if live else None, keep_alive=keep_alive)
+
+        return poll(step)
 
 
 def _child_options(

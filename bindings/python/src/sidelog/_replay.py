@@ -21,7 +21,8 @@ class Bus(Handle):
     falls behind by more than `max_queued` events or `max_queued_bytes` gets no more; its `on_overflow` is then called
     with a seq: close the subscription, and attach again after that seq.
 
-    Where a method takes `after`, a string is read as a `Last-Event-ID` header.
+    Where a method takes `after`, a string is read as a `Last-Event-ID` header. `epoch` names this run of the bus in
+    its SSE ids, so that an id from an earlier run is seen to be stale.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class Bus(Handle):
         *,
         capacity: int | None = None,
         last_seq: int | None = None,
+        epoch: str | int | None = None,
         max_queued: int | None = None,
         max_queued_bytes: int | None = None,
         context: Context | None = None,
@@ -38,6 +40,7 @@ class Bus(Handle):
             context,
             capacity=capacity,
             lastSeq=last_seq,
+            epoch=epoch,
             maxQueued=max_queued,
             maxQueuedBytes=max_queued_bytes,
         )

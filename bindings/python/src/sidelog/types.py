@@ -11,7 +11,8 @@ Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
 LogFormat = Literal["dsh", "claude-code", "codex", "acp", "wire"]
 Agent = Literal["claude-code", "codex", "pi"]
-ViewKind = Literal["transcript", "web", "history"]
+ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk"]
+SseKind = Literal["web", "ag-ui", "ai-sdk"]
 RecordKind = Literal[
     "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
 ]
@@ -94,6 +95,13 @@ class SavedChild(TypedDict):
     path: str
     cwd: str
     command: list[str]
+
+
+class Sse(TypedDict):
+    frames: str
+    next: str
+    ended: bool
+    stale: bool
 
 
 class LogView(TypedDict):

@@ -31,7 +31,8 @@ pub struct Tool<'a> {
     pub name: String,
     call_id: String,
     #[serde(borrow)]
-    pub args: &'a RawValue,
+    args: &'a RawValue,
+    pub headline: Option<String>,
     pub result: Option<ToolResult>,
 }
 
@@ -39,6 +40,8 @@ pub struct Tool<'a> {
 pub struct ToolResult {
     pub ok: bool,
     pub content: String,
+    pub output: Option<String>,
+    pub diff: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -95,7 +98,7 @@ impl Block {
             None
         } else if let Some((was, is)) = earlier.tool().zip(self.tool()) {
             // ACP fills in a call's name and arguments while it runs.
-            let same_call = was.name == is.name && was.args.get() == is.args.get();
+            let same_call = was.name == is.name && was.args.get() == is.args.get() && was.headline == is.headline;
             let change = if same_call {
                 outcome(was.result, is.result)
             } else {

@@ -1,43 +1,36 @@
-//! The little of a tool call that a transcript has room for.
+//! The little of a tool's result that a transcript has room for.
 
 use anstream::adapter::strip_str;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
-use sidelog_loader::{Plugin, Result};
 
-/// How many lines of a result are shown.
-const RESULT_LINES: usize = 4;
+use super::block::ToolResult;
 
-/// Codex gives a command as a list of words.
-#[derive(Deserialize)]
-struct Command {
-    command: Vec<String>,
+const OUTPUT_LINES: usize = 4;
+const DIFF_LINES: usize = 12;
+
+pub struct Gist {
+    pub lines: Vec<String>,
+    /// How many lines are left out.
+    pub more: usize,
+    pub is_diff: bool,
 }
 
-/// It also wraps the command's output in JSON.
-#[derive(Deserialize)]
-struct Wrapped {
-    output: String,
-    #[serde(rename = "metadata")]
-    _metadata: IgnoredAny,
-}
-
-/// A call's arguments in a few words, which are their text if they did not parse.
-pub fn of_arguments(plugin: &Plugin, args: &RawValue) -> Result<String> {
-    let gist: String = serde_json::from_str(args.get())
-        .or_else(|_| serde_json::from_str(args.get()).map(|Command { command }| command.join(" ")))
-        .or_else(|_| plugin.summarize_tool_input(format!(r#"{{"input":{args}}}"#))?.parse())?;
-    Ok(if gist == "{}" { String::new() } else { gist.trim().into() })
-}
-
-/// The first lines of a result that are not blank, and how many more there are.
-pub fn of_result(content: &str) -> (Vec<String>, usize) {
-    let wrapped = serde_json::from_str::<Wrapped>(content).ok();
-    let content = wrapped.as_ref().map_or(content, |wrapped| &wrapped.output);
-    let lines: Vec<_> = content.lines().filter(|line| !line.trim().is_empty()).collect();
+/// The start of an edit's diff, or else the first lines of the output that are not blank.
+pub fn of_result(result: &ToolResult) -> Gist {
+    let diff = result.diff.as_deref().filter(|_| result.ok).map(diff_lines).filter(|lines| !lines.is_empty());
+    let (is_diff, room) = (diff.is_some(), if diff.is_some() { DIFF_LINES } else { OUTPUT_LINES });
+    let output = result.output.as_ref().unwrap_or(&result.content);
+    let lines = diff.unwrap_or_else(|| output.lines().filter(|line| !line.trim().is_empty()).collect());
     // A row that stands for one line might as well be that line.
-    let (shown, more) = lines.split_at(if lines.len() > RESULT_LINES + 1 { RESULT_LINES } else { lines.len() });
+    let (shown, more) = lines.split_at(if lines.len() > room + 1 { room } else { lines.len() });
     // Programs colour their output, and spelling that out would bury the words.
-    (shown.iter().map(|line| strip_str(line.trim_end()).to_string()).collect(), more.len())
+    let lines = shown.iter().map(|line| strip_str(line.trim_end()).to_string()).collect();
+    Gist { lines, more: more.len(), is_diff }
+}
+
+/// A diff of one file is shown from its first hunk's lines, since the headline names the file.
+fn diff_lines(diff: &str) -> Vec<&str> {
+    let lines: Vec<_> = diff.lines().collect();
+    let files = lines.windows(2).filter(|pair| pair[0].starts_with("--- ") && pair[1].starts_with("+++ ")).count();
+    let is_heading = |line: &&str| ["--- ", "+++ ", "@@", "Index: ", "==="].iter().any(|start| line.starts_with(start));
+    if files > 1 { lines } else { lines.into_iter().skip_while(is_heading).collect() }
 }

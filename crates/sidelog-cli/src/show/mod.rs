@@ -60,14 +60,14 @@ impl Show {
             let first = self.tail.map_or(0, |tail| blocks.len().saturating_sub(tail));
             return Ok(terminal::write_json(out, &serde_json::to_string(&blocks[first..])?)?);
         }
-        let mut page = Page::new(plugin);
+        let mut page = Page::new();
         page.write(out, &self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?))?;
         Ok(page.finish(out)?)
     }
 
     fn follow(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let mut source = Followed::open(&self.log.locate(plugin)?, plugin)?;
-        let (mut feed, mut page) = (Feed::new(plugin)?, (!self.json).then(|| Page::new(plugin)));
+        let (mut feed, mut page) = (Feed::new(plugin)?, (!self.json).then(Page::new));
         let mut updates = self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&source.log, 0))?);
         let ended = loop {
             match &mut page {

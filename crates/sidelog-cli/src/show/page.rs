@@ -4,11 +4,10 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use sidelog_loader::Plugin;
 
 use super::block::{Block, Change, Permission, Tool};
 use super::feed::Update;
-use super::gist;
+use super::gist::{self, Gist};
 use super::screen::{Paragraph, Screen};
 use crate::terminal::count;
 
@@ -47,8 +46,7 @@ struct Piece<'a> {
 /// A notice that is only one of these words is the reason why its turn ended.
 const ENDINGS: [&str; 5] = ["aborted", "blocked", "forked", "interrupted", "max-tokens"];
 
-pub struct Page<'p> {
-    plugin: &'p Plugin,
+pub struct Page {
     screen: Screen,
     speaker: Option<Speaker>,
     last: Last,
@@ -65,9 +63,9 @@ enum Last {
     Waiting(u64),
 }
 
-impl<'p> Page<'p> {
-    pub fn new(plugin: &'p Plugin) -> Self {
-        Self { plugin, screen: Screen::new(), speaker: None, last: Last::Nothing }
+impl Page {
+    pub fn new() -> Self {
+        Self { screen: Screen::new(), speaker: None, last: Last::Nothing }
     }
 
     pub fn write(&mut self, out: &mut impl Write, updates: &[Update<'_>]) -> Result<()> {
@@ -149,8 +147,7 @@ impl<'p> Page<'p> {
             Some(result) if result.ok => (GOOD, "  ✓ ", ""),
             Some(_) => (BAD, "  ✗ ", " · failed"),
         };
-        let gist = gist::of_arguments(self.plugin, tool.args)?;
-        let detail = if gist.is_empty() { gist } else { format!("  {gist}") };
+        let detail = tool.headline.as_ref().map(|headline| format!("  {headline}")).unwrap_or_default();
         self.introduce(out, ASSISTANT)?;
         self.begin_row(out, id)?;
         self.screen.row(out, &[(style, mark), (BOLD, &tool.name), (PLAIN, &detail), (style, state)], 2)?;
@@ -158,8 +155,15 @@ impl<'p> Page<'p> {
             self.last = Last::Waiting(id);
             return Ok(());
         };
-        let (lines, more) = gist::of_result(&result.content);
-        lines.iter().try_for_each(|line| self.screen.row(out, &[(DIM, "    │ "), (DIM, line)], 1))?;
+        let Gist { lines, more, is_diff } = gist::of_result(result);
+        for line in &lines {
+            let style = match line.chars().next() {
+                Some('+') if is_diff => GOOD,
+                Some('-') if is_diff => BAD,
+                _ => DIM,
+            };
+            self.screen.row(out, &[(DIM, "    │ "), (style, line)], 1)?;
+        }
         if more > 0 {
             self.screen.row(out, &[(DIM, &format!("    └ {more} more lines"))], 0)?;
         }

@@ -22,7 +22,7 @@ function create(block: Patch): BlockView {
     case "text":
       return textView(block);
     case "tool":
-      return toolView(block.tool);
+      return toolView();
     case "permission":
       return permissionView(block.permission);
     case "gap":
@@ -58,31 +58,41 @@ function textView({ role, messageId = "" }: Omit<DisplayTextBlock, "text">): Blo
   };
 }
 
-function toolView({ name, args }: DerivedTool): BlockView {
-  const members: [string, unknown][] =
-    typeof args === "object" && args !== null ? Object.entries(args) : [["input", args ?? ""]];
-  const shown = members.map(
-    ([key, value]) => [key, typeof value === "string" ? value : JSON.stringify(value)] as const,
-  );
-  const input = element(
-    "dl",
-    "",
-    ...shown.flatMap(([key, value]) => [element("dt", "", key), element("dd", "", value)]),
-  );
+function toolView(): BlockView {
+  const [name, detail, input] = [element("b", ""), element("code", "detail"), element("dl", "")];
   const [state, output] = [element("span", "state"), element("pre", "output")];
-  const detail = element("code", "detail", shown[0]?.[1].slice(0, 200) ?? "");
-  const root = element("article", "tool", fold("", [element("b", "", name), detail, state], input), output);
+  const root = element("article", "tool", fold("", [name, detail, state], input), output);
+  let drawnUpTo: number | undefined;
   return {
     root,
     update(block) {
-      if (block.kind !== "tool") return;
-      const { result } = block.tool;
-      const word = !result ? "running" : result.ok ? "done" : "failed";
-      if (!mark(root, word)) return;
-      state.textContent = word;
-      output.textContent = result?.content?.trimEnd() ?? "";
+      if (block.kind !== "tool" || block.endOffset === drawnUpTo) return;
+      drawnUpTo = block.endOffset;
+      const { tool } = block;
+      const { result } = tool;
+      name.textContent = tool.name;
+      detail.textContent = tool.headline ?? "";
+      input.replaceChildren(...argumentRows(tool));
+      state.textContent = !result ? "running" : result.ok ? "done" : "failed";
+      mark(root, state.textContent);
+      if (result?.ok && result.diff) output.replaceChildren(...diffLines(result.diff));
+      else output.textContent = (result?.output ?? result?.content ?? "").trimEnd();
     },
   };
+}
+
+function argumentRows({ args }: DerivedTool): HTMLElement[] {
+  const members: [string, unknown][] =
+    typeof args === "object" && args !== null ? Object.entries(args) : [["input", args ?? ""]];
+  return members.flatMap(([key, value]) => [
+    element("dt", "", key),
+    element("dd", "", typeof value === "string" ? value : JSON.stringify(value)),
+  ]);
+}
+
+function diffLines(diff: string): HTMLElement[] {
+  const kind = (line: string) => (/^(\+\+\+|---) /.test(line) ? "" : ({ "+": "added", "-": "removed" }[line.charAt(0)] ?? ""));
+  return diff.split(/(?<=\n)/).map((line) => element("span", kind(line), line));
 }
 
 function permissionView({ toolName, reason }: DerivedPermission): BlockView {

@@ -1,0 +1,142 @@
+//! A tool call as a person wants to read it: what it does in one line, what came out, and what it changed.
+
+use std::borrow::Cow;
+
+use super::content::{Call, Content};
+use super::diff;
+use crate::json::{Json, Text, clip, collapse_whitespace, is_blank};
+
+/// In code points.
+const LONGEST_HEADLINE: usize = 200;
+
+/// What a `tool/result` says besides its message. Each member is a string, or absent.
+#[derive(Clone, Copy, Default)]
+pub struct ResultNotes<'a> {
+    /// What the tool printed, where the model was sent that inside some wrapping.
+    output: Json<'a>,
+    diff: Json<'a>,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy)]
+pub struct Outcome<'a> {
+    pub call: Call<'a>,
+    pub ok: bool,
+    /// What the model was sent.
+    pub content: Content<'a>,
+    pub notes: ResultNotes<'a>,
+}
+
+impl<'a> ResultNotes<'a> {
+    pub(super) fn read(meta: Json<'a>) -> Self {
+        let [output, diff] =
+            meta.pick(["output", "diff"]).map(|note| if note.is_string() { note } else { Json::ABSENT });
+        Self { output, diff }
+    }
+}
+
+impl<'a> Outcome<'a> {
+    /// What the tool printed.
+    pub fn output(&self) -> Text<'a> {
+        let content = self.content.text();
+        self.output_besides(&content).unwrap_or(content)
+    }
+
+    /// The same, unless it is just `content`, the text that the model was sent.
+    pub fn output_besides(&self, content: &Text<'_>) -> Option<Text<'a>> {
+        self.notes.output.text().or_else(|| wrapped_output(content)).filter(|output| output != content)
+    }
+
+    /// What an edit changed: the log's own diff, or else one made from the arguments of a call that succeeded.
+    pub fn diff(&self) -> Option<Cow<'a, str>> {
+        let made = || diff::of_call(&self.call.name.str()?, self.call.input().json()).map(Cow::Owned);
+        self.notes.diff.str().filter(|diff| !diff.is_empty()).or_else(|| self.ok.then(made)?)
+    }
+}
+
+/// Early versions of Codex send the model `{output, metadata}` as text.
+fn wrapped_output(content: &Text<'_>) -> Option<Text<'static>> {
+    let text = content.as_bytes().starts_with(b"{").then(|| content.lossy())?;
+    let [output, metadata] = Json::parse(&text).ok()?.pick(["output", "metadata"]);
+    output.text().filter(|_| metadata.is_object()).map(Text::into_owned)
+}
+
+/// What `call` does, on one line. `title` is the host's own wording, if it gave one.
+pub fn headline(call: Call<'_>, title: Json<'_>) -> Option<String> {
+    let input = call.input();
+    let input = input.json();
+    // An input that is one string may be a script, which its title sums up.
+    let (first, second) =
+        if input.is_string() { (words(title), subject(input)) } else { (subject(input), words(title)) };
+    let said = first.or(second).or_else(|| first_words(input))?;
+    let line: String = collapse_whitespace(&said).take(LONGEST_HEADLINE + 1).collect();
+    Some(clip(&line, LONGEST_HEADLINE).into_owned())
+}
+
+/// The command, the file or whatever else `input` is plainly about.
+fn subject(input: Json<'_>) -> Option<String> {
+    if let Some(text) = words(input) {
+        return Some(patched_files(&text).or_else(|| script_subjects(&text)).unwrap_or(text));
+    }
+    let named = |keys: [&str; 5]| input.pick(keys).into_iter().find_map(words);
+    let [command, cmd, pattern, patch, patch_input] = input.pick(["command", "cmd", "pattern", "patch", "input"]);
+    let path = diff::path(input);
+    let command = command_line(command.or(cmd)).map(|line| patched_files(&line).unwrap_or(line));
+    match (command, words(pattern), path) {
+        // An editor with a `command` such as "view".
+        (Some(verb), _, Some(path)) if !verb.contains(' ') => Some(format!("{verb} {path}")),
+        (Some(command), ..) => Some(command),
+        (None, Some(pattern), Some(path)) => Some(format!("{pattern} in {path}")),
+        (None, pattern, path) => pattern
+            .or(path)
+            .or_else(|| patched_files(&patch.or(patch_input).str()?))
+            .or_else(|| named(["url", "query", "description", "prompt", "question"])),
+    }
+}
+
+/// A command that is a string or a list of words. `bash -lc LINE` is shown as its line.
+fn command_line(command: Json<'_>) -> Option<String> {
+    let list: Vec<String> = command.items().into_iter().filter_map(words).collect();
+    match list.as_slice() {
+        [] => words(command),
+        [shell, flag, line] if shell.ends_with("sh") && ["-c", "-lc"].contains(&flag.as_str()) => Some(line.clone()),
+        _ => Some(list.join(" ")),
+    }
+}
+
+fn patched_files(patch: &str) -> Option<String> {
+    let files = diff::files_of_patch(patch);
+    (!files.is_empty()).then(|| files.join(", "))
+}
+
+/// Codex's `exec` tool takes JavaScript that calls the other tools. This finds the commands and patches that it has as
+/// plain string literals.
+fn script_subjects(script: &str) -> Option<String> {
+    let subject = |call: &str| {
+        if let Some(arguments) = call.strip_prefix("exec_command(") {
+            let (_, after_key) = arguments.split_once("cmd")?;
+            leading_string(after_key.trim_start_matches(['"', '\'']).trim_start().strip_prefix(':')?)
+        } else {
+            patched_files(&leading_string(call.strip_prefix("apply_patch(")?)?)
+        }
+    };
+    let subjects: Vec<String> = script.split("tools.").skip(1).filter_map(subject).collect();
+    (!subjects.is_empty()).then(|| subjects.join("; "))
+}
+
+/// The string that `code` starts with, if it is written as in JSON.
+fn leading_string(code: &str) -> Option<String> {
+    serde_json::Deserializer::from_str(code).into_iter().next()?.ok()
+}
+
+/// For a tool that no rule knows: its first string, or else its arguments as they are.
+fn first_words(input: Json<'_>) -> Option<String> {
+    let members = input.members();
+    let has_arguments = !members.is_empty() || !input.items().is_empty();
+    members.into_iter().find_map(|(_, value)| words(value)).or_else(|| has_arguments.then(|| input.raw().to_owned()))
+}
+
+/// A string that is not blank.
+fn words(json: Json<'_>) -> Option<String> {
+    json.str().filter(|text| !is_blank(text)).map(Cow::into_owned)
+}

@@ -1,0 +1,81 @@
+//! Moments as AG-UI's events. Each turn is one run.
+
+use super::chat::ChatEvent;
+use super::items::Items;
+use super::moment::{Moment, string_or_empty};
+use super::recorded::{Effect, Scope};
+use crate::json::{Json, object};
+use crate::model::{self, Ending, Voice};
+
+pub fn render(moment: Moment<'_>, out: &mut Items) {
+    out.tell_chat(moment, write);
+}
+
+fn write(event: ChatEvent<'_>, out: &mut Items) {
+    use Effect::{Closes, Opens, Says};
+    const TEXT: Scope = Scope::Said(Voice::Text);
+    const REASONING: Scope = Scope::Said(Voice::Reasoning);
+    macro_rules! event {
+        ($effect:expr, $type:literal $(, $key:literal: $value:expr)*) => {
+            out.push_as($effect, |_| object! { "type": $type $(, $key: $value)* })
+        };
+    }
+    match event {
+        ChatEvent::TurnStart(id) => {
+            let thread = out.session.clone();
+            event!(Opens(Scope::Turn), "RUN_STARTED", "threadId": thread, "runId": id);
+        }
+        ChatEvent::TurnEnd(_, &Ending::Error { message }) => {
+            event!(Closes(Scope::Turn), "RUN_ERROR", "message": string_or_empty(message));
+        }
+        ChatEvent::TurnEnd(id, ending) => {
+            let thread = out.session.clone();
+            let was_cut = matches!(ending, Ending::Stopped { kind } if kind.is("interrupted") || kind.is("aborted"));
+            let outcome = was_cut.then_some(object! { "type": "cancelled" });
+            event!(Closes(Scope::Turn), "RUN_FINISHED", "threadId": thread, "runId": id, "outcome": outcome);
+        }
+        // AG-UI's steps are the named stages of a workflow, which a model's requests are not.
+        ChatEvent::StepStart | ChatEvent::StepEnd => {}
+        ChatEvent::Start(Voice::Text, id) => {
+            event!(Opens(TEXT), "TEXT_MESSAGE_START", "messageId": id, "role": "assistant");
+        }
+        ChatEvent::Delta(Voice::Text, id, text) => {
+            event!(Says(Voice::Text, "delta"), "TEXT_MESSAGE_CONTENT", "messageId": id, "delta": text);
+        }
+        ChatEvent::End(Voice::Text, id) => event!(Closes(TEXT), "TEXT_MESSAGE_END", "messageId": id),
+        // An activity takes the place of the message that has its id.
+        ChatEvent::Withdrawn(id) => {
+            event!(Closes(TEXT), "TEXT_MESSAGE_END", "messageId": id);
+            event!(
+                Effect::Withdraws, "ACTIVITY_SNAPSHOT", "messageId": id, "activityType": "withdrawn",
+                "content": Json::EMPTY_OBJECT, "replace": true
+            );
+        }
+        ChatEvent::Start(Voice::Reasoning, id) => {
+            event!(Opens(Scope::ReasoningPhase), "REASONING_START", "messageId": id);
+            event!(Opens(REASONING), "REASONING_MESSAGE_START", "messageId": id, "role": "reasoning");
+        }
+        ChatEvent::Delta(Voice::Reasoning, id, text) => {
+            event!(Says(Voice::Reasoning, "delta"), "REASONING_MESSAGE_CONTENT", "messageId": id, "delta": text);
+        }
+        ChatEvent::End(Voice::Reasoning, id) => {
+            event!(Closes(REASONING), "REASONING_MESSAGE_END", "messageId": id);
+            event!(Closes(Scope::ReasoningPhase), "REASONING_END", "messageId": id);
+        }
+        // A client that joins before the result needs all three.
+        ChatEvent::Call { call, title, message } => {
+            event!(
+                Opens(Scope::call(call)), "TOOL_CALL_START", "toolCallId": call.id, "toolCallName": call.name,
+                "parentMessageId": message,
+                "metadata": model::headline(call, title).map(|headline| object! { "headline": headline })
+            );
+            event!(Opens(Scope::call(call)), "TOOL_CALL_ARGS", "toolCallId": call.id, "delta": call.arguments);
+            event!(Opens(Scope::call(call)), "TOOL_CALL_END", "toolCallId": call.id);
+        }
+        ChatEvent::Result(id, outcome) => event!(
+            Closes(Scope::call(outcome.call)), "TOOL_CALL_RESULT", "messageId": id, "toolCallId": outcome.call.id,
+            "content": outcome.output(), "role": "tool", "metadata": object! { "ok": outcome.ok, "diff": outcome.diff() }
+        ),
+        ChatEvent::Aside(name, value) => event!(Effect::None, "CUSTOM", "name": name, "value": value),
+    }
+}

@@ -1,0 +1,161 @@
+//! A view as server-sent events, from wherever a client left off.
+//!
+//! A frame holds an id that is written here, and JSON on one line, so nothing in a log can start a field or end a frame.
+
+use std::collections::BTreeMap;
+
+use super::cursor::Telling;
+use super::items::SEQ_SHIFT;
+use super::recorded::{Effect, Recorded, Scope};
+use super::recording::{Recording, last_turn};
+use crate::error::Result;
+use crate::json::{Json, Output, Text, object};
+use crate::log::Events;
+use crate::model::Voice;
+
+/// Pieces of text are joined until their items add up to this many bytes.
+const JOINED_BYTES: usize = 1 << 18;
+
+/// Who is asking.
+pub enum Client<'a> {
+    /// A new connection, with its `Last-Event-ID` if it sent one.
+    Joining(Option<&'a str>),
+    /// A connection that has had all before this id.
+    Following(&'a str),
+}
+
+/// `{frames, next, ended, stale}`, and the recording to give to the next call.
+pub fn frames(
+    telling: Telling<'_>,
+    client: Client<'_>,
+    keep_alive: bool,
+    earlier: Option<Recording>,
+) -> Result<(Output<'static>, Recording)> {
+    let Telling { view, events, .. } = telling;
+    let (id, is_joining) = match client {
+        Client::Joining(id) => (id.map(str::trim).filter(|id| !id.is_empty()), true),
+        Client::Following(id) => (Some(id), false),
+    };
+    let known = id.and_then(|id| offset_of(id, events));
+    let stale = id.is_some() && known.is_none();
+    let start = known.unwrap_or_else(|| if view.is_chat { last_turn(events) } else { 0 });
+
+    let mut stream = Stream { events, frames: String::new(), next: start, ended: false };
+    let mut recording = Recording::reaching(start, earlier, events);
+    if stale && view.is_chat && !is_joining {
+        // The client is inside a message that the log no longer has, and neither protocol can tell it so.
+        stream.ended = true;
+    } else {
+        if stale && !view.is_chat {
+            stream.frames += "event: gap\ndata: {\"missed\":0,\"stale\":true}\n\n";
+        }
+        recording.play(telling, known.filter(|_| view.is_chat), |items| {
+            let first = match known {
+                None if view.is_chat => items.iter().rposition(Recorded::starts_turn).unwrap_or(items.len()),
+                _ => items.partition_point(|item| item.offset < start),
+            };
+            let (seen, unseen) = items.split_at(first);
+            if is_joining {
+                open_starts(seen).into_iter().for_each(|start| stream.frame(None, start.event.json()));
+            }
+            let end = unseen.iter().position(|item| view.is_chat && item.ends_turn());
+            stream.send(end.map_or(unseen, |end| &unseen[..=end]));
+            stream.ended = end.is_some();
+        })?;
+    }
+
+    let Stream { mut frames, next, ended, .. } = stream;
+    if ended {
+        frames += view.last_frame;
+    } else if keep_alive {
+        frames += ": keep-alive\n\n";
+    }
+    let result = object! { "frames": frames, "next": id_of(next, events), "ended": ended, "stale": stale };
+    Ok((Output::of(result), recording))
+}
+
+/// The id of the place before the offset `next`. It has a checksum of the event before that place, so that an id from
+/// another log, or from before a rewind, is seen to be stale.
+fn id_of(next: u64, events: Events<'_, '_>) -> String {
+    let event = next.checked_sub(1).and_then(|last| events.get(usize::try_from(last >> SEQ_SHIFT).ok()?));
+    event.map_or("0".into(), |event| format!("{next}-{:08x}", crc32fast::hash(event.json().raw().as_bytes())))
+}
+
+fn offset_of(id: &str, events: Events<'_, '_>) -> Option<u64> {
+    id.split('-').next()?.parse().ok().filter(|&next| id_of(next, events) == id)
+}
+
+/// The items among `seen` that started what is still open, in their order.
+fn open_starts(seen: &[Recorded]) -> Vec<&Recorded> {
+    let turn = seen.rsplit(Recorded::ends_turn).next().unwrap_or_default();
+    let mut open: BTreeMap<&Scope, Vec<&Recorded>> = BTreeMap::new();
+    for item in turn {
+        match &item.effect {
+            Effect::Opens(scope) => open.entry(scope).or_default().push(item),
+            Effect::Closes(scope) => drop(open.remove(scope)),
+            Effect::Withdraws => drop(open.remove(&Scope::Said(Voice::Text))),
+            Effect::Says(..) | Effect::None => {}
+        }
+    }
+    let mut starts: Vec<_> = open.into_values().flatten().collect();
+    starts.sort_by_key(|item| item.offset);
+    starts
+}
+
+/// `items` without any text that is both started and withdrawn among them.
+fn without_withdrawn(items: &[Recorded]) -> Vec<&Recorded> {
+    let (mut kept, mut text_start) = (Vec::<&Recorded>::new(), None);
+    for item in items {
+        if item.effect == Effect::Opens(Scope::Said(Voice::Text)) {
+            text_start = Some(kept.len());
+        }
+        if let Some(start) = text_start.take_if(|_| item.effect == Effect::Withdraws) {
+            let since = kept.split_off(start);
+            kept.extend(since.into_iter().filter(|item| !item.is_of_text()));
+        } else {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+struct Stream<'a> {
+    events: Events<'a, 'a>,
+    frames: String,
+    /// The offset of the first item that the client lacks.
+    next: u64,
+    ended: bool,
+}
+
+impl Stream<'_> {
+    fn send(&mut self, items: &[Recorded]) {
+        let mut bytes = 0;
+        let joins = |item: &&Recorded, following: &&Recorded| {
+            bytes += item.event.json().raw().len();
+            let joins = matches!(item.effect, Effect::Says(..)) && item.effect == following.effect;
+            if !joins || bytes > JOINED_BYTES {
+                bytes = 0;
+            }
+            bytes > 0
+        };
+        for run in without_withdrawn(items).chunk_by(joins) {
+            match run {
+                [_, .., Recorded { offset, effect: Effect::Says(_, key), event }] => {
+                    let mut text = Text::default();
+                    run.iter().for_each(|piece| text.push(&piece.event.json().get(key).text().unwrap_or_default()));
+                    self.frame(Some(*offset), event.json().with(&[(key, &text)]).json());
+                }
+                _ => run.iter().for_each(|item| self.frame(Some(item.offset), item.event.json())),
+            }
+        }
+        self.next = items.last().map_or(self.next, |last| last.offset + 1);
+    }
+
+    /// A start that is sent again has no `offset`, and so no id: the client's place stays where it was.
+    fn frame(&mut self, offset: Option<u64>, event: Json<'_>) {
+        if let Some(offset) = offset {
+            self.frames.extend(["id: ", &id_of(offset + 1, self.events), "\n"]);
+        }
+        self.frames.extend(["data: ", &event.one_line(), "\n\n"]);
+    }
+}
