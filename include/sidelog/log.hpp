@@ -13,7 +13,7 @@
 namespace sidelog {
 
 struct LogOptions {
-    /** "dsh", "claude-code", "codex", "acp" or "wire". Without it, a file is told by its first lines. */
+    /** One of the `formats` that `capabilities` lists. Without it, a file is told by its first lines. */
     OptionalText format = {};
     /** Makes the file of a "wire" log if it is missing. */
     bool create = false;

@@ -90,8 +90,8 @@ pub fn log_events<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Input:  {at?}
 /// Result: [message]
 pub fn log_messages<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
-    let messages = model::visible_messages(log.events().at(input.args()?.optional("at")?)?)?;
-    reply(Array(messages.iter().map(|(_, message)| message.span)))
+    let surface = model::Surface::read(log.events().at(input.args()?.optional("at")?)?)?;
+    reply(Array(surface.messages().iter().map(|(_, message)| message.span)))
 }
 
 /// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open

@@ -9,9 +9,11 @@ pub mod claude_code;
 pub mod codex;
 pub mod dsh;
 pub mod find;
+pub mod gemini_cli;
 pub mod native;
 pub mod pi;
 mod records;
+mod tree;
 pub mod wire;
 pub mod writer;
 
@@ -21,7 +23,8 @@ use crate::json::clip;
 use crate::log::{Format, Formats};
 
 /// In the order in which they are tried on a line.
-pub const ALL: Formats = &[&dsh::Dsh, &claude_code::ClaudeCode, &codex::Codex, &acp::Acp, &wire::Wire];
+pub const ALL: Formats =
+    &[&dsh::Dsh, &claude_code::ClaudeCode, &codex::Codex, &acp::Acp, &pi::Pi, &gemini_cli::GeminiCli, &wire::Wire];
 
 /// The formats whose agents can resume a fork.
 const WRITERS: &[&dyn SessionWriter] = &[&claude_code::ClaudeCodeWriter, &codex::CodexWriter, &pi::PiWriter];

@@ -38,6 +38,15 @@ pub fn warn(warnings: &mut Warnings, number: u64, what: impl std::fmt::Display) 
     warnings.fault(&ErrorKind::BadInput.because(what).at_line(number));
 }
 
+/// Reports that the file has more than one session, as it does when logs are concatenated.
+pub fn warn_of_another_session(warnings: &mut Warnings, number: u64) {
+    warn(
+        warnings,
+        number,
+        "another session starts here, so the one before it is left out; split the file to read both",
+    );
+}
+
 /// An ISO 8601 time as milliseconds since 1970.
 pub fn epoch_ms(time: Json<'_>) -> Option<i64> {
     clock::parse(&time.str()?)

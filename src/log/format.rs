@@ -1,6 +1,7 @@
 //! What a log handle needs of a log format.
 
 use std::any::Any;
+use std::path::{Path, PathBuf};
 
 use super::last_request::LastRequest;
 use super::lines::Line;
@@ -33,10 +34,21 @@ pub trait Format: Sync {
         Vec::new()
     }
 
+    /// Where the history before the file `path` is, if its first line says that another file has it.
+    fn base(&self, _first_line: Json<'_>, _path: &Path) -> Option<Base> {
+        None
+    }
+
     /// The request that the agent last sent, when its log had just these lines.
     fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
         LastRequest::default()
     }
+}
+
+/// The first `len` bytes of the text of a log file.
+pub struct Base {
+    pub path: PathBuf,
+    pub len: usize,
 }
 
 /// Turns lines into events. It is never exported: after a swap, a new reader is given the same lines in one batch. So

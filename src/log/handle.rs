@@ -3,10 +3,12 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::base::inherited;
 use super::events::Events;
 use super::file::{LogFile, UnreadBytes};
 use super::format::{Format, Formats};
 use super::intake::Intake;
+use super::lines::Lines;
 use super::recognise::{Recognition, recognise};
 use super::source::Source;
 use super::store::{Draft, Store};
@@ -144,6 +146,11 @@ impl OpenLog {
             None => fresh.store.reserve(unread.len + 1),
         }
         let mut draft = Draft::new(&mut fresh.store, max_bytes);
+        for text in inherited(format, &unread, max_bytes) {
+            fresh.intake.feed(&text, max_bytes, &mut draft);
+            // A warning counts lines in the file that has them.
+            fresh.intake.lines = Lines::default();
+        }
         unread.read(|piece| {
             fresh.intake.feed(piece, max_bytes, &mut draft);
             ControlFlow::Continue(())

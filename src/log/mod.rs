@@ -6,6 +6,7 @@
 //!
 //! [`OpenLog`] is the state behind a log handle. It knows formats only through the [`Format`] trait.
 
+mod base;
 mod event;
 mod events;
 mod file;
@@ -30,7 +31,7 @@ mod warnings;
 pub use event::{Event, Kind};
 pub use events::Events;
 pub use file::{LogFile, Seen};
-pub use format::{Format, Formats, Reader};
+pub use format::{Base, Format, Formats, Reader};
 pub use handle::{Growth, OpenLog};
 pub use index::INBOX_TARGETS;
 pub use last_request::{LastRequest, SentRequest};

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use super::content::Part;
 use super::message::Role;
-use super::surface::visible_messages;
-use crate::error::Result;
+use super::surface::Surface;
 use crate::json::{Json, is_blank};
 use crate::log::{Events, Kind};
 
@@ -33,22 +32,22 @@ pub struct Tool<'a> {
 
 impl<'a> Conversation<'a> {
     /// What a log's events tell of it.
-    pub fn read(events: Events<'a, '_>) -> Result<Self> {
+    pub fn read(events: Events<'a, '_>, surface: &'a Surface<'_>) -> Self {
         let header = events.last(&[Kind::RequestHeader]).map(|event| event.stored().get("data").get("header"));
         let [config, system, tools] = header.unwrap_or_default().pick(["config", "system", "tools"]);
         let [model, max_tokens] = config.pick(["model", "maxTokens"]);
 
-        let visible = visible_messages(events)?;
+        let visible = surface.messages();
         let replies = visible.iter().rev().filter(|(_, message)| message.role == Role::Assistant);
         let mut models = [model].into_iter().chain(replies.filter_map(|(_, reply)| reply.model()));
         let prompt = Utterance { role: Role::Instructions, parts: vec![Part::Text(system)] };
         let messages = visible.iter().map(|(_, it)| Utterance { role: it.role, parts: it.content.parts().collect() });
-        Ok(Self {
+        Self {
             model: models.find(|model| model.str().is_some_and(|name| !is_blank(&name))),
             max_tokens: max_tokens.count(),
             tools: tools.items().into_iter().filter_map(Tool::read).collect(),
             messages: [prompt].into_iter().chain(messages).collect(),
-        })
+        }
     }
 }
 

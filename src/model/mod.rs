@@ -22,5 +22,5 @@ pub use ledger::{Ledger, Pairing};
 pub use message::{BOUNDARY_PREFIX, Message, Role};
 pub use reply::{PartialPart, PartialReply};
 pub use stream::{EmbeddedStream, PartKind, Place, StreamEvent, Voice};
-pub use surface::visible_messages;
+pub use surface::Surface;
 pub use tool::{Outcome, ResultNotes, headline};

@@ -1,15 +1,67 @@
-//! The messages that a model sees: those appended, less those that compaction and pruning replaced.
+//! The messages that a model sees: those appended, less those that compaction and pruning replaced, with the pieces of
+//! each reply joined.
 
 use std::collections::BTreeMap;
 
 use super::event::Body;
 use super::message::{Message, Role};
 use crate::error::{ErrorKind, Result};
-use crate::json::Json;
+use crate::json::{Array, Json, JsonBuf};
 use crate::log::{Event, Events, Kind};
 
-/// Each message with the seq of its event.
-pub fn visible_messages<'a>(events: Events<'a, '_>) -> Result<Vec<(usize, Message<'a>)>> {
+pub struct Surface<'a> {
+    /// Each with the seq of its event. A reply in pieces stands here as the first of them.
+    messages: Vec<(usize, Message<'a>)>,
+    /// Those replies as a whole, by their place in `messages`.
+    joined: BTreeMap<usize, JsonBuf>,
+}
+
+impl<'a> Surface<'a> {
+    pub fn read(events: Events<'a, '_>) -> Result<Self> {
+        let mut messages: Vec<(usize, Message)> = Vec::new();
+        let (mut pieces, mut last_reply) = (BTreeMap::<usize, Vec<Message>>::new(), None::<usize>);
+        for (seq, kind, data) in standing(events)? {
+            let Some(message) = Body::read(kind, data).message().filter(is_sent) else { continue };
+            // Results may come between the pieces of a reply, but no other message.
+            match (message.role, last_reply) {
+                (Role::Assistant, Some(first)) if messages[first].1.id == message.id && continues(data) => {
+                    pieces.entry(first).or_insert_with(|| vec![messages[first].1]).push(message);
+                    continue;
+                }
+                (Role::Assistant, _) => last_reply = Some(messages.len()),
+                (Role::Result { .. }, _) => {}
+                (Role::User | Role::Instructions, _) => last_reply = None,
+            }
+            messages.push((seq, message));
+        }
+        Ok(Self { messages, joined: pieces.into_iter().map(|(place, pieces)| (place, join(&pieces))).collect() })
+    }
+
+    /// Each message with the seq of its event.
+    pub fn messages(&self) -> Vec<(usize, Message<'_>)> {
+        let mut messages = self.messages.clone();
+        for (&place, whole) in &self.joined {
+            messages[place].1 = Message::read(Role::Assistant, whole.json());
+        }
+        messages
+    }
+}
+
+fn is_sent(message: &Message<'_>) -> bool {
+    matches!(message.role, Role::User | Role::Result { .. }) || message.content.has_blocks()
+}
+
+fn continues(data: Json<'_>) -> bool {
+    data.get("continues").is_true()
+}
+
+fn join(pieces: &[Message<'_>]) -> JsonBuf {
+    let blocks = pieces.iter().flat_map(|piece| piece.content.0.items());
+    pieces[0].span.with(&[("content", &Array(blocks))])
+}
+
+/// The seq, kind and data of each message that nothing has replaced, in the model's order.
+fn standing<'a>(events: Events<'a, '_>) -> Result<impl Iterator<Item = (usize, Kind, Json<'a>)>> {
     use Kind::{AssistantMessage, DeveloperMessage, SystemMessage, ToolResult, UserMessage};
     let on_surface =
         |kind| matches!(kind, UserMessage | AssistantMessage | ToolResult | SystemMessage | DeveloperMessage);
@@ -31,9 +83,7 @@ pub fn visible_messages<'a>(events: Events<'a, '_>) -> Result<Vec<(usize, Messag
         places.insert(event.seq, place);
         list.insert(place, (event.seq, event.kind, data));
     }
-    let messages = list.into_values().filter_map(|(seq, kind, data)| Some((seq, Body::read(kind, data).message()?)));
-    let is_sent = |it: &Message| matches!(it.role, Role::User | Role::Result { .. }) || it.content.has_blocks();
-    Ok(messages.filter(|(_, message)| is_sent(message)).collect())
+    Ok(list.into_values())
 }
 
 /// The places of the first and last messages that `op` replaces.

@@ -35,12 +35,12 @@ impl<'a> OpenTurn<'a> {
             let TypedEvent { body, is_replacement, .. } = TypedEvent::read(event.kind, event.stored());
             match body {
                 Body::Message(message) if message.role == Role::User && !message.is_context() => turn.ask(&message),
-                // A replacement is an earlier result, pruned.
+                // A replacement is an earlier result, pruned, or the pieces of a reply, joined.
                 Body::Message(Message { role: Role::Result { call_id, failed }, content, .. }) if !is_replacement => {
                     let call = call_id.text().and_then(|id| turn.open_calls.take(&id)).map(|open| open.call);
                     turn.finished.push(FinishedCall { call, failed, result: content });
                 }
-                Body::Reply { message, .. } => turn.settle(message.content),
+                Body::Reply { message, .. } if !is_replacement => turn.settle(message.content),
                 Body::Call(call) => turn.open_call(call, true),
                 Body::StepEnd => turn.open_calls = Ledger::default(),
                 _ => {}

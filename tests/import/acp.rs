@@ -47,7 +47,7 @@ fn prompts_chunks_and_calls_become_turns_and_steps() {
 }
 
 #[test]
-fn session_model_plan_and_permissions_are_kept() {
+fn session_model_plan_titles_diffs_and_permissions_are_kept() {
     let cx = Context::default();
     let log = until(&cx, "session/load");
     let header = log.call("log_info", "").json()["header"].take();
@@ -55,6 +55,9 @@ fn session_model_plan_and_permissions_are_kept() {
     let configs: Vec<_> = data_of(log, "request/header").iter().map(|data| data["header"]["config"].clone()).collect();
     assert_eq!(configs, ["small", "large"].map(|model| json!({ "provider": "scripted-agent", "model": model })));
     assert_eq!(data_of(log, "todo/write"), [json!({ "todos": [{ "content": "Fix it", "status": "in_progress" }] })]);
+    let edit = data_of(log, "tool/result").into_iter().find(|data| data["message"]["source"]["callId"] == "edit");
+    assert_eq!(edit.unwrap()["meta"]["diff"], "--- /app/a.txt\n+++ /app/a.txt\n@@ -1,1 +1,1 @@\n-teh end\n+the end\n");
+    assert!(data_of(log, "tool/call").iter().any(|data| data["title"] == "Edit a.txt"));
     let asked = json!({ "id": "approval-1", "toolName": "edit", "callId": "edit", "reason": "Edit a.txt" });
     assert_eq!(data_of(log, "approval/asked")[0], asked);
     let decided = [

@@ -7,10 +7,16 @@ use sidelog_abi::BAD_INPUT;
 use sidelog_testkit::{Context, Handle};
 
 use crate::support::*;
-use crate::{acp, claude_code, codex};
+use crate::{acp, claude_code, codex, gemini_cli, pi};
 
-fn samples() -> [(&'static str, String); 3] {
-    [("claude-code", claude_code::sample()), ("codex", codex::sample()), ("acp", acp::TRAFFIC.into())]
+fn samples() -> [(&'static str, String); 5] {
+    [
+        ("claude-code", claude_code::sample()),
+        ("codex", codex::sample()),
+        ("acp", acp::TRAFFIC.into()),
+        ("pi", pi::sample()),
+        ("gemini-cli", gemini_cli::sample()),
+    ]
 }
 
 fn samples_and_recordings() -> impl Iterator<Item = (&'static str, String)> {
@@ -50,6 +56,29 @@ fn a_host_that_redraws_from_kept_has_the_log_and_a_valid_fork_after_every_line()
             check_fork(log, &drawn, drawn.len());
         }
         assert_eq!(drawn, list(open(&cx, format, &text), "log_events"));
+    }
+}
+
+#[test]
+fn only_a_rewind_takes_events_back() {
+    let load = acp::TRAFFIC.lines().position(|line| line.contains("session/load")).unwrap() + 1;
+    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![]];
+    for ((format, text), rewinds) in samples().into_iter().zip(rewinds) {
+        assert_eq!(takes_back(format, &text), rewinds, "{format}");
+    }
+    for format in ["claude-code", "codex"] {
+        for (name, text) in recordings(format).into_iter().filter(|(name, _)| name != "line-catalogue") {
+            assert_eq!(takes_back(format, &text), [0; 0], "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_log_that_has_only_just_begun_is_recognised() {
+    let begun = [("claude-code", r#"{"type":"api-request-route","provider":"x"}"#.to_owned())];
+    for (format, text) in samples().into_iter().chain(begun) {
+        let info = open_file(&Context::default(), text.lines().next().unwrap()).call("log_info", "").json();
+        assert_eq!([&info["format"], &info["warnings"]], [&json!(format), &json!([])]);
     }
 }
 
@@ -112,7 +141,7 @@ fn a_file_in_another_encoding_or_format_is_refused_with_the_cause() {
     let mcp = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}"#;
     let cases = [
         (utf16, json!("codex"), "save it as UTF-8"),
-        (mcp.into(), Value::Null, "not a log of a known format (dsh, claude-code, codex, acp)"),
+        (mcp.into(), Value::Null, "not a log of a known format (dsh, claude-code, codex, acp, pi, gemini-cli, wire)"),
         (codex::sample().into(), json!("acp"), "this log has the format codex, not acp"),
     ];
     for (bytes, format, cause) in cases {

@@ -6,37 +6,32 @@ use sidelog_testkit::{Context, Handle, seeded};
 
 use crate::support::*;
 
-const FORMAT: &str = "claude-code";
+pub const FORMAT: &str = "claude-code";
 
 /// A line whose parent is `parent`, or nothing if that is empty.
-fn node(kind: &str, uuid: &str, parent: &str, fields: Value) -> Value {
+pub fn node(kind: &str, uuid: &str, parent: &str, fields: Value) -> Value {
     let parent = (!parent.is_empty()).then_some(parent);
     with(json!({ "type": kind, "uuid": uuid, "parentUuid": parent, "sessionId": "s", "cwd": "/app" }), fields)
 }
 
-fn with(mut line: Value, fields: Value) -> Value {
-    line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    line
-}
-
-fn user(uuid: &str, parent: &str, content: impl Into<Value>) -> Value {
+pub fn user(uuid: &str, parent: &str, content: impl Into<Value>) -> Value {
     node("user", uuid, parent, json!({ "message": { "role": "user", "content": content.into() } }))
 }
 
-fn assistant(uuid: &str, parent: &str, id: &str, block: Value, stop_reason: Option<&str>) -> Value {
+pub fn assistant(uuid: &str, parent: &str, id: &str, block: Value, stop_reason: Option<&str>) -> Value {
     let message = json!({ "id": id, "model": "m", "content": [block], "stop_reason": stop_reason });
     node("assistant", uuid, parent, json!({ "message": message }))
 }
 
-fn answer(uuid: &str, parent: &str, text: &str) -> Value {
+pub fn answer(uuid: &str, parent: &str, text: &str) -> Value {
     assistant(uuid, parent, uuid, json!({ "type": "text", "text": text }), Some("end_turn"))
 }
 
-fn call(uuid: &str, parent: &str, id: &str, call: &str) -> Value {
+pub fn call(uuid: &str, parent: &str, id: &str, call: &str) -> Value {
     assistant(uuid, parent, id, json!({ "type": "tool_use", "id": call, "name": "ls", "input": {} }), None)
 }
 
-fn result(uuid: &str, parent: &str, call: &str) -> Value {
+pub fn result(uuid: &str, parent: &str, call: &str) -> Value {
     user(uuid, parent, json!([{ "type": "tool_result", "tool_use_id": call, "content": "ok" }]))
 }
 
@@ -44,7 +39,7 @@ fn queued(uuid: &str, parent: &str, prompt: &str) -> Value {
     node("attachment", uuid, parent, json!({ "attachment": { "type": "queued_command", "prompt": prompt } }))
 }
 
-fn boundary(uuid: &str, after: &str, metadata: Value) -> Value {
+pub fn boundary(uuid: &str, after: &str, metadata: Value) -> Value {
     node(
         "system",
         uuid,
@@ -53,15 +48,15 @@ fn boundary(uuid: &str, after: &str, metadata: Value) -> Value {
     )
 }
 
-fn summary(uuid: &str, parent: &str) -> Value {
+pub fn summary(uuid: &str, parent: &str) -> Value {
     with(user(uuid, parent, "summary"), json!({ "isCompactSummary": true }))
 }
 
-fn read<'a>(cx: &'a Context, lines: &[Value]) -> Handle<'a> {
+pub fn read<'a>(cx: &'a Context, lines: &[Value]) -> Handle<'a> {
     open(cx, FORMAT, &jsonl(lines))
 }
 
-fn conversation_of(lines: &[Value]) -> Vec<String> {
+pub fn conversation_of(lines: &[Value]) -> Vec<String> {
     check_growth(FORMAT, lines.chunks(1).map(jsonl));
     conversation(read(&Context::default(), lines))
 }
@@ -141,11 +136,10 @@ fn a_response_is_one_message_with_its_signature_and_last_usage() {
         { "type": "image", "url": "https://example.com/a.png" },
     ]);
     assert_eq!(data_of(log, "user/message")[0]["content"], images);
-    let [reply] = &data_of(log, "assistant/message")[..] else { panic!("not one message") };
+    let [_, reply] = &list(log, "log_messages")[..] else { panic!("not one reply") };
     let blocks = json!([{ "type": "reasoning", "text": "hm", "signature": "sig" }, { "type": "redacted-reasoning", "data": "xyz" }]);
-    assert_eq!(reply["message"]["content"], blocks);
-    assert_eq!(reply["usage"], json!({ "inputTokens": 5, "outputTokens": 9, "cacheReadTokens": 7 }));
-    assert_eq!(endings(log), ["completed"]);
+    assert_eq!(reply["content"], blocks);
+    assert_eq!(usages(log), [json!({ "inputTokens": 5, "outputTokens": 9, "cacheReadTokens": 7 })]);
 }
 
 #[test]
@@ -220,8 +214,8 @@ fn what_the_client_wrote_is_neither_prompt_nor_reply() {
     ];
     let sources: Vec<_> =
         conversation_of(&lines).iter().map(|line| line.split(':').next().unwrap().to_owned()).collect();
-    assert_eq!(sources, ["plugin", "plugin", "plugin", "user"]);
-    assert_eq!(data_of(read(&Context::default(), &lines), "turn/end")[0]["reason"]["error"]["message"], "Overloaded");
+    assert_eq!(sources, ["plugin", "user", "plugin", "user"]);
+    assert_eq!(data_of(read(&Context::default(), &lines), "turn/end")[1]["reason"]["error"]["message"], "Overloaded");
 }
 
 #[test]
@@ -246,10 +240,12 @@ fn a_sub_agent_is_read_only_from_a_file_of_its_own() {
 }
 
 #[test]
-fn a_missing_parent_is_reported_until_it_arrives() {
+fn a_missing_parent_hides_nothing_and_is_reported_until_it_arrives() {
     let cx = Context::default();
     let log = read(&cx, &[user("u1", "", "one"), user("u2", "a1", "two")]);
-    assert_eq!(warnings(log), json!(["line 2: its parent is not in the file, so the conversation starts here"]));
+    assert_eq!(conversation(log), ["user: one", "user: two"]);
+    let warning = "line 2: its parent is not in the file, so it is read as following the lines before it";
+    assert_eq!(warnings(log), json!([warning]));
     log.call("log_append", jsonl(&[answer("a1", "u1", "1")])).bytes();
     assert_eq!(conversation(log), ["user: one", "model: 1", "user: two"]);
     assert_eq!(warnings(log), json!([]));
@@ -261,7 +257,7 @@ fn the_last_line_with_a_uuid_counts_and_a_cycle_is_read_once() {
         conversation_of(&[user("u", "", "old"), answer("a", "u", "1"), user("u", "", "new")]),
         ["user: new", "model: 1"]
     );
-    assert_eq!(conversation_of(&[answer("a", "u", "1"), user("u", "a", "one")]), ["user: one", "model: 1"]);
+    assert_eq!(conversation_of(&[answer("a", "u", "1"), user("u", "a", "one")]), ["model: 1", "user: one"]);
 }
 
 #[test]
@@ -292,7 +288,7 @@ fn thousands_of_calls_are_all_running_and_then_all_in_one_message() {
     }
     let events = list(grown, "log_events");
     check_fork(grown, &events, events.len());
-    assert_eq!([data_of(grown, "assistant/message").len(), data_of(grown, "tool/result").len()], [1, 2000]);
+    assert_eq!(conversation(grown).len(), 1 + 1 + 2000);
 }
 
 /// The line at `place` in a tangled transcript. It is usually a new child of the line before.

@@ -6,30 +6,30 @@ use crate::support::*;
 
 const FORMAT: &str = "codex";
 
-fn line(kind: &str, payload: Value) -> Value {
+pub fn line(kind: &str, payload: Value) -> Value {
     json!({ "timestamp": "2026-01-02T03:04:05Z", "type": kind, "payload": payload })
 }
 
-fn message(role: &str, text: &str) -> Value {
+pub fn message(role: &str, text: &str) -> Value {
     line(
         "response_item",
         json!({ "type": "message", "role": role, "content": [{ "type": "input_text", "text": text }] }),
     )
 }
 
-fn call(id: &str) -> Value {
+pub fn call(id: &str) -> Value {
     line("response_item", json!({ "type": "function_call", "call_id": id, "name": "sh", "arguments": "{ }" }))
 }
 
-fn output(id: &str, output: &str) -> Value {
+pub fn output(id: &str, output: &str) -> Value {
     line("response_item", json!({ "type": "function_call_output", "call_id": id, "output": output }))
 }
 
-fn event(kind: &str) -> Value {
+pub fn event(kind: &str) -> Value {
     line("event_msg", json!({ "type": kind }))
 }
 
-fn rollback(turns: u64) -> Value {
+pub fn rollback(turns: u64) -> Value {
     line("event_msg", json!({ "type": "thread_rolled_back", "num_turns": turns }))
 }
 
@@ -45,11 +45,11 @@ fn compacted(summary: &str) -> Value {
     line("compacted", json!({ "message": summary }))
 }
 
-fn task(prompt: &str) -> Vec<Value> {
+pub fn task(prompt: &str) -> Vec<Value> {
     vec![event("task_started"), message("user", prompt), message("assistant", "done"), event("task_complete")]
 }
 
-fn read<'a>(cx: &'a Context, lines: &[Value]) -> Handle<'a> {
+pub fn read<'a>(cx: &'a Context, lines: &[Value]) -> Handle<'a> {
     check_growth(FORMAT, lines.chunks(1).map(jsonl));
     open(cx, FORMAT, &jsonl(lines))
 }
@@ -103,8 +103,10 @@ fn a_task_is_one_turn_and_its_items_are_read_once() {
     ];
     assert_eq!(conversation(log), expected);
     assert_eq!(endings(log), ["completed"]);
-    let usage: Vec<_> = data_of(log, "assistant/message").iter().map(|data| data["usage"].clone()).collect();
-    assert_eq!(usage, [1, 2].map(|output| json!({ "inputTokens": 6, "outputTokens": output, "cacheReadTokens": 4 })));
+    assert_eq!(
+        usages(log),
+        [1, 2].map(|output| json!({ "inputTokens": 6, "outputTokens": output, "cacheReadTokens": 4 }))
+    );
 }
 
 #[test]

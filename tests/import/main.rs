@@ -3,5 +3,9 @@
 mod acp;
 mod any_format;
 mod claude_code;
+mod claude_code_today;
 mod codex;
+mod codex_today;
+mod gemini_cli;
+mod pi;
 mod support;

@@ -10,6 +10,12 @@ pub fn jsonl(lines: &[Value]) -> String {
     lines.iter().map(|line| format!("{line}\n")).collect()
 }
 
+/// `line`, with `fields` added or replaced.
+pub fn with(mut line: Value, fields: Value) -> Value {
+    line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    line
+}
+
 pub fn open<'a>(cx: &'a Context, format: &str, text: &str) -> Handle<'a> {
     let log = cx.open("log_open", json!({ "format": format }));
     log.call("log_append", text).bytes();
@@ -31,6 +37,10 @@ pub fn data_of(log: Handle<'_>, kind: &str) -> Vec<Value> {
 
 pub fn endings(log: Handle<'_>) -> Vec<Value> {
     data_of(log, "turn/end").iter().map(|data| data["reason"]["kind"].clone()).collect()
+}
+
+pub fn usages(log: Handle<'_>) -> Vec<Value> {
+    data_of(log, "assistant/message").iter().filter_map(|data| data.get("usage").cloned()).collect()
 }
 
 pub fn warnings(log: Handle<'_>) -> Value {
@@ -85,6 +95,8 @@ pub fn recordings(format: &str) -> Vec<(String, String)> {
 pub fn check_seed<'a>(seed: impl IntoIterator<Item = &'a Value>) {
     let (mut turn, mut step, mut in_turn, mut in_step) = (0, 0, false, false);
     let (mut announced, mut started) = (BTreeSet::new(), BTreeSet::new());
+    let seed: Vec<_> = seed.into_iter().collect();
+    check_surface(&seed);
     for (seq, event) in seed.into_iter().enumerate() {
         let (kind, data) = (event["type"].as_str().unwrap(), &event["data"]);
         assert!(event["seq"] == seq && event["time"].is_i64(), "{event}");
@@ -101,13 +113,17 @@ pub fn check_seed<'a>(seed: impl IntoIterator<Item = &'a Value>) {
                 in_turn && !std::mem::replace(&mut in_step, true) && data["step"] == step
             }
             "step/end" => std::mem::take(&mut in_step) && announced.is_empty() && data["step"] == step,
+            "assistant/message" | "tool/result" if event["surfaceOp"] != "append" => true,
             "user/message" => announced.is_empty(),
             "assistant/message" => {
                 let mut calls =
                     data["message"]["content"].as_array().unwrap().iter().filter(|block| block["type"] == "tool-call");
                 calls.all(|call| announced.insert(call["id"].as_str()) && call["arguments"].is_string())
             }
-            "tool/call" => announced.contains(&data["callId"].as_str()) && started.insert(data["callId"].as_str()),
+            "tool/call" => {
+                started.insert(data["callId"].as_str());
+                announced.contains(&data["callId"].as_str())
+            }
             "tool/result" => {
                 let id = data["message"]["source"]["callId"].as_str();
                 announced.remove(&id) && started.remove(&id)
@@ -120,6 +136,55 @@ pub fn check_seed<'a>(seed: impl IntoIterator<Item = &'a Value>) {
         }
     }
     assert!(!in_turn, "the seed ends inside a turn");
+}
+
+/// DeepSeek Harness joins no pieces. In the messages that it sends, each call's result must still come before any other.
+fn check_surface(seed: &[&Value]) {
+    let mut surface: Vec<&Value> = Vec::new();
+    for &event in seed.iter().filter(|event| event.get("surfaceOp").is_some()) {
+        let place = |key| surface.iter().position(|shown| shown["seq"] == event["surfaceOp"][key]).unwrap();
+        let places = if event["surfaceOp"] == "append" {
+            surface.len()..surface.len()
+        } else {
+            place("start")..place("end") + 1
+        };
+        surface.splice(places, [event]);
+    }
+    let mut open = BTreeSet::new();
+    for event in surface {
+        let message = event["data"].get("message").unwrap_or(&event["data"]);
+        let blocks = message["content"].as_array().unwrap();
+        if event["type"] == "tool/result" {
+            assert!(open.remove(&message["source"]["callId"].as_str()), "{event}");
+        } else if !blocks.is_empty() {
+            assert!(open.is_empty(), "{event}");
+            open.extend(blocks.iter().filter(|block| block["type"] == "tool-call").map(|call| call["id"].as_str()));
+        }
+    }
+}
+
+/// The number of each line of `text` that takes events back. A host that follows a view by `next` through all the
+/// others must have the items of viewing once.
+pub fn takes_back(format: &str, text: &str) -> Vec<usize> {
+    let cx = Context::default();
+    let view = |log: Handle<'_>, from: &Value| {
+        let text = log.call("log_view", json!({ "as": "web", "from": from })).text();
+        serde_json::from_str::<Value>(&text.replace("\\ud83d", "?").replace("\\udc40", "?")).unwrap()
+    };
+    let (log, mut lines) = (open(&cx, format, ""), Vec::new());
+    let (mut events, mut items, mut next) = (json!(0), Vec::new(), json!(0));
+    for (line, number) in text.split_inclusive('\n').zip(1..) {
+        let mut growth = log.call("log_append", line).json();
+        if growth["kept"] != events {
+            lines.push(number);
+            (items, next) = (Vec::new(), json!(0));
+        }
+        let mut new = view(log, &next);
+        items.append(new["items"].as_array_mut().unwrap());
+        (events, next) = (growth["events"].take(), new["next"].take());
+    }
+    assert_eq!(json!(items), view(open(&cx, format, text), &json!(0))["items"]);
+    lines
 }
 
 /// Checks the fork of `log`, whose events are `events`, after `at` of them.

@@ -22,6 +22,12 @@ const DERIVED: &[&str] = &[
     "graph.by_uuid",
     "graph.responses",
     "nodes.depth",
+    "nodes.has_child",
+    // Claude Code: today's reader needs only to know that a line is a sub-agent's, and that messages are preserved.
+    "content.agent",
+    "Compaction.anchor",
+    // Codex: how many items followed an abort, which no longer has a limit.
+    "turn.Aborted",
     // The writer: all that its events show.
     "at.announced",
     "at.answered",
@@ -44,6 +50,7 @@ const DERIVED: &[&str] = &[
     "reply.usage",
     "reply.written",
     "request.repeated",
+    "replacements.replaced",
     "surface.visible",
 ];
 

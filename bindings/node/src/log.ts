@@ -10,7 +10,7 @@ import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from 
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
 
-export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "wire";
+export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini-cli" | "wire";
 
 export interface LogOptions extends HandleOptions {
   /** Left out, it is "dsh" for an empty log, and recognised for a file. */

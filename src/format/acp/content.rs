@@ -1,6 +1,6 @@
 //! ACP's content blocks and tool output as the log's blocks.
 
-use crate::format::writer::Block;
+use crate::format::writer::{Block, file_diff, replacing_hunk};
 use crate::json::Json;
 
 /// A resource becomes text, which is the one form of it that every model can read.
@@ -39,4 +39,14 @@ pub fn tool_output(content: Json<'_>, raw_output: Json<'_>) -> Vec<Block> {
     } else {
         vec![Block::text(raw_output.compact())]
     }
+}
+
+/// The changes among a tool's `content`, as a unified diff.
+pub fn diff(content: Json<'_>) -> Option<String> {
+    let items = content.items().into_iter().map(|item| item.pick(["type", "path", "oldText", "newText"]));
+    let diffs = items.filter(|[kind, ..]| kind.is("diff")).map(|[_, path, old, new]| {
+        let [path, old, new] = [path, old, new].map(|text| text.str().unwrap_or_default());
+        file_diff(&path, &path, &replacing_hunk(&old, &new))
+    });
+    diffs.reduce(|all, diff| all + &diff)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::content;
-use crate::format::writer::{Author, Block, Call, MAX_NAME_CHARS, Writer};
+use crate::format::writer::{Author, Block, Call, MAX_NAME_CHARS, Outcome, Writer};
 use crate::json::{Array, Json, JsonBuf, Text, first, object};
 use crate::log::{Kind, Warnings};
 use crate::model::Voice;
@@ -29,6 +29,7 @@ pub struct Session {
 pub struct Tool {
     pub name: JsonBuf,
     pub kind: JsonBuf,
+    pub title: JsonBuf,
     pub input: JsonBuf,
     pub content: JsonBuf,
     pub output: JsonBuf,
@@ -78,30 +79,40 @@ impl Session {
     /// Creates or changes a call. Only an announcement can use the id of a finished call again.
     pub fn tool(&mut self, writer: &mut Writer<'_, '_>, update: Json<'_>, is_announcement: bool) {
         let [id, status, fields @ ..] =
-            update.pick(["toolCallId", "status", "name", "kind", "rawInput", "content", "rawOutput"]);
+            update.pick(["toolCallId", "status", "name", "kind", "title", "rawInput", "content", "rawOutput"]);
         let (mut tool, is_new) = match self.calls.insert(Call::id(id), None) {
             Some(Some(tool)) => (tool, false),
             Some(None) if !is_announcement => return,
             _ => (Tool::default(), true),
         };
-        let Tool { name, kind, input, content, output } = &mut tool;
-        let [new_name, new_kind, new_input, new_content, new_output] = fields;
+        let Tool { name, kind, title, input, content, output } = &mut tool;
+        let [new_name, new_kind, new_title, new_input, new_content, new_output] = fields;
         let is_renamed = patch_name(name, new_name) | patch_name(kind, new_kind);
+        let is_retitled = new_title.is_string() && patch(title, new_title);
         let is_amended = patch(input, new_input);
         patch(content, new_content);
         patch(output, new_output);
-        let call = || Call::new(id, &tool.name(), tool.input.json());
+        let title = || tool.title.json().str().map(String::from);
+        let call = || Call { title: title(), ..Call::new(id, &tool.name(), tool.input.json()) };
         if is_new {
             self.begin_output(writer);
             writer.say(None, Block::Call(call()));
-        } else if is_amended {
-            writer.amend(call());
-        } else if is_renamed {
-            writer.rename(&Call::id(id), &tool.name());
+        } else if is_renamed || is_retitled || is_amended {
+            // Only what the line brings is copied, so that many short updates of a long call stay cheap.
+            writer.change_call(&Call::id(id), |call| {
+                call.name = tool.name().into();
+                if is_retitled {
+                    call.title = title();
+                }
+                if is_amended {
+                    call.arguments = Call::new(id, "", new_input).arguments;
+                }
+            });
         }
         if status.is("completed") || status.is("failed") {
             let blocks = content::tool_output(tool.content.json(), tool.output.json());
-            writer.result(&Call::id(id), &blocks, status.is("failed"));
+            let (failed, diff) = (status.is("failed"), content::diff(tool.content.json()));
+            writer.outcome(&Outcome { call_id: Call::id(id), blocks, failed, diff, output: None });
         } else {
             self.calls.insert(Call::id(id), Some(tool));
         }

@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::native::lines_behind;
 use crate::json::{Args, Encode, Json, clip, object};
 use crate::log::{Environment, LogFile, OpenLog};
-use crate::model::visible_messages;
+use crate::model::Surface;
 use crate::side::{Fork, boundary_message, is_mid_step, thread};
 
 pub struct ChildOptions<'a> {
@@ -41,7 +41,8 @@ pub struct ChildSession<'a> {
 impl<'a> ChildSession<'a> {
     pub fn of(log: &'a OpenLog, writer: &'static dyn SessionWriter, options: &ChildOptions<'_>) -> Result<Self> {
         let events = log.events().at(options.at)?;
-        let messages: Vec<_> = visible_messages(events)?.into_iter().map(|(_, message)| message).collect();
+        let surface = Surface::read(events)?;
+        let messages: Vec<_> = surface.messages().into_iter().map(|(_, message)| message).collect();
         let is_mid_step = is_mid_step(events);
         let running = running_calls(&messages, is_mid_step);
         // With no call running, the snapshot holds only the reply that is still streaming, which no message has yet.

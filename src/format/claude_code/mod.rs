@@ -1,16 +1,16 @@
 //! Claude Code transcripts.
 //!
-//! File order is not conversation order: each line names its parent, and a rewind leaves the old branch in the file.
-//! Reading a line only adds it to the tree. The events are those of the live branch, brought up to date once a batch.
+//! File order is not conversation order: each line names its parent, so the lines are read as a tree.
 
+mod blocks;
 mod entry;
 mod find;
-mod graph;
 mod reader;
 mod record;
 mod request;
-mod script;
+mod shapes;
 mod transcript;
+mod user;
 mod write;
 
 pub use reader::ClaudeCode;

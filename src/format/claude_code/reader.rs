@@ -1,24 +1,30 @@
 //! Recognising the format, and reading it line by line.
 
-use super::entry::Entry;
-use super::find;
-use super::graph::{Content, Graph, Links};
+use super::entry::entries;
 use super::record::Record;
-use super::request;
-use super::script::{Change, NAME, Script};
-
-use crate::format::records::{each_record, epoch_ms, warn};
-use crate::format::writer::{MAX_NAME_CHARS, set_header};
-use crate::json::{Json, first};
+use super::shapes::Shapes;
+use super::{find, request};
+use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
+use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
+use crate::format::writer::set_header;
+use crate::json::Json;
 use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
+
+pub const NAME: &str = "claude-code";
 
 const NODE_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "progress"];
 /// The types of line that are known to be no part of the conversation.
-const METADATA_TYPES: [&str; 18] = [
+const METADATA_TYPES: [&str; 25] = [
     "agent-name",
     "ai-title",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
     "atis-latch",
     "bridge-session",
+    "call-started",
+    "cost-state",
     "custom-title",
     "file-history-snapshot",
     "frame-link",
@@ -32,14 +38,19 @@ const METADATA_TYPES: [&str; 18] = [
     "started",
     "summary",
     "tag",
+    "tools-used",
     "worktree-state",
 ];
-#[derive(Default)]
+
 struct ClaudeCodeReader {
-    graph: Graph,
+    tree: Tree,
     script: Script,
+    shapes: Shapes,
     /// The session that the header names.
     session: Option<String>,
+    /// The file has a main conversation. Until it does, the tree is a sub-agent's.
+    has_main: bool,
+    has_sub_agent: bool,
 }
 
 pub struct ClaudeCode;
@@ -54,6 +65,7 @@ impl Format for ClaudeCode {
         let is_one_of = |types: &[&str]| types.iter().any(|name| kind.is(name));
         (is_one_of(&NODE_TYPES) && uuid.is_string() && (line.has("parentUuid") || session.exists()))
             || (is_one_of(&METADATA_TYPES) && session.or(leaf).or(snapshot).exists())
+            || kind.is("api-request-route")
     }
 
     fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
@@ -61,7 +73,8 @@ impl Format for ClaudeCode {
     }
 
     fn reader(&self) -> Box<dyn Reader> {
-        Box::new(ClaudeCodeReader::default())
+        let (tree, script, shapes) = (Tree::default(), Script::new(NAME), Shapes::default());
+        Box::new(ClaudeCodeReader { tree, script, shapes, session: None, has_main: false, has_sub_agent: false })
     }
 
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
@@ -75,13 +88,14 @@ impl Reader for ClaudeCodeReader {
         each_record(line, r#"{"parentUuid""#, &Record::KEYS, warnings, |row, warnings| {
             let record = Record::new(row.fields);
             match record.kind.str() {
-                Some(kind) if NODE_TYPES.contains(&&*kind) => self.read_node(&kind, number, &record, log, warnings),
+                Some(kind) if NODE_TYPES.contains(&&*kind) => self.read_node(number, &record, log, warnings),
+                Some(_) if record.shape_hash.exists() => self.shapes.read(record.shape_hash, record.shape),
                 Some(kind) if METADATA_TYPES.contains(&&*kind) => {}
                 Some(kind) => {
                     warnings.unknown_type(&kind);
                     // A later release may put it in the chain.
                     if record.uuid.is_string() {
-                        self.read_node(&kind, number, &record, log, warnings);
+                        self.read_node(number, &record, log, warnings);
                     }
                 }
                 None => warn(warnings, number, "skipped: it has no `type`"),
@@ -90,72 +104,66 @@ impl Reader for ClaudeCodeReader {
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
-        self.script.update(&mut self.graph, log);
+        self.script.update(&mut self.tree, log);
     }
 
     fn caveat(&self) -> Option<String> {
-        let &[root, child, ..] = self.graph.branch() else { return None };
-        let line = self.graph.node(root)?.line.is_none().then_some(self.graph.node(child)?.line?)?;
-        Some(format!("line {line}: its parent is not in the file, so the conversation starts here"))
+        self.tree.caveat()
     }
 }
 
 impl ClaudeCodeReader {
-    fn read_node(
-        &mut self,
-        kind: &str,
-        number: u64,
-        record: &Record<'_>,
-        log: &mut Draft<'_>,
-        warnings: &mut Warnings,
-    ) {
+    fn read_node(&mut self, number: u64, record: &Record<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let Some(uuid) = record.uuid.str().filter(|uuid| !uuid.is_empty()) else {
             return warn(warnings, number, "skipped: it has no `uuid`");
         };
-        let [message_id, body @ ..] = record.message.pick(["id", "model", "content", "usage", "stop_reason"]);
-        let entry = match kind {
-            "user" => Entry::user(body[1], record.is_meta.is_true() || record.is_summary.is_true()),
-            "assistant" => Entry::assistant(body, record.is_api_error.is_true()),
-            "system" => Entry::system(record.subtype, record.compaction),
-            "attachment" => Entry::attachment(record.attachment),
-            _ => Entry::Nothing,
-        };
+        let [response, message @ ..] = record.message.pick(["id", "model", "content", "usage", "stop_reason"]);
+        let entries = entries(record, message, &self.shapes.current);
+        let mut line = TreeLine { number, id: uuid.into(), time: epoch_ms(record.time), entries };
+
         let is_sub_agent = record.is_sidechain.is_true() || record.team.unquoted().is_some_and(|name| !name.is_empty());
-        let agent = is_sub_agent.then(|| first(&record.agent.str().unwrap_or_default(), MAX_NAME_CHARS).into());
-        let time = epoch_ms(record.time);
+        if is_sub_agent && self.has_main {
+            // It stays as a link, in case a line of the main conversation names it as its parent.
+            line.entries.clear();
+            self.tree.add(line, &Links { parent: Parent::Latest, response: None });
+            return;
+        }
+        if !is_sub_agent && !self.has_main && !line.entries.is_empty() {
+            self.has_main = true;
+            if self.has_sub_agent {
+                self.tree = Tree::default();
+                self.script.clear(log);
+            }
+        }
+        self.has_sub_agent |= is_sub_agent;
+
+        let (named, logical) = (record.parent.str(), record.logical_parent.str());
+        // The history before a compaction stays in the log, where the summary replaces it for the model. With messages
+        // preserved, the logical parent may be the last of those, and not the last of the history.
+        let parent = match (line.entries.first(), named.as_deref(), logical.as_deref()) {
+            (_, Some(named), _) => Parent::Line(named),
+            (Some(Entry::Compaction(Summarised { after: None, before: None })), _, Some(logical))
+                if self.tree.entries(logical).is_some() =>
+            {
+                Parent::Line(logical)
+            }
+            (Some(Entry::Compaction(_)), ..) => Parent::Latest,
+            _ => Parent::None,
+        };
 
         // A resumed file may start with lines of the session that it came from.
         let session = record.session.str();
         if self.session.is_none()
             || (!is_sub_agent && session.is_some() && session.as_deref() != self.session.as_deref())
         {
-            set_header(
-                log,
-                self.session.insert(session.map_or(NAME.into(), String::from)),
-                time.unwrap_or(0),
-                record.cwd,
-            );
-        }
-
-        // The history before a compaction stays in the log, where the summary replaces it for the model.
-        let parent = if matches!(entry, Entry::Compaction { .. }) {
-            record.parent.or(record.logical_parent)
-        } else {
-            record.parent
-        }
-        .str();
-        let (message_id, is_message) =
-            (message_id.str(), matches!(kind, "user" | "assistant") && !record.is_meta.is_true());
-        let links = Links { uuid: &uuid, parent: parent.as_deref(), message_id: message_id.as_deref(), is_message };
-        let Some((node, is_repeat)) = self.graph.add(number, &links, Content { entry, time, agent }) else { return };
-        match (node.response, &node.content.entry) {
-            (Some(response), _) => {
-                self.script.response_changed(response, if is_repeat { Change::Edited } else { Change::Grown });
+            if self.session.is_some() && matches!(parent, Parent::None) && self.tree.entries(&line.id).is_none() {
+                warn_of_another_session(warnings, number);
             }
-            (None, Entry::Results(..)) => {
-                warn(warnings, number, "a tool result answers no call that is open before it")
-            }
-            (None, _) => {}
+            let session = self.session.insert(session.map_or(NAME.into(), String::from));
+            set_header(log, session, line.time.unwrap_or(0), record.cwd);
+        }
+        if !self.tree.add(line, &Links { parent, response: response.str().as_deref() }) {
+            warn(warnings, number, "a tool result answers no call that is open before it");
         }
     }
 }

@@ -23,7 +23,9 @@ macro_rules! record {
 record! {
     kind = "type", uuid = "uuid", parent = "parentUuid", logical_parent = "logicalParentUuid",
     time = "timestamp", session = "sessionId", cwd = "cwd",
-    is_sidechain = "isSidechain", team = "teamName", agent = "agentId",
+    is_sidechain = "isSidechain", team = "teamName",
     is_meta = "isMeta", is_summary = "isCompactSummary", is_api_error = "isApiErrorMessage",
     message = "message", subtype = "subtype", compaction = "compactMetadata", attachment = "attachment",
+    content = "content", details = "toolUseResult", rendered = "rendered", rendered_role = "renderedRole",
+    shape = "shape", shape_hash = "shapeHash",
 }

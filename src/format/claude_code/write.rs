@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::find::folder;
-use super::script::NAME;
+use super::reader::NAME;
 use super::transcript::Transcript;
 use crate::clock;
 use crate::format::child::{AnsweredCall, JsonLines, NewSession, Piece, Said, SessionWriter, new_uuid};

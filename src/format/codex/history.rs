@@ -1,6 +1,6 @@
 //! A rollout's lines as Codex wrote them, and the items that it holds in its context after them.
 
-use super::item::Item;
+use super::item::is_prompt;
 use crate::format::native;
 use crate::json::Json;
 use crate::log::Line;
@@ -81,10 +81,6 @@ impl<'a> History<'a> {
         }
         standing
     }
-}
-
-fn is_prompt(item: Json<'_>) -> bool {
-    item.get("role").is("user") && matches!(Item::read(item), Some(Item::Prompt(_)))
 }
 
 /// The type of the item that answers a call of the type `kind`, and the prefix of its id.

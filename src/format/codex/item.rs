@@ -1,12 +1,19 @@
 //! What a `response_item` adds to the conversation.
 
-use crate::format::writer::{Block, Call};
-use crate::json::{Json, Text};
+use super::commands::SCRIPT;
+use crate::format::writer::{Block, Call, Writer};
+use crate::json::{Json, JsonBuf, Text, object};
+use crate::model::BOUNDARY_PREFIX;
 
-/// Codex wrote a user message that starts with one of these.
-const CONTEXT_PREFIXES: [&str; 9] = [
+pub const NAME: &str = "codex";
+
+/// In releases that do not say who wrote a user message, Codex wrote one that starts with one of these.
+const CONTEXT_PREFIXES: [&str; 12] = [
     "# AGENTS.md instructions",
+    "<codex_internal_context",
     "<environment_context>",
+    "<goal_context>",
+    "<hook_prompt",
     "<recommended_plugins>",
     "<skill>",
     "<subagent_notification>",
@@ -19,13 +26,21 @@ const CONTEXT_PREFIXES: [&str; 9] = [
 pub enum Item {
     Prompt(Vec<Block>),
     Context(Vec<Block>),
+    /// Context in the developer's role.
+    Instructions(Vec<Block>),
+    /// A string.
+    SystemPrompt(JsonBuf),
+    /// Tools, or namespaces of them.
+    Tools(JsonBuf),
     /// Part of a model response.
     Response(Vec<Block>),
     Output {
         call_id: String,
         blocks: Vec<Block>,
-        failed: bool,
+        /// A script has put it out while it runs, and its result is another output.
+        is_notice: bool,
     },
+    EncryptedSummary,
     /// It has nothing that a model other than the one that wrote it could read.
     Opaque,
 }
@@ -47,11 +62,18 @@ impl Item {
             "tools",
         ]);
         let call = |name: &str, arguments| Self::Response(vec![Block::Call(Call::new(call_id, name, arguments))]);
-        let answer = |blocks, failed| Self::Output { call_id: Call::id(call_id), blocks, failed };
+        let answer = |blocks, is_notice| Self::Output { call_id: Call::id(call_id), blocks, is_notice };
         Some(match &*kind.str()? {
             "message" if role.is("assistant") => Self::Response(blocks(content)),
-            "message" if role.is("user") && !is_context(content) => Self::Prompt(blocks(content)),
+            "message" if is_prompt(item) => Self::Prompt(blocks(content)),
+            "message" if role.is("developer") || role.is("system") => match (&content.items()[..], &kinds(item)[..]) {
+                ([part], [kind]) if kind.is("model.base_instructions") => {
+                    Self::SystemPrompt(JsonBuf::of(part.get("text").text()))
+                }
+                _ => Self::Instructions(blocks(content)),
+            },
             "message" | "agent_message" => Self::Context(blocks(content)),
+            "additional_tools" => Self::Tools(tools.to_buf()),
             "reasoning" => {
                 let text = paragraphs(content).or_else(|| paragraphs(summary));
                 text.map_or(Self::Opaque, |text| Self::Response(vec![Block::reasoning(text, Json::ABSENT)]))
@@ -59,24 +81,49 @@ impl Item {
             "function_call" | "custom_tool_call" => call(&name.str().unwrap_or("tool".into()), arguments.or(input)),
             "local_shell_call" => call("local_shell", action),
             "tool_search_call" => call("tool_search", arguments),
-            "function_call_output" | "custom_tool_call_output" => answer(blocks(output), has_failed(output)),
+            "function_call_output" | "custom_tool_call_output" => {
+                answer(blocks(output), name.is(SCRIPT) && output.is_string() && !output.raw().starts_with("\"Script "))
+            }
             "tool_search_output" => answer(vec![Block::text(tools.or(Json::EMPTY_ARRAY).compact())], false),
             "web_search_call" | "image_generation_call" => Self::Response(vec![Block::of(item)]),
-            "compaction" | "compaction_summary" | "ghost_snapshot" => Self::Opaque,
+            "compaction" | "compaction_summary" => Self::EncryptedSummary,
+            "context_compaction" if item.get("encrypted_content").is_string() => Self::EncryptedSummary,
+            "context_compaction" | "ghost_snapshot" => Self::Opaque,
             _ => return None,
         })
     }
+}
 
-    /// The blocks of a message, whoever wrote it.
-    pub fn into_message(self) -> Option<Vec<Block>> {
-        let (Self::Prompt(blocks) | Self::Context(blocks) | Self::Response(blocks)) = self else { return None };
-        (!blocks.is_empty()).then_some(blocks)
+/// Whether `item` is a message that a person wrote.
+pub fn is_prompt(item: Json<'_>) -> bool {
+    let [role, content] = item.pick(["role", "content"]);
+    let lead = content.items().first().map_or(content, |part| part.get("text")).str().unwrap_or_default();
+    let kinds = kinds(item);
+    let is_known = kinds.iter().any(|kind| !kind.is("unknown"));
+    let is_typed = match is_known {
+        true => kinds.iter().any(|kind| ["user.text", "user.image", "user.audio"].iter().any(|typed| kind.is(typed))),
+        false => !CONTEXT_PREFIXES.iter().any(|prefix| lead.trim_start().starts_with(prefix)),
+    };
+    role.is("user") && is_typed && !lead.starts_with(BOUNDARY_PREFIX)
+}
+
+/// Sets the request's tools. Each of `entries` is a tool, or a namespace of them.
+pub fn set_tools(writer: &mut Writer<'_, '_>, entries: Json<'_>) {
+    let listed = entries.items().into_iter();
+    let tools = listed.flat_map(|entry| if entry.has("tools") { entry.get("tools").items() } else { vec![entry] });
+    let tools: Vec<_> = tools
+        .map(|tool| tool.pick(["name", "description", "parameters", "inputSchema"]))
+        .filter(|[name, ..]| name.is_string())
+        .map(|[name, about, parameters, schema]| object! { "name": name, "description": about, "parameters": parameters.or(schema) })
+        .collect();
+    if !tools.is_empty() {
+        writer.instructions_mut().tools = JsonBuf::of(tools);
     }
 }
 
-fn is_context(content: Json<'_>) -> bool {
-    let lead = content.items().first().map_or(content, |part| part.get("text")).str().unwrap_or_default();
-    CONTEXT_PREFIXES.iter().any(|prefix| lead.trim_start().starts_with(prefix))
+/// What Codex says each part of a message is.
+fn kinds(item: Json<'_>) -> Vec<Json<'_>> {
+    item.get("internal_chat_message_metadata_passthrough").get("content_item_kinds").items()
 }
 
 /// `content` is a string, one part or a list of parts.
@@ -97,10 +144,4 @@ fn paragraphs(parts: Json<'_>) -> Option<Text<'_>> {
         joined.push(&text);
         joined
     })
-}
-
-/// Outputs have no error flag, but a shell's may be JSON text with an exit code.
-fn has_failed(output: Json<'_>) -> bool {
-    let text = output.raw().starts_with("\"{").then(|| output.str()).flatten().unwrap_or_default();
-    Json::parse(&text).is_ok_and(|json| json.get("metadata").get("exit_code").int().is_some_and(|code| code != 0))
 }

@@ -1,8 +1,12 @@
 //! Codex rollouts.
 //!
 //! Content comes from `response_item` lines alone, because `event_msg` lines repeat it. Those give only the edges of
-//! turns, token counts and rollbacks. Early releases do not mark turns, so there a prompt starts one.
+//! turns, token counts, rollbacks, and what commands really did.
+//! Early releases do not mark turns, so there a prompt starts one.
 
+mod base;
+mod commands;
+mod compaction;
 mod find;
 mod history;
 mod item;

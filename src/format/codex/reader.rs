@@ -1,21 +1,23 @@
 //! Recognising the format, and reading it line by line.
 
-use std::mem;
+use std::path::Path;
 
-use super::find;
-use super::request;
-use super::rollout::{NAME, Rollout};
-
-use crate::format::records::{each_record, epoch_ms, warn};
-use crate::format::writer::{Writer, WriterState, set_header};
-use crate::json::{Json, JsonBuf, clip, object};
-use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
+use super::item::{NAME, set_tools};
+use super::rollout::Rollout;
+use super::{base, find, request};
+use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
+use crate::format::writer::{Mark, Writer, WriterState, set_header};
+use crate::json::{Json, JsonBuf, clip};
+use crate::log::{Base, Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
 #[derive(Default)]
 pub struct CodexReader {
     pub writer: WriterState,
     pub rollout: Rollout,
-    pub has_meta: bool,
+    /// The thread that the header names.
+    pub session: Option<String>,
+    /// It began as a copy of another thread, whose description may be among its lines.
+    pub is_copy: bool,
 }
 
 pub struct Codex;
@@ -37,6 +39,10 @@ impl Format for Codex {
         request::last_request(lines)
     }
 
+    fn base(&self, first_line: Json<'_>, path: &Path) -> Option<Base> {
+        base::base(first_line, path)
+    }
+
     fn reader(&self) -> Box<dyn Reader> {
         Box::new(CodexReader::default())
     }
@@ -49,36 +55,37 @@ impl Format for Codex {
 impl Reader for CodexReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        each_record(line, r#"{"timestamp""#, &["type", "payload", "timestamp"], warnings, |row, warnings| {
-            let ([kind, payload, time], rollout) = (row.fields, &mut self.rollout);
+        let keys = ["type", "payload", "timestamp", "metadata"];
+        each_record(line, r#"{"timestamp""#, &keys, warnings, |row, warnings| {
+            let [kind, payload, time, metadata] = row.fields;
             let (kind, time) = (kind.str(), epoch_ms(time));
-            let is_meta = kind.as_ref().map_or_else(|| is_bare_header(row.json), |kind| kind == "session_meta");
-            // A fork may copy its parent's description after its own.
-            let meta = (is_meta && !mem::replace(&mut self.has_meta, true)).then(|| payload.or(row.json));
-            if meta.is_some() || !log.header().exists() {
-                let [id, created, cwd] = meta.unwrap_or_default().pick(["id", "timestamp", "cwd"]);
-                set_header(log, &id.str().unwrap_or(NAME.into()), epoch_ms(created).or(time).unwrap_or(0), cwd);
+            if kind.as_ref().map_or_else(|| is_bare_header(row.json), |kind| kind == "session_meta") {
+                return self.read_description(payload.or(row.json), time, number, log, warnings);
             }
-            let writer = &mut self.writer.writer(log);
+            if !log.header().exists() {
+                set_header(log, NAME, time.unwrap_or(0), Json::ABSENT);
+            }
+            let (writer, rollout) = (&mut self.writer.writer(log), &mut self.rollout);
             writer.set_time(time);
-            match (kind.as_deref(), meta) {
-                (_, Some(meta)) => describe(writer, meta, number, warnings),
-                _ if is_meta => {}
-                (Some("response_item"), _) => rollout.item(writer, payload, "response_item/", number, warnings),
-                (Some("event_msg"), _) => rollout.event(writer, payload, warnings),
-                (Some("compacted"), _) => rollout.compact(writer, payload),
-                (Some("turn_context"), _) => {
+            match kind.as_deref() {
+                // The summary is logged as the model's reply, and again by the `compacted` line that follows.
+                Some("response_item") if metadata.get("compaction_output").is_true() => writer.end_step(),
+                Some("token_usage_record") => rollout.record_usage(writer, payload),
+                Some("response_item") => rollout.item(writer, payload, "response_item/", number, warnings),
+                Some("event_msg") => rollout.event(writer, payload, warnings),
+                Some("compacted") => rollout.compact(writer, payload),
+                Some("turn_context") => {
                     if let Some(model) = payload.get("model").str() {
                         writer.set_model(Some(&model));
                     }
                 }
-                (Some("world_state" | "token_usage_record" | "retained_context"), _) => {}
-                (Some(kind), _) if kind.starts_with("inter_agent_communication") => {}
-                (Some(kind), _) if payload.exists() => warnings.unknown_type(kind),
+                Some("world_state" | "retained_context") => {}
+                Some(kind) if kind.starts_with("inter_agent_communication") => {}
+                Some(kind) if payload.exists() => warnings.unknown_type(kind),
                 // The earliest files have bare items.
-                (Some(_), _) => rollout.item(writer, row.json, "", number, warnings),
-                (None, _) if row.json.has("record_type") => {}
-                (None, _) => warn(warnings, number, "skipped: it has no `type`"),
+                Some(_) => rollout.item(writer, row.json, "", number, warnings),
+                None if row.json.has("record_type") => {}
+                None => warn(warnings, number, "skipped: it has no `type`"),
             }
         });
     }
@@ -88,34 +95,51 @@ impl Reader for CodexReader {
     }
 }
 
+impl CodexReader {
+    /// Takes in a `session_meta`. A file may have several: a copy repeats its parent's after its own, and the lines of
+    /// a fork's base come before the fork's.
+    fn read_description(
+        &mut self,
+        meta: Json<'_>,
+        time: Option<i64>,
+        number: u64,
+        log: &mut Draft<'_>,
+        warnings: &mut Warnings,
+    ) {
+        let [id, created, cwd, base, parent, source] =
+            meta.pick(["id", "timestamp", "cwd", "history_base", "forked_from_id", "source"]);
+        let (id, base) = (id.str().unwrap_or(NAME.into()), base.get("thread_id").str());
+        let follows_base = base.is_some() && base.as_deref() == self.session.as_deref();
+        if let (Some(session), false) = (&self.session, follows_base) {
+            if *session == id || self.is_copy || log.events().len() == 0 {
+                return;
+            }
+            warn_of_another_session(warnings, number);
+            self.writer.writer(log).rewind(Mark::default());
+            (self.writer, self.rollout) = Default::default();
+        }
+        if let Some(thread) = base.filter(|_| !follows_base) {
+            let thread = clip(&thread, 80);
+            let gap =
+                format_args!("the history before this file is in the rollout of thread `{thread}`, and is left out");
+            warn(warnings, number, gap);
+        }
+        self.is_copy = parent.is_string() || source.has("subagent");
+        set_header(log, self.session.insert(id.into()), epoch_ms(created).or(time).unwrap_or(0), cwd);
+        describe(&mut self.writer.writer(log), meta);
+    }
+}
+
 fn is_bare_header(line: Json<'_>) -> bool {
     let [kind, id, time, instructions] = line.pick(["type", "id", "timestamp", "instructions"]);
     !kind.exists() && id.is_string() && time.is_string() && instructions.exists()
 }
 
-fn describe(writer: &mut Writer<'_, '_>, meta: Json<'_>, number: u64, warnings: &mut Warnings) {
-    let [provider, instructions, tools, base] =
-        meta.pick(["model_provider", "base_instructions", "dynamic_tools", "history_base"]);
-    // An entry is a tool, or a namespace of them.
-    let tools = tools
-        .items()
-        .into_iter()
-        .flat_map(|entry| if entry.has("tools") { entry.get("tools").items() } else { vec![entry] });
-    let tools: Vec<_> = tools
-        .map(|tool| tool.pick(["name", "description", "inputSchema"]))
-        .map(|[name, description, schema]| object! { "name": name, "description": description, "parameters": schema })
-        .collect();
-    let system = instructions.get("text").or(instructions);
+fn describe(writer: &mut Writer<'_, '_>, meta: Json<'_>) {
+    let [provider, instructions, tools] = meta.pick(["model_provider", "base_instructions", "dynamic_tools"]);
     writer.set_provider(&provider.str().unwrap_or("openai".into()));
-    writer.set_instructions(
-        if system.is_string() { system } else { Json::ABSENT },
-        if tools.is_empty() { JsonBuf::default() } else { JsonBuf::of(tools) },
-    );
-    if let Some(thread) = base.get("thread_id").str() {
-        let gap = format_args!(
-            "the history before this file is in the rollout of thread `{}`, and is left out",
-            clip(&thread, 80)
-        );
-        warn(warnings, number, gap);
+    if let Some(system) = instructions.get("text").or(instructions).text() {
+        writer.instructions_mut().system = JsonBuf::of(system);
     }
+    set_tools(writer, tools);
 }

@@ -2,23 +2,20 @@
 
 use std::mem;
 
-use super::item::Item;
+use super::commands::Commands;
+use super::compaction::compact;
+use super::item::{Item, NAME, set_tools};
 use crate::format::records::warn;
-use crate::format::writer::{Author, Block, Ending, Mark, NO_SUMMARY, Writer};
+use crate::format::writer::{Author, Block, Ending, Mark, Writer};
 use crate::json::{Json, JsonBuf, clip, object};
-use crate::log::{Kind, Warnings};
-
-pub const NAME: &str = "codex";
-
-/// Each item that follows its turn's abort writes the end of that turn again, so their number is bounded.
-const MAX_LATE_ITEMS: usize = 256;
+use crate::log::Warnings;
 
 /// The types of `event_msg` that repeat an item, or that are known to be no part of the conversation.
 const DISPLAY_EVENTS: &str = "agent_message agent_reasoning agent_reasoning_raw_content collab_agent_interaction_end \
     collab_agent_spawn_end collab_close_end collab_waiting_end context_compacted dynamic_tool_call_request \
-    dynamic_tool_call_response entered_review_mode error exec_command_end exited_review_mode guardian_assessment \
-    image_generation_end item_completed mcp_tool_call_end patch_apply_end sub_agent_activity thread_goal_updated \
-    thread_name_updated thread_settings_applied undo_completed user_message view_image_tool_call web_search_end";
+    dynamic_tool_call_response entered_review_mode error exited_review_mode guardian_assessment image_generation_end \
+    mcp_tool_call_end sub_agent_activity thread_goal_updated thread_name_updated thread_settings_applied \
+    undo_completed user_message view_image_tool_call web_search_end";
 
 #[derive(Default)]
 pub struct Rollout {
@@ -30,6 +27,9 @@ pub struct Rollout {
     /// The session's token counts when they were last reported, and those of a response that is yet to be logged.
     pub total_usage: JsonBuf,
     pub next_usage: JsonBuf,
+    /// Each response has a `token_usage_record`, which `token_count` only repeats.
+    pub has_usage_records: bool,
+    pub commands: Commands,
 }
 
 #[derive(Default)]
@@ -41,8 +41,8 @@ pub enum Turn {
     Asked,
     /// The point before it is held here until it has a prompt.
     Started(Option<Checkpoint>),
-    /// How many items have followed the abort.
-    Aborted(usize),
+    /// An aborted turn that is unmarked or has open calls. The items of its last step may still follow.
+    Aborted,
 }
 
 pub struct Checkpoint {
@@ -61,22 +61,31 @@ impl Rollout {
     ) {
         match Item::read(item) {
             Some(Item::Prompt(blocks)) => self.prompt(writer, &blocks),
-            Some(Item::Context(blocks)) if !blocks.is_empty() => {
-                if !matches!(self.turn, Turn::Started(_)) {
-                    writer.close_turn_if_answered();
-                }
-                writer.user_message(None, Author::Host(NAME), &blocks);
-            }
+            Some(Item::Context(blocks)) => self.context(writer, Author::Host(NAME), &blocks),
+            Some(Item::Instructions(blocks)) => self.context(writer, Author::System(NAME), &blocks),
+            Some(Item::SystemPrompt(text)) => writer.instructions_mut().system = text,
+            Some(Item::Tools(tools)) => set_tools(writer, tools.json()),
             Some(Item::Response(blocks)) if !blocks.is_empty() => {
-                self.go_on(writer);
+                self.go_on();
                 writer.end_step_if_answered();
-                blocks.into_iter().for_each(|block| writer.say(None, block));
+                for mut block in blocks {
+                    if let Block::Call(call) = &mut block {
+                        self.commands.start(call);
+                    }
+                    writer.say(None, block);
+                }
                 writer.set_usage(&mem::take(&mut self.next_usage));
             }
-            Some(Item::Output { call_id, blocks, failed }) => {
-                self.go_on(writer);
-                if !writer.result(&call_id, &blocks, failed) {
-                    warn(warnings, number, format_args!("skipped: no call `{}` is open", clip(&call_id, 80)));
+            Some(Item::Output { call_id, blocks, is_notice }) => {
+                self.go_on();
+                if writer.is_open(&call_id) && !is_notice {
+                    writer.outcome(&self.commands.finish(call_id, blocks));
+                } else if !writer.add_output(&call_id, &blocks) {
+                    if is_notice {
+                        self.context(writer, Author::Host(NAME), &blocks);
+                    } else {
+                        warn(warnings, number, format_args!("skipped: no call `{}` is open", clip(&call_id, 80)));
+                    }
                 }
             }
             Some(_) => {}
@@ -95,16 +104,23 @@ impl Rollout {
         writer.user_message(None, Author::Person, blocks);
     }
 
-    /// The turn gets more than its prompt. In early releases that may come after the turn's abort.
-    fn go_on(&mut self, writer: &mut Writer<'_, '_>) {
-        match &mut self.turn {
-            Turn::Started(_) => {}
-            Turn::Aborted(late) if *late < MAX_LATE_ITEMS => *late += 1,
-            Turn::Aborted(_) => {
-                writer.close_turn();
-                self.turn = Turn::Unmarked;
-            }
-            turn => *turn = Turn::Unmarked,
+    fn context(&mut self, writer: &mut Writer<'_, '_>, author: Author, blocks: &[Block]) {
+        if !blocks.is_empty() {
+            self.close_unmarked_turn(writer);
+            writer.user_message(None, author, blocks);
+        }
+    }
+
+    fn close_unmarked_turn(&self, writer: &mut Writer<'_, '_>) {
+        if !matches!(self.turn, Turn::Started(_)) {
+            writer.close_turn_if_answered();
+        }
+    }
+
+    /// The turn gets more than its prompt.
+    fn go_on(&mut self) {
+        if matches!(self.turn, Turn::Asked) {
+            self.turn = Turn::Unmarked;
         }
     }
 
@@ -112,26 +128,32 @@ impl Rollout {
         writer.close_turn();
         let before = Checkpoint { mark: writer.mark(), carried: self.carried };
         writer.start_turn();
-        self.next_usage = JsonBuf::default();
+        (self.next_usage, self.commands) = Default::default();
         before
     }
 
     pub fn event(&mut self, writer: &mut Writer<'_, '_>, event: Json<'_>, warnings: &mut Warnings) {
-        let [kind, error, info, turns] = event.pick(["type", "error", "info", "num_turns"]);
+        let [kind, error, info, turns, item] = event.pick(["type", "error", "info", "num_turns", "item"]);
         match &*kind.str().unwrap_or_default() {
             "task_started" | "turn_started" => {
                 self.turn = Turn::Started((!matches!(self.turn, Turn::Asked)).then(|| self.start_turn(writer)));
             }
             "task_complete" | "turn_complete" => match (mem::take(&mut self.turn), error.get("message").str()) {
-                (Turn::Aborted(_), _) => writer.close_turn(),
+                (Turn::Aborted, _) => writer.close_turn(),
                 (_, error) => writer.end_turn(error.map_or(Ending::Completed, |error| Ending::Error(error.into()))),
             },
-            "turn_aborted" if !matches!(self.turn, Turn::Aborted(_)) => {
-                writer.end_turn_for_now(Some(Ending::Cancelled));
-                self.turn = Turn::Aborted(0);
+            "turn_aborted" if matches!(self.turn, Turn::Started(_)) && !writer.has_open_calls() => {
+                writer.end_turn(Ending::Cancelled);
+                self.turn = Turn::Unmarked;
             }
-            "turn_aborted" => {}
+            "turn_aborted" => {
+                writer.expect_ending(Some(Ending::Cancelled));
+                self.turn = Turn::Aborted;
+            }
+            "token_count" if self.has_usage_records => {}
             "token_count" => self.count_tokens(writer, info),
+            "item_completed" => self.commands.hear(item),
+            "exec_command_end" | "patch_apply_end" => self.commands.hear(event),
             "thread_rolled_back" => {
                 let keep = self.prompted.len().saturating_sub(turns.count().unwrap_or(0) as usize);
                 if let Some(Checkpoint { mark, carried }) = self.prompted.drain(keep..).next() {
@@ -147,46 +169,29 @@ impl Rollout {
     /// Early releases report a response's tokens before it, later ones after it, and some more than once.
     fn count_tokens(&mut self, writer: &mut Writer<'_, '_>, info: Json<'_>) {
         let [total, last] = info.pick(["total_token_usage", "last_token_usage"]);
-        let counts = last.pick(["input_tokens", "output_tokens", "cached_input_tokens"]).map(Json::count);
-        let [Some(input), Some(output), cached] = counts else { return };
+        let Some(usage) = usage(last) else { return };
         if total.exists() && mem::replace(&mut self.total_usage, total.to_buf()) == self.total_usage {
             return;
         }
-        let uncached = input.saturating_sub(cached.unwrap_or(0));
-        let usage = JsonBuf::of(object! { "inputTokens": uncached, "outputTokens": output, "cacheReadTokens": cached });
         if writer.lacks_usage() { writer.set_usage(&usage) } else { self.next_usage = usage }
     }
 
-    /// The history becomes the messages of `replacement_history`, or else the earlier prompts and then the summary.
-    pub fn compact(&mut self, writer: &mut Writer<'_, '_>, compacted: Json<'_>) {
-        let [summary, replacement] = compacted.pick(["message", "replacement_history"]);
-        if !matches!(self.turn, Turn::Started(_)) {
-            writer.close_turn_if_answered();
-        }
-        writer.mark();
-        let mut history: Vec<Vec<Block>>;
-        let from = if replacement.is_array() {
-            let messages = replacement.items().into_iter().filter(|item| item.get("type").is("message"));
-            history = messages.filter_map(Item::read).filter_map(Item::into_message).collect();
-            self.carried = 0;
-            0
-        } else {
-            let messages = writer.visible(self.carried).filter(|event| event.kind == Kind::UserMessage);
-            let prompts = messages
-                .map(|event| event.stored().get("data"))
-                .filter(|data| data.get("source").get("kind").is("user"));
-            history = prompts.map(|data| data.get("content").items().into_iter().map(Block::of).collect()).collect();
-            let from = self.carried;
-            self.carried = from.saturating_add(history.len());
-            from
-        };
-        if !replacement.is_array() || history.is_empty() {
-            let summary = summary.text().filter(|text| !text.is_empty());
-            history.push(vec![Block::text(summary.unwrap_or(NO_SUMMARY.into()))]);
-        }
-        let mut replaced = from..writer.visible_len();
-        for blocks in history {
-            writer.replace(mem::take(&mut replaced), None, NAME, &blocks);
+    pub fn record_usage(&mut self, writer: &mut Writer<'_, '_>, record: Json<'_>) {
+        if let Some(usage) = usage(record.get("usage")) {
+            self.has_usage_records = true;
+            writer.set_usage(&usage);
         }
     }
+
+    pub fn compact(&mut self, writer: &mut Writer<'_, '_>, compacted: Json<'_>) {
+        self.close_unmarked_turn(writer);
+        compact(writer, compacted, &mut self.carried);
+    }
+}
+
+fn usage(counts: Json<'_>) -> Option<JsonBuf> {
+    let [input, output, cached] =
+        counts.pick(["input_tokens", "output_tokens", "cached_input_tokens"]).map(Json::count);
+    let uncached = input?.saturating_sub(cached.unwrap_or(0));
+    Some(JsonBuf::of(object! { "inputTokens": uncached, "outputTokens": output?, "cacheReadTokens": cached }))
 }

@@ -16,7 +16,8 @@ impl Format for Dsh {
 
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, version, seq, time] = line.pick(["type", "version", "seq", "time"]);
-        (kind.is("session") && version.exists())
+        // The header of a pi session differs only in how it tells the time.
+        (kind.is("session") && version.exists() && !line.get("timestamp").is_string())
             || (kind.is_string() && seq.exists() && time.exists())
             || is_packed(kind)
     }

@@ -4,20 +4,27 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::json::{Encode, Json, JsonBuf, object};
-use crate::log::{Draft, Events, Kind};
+use crate::log::{Draft, Event, Kind};
 
 #[derive(Default)]
 pub struct Surface {
-    /// The seqs of the messages that a model sees, in its order.
-    visible: Vec<usize>,
+    /// The messages that a model sees, in its order.
+    visible: Vec<Visible>,
     replacements: Vec<Replacement>,
+}
+
+#[derive(Clone, Copy)]
+struct Visible {
+    seq: usize,
+    /// The seq of the first message that stood in its place. Unlike `seq`, this rises along the list.
+    first_seq: usize,
 }
 
 /// What it takes to undo one.
 struct Replacement {
     seq: usize,
     place: usize,
-    replaced: Vec<usize>,
+    replaced: Vec<Visible>,
 }
 
 pub struct EventAppender<'a, 'd> {
@@ -27,33 +34,36 @@ pub struct EventAppender<'a, 'd> {
 
 impl EventAppender<'_, '_> {
     pub fn len(&self) -> usize {
-        self.events().len()
+        self.log.events().len()
     }
 
-    pub fn events(&self) -> Events<'_, '_> {
-        self.log.events()
+    /// The events of the messages that a model sees, from the place `from` on.
+    pub fn visible(&self, from: usize) -> impl DoubleEndedIterator<Item = Event<'_>> {
+        let visible = self.surface.visible.get(from..).unwrap_or_default();
+        visible.iter().filter_map(|message| self.log.events().get(message.seq))
     }
 
-    pub fn visible(&self) -> &[usize] {
-        &self.surface.visible
+    /// How many of the visible messages stand before the event `seq`.
+    pub fn place_at(&self, seq: usize) -> usize {
+        self.surface.visible.partition_point(|message| message.first_seq < seq)
     }
 
     pub fn push(&mut self, kind: Kind, time: i64, data: impl Encode) {
         let is_message = matches!(kind, Kind::UserMessage | Kind::AssistantMessage | Kind::ToolResult);
         if is_message {
-            self.surface.visible.push(self.len());
+            self.surface.visible.push(Visible { seq: self.len(), first_seq: self.len() });
         }
         self.write(kind, time, data, is_message.then_some("append"), None);
     }
 
-    /// Adds a `user/message` that stands in for the visible messages at `places`.
-    pub fn replace(&mut self, places: Range<usize>, time: i64, message: impl Encode) {
-        let Some(replaced) = self.visible().get(places.clone()).filter(|seqs| !seqs.is_empty()).map(Vec::from) else {
-            return self.push(Kind::UserMessage, time, message);
-        };
-        let (seq, op) = (self.len(), object! { "op": "replace", "start": replaced[0], "end": replaced.last() });
-        self.write(Kind::UserMessage, time, message, op, Some(&replaced));
-        self.surface.visible.splice(places.clone(), [seq]);
+    /// Adds a message that stands in for the visible messages at `places`.
+    pub fn replace(&mut self, kind: Kind, places: Range<usize>, time: i64, data: impl Encode) {
+        let replaced = self.surface.visible.get(places.clone()).unwrap_or_default().to_vec();
+        let Some(&Visible { first_seq, .. }) = replaced.first() else { return self.push(kind, time, data) };
+        let (seq, sources) = (self.len(), replaced.iter().map(|message| message.seq).collect::<Vec<_>>());
+        let op = object! { "op": "replace", "start": sources.first(), "end": sources.last() };
+        self.write(kind, time, data, op, Some(&sources));
+        self.surface.visible.splice(places.clone(), [Visible { seq, first_seq }]);
         self.surface.replacements.push(Replacement { seq, place: places.start, replaced });
     }
 
@@ -65,7 +75,7 @@ impl EventAppender<'_, '_> {
                 visible.splice(place..=place, replaced);
             }
         }
-        while visible.pop_if(|seq| *seq >= len).is_some() {}
+        while visible.pop_if(|message| message.seq >= len).is_some() {}
         self.log.truncate(len);
     }
 

@@ -1,5 +1,7 @@
 //! The content blocks that readers write.
 
+use std::borrow::Cow;
+
 use crate::json::{Encode, Json, JsonBuf, object};
 
 #[derive(Clone, PartialEq)]
@@ -14,6 +16,8 @@ pub struct Call {
     pub name: String,
     /// A JSON string, whose text is what the model wrote.
     pub arguments: JsonBuf,
+    /// What to show a person, if the arguments do not tell.
+    pub title: Option<String>,
 }
 
 impl Block {
@@ -37,6 +41,27 @@ impl Block {
         }
     }
 
+    /// The words of a text block.
+    pub fn words(&self) -> Option<Cow<'_, str>> {
+        let Self::Other(block) = self else { return None };
+        let [kind, text] = block.json().pick(["type", "text"]);
+        if kind.is("text") { text.str() } else { None }
+    }
+
+    pub fn is_reasoning(&self) -> bool {
+        let Self::Other(block) = self else { return false };
+        matches!(block.json().get("type").unquoted(), Some("reasoning" | "redacted-reasoning"))
+    }
+
+    /// Takes the signature off a reasoning block.
+    pub fn unsign(&mut self) {
+        if let Self::Other(block) = self
+            && block.json().has("signature")
+        {
+            *block = block.json().with(&[("signature", &Json::ABSENT)]);
+        }
+    }
+
     pub fn of(block: impl Encode) -> Self {
         Self::Other(JsonBuf::of(block))
     }
@@ -50,7 +75,13 @@ impl Call {
         } else {
             JsonBuf::of(arguments.or(Json::EMPTY_OBJECT).compact())
         };
-        Self { id: Self::id(id), name: name.into(), arguments }
+        Self { id: Self::id(id), name: name.into(), arguments, title: None }
+    }
+
+    /// The data of its `tool/call`.
+    pub(super) fn started(&self, turn: u64, step: u64) -> impl Encode {
+        let Self { id, name, arguments, title } = self;
+        object! { "turn": turn, "step": step, "callId": id, "name": name, "arguments": arguments, "title": title }
     }
 
     /// A call that has no id still pairs with a result that has none.
@@ -62,7 +93,7 @@ impl Call {
 impl Encode for Block {
     fn encode(&self, out: &mut Vec<u8>) {
         match self {
-            Self::Call(Call { id, name, arguments }) => {
+            Self::Call(Call { id, name, arguments, .. }) => {
                 object! { "type": "tool-call", "id": id, "name": name, "arguments": arguments }.encode(out);
             }
             Self::Other(block) => block.encode(out),

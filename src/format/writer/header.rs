@@ -1,46 +1,58 @@
-//! Writing a `request/header` whenever the model changes.
+//! Writing a `request/header` whenever the model or its instructions change.
 
-use super::request::MAX_NAME_CHARS;
-use super::turns::{Phase, Writer};
-use crate::json::{Json, JsonBuf, first, object};
+use std::sync::Arc;
+
+use super::request::{Instructions, Request};
+use super::state::{Phase, Writer};
+use crate::json::{Json, JsonBuf, object};
 use crate::log::Kind;
 
-/// Every header repeats the system prompt and the tools. Past this many bytes of them, a new model gets no header.
+/// Every header repeats the system prompt and the tools. Past this many bytes of them, a change gets no header.
 const MAX_REPEATED: usize = 64 << 20;
 
 impl Writer<'_, '_> {
+    /// Describes the request that the next reply answers.
+    pub fn set_request(&mut self, request: &Request) {
+        self.state.request.clone_from(request);
+    }
+
     pub fn set_provider(&mut self, provider: &str) {
-        self.state.request.provider = name(provider);
+        self.state.request.provider = Request::name(provider);
     }
 
     /// `tools` is a list of `{name, description, parameters}`. Either may be absent.
     pub fn set_instructions(&mut self, system: Json<'_>, tools: JsonBuf) {
-        (self.state.request.system, self.state.request.tools) = (system.to_buf(), tools);
+        self.state.request.instructions = Arc::new(Instructions { system: system.to_buf(), tools });
+    }
+
+    /// The instructions, to change one part of them.
+    pub fn instructions_mut(&mut self) -> &mut Instructions {
+        Arc::make_mut(&mut self.state.request.instructions)
     }
 
     /// Names the model of the messages that follow.
     pub fn set_model(&mut self, model: Option<&str>) {
-        self.state.request.model = model.and_then(name);
-        if self.state.at.phase == Phase::InStep && self.state.ending.is_none() && !self.state.reply.has_begun() {
+        self.state.request.model = model.and_then(Request::name);
+        if self.state.at.phase == Phase::InStep && self.state.ending.is_none() && self.state.reply.id.is_empty() {
             self.announce_request();
         }
     }
 
-    /// Logs a `request/header` if the model is known, and is not the one that the last header named.
+    /// Logs a `request/header` if the model is known, and the last header says something else.
     pub(super) fn announce_request(&mut self) {
-        let (request, at) = (&mut self.state.request, &mut self.state.at);
-        if request.model.is_none() || request.model == at.announced || request.repeated > MAX_REPEATED {
+        let (request, at) = (&self.state.request, &mut self.state.at);
+        if request.model.is_none() || at.announced_bytes > MAX_REPEATED {
             return;
         }
-        let config = object! { "provider": request.provider.as_deref().unwrap_or("unknown"), "model": &request.model };
-        let header = object! { "config": config, "system": &request.system, "tools": &request.tools };
-        let reason = if at.announced.is_some() { "change" } else { "initial" };
+        let before = at.announced.replace(request.clone());
+        if before == at.announced {
+            return;
+        }
+        let Request { provider, model, api, instructions } = request;
+        let config = object! { "provider": provider.as_deref().unwrap_or("unknown"), "model": model, "api": api };
+        let header = object! { "config": config, "system": &instructions.system, "tools": &instructions.tools };
+        let reason = if before.is_some() { "change" } else { "initial" };
         self.appender.push(Kind::RequestHeader, at.time, object! { "header": header, "reason": reason });
-        request.repeated += request.system.json().raw().len() + request.tools.json().raw().len();
-        at.announced.clone_from(&request.model);
+        at.announced_bytes += instructions.bytes();
     }
-}
-
-fn name(name: &str) -> Option<String> {
-    (!name.is_empty()).then(|| first(name, MAX_NAME_CHARS).into())
 }

@@ -1,84 +1,39 @@
-//! The writer itself: where it is in the log, and how turns and steps begin and end.
+//! How lines, turns and steps begin and end.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use super::appender::{EventAppender, Surface};
+use super::appender::EventAppender;
 use super::ending::Ending;
-use super::reply::Reply;
-use super::request::{MAX_NAME_CHARS, Request};
-use crate::json::{JsonBuf, object};
+use super::request::MAX_NAME_CHARS;
+use super::state::{Mark, Phase, Progress, Reply, Writer, WriterState};
+use crate::json::{Encode, object};
 use crate::log::{Draft, Kind};
 
-/// What a writer knows between calls.
-#[derive(Default)]
-pub struct WriterState {
-    progress: Progress,
-    surface: Surface,
-}
-
-pub struct Writer<'a, 'd> {
-    pub(super) state: &'a mut Progress,
-    pub(super) appender: EventAppender<'a, 'd>,
-    /// The time of the line being read.
-    pub(super) now: i64,
-}
-
-#[derive(Default)]
-pub(super) struct Progress {
-    pub at: Position,
-    pub request: Request,
-    pub reply: Reply,
-    /// The step's unanswered calls, each with its index in its message.
-    pub open_calls: BTreeMap<String, usize>,
-    pub answered_calls: BTreeSet<String>,
-    /// User messages that are held back until those calls are answered.
-    pub waiting: Vec<JsonBuf>,
-    /// How the turn ends unless more of it follows, and the seq at which that is written.
-    pub ending: Option<Ending>,
-    pub ending_seq: Option<usize>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Position {
-    pub turn: u64,
-    pub step: u64,
-    pub phase: Phase,
-    /// The last thing in the turn is a message that calls no tool.
-    pub answered: bool,
-    /// The time of the last thing that happened.
-    pub time: i64,
-    pub messages: u64,
-    /// The model in the last `request/header`.
-    pub announced: Option<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Phase {
-    #[default]
-    BetweenTurns,
-    BetweenSteps,
-    InStep,
-}
-
-/// A point to go back to. The default is the empty log.
-#[derive(Clone, Default)]
-pub struct Mark {
-    at: Position,
-    len: usize,
-}
-
 impl WriterState {
+    /// The writer for the next line.
     pub fn writer<'a, 'd>(&'a mut self, log: &'a mut Draft<'d>) -> Writer<'a, 'd> {
-        let now = self.progress.at.time;
-        Writer { state: &mut self.progress, appender: EventAppender { log, surface: &mut self.surface }, now }
+        let appender = EventAppender { log, surface: &mut self.surface };
+        let mut writer = Writer { state: &mut self.progress, appender, now: 0 };
+        writer.set_time(None);
+        writer
     }
 }
 
 impl Writer<'_, '_> {
-    /// Sets the time of the line being read. One that has none takes that of the last thing that happened.
+    /// Starts on a line of this time. One that has none takes that of the last thing that happened.
     pub fn set_time(&mut self, time: Option<i64>) {
+        self.flush();
         self.now = time.unwrap_or(self.state.at.time);
+    }
+
+    /// Logs what the last line said. Starting on another line does so too.
+    pub fn flush(&mut self) {
+        self.write_piece();
+    }
+
+    /// The seq of the next event.
+    pub fn next_seq(&self) -> usize {
+        self.appender.len()
     }
 
     pub fn in_turn(&self) -> bool {
@@ -99,15 +54,22 @@ impl Writer<'_, '_> {
     }
 
     pub fn end_turn(&mut self, ending: Ending) {
-        self.end_turn_for_now(Some(ending));
+        self.expect_ending(Some(ending));
         self.close_turn();
     }
 
-    /// Ends the turn in a way that leaves its last step open to late lines. `None` takes that back.
-    pub fn end_turn_for_now(&mut self, ending: Option<Ending>) {
+    /// Notes how the turn ends, but leaves it open to late lines until a user message or a mark closes it.
+    pub fn expect_ending(&mut self, ending: Option<Ending>) {
         if self.in_turn() {
             self.touch();
             self.state.ending = ending;
+        }
+    }
+
+    /// Ends a turn in which the model has not been asked, such as that of a command that the host runs itself.
+    pub fn end_turn_if_unasked(&mut self) {
+        if self.state.at.step <= 1 && !self.has_reply() {
+            self.end_turn(Ending::Completed);
         }
     }
 
@@ -121,10 +83,12 @@ impl Writer<'_, '_> {
     /// Ends any open turn, as of the last thing that happened in it.
     pub fn close_turn(&mut self) {
         if self.in_turn() {
-            self.finish_message();
+            self.finish_reply();
             let implied = if self.state.at.answered { Ending::Completed } else { Ending::Interrupted };
             let ending = self.state.ending.take().unwrap_or(implied);
-            self.write_ending(&ending);
+            self.write_step_end();
+            let at = &self.state.at;
+            self.appender.push(Kind::TurnEnd, at.time, object! { "turn": at.turn, "reason": ending });
             self.state.at.answered = false;
             self.leave_step(Phase::BetweenTurns);
         }
@@ -132,8 +96,8 @@ impl Writer<'_, '_> {
 
     /// Ends the step if the model has spoken in it.
     pub fn end_step(&mut self) {
-        if self.state.reply.has_begun() {
-            self.finish_message();
+        if self.has_reply() {
+            self.finish_reply();
             self.write_step_end();
             self.leave_step(Phase::BetweenSteps);
         }
@@ -146,13 +110,14 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Makes all that is provisional final, and returns the point after it.
+    /// Ends the step, and the turn if its ending is known, and returns the point after that.
     pub fn mark(&mut self) -> Mark {
         if self.state.ending.is_some() {
             self.close_turn()
         } else {
             self.end_step()
         }
+        self.state.last_reply = Reply::default();
         Mark { at: self.state.at.clone(), len: self.appender.len() }
     }
 
@@ -161,25 +126,18 @@ impl Writer<'_, '_> {
         *self.state = Progress { at: mark.at, request: mem::take(&mut self.state.request), ..Progress::default() };
     }
 
-    /// Writes what is provisional.
-    pub fn flush(&mut self) {
-        self.state.reply.write(&mut self.appender, self.state.at.turn, self.state.at.step);
-        if let (Some(ending), None) = (self.state.ending.clone(), self.state.ending_seq) {
-            self.state.ending_seq = Some(self.appender.len());
-            self.write_ending(&ending);
+    /// Logs an event that is no message, if a turn is open.
+    pub fn note(&mut self, kind: Kind, data: impl Encode) {
+        if self.in_turn() {
+            self.write_piece();
+            self.touch();
+            self.appender.push(kind, self.now, data);
         }
     }
 
-    /// Something happens in the turn.
-    pub(super) fn touch(&mut self) {
-        self.withdraw_ending();
+    /// Something happens in the turn. What the writer adds by itself has the time of the last such thing.
+    pub fn touch(&mut self) {
         self.state.at.time = self.now;
-    }
-
-    pub(super) fn withdraw_ending(&mut self) {
-        if let Some(seq) = self.state.ending_seq.take() {
-            self.appender.truncate(seq);
-        }
     }
 
     pub(super) fn enter_step(&mut self) {
@@ -192,7 +150,7 @@ impl Writer<'_, '_> {
 
     fn leave_step(&mut self, phase: Phase) {
         self.state.at.phase = phase;
-        (self.state.open_calls, self.state.answered_calls) = Default::default();
+        self.state.answered_calls.clear();
         mem::take(&mut self.state.waiting).iter().for_each(|message| self.write_user_message(message));
     }
 
@@ -212,15 +170,10 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn write_ending(&mut self, ending: &Ending) {
-        self.write_step_end();
-        self.appender.push(Kind::TurnEnd, self.state.at.time, object! { "turn": self.state.at.turn, "reason": ending });
-    }
-
     /// The id that the source gave a message, or else one from its number.
     pub(super) fn message_id(&mut self, id: Option<&str>) -> String {
         self.state.at.messages = self.state.at.messages.saturating_add(1);
-        let id = id.filter(|id| id.len() <= MAX_NAME_CHARS);
+        let id = id.filter(|id| (1..=MAX_NAME_CHARS).contains(&id.len()));
         id.map_or_else(|| format!("message-{}", self.state.at.messages), String::from)
     }
 }

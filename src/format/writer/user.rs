@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::block::Block;
-use super::turns::Writer;
+use super::state::Writer;
 use crate::json::{JsonBuf, object};
 use crate::log::{Event, Kind};
 
@@ -16,6 +16,8 @@ pub enum Author {
     Person,
     /// The host of this name, as context for the model.
     Host(&'static str),
+    /// That host again, in the system's or the developer's role.
+    System(&'static str),
 }
 
 impl Writer<'_, '_> {
@@ -37,19 +39,31 @@ impl Writer<'_, '_> {
     }
 
     /// The events of the messages that a model sees, from the place `from` on. Call [`mark`](Self::mark) first.
-    pub fn visible(&self, from: usize) -> impl Iterator<Item = Event<'_>> {
-        self.appender.visible().iter().skip(from).filter_map(|&seq| self.appender.events().get(seq))
+    pub fn visible(&self, from: usize) -> impl DoubleEndedIterator<Item = Event<'_>> {
+        self.appender.visible(from)
     }
 
     pub fn visible_len(&self) -> usize {
-        self.appender.visible().len()
+        self.appender.place_at(usize::MAX)
+    }
+
+    /// The first place among the visible messages, from the event `seq` on, that parts no response from its results.
+    pub fn cut_at(&self, seq: usize) -> usize {
+        let place = self.appender.place_at(seq);
+        let is_tied = |event: &Event<'_>| event.kind == Kind::ToolResult || event.data().get("continues").is_true();
+        place + self.visible(place).take_while(is_tied).count()
     }
 
     /// Logs a message of the host's that stands in for the visible messages at `places`.
     pub fn replace(&mut self, places: Range<usize>, id: Option<&str>, host: &'static str, blocks: &[Block]) {
+        self.replace_as(places, id, Author::Host(host), blocks);
+    }
+
+    pub fn replace_as(&mut self, places: Range<usize>, id: Option<&str>, author: Author, blocks: &[Block]) {
+        self.write_piece();
         self.touch();
-        let message = self.user_data(id, Author::Host(host), blocks);
-        self.appender.replace(places, self.now, message);
+        let message = self.user_data(id, author, blocks);
+        self.appender.replace(Kind::UserMessage, places, self.now, message);
     }
 
     pub(super) fn write_user_message(&mut self, message: &JsonBuf) {
@@ -60,8 +74,9 @@ impl Writer<'_, '_> {
 
     fn user_data(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) -> JsonBuf {
         let source = match author {
-            Author::Person => object! { "kind": "user", "plugin": None },
-            Author::Host(name) => object! { "kind": "plugin", "plugin": Some(name) },
+            Author::Person => object! { "kind": "user", "plugin": None, "role": None },
+            Author::Host(name) => object! { "kind": "plugin", "plugin": Some(name), "role": None },
+            Author::System(name) => object! { "kind": "plugin", "plugin": Some(name), "role": Some("system") },
         };
         JsonBuf::of(object! { "id": self.message_id(id), "role": "user", "content": blocks, "source": source })
     }

@@ -7,7 +7,7 @@ use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
 use crate::live::LiveChunk;
 use crate::log::{Events, Kind, LastRequest, SentRequest};
-use crate::model::{Body, Conversation, TypedEvent, Voice};
+use crate::model::{Body, Conversation, Surface, TypedEvent, Voice};
 use crate::provider::answer::{Answer, Unsent, settled};
 use crate::provider::dialect::Dialect;
 use crate::provider::dialects::named;
@@ -46,7 +46,9 @@ pub fn log_side_request<'a>(
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
 ) -> Result<Output<'static>> {
-    let Start { mut request, model, input_tokens, headers, missing, unsent } = start(dialect, events, last, options)?;
+    let mut surface = None;
+    let Start { mut request, model, input_tokens, headers, missing, unsent } =
+        start(dialect, events, &mut surface, last, options)?;
     let last_reply = request.messages.iter().rposition(|message| message.role == Role::Assistant);
     let open_step = last_reply.filter(|_| is_mid_step(events) || unsent.is_some());
     let open_step = open_step.map(|last| last_step(&request.messages[..=last]));
@@ -79,9 +81,11 @@ fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flig
     unsent
 }
 
-fn start<'a>(
+/// `surface` is where the log's messages are kept, if the request has to be made from them.
+fn start<'a, 'e: 'a>(
     dialect: &'static dyn Dialect,
-    events: Events<'a, '_>,
+    events: Events<'e, '_>,
+    surface: &'a mut Option<Surface<'e>>,
     last: &'a LastRequest,
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
@@ -97,7 +101,7 @@ fn start<'a>(
         }
         Some(_) if is_continuation => {
             missing.push(SERVER_HELD.into());
-            Conversation::read(events)?
+            Conversation::read(events, surface.insert(Surface::read(events)?))
         }
         Some((own, sent)) => {
             missing.extend(sent.has_sealed_summary.then(|| SEALED_SUMMARY.into()));
@@ -105,7 +109,7 @@ fn start<'a>(
         }
         None => {
             missing.extend(last.missing.iter().filter(|_| is_own).cloned());
-            Conversation::read(events)?
+            Conversation::read(events, surface.insert(Surface::read(events)?))
         }
     };
     if own.is_some_and(|own| own.vocabulary().maker != dialect.vocabulary().maker) {

@@ -81,7 +81,14 @@ impl Reader {
 impl From<Session> for acp::Session {
     fn from(session: Session) -> Self {
         let Session { calls, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken } = session;
-        let tool = |Tool { name, kind, input, content, output }| acp::Tool { name, kind, input, content, output };
+        let tool = |Tool { name, kind, input, content, output }| acp::Tool {
+            name,
+            kind,
+            input,
+            content,
+            output,
+            ..acp::Tool::default()
+        };
         let calls = calls.into_iter().map(|(id, open)| (id, open.map(tool))).collect();
         let user_blocks = user_blocks.into_iter().map(Into::into).collect();
         Self { calls, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken }

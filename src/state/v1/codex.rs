@@ -1,6 +1,7 @@
 //! The Codex reader. A rollout cannot be written again exactly from its events, so today's reader is given the rest.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::retell::retell;
 use super::writer::{Mark, WriterState};
@@ -29,7 +30,7 @@ enum Turn {
     Unmarked,
     Asked,
     Started(Option<Checkpoint>),
-    Aborted(usize),
+    Aborted(IgnoredAny),
 }
 
 #[derive(Deserialize)]
@@ -48,10 +49,11 @@ impl Reader {
             Turn::Unmarked => codex::Turn::Unmarked,
             Turn::Asked => codex::Turn::Asked,
             Turn::Started(before) => codex::Turn::Started(before.and_then(&mut checkpoint)),
-            Turn::Aborted(late_items) => codex::Turn::Aborted(late_items),
+            Turn::Aborted(_) => codex::Turn::Aborted,
         };
         let prompted = prompted.into_iter().filter_map(checkpoint).collect();
-        let rollout = codex::Rollout { turn, prompted, carried, total_usage, next_usage };
-        Box::new(CodexReader { writer, rollout, has_meta: self.has_meta })
+        let rollout = codex::Rollout { turn, prompted, carried, total_usage, next_usage, ..codex::Rollout::default() };
+        let session = self.has_meta.then(|| old.header().get("id").str().unwrap_or_default().into());
+        Box::new(CodexReader { writer, rollout, session, ..CodexReader::default() })
     }
 }

@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
-use std::ops::Range;
 
 use super::writer as stored;
 use crate::format::writer::{Author, Block, Call, Ending, Mark, Writer, WriterState};
@@ -25,7 +24,6 @@ pub fn retell(
     let events = old.events().until(ending_seq.unwrap_or(usize::MAX));
     let logged = events.select(0, |kind| kind == Kind::UserMessage).map(|event| event.stored().get("data"));
     let messages = logged.chain(waiting.iter().map(|message| message.json()));
-    let places = |it: &stored::Replacement| (it.seq, it.place..it.place.saturating_add(it.replaced.len()));
 
     log.set_header(old.header().to_buf());
     let mut state = WriterState::default();
@@ -34,7 +32,7 @@ pub fn retell(
         events,
         host,
         untold: messages.map(|message| (number(message), message)).collect(),
-        replacements: surface.replacements.iter().map(places).collect(),
+        replacements: surface.replacements.iter().map(|it| (it.seq, it.place)).collect(),
         marks: BTreeMap::new(),
         step: None,
     };
@@ -49,10 +47,13 @@ pub fn retell(
     reply.late_calls.into_values().for_each(|call| writer.amend(call.into()));
     let provisional = old.events().select(events.len(), |kind| kind == Kind::TurnEnd).next();
     // A model that no header names yet was chosen for the next reply. While a turn is ending, the writer only notes it.
-    writer.end_turn_for_now(Some(Ending::Completed));
+    writer.expect_ending(Some(Ending::Completed));
     writer.set_provider(request.provider.as_deref().unwrap_or_default());
     writer.set_model(request.model.as_deref());
-    writer.end_turn_for_now(provisional.map(|end| ending(end.data().get("reason"))));
+    writer.expect_ending(provisional.as_ref().map(|end| ending(end.data().get("reason"))));
+    if provisional.is_some() && !writer.has_open_calls() {
+        writer.close_turn();
+    }
     writer.flush();
     (state, marks)
 }
@@ -63,7 +64,8 @@ struct Teller<'a, 'w, 'd> {
     host: &'static str,
     /// The user messages that the writer has yet to be told, by their [`number`].
     untold: BTreeMap<u64, Json<'a>>,
-    replacements: BTreeMap<usize, Range<usize>>,
+    /// The place from which each replaces all the messages, by its seq.
+    replacements: BTreeMap<usize, usize>,
     marks: BTreeMap<usize, Mark>,
     step: Option<Step>,
 }
@@ -92,7 +94,7 @@ impl Teller<'_, '_, '_> {
             Kind::StepEnd => self.end_step(event.seq),
             Kind::RequestHeader => {
                 let [provider, model] = data.get("header").get("config").pick(["provider", "model"]).map(Json::str);
-                self.advance_time();
+                self.writer.touch();
                 self.writer.set_provider(&provider.unwrap_or_default());
                 self.writer.set_model(model.as_deref());
             }
@@ -105,16 +107,11 @@ impl Teller<'_, '_, '_> {
         }
     }
 
-    /// What the writer adds by itself has the time of the last thing that happened in the turn.
-    fn advance_time(&mut self) {
-        self.writer.end_turn_for_now(None);
-    }
-
     fn end_step(&mut self, seq: usize) {
         self.step = None;
         // The last step of a turn ends with it, after the messages that were held back have been told.
         if self.events.get(seq + 1).is_none_or(|next| next.kind != Kind::TurnEnd) {
-            self.advance_time();
+            self.writer.touch();
             self.writer.end_step();
         }
     }
@@ -136,7 +133,8 @@ impl Teller<'_, '_, '_> {
         let replaced = self.replacements.remove(&seq);
         // Only a compaction writes between the steps of a turn.
         if replaced.is_some() || (self.step.is_none() && self.writer.in_turn()) {
-            self.writer.replace(replaced.unwrap_or_default(), None, self.host, &blocks(message.get("content")));
+            let end = self.writer.visible_len();
+            self.writer.replace(replaced.unwrap_or(end)..end, None, self.host, &blocks(message.get("content")));
         } else {
             self.tell_message(message);
         }

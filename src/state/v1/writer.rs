@@ -49,12 +49,11 @@ pub struct Surface {
     pub replacements: Vec<Replacement>,
 }
 
-/// The event `seq` took the place of the messages `replaced`, which a model saw from `place` on.
+/// The event `seq` took the place of the messages that a model saw from `place` on.
 #[derive(Deserialize)]
 pub struct Replacement {
     pub seq: usize,
     pub place: usize,
-    pub replaced: Vec<usize>,
 }
 
 /// The point at which the log had `len` events.
@@ -79,7 +78,7 @@ pub struct Call {
 
 impl From<Call> for writer::Call {
     fn from(Call { id, name, arguments }: Call) -> Self {
-        Self { id, name, arguments }
+        Self { id, name, arguments, title: None }
     }
 }
 

@@ -9,7 +9,7 @@ Objects = Iterable[Mapping[str, Any]] | bytes
 
 Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
-LogFormat = Literal["dsh", "claude-code", "codex", "acp", "wire"]
+LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "wire"]
 Agent = Literal["claude-code", "codex", "pi"]
 ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk"]
 SseKind = Literal["web", "ag-ui", "ai-sdk"]
