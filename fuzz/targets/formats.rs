@@ -1,4 +1,4 @@
-//! The lines of a Claude Code, Codex or ACP log, and all that can be done with it.
+//! The lines of another host's log, and all that can be done with it.
 
 #![no_main]
 

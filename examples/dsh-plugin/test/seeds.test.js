@@ -1,6 +1,6 @@
 // The host's own validation and storage, as judges of what sidelog makes of recorded logs.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { Session } from "@deepseek-ai/dsh-session";
@@ -87,3 +87,23 @@ describe("version 0 logs", { skip }, () => {
     });
   }
 });
+
+for (const format of ["claude-code", "codex"]) {
+  const { dir, skip } = corpus(format);
+
+  test(`${format}: the host accepts seeds and children, and sends each call with its result`, { skip }, async (t) => {
+    const { ctx } = await startHost(t);
+    const store = await addStorage(t, ctx);
+    for (const file of readdirSync(dir).filter((name) => name.endsWith(".jsonl"))) {
+      const log = await Log.open(join(dir, file));
+      const events = log.events();
+      const { keep, append } = log.fork();
+      const seed = [...events.slice(0, keep), ...append];
+      startFrom(ctx, seed);
+      const sent = Session.create("checked", seed).deriveMessages();
+      sent.forEach(({ source }, at) => source.kind === "tool" || assert.deepEqual(unanswered(sent.slice(0, at)), []));
+      const loaded = await ctx.sessionPersistence.load(store(log.child()));
+      assert.deepEqual(loaded.events.slice(0, -2), seed);
+    }
+  });
+}
