@@ -8,6 +8,9 @@ use crate::cbor;
 use crate::play::{Player, Step};
 use crate::recording::{Recording, checksum, recordings, version_written};
 
+/// Words that the reader of version 1 skipped, with a warning, so that its state never had them. By script.
+const LOST_BY_VERSION_1: [(&str, &str); 1] = [("codex, restless", "c1out")];
+
 /// The words that the scripts mark with `#`, in the last probe: for a log, the messages that a model sees.
 fn words(answer: &str) -> Vec<&str> {
     let marked = answer.lines().last().unwrap().split('#').skip(1);
@@ -41,7 +44,11 @@ fn check(version: u8) {
                     assert_eq!(answer, expected[at], "{place}, at step {at}");
                 }
             }
-            assert_eq!(words(&answer), words(expected.last().unwrap()), "{place}");
+            let [found, wanted] = [&answer, expected.last().unwrap()].map(|answer| {
+                let is_lost = |word: &&str| version == 1 && LOST_BY_VERSION_1.contains(&(&script.name, word));
+                words(answer).into_iter().filter(|word| !is_lost(word)).collect::<Vec<_>>()
+            });
+            assert_eq!(found, wanted, "{place}");
         }
     }
 }
