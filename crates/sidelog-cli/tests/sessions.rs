@@ -31,6 +31,49 @@ fn codex(home: &Home, id: &str, meta: Value) -> std::path::PathBuf {
     home.write(&format!(".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-{id}.jsonl"), &lines)
 }
 
+fn pi(home: &Home, id: &str, more: &[Value]) -> std::path::PathBuf {
+    let header =
+        json!({"type": "session", "version": 3, "id": id, "timestamp": "2026-01-02T03:04:05Z", "cwd": home.project});
+    let prompt =
+        json!({"type": "message", "id": "1", "parentId": null, "message": {"role": "user", "content": "Ask pi"}});
+    let folder = home.project.to_str().unwrap().replace('/', "-");
+    home.write(&format!(".pi/agent/sessions/-{folder}--/2026_{id}.jsonl"), &[&[header, prompt], more].concat())
+}
+
+fn gemini(home: &Home, id: &str, more: &[Value]) -> std::path::PathBuf {
+    let header = json!({"sessionId": id, "projectHash": "h", "kind": "main"});
+    let user = |id: &str, text: &str| json!({"id": id, "type": "user", "content": [{"text": text}]});
+    let lines = [header, user("0", "<session_context>…</session_context>"), user("1", "Ask Gemini")];
+    let path = home.write(&format!(".gemini/tmp/project/chats/session-{id}.jsonl"), &[&lines, more].concat());
+    fs::write(home.path(".gemini/tmp/project/.project_root"), home.project.to_str().unwrap()).unwrap();
+    path
+}
+
+#[test]
+fn pi_and_gemini_run_while_they_are_in_a_turn_and_have_written_lately() {
+    let home = Home::new();
+    let stopped = |reason| {
+        [
+            json!({"type": "message", "id": "2", "parentId": "1", "message": {"role": "assistant", "stopReason": reason}}),
+            json!({"type": "session_info", "id": "3", "parentId": "2", "name": "Named"}),
+        ]
+    };
+    let calling = |calls| [json!({"id": "2", "type": "gemini", "toolCalls": calls}), json!({"$set": {}})];
+    age(&pi(&home, "a", &[]), 1);
+    age(&pi(&home, "b", &stopped("toolUse")), 2);
+    age(&pi(&home, "c", &stopped("stop")), 3);
+    age(&gemini(&home, "d", &calling(json!([{"status": "scheduled"}]))), 4);
+    age(&gemini(&home, "e", &calling(json!([]))), 5);
+    age(&gemini(&home, "f", &[]), 11);
+    age(&pi(&home, "g", &[]), 12);
+    home.write(".gemini/tmp/project/chats/session-h.jsonl", &[json!({"sessionId": "h", "kind": "subagent"})]);
+
+    assert_eq!(listed(&home, &[], "running"), json!([true, true, false, true, false, false, false]));
+    let titles = ["Ask pi", "Named", "Named", "Ask Gemini", "Ask Gemini", "Ask Gemini", "Ask pi"];
+    assert_eq!(listed(&home, &["--all"], "title"), json!(titles));
+    assert_eq!(home.run(&["show"]).err, "session: pi a “Ask pi” (the latest of 3 that are running here)\n");
+}
+
 #[test]
 fn the_sessions_of_this_directory_are_listed_newest_first() {
     let home = Home::new();
@@ -83,11 +126,22 @@ fn the_agents_own_variables_move_their_folders() {
     let mut home = Home::new();
     age(&home.claude("aaa", "Hello"), 1);
     codex(&home, "bbb", json!({}));
-    for (folder, variable) in [(".claude", "CLAUDE_CONFIG_DIR"), (".codex", "CODEX_HOME")] {
+    age(&gemini(&home, "ccc", &[]), 2);
+    age(&pi(&home, "ddd", &[]), 3);
+    fs::create_dir(home.path("other"))
+        .and_then(|()| fs::rename(home.path(".gemini"), home.path("other/.gemini")))
+        .unwrap();
+    home.set("GEMINI_CLI_HOME", "~/other");
+    for (folder, variable) in
+        [(".claude", "CLAUDE_CONFIG_DIR"), (".codex", "CODEX_HOME"), (".pi/agent", "PI_CODING_AGENT_DIR")]
+    {
         fs::rename(home.path(folder), home.path(variable)).unwrap();
         home.set(variable, home.path(variable).to_str().unwrap());
     }
-    assert_eq!(listed(&home, &[], "id"), json!(["bbb", "aaa"]));
+    assert_eq!(listed(&home, &[], "id"), json!(["bbb", "aaa", "ccc", "ddd"]));
+
+    home.set("PI_CODING_AGENT_SESSION_DIR", pi(&home, "eee", &[]).parent().unwrap().to_str().unwrap());
+    assert!(home.run(&["list"]).out.contains("pi  eee") && home.run(&["show", "eee"]).out.contains("Ask pi"));
 }
 
 #[test]

@@ -53,6 +53,12 @@ impl Ends {
         let lines = self.head.lines().chain(self.tail.lines()).rev().filter(|line| line.contains(kind));
         lines.filter_map(record).find(|record| record.get("type").is(kind))?.get(key).str().map(String::from)
     }
+
+    /// Whether the log ends in the middle of a turn. `judge` says so of a message, and has no answer for other records.
+    pub fn ends_in_turn(&self, judge: impl Fn(Json<'_>) -> Option<bool>) -> bool {
+        // A line too long for the end that was read is a picture or a tool's output, which the model has yet to answer.
+        self.tail.lines().rev().filter_map(record).find_map(judge).unwrap_or(!self.is_whole_file())
+    }
 }
 
 /// The record on a file's first line. It is absent if that is not JSON.

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::find;
 use super::message;
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Ending, set_header};
 use crate::json::{Json, JsonBuf};
-use crate::log::{Draft, Format, Line, Reader, Warnings};
+use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
 use crate::model::Content;
 
 pub const NAME: &str = "gemini-cli";
@@ -62,6 +63,10 @@ impl Format for GeminiCli {
 
     fn reader(&self) -> Box<dyn Reader> {
         Box::new(GeminiReader { script: Script::new(NAME), session: None, chat: Chat::default() })
+    }
+
+    fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
+        find::sessions(search)
     }
 }
 

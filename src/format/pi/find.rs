@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::log::Environment;
+use crate::format::find::{Ends, first_record, is_recent};
+use crate::json::Json;
+use crate::log::{Environment, Search, Session};
 
 const CHOSEN_FOLDER: &str = "PI_CODING_AGENT_SESSION_DIR";
 
@@ -13,6 +15,39 @@ pub fn folder(env: Environment<'_>, cwd: &Path) -> Option<PathBuf> {
     env.path(CHOSEN_FOLDER).or_else(|| Some(root(env)?.join("sessions").join(format!("--{name}--"))))
 }
 
+pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
+    let folders = match (&search.cwd, search.env.path(CHOSEN_FOLDER)) {
+        (Some(cwd), _) => Vec::from_iter(folder(search.env, cwd)),
+        (None, Some(chosen)) => vec![chosen],
+        (None, None) => root(search.env).map(|root| search.folders(&root.join("sessions"))).unwrap_or_default(),
+    };
+    let logs: Vec<_> = folders.iter().flat_map(|folder| search.files(folder, "jsonl")).collect();
+    logs.into_iter().filter_map(|path| session(search, path)).collect()
+}
+
 fn root(env: Environment<'_>) -> Option<PathBuf> {
     env.path("PI_CODING_AGENT_DIR").or_else(|| Some(env.home()?.join(".pi/agent")))
+}
+
+fn session(search: &mut Search<'_>, path: PathBuf) -> Option<Session> {
+    let header = search.read(&path, first_record)?;
+    let [kind, id, cwd] = header.json().pick(["type", "id", "cwd"]);
+    let (id, cwd) = (id.str()?.into_owned(), cwd.str().map(|cwd| PathBuf::from(&*cwd)));
+    if !kind.is("session") || !search.wants_id(&id) || !search.wants_cwd(cwd.as_deref()) {
+        return None;
+    }
+    let ends = search.read(&path, Ends::read)?;
+    // pi leaves no mark of its process.
+    let running = is_recent(ends.modified) && ends.ends_in_turn(leaves_turn_open);
+    Some(Session { id, path, cwd, title: ends.last("session_info", "name"), running, last_active: ends.modified })
+}
+
+/// Whether a turn goes on after this record, if it is a message.
+fn leaves_turn_open(record: Json<'_>) -> Option<bool> {
+    let [role, stop_reason] = record.get("message").pick(["role", "stopReason"]);
+    match &*role.str()? {
+        "assistant" => Some(stop_reason.is("toolUse")),
+        "user" | "toolResult" => Some(true),
+        _ => None,
+    }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::entry;
+use super::find;
 use super::prompt::SystemPrompt;
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
 use crate::json::Json;
-use crate::log::{Draft, Format, Line, Reader, Warnings};
+use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
 
 pub const NAME: &str = "pi";
 
@@ -62,6 +63,10 @@ impl Format for Pi {
             copied: 0,
             count: 0,
         })
+    }
+
+    fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
+        find::sessions(search)
     }
 }
 
