@@ -2,7 +2,8 @@
 
 use super::records::each_record;
 use crate::json::Row;
-use crate::log::{Draft, Events, Kind, LastRequest, Line, OpenLog, Source, Store, Warnings};
+use crate::log::{Draft, Event, Events, Kind, LastRequest, Line, OpenLog, Source, Store, Warnings};
+use crate::model::Content;
 
 /// The agent's last request, as if `log` had only `events`, which are its first.
 pub fn last_request(log: &OpenLog, events: Events<'_, '_>) -> LastRequest {
@@ -16,7 +17,7 @@ pub fn lines_behind<'a>(log: &'a OpenLog, events: Events<'_, '_>) -> Option<Vec<
     let count = if events.len() == log.events().len() {
         usize::MAX
     } else {
-        lines_that_hold(log, source, events.select(0, is_message).count())?
+        lines_that_hold(log, source, messages(events, 0).count())?
     };
     Some(source.lines().take(count).collect())
 }
@@ -42,7 +43,7 @@ fn lines_that_hold(log: &OpenLog, source: &Source, wanted: usize) -> Option<usiz
         reader.flush(&mut draft);
         let kept = draft.kept();
         message_seqs.truncate(message_seqs.partition_point(|&seq| seq < kept));
-        message_seqs.extend(store.events().select(kept, is_message).map(|event| event.seq));
+        message_seqs.extend(messages(store.events(), kept));
         if message_seqs.len() <= wanted {
             found = (message_seqs.len() == wanted).then_some(index + 1);
         }
@@ -50,6 +51,15 @@ fn lines_that_hold(log: &OpenLog, source: &Source, wanted: usize) -> Option<usiz
     found
 }
 
-fn is_message(kind: Kind) -> bool {
-    matches!(kind, Kind::UserMessage | Kind::AssistantMessage | Kind::ToolResult)
+/// The seq of each message from the event `from` on. Those that only join a reply's pieces or carry its token counts
+/// are no line's own, and do not count.
+fn messages(events: Events<'_, '_>, from: usize) -> impl Iterator<Item = usize> {
+    let is_message = |kind| matches!(kind, Kind::UserMessage | Kind::AssistantMessage | Kind::ToolResult);
+    let is_own = |event: &Event<'_>| {
+        event.kind != Kind::AssistantMessage || {
+            let [op, data] = event.json().pick(["surfaceOp", "data"]);
+            !op.is_object() && Content(data.get("message").get("content")).has_blocks()
+        }
+    };
+    events.select(from, is_message).filter(is_own).map(|event| event.seq)
 }

@@ -27,6 +27,7 @@ fn user(uuid: &str, parent: Option<&str>, content: Value) -> Value {
 
 fn reply(uuid: &str, parent: &str, request: &str, block: Value) -> Value {
     let message = json!({"id": format!("msg-{request}"), "role": "assistant", "model": "claude-x", "content": [block],
+                         "stop_reason": "tool_use",
                          "usage": {"input_tokens": 7, "cache_read_input_tokens": 9000, "output_tokens": 1}});
     json!({"type": "assistant", "uuid": uuid, "parentUuid": parent, "sessionId": "s", "requestRef": request,
            "message": message})

@@ -34,8 +34,10 @@ pub fn listed(asked: &Value) -> &[Value] {
 /// The value of `at` that ends a log just after its `nth` reply, counted from 0.
 pub fn after_reply(format: &str, lines: &[Value], nth: usize) -> u64 {
     let events = call(format, lines, "log_events", json!({})).json();
-    let mut replies = events.as_array().unwrap().iter().filter(|event| event["type"] == "assistant/message");
-    replies.nth(nth).unwrap()["seq"].as_u64().unwrap() + 1
+    let pieces = events.as_array().unwrap().iter().filter(|event| event["type"] == "assistant/message");
+    let pieces: Vec<_> = pieces.collect();
+    let mut replies = pieces.chunk_by(|a, b| a["data"]["message"]["id"] == b["data"]["message"]["id"]);
+    replies.nth(nth).unwrap().last().unwrap()["seq"].as_u64().unwrap() + 1
 }
 
 #[track_caller]

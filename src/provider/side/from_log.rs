@@ -159,9 +159,14 @@ fn resend<'a>(
 
 /// What the server counted for the request that the last reply answers.
 fn last_input_tokens(events: Events<'_, '_>) -> Option<u64> {
-    let reply = events.last(&[Kind::AssistantMessage])?;
-    let Body::Reply { usage, .. } = TypedEvent::read(reply.kind, reply.json()).body else { return None };
-    usage?.tokens().0.try_into().ok().filter(|&tokens| tokens > 0)
+    // One piece of the last reply has its counts, and it need not be the last.
+    let last = events.last(&[Kind::AssistantMessage])?;
+    let start = events.until(last.seq).last(&[Kind::StepStart]).map_or(last.seq, |start| start.seq);
+    let counts = events.select(start, |kind| kind == Kind::AssistantMessage).filter_map(|piece| {
+        let Body::Reply { usage, .. } = TypedEvent::read(piece.kind, piece.json()).body else { return None };
+        usage?.tokens().0.try_into().ok()
+    });
+    counts.last().filter(|&tokens| tokens > 0)
 }
 
 fn decode<'a>(dialect: &dyn Dialect, sent: &'a SentRequest) -> Conversation<'a> {
