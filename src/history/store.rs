@@ -32,11 +32,14 @@ impl History {
             return Err(ErrorKind::InvalidArgument.because("`dir` must be a path: not empty, and without NUL"));
         }
         let dir = std::path::absolute(dir).map_err(|error| Error::io("open", dir.as_ref(), &error))?;
-        Ok(Self::new(dir.into(), Durability::new(sync)))
+        Self::new(dir.into(), Durability::new(sync))
     }
 
-    pub fn new(dir: OsString, durability: Durability) -> Self {
-        Self { dir, durability, recent: Recent::default() }
+    pub fn new(dir: OsString, durability: Durability) -> Result<Self> {
+        if !Path::new(&dir).is_absolute() {
+            return Err(ErrorKind::BadInput.because("the directory of a stored history is not an absolute path"));
+        }
+        Ok(Self { dir, durability, recent: Recent::default() })
     }
 
     pub fn append(&mut self, id: &Text<'_>, record: Record, max_bytes: usize) -> Result<()> {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sidelog_abi::BAD_INPUT;
+
 use crate::cbor::{self, Field};
 use crate::play::Player;
 use crate::recording::{Recording, recordings};
@@ -138,4 +140,15 @@ fn no_number_is_too_large_to_be_refused_or_used() {
             }
         }
     }
+}
+
+/// It would write wherever the host happens to be.
+#[test]
+fn a_history_without_its_directory_is_refused() {
+    let Recording { script, states, .. } =
+        recordings(2).into_iter().find(|it| it.script.name.starts_with("history")).unwrap();
+    let mut dir = cbor::fields(&states[0]);
+    dir.retain(|field| field.path.ends_with("dir.Unix"));
+    let refusal = Player::resume(&script, 0, &lose(&states[0], &dir, Loss::Blanked)).err().unwrap();
+    assert_eq!(refusal, format!("error {BAD_INPUT} None"));
 }

@@ -74,7 +74,7 @@ impl Handle<'_> {
             Self::Display(display) => display.restore()?.into_handle(),
             Self::Bus(bus) => bus.restore()?.into_handle(),
             Self::History(History { dir, durability: Syncing { sync, unsynced } }) => {
-                history::History::new(dir, Durability { sync, unsynced }).into_handle()
+                history::History::new(dir, Durability { sync, unsynced })?.into_handle()
             }
             Self::Poisoned => context::Handle::Poisoned,
         })
