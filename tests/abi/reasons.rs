@@ -1,7 +1,7 @@
 //! The word that an error has for its cause.
 
 use serde_json::json;
-use sidelog_abi::{BAD_INPUT, INVALID_ARGUMENT, IO, UNSUPPORTED};
+use sidelog_abi::{BAD_INPUT, INVALID_ARGUMENT, IO, TOO_LARGE, UNSUPPORTED};
 use sidelog_testkit::{Context, file_of, pure};
 
 #[test]
@@ -13,6 +13,12 @@ fn each_cause_has_its_word_and_the_header_lists_it() {
     };
     let (prose, later) = (file_of("Dear diary\n"), file_of("{\"type\":\"session\",\"version\":99}\n"));
     let anthropic = json!({"model": "m", "system": "Be brief.", "messages": [{"role": "user", "content": "Hi"}]});
+    let side = |provider, request, budget| {
+        pure("side_request", json!({"provider": provider, "request": request, "question": "Why?", "budget": budget}))
+    };
+    let langchain = json!({"messages": [{"type": "human", "content": "Hi", "additional_kwargs": {}}]});
+    let held = json!({"model": "m", "conversation": "conv_1", "input": "Hi"});
+    let wire = cx.open("log_open", json!({"format": "wire"}));
     let cases = [
         (open(json!({"path": "/nonexistent/log"})), IO, "not-found"),
         (open(json!({"path": prose.to_str()})), BAD_INPUT, "unknown-format"),
@@ -27,6 +33,10 @@ fn each_cause_has_its_word_and_the_header_lists_it() {
             "no-provider",
         ),
         (pure("check_request", json!({"provider": "openai", "request": anthropic})), BAD_INPUT, "wrong-provider"),
+        (side("openai", &langchain, None), BAD_INPUT, "framework-input"),
+        (side("openai-responses", &held, None), UNSUPPORTED, "server-held-history"),
+        (side("anthropic", &anthropic, Some(1)), TOO_LARGE, "over-budget"),
+        (wire.call("log_side_request", json!({"question": "Why?"})), INVALID_ARGUMENT, "no-request"),
     ];
     for (reply, status, reason) in cases {
         assert_eq!(reply.failure(status).reason.as_deref(), Some(reason));

@@ -146,4 +146,4 @@ with_slots!(table);
 
 // The last slot of each release stays where it was, so nothing can have been inserted before it.
 const _: () = assert!(offset_of!(Api, side_request) == 16 + 70 * size_of::<Pure>(), "the table of 1.0 has changed");
-const _: () = assert!(offset_of!(Api, log_save_child) == 16 + 76 * size_of::<Pure>(), "the table of 1.1 has changed");
+const _: () = assert!(offset_of!(Api, log_sse) == 16 + 77 * size_of::<Pure>(), "the table of 1.1 has changed");
