@@ -71,9 +71,14 @@ fn finish(prepare: impl FnOnce(&Context)) -> Vec<String> {
     prepare(&cx);
 
     let mut seen = Vec::new();
-    for (id, (_, log)) in (1..).zip(logs()) {
-        seen.push(cx.handle(id).call_bytes("log_append", halves(&log).1).text());
-        seen.extend(["log_info", "log_events"].map(|name| cx.handle(id).call(name, "").text()));
+    for (id, (format, log)) in (1..).zip(logs()) {
+        // Where today's reader writes other events than 1.0 did, the host is told so through `kept`.
+        let growth = cx.handle(id).call_bytes("log_append", halves(&log).1).json();
+        seen.push(if format == "dsh" { &growth } else { &growth["events"] }.to_string());
+        // 1.0 kept no title of an ACP call.
+        let untitled = |text: String| text.replace(r#","title":"Read""#, "").replace(r#","title":"Search""#, "");
+        let answer = |name| untitled(cx.handle(id).call(name, "").text());
+        seen.extend(["log_info", "log_events"].map(answer));
     }
     let calls = [
         (5, "live_chunks", r#"{"sessionId":"s"}"#),

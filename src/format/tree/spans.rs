@@ -118,6 +118,11 @@ impl Tree {
             }
             _ => (None, false),
         };
+        // A resumed conversation may start again, as a root, with a copy of the last response.
+        let original = owner.filter(|_| named == Some(0)).and_then(|owner| self.spans[owner].lines.last());
+        if original.is_some_and(|original| original.entries == line.entries) {
+            line.entries.clear();
+        }
         let span = self.span_for(&line, owner, parent, child);
         if let (Parent::Line(id), None) = (links.parent, named) {
             let span = Some(span).filter(|&span| self.spans[span].lines.is_empty());
