@@ -16,10 +16,13 @@ pub fn run() {
         let parent = request(provider, session(provider)).to_string();
         let file = folder.path().join(provider);
         fs::write(&file, &parent).unwrap();
-        let input = format!(r#"{{"provider":"{provider}","request":{parent},"question":"What is left?"}}"#);
-        let ours = median_ms(|| side_request(input.as_bytes()));
         let node = ("Node's parse and stringify", node_ms("round-trip.mjs", &file));
-        report(&format!("Side request from a 10 MB parent, {provider}"), "ms", ours, node, Target::Faster(5.0));
+        for (state, accepted) in [("answered", true), ("unanswered", false)] {
+            let options = format!(r#""provider":"{provider}","accepted":{accepted},"question":"What is left?""#);
+            let input = format!(r#"{{{options},"request":{parent}}}"#);
+            let ours = median_ms(|| side_request(input.as_bytes()));
+            report(&format!("Side request, {state} 10 MB parent, {provider}"), "ms", ours, node, Target::Faster(5.0));
+        }
     }
 
     let mut repair_request = pure_fn("repair_request");

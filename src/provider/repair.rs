@@ -74,8 +74,9 @@ pub fn apply_rules(
 
 /// The body, with the messages back in their place.
 pub fn take_body<'a>(dialect: &dyn Dialect, request: &mut Request<'a>) -> Node<'a> {
+    request.close_intact_messages();
     let messages = request.answered.drain(..).chain(request.messages.drain(..));
-    let messages: Vec<_> = messages.map(|message| message.node.close_if_intact()).collect();
+    let messages: Vec<_> = messages.map(|message| message.node).collect();
     request.body.set(dialect.vocabulary().list, messages);
     std::mem::take(&mut request.body)
 }

@@ -90,6 +90,11 @@ impl<'a> Request<'a> {
         self.all().next_back().map_or(0, |last| last.index + 1)
     }
 
+    /// Frees the parts of the messages that no rule has edited. No rule can read them after this.
+    pub fn close_intact_messages(&mut self) {
+        self.answered.iter_mut().chain(&mut self.messages).for_each(|message| message.node.close_if_intact());
+    }
+
     /// Mends half characters outside the messages, which are in the member `list`.
     pub fn mend_body(&mut self, list: &'static str) {
         let in_key = self.body.has_mended_key();

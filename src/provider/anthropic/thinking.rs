@@ -71,7 +71,7 @@ pub fn settle_settings(request: &mut Request<'_>) {
     let [mode, budget] = request.body.get("thinking").json().pick(["type", "budget_tokens"]);
     let has_no_room =
         budget.count().zip(request.body.get("max_tokens").json().count()).is_some_and(|(budget, max)| budget >= max);
-    if let Some(index) = loop_without_thinking(request).filter(|_| mode.is("enabled")) {
+    if let Some(index) = mode.is("enabled").then(|| loop_without_thinking(request)).flatten() {
         let fault = "thinking is on, but the unfinished tool loop does not start with a thinking block";
         request.report.add(Rule::A14, index, fault, "turned thinking off");
         request.body.remove("thinking");

@@ -72,6 +72,7 @@ pub fn ask<'a>(
         finished => finished?,
     }
 
+    request.close_intact_messages();
     let is_kept = |(index, it): &(usize, &Message)| {
         it.index == *index && matches!(it.origin, Origin::Answered | Origin::Given) && it.node.is_intact()
     };

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use memchr::memmem;
+use memchr::{memchr_iter, memmem};
 
 use crate::json::Output;
 use crate::provider::request::{Message, Request};
@@ -92,16 +92,11 @@ fn find_media(json: &[u8]) -> Option<(usize, usize)> {
 }
 
 /// Small models make a token of each digit, of most marks, and of each byte of a script that they hardly know. Only
-/// words in lower case are sure to be joined.
+/// words in lower case are sure to be joined: a letter counts as a third of a token, and a space as a sixth.
 fn of_text(text: &[u8]) -> u64 {
-    const WHOLE: u8 = 6;
-    let weight = |byte: u8| match byte {
-        b'a'..=b'z' => 2,
-        b' ' => 1,
-        _ => WHOLE,
-    };
-    // Short runs can be added up in a byte, which lets the compiler do many at once.
-    let sum = |run: &[u8]| u64::from(run.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(weight(byte))));
-    let (runs, rest) = text.as_chunks::<32>();
-    (runs.iter().map(|run| sum(run)).sum::<u64>() + sum(rest)).div_ceil(WHOLE.into())
+    // A run this short can be counted in a byte, which lets the compiler look at many bytes at once.
+    let letters_in = |run: &[u8]| run.iter().map(|byte| u8::from(byte.is_ascii_lowercase())).sum::<u8>();
+    let letters: usize = text.chunks(224).map(|run| usize::from(letters_in(run))).sum();
+    let spaces = memchr_iter(b' ', text).count();
+    (text.len() - letters - spaces + (2 * letters + spaces).div_ceil(6)) as u64
 }

@@ -19,8 +19,10 @@ impl<'a> Node<'a> {
     }
 
     /// Frees the parts that writing will not need, while looking at them has them in the cache.
-    pub fn close_if_intact(self) -> Self {
-        if self.is_intact() { self.span().into() } else { self }
+    pub fn close_if_intact(&mut self) {
+        if self.is_intact() {
+            *self = self.span().into();
+        }
     }
 
     /// Whether it is as it was read.
