@@ -10,6 +10,7 @@ mod compatible_servers;
 mod every_cut;
 mod every_event;
 mod gemini_rules;
+mod generate;
 mod inputs;
 mod logs;
 mod manual;

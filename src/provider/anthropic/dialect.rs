@@ -121,11 +121,7 @@ impl Dialect for Messages {
         }
         // A placeholder or a removed block may have left thinking at the end of a response.
         thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
-        if profile.has(Rule::A7) {
-            let runs = assistant_runs(&mut request.messages).filter(|run| !run.iter().any(Message::is_answered));
-            runs.for_each(|run| turns::put_calls_last(run, &mut request.report));
-            request.messages.retain(|message| message.is_answered() || !message.is_empty());
-        }
+        turns::put_calls_last(request);
         // These come before thinking is judged, since what they add voids the signatures after it.
         if profile.has(Rule::P6) {
             quirks::declare_called_tools(&Self, request, |tool| tool.get("name"), encode::tool, r#"{"type":"none"}"#);
@@ -135,7 +131,8 @@ impl Dialect for Messages {
             assistant_runs(&mut request.messages).for_each(|run| thinking::drop_stale(run, &mut request.report));
             request.messages.retain(|message| message.has_content() || !message.is_empty() || message.node.is_intact());
         }
-        // Any block that was removed above may have left text at the end.
+        // Any block that was removed above may have left text at the end of a response.
+        turns::put_calls_last(request);
         turns::trim_prefill(&mut request.messages, &mut request.report);
         thinking::settle_settings(request);
         references::limit_cache_marks(request);

@@ -1,9 +1,9 @@
 //! How a conversation ends, and how a response does.
 
-use super::block::Block;
+use super::block::{Block, assistant_runs};
 use crate::json::is_whitespace;
 use crate::provider::report::{Report, Rule};
-use crate::provider::request::{CONTINUE, Message, Role};
+use crate::provider::request::{CONTINUE, Message, Request, Role};
 use crate::provider::tree::message;
 
 /// A response that ends with a server tool is no prefill: sending it back is how a paused turn goes on.
@@ -29,8 +29,16 @@ pub fn trim_prefill(messages: &mut [Message<'_>], report: &mut Report) {
     }
 }
 
+pub fn put_calls_last(request: &mut Request<'_>) {
+    if request.profile.has(Rule::A7) {
+        let runs = assistant_runs(&mut request.messages).filter(|run| !run.iter().any(Message::is_answered));
+        runs.for_each(|run| move_late_text(run, &mut request.report));
+        request.messages.retain(|message| message.is_answered() || !message.is_empty());
+    }
+}
+
 /// Moves text that follows the last call to before the calls. It never crosses a thinking block.
-pub fn put_calls_last(run: &mut [Message<'_>], report: &mut Report) {
+fn move_late_text(run: &mut [Message<'_>], report: &mut Report) {
     let since_thinking = Block::all(run).rev().take_while(|block| *block != Block::Thinking);
     let after_calls = since_thinking.clone().take_while(|block| *block != Block::Call);
     if !after_calls.clone().any(|block| block == Block::Text) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::part::{self, CALL, RESPONSE, call_in, name_in, parts_of};
 use super::stream::PartDecoder;
-use super::{decode, encode, rules, settings};
+use super::{decode, encode, pairing, rules, settings};
 use crate::error::Result;
 use crate::json::Json;
 use crate::model::{Call, Conversation, Utterance};
@@ -118,7 +118,7 @@ impl Dialect for GenerateContent {
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
         request.messages.retain_mut(|content| content.is_answered() || rules::repair(content, &mut request.report));
-        rules::pair(request);
+        pairing::pair(request);
         quirks::apply(&Self, request);
         if request.profile.has(Rule::G7) {
             rules::sign_open_turn(request);

@@ -6,6 +6,7 @@
 mod decode;
 mod dialect;
 mod encode;
+mod pairing;
 mod part;
 mod partial_args;
 mod rules;

@@ -60,14 +60,15 @@ fn repair_item(Message { index, node, .. }: &mut Message<'_>, report: &mut Repor
 pub fn keep_reasoning_attached(request: &mut Request<'_>) {
     let Request { body, messages, report, .. } = request;
     let is_stored = body.get("store").json().bool() != Some(false);
+    let is_unfindable =
+        |item: &Node| !is_stored && item.get("encrypted_content").is_nullish() && item.get("id").exists();
     let mut is_followed = vec![false; messages.len()];
     for (position, next) in messages.iter().enumerate().skip(1).rev() {
-        is_followed[position - 1] = match next.role {
-            Role::Assistant if next.node.has_type("reasoning") => is_followed[position],
-            // Reasoning that has no id is not looked up, and neither is what follows it.
-            Role::Assistant => next.node.get("id").exists() || !messages[position - 1].node.get("id").exists(),
-            role => role == Role::Unknown,
-        };
+        let next_stays = !next.node.has_type("reasoning") || (is_followed[position] && !is_unfindable(&next.node));
+        // Reasoning that has no id is not looked up, and neither is what follows it.
+        let is_known = next.node.get("id").exists() || !messages[position - 1].node.get("id").exists();
+        is_followed[position - 1] =
+            next.role == Role::Unknown || (next.role == Role::Assistant && next_stays && is_known);
     }
     let mut has_lost_reasoning = false;
     for (mut message, is_followed) in mem::take(messages).into_iter().zip(is_followed) {
@@ -75,7 +76,7 @@ pub fn keep_reasoning_attached(request: &mut Request<'_>) {
         has_lost_reasoning &= message.role == Role::Assistant;
         let fault = if message.is_answered() || !node.has_type("reasoning") {
             None
-        } else if !is_stored && node.get("encrypted_content").is_nullish() && node.get("id").exists() {
+        } else if is_unfindable(node) {
             Some((Rule::R8, "reasoning has no `encrypted_content`, and `store` is false"))
         } else {
             (!is_followed).then_some((Rule::R4, "reasoning lacks the item that followed it"))
@@ -85,6 +86,8 @@ pub fn keep_reasoning_attached(request: &mut Request<'_>) {
             has_lost_reasoning = true;
             continue;
         }
+        // What follows reasoning that stays needs its id.
+        has_lost_reasoning &= !node.has_type("reasoning");
         let can_lose_id = node.has_type("message") || node.get("call_id").exists();
         if has_lost_reasoning && can_lose_id && !message.is_answered() && message.node.remove("id") {
             report.add(Rule::R5, index, "the item has an id, but its reasoning is gone", "removed the id");

@@ -127,7 +127,7 @@ fn judge_server_calls(turns: &[Turn<'_>]) -> Verdict {
             ("assistant", kind) if kind.ends_with("_tool_result") => {
                 require(open.remove(&block["tool_use_id"]), "A16")?;
             }
-            ("user", kind) => require(kind == "tool_result" || open.is_empty(), "A16")?,
+            ("user", "text" | "image" | "document") => require(open.is_empty(), "A16")?,
             _ => {}
         }
     }

@@ -24,12 +24,13 @@ pub fn judge(request: &Value) -> Verdict {
         require(item["type"] != "compaction_trigger" || nth + 1 == items.len(), "a compaction trigger is last")?;
         if item["type"] == "reasoning" {
             require(item["summary"].is_array(), "R6")?;
+            // Codex sends reasoning without ids. The server then looks up neither it nor what follows it.
+            let has_id = item["id"].is_string();
             let follower = items[nth..].iter().find(|next| next["type"] != "reasoning");
-            require(follower.is_some_and(|next| is_the_models(next) && next["id"].is_string()), "R4")?;
+            require(follower.is_some_and(|next| is_the_models(next) && (next["id"].is_string() || !has_id)), "R4")?;
+            require(request["store"] != false || item["encrypted_content"].is_string() || !has_id, "R8")?;
         }
-        let needs_lookup =
-            item["type"] == "item_reference" || item["type"] == "reasoning" && item["encrypted_content"].is_null();
-        require(request["store"] != false || !needs_lookup, "R8")?;
+        require(request["store"] != false || item["type"] != "item_reference", "R8")?;
         judge_shape(item)?;
     }
     judge_pairs(items, server_holds_history)?;
