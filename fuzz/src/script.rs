@@ -70,8 +70,7 @@ fn pure(name: &str, input: &[u8]) {
     let Ok(result) = host::pure(name, input) else { return };
     match name {
         "side_request" | "repair_request" => {
-            let provider = str::from_utf8(input).ok().and_then(|input| member(input, "provider"));
-            provider.inspect(|provider| requests::assert_valid(provider, &result));
+            _ = str::from_utf8(input).inspect(|input| requests::assert_valid_for(input, &result));
         }
         "sse_frames" => {
             let data = result.split(['\n', '\r']).filter_map(|line| line.strip_prefix("data: "));
