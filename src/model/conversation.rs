@@ -41,7 +41,9 @@ impl<'a> Conversation<'a> {
         let replies = visible.iter().rev().filter(|(_, message)| message.role == Role::Assistant);
         let mut models = [model].into_iter().chain(replies.filter_map(|(_, reply)| reply.model()));
         let prompt = Utterance { role: Role::Instructions, parts: vec![Part::Text(system)] };
-        let messages = visible.iter().map(|(_, it)| Utterance { role: it.role, parts: it.content.parts().collect() });
+        let messages = visible
+            .iter()
+            .map(|(_, it)| Utterance { role: it.role, parts: it.content.parts().filter(is_said).collect() });
         Self {
             model: models.find(|model| model.str().is_some_and(|name| !is_blank(&name))),
             max_tokens: max_tokens.count(),
@@ -49,6 +51,11 @@ impl<'a> Conversation<'a> {
             messages: [prompt].into_iter().chain(messages).collect(),
         }
     }
+}
+
+/// DeepSeek Harness notes changes to the tools in messages. The request's own list of tools already tells of those.
+fn is_said(part: &Part<'_>) -> bool {
+    !matches!(part, Part::Other { kind } if kind.is("tool-addition") || kind.is("tool-removal"))
 }
 
 impl<'a> Tool<'a> {

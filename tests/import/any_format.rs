@@ -200,3 +200,13 @@ fn the_child_of_any_log_opens_as_a_dsh_log() {
         assert_eq!(child.call("log_messages", "").text(), parent.call("log_messages", json!({ "at": keep })).text());
     }
 }
+
+#[test]
+fn a_note_of_a_change_to_the_tools_is_not_sent_as_words() {
+    let content = json!([{ "type": "tool-addition", "toolName": "ping" }, { "type": "text", "text": "Use it." }]);
+    let data = json!({ "message": { "id": "d", "role": "developer", "content": content } });
+    let note = json!({ "type": "developer/message", "seq": 0, "time": 1, "data": data, "surfaceOp": "append" });
+    let question = json!({ "provider": "openai", "question": "?", "base": { "model": "m" } });
+    let asked = open(&Context::default(), "dsh", &jsonl(&[note])).call("log_side_request", question).text();
+    assert!(asked.contains("Use it.") && !asked.contains("tool-addition"), "{asked}");
+}

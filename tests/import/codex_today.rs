@@ -114,7 +114,12 @@ fn every_output_of_a_call_is_in_its_result() {
 fn the_agents_last_replies_stand_in_for_an_encrypted_summary() {
     let history = json!([message("user", "one")["payload"], { "type": "compaction", "encrypted_content": "x" }]);
     let lines = [task("one"), vec![line("compacted", json!({ "message": "", "replacement_history": history }))]];
-    let seen = conversation(read(&Context::default(), &lines.concat()));
+    let cx = Context::default();
+    let log = read(&cx, &lines.concat());
+    let asked =
+        log.call("log_side_request", json!({ "provider": "anthropic", "question": "?", "base": { "model": "m" } }));
+    assert!(asked.text().contains("last replies before it"));
+    let seen = conversation(log);
     assert!(seen[1].contains("only OpenAI can read") && seen[1].ends_with("\n\ndone"), "{seen:?}");
 }
 

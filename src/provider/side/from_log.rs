@@ -103,10 +103,12 @@ fn start<'a, 'e: 'a>(
             missing.push(SERVER_HELD.into());
             Conversation::read(events, surface.insert(Surface::read(events)?))
         }
-        Some((own, sent)) => {
-            missing.extend(sent.has_sealed_summary.then(|| SEALED_SUMMARY.into()));
-            decode(own, sent)
+        // The events have the agent's last replies in the summary's place.
+        Some((_, sent)) if sent.has_sealed_summary => {
+            missing.push(SEALED_SUMMARY.into());
+            Conversation::read(events, surface.insert(Surface::read(events)?))
         }
+        Some((own, sent)) => decode(own, sent),
         None => {
             missing.extend(last.missing.iter().filter(|_| is_own).cloned());
             Conversation::read(events, surface.insert(Surface::read(events)?))
