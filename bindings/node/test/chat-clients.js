@@ -1,20 +1,27 @@
-// The AI SDK's and AG-UI's own clients, behind one shape: `read` takes a response, and the state that earlier ones left.
-import { HttpAgent } from "@ag-ui/client";
+// The AI SDK's and AG-UI's own clients, behind one shape. `receive` takes a response, as a page does. `apply` is the
+// part of that which checks the order of events and folds them, without the far slower check of each one's schema.
+import { defaultApplyEvents, HttpAgent, verifyEvents } from "@ag-ui/client";
 import { DefaultChatTransport, getToolName, isToolUIPart, readUIMessageStream } from "ai";
+import { from, lastValueFrom, reduce } from "rxjs";
+
+async function readMessage(stream, message) {
+  const errors = [];
+  for await (const later of readUIMessageStream({ message, stream, onError: (error) => errors.push(error) })) {
+    message = later;
+  }
+  // The turn's own `error` chunk is a plain Error. Anything else is the client refusing the stream.
+  const refusal = errors.find((error) => error.name !== "Error");
+  if (refusal) throw refusal;
+  return message;
+}
 
 const aiSdk = {
   as: "ai-sdk",
-  async read(response, message) {
-    const stream = await new DefaultChatTransport({ fetch: async () => response }).reconnectToStream({ chatId: "c" });
-    const errors = [];
-    for await (const later of readUIMessageStream({ message, stream, onError: (error) => errors.push(error) })) {
-      message = later;
-    }
-    // The turn's own `error` chunk is a plain Error. Anything else is the client refusing the stream.
-    const refusal = errors.find((error) => error.name !== "Error");
-    if (refusal) throw refusal;
-    return message;
+  async receive(response) {
+    const transport = new DefaultChatTransport({ fetch: async () => response });
+    return readMessage(await transport.reconnectToStream({ chatId: "c" }));
   },
+  apply: (events, message) => readMessage(ReadableStream.from(events), message),
   shown: ({ parts }) => ({
     text: parts.flatMap((part) => (part.type === "text" && !part.providerMetadata?.sidelog.withdrawn ? part.text : [])).join(""),
     calls: parts.filter(isToolUIPart).map((part) => ({
@@ -37,10 +44,14 @@ function parsed(text) {
 
 const agUi = {
   as: "ag-ui",
-  async read(response, initialMessages) {
-    const agent = new HttpAgent({ url: "http://127.0.0.1/", fetch: async () => response, initialMessages });
+  async receive(response) {
+    const agent = new HttpAgent({ url: "http://127.0.0.1/", fetch: async () => response });
     await agent.runAgent();
     return agent.messages;
+  },
+  apply(events, messages = []) {
+    const changes = defaultApplyEvents({ state: {} }, from(events).pipe(verifyEvents()), { messages }, []);
+    return lastValueFrom(changes.pipe(reduce((latest, change) => change.messages ?? latest, messages)));
   },
   shown(messages) {
     const replies = messages.filter(({ role }) => role === "assistant");

@@ -8,6 +8,8 @@ import { clients } from "./chat-clients.js";
 import { corpus, sample } from "./support.js";
 
 const respond = (frames) => new Response(frames, { headers: { "content-type": "text/event-stream" } });
+const split = (frames) => frames.split(/(?<=\n\n)/);
+const events = (frames) => frames.flatMap((frame) => /^data: ({[^\n]*)/m.exec(frame)?.[1] ?? []).map(JSON.parse);
 const idOf = (frame) => /^id: (.*)/.exec(frame)?.[1];
 const joined = (turns) => ({ text: turns.map(({ text }) => text).join(""), calls: turns.flatMap(({ calls }) => calls) });
 
@@ -51,37 +53,46 @@ function turnsFollowed(lines, format, as) {
   return { log, turns: turns.filter(Boolean) };
 }
 
-/** Cuts a turn's stream after each frame. Of a run of pieces, which are alike to a client, it tries the first and last. */
+/**
+ * Cuts a turn's stream after each frame, and gives the frames since the cut before. Of a run of pieces, which are alike
+ * to a client, it cuts after the first and the last.
+ */
 function* cuts(turn) {
-  const frames = turn.split(/(?<=\n\n)/).filter(idOf);
+  const frames = split(turn).filter(idOf);
   const isPiece = (frame = "") => /^data: {"type":"(\w+-delta|\w+_CONTENT)"/m.test(frame);
   const isEnd = (frame) => /^data: {"type":"(error|finish|RUN_FINISHED|RUN_ERROR)"/m.test(frame);
+  let start = 0;
   for (const [at, frame] of frames.entries()) {
     if (isEnd(frame) || [frames[at - 1], frame, frames[at + 1]].every(isPiece)) continue;
-    yield { had: frames.slice(0, at + 1).join(""), after: idOf(frame) };
+    yield { since: frames.slice(start, (start = at + 1)), after: idOf(frame) };
   }
 }
 
-async function check(text, format, { as, read, shown }) {
+async function check(text, format, { as, receive, apply, shown }) {
   const { log, turns } = turnsFollowed(text.split(/(?<=\n)/), format, as);
-  const show = async (frames) => shown(await read(respond(frames)));
-  const wholes = await Promise.all(turns.map(show));
+  const received = await Promise.all(turnsOf(log, as).map((frames) => receive(respond(frames))));
+  assert.deepEqual(joined(received.map(shown)), displayed(log), "from the start");
+  const wholes = await Promise.all(turns.map(async (turn) => shown(await apply(events(split(turn))))));
   assert.deepEqual(joined(wholes), displayed(log), "followed");
-  assert.deepEqual(joined(await Promise.all(turnsOf(log, as).map(show))), displayed(log), "from the start");
+
   for (const [turn, whole] of wholes.entries()) {
-    for (const { had, after } of cuts(turns[turn])) {
-      const { frames } = log.sse({ as, after });
-      assert.ok(whole.text.endsWith((await show(frames)).text), `with no state, after ${after}`);
-      // The AI SDK cannot mark a part that an earlier response made.
-      if (as === "ai-sdk" && frames.includes('"withdrawn":true')) continue;
-      assert.deepEqual(shown(await read(respond(frames), await read(respond(had)))), whole, `after ${after}`);
+    // At each cut, one client joins with no state. Another, which keeps its state, has lost its connection at them all.
+    let [state, resumed] = [undefined, []];
+    for (const { since, after } of cuts(turns[turn])) {
+      state = await apply(events([...resumed.filter((frame) => !idOf(frame)), ...since]), state);
+      resumed = split(log.sse({ as, after }).frames);
+      assert.ok(whole.text.endsWith(shown(await apply(events(resumed))).text), `with no state, after ${after}`);
     }
+    const kept = shown(await apply(events(resumed), state));
+    assert.deepEqual(kept.calls, whole.calls);
+    // The AI SDK cannot mark as withdrawn a part that an earlier connection made.
+    if (!turns[turn].includes('"withdrawn":true')) assert.equal(kept.text, whole.text);
   }
   log.close();
 }
 
-const lines = (events, first = 0) =>
-  events.map(([type, data], at) => `${JSON.stringify({ type, seq: first + at, time: at, data })}\n`).join("");
+const lines = (all, first = 0) =>
+  all.map(([type, data], at) => `${JSON.stringify({ type, seq: first + at, time: at, data })}\n`).join("");
 const say = (text, voice = "text") => ["assistant/chunk", { turn: 1, step: 1, chunk: { type: `${voice}-delta`, text } }];
 const end = (kind, error) => ["turn/end", { reason: { kind, error } }];
 const START = ["turn/start", { turn: 1 }];
@@ -96,7 +107,7 @@ const ODD_SHAPES = [
 ];
 
 for (const client of clients) {
-  const { as, read, shown } = client;
+  const { as, receive, shown } = client;
 
   test(`${as}: the sample`, () => check(readFileSync(sample, "utf8"), "dsh", client));
   test(`${as}: a retry, a failure and events out of place`, () => check(lines(ODD_SHAPES), "dsh", client));
@@ -114,7 +125,7 @@ for (const client of clients) {
     const log = new Log();
     const pieces = Array.from({ length: 20_000 }, (_, at) => `${at} `);
     log.append(lines([START, ...pieces.map((piece) => say(piece))]));
-    const reading = read(log.sseResponse({ as }));
+    const reading = receive(log.sseResponse({ as }));
     setTimeout(() => log.append(lines([say("done"), end("completed")], pieces.length + 1)), 60);
     assert.equal(shown(await reading).text, `${pieces.join("")}done`);
   });

@@ -3,8 +3,7 @@
 
 import json
 import os
-from collections.abc import Mapping
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
 from ._context import Context, Handle
