@@ -11,8 +11,8 @@ export default defineConfig(
     languageOptions: { globals: globals.nodeBuiltin },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
-  { files: ["examples/cockpit/**"], languageOptions: { globals: globals.browser } },
-  { files: ["**/*.{ts,mts,cts}"], extends: [typescript.configs.strict] },
+  { files: ["examples/{cockpit,chat}/**"], languageOptions: { globals: globals.browser } },
+  { files: ["**/*.{ts,tsx,mts,cts}"], extends: [typescript.configs.strict] },
   {
     files: ["bindings/node/src/**/*.ts"],
     extends: [typescript.configs.recommendedTypeCheckedOnly],

@@ -75,15 +75,20 @@ impl Chat {
                     tell(ChatEvent::Withdrawn(id));
                 }
             }
-            Moment::Call { call, title, replaces } => {
+            Moment::Call { call, title, replaces, namesakes } => {
                 if replaces.is_none() {
                     self.end_texts(tell);
                 }
                 let message = self.message.unwrap_or_else(|| self.next_id());
                 self.message = Some(message);
-                tell(ChatEvent::Call { call, title, message });
+                let id = distinct_id(call, namesakes);
+                tell(ChatEvent::Call { call: Call { id: id.json(), ..call }, title, message });
             }
-            Moment::Result { outcome, .. } => tell(ChatEvent::Result(self.next_id(), outcome)),
+            Moment::Result { outcome, namesakes, .. } => {
+                let id = distinct_id(outcome.call, namesakes);
+                let call = Call { id: id.json(), ..outcome.call };
+                tell(ChatEvent::Result(self.next_id(), Outcome { call, ..outcome }));
+            }
             Moment::TurnEnd { ending, .. } => {
                 self.end_step(tell);
                 let turn = Id { part: 0, ..self.next_id() };
@@ -139,6 +144,14 @@ impl Chat {
         let id = self.last_id.get_or_insert(Id { seq: 0, part: 0 });
         id.part += 1;
         *id
+    }
+}
+
+/// Some servers number their calls afresh in each reply, and a page would take two with one id for the same call.
+fn distinct_id(call: Call<'_>, namesakes: usize) -> JsonBuf {
+    match namesakes {
+        0 => call.id.to_buf(),
+        _ => JsonBuf::of(format!("{}_{}", call.id.str().unwrap_or_default(), namesakes + 1)),
     }
 }
 

@@ -24,7 +24,7 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         Moment::Reply(text) => record!(out, "assistant", "text": text, "attachments": Json::EMPTY_ARRAY),
         Moment::Notice(Severity::Warning, text) => record!(out, "assistant", "text": text, "noticeLevel": "warning"),
         Moment::Notice(Severity::Error, text) => record!(out, "assistant", "text": text, "noticeLevel": "error"),
-        Moment::Call { call, title, replaces } => {
+        Moment::Call { call, title, replaces, .. } => {
             if !awaits_input(call, title) && replaces.is_none_or(|earlier| awaits_input(earlier, title)) {
                 call_record(call, title, out);
             }

@@ -36,11 +36,14 @@ pub enum Moment<'a> {
         call: Call<'a>,
         title: Json<'a>,
         replaces: Option<Call<'a>>,
+        /// How many finished calls of this turn had the same id.
+        namesakes: usize,
     },
     /// `started` is the time of the call.
     Result {
         outcome: Outcome<'a>,
         title: Json<'a>,
+        namesakes: usize,
         started: i64,
     },
     /// `call` is the open call that it is about, and `waiting` counts the other open approvals.

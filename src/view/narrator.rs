@@ -1,11 +1,12 @@
 //! The fold from events to moments.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use super::items::{Items, Origin};
 use super::moment::{Moment, Severity, string, string_or_empty};
 use super::shown::Shown;
-use crate::json::{Json, JsonBuf};
+use crate::json::{Json, JsonBuf, Text};
 use crate::live::LiveChunk;
 use crate::log::{Event, Events, Kind};
 use crate::model::{
@@ -22,6 +23,8 @@ pub struct Narrator {
     awaited: Option<Step>,
     shown: Shown,
     calls: Ledger<OpenCall>,
+    /// How many calls have had each id.
+    id_uses: BTreeMap<Text<'static>, usize>,
     /// Their ids, as written.
     approvals: Ledger<JsonBuf>,
 }
@@ -29,6 +32,7 @@ pub struct Narrator {
 struct OpenCall {
     call: CallBuf,
     title: JsonBuf,
+    namesakes: usize,
     /// The time of the `tool/call`.
     started: i64,
 }
@@ -36,7 +40,7 @@ struct OpenCall {
 impl OpenCall {
     fn result<'a>(&'a self, ok: bool, content: Content<'a>, notes: ResultNotes<'a>) -> Moment<'a> {
         let outcome = Outcome { call: self.call.call(), ok, content, notes };
-        Moment::Result { outcome, title: self.title.json(), started: self.started }
+        Moment::Result { outcome, title: self.title.json(), namesakes: self.namesakes, started: self.started }
     }
 }
 
@@ -137,12 +141,15 @@ impl Narrator {
     fn call(&mut self, call: Call<'_>, title: Json<'_>, out: &mut Items) {
         let Some(id) = call.id.text() else { return };
         let earlier = self.calls.get(&id);
+        let uses = self.id_uses.entry(id.clone().into_owned()).or_default();
         if earlier.is_none() {
             self.shown.closed();
+            *uses += 1;
         }
-        out.tell(Moment::Call { call, title, replaces: earlier.map(|open| open.call.call()) });
+        let namesakes = *uses - 1;
+        out.tell(Moment::Call { call, title, replaces: earlier.map(|open| open.call.call()), namesakes });
         let started = earlier.map_or(out.origin.time, |open| open.started);
-        self.calls.open(&id, OpenCall { call: call.to_buf(), title: title.to_buf(), started });
+        self.calls.open(&id, OpenCall { call: call.to_buf(), title: title.to_buf(), namesakes, started });
     }
 
     fn ask(&mut self, Approval { id, tool, reason, call_id }: Approval<'_>, out: &mut Items) {

@@ -31,7 +31,7 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
             "message", "role": role(block), "messageId": MessageId(block), "text": "",
             "mode": wiped.then_some("snapshot"), "final": true
         ),
-        Moment::Call { call, title, replaces } => event!(
+        Moment::Call { call, title, replaces, .. } => event!(
             "tool-call", "name": call.name, "callId": call.id, "args": call.input(), "headline": headline(call, title),
             "update": replaces.map(|_| true)
         ),

@@ -39,7 +39,7 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
             "tool", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
             "headline": headline(call, title)
         )),
-        Moment::Result { outcome: outcome @ Outcome { call, ok, .. }, title, started } => out.push(event!(
+        Moment::Result { outcome: outcome @ Outcome { call, ok, .. }, title, started, .. } => out.push(event!(
             "tool-done", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
             "ok": ok, "ms": ms_since(started), "headline": headline(call, title), "output": outcome.output(),
             "diff": outcome.diff()

@@ -9,7 +9,7 @@ pub fn all() -> Vec<Script> {
     let formats =
         [("claude-code", logs::claude_code()), ("codex", logs::codex()), ("acp", logs::acp()), ("dsh", logs::dsh(0))];
     let mut scripts = vec![live(), display(false), display(true), history(false), history(true)];
-    scripts.extend([bus(json!({"maxQueued": 2})), bus(json!({"maxQueuedBytes": 90}))]);
+    scripts.extend([bus(json!({"maxQueued": 2})), bus(json!({"maxQueuedBytes": 90})), bus(json!({"epoch": "a"}))]);
     scripts.extend(formats.iter().map(|(format, log)| appended(format, format, lines(log))));
     scripts.extend([
         appended("claude-code, reused uuids", "claude-code", lines(&logs::claude_code_reused())),

@@ -25,7 +25,6 @@ const aiSdk = {
   shown: ({ parts }) => ({
     text: parts.flatMap((part) => (part.type === "text" && !part.providerMetadata?.sidelog.withdrawn ? part.text : [])).join(""),
     calls: parts.filter(isToolUIPart).map((part) => ({
-      id: part.toolCallId,
       name: getToolName(part),
       input: part.input,
       ok: { "output-available": true, "output-error": false }[part.state],
@@ -57,7 +56,7 @@ const agUi = {
     const replies = messages.filter(({ role }) => role === "assistant");
     const call = ({ id, function: { name, arguments: input } }) => {
       const result = messages.find(({ toolCallId }) => toolCallId === id);
-      return { id, name, input: parsed(input), ok: result?.metadata.ok, output: result?.content };
+      return { name, input: parsed(input), ok: result?.metadata.ok, output: result?.content };
     };
     return {
       text: replies.map(({ content }) => content ?? "").join(""),

@@ -1,5 +1,5 @@
 // A plain `useChat` page. It takes the conversation from the server when it loads, and again after an error.
-import { useChat } from "@ai-sdk/react";
+import { Chat, useChat } from "@ai-sdk/react";
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import { useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
@@ -21,12 +21,12 @@ function prompts(messages: UIMessage[]): string[] {
   return messages.flatMap(({ role, parts: [part] }) => (role === "user" && part?.type === "text" ? part.text : []));
 }
 
-function Chat() {
+function Page() {
   const [side, setSide] = useState<{ question: string; answer: string }>();
   const [draft, setDraft] = useState("");
-  const { messages, setMessages, sendMessage, resumeStream, status, error } = useChat({
-    onError: () => void setTimeout(catchUp, RETRY_MS),
-  });
+  // The `Chat` that `useChat` makes for itself does not know that a resumed stream starts over, and doubles the text.
+  const [chat] = useState(() => new Chat({ onError: () => void setTimeout(catchUp, RETRY_MS) }));
+  const { messages, setMessages, sendMessage, resumeStream, status, error } = useChat({ chat });
   useEffect(() => void catchUp(), []);
 
   async function catchUp(): Promise<void> {
@@ -97,4 +97,4 @@ function Chat() {
   );
 }
 
-createRoot(document.body.appendChild(document.createElement("div"))).render(<Chat />);
+createRoot(document.body.appendChild(document.createElement("div"))).render(<Page />);

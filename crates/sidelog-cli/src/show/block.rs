@@ -77,6 +77,11 @@ impl Block {
         self.text.as_deref().unwrap_or_default()
     }
 
+    /// Where a text comes from: "user", "context", "reply" and so on.
+    pub fn source(&self) -> &str {
+        self.message_id.as_deref().and_then(|id| id.split(':').next()).unwrap_or_default()
+    }
+
     pub fn is_blank(&self) -> bool {
         self.text.as_ref().is_some_and(|text| text.trim().is_empty())
     }

@@ -46,6 +46,9 @@ struct Piece<'a> {
 /// A notice that is only one of these words is the reason why its turn ended.
 const ENDINGS: [&str; 5] = ["aborted", "blocked", "forked", "interrupted", "max-tokens"];
 
+/// An agent may inject a dozen pieces of context in a row. This many of them are shown.
+const CONTEXT_ROWS: usize = 2;
+
 pub struct Page {
     screen: Screen,
     speaker: Option<Speaker>,
@@ -74,10 +77,18 @@ impl Page {
             // The stream has paused, so its last word is as good as whole.
             self.screen.write(out, paragraph, "", false)?;
         }
-        for update in updates {
-            match *update {
-                Update::Block(block, change) => self.block(out, block, change)?,
-                Update::Rewound { entries, .. } => self.rewound(out, entries)?,
+        let is_context = |update: &Update<'_>| matches!(update, Update::Block(block, _) if block.source() == "context");
+        for run in updates.chunk_by(|update, next| is_context(update) && is_context(next)) {
+            let (shown, more) = run.split_at(if run.len() > CONTEXT_ROWS + 1 { CONTEXT_ROWS } else { run.len() });
+            for update in shown {
+                match *update {
+                    Update::Block(block, change) => self.block(out, block, change)?,
+                    Update::Rewound { entries, .. } => self.rewound(out, entries)?,
+                }
+            }
+            if let [Update::Block(first, _), ..] = more {
+                self.begin_row(out, first.start_offset)?;
+                self.screen.row(out, &[(DIM, &format!("  ▸ {} more pieces of context", more.len()))], 0)?;
             }
         }
         Ok(())
@@ -98,10 +109,9 @@ impl Page {
             self.screen.row(out, &[(PENDING, "  ↺ The text above was withdrawn.")], 0)?;
         }
         let (text, from) = (block.text(), if let Change::Grew(from) = change { from } else { 0 });
-        let kind = block.message_id.as_deref().and_then(|id| id.split(':').next()).unwrap_or_default();
         let piece =
             |look, text, from| Piece { id: block.start_offset, look, text, from, open: block.complete == Some(false) };
-        Ok(match kind {
+        Ok(match block.source() {
             "user" if text.trim().is_empty() => self.text(out, piece(Look { style: DIM, ..QUESTION }, "(no text)", 0)),
             "user" => self.text(out, piece(QUESTION, text, from)),
             "context" => self.context(out, block),
