@@ -7,6 +7,8 @@ use super::recorded::{Effect, Scope};
 use crate::json::{Json, object};
 use crate::model::{self, Ending, Voice};
 
+pub const REWOUND: &str = r#"{"type":"RUN_ERROR","message":"The conversation was rewound. Load it again."}"#;
+
 pub fn render(moment: Moment<'_>, out: &mut Items) {
     out.tell_chat(moment, write);
 }

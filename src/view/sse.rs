@@ -43,7 +43,8 @@ pub fn frames(
     let mut stream = Stream { events, frames: String::new(), next: start, ended: false };
     let mut recording = Recording::reaching(start, earlier, events);
     if stale && view.is_chat && !is_joining {
-        // The client is inside a message that the log no longer has, and neither protocol can tell it so.
+        // The client is inside a message that the log no longer has, and neither protocol can take one back.
+        stream.frame(None, Json::trusted(view.rewound));
         stream.ended = true;
     } else {
         if stale && !view.is_chat {

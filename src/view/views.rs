@@ -17,6 +17,8 @@ pub struct View {
     pub is_chat: bool,
     /// What ends such a stream.
     pub last_frame: &'static str,
+    /// The event that tells its client that the log no longer has what was sent.
+    pub rewound: &'static str,
 }
 
 const TRANSCRIPT: View = View {
@@ -26,19 +28,21 @@ const TRANSCRIPT: View = View {
     streams: false,
     is_chat: false,
     last_frame: "",
+    rewound: "",
 };
 
 static VIEWS: [View; 5] = [
     TRANSCRIPT,
     View { name: "web", render: web::render, streams: true, ..TRANSCRIPT },
     View { name: "history", render: history::render, shows_deltas: false, ..TRANSCRIPT },
-    View { name: "ag-ui", render: ag_ui::render, streams: true, is_chat: true, ..TRANSCRIPT },
+    View { name: "ag-ui", render: ag_ui::render, streams: true, is_chat: true, rewound: ag_ui::REWOUND, ..TRANSCRIPT },
     View {
         name: "ai-sdk",
         render: ai_sdk::render,
         streams: true,
         is_chat: true,
         last_frame: "data: [DONE]\n\n",
+        rewound: ai_sdk::REWOUND,
         ..TRANSCRIPT
     },
 ];

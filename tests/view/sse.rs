@@ -78,7 +78,7 @@ fn an_id_from_before_a_rewind_is_stale() {
         assert_eq!(told(&joined), ["start", "text-start", "New!"]);
     }
     let following = sse(after, json!({"as": "ai-sdk", "from": id("ai-sdk")}));
-    assert_eq!((told(&following), &following["ended"]), (vec!["[DONE]".into()], &json!(true)));
+    assert_eq!((told(&following), &following["ended"]), (vec!["error".into(), "[DONE]".into()], &json!(true)));
     assert!(
         sse(after, json!({"as": "web", "after": id("web")}))["frames"].as_str().unwrap().starts_with("event: gap\n")
     );

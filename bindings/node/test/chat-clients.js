@@ -23,7 +23,9 @@ const aiSdk = {
   },
   apply: (events, message) => readMessage(ReadableStream.from(events), message),
   shown: ({ parts }) => ({
-    text: parts.flatMap((part) => (part.type === "text" && !part.providerMetadata?.sidelog.withdrawn ? part.text : [])).join(""),
+    text: parts
+      .flatMap((part) => (part.type === "text" && !part.providerMetadata?.sidelog.withdrawn ? part.text : []))
+      .join(""),
     calls: parts.filter(isToolUIPart).map((part) => ({
       name: getToolName(part),
       input: part.input,

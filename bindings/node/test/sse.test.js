@@ -14,7 +14,10 @@ const respond = (frames) => new Response(frames, { headers: { "content-type": "t
 const split = (frames) => frames.split(/(?<=\n\n)/);
 const events = (frames) => frames.flatMap((frame) => /^data: ({[^\n]*)/m.exec(frame)?.[1] ?? []).map(JSON.parse);
 const idOf = (frame) => /^id: (.*)/.exec(frame)?.[1];
-const joined = (turns) => ({ text: turns.map(({ text }) => text).join(""), calls: turns.flatMap(({ calls }) => calls) });
+const joined = (turns) => ({
+  text: turns.map(({ text }) => text).join(""),
+  calls: turns.flatMap(({ calls }) => calls),
+});
 
 /** The text and calls of the display, which golden cases pin. */
 function displayed(log) {
@@ -31,7 +34,7 @@ function displayed(log) {
 /** The frames of each turn, for a client that comes when the log is whole. */
 function turnsOf(log, as) {
   const turns = [];
-  for (let sent = { next: "0", ended: true }; sent.ended; ) {
+  for (let sent = { next: "0", ended: true }; sent.ended;) {
     sent = log.sse({ as, after: sent.next });
     if (sent.frames) turns.push(sent.frames);
   }
@@ -44,7 +47,7 @@ function turnsFollowed(lines, format, as) {
   let [turns, from] = [[""], "0"];
   for (const line of lines) {
     log.append(line);
-    for (let ended = true; ended; ) {
+    for (let ended = true; ended;) {
       const sent = log.sse({ as, from });
       // A rewind ends the stream, and what it had is void.
       if (sent.stale) [turns, from] = [[""], "0"];
@@ -97,7 +100,10 @@ async function check(text, format, { as, receive, apply, shown }) {
 
 const lines = (all, first = 0) =>
   all.map(([type, data], at) => `${JSON.stringify({ type, seq: first + at, time: at, data })}\n`).join("");
-const say = (text, voice = "text") => ["assistant/chunk", { turn: 1, step: 1, chunk: { type: `${voice}-delta`, text } }];
+const say = (text, voice = "text") => [
+  "assistant/chunk",
+  { turn: 1, step: 1, chunk: { type: `${voice}-delta`, text } },
+];
 const end = (kind, error) => ["turn/end", { reason: { kind, error } }];
 const START = ["turn/start", { turn: 1 }];
 

@@ -46,6 +46,19 @@ test("the sample replays to the middle of a tool call", async (t) => {
   await page.getByText("Turn in progress").waitFor();
 });
 
+test("a call shows its headline, and then its real output or its diff", async (t) => {
+  const agent = new Agent().user("Fix it.");
+  const page = await open(t, browser, (await host(t, [agent.path])).url);
+  const edit = { replace_all: false, file_path: "total.py", old_string: "1.005", new_string: "1.01" };
+  agent.add("tool/call", { callId: "c1", name: "Edit", arguments: JSON.stringify(edit) }).result("c1", "Edited.");
+  agent.call("c2", "ls").result("c2", JSON.stringify({ output: "total.py\n", metadata: { exit_code: 0 } }));
+  await page.locator('.tool[data-state="done"]').nth(1).waitFor();
+  const texts = (selector) => page.locator(selector).allTextContents();
+  assert.deepEqual(await texts(".tool .detail"), ["total.py", "ls"]);
+  assert.deepEqual(await texts(".removed, .added"), ["-1.005\n", "+1.01\n"]);
+  assert.equal((await texts(".output"))[1], "total.py");
+});
+
 test("markup shows as text wherever it comes from", async (t) => {
   const agent = new Agent().user(MARKUP).interject(MARKUP, { kind: "plugin", plugin: "p" }).think(MARKUP).say(MARKUP);
   agent.call("c1", MARKUP, MARKUP).add("approval/asked", { id: "a1", reason: MARKUP }).result("c1", MARKUP);

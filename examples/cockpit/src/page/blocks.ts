@@ -91,7 +91,8 @@ function argumentRows({ args }: DerivedTool): HTMLElement[] {
 }
 
 function diffLines(diff: string): HTMLElement[] {
-  const kind = (line: string) => (/^(\+\+\+|---) /.test(line) ? "" : ({ "+": "added", "-": "removed" }[line.charAt(0)] ?? ""));
+  const kind = (line: string) =>
+    /^(\+\+\+|---) /.test(line) ? "" : ({ "+": "added", "-": "removed" }[line.charAt(0)] ?? "");
   return diff.split(/(?<=\n)/).map((line) => element("span", kind(line), line));
 }
 
