@@ -648,7 +648,7 @@ int32_t sidelog_v1_log_view(sidelog_context *cx,
  *
  * A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, and with "0" the first. One of "web" starts
  * with the log and never ends. `stale` means that the id is not of this log as it is now. It then counts as left out,
- * except that a stale `from` ends the stream of a turn.
+ * except that a stale `from` ends the stream of a turn with an error event.
  *
  * Input:  {as, after?, from?, live?, keepAlive?}
  * Result: {frames, next, ended, stale}

@@ -152,6 +152,20 @@ fn a_result_is_cut_to_its_first_lines_and_codex_commands_are_unwrapped() {
 }
 
 #[test]
+fn an_edit_shows_its_file_and_its_diff() {
+    let edit = r#"{"replace_all":false,"file_path":"total.py","old_string":"1.005","new_string":"1.01"}"#;
+    let expected = "Assistant\n  ✓ Edit  total.py\n    │ -1.005\n    │ +1.01\n";
+    assert_eq!(shown(&[call("Edit", edit), result("The file has been updated.")]), expected);
+}
+
+#[test]
+fn a_long_run_of_context_is_counted() {
+    let context = |text| ("user/message", json!({"source": {"kind": "plugin"}, "content": text}));
+    let expected = "  ▸ Context: a\n  ▸ Context: b\n  ▸ 3 more pieces of context\n";
+    assert_eq!(shown(&["a", "b", "c", "d", "e"].map(context)), expected);
+}
+
+#[test]
 fn json_is_the_blocks_and_following_ends_with_the_same_ones() {
     let blocks: Vec<Value> = serde_json::from_str(&sidelog(&["show", SAMPLE, "--json"], "").out).unwrap();
     assert_eq!((blocks.len(), &blocks[0]["text"]), (14, &json!("Why does the checkout test fail?")));
