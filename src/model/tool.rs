@@ -65,9 +65,9 @@ fn wrapped_output(content: &Text<'_>) -> Option<Text<'static>> {
 pub fn headline(call: Call<'_>, title: Json<'_>) -> Option<String> {
     let input = call.input();
     let input = input.json();
+    let title = words(title).map(|title| title.lines().collect::<Vec<_>>().join("; "));
     // An input that is one string may be a script, which its title sums up.
-    let (first, second) =
-        if input.is_string() { (words(title), subject(input)) } else { (subject(input), words(title)) };
+    let (first, second) = if input.is_string() { (title, subject(input)) } else { (subject(input), title) };
     let said = first.or(second).or_else(|| first_words(input))?;
     let line: String = collapse_whitespace(&said).take(LONGEST_HEADLINE + 1).collect();
     Some(clip(&line, LONGEST_HEADLINE).into_owned())
@@ -76,7 +76,7 @@ pub fn headline(call: Call<'_>, title: Json<'_>) -> Option<String> {
 /// The command, the file or whatever else `input` is plainly about.
 fn subject(input: Json<'_>) -> Option<String> {
     if let Some(text) = words(input) {
-        return Some(patched_files(&text).or_else(|| script_subjects(&text)).unwrap_or(text));
+        return Some(patched_files(&text).unwrap_or(text));
     }
     let named = |keys: [&str; 5]| input.pick(keys).into_iter().find_map(words);
     let [command, cmd, pattern, patch, patch_input] = input.pick(["command", "cmd", "pattern", "patch", "input"]);
@@ -107,26 +107,6 @@ fn command_line(command: Json<'_>) -> Option<String> {
 fn patched_files(patch: &str) -> Option<String> {
     let files = diff::files_of_patch(patch);
     (!files.is_empty()).then(|| files.join(", "))
-}
-
-/// Codex's `exec` tool takes JavaScript that calls the other tools. This finds the commands and patches that it has as
-/// plain string literals.
-fn script_subjects(script: &str) -> Option<String> {
-    let subject = |call: &str| {
-        if let Some(arguments) = call.strip_prefix("exec_command(") {
-            let (_, after_key) = arguments.split_once("cmd")?;
-            leading_string(after_key.trim_start_matches(['"', '\'']).trim_start().strip_prefix(':')?)
-        } else {
-            patched_files(&leading_string(call.strip_prefix("apply_patch(")?)?)
-        }
-    };
-    let subjects: Vec<String> = script.split("tools.").skip(1).filter_map(subject).collect();
-    (!subjects.is_empty()).then(|| subjects.join("; "))
-}
-
-/// The string that `code` starts with, if it is written as in JSON.
-fn leading_string(code: &str) -> Option<String> {
-    serde_json::Deserializer::from_str(code).into_iter().next()?.ok()
 }
 
 /// For a tool that no rule knows: its first string, or else its arguments as they are.

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { deriveDisplay, Log } from "../dist/index.js";
 import { clients } from "./chat-clients.js";
-import { corpus, sample } from "./support.js";
+import { corpus, root, sample } from "./support.js";
 
 /** Enough to close all that is open at a cut. Reading each turn to its end from every cut would take minutes. */
 const FRAMES_AFTER_A_CUT = 25;
@@ -105,6 +105,7 @@ const say = (text, voice = "text") => [
   { turn: 1, step: 1, chunk: { type: `${voice}-delta`, text } },
 ];
 const end = (kind, error) => ["turn/end", { reason: { kind, error } }];
+const ACP = join(root, "tests/import/acp/traffic.jsonl");
 const START = ["turn/start", { turn: 1 }];
 
 const ODD_SHAPES = [
@@ -122,6 +123,7 @@ for (const client of clients) {
   const { as, receive, shown } = client;
 
   test(`${as}: the sample`, () => check(readFileSync(sample, "utf8"), "dsh", client));
+  test(`${as}: an ACP session`, () => check(readFileSync(ACP, "utf8"), "acp", client));
   test(`${as}: a retry, a failure and events out of place`, () => check(lines(ODD_SHAPES), "dsh", client));
 
   for (const format of ["dsh", "claude-code", "codex"]) {
