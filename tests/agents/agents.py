@@ -22,7 +22,7 @@ class Agent:
         self.configure()
 
     def logs(self):
-        return sorted(self.machine.home.glob(self.log_pattern), key=lambda path: path.stat().st_mtime)
+        return sorted((self.machine.home / self.folder).glob(self.log_pattern), key=lambda path: path.stat().st_mtime)
 
     def compact(self):
         self.start("Read all of it. cue:fill", resume=True).output()
@@ -32,7 +32,7 @@ class ClaudeCode(Agent):
     format, api, program = "claude-code", "anthropic", "claude"
     package_program = "@anthropic-ai/claude-code-linux-*/claude"
     own_words = "skills are available"
-    log_pattern = ".claude/projects/*/*.jsonl"
+    folder, log_pattern = ".claude", "projects/*/*.jsonl"
 
     def configure(self):
         self.machine.environment |= {
@@ -57,7 +57,7 @@ class Codex(Agent):
     format, api, program = "codex", "openai-responses", "codex"
     package_program = "@openai/codex-linux-*/vendor/*/bin/codex"
     own_words = "You are Codex"
-    log_pattern = ".codex/sessions/*/*/*/*.jsonl"
+    folder, log_pattern = ".codex", "sessions/*/*/*/*.jsonl"
 
     def configure(self):
         settings = f"""
@@ -99,7 +99,7 @@ class Pi(Agent):
     format, api, program = "pi", "anthropic", "pi"
     package_program = ".bin/pi"
     own_words = "inside pi"
-    log_pattern = ".pi/agent/sessions/*/*.jsonl"
+    folder, log_pattern = ".pi/agent", "sessions/*/*.jsonl"
     pi_api, url_path = "anthropic-messages", ""
 
     def configure(self):
@@ -144,7 +144,7 @@ class GeminiCli(Agent):
     format, api, program = "gemini-cli", "gemini", "gemini"
     package_program = ".bin/gemini"
     own_words = "Gemini CLI"
-    log_pattern = ".gemini/tmp/*/chats/*.jsonl"
+    folder, log_pattern = ".gemini", "tmp/*/chats/*.jsonl"
 
     def configure(self):
         self.machine.environment |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}

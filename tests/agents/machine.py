@@ -117,9 +117,6 @@ class Machine:
     def release(self):
         (self.project / "released").touch()
 
-    def interrupt(self, agent_process):
-        self.stop(agent_process, signal.SIGINT)
-
     def stop(self, agent_process, signal_number):
         agent_process.signal(signal_number)
         agent_process.wait()

@@ -93,3 +93,23 @@ def test_a_conversation_moves_from_a_harness_log_through_each_agent(machine):
         shown = machine.sidelog("show", log)
         assert_in_order(shown.output(), "npm test", *questions)
         assert shown.stderr.read_text() == ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "variable"),
+    [(ClaudeCode, "CLAUDE_CONFIG_DIR"), (Codex, "CODEX_HOME"), (Pi, "PI_CODING_AGENT_DIR")],
+)
+def test_a_fork_is_found_from_a_long_directory_and_a_folder_that_the_user_chose(machine, kind, variable):
+    agent = kind(machine)
+    default, chosen = machine.home / kind.folder, machine.scratch / "chosen"
+    default.mkdir(exist_ok=True)
+    default.rename(chosen)
+    machine.environment[variable] = str(chosen)
+    # Claude Code cuts the name of a project's folder at 200 characters, and adds a hash.
+    machine.project /= "it's 😀 " + "long/" * 30 + "end"
+    machine.project.mkdir(parents=True)
+
+    path, request = fork_and_resume(machine, SAMPLE, agent)
+    assert path.is_relative_to(chosen)
+    assert "npm test" in request.text
+    assert [other for other in chosen.rglob(path.name) if other != path] == []
