@@ -1,6 +1,8 @@
 import pytest
 from machine import Machine
 
+pytest.register_assert_rewrite("compare")
+
 
 @pytest.fixture
 def machine(tmp_path):
