@@ -142,6 +142,13 @@ fn at_gives_the_request_of_that_moment() {
 }
 
 #[test]
+fn a_response_of_thinking_alone_still_stands_between_a_system_message_and_the_user() {
+    let asked = ask(FORMAT, &mid_tool()[..6], json!({}));
+    let roles: Vec<_> = listed(&asked).iter().map(|message| &message["role"]).collect();
+    assert_eq!(roles, ["user", "system", "assistant", "user", "user"]);
+}
+
+#[test]
 fn after_a_rewind_it_is_the_request_of_the_live_branch() {
     let mut lines = mid_tool();
     lines.push(user("u9", Some("u2"), "Try another way.".into()));

@@ -21,6 +21,10 @@ pub fn ask(format: &str, lines: &[Value], options: Value) -> Value {
     try_ask(format, lines, options).json()
 }
 
+pub fn fork(format: &str, lines: &[Value], options: Value) -> Vec<Value> {
+    call(format, lines, "log_child", options).text().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
 /// The messages or items of a side request that are the parent's own, unchanged.
 pub fn kept(asked: &Value) -> &[Value] {
     &listed(asked)[..asked["kept"].as_u64().unwrap() as usize]

@@ -8,6 +8,7 @@ from agents import ClaudeCode, Codex, GeminiCli, Pi, PiOnChatCompletions, PiOnIt
 from compare import assert_starts_with
 from machine import RULE, wait_until
 from plays import ANSWER, FINISHED, SUMMARY
+from strict import problems
 
 QUESTION = "What is left? cue:aside"
 
@@ -105,10 +106,13 @@ def test_each_earlier_request_is_rebuilt_at_its_own_place(machine, kind):
     [log] = agent.logs()
 
     events = json.loads(machine.sidelog("fork", log, "--json").output())["seed"]
-    replies = [event["seq"] for event in events if event["type"] == "assistant/message"]
+    # A reply may be logged in pieces. The first of each step has its request.
+    pieces = [event for event in reversed(events) if event["type"] == "assistant/message"]
+    replies = sorted({(piece["data"]["turn"], piece["data"]["step"]): piece["seq"] for piece in pieces}.values())
     for seq, real in zip(replies, list(machine.model.requests), strict=True):
         asked = machine.sidelog("ask", log, QUESTION, "--to", agent.api, "--at", seq + 1).output()
         assert_starts_with(real.with_body(json.loads(asked)), real)
+        assert problems(real.api, json.loads(asked), real.headers) == []
 
 
 def test_a_fork_that_codex_made_is_asked_with_the_history_that_it_only_refers_to(machine):

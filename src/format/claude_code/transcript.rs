@@ -77,6 +77,12 @@ impl<'a> Transcript<'a> {
         iter::successors(Some(from), parent_of).take(self.lines.len())
     }
 
+    /// Whether a parent that is not in the file parts the line `index` from earlier messages.
+    pub fn is_cut_off(&self, index: usize) -> bool {
+        let root = self.ancestry(index).last().unwrap_or(index);
+        self.lines[root].parent.is_some() && self.lines[..root].iter().any(TranscriptLine::is_message)
+    }
+
     pub fn of_kind(&self, kind: &str) -> impl DoubleEndedIterator<Item = (usize, &TranscriptLine<'a>)> {
         self.lines.iter().enumerate().filter(move |(_, line)| line.kind == kind)
     }

@@ -26,8 +26,13 @@ impl SessionWriter for ClaudeCodeWriter {
 
     fn copy(&self, session: &NewSession<'_>, lines: Vec<Line<'_>>, running: &[Call<'_>]) -> Option<JsonLines> {
         let transcript = Some(Transcript::read(lines)).filter(|transcript| !transcript.is_sub_agent)?;
+        let leaf = transcript.leaf()?;
+        if transcript.is_cut_off(leaf) {
+            // Claude Code would resume only what follows the break.
+            return None;
+        }
         let mut child = Child::new(session);
-        child.leaf = transcript.lines[transcript.leaf()?].uuid.map(String::from);
+        child.leaf = transcript.lines[leaf].uuid.map(String::from);
         for line in transcript.lines.iter().filter(|line| !PARENTS_OWN.contains(&line.kind)) {
             child.lines.push(line.json.with(&[("sessionId", &line.json.has("sessionId").then_some(&session.id))]));
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::find::root;
 use super::history::{History, RolloutLine, output_of};
+use super::item::NAME;
 use crate::clock;
 use crate::format::child::{AnsweredCall, JsonLines, NewSession, Piece, Said, SessionWriter, new_uuid};
 use crate::json::{Encode, Json, JsonBuf, OrNull, object};
@@ -16,7 +17,7 @@ pub struct CodexWriter;
 
 impl SessionWriter for CodexWriter {
     fn format(&self) -> &'static str {
-        "codex"
+        NAME
     }
 
     fn copy(&self, session: &NewSession<'_>, lines: Vec<Line<'_>>, running: &[Call<'_>]) -> Option<JsonLines> {

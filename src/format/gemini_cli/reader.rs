@@ -8,7 +8,7 @@ use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_sessio
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Ending, set_header};
 use crate::json::{Json, JsonBuf};
-use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
+use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 use crate::model::Content;
 
 pub const NAME: &str = "gemini-cli";
@@ -59,6 +59,10 @@ impl Format for GeminiCli {
     fn recognises(&self, line: Json<'_>) -> bool {
         let [session, project, id, kind] = line.pick(["sessionId", "projectHash", "id", "type"]);
         (session.is_string() && project.is_string()) || (id.is_string() && kind.is("gemini"))
+    }
+
+    fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
+        LastRequest::lost(Some("gemini"), "Gemini CLI does not log it")
     }
 
     fn reader(&self) -> Box<dyn Reader> {

@@ -7,6 +7,7 @@ mod entry;
 mod find;
 mod prompt;
 mod reader;
+mod request;
 mod write;
 
 pub use reader::Pi;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::entry;
 use super::find;
 use super::prompt::SystemPrompt;
+use super::request;
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
 use crate::json::Json;
-use crate::log::{Draft, Format, Line, Reader, Search, Session, Warnings};
+use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
 pub const NAME: &str = "pi";
 
@@ -50,6 +51,10 @@ impl Format for Pi {
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, id, time, parent] = line.pick(["type", "id", "timestamp", "parentId"]);
         id.is_string() && time.is_string() && (kind.is("session") || (kind.is_string() && parent.exists()))
+    }
+
+    fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
+        request::last_request(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {

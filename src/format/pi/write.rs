@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::find::folder;
+use super::reader::NAME;
 use crate::clock;
 use crate::format::child::{AnsweredCall, JsonLines, NewSession, Piece, Said, SessionWriter, new_uuid};
 use crate::format::native;
@@ -20,7 +21,7 @@ pub struct PiWriter;
 
 impl SessionWriter for PiWriter {
     fn format(&self) -> &'static str {
-        "pi"
+        NAME
     }
 
     fn copy(&self, session: &NewSession<'_>, lines: Vec<Line<'_>>, running: &[Call<'_>]) -> Option<JsonLines> {

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use crate::format::claude_code::transcript::{Transcript, TranscriptLine, blocks_of};
 use crate::json::{JsonBuf, object};
 
+const NOTHING_SAID: &str = "(The reply had no words yet.)";
+
 /// The response that the line `response` is part of, its results, and the lines `since`, which came after it.
 ///
 /// A response is written a block at a time, and the first results may arrive between its blocks. Each result hangs from
@@ -19,8 +21,17 @@ pub fn later_messages(transcript: &Transcript<'_>, response: usize, since: &[usi
     let rest: BTreeSet<usize> = results.map(|(index, _)| index).chain(since.iter().copied()).collect();
     let rest = rest.into_iter().map(|index| &transcript.lines[index]).filter(|line| !is_response(line));
 
-    let said: Vec<_> = response.into_iter().chain(rest).flat_map(blocks_with_role).collect();
+    let mut said: Vec<_> = response.into_iter().flat_map(blocks_with_role).collect();
+    // Thinking alone would be dropped, and a request that ends in a system message must be followed by the assistant.
+    if said.iter().all(|(_, block)| is_thinking(block)) {
+        said.push(("assistant", JsonBuf::of(object! { "type": "text", "text": NOTHING_SAID })));
+    }
+    said.extend(rest.flat_map(blocks_with_role));
     said.chunk_by(|(role, _), (next, _)| role == next).map(message).collect()
+}
+
+fn is_thinking(block: &JsonBuf) -> bool {
+    matches!(block.json().get("type").unquoted(), Some("thinking" | "redacted_thinking"))
 }
 
 fn has_result(line: &TranscriptLine<'_>) -> bool {

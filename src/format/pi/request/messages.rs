@@ -1,0 +1,125 @@
+//! pi's request to Anthropic's Messages API.
+
+use super::context::{Blocks, Context, ToolResult, Turn, has_words};
+use crate::json::{Json, JsonBuf, object};
+use crate::log::SentRequest;
+use crate::provider::plain;
+
+const CACHE_MARK: Json<'_> = Json::trusted(r#"{"type":"ephemeral"}"#);
+const MAX_TOKENS: u64 = 16_384;
+const MAX_ID: usize = 64;
+
+/// `reply` is the last one, and the turns before `context.turns[answer]` are those that it answers.
+pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>) -> SentRequest {
+    let (sent, later) = context.turns.split_at(answer);
+    let mut messages: Vec<_> = sent.iter().filter_map(message).collect();
+    if let Some(last) = messages.last_mut() {
+        let blocks = last.json().get("content").items().into_iter().map(Json::to_buf).collect();
+        *last = last.json().with(&[("content", &with_last_marked(blocks))]);
+    }
+    let system = [object! { "type": "text", "text": &context.system, "cache_control": CACHE_MARK }];
+    let tools = with_last_marked(context.tools.iter().map(JsonBuf::json).map(tool).collect());
+
+    let budget = thinking_budget(reply);
+    let body = JsonBuf::of(object! {
+        "model": reply.get("model"),
+        "max_tokens": MAX_TOKENS,
+        "system": system,
+        "tools": (!tools.is_empty()).then_some(tools),
+        "thinking": budget.map(|budget| object! { "type": "enabled", "budget_tokens": budget, "display": "summarized" }),
+        "messages": messages,
+    });
+    let headers = budget.map(|_| ("anthropic-beta", "interleaved-thinking-2025-05-14".into())).into_iter().collect();
+    SentRequest { body, later: later.iter().filter_map(message).collect(), headers, ..SentRequest::default() }
+}
+
+/// The log has only the level. Some of Anthropic's own models refuse any budget, so none is guessed for those.
+fn thinking_budget(reply: Json<'_>) -> Option<u64> {
+    let [level, model] = reply.pick(["thinkingLevel", "model"]);
+    match level.unquoted().filter(|_| !model.raw().contains("claude"))? {
+        "minimal" => Some(1024),
+        "low" => Some(2048),
+        "medium" => Some(8192),
+        "high" | "xhigh" | "max" => Some(MAX_TOKENS - 1024),
+        _ => None,
+    }
+}
+
+fn with_last_marked(mut values: Vec<JsonBuf>) -> Vec<JsonBuf> {
+    if let Some(last) = values.last_mut() {
+        *last = last.json().with(&[("cache_control", &CACHE_MARK)]);
+    }
+    values
+}
+
+fn tool(tool: Json<'_>) -> JsonBuf {
+    let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
+    let [properties, required, additional, schema, defs, definitions] =
+        parameters.pick(["properties", "required", "additionalProperties", "$schema", "$defs", "definitions"]);
+    let schema = object! {
+        "type": "object",
+        "properties": properties.or(Json::EMPTY_OBJECT),
+        "required": required.or(Json::EMPTY_ARRAY),
+        "additionalProperties": additional,
+        "$schema": schema,
+        "$defs": defs,
+        "definitions": definitions,
+    };
+    JsonBuf::of(
+        object! { "name": name, "description": description, "eager_input_streaming": true, "input_schema": schema },
+    )
+}
+
+fn message(turn: &Turn<'_>) -> Option<JsonBuf> {
+    let (role, content) = match turn {
+        Turn::User(blocks) => ("user", content(blocks, false)),
+        Turn::Reply { blocks, is_own } => ("assistant", content(blocks, *is_own)),
+        Turn::Results(results) => ("user", results.iter().map(result).collect()),
+    };
+    (!content.is_empty()).then(|| JsonBuf::of(object! { "role": role, "content": content }))
+}
+
+fn content(blocks: &Blocks, with_thinking: bool) -> Vec<JsonBuf> {
+    let block = |(kind, block): (&str, Json)| match kind {
+        "text" => text(block.get("text")),
+        "thinking" if with_thinking => thinking(block),
+        "image" => {
+            let [media_type, data] = block.pick(["mimeType", "data"]);
+            let source = object! { "type": "base64", "media_type": media_type, "data": data };
+            Some(JsonBuf::of(object! { "type": "image", "source": source }))
+        }
+        "toolCall" => {
+            let [id, name, arguments] = block.pick(["id", "name", "arguments"]);
+            let (id, input) = (plain(&id.str()?, MAX_ID), arguments.or(Json::EMPTY_OBJECT));
+            Some(JsonBuf::of(object! { "type": "tool_use", "id": id, "name": name, "input": input }))
+        }
+        _ => None,
+    };
+    blocks.all().filter_map(block).collect()
+}
+
+fn text(text: Json<'_>) -> Option<JsonBuf> {
+    has_words(text).then(|| JsonBuf::of(object! { "type": "text", "text": text }))
+}
+
+fn thinking(block: Json<'_>) -> Option<JsonBuf> {
+    match block.pick(["thinking", "thinkingSignature", "redacted"]) {
+        [_, data, redacted] if redacted.is_true() => {
+            Some(JsonBuf::of(object! { "type": "redacted_thinking", "data": data }))
+        }
+        [thinking, signature, _] if has_words(signature) => {
+            Some(JsonBuf::of(object! { "type": "thinking", "thinking": thinking, "signature": signature }))
+        }
+        [unsigned, ..] => text(unsigned),
+    }
+}
+
+fn result(ToolResult { call_id, blocks, is_error }: &ToolResult<'_>) -> JsonBuf {
+    let has_image = blocks.of_type("image").next().is_some();
+    JsonBuf::of(object! {
+        "type": "tool_result",
+        "tool_use_id": plain(call_id, MAX_ID),
+        "content": if has_image { JsonBuf::of(content(blocks, false)) } else { JsonBuf::of(blocks.joined_text("\n")) },
+        "is_error": is_error,
+    })
+}
