@@ -28,7 +28,7 @@ pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let (view, from) = (view::named(args.get("as"), |_| true)?, args.optional("from")?.unwrap_or(0));
     let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
-    cursors.view(Telling { view, header: log.header(), events: log.events(), live, max_bytes: input.max_bytes }, from)
+    cursors.view(Telling { view, events: log.events(), live, max_bytes: input.max_bytes }, from)
 }
 
 /// The server-sent events that a client lacks, in the view "ai-sdk", "ag-ui" or "web". For a new connection, pass its
@@ -47,6 +47,6 @@ pub fn log_sse<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let (after, from): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("after")?, args.optional("from")?);
     let client = from.as_deref().map_or(Client::Joining(after.as_deref()), Client::Following);
     let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
-    let telling = Telling { view, header: log.header(), events: log.events(), live, max_bytes: input.max_bytes };
+    let telling = Telling { view, events: log.events(), live, max_bytes: input.max_bytes };
     cursors.sse(telling, client, args.optional("keepAlive")?.unwrap_or(false))
 }

@@ -7,6 +7,9 @@ use super::recorded::{Effect, Scope};
 use crate::json::{Json, object};
 use crate::model::{self, Ending, Voice};
 
+/// The session's id cannot serve: a Claude Code log may change it as it grows, and items must not change.
+const THREAD: &str = "log";
+
 pub const REWOUND: &str = r#"{"type":"RUN_ERROR","message":"The conversation was rewound. Load it again."}"#;
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
@@ -24,17 +27,15 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
     }
     match event {
         ChatEvent::TurnStart(id) => {
-            let thread = out.session.clone();
-            event!(Opens(Scope::Turn), "RUN_STARTED", "threadId": thread, "runId": id);
+            event!(Opens(Scope::Turn), "RUN_STARTED", "threadId": THREAD, "runId": id);
         }
         ChatEvent::TurnEnd(_, &Ending::Error { message }) => {
             event!(Closes(Scope::Turn), "RUN_ERROR", "message": string_or_empty(message));
         }
         ChatEvent::TurnEnd(id, ending) => {
-            let thread = out.session.clone();
             let was_cut = matches!(ending, Ending::Stopped { kind } if kind.is("interrupted") || kind.is("aborted"));
             let outcome = was_cut.then_some(object! { "type": "cancelled" });
-            event!(Closes(Scope::Turn), "RUN_FINISHED", "threadId": thread, "runId": id, "outcome": outcome);
+            event!(Closes(Scope::Turn), "RUN_FINISHED", "threadId": THREAD, "runId": id, "outcome": outcome);
         }
         // AG-UI's steps are the named stages of a workflow, which a model's requests are not.
         ChatEvent::StepStart | ChatEvent::StepEnd => {}

@@ -1,11 +1,10 @@
 //! Where to start reading, so that a view costs what it returns and not what came before.
 
 use super::items::{Items, SEQ_SHIFT, Sink, Told};
-use super::moment::string_or_empty;
 use super::narrator::Narrator;
 use super::views::View;
 use crate::error::Result;
-use crate::json::{Json, Output};
+use crate::json::Output;
 use crate::live::LiveChunk;
 use crate::log::{Events, Kind};
 
@@ -13,7 +12,6 @@ use crate::log::{Events, Kind};
 #[derive(Clone, Copy)]
 pub struct Telling<'a> {
     pub view: &'static View,
-    pub header: Json<'a>,
     pub events: Events<'a, 'a>,
     pub live: &'a [LiveChunk<'a>],
     pub max_bytes: usize,
@@ -64,8 +62,7 @@ impl Cursor {
 
     /// What takes the items that follow this cursor, and hands those at or above `from` to `sink`.
     pub fn items<'s>(&self, telling: Telling<'_>, sink: Sink<'s>, from: u64) -> Items<'s> {
-        let session = string_or_empty(telling.header.get("id")).to_buf();
-        Items::new(telling.view.render, sink, from, self.told, session, telling.max_bytes)
+        Items::new(telling.view.render, sink, from, self.told, telling.max_bytes)
     }
 
     /// Moves on until it has read the first `len` events.

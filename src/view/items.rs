@@ -42,8 +42,6 @@ pub struct Items<'a> {
     from: u64,
     pub told: Told,
     pub origin: Origin,
-    /// The session's id, a string.
-    pub session: JsonBuf,
     /// How many live chunks are lacking, for want of which the others are not told.
     pub missed: u64,
     /// The least offset that the next item may take.
@@ -54,9 +52,9 @@ pub struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
-    pub fn new(render: Render, sink: Sink<'a>, from: u64, told: Told, session: JsonBuf, max_repeated: usize) -> Self {
+    pub fn new(render: Render, sink: Sink<'a>, from: u64, told: Told, max_repeated: usize) -> Self {
         let origin = Origin::default();
-        Self { render, sink, from, told, origin, session, missed: 0, floor: 0, repeated: 0, max_repeated }
+        Self { render, sink, from, told, origin, missed: 0, floor: 0, repeated: 0, max_repeated }
     }
 
     /// Tells a moment of the event at [`origin`](Self::origin).
