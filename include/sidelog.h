@@ -1168,7 +1168,7 @@ int32_t sidelog_v1_accumulate_stream(const char *input, size_t len, struct sidel
  * `exchange` is null and the reply is not wanted. docs/tap.md has the rule.
  *
  * Input:  {request, path?, provider?}
- * Result: {exchange, provider}
+ * Result: {exchange, provider, kept}: a retry or an edit takes back the events from `kept` on
  * Errors: INVALID_ARGUMENT for a log of another format; IO if its file cannot be written
  */
 int32_t sidelog_v1_wire_request(sidelog_context *cx,

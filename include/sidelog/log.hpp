@@ -72,7 +72,7 @@ public:
     /** Reads what the file has gained. {events, kept} */
     Json refresh() { return call(api().log_refresh); }
 
-    /** Records a request body in a "wire" log. `path`, the URL's, only tells the provider. {exchange, provider} */
+    /** Records a request body in a "wire" log. The URL's `path` tells the provider. {exchange, provider, kept} */
     Json wire_request(JsonText request, OptionalText provider = {}, OptionalText path = {}) {
         detail::Args args;
         args.text("provider", provider).text("path", path).json("request", request);

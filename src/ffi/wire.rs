@@ -15,16 +15,23 @@ use crate::provider;
 /// `exchange` is null and the reply is not wanted. docs/tap.md has the rule.
 ///
 /// Input:  {request, path?, provider?}
-/// Result: {exchange, provider}
+/// Result: {exchange, provider, kept}: a retry or an edit takes back the events from `kept` on
 /// Errors: INVALID_ARGUMENT for a log of another format; IO if its file cannot be written
 pub fn wire_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let (Object(body), endpoint) = (args.required("request")?, provider::endpoint(&args)?);
-    let (exchange, _) = log.record(input.max_bytes, |recorder| match endpoint {
+    let ((), at_end) = log.record(input.max_bytes, |recorder| {
+        recorder.end_whole_reply();
+        Ok(())
+    })?;
+    let (exchange, at_request) = log.record(input.max_bytes, |recorder| match endpoint {
         Some((dialect, streams)) => recorder.request(dialect, body, streams),
         None => Ok(None),
     })?;
-    reply(object! { "exchange": OrNull(exchange), "provider": OrNull(endpoint.map(|(dialect, _)| dialect.name())) })
+    let provider = endpoint.map(|(dialect, _)| dialect.name());
+    reply(
+        object! { "exchange": OrNull(exchange), "provider": OrNull(provider), "kept": at_end.kept.min(at_request.kept) },
+    )
 }
 
 /// Gives it the next bytes of a reply, decompressed and cut anywhere. `status` is the HTTP status, and `end` says that

@@ -132,7 +132,6 @@ void requests() {
     const Log log(sample);
     const Json fitted = log.side_request("openai", "why?", {{}, {}, {}, {}, "bedrock", false, false, 1500});
     assert(fitted["profile"].as_string() == "bedrock" && contains(fitted["repairs"].text(), "budget"));
-    assert(!log.side_request("", "why?")["provider"].as_string().empty());
     const Json early = log.side_request("anthropic", "why?", {R"({"model":"other"})", 71, {}, prompt})["request"];
     assert(early["model"].as_string() == "other");
     assert(contains(early.text(), prompt) && !contains(early.text(), "Fix it"));

@@ -60,6 +60,39 @@ fn a_sub_agent_is_left_out_for_as_long_as_the_parent_waits_for_it() {
 }
 
 #[test]
+fn a_call_may_start_a_sub_agent_before_its_reply_has_ended() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "anthropic");
+    let (exchange, reply) = (tap.request("Help.", &[User("ALICE")]), stream(tap.provider, Call("a")));
+    let (early, last_event) = reply.split_at(reply.rfind("event:").unwrap());
+    tap.bytes(json!({"exchange": exchange}), early.as_bytes());
+    assert_eq!(tap.request("Search.", &[User("Find it.")]), None);
+    tap.bytes(json!({"exchange": exchange, "end": true}), last_event.as_bytes());
+    assert_follows(tap, "ALICE");
+    assert_eq!(tap.shown(), ["user ALICE", "tool"]);
+}
+
+#[test]
+fn a_reply_is_over_at_its_last_event_even_if_the_host_reads_no_further() {
+    let unended = |tap: Tap<'_>, reply| {
+        let exchange = tap.request("Help.", &[User("ALICE")]);
+        tap.bytes(json!({"exchange": exchange}), stream(tap.provider, reply).as_bytes());
+    };
+    each_provider(|tap| {
+        unended(tap, Text("Hello."));
+        tap.exchange("Help.", &[User("SUMMARY")], Text("Go on."));
+        assert_follows(tap, "SUMMARY");
+    });
+
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai-responses");
+    unended(tap, Call("a"));
+    let mut next = request(tap.provider, "Help.", &[Result("a")]);
+    next["previous_response_id"] = json!("reply-a");
+    assert_eq!(tap.send(&next), Some(2));
+}
+
+#[test]
 fn a_handoff_and_a_summary_are_followed_by_the_call_that_they_name() {
     each_provider(|tap| {
         tap.exchange("Triage.", &[User("ALICE")], Call("a"));

@@ -193,7 +193,7 @@ fn the_path_tells_the_provider_and_other_endpoints_are_passed_over() {
         let tap = Tap::new(&cx, "");
         let body = request(provider.as_str().unwrap_or("anthropic"), "Help.", &[User("Go.")]);
         let result = tap.log.call("wire_request", json!({"path": path, "request": body})).json();
-        assert_eq!(result, json!({"exchange": (!provider.is_null()).then_some(1), "provider": provider}));
+        assert_eq!(result, json!({"exchange": (!provider.is_null()).then_some(1), "provider": provider, "kept": 0}));
     }
     assert_eq!(Tap::new(&cx, "").try_ask().failure(INVALID_ARGUMENT).reason.unwrap(), "no-request");
     cx.open("log_open", "")

@@ -48,14 +48,15 @@ pub enum Verdict {
 }
 
 impl Followed {
-    pub fn judge(&self, next: &Outline) -> Verdict {
+    /// `early_calls` are those that an open reply has made so far. Some hosts run them before it ends.
+    pub fn judge(&self, next: &Outline, early_calls: &[Print]) -> Verdict {
         let Some(current) = &self.current else { return Verdict::Follow };
         if next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id)) {
             return Verdict::Follow;
         }
         let grows = next.continues.is_none() && next.growth_from(&current.history).is_some();
         let has_same_instructions = next.instructions.is_some() && next.instructions == current.instructions;
-        let names_a_call = self.calls.iter().any(|call| next.history.contains(call));
+        let names_a_call = self.calls.iter().chain(early_calls).any(|call| next.history.contains(call));
         if next.rank() < current.rank() && !has_same_instructions && !names_a_call {
             return Verdict::Ignore;
         }
@@ -75,6 +76,7 @@ impl Followed {
             _ if is_same_agent => Verdict::Ambiguous,
             _ if next.rank() > current.rank() => Verdict::Follow,
             Activity::RunningTools => Verdict::SubAgent,
+            Activity::Replying if !early_calls.is_empty() => Verdict::SubAgent,
             // No tool is running yet, so this is no sub-agent.
             Activity::Replying => Verdict::Ambiguous,
         }

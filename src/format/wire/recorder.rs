@@ -7,6 +7,7 @@ use std::mem;
 use super::end_line::end_line;
 use super::follow::{Activity, Verdict};
 use super::framing::{may_finish, split, write_bytes};
+use super::outline::{self, Print};
 use super::reader::WireReader;
 use super::request_line::request_line;
 use super::session::{Exchange, Session, VERSION};
@@ -38,13 +39,22 @@ impl<'l> Recorder<'l> {
         self.lines
     }
 
+    /// Ends the open reply if its last event has come. A host may act on that event, and never read the stream's end.
+    /// The line must have been read back before the next request is judged.
+    pub fn end_whole_reply(&mut self) {
+        let line = self.open_exchange().map(|exchange| end_line(exchange, &[], None));
+        if let Some(line) = line.filter(|line| !line.json().get("outcome").is("interrupted")) {
+            self.write(line);
+        }
+    }
+
     /// Records a request if it continues the conversation, and returns its number.
     pub fn request(&mut self, dialect: &'static dyn Dialect, body: Json<'_>, streams: bool) -> Result<Option<u64>> {
         let session = self.session;
         let line = request_line(session, dialect, body, streams).filter(|_| !session.followed.is_ambiguous);
         let Some(line) = line else { return Ok(None) };
         let outline = session.read_request(line.json())?.outline();
-        match session.followed.judge(&outline) {
+        match session.followed.judge(&outline, &self.early_calls()) {
             Verdict::Follow => {
                 self.end_open_reply();
                 self.write(line);
@@ -110,6 +120,15 @@ impl<'l> Recorder<'l> {
             self.end_open_reply();
             self.write(object! { "type": "reopened", "time": clock::now() });
         }
+    }
+
+    fn early_calls(&self) -> Vec<Print> {
+        let Some(exchange) = self.open_exchange() else { return Vec::new() };
+        let so_far = end_line(exchange, &[], None);
+        let messages = so_far.json().get("messages").items();
+        outline::of_history(
+            &messages.into_iter().flat_map(|it| exchange.dialect.decode_message(it)).collect::<Vec<_>>(),
+        )
     }
 
     fn open_exchange(&self) -> Option<&'l Exchange> {
