@@ -113,6 +113,8 @@ export interface WireExchange {
   /** Null if the request is no model call of the followed conversation. */
   exchange: number | null;
   provider: Provider | null;
+  /** As in `LogGrowth`. A retry or an edit takes events back. */
+  kept: number;
 }
 
 /** An event of the AI SDK's UI message stream or of AG-UI, and its place. */

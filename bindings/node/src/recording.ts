@@ -3,7 +3,7 @@ import type { Reader } from "./call.js";
 import { warn } from "./delivery.js";
 import type { Endpoint } from "./endpoint.js";
 import { AskError } from "./error.js";
-import { Log, type LogOptions, type LogSideRequest, type LogSideRequestOptions } from "./log.js";
+import { Log, type LogGrowth, type LogOptions, type LogSideRequest, type LogSideRequestOptions } from "./log.js";
 
 /** A log with a file takes in a reply whenever this many bytes are waiting, so that a crash loses no more. */
 const UNSAVED_BYTES = 16 * 1024;
@@ -72,6 +72,7 @@ export class Recording extends Log {
   #endpoint?: Endpoint;
   #fault?: { cause: unknown };
   #closed = false;
+  #kept = Infinity;
 
   constructor(path?: string) {
     super({ format: "wire", path, create: path !== undefined } as LogOptions);
@@ -105,6 +106,15 @@ export class Recording extends Log {
     return [this.sideRequest(options), this.#endpoint];
   }
 
+  /** What the traffic has done to the log since the last refresh. A retry, for one, takes events back. */
+  override refresh(): Promise<LogGrowth> {
+    return new Promise((resolve) => {
+      const { events } = this.info();
+      resolve({ events, kept: Math.min(this.#kept, events) });
+      this.#kept = events;
+    });
+  }
+
   override close(): void {
     this.#reply?.end();
     this.#closed = true;
@@ -115,6 +125,8 @@ export class Recording extends Log {
   /** @internal */
   protected override call<T>(name: string, input?: Uint8Array, read?: Reader<T>, id?: number): T {
     this.#reply?.handOver();
-    return super.call(name, input, read, id);
+    const result = super.call(name, input, read, id);
+    if (name.startsWith("wire_")) this.#kept = Math.min(this.#kept, (result as LogGrowth).kept);
+    return result;
   }
 }

@@ -1,4 +1,5 @@
 // Passes a request and its response through, and copies the response as the parent reads it, never sooner.
+import type { ReadableStreamReadResult } from "node:stream/web";
 import { Endpoint, type Fetch } from "./endpoint.js";
 import type { Recording, Reply } from "./recording.js";
 
@@ -56,6 +57,20 @@ function copyAsRead(response: Response, source: ReadableStream<Uint8Array>, repl
     },
     { highWaterMark: 0 },
   );
+  // The official SDKs iterate. Going around `body` for the chunks in the middle spares them most of its cost, while the
+  // first read, the end and any error still pass through it, so that it is locked, used and closed as it would be.
+  body[Symbol.asyncIterator] = () => {
+    const chunks = body.values();
+    const nextOfBody = chunks.next.bind(chunks);
+    const throughBody = () => nextOfBody();
+    const copy = (result: ReadableStreamReadResult<Uint8Array>) => {
+      if (result.done) return throughBody();
+      reply.add(result.value);
+      return result;
+    };
+    chunks.next = () => reader?.read().then(copy, throughBody) ?? throughBody();
+    return chunks;
+  };
   const { status, statusText, headers, url, redirected, type } = response;
   return Object.defineProperties(new Response(body, { status, statusText, headers }), {
     url: { value: url },

@@ -1,5 +1,6 @@
 """A tap's log, and the replies on their way into it. Nothing that the parent's traffic calls here raises."""
 
+import json
 import logging
 import os
 import sys
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import ask_error
 from ._log import Log
-from .types import LogSideRequest
+from .types import LogGrowth, LogSideRequest
 
 if TYPE_CHECKING:
     from ._endpoint import Endpoint
@@ -59,6 +60,7 @@ class Recording(Log):
         self._fault: Exception | None = None
         self._catching_up = False
         self._closed = False
+        self._kept = sys.maxsize
 
     def begin(self, body: bytes, endpoint: "Endpoint") -> Reply | None:
         """Records a request. Returns where its reply goes, if it is part of the followed conversation."""
@@ -113,6 +115,13 @@ class Recording(Log):
                 raise ask_error("recording-failed", message) from self._fault
             return self.side_request(None, question, **options), self._endpoint
 
+    def refresh(self) -> LogGrowth:
+        """What the traffic has done to the log since the last refresh. A retry, for one, takes events back."""
+        with self._lock:
+            events = self.info()["events"]
+            kept, self._kept = min(self._kept, events), events
+            return {"events": events, "kept": kept}
+
     def close(self) -> None:
         with self._lock:
             if self._reply is not None:
@@ -123,4 +132,7 @@ class Recording(Log):
     def _send(self, name: str, data: bytes) -> bytes:
         with self._lock:
             self.catch_up()
-            return super()._send(name, data)
+            result = super()._send(name, data)
+            if name.startswith("wire_"):
+                self._kept = min(self._kept, json.loads(result)["kept"])
+            return result

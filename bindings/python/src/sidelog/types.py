@@ -134,6 +134,7 @@ class QuestionOptions(TypedDict, total=False):
 class WireExchange(TypedDict):
     exchange: int | None
     provider: Provider | None
+    kept: int
 
 
 class SideRequest(RepairedRequest):
