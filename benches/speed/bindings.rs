@@ -18,12 +18,25 @@ pub fn run() {
     let python_path = root().join("bindings/python/src");
     print!(
         "{}",
-        output_of(command("python3", "benches/python").env("PYTHONPATH", python_path).arg("speed.py").arg(&settled))
+        output_of(command("python3", "benches/python").env("PYTHONPATH", &python_path).arg("speed.py").arg(&settled))
     );
+    let tools = root().join("target/bench-python");
+    output_of(command("python3", ".").args(["-m", "venv"]).arg(&tools));
+    let python = || command(&tools.join("bin/python").to_string_lossy(), "benches/python");
+    output_of(python().args([
+        "-m",
+        "pip",
+        "install",
+        "--constraint",
+        "../../bindings/python/requirements-dev.txt",
+        "openai",
+    ]));
+    print!("{}", output_of(python().env("PYTHONPATH", &python_path).arg("tap.py")));
 
     output_of(command("npm", "bindings/node").arg("ci"));
     output_of(command("npm", "bindings/node").args(["run", "build"]));
     print!("{}", output_of(command("node", "benches/node").arg("binding.mjs").args([&settled, &chunky])));
+    print!("{}", output_of(command("node", "benches/node").args(["--expose-gc", "tap.mjs"])));
 
     output_of(command("npm", "examples/cockpit").arg("ci"));
     output_of(command("npm", "examples/cockpit").args(["run", "build"]));

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from server import Server
+
+import sidelog
+
+# Nothing may leave this machine, and no setting of the developer's may reach an SDK.
+for name in list(os.environ):
+    if name.upper().endswith("_PROXY") or name.startswith(
+        ("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "LANGSMITH_")
+    ):
+        del os.environ[name]
+os.environ.update(
+    OPENAI_AGENTS_DISABLE_TRACING="1", LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OTEL_SDK_DISABLED="true"
+)
+
+
+@pytest.fixture
+def server():
+    server = Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def tap():
+    with sidelog.Tap() as tap:
+        yield tap
