@@ -153,6 +153,9 @@ fn streams_of_the_corpus() {
         for path in files_in(&folder, &[".sse", ".chunks.jsonl"]) {
             println!("{}", path.display());
             let (chunks, mut parent) = (payloads(&path), body([user("a")]));
+            if path.ends_with("server-tool.chunks.jsonl") {
+                parent["tools"] = json!([{"name": "get_temp_data", "input_schema": {"type": "object"}}]);
+            }
             if path.file_name().unwrap().to_str().unwrap().starts_with("thinking-tool.1") {
                 parent["thinking"] = json!({"type": "enabled", "budget_tokens": 1024});
             }

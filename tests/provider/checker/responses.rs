@@ -15,8 +15,10 @@ pub fn judge(request: &Value) -> Verdict {
     require(!items.is_empty() || server_holds_history, "C2")?;
     let mut ids = HashSet::new();
     for (nth, item) in items.iter().enumerate() {
+        let kind = string(&item["type"]);
+        let is_known = item["role"].is_string() || kind == "reasoning" || kind.contains("_call");
         // This output's `id` is that of its call.
-        if !item["id"].is_null() && item["type"] != "local_shell_call_output" {
+        if is_known && !item["id"].is_null() && kind != "local_shell_call_output" {
             require(is_word(&item["id"], usize::MAX), "R13")?;
             require(ids.insert(&item["id"]), "R11")?;
         }
