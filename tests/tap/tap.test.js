@@ -265,6 +265,18 @@ test("a refused shape is tried once more as portable", async () => {
   );
 });
 
+test("the second try is of the moment of the question too", async () => {
+  await script();
+  const tap = new Tap();
+  await textOf(await chat(tap, { ...request("I am Ann."), tools: undefined }));
+  const answer = tap.ask(QUESTION);
+  await textOf(await chat(tap, { ...request("I am Bob."), tools: undefined }));
+  await script(400);
+  await Array.fromAsync(answer);
+  const names = (await requests()).flatMap(({ text }) => text.match(/Ann|Bob/g));
+  assert.deepEqual(names, ["Ann", "Ann"]);
+});
+
 for (const [actions, options, reason, message] of [
   [[400, 400], {}, "server-error", /the script says no/],
   [[400], { profile: "standard" }, "server-error", /the script says no/],

@@ -119,6 +119,16 @@ def test_a_refused_shape_is_tried_once_more_as_portable_and_follow_ups_keep_to_t
     assert len(server.requests) == 1
 
 
+def test_the_second_try_is_of_the_moment_of_the_question_too(server, tap):
+    chat = completions(server, tap.http_client())
+    list(chat.create(**request("I am Ann.", tools=False)))
+    answer = tap.ask(QUESTION)
+    list(chat.create(**request("I am Bob.", tools=False)))
+    server.start(400)
+    assert "".join(answer) == ANSWER
+    assert [("Ann" in sent["text"], "Bob" in sent["text"]) for sent in server.requests] == [(True, False)] * 2
+
+
 @pytest.mark.parametrize(
     ("script", "options", "reason", "words"),
     [

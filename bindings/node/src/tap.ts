@@ -36,15 +36,20 @@ async function* pieces(
   conversation: Conversation,
   answer: Answer,
   signal?: AbortSignal,
-  fallback?: () => Answer,
+  fallback?: Answer,
 ): AsyncGenerator<string, void> {
-  for await (const piece of answer.pieces(signal)) {
-    if (answer.hasText) conversation.lastAnswer = answer;
-    signal?.throwIfAborted();
-    yield piece;
+  try {
+    for await (const piece of answer.pieces(signal)) {
+      if (answer.hasText) conversation.lastAnswer = answer;
+      signal?.throwIfAborted();
+      yield piece;
+    }
+    if (fallback && answer.shapeWasRefused) yield* pieces(conversation, fallback, signal);
+    else answer.check();
+  } finally {
+    // Only an answer with text can be followed up.
+    for (const tried of [answer, fallback]) if (!tried?.hasText) tried?.log.close();
   }
-  if (fallback && answer.shapeWasRefused) yield* pieces(conversation, fallback(), signal);
-  else answer.check();
 }
 
 /** Follows one conversation through an SDK's `fetch`, and asks side questions about it. */
@@ -84,8 +89,15 @@ export class Tap implements Disposable {
     };
     const first = prepare(options.profile ?? earlier?.profile);
     conversation.lastAnswer = earlier;
-    const mayRetry = !options.profile && first.profile !== "portable";
-    return pieces(conversation, first, signal, mayRetry ? () => prepare("portable") : undefined);
+    let fallback: Answer | undefined;
+    try {
+      // Built now too: by the time of a refusal, the tap may follow another conversation.
+      if (!options.profile && first.profile !== "portable") fallback = prepare("portable");
+    } catch (error) {
+      // A fallback that cannot be built, as when it is over the budget, must not bar the question.
+      if (!(error instanceof SidelogError)) throw error;
+    }
+    return pieces(conversation, first, signal, fallback);
   }
 
   /** The request that `ask` would send, for a host that sends it itself. */

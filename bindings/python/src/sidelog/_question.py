@@ -1,11 +1,11 @@
 """The questions asked of one conversation: which requests go out, and in what order."""
 
 from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from ._answer import Answer
-from ._errors import ask_error
+from ._errors import Error, ask_error
 from ._recording import Recording
 
 
@@ -22,17 +22,23 @@ class Conversation:
 
 
 class Question:
-    """Its request is built at once, so that it is of the moment at which the user asked."""
+    """Its requests are built at once, so that they are of the moment at which the user asked."""
 
     def __init__(self, conversation: Conversation, text: str, follow_up: bool, options: dict[str, Any]) -> None:
-        self._conversation, self._text, self._options = conversation, text, options
+        self._conversation, self._text = conversation, text
         self._earlier = conversation.last_answer if follow_up else None
         if follow_up:
             # Whatever bars a new question, such as a second conversation, bars a follow-up too.
             conversation.recording.question(text)
             if self._earlier is None:
                 raise ask_error("no-request", "there is no answer to follow up")
-        self._first = self._prepare(options)
+        self._portable: Answer | None = None
+        with conversation.recording.lock:
+            self._first = self._prepare(options)
+            if options.get("profile") is None and self._first.profile != "portable":
+                # A fallback that cannot be built, as when it is over the budget, must not bar the question.
+                with suppress(Error):
+                    self._portable = self._prepare({**options, "profile": "portable"})
         conversation.last_answer = self._earlier
 
     def pieces(self) -> Generator[str, None, None]:
@@ -66,8 +72,8 @@ class Question:
         """Each is to be sent and read before the next is taken."""
         answer = self._first
         yield answer
-        if answer.shape_was_refused and answer.profile != "portable" and self._options.get("profile") is None:
-            answer = self._prepare({**self._options, "profile": "portable"})
+        if answer.shape_was_refused and self._portable:
+            answer = self._portable
             yield answer
         answer.check()
 

@@ -54,7 +54,7 @@ class Recording(Log):
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.has_file = path is not None
         super().__init__(path, format="wire", create=self.has_file)
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._reply: Reply | None = None
         self._endpoint: Endpoint | None = None
         self._fault: Exception | None = None
@@ -64,7 +64,7 @@ class Recording(Log):
 
     def begin(self, body: bytes, endpoint: "Endpoint") -> Reply | None:
         """Records a request. Returns where its reply goes, if it is part of the followed conversation."""
-        with self._lock, self.guard():
+        with self.lock, self.guard():
             if self._closed:
                 return None
             exchange = self.wire_request(body, path=endpoint.url.path)["exchange"]
@@ -74,7 +74,7 @@ class Recording(Log):
         return None
 
     def catch_up(self) -> None:
-        with self._lock:
+        with self.lock:
             reply = self._reply
             # `wire_reply` comes back here, and so may the garbage collector, when it ends a dropped response.
             if reply is None or self._catching_up:
@@ -108,7 +108,7 @@ class Recording(Log):
 
     def question(self, question: str, **options: Any) -> "tuple[LogSideRequest, Endpoint | None]":
         """A side request and where to send it, both of the same moment."""
-        with self._lock:
+        with self.lock:
             self.catch_up()
             if self._fault is not None:
                 message = f"the tap could not record ({self._fault}); `reset` starts afresh"
@@ -117,20 +117,20 @@ class Recording(Log):
 
     def refresh(self) -> LogGrowth:
         """What the traffic has done to the log since the last refresh. A retry, for one, takes events back."""
-        with self._lock:
+        with self.lock:
             events = self.info()["events"]
             kept, self._kept = min(self._kept, events), events
             return {"events": events, "kept": kept}
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._reply is not None:
                 self._reply.end()
             self._closed, self._endpoint = True, None
             super().close()
 
     def _send(self, name: str, data: bytes) -> bytes:
-        with self._lock:
+        with self.lock:
             self.catch_up()
             result = super()._send(name, data)
             if name.startswith("wire_"):
