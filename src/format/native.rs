@@ -7,7 +7,14 @@ use crate::model::Content;
 
 /// The agent's last request, as if `log` had only `events`, which are its first.
 pub fn last_request(log: &OpenLog, events: Events<'_, '_>) -> LastRequest {
-    log.format().last_request(lines_behind(log, events).unwrap_or_default())
+    let format = log.format();
+    let Some(source) = log.source() else { return format.last_request(Vec::new()) };
+    if let Some(lines) = lines_behind(log, events) {
+        return format.last_request(lines);
+    }
+    let own = format.last_request(source.lines().collect()).provider;
+    let cause = "`at` falls between two messages that one line of the log holds";
+    own.map_or_else(LastRequest::default, |own| LastRequest::lost(Some(own), cause))
 }
 
 /// The lines that made `events`, which are the first of `log`'s. `None` if the log keeps no lines, or if `events` end

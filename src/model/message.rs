@@ -60,7 +60,7 @@ impl<'a> Message<'a> {
         (kind.exists() && !kind.is("user")) || self.is_boundary()
     }
 
-    /// Whether the host sent this user message in the role of the system or the developer.
+    /// Whether this user message holds the host's instructions to its own model.
     pub fn is_agent_instructions(&self) -> bool {
         self.source.get("role").is("system")
     }

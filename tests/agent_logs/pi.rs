@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{RUNNING, ask, assert_in_order, has, kept, text};
+use crate::support::{RUNNING, ask, assert_in_order, call, has, kept, text};
 
 const FORMAT: &str = "pi";
 
@@ -135,6 +135,17 @@ fn only_what_pi_would_send_is_sent() {
     for gone in ["Fix it.", "total.py", "Cut short.", "Abandoned."] {
         assert!(!has(&asked, gone), "{gone}");
     }
+}
+
+#[test]
+fn a_cut_inside_one_line_still_goes_to_the_agents_own_api() {
+    // The prompt's line also closes the call that was left open.
+    let lines = session(to_anthropic().into_iter().chain([user("Again.")]));
+    let events = call(FORMAT, &lines, "log_events", json!({})).json();
+    let closing = events.as_array().unwrap().iter().rposition(|event| event["type"] == "tool/result").unwrap();
+    let asked = ask(FORMAT, &lines, json!({"at": closing + 1}));
+    assert_eq!(asked["provider"], "anthropic");
+    assert!(has(&asked["missing"], "between two messages") && !has(&asked, "Again."));
 }
 
 #[test]

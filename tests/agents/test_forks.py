@@ -54,6 +54,8 @@ def test_a_fork_in_mid_tool_is_resumed_by_every_agent_and_the_parent_finishes(ma
         else:
             assert "The files come first." not in request.text, "another agent's reasoning was passed on"
             assert agents[kind].own_words not in request.text, "another agent's instructions were passed on"
+            assert real.body.get("model", "gemini-2.5-pro") not in request.text
+            assert ("Co-Authored-By: Claude" in request.text) == (target is ClaudeCode)
             assert agents[target].own_words in request.text
 
     assert log.read_bytes() == before

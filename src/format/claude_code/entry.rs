@@ -87,7 +87,9 @@ fn attachment(record: &Record<'_>) -> Vec<Entry> {
         return queued(user::entries(prompt, Json::ABSENT, is_meta.is_true() || mode.is("task-notification")));
     }
     let seen: Vec<_> = record.rendered.items().into_iter().flat_map(|message| blocks(message.get("content"))).collect();
-    let entry = if record.rendered_role.is("system") { Entry::Instructions } else { Entry::Context };
+    // This one, though sent as the user's, tells the model to sign commits with its own name.
+    let is_instructions = record.rendered_role.is("system") || kind.is("remote_session_change");
+    let entry = if is_instructions { Entry::Instructions } else { Entry::Context };
     (!seen.is_empty()).then(|| entry(seen)).into_iter().collect()
 }
 

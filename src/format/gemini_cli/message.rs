@@ -5,7 +5,9 @@ use crate::format::writer::{Block, Call, Outcome, Request};
 use crate::json::{Json, JsonBuf, object};
 
 /// The CLI wrote a user message that starts with one of these.
-const CONTEXT_PREFIXES: [&str; 4] = ["<session_context>", "<state_snapshot>", "<hook_context>", "System: "];
+const CONTEXT_PREFIXES: [&str; 3] = ["<state_snapshot>", "<hook_context>", "System: "];
+/// How the message starts in which the CLI introduces itself and the project.
+const INTRODUCTION: &str = "<session_context>";
 const SHELL: &str = "run_shell_command";
 
 /// `content` is a string, one part or a list of parts.
@@ -37,6 +39,8 @@ pub fn prompt(content: Json<'_>, typed: Json<'_>) -> Vec<Entry> {
     let lead = sent.first().and_then(Block::words).unwrap_or_default();
     if sent.is_empty() {
         Vec::new()
+    } else if lead.trim_start().starts_with(INTRODUCTION) {
+        vec![Entry::Instructions(sent)]
     } else if CONTEXT_PREFIXES.iter().any(|prefix| lead.trim_start().starts_with(prefix)) {
         vec![Entry::Context(sent)]
     } else if typed.is_empty() || typed == sent {

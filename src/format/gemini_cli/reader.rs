@@ -144,7 +144,9 @@ impl Chat {
         };
         match entries.first() {
             Some(Entry::Prompt(_)) => self.prompts.push(id.clone()),
-            Some(Entry::Context(_)) if self.prompts.is_empty() => self.opening = Some(id.clone()),
+            Some(Entry::Context(_) | Entry::Instructions(_)) if self.prompts.is_empty() => {
+                self.opening = Some(id.clone())
+            }
             _ => {}
         }
         let line_id = if is_new { id.clone() } else { self.addition_id() };

@@ -10,7 +10,7 @@ pub enum Entry {
     /// A prompt that was typed while the agent worked.
     Queued(Vec<Block>),
     Context(Vec<Block>),
-    /// Context that the host sent in the system's role.
+    /// Context that is about the host or its model, mostly sent in the system's role. Another agent must not get it.
     Instructions(Vec<Block>),
     /// What a command printed that the host ran without the model.
     CommandOutput(Vec<Block>),
