@@ -124,3 +124,36 @@ fn image_is_not_counted_by_the_length_of_its_encoding() {
         assert!((1000..10_000).contains(&estimate), "{provider}: {estimate}");
     }
 }
+
+#[test]
+fn a_question_that_cannot_fit_is_refused_and_never_cut() {
+    for provider in PROVIDERS {
+        let task = prompt(provider, &"please ".repeat(3000));
+        let [call, result] = step(provider, "x", "ok");
+        let streaming = json!(Vec::from_iter((provider == "openai").then(|| openai_chunk(json!({"content": "Hi"})))));
+        let parents = [
+            (vec![task.clone(), call, result], json!([])),
+            (vec![task.clone()], streaming),
+            (vec![task, prompt(provider, "<env>Linux</env>")], json!([])),
+        ];
+        for (list, partial) in parents {
+            for (profile, accepted) in
+                ["standard", "template", "mistral"].into_iter().flat_map(|it| [(it, true), (it, false)])
+            {
+                let options = json!({"budget": 1000, "profile": profile, "accepted": accepted, "partial": partial});
+                let reply = try_side(provider, &request_of(provider, list.clone()), options);
+                assert_eq!(reply.status, TOO_LARGE, "{provider}, {profile}, {accepted}");
+            }
+        }
+    }
+}
+
+#[test]
+fn system_prompt_after_an_unknown_item_stays() {
+    let long = "please ".repeat(3000);
+    let system = json!({"role": "developer", "content": SYSTEM});
+    let list = [json!({"type": "future"}), system, user(long), assistant("Done."), user("Next.")];
+    let asked =
+        side("openai-responses", &request_of("openai-responses", list), json!({"budget": 1000, "accepted": true}));
+    assert!(words(&asked["request"]).contains(SYSTEM) && !words(&asked["request"]).contains("please"));
+}

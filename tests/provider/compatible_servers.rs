@@ -139,3 +139,17 @@ fn details_of_reasoning_are_joined_by_index() {
     ]);
     assert_eq!(accumulate("openai", &chunks)["message"]["reasoning_details"], expected);
 }
+
+#[test]
+fn whole_calls_stay_apart_though_neither_index_nor_id_tells_them_apart() {
+    let calls = [("read", r#"{"path":"a"}"#), ("read", r#"{"path":"b"}"#), ("delete", r#"{"path":"b"}"#)];
+    let functions = calls.map(|(name, arguments)| json!({"name": name, "arguments": arguments}));
+    for marks in [json!({}), json!({"index": 0, "id": ""}), json!({"index": 0, "id": "call_0"})] {
+        let chunk = |function: &Value| {
+            openai_chunk(json!({"tool_calls": [with(marks.clone(), json!({"function": function}))]}))
+        };
+        let reply = accumulate("openai", &functions.each_ref().map(chunk));
+        let found = reply["message"]["tool_calls"].as_array().unwrap().iter().map(|call| &call["function"]);
+        assert!(found.eq(&functions), "{marks}: {reply}");
+    }
+}

@@ -136,3 +136,17 @@ fn results_that_arrived_answer_calls_without_ids_in_order() {
     let responses = &asked["request"]["contents"][2]["parts"];
     assert!(responses[0] == response("read", "first") && words(&responses[1]).contains(RUNNING), "{asked}");
 }
+
+#[test]
+fn a_call_that_the_model_makes_again_is_a_new_step() {
+    let saying =
+        |text| json!({"role": "model", "parts": [{"text": text}, {"functionCall": {"name": "test", "args": {}}}]});
+    let result =
+        json!({"role": "user", "parts": [{"functionResponse": {"name": "test", "response": {"output": "late"}}}]});
+    let parent = json!({"contents": [prompt("gemini", "Test it."), saying("Running."), result]});
+    for (text, replies) in [("Running.", 1), ("Once more.", 2)] {
+        let partial = json!([{"candidates": [{"content": saying(text), "finishReason": "STOP"}]}]);
+        let asked = side("gemini", &parent, json!({"partial": partial}));
+        assert_eq!(asked["request"].to_string().matches("functionCall").count(), replies, "{asked}");
+    }
+}

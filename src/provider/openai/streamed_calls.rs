@@ -24,7 +24,9 @@ impl StreamedCalls {
             fragment.pick(["index", "id", "function", "custom", "extra_content"]);
         let (index, body, next) = (index.int(), function.or(custom), self.indexes.len() as Place);
         let key = id.str().filter(|id| !id.is_empty());
-        let place = self.find(index, key.as_deref(), body.get("name"), reply).unwrap_or(next);
+        let continued = self.find(index, key.as_deref(), body.get("name"), reply);
+        let place = continued.filter(|&place| !reply.part(place).is_some_and(|call| begins_another(call, body)));
+        let place = place.unwrap_or(next);
         if place == next {
             self.indexes.push(index);
         }
@@ -74,6 +76,19 @@ impl StreamedCalls {
             }
         }
     }
+}
+
+/// Whether `body` begins a call after `call`, though neither its index nor its id says so: `call` is whole, and `body`
+/// has another name, or the same name with other arguments.
+fn begins_another(call: &PartialPart, body: Json<'_>) -> bool {
+    let [name, arguments] = body.pick(["name", "arguments"]);
+    if name.unquoted().is_none_or(str::is_empty) || !call.name.json().exists() || !is_closed(&call.text) {
+        return false;
+    }
+    let object = |text: &str| serde_json::from_str::<serde_json::Map<_, _>>(text).ok();
+    let (before, now) = (object(&call.text.lossy()), arguments.str().unwrap_or(arguments.raw().into()));
+    let has_others = now.starts_with('{') && before.is_some_and(|it| !it.is_empty() && object(&now) != Some(it));
+    has_others || !call.name.json().same_text(name)
 }
 
 /// Adds the name and the arguments in `body`. Some servers send the arguments from their start each time.

@@ -10,7 +10,7 @@ use crate::model::BOUNDARY_PREFIX;
 use crate::provider::dialect::Dialect;
 use crate::provider::repair::apply_rules;
 use crate::provider::report::Rule;
-use crate::provider::request::{Message, Purpose, Request, Role, last_step};
+use crate::provider::request::{CONTINUE, Message, NO_REPLY, NO_START, Origin, Purpose, Request, Role, last_step};
 use crate::provider::tree::Node;
 
 /// How many characters stay of a result that is shortened.
@@ -44,11 +44,16 @@ pub fn fit(
 
 /// Cuts about `excess` tokens in the mildest way that is left, and says whether there was one.
 fn cut(dialect: &'static dyn Dialect, request: &mut Request<'_>, closing: usize, excess: u64) -> bool {
-    let end = request.messages.iter().rposition(|message| message.index < closing).map_or(0, |last| last + 1);
+    // The last message asks the side question, even if it has been joined to a note and has that one's index.
+    let earlier = &request.messages[..request.messages.len() - 1];
+    let end = earlier.iter().rposition(|message| message.index < closing).map_or(0, |last| last + 1);
     let parent = &request.messages[..end];
-    let start = parent.iter().take_while(|message| message.role == Role::System).count();
+    let opening = parent.iter().take_while(|message| matches!(message.role, Role::System | Role::Unknown)).count();
+    let start = parent[..opening].iter().rposition(|message| message.role == Role::System).map_or(0, |last| last + 1);
     let is_prompt = |message: &Message| dialect.is_prompt(message) && !is_note(message);
-    let question = parent.iter().rposition(is_prompt).map_or(start..start, |last| last..last + 1);
+    // Hosts send context in user messages of its own, before the person's or after it.
+    let prompts_up_to = |end: usize| end - parent[..end].iter().rev().take_while(|it| is_prompt(it)).count()..end;
+    let question = parent.iter().rposition(is_prompt).map_or(start..start, |last| prompts_up_to(last + 1));
     let last_reply = parent.iter().rposition(|message| message.role == Role::Assistant);
     let last_step = last_reply.map_or(end, |last| last_step(&parent[..=last])).max(question.end);
 
@@ -101,8 +106,12 @@ fn leave_out<'a>(
     let stays = |it: &Message| is_note(it) || says(it, BOUNDARY_PREFIX);
     let mut end = range.start;
     while end < range.end && (saved < excess || !starts(&messages[end - 1], &messages[end])) {
-        saved += if stays(&messages[end]) { 0 } else { tokens::of_node(&messages[end].node) };
+        let message = &messages[end];
+        saved += if stays(message) || is_filler(message) { 0 } else { tokens::of_node(&message.node) };
         end += 1;
+    }
+    if saved == 0 {
+        return false;
     }
     let gone: Vec<_> = messages.extract_if(range.start..end, |message| !stays(message)).collect();
     let Some(index) = gone.first().map(|message| message.index) else { return false };
@@ -119,6 +128,12 @@ fn leave_out<'a>(
 /// Whether `message` is the note and nothing more. Where roles alternate, the note becomes part of a prompt.
 fn is_note(message: &Message<'_>) -> bool {
     says(message, &format!("\"{LEFT_OUT}\""))
+}
+
+/// Whether a rule added `message` to keep the roles in order. Cutting it saves nothing, since the rule adds it again.
+fn is_filler(message: &Message<'_>) -> bool {
+    let is_only = |text: &&str| JsonBuf::of(&message.node).json().raw().contains(&format!("\"{text}\""));
+    message.origin == Origin::Added && [CONTINUE, NO_REPLY, NO_START].iter().any(is_only)
 }
 
 fn says(message: &Message<'_>, text: &str) -> bool {

@@ -96,7 +96,9 @@ fn is_added(dialect: &dyn Dialect, answer: &[Node<'_>], step: &[Message<'_>]) ->
         // With calls in it, the step that ends the request is an earlier one that happens to start alike.
         logged.calls.is_empty() && !own.text.is_empty() && logged.text.ends_with(&own.text)
     } else {
-        own.calls == logged.calls
+        // Without ids, only other words tell a call that the model makes again from the one before.
+        let has_ids = own.calls.iter().any(|[id, name, _]| id != name);
+        own.calls == logged.calls && (has_ids || logged.text.is_empty() || logged.text.ends_with(&own.text))
     }
 }
 
