@@ -156,3 +156,126 @@ fn a_sub_agent_that_outlives_its_call_was_another_conversation() {
         assert_refuses(tap);
     });
 }
+
+#[test]
+fn the_same_prompt_under_other_instructions_is_no_retry() {
+    each_provider(|tap| {
+        tap.request("Help Alice.", &[User("My balance?")]);
+        assert!(tap.request("Help Alice.", &[User("My balance?")]).is_some());
+        tap.request("Help BOB.", &[User("My balance?")]);
+        assert_refuses(tap);
+    });
+}
+
+#[test]
+fn the_same_caption_on_another_image_is_no_retry() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai");
+    for url in ["https://example.com/ALICE.png", "https://example.com/BOB.png"] {
+        let content = json!([{"type": "text", "text": "Read it."}, {"type": "image_url", "image_url": {"url": url}}]);
+        tap.send(&json!({"model": "m", "messages": [{"role": "user", "content": content}]}));
+    }
+    assert_refuses(tap);
+}
+
+#[test]
+fn a_history_with_the_same_opening_is_followed_only_if_it_has_the_open_reply() {
+    for (kept, is_same) in
+        [("Hello Alice", true), ("Hello", true), ("Hello Alice [stopped]", true), ("Hello BOB", false)]
+    {
+        each_provider(|tap| {
+            let exchange = tap.request("Help.", &[User("hi")]);
+            let whole = stream(tap.provider, Text("Hello Alice"));
+            let (all_but_the_end, _) = whole.rsplit_once("event:").unwrap();
+            tap.bytes(json!({"exchange": exchange}), all_but_the_end.as_bytes());
+            tap.request("Help.", &[User("hi"), Text(kept), User("MORE")]);
+            if is_same { assert_follows(tap, "MORE") } else { assert_refuses(tap) }
+        });
+    }
+}
+
+#[test]
+fn a_call_with_no_id_and_no_arguments_names_no_conversation() {
+    for (next, is_same) in [("ALICE", true), ("BOB", false)] {
+        let cx = Context::default();
+        let tap = Tap::new(&cx, "gemini");
+        let call = json!({"role": "model", "parts": [{"functionCall": {"name": "run", "args": {}}}]});
+        let reply = json!({"candidates": [{"content": call, "finishReason": "STOP"}]});
+        tap.bytes(
+            json!({"exchange": tap.request("Help.", &[User("ALICE")]), "end": true}),
+            reply.to_string().as_bytes(),
+        );
+        let mut body = request("gemini", "Help.", &[User(next), Call("a"), Result("a")]);
+        body["contents"][1] = call;
+        assert_eq!(tap.send(&body).is_some(), is_same);
+    }
+}
+
+#[test]
+fn chains_at_the_server_that_take_turns_are_refused() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai-responses");
+    tap.exchange("Help Carol.", &[User("CAROL")], Text("carol"));
+    tap.exchange("Help Alice.", &[User("ALICE")], Text("alice"));
+    let mut body = request(tap.provider, "Help Carol.", &[User("BOB")]);
+    body["previous_response_id"] = json!("reply-carol");
+    tap.send(&body);
+    assert_refuses(tap);
+}
+
+#[test]
+fn a_sub_agent_may_be_given_the_same_task_twice() {
+    each_provider(|tap| {
+        let mut history = vec![User("ALICE")];
+        for (call, own) in [("a", "s"), ("b", "t")] {
+            tap.exchange("Help.", &history, Call(call));
+            tap.request("Test.", &[User("Run the tests.")]);
+            tap.request("Test.", &[User("Run the tests."), Call(own), Result(own)]);
+            assert_follows(tap, "ALICE");
+            history.extend([Call(call), Result(call)]);
+        }
+    });
+}
+
+#[test]
+fn an_edit_after_a_regenerated_reply_is_followed() {
+    each_provider(|tap| {
+        for first in ["One.", "Uno."] {
+            tap.exchange("Help.", &[User("a")], Text(first));
+            tap.exchange("Help.", &[User("a"), Text(first), User("b")], Text("Two."));
+        }
+        for last in ["c", "EDITED"] {
+            tap.exchange("Help.", &[User("a"), Text("Uno."), User("b"), Text("Two."), User(last)], Text("Three."));
+        }
+        assert_follows(tap, "EDITED");
+    });
+}
+
+fn prompts(tap: Tap<'_>) -> String {
+    let messages = tap.log.call("log_messages", "").text();
+    ["FIRST", "SECOND", "THIRD", "EDITED", "TYPED"]
+        .into_iter()
+        .filter(|it| messages.contains(it))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn an_edit_rewinds_even_if_every_reply_is_the_same() {
+    each_provider(|tap| {
+        let history = [User("FIRST"), Text("Done."), User("SECOND"), Text("Done."), User("THIRD")];
+        [1, 3, 5].into_iter().for_each(|len| tap.exchange("Help.", &history[..len], Text("Done.")));
+        tap.exchange("Help.", &[User("FIRST"), Text("Done."), User("EDITED")], Text("Done."));
+        assert_eq!(prompts(tap), "FIRST EDITED");
+    });
+}
+
+#[test]
+fn a_message_that_the_host_puts_before_the_last_reply_is_told() {
+    each_provider(|tap| {
+        tap.exchange("Help.", &[User("FIRST")], Text("One."));
+        tap.exchange("Help.", &[User("FIRST"), User("TYPED"), Text("One."), User("SECOND")], Text("Two."));
+        assert_eq!(prompts(tap), "FIRST SECOND TYPED");
+        assert_eq!(tap.shown().iter().filter(|line| *line == "chunk One.").count(), 1);
+    });
+}

@@ -54,6 +54,11 @@ pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>) -> 
     line.json().to_buf()
 }
 
+/// The line that has ended the reply, or that would end it now.
+pub fn end_so_far(exchange: &Exchange) -> JsonBuf {
+    exchange.end.clone().unwrap_or_else(|| end_line(exchange, &[], None))
+}
+
 /// The message of an error, in the shape of any provider.
 fn error_in(body: Json<'_>) -> Option<String> {
     let body = body.items().first().copied().unwrap_or(body);

@@ -4,6 +4,7 @@
 //! conversations that could each be the asker's, there is no right choice, and none is made.
 
 use std::collections::BTreeSet;
+use std::mem;
 
 use super::outline::{Outline, Print};
 
@@ -34,8 +35,21 @@ pub enum Activity {
 /// A conversation that was left out, or that the current one took over from.
 struct Other {
     history: Vec<Print>,
+    /// The ids by which it can be carried on at the server.
+    ids: BTreeSet<String>,
     /// The current conversation has moved on since, so this is no sub-agent that it waits for.
     is_outlived: bool,
+}
+
+/// What the current reply, as far as it has come, says about the next request.
+#[derive(Default)]
+pub struct Evidence {
+    /// The reply's calls. Some hosts run them before it ends.
+    pub calls: Vec<Print>,
+    /// One of them has an id or arguments. Without either, any conversation could have made it.
+    pub has_distinct_call: bool,
+    /// The request is not the current one's sequel, however alike their prompts.
+    pub is_at_odds: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -48,20 +62,19 @@ pub enum Verdict {
 }
 
 impl Followed {
-    /// `early_calls` are those that an open reply has made so far. Some hosts run them before it ends.
-    pub fn judge(&self, next: &Outline, early_calls: &[Print]) -> Verdict {
+    pub fn judge(&self, next: &Outline, evidence: &Evidence) -> Verdict {
         let Some(current) = &self.current else { return Verdict::Follow };
         if next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id)) {
             return Verdict::Follow;
         }
-        let grows = next.continues.is_none() && next.growth_from(&current.history).is_some();
+        let grows = !evidence.is_at_odds && next.continues.is_none() && next.growth_from(&current.history).is_some();
         let has_same_instructions = next.instructions.is_some() && next.instructions == current.instructions;
-        let names_a_call = self.calls.iter().chain(early_calls).any(|call| next.history.contains(call));
+        let names_a_call =
+            evidence.calls.iter().any(|call| next.history.contains(call)) && (grows || evidence.has_distinct_call);
         if next.rank() < current.rank() && !has_same_instructions && !names_a_call {
             return Verdict::Ignore;
         }
-        let resumes_another = self.others.iter().any(|it| it.is_outlived && next.growth_from(&it.history) > Some(0));
-        if resumes_another && !grows {
+        if self.resumes_another(next) && !grows {
             return Verdict::Ambiguous;
         }
         if grows || names_a_call {
@@ -76,10 +89,19 @@ impl Followed {
             _ if is_same_agent => Verdict::Ambiguous,
             _ if next.rank() > current.rank() => Verdict::Follow,
             Activity::RunningTools => Verdict::SubAgent,
-            Activity::Replying if !early_calls.is_empty() => Verdict::SubAgent,
+            Activity::Replying if !evidence.calls.is_empty() => Verdict::SubAgent,
             // No tool is running yet, so this is no sub-agent.
             Activity::Replying => Verdict::Ambiguous,
         }
+    }
+
+    /// The latest conversation that `next` carries on decides, since a sub-agent may be given the same task twice.
+    fn resumes_another(&self, next: &Outline) -> bool {
+        let is_resumed = |other: &&Other| {
+            next.growth_from(&other.history) > Some(0)
+                || next.continues.as_ref().is_some_and(|id| other.ids.contains(id))
+        };
+        self.others.iter().rfind(is_resumed).is_some_and(|other| other.is_outlived)
     }
 
     pub fn follow(&mut self, next: Outline) {
@@ -90,18 +112,21 @@ impl Followed {
                 || self.calls.iter().any(|call| next.history.contains(call))
         };
         if let Some(displaced) = self.current.take().filter(|current| !goes_on(current)) {
-            self.own_ids.clear();
-            self.remember(displaced.history);
+            let ids = mem::take(&mut self.own_ids);
+            self.remember(displaced.history, ids);
+        } else if !is_linked {
+            // After a regenerated reply, the conversation has come as far again as the branch that it left.
+            self.others.retain(|other| other.history != next.history);
         }
         self.others.iter_mut().for_each(|other| other.is_outlived = true);
         self.own_ids.extend(next.continues.clone());
         (self.current, self.activity, self.calls) = (Some(next), Activity::Replying, Vec::new());
     }
 
-    pub fn remember(&mut self, history: Vec<Print>) {
+    pub fn remember(&mut self, history: Vec<Print>, ids: BTreeSet<String>) {
         if self.others.len() == MAX_OTHERS {
             self.others.remove(0);
         }
-        self.others.push(Other { history, is_outlived: false });
+        self.others.push(Other { history, ids, is_outlived: false });
     }
 }

@@ -10,7 +10,12 @@ use crate::json::{Array, Encode, Json, JsonBuf, utf8};
 /// Whether `more` could finish a payload that `held` has begun. Asking first keeps a long payload that arrives in small
 /// pieces from being scanned again for each.
 pub fn may_finish(held: &[u8], more: &[u8]) -> bool {
-    held.trim_ascii_start().is_empty() || more.contains(if is_json(held) { &b'}' } else { &b'\n' })
+    match held.trim_ascii_start().first() {
+        None => true,
+        // The body is one value, so nothing follows its last brace.
+        Some(b'{') => more.trim_ascii_end().ends_with(b"}"),
+        Some(_) => more.contains(if is_json(held) { &b'}' } else { &b'\n' }),
+    }
 }
 
 /// Calls `each` for the whole payloads that `body` starts with, and returns the bytes after them.

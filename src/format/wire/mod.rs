@@ -5,6 +5,7 @@
 //! [`Session`](session::Session), so a log that is swapped, or reopened after a crash, carries on as if it had not been.
 
 mod end_line;
+mod evidence;
 mod follow;
 mod framing;
 mod outline;

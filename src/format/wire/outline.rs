@@ -56,10 +56,19 @@ pub fn of_history(utterances: &[Utterance<'_>]) -> Vec<Print> {
     prints
 }
 
-/// The text of `parts`, however it is cut into blocks and spaced.
+/// Whether `part` is a call that has an id or arguments to be known by.
+pub fn is_distinct_call(part: &Part<'_>) -> bool {
+    matches!(part, Part::Call(call) if call.id != call.name || !call.arguments.entries().is_empty())
+}
+
 pub fn of_words(parts: &[Part<'_>]) -> Print {
+    print(words(parts))
+}
+
+/// The text of `parts`, however it is cut into blocks and spaced.
+pub fn words(parts: &[Part<'_>]) -> String {
     let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { text.str() } else { None });
-    print(texts.collect::<String>().split_whitespace().collect::<String>())
+    texts.collect::<String>().split_whitespace().collect()
 }
 
 /// It has 48 bits, and so is a safe integer in JSON.

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::mem;
 
-use super::end_line::end_line;
+use super::end_line::{end_line, end_so_far};
+use super::evidence;
 use super::follow::{Activity, Verdict};
 use super::framing::{may_finish, split, write_bytes};
-use super::outline::{self, Print};
 use super::reader::WireReader;
 use super::request_line::request_line;
 use super::session::{Exchange, Session, VERSION};
@@ -42,7 +42,7 @@ impl<'l> Recorder<'l> {
     /// Ends the open reply if its last event has come. A host may act on that event, and never read the stream's end.
     /// The line must have been read back before the next request is judged.
     pub fn end_whole_reply(&mut self) {
-        let line = self.open_exchange().map(|exchange| end_line(exchange, &[], None));
+        let line = self.open_exchange().map(end_so_far);
         if let Some(line) = line.filter(|line| !line.json().get("outcome").is("interrupted")) {
             self.write(line);
         }
@@ -53,8 +53,9 @@ impl<'l> Recorder<'l> {
         let session = self.session;
         let line = request_line(session, dialect, body, streams).filter(|_| !session.followed.is_ambiguous);
         let Some(line) = line else { return Ok(None) };
-        let outline = session.read_request(line.json())?.outline();
-        match session.followed.judge(&outline, &self.early_calls()) {
+        let next = session.read_request(line.json())?;
+        let outline = next.outline();
+        match session.followed.judge(&outline, &evidence::gather(session, &next, &outline)) {
             Verdict::Follow => {
                 self.end_open_reply();
                 self.write(line);
@@ -100,8 +101,8 @@ impl<'l> Recorder<'l> {
     pub fn result(&mut self, call_id: &str, content: &str, failed: bool) -> Result<()> {
         let answer = |exchange: &Exchange| {
             // A host may run a call while the reply that made it still streams.
-            let so_far = exchange.end.is_none().then(|| end_line(exchange, &[], None));
-            let reply = so_far.as_ref().map_or_else(|| exchange.reply(), |end| end.json().get("messages").items());
+            let end = end_so_far(exchange);
+            let reply = end.json().get("messages").items();
             reply
                 .into_iter()
                 .find_map(|it| exchange.dialect.result_for(&open_part(it), call_id, content, failed).map(JsonBuf::of))
@@ -120,15 +121,6 @@ impl<'l> Recorder<'l> {
             self.end_open_reply();
             self.write(object! { "type": "reopened", "time": clock::now() });
         }
-    }
-
-    fn early_calls(&self) -> Vec<Print> {
-        let Some(exchange) = self.open_exchange() else { return Vec::new() };
-        let so_far = end_line(exchange, &[], None);
-        let messages = so_far.json().get("messages").items();
-        outline::of_history(
-            &messages.into_iter().flat_map(|it| exchange.dialect.decode_message(it)).collect::<Vec<_>>(),
-        )
     }
 
     fn open_exchange(&self) -> Option<&'l Exchange> {

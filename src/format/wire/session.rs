@@ -1,5 +1,6 @@
 //! What the lines so far come to: the current request in full, its reply, and the conversation that they are part of.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::follow::{Activity, Followed};
@@ -93,7 +94,8 @@ impl Session {
             }
             ("result", Some(exchange)) => exchange.results.push(line.get("message").to_buf()),
             ("other", _) => {
-                self.followed.remember(line.get("history").items().into_iter().filter_map(Json::count).collect())
+                let history = line.get("history").items().into_iter().filter_map(Json::count).collect();
+                self.followed.remember(history, BTreeSet::new());
             }
             ("ambiguous", _) => self.followed.is_ambiguous = true,
             ("reopened", _) => self.followed.activity = Activity::Idle,

@@ -159,13 +159,32 @@ impl Teller {
         let mut end = history.len();
         for run in history.chunk_by(|a, b| a.is_reply == b.is_reply).rev().take_while(|_| !self.told.is_empty()) {
             let print = run[0].is_reply.then(|| joined_replies(exchange, run).first().map(print_of)).flatten();
-            if let Some(place) = print.and_then(|print| self.told.iter().rposition(|(told, _)| *told == Some(print))) {
-                return Some((place + 1, end));
+            let start = end - run.len();
+            let mut places = (0..self.told.len()).rev().filter(|&place| print.is_some() && self.told[place].0 == print);
+            if let Some(latest) = places.clone().next() {
+                // Several replies may have the same words, such as "Done.". The prompt before says which this is.
+                let prompts = last_prompts(exchange, &history[..start]);
+                let prompt_of =
+                    |place: usize| prompts.iter().position(|it| place > 0 && self.told[place - 1].0 == Some(it.1));
+                return Some(match places.find_map(|place| Some((place, prompt_of(place)?))) {
+                    // The host has put more before the reply, such as what was typed while it streamed.
+                    Some((place, nth @ 1..)) => (place, prompts[nth].0 + 1),
+                    found => (found.map_or(latest, |(place, _)| place) + 1, end),
+                });
             }
-            end -= run.len();
+            end = start;
         }
         None
     }
+}
+
+/// The place and the print of each prompt after the last reply in `history`, the last first.
+fn last_prompts(exchange: &Exchange, history: &[Arc<SentMessage>]) -> Vec<(usize, Print)> {
+    let since_reply = history.iter().enumerate().rev().take_while(|(_, message)| !message.is_reply);
+    let prompt = |message: &SentMessage| {
+        exchange.dialect.decode_message(message.json.json()).iter().rfind(|it| it.role == Role::User).map(print_of)
+    };
+    since_reply.filter_map(|(place, message)| Some((place, prompt(message)?))).collect()
 }
 
 /// The messages as utterances, with one for each reply however many items that has.

@@ -1,0 +1,50 @@
+//! Comparing a request with the current exchange. Prompts alone do not tell two people apart: both may begin with "hi".
+
+use super::end_line::end_so_far;
+use super::follow::{Activity, Evidence};
+use super::outline::{self, Outline};
+use super::session::{Exchange, Session};
+use crate::model::Utterance;
+
+/// `outline` is that of `next`. A host that waits for a reply, or for its calls, either sends the same request again or
+/// goes on from what that reply has said.
+pub fn gather(session: &Session, next: &Exchange, outline: &Outline) -> Evidence {
+    let (Some(current), Some(before)) = (&session.exchange, &session.followed.current) else {
+        return Evidence::default();
+    };
+    let end = end_so_far(current);
+    let reply: Vec<_> =
+        end.json().get("messages").items().into_iter().flat_map(|it| current.dialect.decode_message(it)).collect();
+    let is_at_odds = if session.followed.activity == Activity::Idle {
+        false
+    } else if outline.history == before.history {
+        outline.instructions != before.instructions || !has_same_messages(current, next)
+    } else {
+        has_another_reply(next, current, &words(&reply))
+    };
+    let has_distinct_call = reply.iter().flat_map(|it| &it.parts).any(outline::is_distinct_call);
+    Evidence { calls: outline::of_history(&reply), has_distinct_call, is_at_odds }
+}
+
+fn has_same_messages(first: &Exchange, second: &Exchange) -> bool {
+    let (first, second) = (first.history(), second.history());
+    first.iter().map(|it| it.json.json().raw()).eq(second.iter().map(|it| it.json.json().raw()))
+}
+
+/// Whether the last reply in `next` is neither the one that has `said` this so far, nor the last one in `current`.
+fn has_another_reply(next: &Exchange, current: &Exchange, said: &str) -> bool {
+    let claimed = last_reply(next);
+    // A host may keep less of a reply than has arrived, or add a remark that it was interrupted.
+    let is_this_reply = said.starts_with(&claimed) || (!said.is_empty() && claimed.starts_with(said));
+    !is_this_reply && claimed != last_reply(current)
+}
+
+fn last_reply(exchange: &Exchange) -> String {
+    let history = exchange.history();
+    let run = history.chunk_by(|a, b| a.is_reply == b.is_reply).rfind(|run| run[0].is_reply).unwrap_or_default();
+    words(&run.iter().flat_map(|message| exchange.dialect.decode_message(message.json.json())).collect::<Vec<_>>())
+}
+
+fn words(utterances: &[Utterance<'_>]) -> String {
+    utterances.iter().map(|utterance| outline::words(&utterance.parts)).collect()
+}
