@@ -10,7 +10,7 @@ import { tappedFetch } from "./tapped-fetch.js";
 export interface TapOptions {
   /** What sends the parent's requests and the questions. The default is the global one. */
   fetch?: typeof globalThis.fetch;
-  /** The conversation is saved here as it grows, after what the file already holds. URLs and headers never are. */
+  /** The conversation is saved here as it grows, after what the file already holds. The URL and headers never are. */
   path?: string | URL;
 }
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Tap(Resource):
     """Follows one conversation through an SDK's HTTP client, and asks side questions about it.
 
-    With `path`, the conversation is saved there as it grows, after what the file already holds. URLs and headers are
-    never saved. Any thread may call any method.
+    With `path`, the conversation is saved there as it grows, after what the file already holds. The URL and the
+    headers of a request are never saved, but its body is. Any thread may call any method.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:

@@ -178,6 +178,8 @@ class ToolResult(TypedDict):
     ok: bool
     offset: int
     content: NotRequired[str]
+    output: NotRequired[str]
+    diff: NotRequired[str]
 
 
 class DerivedTool(TypedDict):
@@ -185,6 +187,7 @@ class DerivedTool(TypedDict):
     offset: int
     callId: NotRequired[str]
     args: NotRequired[Any]
+    headline: NotRequired[str]
     result: NotRequired[ToolResult]
 
 
