@@ -110,7 +110,10 @@ def test_each_earlier_request_is_rebuilt_at_its_own_place(machine, kind):
     pieces = [event for event in reversed(events) if event["type"] == "assistant/message"]
     replies = sorted({(piece["data"]["turn"], piece["data"]["step"]): piece["seq"] for piece in pieces}.values())
     for seq, real in zip(replies, list(machine.model.requests), strict=True):
-        asked = machine.sidelog("ask", log, QUESTION, "--to", agent.api, "--at", seq + 1).output()
+        asking = machine.sidelog("ask", log, QUESTION, "--to", agent.api, "--at", seq + 1)
+        asked = asking.output()
+        if kind is ClaudeCode:
+            assert f"anthropic-beta: {real.headers['anthropic-beta']}" in asking.stderr.read_text()
         assert_starts_with(real.with_body(json.loads(asked)), real)
         assert problems(real.api, json.loads(asked), real.headers) == []
 

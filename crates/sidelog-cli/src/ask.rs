@@ -8,6 +8,7 @@ use sidelog_loader::Plugin;
 use crate::check::write_repaired;
 use crate::input::LogSource;
 use crate::request::RequestOptions;
+use crate::terminal;
 
 /// Print the body of a request that asks a side question about a log, ready to post
 #[derive(clap::Args)]
@@ -23,6 +24,9 @@ pub struct Ask {
 impl Ask {
     pub fn run(self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let (provider, asked) = self.options.request(&self.log.open(plugin)?.0, &self.question, false)?;
+        for (name, value) in &asked.headers {
+            terminal::report("note", format_args!("post it with the header `{name}: {value}`"));
+        }
         write_repaired(out, &provider, &asked.request, &asked.repairs)
     }
 }
