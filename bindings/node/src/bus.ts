@@ -1,6 +1,7 @@
 import { json } from "./call.js";
-import { delivering, type Receiver, warn } from "./delivery.js";
+import { delivering, type Receiver } from "./delivery.js";
 import { closeId, Handle, type HandleOptions } from "./handle.js";
+import { warn } from "./runtime.js";
 import type { Backlog, BusEvent, Emitted, WebEvent } from "./web-event.js";
 
 export interface EventBusOptions extends HandleOptions {
@@ -138,7 +139,11 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle {
       if (delivery.t === undefined) subscriber?.onOverflow(delivery.after);
       else subscriber?.listener(delivery as E);
     } catch (error) {
-      this.#onError(error);
+      try {
+        this.#onError(error);
+      } catch (unhandled) {
+        warn(unhandled);
+      }
     }
   };
 }

@@ -1,4 +1,8 @@
 import { pure } from "./call.js";
+import { library } from "./runtime.js";
+
+/** The release of the library in use, such as "1.0.0". */
+export const version = library.version;
 
 const constants = pure<{
   SIDE_LABEL_PREFIX: "Side: ";

@@ -1,30 +1,26 @@
-import { invoke, json, readBytes, readJson, words } from "./call.js";
-import { deliver } from "./delivery.js";
+import { json, readBytes } from "./call.js";
 import { SidelogError } from "./error.js";
-import { contextExport, contextFree, contextImport, contextNew, type Pointer } from "./library.js";
+import { type Bytes, library } from "./runtime.js";
 
 export interface ContextOptions {
   /** The limit on one input and on one decompressed file. The default is 1 GiB. */
   maxBytes?: number;
 }
 
-const dropped = new FinalizationRegistry(contextFree);
+const dropped = new FinalizationRegistry((cx) => library.freeContext(cx));
 
 /**
  * Holds handles and their state. Handles share one context unless given their own, which is for setting a limit,
  * closing many at once, or carrying their state to another process or release.
  */
 export class Context implements Disposable {
-  readonly #cx: Pointer;
+  readonly #cx: unknown;
   /** The calls in flight or queued, plus one until `close`. The last to leave frees the context. */
   #users = 1;
   #closed = false;
 
   constructor(options: ContextOptions = {}) {
-    const input = json(options);
-    const cx = words(1);
-    invoke(contextNew, [input, input.length, deliver, null, cx], readJson);
-    this.#cx = cx[0] as Pointer;
+    this.#cx = library.newContext(json(options));
     dropped.register(this, this.#cx, this);
   }
 
@@ -34,13 +30,13 @@ export class Context implements Disposable {
     if (!(state instanceof Uint8Array)) {
       throw new SidelogError("INVALID_ARGUMENT", { message: "`state` must be the bytes that `exportState` returned" });
     }
-    this.use((cx) => invoke(contextImport, [cx, state, state.length], readJson));
+    this.use((cx) => library.importContext(cx, state));
   }
 
   /** The state of every handle, as opaque bytes. It throws `BUSY` inside a listener and while file work is pending. */
-  exportState(): Buffer {
+  exportState(): Bytes {
     if (this.#users > 1) throw new SidelogError("BUSY", { message: "a call is in flight; try again when it is done" });
-    return this.use((cx) => invoke(contextExport, [cx], readBytes));
+    return this.use((cx) => library.exportContext(cx, readBytes));
   }
 
   /** Frees every handle in the context, once the calls already made have finished. Closing twice is harmless. */
@@ -60,7 +56,7 @@ export class Context implements Disposable {
   }
 
   /** @internal Keeps the context alive during `work`. */
-  use<T>(work: (cx: Pointer) => T): T {
+  use<T>(work: (cx: unknown) => T): T {
     this.#enter();
     try {
       return work(this.#cx);
@@ -70,7 +66,7 @@ export class Context implements Disposable {
   }
 
   /** @internal Keeps the context alive until `work` settles. */
-  async useUntilSettled<T>(work: (cx: Pointer) => Promise<T>): Promise<T> {
+  async useUntilSettled<T>(work: (cx: unknown) => Promise<T>): Promise<T> {
     this.#enter();
     try {
       return await work(this.#cx);
@@ -87,7 +83,7 @@ export class Context implements Disposable {
   #leave(): void {
     if (--this.#users > 0) return;
     dropped.unregister(this);
-    contextFree(this.#cx);
+    library.freeContext(this.#cx);
   }
 }
 

@@ -1,5 +1,6 @@
 // Transcript events folded into the blocks that a person reads, in order.
-import { json, pure, readJson } from "./call.js";
+import { type Output, readJson } from "./backend.js";
+import { json, pure } from "./call.js";
 import { Handle, type HandleOptions } from "./handle.js";
 import type { DerivedPermission, DerivedTool, TranscriptEvent, TranscriptRole } from "./transcript.js";
 
@@ -86,8 +87,8 @@ export interface Display<Result = DisplayApplyResult> extends DisplayProjection<
   applyEach(events: Iterable<TranscriptEvent>): readonly Result[];
 }
 
-function frozen<T>(bytes: bigint, length: number): T {
-  const root = readJson(bytes, length);
+function frozen<T>(output: Output): T {
+  const root = readJson(output);
   const pending = [root];
   for (const value of pending) {
     for (const member of Object.values(Object.freeze(value) as object)) {

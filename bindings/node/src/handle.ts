@@ -1,7 +1,7 @@
-import { invoke, invokeOffThread, json, type Reader, readJson, words } from "./call.js";
+import { type Input, type Reader, readJson } from "./backend.js";
+import { json } from "./call.js";
 import { type Context, sharedContext } from "./context.js";
-import { warn } from "./delivery.js";
-import { method, opener } from "./library.js";
+import { library, warn } from "./runtime.js";
 
 /** Where a handle lives. */
 export interface HandleOptions {
@@ -14,13 +14,7 @@ const NO_INPUT = json({});
 
 /** Closes a handle or a subscription. */
 export function closeId(context: Context, id: number): void {
-  if (!context.closed) context.use((cx) => invoke(method("close"), [cx, id, null, 0], readJson));
-}
-
-function open(context: Context, name: string, input: Buffer): number {
-  const id = words(1);
-  context.use((cx) => invoke(opener(name), [cx, input, input.length, id], readJson));
-  return Number(id[0]);
+  if (!context.closed) context.use((cx) => library.method("close", cx, id, NO_INPUT, readJson));
 }
 
 /** Opens a handle without blocking the event loop, and returns the options that take it over. */
@@ -29,9 +23,7 @@ export async function openOffThread(
   { context = sharedContext, ...options }: HandleOptions,
 ): Promise<Required<HandleOptions>> {
   const input = json(options);
-  const id = words(1);
-  await context.useUntilSettled((cx) => invokeOffThread(opener(name), [cx, input, input.length, id], readJson));
-  return { context, id: Number(id[0]) };
+  return { context, id: await context.useUntilSettled((cx) => library.openOffThread(name, cx, input)) };
 }
 
 const dropped = new FinalizationRegistry(({ context, id }: Required<HandleOptions>) => {
@@ -57,7 +49,7 @@ export abstract class Handle implements Disposable {
   /** @internal */
   constructor(name: string, { context = sharedContext, id, ...options }: HandleOptions) {
     this.context = context;
-    this.id = id ?? open(context, name, json(options));
+    this.id = id ?? context.use((cx) => library.open(name, cx, json(options)));
     dropped.register(this, { context, id: this.id }, this);
   }
 
@@ -74,15 +66,15 @@ export abstract class Handle implements Disposable {
   }
 
   /** @internal */
-  protected call<T>(name: string, input: Uint8Array = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
-    return this.context.use((cx) => invoke(method(name), [cx, id, input, input.length], read));
+  protected call<T>(name: string, input: Input = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
+    return this.context.use((cx) => library.method(name, cx, id, input, read));
   }
 
   /** @internal Runs a method off the event loop, after those called before it. */
   protected async callOffThread<T>(name: string, input: object = {}): Promise<T> {
-    const bytes = json(input);
+    const text = json(input);
     return this.context.useUntilSettled((cx) =>
-      this.#enqueue(() => invokeOffThread(method(name), [cx, this.id, bytes, bytes.length], readJson as Reader<T>)),
+      this.#enqueue(() => library.methodOffThread(name, cx, this.id, text, readJson as Reader<T>)),
     );
   }
 

@@ -8,6 +8,7 @@ import type {
   SkippedLine,
   StoredSession,
 } from "./history-record.js";
+import { environment } from "./runtime.js";
 
 export interface HistoryOptions extends HandleOptions {
   /** Where the files are. The default is `SIDELOG_HISTORY_DIR`, else `.sidelog/history` in the working directory. */
@@ -21,7 +22,7 @@ export interface HistoryOptions extends HandleOptions {
  * were made, awaited or not.
  */
 export class ConversationHistoryRepo extends Handle {
-  constructor({ dir = process.env.SIDELOG_HISTORY_DIR || ".sidelog/history", ...options }: HistoryOptions = {}) {
+  constructor({ dir = environment().SIDELOG_HISTORY_DIR || ".sidelog/history", ...options }: HistoryOptions = {}) {
     super("history_open", { dir, ...options } as HistoryOptions);
   }
 

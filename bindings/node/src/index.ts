@@ -7,7 +7,6 @@ export { AskError, type ErrorCode, SidelogError } from "./error.js";
 export type { Handle, HandleOptions } from "./handle.js";
 export type * from "./history-record.js";
 export * from "./history.js";
-export { version } from "./library.js";
 export * from "./live.js";
 export * from "./log.js";
 export * from "./provider.js";

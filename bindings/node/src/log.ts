@@ -1,10 +1,10 @@
-import { fileURLToPath } from "node:url";
-import { json, readBytes } from "./call.js";
+import { concat, json, readBytes } from "./call.js";
 import { SidelogError } from "./error.js";
 import { Handle, type HandleOptions, openOffThread } from "./handle.js";
 import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
 import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
+import { type Bytes, encode, environment, pathOf } from "./runtime.js";
 import type { SeedEvent } from "./side.js";
 import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from "./sse.js";
 import type { TranscriptEvent } from "./transcript.js";
@@ -153,7 +153,7 @@ function utf8(lines: string | Uint8Array): Uint8Array {
     });
   }
   const escape = (half: string) => `\\u${half.charCodeAt(0).toString(16)}`;
-  return Buffer.from(lines.isWellFormed() ? lines : lines.replace(/\p{Surrogate}/gu, escape));
+  return encode(lines.isWellFormed() ? lines : lines.replace(/\p{Surrogate}/gu, escape));
 }
 
 /** A session's log, kept in the library so that a call carries only its answer across. */
@@ -166,7 +166,7 @@ export class Log extends Handle {
   /** Reads a log file, plain or compressed, off the event loop. */
   static async open(path: string | URL, options: Omit<LogOptions, "id"> = {}): Promise<Log> {
     // A missing path would open an empty log.
-    const input = { ...options, path: typeof path === "string" ? path : fileURLToPath(path) };
+    const input = { ...options, path: typeof path === "string" ? path : pathOf(path) };
     return new Log(await openOffThread("log_open", input));
   }
 
@@ -177,7 +177,7 @@ export class Log extends Handle {
 
   /** Adds one event, or the header, as a line. */
   appendEvent(event: object): LogGrowth {
-    return this.call("log_append", Buffer.from(`${JSON.stringify(event)}\n`));
+    return this.call("log_append", `${JSON.stringify(event)}\n`);
   }
 
   /** Reads what the file has gained, off the event loop. Await it before other calls, which would block until it ends. */
@@ -188,12 +188,12 @@ export class Log extends Handle {
   /** Records a request's JSON in a "wire" log. `path` is the URL's, and only tells the provider. */
   wireRequest(request: string | Uint8Array, options: { provider?: Provider; path?: string } = {}): WireExchange {
     const before = JSON.stringify({ ...options, request: 0 }).slice(0, -"0}".length);
-    return this.call("wire_request", Buffer.concat([utf8(before), utf8(request), utf8("}")]));
+    return this.call("wire_request", concat(utf8(before), utf8(request), utf8("}")));
   }
 
   /** Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too. */
   wireReply(exchange: number, bytes: Uint8Array, options: { status?: number; end?: boolean } = {}): LogGrowth {
-    return this.call("wire_reply", Buffer.concat([utf8(`${JSON.stringify({ ...options, exchange })}\n`), bytes]));
+    return this.call("wire_reply", concat(utf8(`${JSON.stringify({ ...options, exchange })}\n`), utf8(bytes)));
   }
 
   /** Records a tool's result before the next request shows it. */
@@ -221,12 +221,12 @@ export class Log extends Handle {
   }
 
   /** The fork as the log file of a new session `id`, titled after `question`. */
-  child(options: ChildOptions = {}): Buffer {
+  child(options: ChildOptions = {}): Bytes {
     return this.call("log_child", json(options), readBytes);
   }
 
   /** Writes that session as a new file, where the agent keeps its own. `env` says where that is. */
-  saveChild({ env = process.env, ...options }: SaveChildOptions): SavedChild {
+  saveChild({ env = environment(), ...options }: SaveChildOptions): SavedChild {
     return this.call("log_save_child", json({ ...options, env }));
   }
 

@@ -1,13 +1,13 @@
 // A tap's log, and the replies on their way into it. Nothing that the parent's traffic calls here throws.
-import type { Reader } from "./call.js";
-import { warn } from "./delivery.js";
+import type { Input, Reader } from "./backend.js";
 import type { Endpoint } from "./endpoint.js";
 import { AskError } from "./error.js";
 import { Log, type LogGrowth, type LogOptions, type LogSideRequest, type LogSideRequestOptions } from "./log.js";
+import { warn } from "./runtime.js";
 
 /** A log with a file takes in a reply whenever this many bytes are waiting, so that a crash loses no more. */
 const UNSAVED_BYTES = 16 * 1024;
-const NO_BYTES = Buffer.alloc(0);
+const NO_BYTES = new Uint8Array();
 
 /** The bytes that the parent has read and the log has not. */
 export class Reply {
@@ -31,7 +31,11 @@ export class Reply {
     if (this.#ended) return;
     try {
       const length = this.#length + chunk.length;
-      if (length > this.#waiting.length) this.#waiting = Buffer.concat([this.#waiting], 2 * length);
+      if (length > this.#waiting.length) {
+        const grown = new Uint8Array(2 * length);
+        grown.set(this.#waiting);
+        this.#waiting = grown;
+      }
       this.#waiting.set(chunk, this.#length);
       this.#length = length;
     } catch (fault) {
@@ -123,7 +127,7 @@ export class Recording extends Log {
   }
 
   /** @internal */
-  protected override call<T>(name: string, input?: Uint8Array, read?: Reader<T>, id?: number): T {
+  protected override call<T>(name: string, input?: Input, read?: Reader<T>, id?: number): T {
     this.#reply?.handOver();
     const result = super.call(name, input, read, id);
     if (name.startsWith("wire_")) this.#kept = Math.min(this.#kept, (result as LogGrowth).kept);

@@ -1,5 +1,6 @@
 import { pure } from "./call.js";
 import type { LogFormat } from "./log.js";
+import { environment } from "./runtime.js";
 
 export interface Session {
   format: LogFormat;
@@ -23,7 +24,7 @@ export interface SessionSearch {
 }
 
 /** The sessions that coding agents keep on this machine, the latest first. `warnings` name what could not be read. */
-export function listSessions({ cwd, id, env = process.env }: SessionSearch = {}): {
+export function listSessions({ cwd, id, env = environment() }: SessionSearch = {}): {
   sessions: Session[];
   warnings: string[];
 } {

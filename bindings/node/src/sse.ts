@@ -1,6 +1,6 @@
 // A log's server-sent events as the body of a response.
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantLiveChunk } from "./live.js";
+import { encode } from "./runtime.js";
 
 const POLL_MS = 25;
 const KEEP_ALIVE_MS = 15_000;
@@ -43,7 +43,7 @@ export function sseResponse(log: Followed, { as, after, refresh, live }: SseResp
   let sent = log.sse({ as, after, live: live?.(), keepAlive: true });
   let cancelled = false;
   const send = (body: ReadableStreamDefaultController<Uint8Array>) => {
-    body.enqueue(Buffer.from(sent.frames));
+    body.enqueue(encode(sent.frames));
     if (sent.ended) body.close();
   };
   const body = new ReadableStream<Uint8Array>({
@@ -51,7 +51,7 @@ export function sseResponse(log: Followed, { as, after, refresh, live }: SseResp
     async pull(body) {
       const quietSince = performance.now();
       do {
-        await sleep(POLL_MS);
+        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
         if (refresh && !cancelled) await log.refresh();
         if (cancelled) return;
         const keepAlive = performance.now() - quietSince > KEEP_ALIVE_MS;

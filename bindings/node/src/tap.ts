@@ -1,10 +1,10 @@
 // Side questions for any agent whose SDK takes a `fetch`.
-import { fileURLToPath } from "node:url";
 import { Answer } from "./answer.js";
 import { AskError, SidelogError } from "./error.js";
 import type { Log, LogSideRequest } from "./log.js";
 import type { Profile, QuestionOptions } from "./provider.js";
 import { Recording } from "./recording.js";
+import { pathOf } from "./runtime.js";
 import { tappedFetch } from "./tapped-fetch.js";
 
 export interface TapOptions {
@@ -28,7 +28,7 @@ interface Conversation {
 }
 
 function conversationAt(path?: string | URL): Conversation {
-  return { recording: new Recording(path instanceof URL ? fileURLToPath(path) : path) };
+  return { recording: new Recording(path instanceof URL ? pathOf(path) : path) };
 }
 
 /** The text of an answer. If the server refuses the request's shape, that of `fallback` takes its place. */

@@ -1,9 +1,9 @@
 // Passes a request and its response through, and copies the response as the parent reads it, never sooner.
-import type { ReadableStreamReadResult } from "node:stream/web";
 import { Endpoint, type Fetch } from "./endpoint.js";
 import type { Recording, Reply } from "./recording.js";
 
 type Input = Parameters<Fetch>[0];
+type ReadResult = Awaited<ReturnType<ReadableStreamDefaultReader<Uint8Array>["read"]>>;
 
 const isRequest = (input: Input): input is Request => typeof input === "object" && "url" in input;
 
@@ -63,7 +63,7 @@ function copyAsRead(response: Response, source: ReadableStream<Uint8Array>, repl
     const chunks = body.values();
     const nextOfBody = chunks.next.bind(chunks);
     const throughBody = () => nextOfBody();
-    const copy = (result: ReadableStreamReadResult<Uint8Array>) => {
+    const copy = (result: ReadResult) => {
       if (result.done) return throughBody();
       reply.add(result.value);
       return result;

@@ -1,5 +1,6 @@
 // What a session does, as a browser is told it.
 import { pure, readBytes } from "./call.js";
+import type { Bytes } from "./runtime.js";
 
 /** Any event that a bus has stamped with the time, in milliseconds, and its number. */
 export interface BusEvent {
@@ -85,6 +86,6 @@ export function coalesce(events: readonly WebEvent[]): WebEvent[] {
 }
 
 /** Server-sent events to write to a response: a `gap` frame if one is due, the events, and a keep-alive if asked. */
-export function sseFrames<E extends BusEvent>(frames: Partial<Backlog<E>> & { keepAlive?: boolean }): Buffer {
+export function sseFrames<E extends BusEvent>(frames: Partial<Backlog<E>> & { keepAlive?: boolean }): Bytes {
   return pure("sse_frames", frames, readBytes);
 }
