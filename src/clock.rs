@@ -5,10 +5,12 @@ use std::time::SystemTime;
 use time::format_description::well_known::Rfc3339;
 use time::{OffsetDateTime, UtcDateTime};
 
+use crate::platform;
+
 const NANOS_PER_MILLI: i128 = 1_000_000;
 
 pub fn now() -> i64 {
-    millis_of(SystemTime::now())
+    millis_of(platform::now())
 }
 
 /// 0 for a time before 1970.

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
+use crate::platform;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Each kind is one status of the C ABI.
@@ -65,6 +67,17 @@ reasons! {
     NoRequest = "no-request",
     /// a wire log has seen two conversations that could each be the asker's
     AmbiguousConversation = "ambiguous-conversation",
+    /// the call needs files, and this is the WebAssembly build
+    NoFiles = "no-files",
+}
+
+/// Fails where there are no files, for a call that would not otherwise find that out.
+pub fn require_files() -> Result<()> {
+    if platform::HAS_FILES {
+        return Ok(());
+    }
+    let message = "this call needs files, which WebAssembly lacks; pass the text itself, or use the native library";
+    Err(ErrorKind::Unsupported.because(message).with_reason(Reason::NoFiles))
 }
 
 impl ErrorKind {
@@ -90,6 +103,9 @@ struct Detail {
 impl Error {
     /// A failure to `action` (a verb, such as "read") the file at `path`.
     pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        if let Err(no_files) = require_files() {
+            return no_files.in_file(path);
+        }
         let error = ErrorKind::Io.because(format_args!("cannot {action} {}: {cause}", path.display())).in_file(path);
         if cause.kind() == io::ErrorKind::NotFound { error.with_reason(Reason::NotFound) } else { error }
     }

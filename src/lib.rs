@@ -16,6 +16,7 @@ mod json;
 mod live;
 mod log;
 mod model;
+mod platform;
 mod provider;
 mod replay;
 mod side;

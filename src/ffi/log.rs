@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::boundary::{Reply, reply};
 use crate::context::ViewedLog;
-use crate::error::Result;
+use crate::error::{Result, require_files};
 use crate::format;
 use crate::format::child::{ChildOptions, ChildSession};
 use crate::json::{Array, Input, OrNull, object};
@@ -150,6 +150,7 @@ pub fn list_sessions(input: Input<'_>) -> Reply<'_> {
     let args = input.args()?;
     let (cwd, id): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("cwd")?, args.optional("id")?);
     let env = Environment::argument(&args)?;
+    require_files()?;
     let mut search = Search::new(env, cwd.as_deref().map(Path::new), id.as_deref().unwrap_or_default());
     let sessions = format::find::list(format::ALL, &mut search, input.max_bytes);
     reply(object! { "sessions": sessions, "warnings": search.warnings })

@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use super::file::reading;
 use crate::error::{Error, Result};
+use crate::platform;
 
 pub struct Durability {
     /// Whether each change is synced before its call returns.
@@ -48,7 +48,7 @@ impl Durability {
 
 /// What has been removed since it changed needs no syncing.
 fn sync(path: &Path) -> Result<()> {
-    match reading().open(path).and_then(|file| file.sync_all()) {
+    match platform::sync_path(path).flatten() {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io("sync", path, &error)),
         _ => Ok(()),
     }

@@ -1,42 +1,28 @@
 //! A history file under its advisory lock, which every process that uses this library respects.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::ops::{ControlFlow, Range};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::line::{Line, decode};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::{self, Access, Locked, Unlocked};
 
 /// A line longer than this is measured before it is read, so that refusing it takes no memory.
 const LONG_LINE: u64 = 1 << 20;
 
-/// What a file is opened for. Only readers share the lock.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    Read,
-    Remove,
-    Write,
-    /// Like `Write`, making the file if there is none.
-    Create,
-}
-
 pub struct LockedFile {
-    file: Arc<File>,
-    pub path: Arc<Path>,
-    /// As it was when the lock was taken.
-    pub metadata: Metadata,
+    locked: Locked,
+    pub path: PathBuf,
     /// The most that may be held in memory at once.
     max_bytes: usize,
 }
 
 /// A file that is still open for appending, but no longer locked.
 pub struct IdleFile {
-    file: Arc<File>,
-    path: Arc<Path>,
-    metadata: Metadata,
+    unlocked: Unlocked,
+    path: PathBuf,
 }
 
 /// A line of a file, with its LF if it has one.
@@ -49,26 +35,30 @@ pub struct RawLine<'a> {
 impl LockedFile {
     /// Waits for the lock. `None` means that there is no such file or, when creating, no such directory.
     pub fn open(path: &Path, access: Access, max_bytes: usize) -> Result<Option<Self>> {
-        match open_locked(path, access) {
-            Ok((file, metadata)) => Ok(Some(Self { file: file.into(), path: path.into(), metadata, max_bytes })),
+        match Locked::open(path, access) {
+            Ok(locked) => Ok(Some(Self { locked, path: path.into(), max_bytes })),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::io("open", path, &error)),
         }
     }
 
-    pub fn unlock(self) -> IdleFile {
-        IdleFile { file: self.file.clone(), path: self.path.clone(), metadata: self.metadata.clone() }
+    /// `None` on a system where files are not kept open.
+    pub fn unlock(self) -> Option<IdleFile> {
+        Some(IdleFile { unlocked: self.locked.unlock()?, path: self.path })
     }
 
     /// `None` unless opening the path again would give the same file on the same terms.
-    pub fn relock(IdleFile { file, path, metadata: before }: IdleFile, max_bytes: usize) -> Option<Self> {
-        let metadata = lock_if_named(&file, &before, &path, Access::Write).ok()??;
-        let terms = |metadata: &Metadata| (metadata.mode(), metadata.uid(), metadata.gid());
-        Some(Self { file, path, metadata, max_bytes }).filter(|locked| terms(&locked.metadata) == terms(&before))
+    pub fn relock(IdleFile { unlocked, path }: IdleFile, max_bytes: usize) -> Option<Self> {
+        Some(Self { locked: unlocked.relock(&path)?, path, max_bytes })
+    }
+
+    /// As it was when the lock was taken.
+    pub fn metadata(&self) -> &Metadata {
+        &self.locked.metadata
     }
 
     pub fn read_all(&self) -> Result<Vec<u8>> {
-        let len = self.metadata.len();
+        let len = self.metadata().len();
         let mut bytes = Vec::new();
         if len > self.max_bytes as u64 || bytes.try_reserve_exact(len as usize).is_err() {
             return Err(self.too_large("the file"));
@@ -93,7 +83,7 @@ impl LockedFile {
                 return Err(self.too_large("a line"));
             } else if len > bytes.len() {
                 bytes.resize(len, 0);
-                self.file.read_exact_at(&mut bytes, start).map_err(failed)?;
+                self.locked.read_exact_at(&mut bytes, start).map_err(failed)?;
             }
             let (text, end) = (decode(&bytes, start == 0), start + len as u64);
             let line = RawLine { bytes: &bytes, text: text.strip_suffix('\n').unwrap_or(&text), range: start..end };
@@ -119,39 +109,43 @@ impl LockedFile {
     /// Adds `line` in one write, after ending a line that a crash left open.
     pub fn append(&self, mut line: Vec<u8>) -> Result<()> {
         let mut last = [b'\n'];
-        if let Some(offset) = self.metadata.len().checked_sub(1) {
-            self.file.read_at(&mut last, offset).map_err(self.failed("read"))?;
+        if let Some(offset) = self.metadata().len().checked_sub(1) {
+            self.locked.read_exact_at(&mut last, offset).map_err(self.failed("read"))?;
         }
         if last != [b'\n'] {
             line.insert(0, b'\n');
         }
-        (&*self.file).write_all(&line).map_err(self.failed("write"))
+        self.locked.append(&line).map_err(self.failed("write"))
     }
 
     pub fn shorten(&self, len: u64) -> Result<()> {
-        self.file.set_len(len).map_err(self.failed("shorten"))
+        self.locked.file().set_len(len).map_err(self.failed("shorten"))
     }
 
-    /// Puts what `write` writes in the file's place, in one step.
-    pub fn replace(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let (draft, failed) = (self.draft_path(), self.failed("rewrite"));
+    /// Puts what `write` writes in the file's place, in one step. A symbolic link stays, and its target is replaced.
+    pub fn replace(self, write: impl FnOnce(&Self, &mut dyn Write) -> Result<()>) -> Result<()> {
+        let target = self.link_target()?.unwrap_or_else(|| self.path.clone());
+        let draft = draft_path(&target);
         remove_if_present(&draft)?;
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft).map_err(failed)?;
-        let mut out = io::BufWriter::new(&file);
-        let replaced = write(&mut out).and_then(|()| {
-            // Only root may give a file away, and only root's rewind would otherwise lock the owner out.
-            let _ = fchown(&file, Some(self.metadata.uid()), Some(self.metadata.gid()));
-            out.flush().and_then(|()| file.set_permissions(self.metadata.permissions())).map_err(failed)?;
-            // Whatever the store's setting: a power cut must not leave the name on a file without its content.
-            file.sync_all().and_then(|()| fs::rename(&draft, &self.path)).map_err(failed)
-        });
-        replaced.inspect_err(|_| drop(fs::remove_file(&draft)))
+        let written = self.write_draft(&draft, write);
+        let _lock = self.locked.into_lock();
+        let rename = || platform::rename(&draft, &target).map_err(|error| Error::io("rewrite", &self.path, &error));
+        written.and_then(|()| rename()).inspect_err(|_| drop(platform::remove_file(&draft)))
     }
 
-    /// Deletes the file, and any copy of it that a killed rewind left.
-    pub fn remove(&self) -> Result<()> {
-        remove_if_present(&self.draft_path())?;
+    /// Deletes the file, and any copy of it that a killed rewind left. Of a symbolic link, the target is emptied.
+    pub fn remove(self) -> Result<()> {
+        let target = self.link_target()?;
+        remove_if_present(&draft_path(target.as_ref().unwrap_or(&self.path)))?;
+        if target.is_some() {
+            self.shorten(0)?;
+        }
+        let _lock = self.locked.into_lock();
         remove_if_present(&self.path)
+    }
+
+    pub fn link_target(&self) -> Result<Option<PathBuf>> {
+        platform::link_target(&self.path).map_err(self.failed("follow"))
     }
 
     /// Turns an I/O error into one that names this file.
@@ -159,14 +153,20 @@ impl LockedFile {
         move |error| Error::io(action, &self.path, &error)
     }
 
-    /// No longer than the file's own name, which may be as long as a name can be. Only the lock's holder uses it.
-    fn draft_path(&self) -> PathBuf {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        self.path.with_file_name(format!("{}~.tmp", name.strip_suffix(".jsonl").unwrap_or(&name)))
+    fn write_draft(&self, path: &Path, write: impl FnOnce(&Self, &mut dyn Write) -> Result<()>) -> Result<()> {
+        let failed = self.failed("rewrite");
+        let draft = platform::create_private(path).map_err(failed)?;
+        let mut out = io::BufWriter::new(&draft);
+        write(self, &mut out)?;
+        platform::give_to_owner_of(&draft, self.metadata());
+        out.flush().and_then(|()| draft.set_permissions(self.metadata().permissions())).map_err(failed)?;
+        // Whatever the store's setting: a power cut must not leave the name on a file without its content.
+        platform::sync_file(&draft).map_err(failed)
     }
 
     fn rewound(&self) -> Result<&File> {
-        (&*self.file).rewind().map(|()| &*self.file).map_err(self.failed("read"))
+        let mut file = self.locked.file();
+        file.rewind().map(|()| file).map_err(self.failed("read"))
     }
 
     fn too_large(&self, what: &str) -> Error {
@@ -176,48 +176,14 @@ impl LockedFile {
     }
 }
 
-/// Closing is not enough, even where it follows: a child that the host forked shares the lock for as long as it lives.
-impl Drop for LockedFile {
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
-    }
-}
-
-/// Options for reading that never wait for the other end of a pipe.
-pub fn reading() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.read(true).custom_flags(libc::O_NONBLOCK);
-    options
-}
-
-fn open_locked(path: &Path, access: Access) -> io::Result<(File, Metadata)> {
-    let mut options = reading();
-    options.append(matches!(access, Access::Write | Access::Create)).create(access == Access::Create).mode(0o600);
-    loop {
-        let file = options.open(path)?;
-        let opened = file.metadata()?;
-        if !opened.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        if let Some(metadata) = lock_if_named(&file, &opened, path, access)? {
-            return Ok((file, metadata));
-        }
-    }
-}
-
-/// Locks `file` if `path` still leads to it. The lock's last holder may have removed it or put another in its place.
-fn lock_if_named(file: &File, opened: &Metadata, path: &Path, access: Access) -> io::Result<Option<Metadata>> {
-    let locked = if access == Access::Read { file.lock_shared() } else { file.lock() };
-    let missed = match locked.and_then(|()| fs::metadata(path)) {
-        Ok(named) if (named.dev(), named.ino()) == (opened.dev(), opened.ino()) => return Ok(Some(named)),
-        Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::Interrupted) => Err(error),
-        _ => Ok(None),
-    };
-    file.unlock().and(missed)
+/// No longer than the file's own name, which may be as long as a name can be. Only the lock's holder uses it.
+fn draft_path(path: &Path) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!("{}~.tmp", name.strip_suffix(".jsonl").unwrap_or(&name)))
 }
 
 fn remove_if_present(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
+    match platform::remove_file(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", path, &error)),
         _ => Ok(()),
     }

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
 
-use super::file::{Access, LockedFile};
+use super::file::LockedFile;
 use super::session::{Claim, EXTENSION, Names, is_ambiguous};
 use super::summary::short_line;
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::json::{Encode, OrNull, Text, object};
+use crate::platform::Access;
 
 #[derive(Default)]
 pub struct Entry {
@@ -49,12 +50,12 @@ pub fn list(dir: &Path, max_bytes: usize) -> Result<Vec<Entry>> {
 impl Entry {
     fn read(path: &Path, name: &str, max_bytes: usize) -> Result<Option<Self>> {
         let file = LockedFile::open(path, Access::Read, max_bytes)?;
-        let Some(file) = file.filter(|file| file.metadata.len() > 0) else { return Ok(None) };
+        let Some(file) = file.filter(|file| file.metadata().len() > 0) else { return Ok(None) };
         Ok(Some(Self {
             id: session_of(name, Claim::on(&file)?),
             title: file.first_user_text()?.as_deref().map(short_line),
-            modified: file.metadata.modified().ok(),
-            bytes: Some(file.metadata.len()),
+            modified: file.metadata().modified().ok(),
+            bytes: Some(file.metadata().len()),
             file: name.into(),
             error: None,
         }))

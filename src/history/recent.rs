@@ -2,10 +2,10 @@
 //! of an append.
 
 use std::collections::VecDeque;
-use std::process;
 
 use super::file::IdleFile;
 use crate::json::Text;
+use crate::platform;
 
 const MAX_OPEN: usize = 8;
 
@@ -19,7 +19,7 @@ pub struct Recent {
 
 impl Recent {
     pub fn take(&mut self, id: &Text<'_>) -> Option<IdleFile> {
-        let process = process::id();
+        let process = platform::process_id();
         if self.process != process {
             *self = Self { process, files: VecDeque::new() };
         }

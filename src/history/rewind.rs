@@ -12,7 +12,7 @@ use crate::json::{JsonBuf, object};
 
 /// Removes the user line `turn_index`, everything after it, and the edit markers that wait for it. Returns what that
 /// line said, or `None` if there is no such line.
-pub fn rewind(file: &LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
+pub fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
     let (mut turn, mut markers) = (0, Vec::<Range<u64>>::new());
     let found = file.find(|line, range| {
         match line.line_type()? {
@@ -36,7 +36,7 @@ pub fn rewind(file: &LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
     if markers.is_empty() {
         file.shorten(cut)?;
     } else {
-        file.replace(|out| copy_kept(file, cut, &markers, out))?;
+        file.replace(|file, out| copy_kept(file, cut, &markers, out))?;
     }
     Ok(Some(said))
 }

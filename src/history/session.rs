@@ -8,9 +8,10 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::file::{Access, IdleFile, LockedFile};
+use super::file::{IdleFile, LockedFile};
 use crate::error::{Error, Result};
 use crate::json::Text;
+use crate::platform::Access;
 
 pub const EXTENSION: &str = ".jsonl";
 /// With the extension, the 255 bytes that a file name may have.

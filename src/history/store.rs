@@ -2,21 +2,20 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::fs::DirBuilder;
 use std::io;
 use std::ops::ControlFlow;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use super::conversation::Conversation;
 use super::durability::Durability;
-use super::file::{Access, LockedFile};
+use super::file::LockedFile;
 use super::recent::Recent;
 use super::record::Record;
 use super::session::{self, SessionFile};
 use super::{line, listing, rewind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Encode, Json, Output, Text, object};
+use crate::platform::{self, Access};
 
 pub struct History {
     /// Absolute.
@@ -31,12 +30,16 @@ impl History {
         if dir.is_empty() || dir.contains('\0') {
             return Err(ErrorKind::InvalidArgument.because("`dir` must be a path: not empty, and without NUL"));
         }
+        if !platform::HAS_FILES {
+            // It is the store's calls that fail, so that a host can open one that it may never use.
+            return Self::new(dir.into(), Durability::new(sync));
+        }
         let dir = std::path::absolute(dir).map_err(|error| Error::io("open", dir.as_ref(), &error))?;
         Self::new(dir.into(), Durability::new(sync))
     }
 
     pub fn new(dir: OsString, durability: Durability) -> Result<Self> {
-        if !Path::new(&dir).is_absolute() {
+        if platform::HAS_FILES && !Path::new(&dir).is_absolute() {
             return Err(ErrorKind::BadInput.because("the directory of a stored history is not an absolute path"));
         }
         Ok(Self { dir, durability, recent: Recent::default() })
@@ -48,8 +51,10 @@ impl History {
         let line = record.into_line(needs_sid.then_some(id));
         let stored = file.append(line).and_then(|()| self.durability.changed(&file.path));
         // Taken back, so that the host can try again without storing it twice. Failing that, it is only a torn line.
-        stored.inspect_err(|_| drop(file.shorten(file.metadata.len())))?;
-        self.recent.keep(id, file.unlock());
+        stored.inspect_err(|_| drop(file.shorten(file.metadata().len())))?;
+        if let Some(idle) = file.unlock() {
+            self.recent.keep(id, idle);
+        }
         Ok(())
     }
 
@@ -99,9 +104,10 @@ impl History {
             && turn_index.fract() == 0.0
             && let Some(file) = self.existing(id, Access::Write, max_bytes)?
         {
-            removed = rewind::rewind(&file, turn_index as u64)?;
+            let path = file.link_target()?.unwrap_or_else(|| file.path.clone());
+            removed = rewind::rewind(file, turn_index as u64)?;
             if removed.is_some() {
-                self.durability.changed(&file.path)?;
+                self.durability.changed(&path)?;
             }
         }
         Ok(well_formed(removed, 0))
@@ -110,8 +116,9 @@ impl History {
     pub fn clear(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<()> {
         self.release(id);
         let Some(file) = self.existing(id, Access::Remove, max_bytes)? else { return Ok(()) };
+        let path = file.path.clone();
         file.remove()?;
-        self.durability.removed(&file.path)
+        self.durability.removed(&path)
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -138,7 +145,7 @@ impl History {
             return Ok(session);
         }
         let missing: Vec<_> = dir.ancestors().take_while(|dir| !dir.exists()).collect();
-        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(|error| Error::io("create", dir, &error))?;
+        platform::create_private_dir(dir).map_err(|error| Error::io("create", dir, &error))?;
         missing.into_iter().try_for_each(|made| self.durability.changed(made))?;
         session::open(dir, id, Access::Create, max_bytes)?
             .ok_or_else(|| Error::io("create a file in", dir, &io::ErrorKind::NotFound.into()))

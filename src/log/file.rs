@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::ControlFlow;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::{frames, saved};
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform;
 
 /// Small enough to stay in the cache between being read and being parsed.
 const PIECE: usize = 128 << 10;
@@ -75,7 +75,7 @@ impl LogFile {
             if fs::metadata(&self.path).is_ok_and(|it| !it.is_file()) {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.path)?;
+            let mut file = platform::private_options().read(true).append(true).create(true).open(&self.path)?;
             let head = read_range(&file, 0, 4)?;
             if saved::is_encoded(&head) || frames::is_compressed(&head) {
                 return Err(io::Error::other("it is not plain UTF-8 text"));
@@ -162,8 +162,8 @@ impl Seen {
     fn of(file: &File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let size = metadata.len();
-        Ok(Self { inode: metadata.ino(), modified, size, fingerprint: fingerprint(file, size)?, ..Self::default() })
+        let (inode, size) = (platform::file_id(file)?, metadata.len());
+        Ok(Self { inode, modified, size, fingerprint: fingerprint(file, size)?, ..Self::default() })
     }
 
     /// Whether `file`, which is `now`, has only been added to.

@@ -2,9 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use zstd::stream::raw::{Decoder, Operation};
-
 use crate::error::{ErrorKind, Result};
+use crate::platform::zstandard::{Decoder, Operation};
 
 const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 

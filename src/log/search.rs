@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use crate::error::{Error, Result};
 use crate::json::{Args, Json, Object};
+use crate::platform;
 
 /// The environment variables that a host passed. The library reads none itself, because another thread of the host may
 /// be setting one.
@@ -18,7 +19,7 @@ impl<'a> Environment<'a> {
     }
 
     pub fn home(self) -> Option<PathBuf> {
-        self.value("HOME").or_else(|| self.value("USERPROFILE"))
+        platform::HOME_VARIABLES.iter().find_map(|name| self.value(name))
     }
 
     /// The path that the variable `name` holds, with a leading `~` made the home directory.
@@ -57,7 +58,7 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(env: Environment<'a>, cwd: Option<&Path>, id_start: &'a str) -> Self {
         // A directory that is gone may still have sessions.
-        let cwd = cwd.map(|cwd| fs::canonicalize(cwd).unwrap_or_else(|_| cwd.into()));
+        let cwd = cwd.map(|cwd| platform::resolve(cwd).unwrap_or_else(|_| cwd.into()));
         Self { env, cwd, id_start, warnings: Vec::new() }
     }
 
@@ -66,7 +67,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn wants_cwd(&self, cwd: Option<&Path>) -> bool {
-        self.cwd.as_deref().is_none_or(|wanted| cwd == Some(wanted))
+        self.cwd.as_deref().is_none_or(|wanted| cwd.is_some_and(|cwd| platform::is_same_path(cwd, wanted)))
     }
 
     /// The folders in `folder`.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::format::find::{Ends, first_record, is_recent, process_lives};
+use crate::format::find::{Ends, first_record, is_recent};
 use crate::log::{Environment, Search, Session};
+use crate::platform::process_lives;
 
 /// A folder's name is cut here, and then gets a hash.
 const MAX_FOLDER_CHARS: usize = 200;

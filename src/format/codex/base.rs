@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use crate::json::Json;
 use crate::log::Base;
+use crate::platform;
 
 /// The base that the `session_meta` line of the rollout `path` names. It is looked for beside that file, and then among
 /// the sessions and the archived sessions of the Codex home that the file is in.
 pub fn base(meta: Json<'_>, path: &Path) -> Option<Base> {
     let [thread, len] = meta.get("payload").get("history_base").pick(["thread_id", "end_byte_offset"]);
     let (ending, len) = (format!("-{}.jsonl", thread.str()?), len.count()?.try_into().ok()?);
-    let path = fs::canonicalize(path).ok()?;
+    let path = platform::resolve(path).ok()?;
     let is_store = |folder: &&Path| folder.ends_with("sessions") || folder.ends_with("archived_sessions");
     let home = path.ancestors().skip(1).take(4).find(is_store).and_then(Path::parent);
     let in_home =

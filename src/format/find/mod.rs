@@ -9,4 +9,4 @@ mod running;
 
 pub use ends::{Ends, first_record, start_of};
 pub use list::list;
-pub use running::{Locks, is_recent, process_lives};
+pub use running::{Locks, is_recent};

@@ -95,7 +95,7 @@ pub fn set_header(log: &mut Draft<'_>, id: &str, created: i64, cwd: Json<'_>) {
         "version": 0,
         "id": id,
         "createdAt": created,
-        "cwd": cwd.str().filter(|cwd| Path::new(&**cwd).is_absolute()),
+        "cwd": cwd.str().filter(|cwd| Path::new(&**cwd).has_root()),
         "delegationDepth": 0,
     }));
 }

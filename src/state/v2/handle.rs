@@ -1,7 +1,6 @@
 //! The table of handles, and the one kind that is too small for a file of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +8,7 @@ use super::bus::Bus;
 use super::display::Display;
 use super::live::Live;
 use super::log::{Log, Resume};
+use super::path::StoredPath;
 use crate::context::{self, Kind, ViewedLog};
 use crate::error::{ErrorKind, Result};
 use crate::history::{self, Durability};
@@ -35,14 +35,14 @@ pub enum Handle<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub struct History {
-    dir: OsString,
+    dir: StoredPath,
     durability: Syncing,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Syncing {
     sync: bool,
-    unsynced: BTreeSet<OsString>,
+    unsynced: Vec<StoredPath>,
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(cbor: &'a [u8]) -> Result<T> {
@@ -58,8 +58,8 @@ impl<'a> From<&'a context::Handle> for Handle<'a> {
             context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
             context::Handle::History(history) => {
                 let Durability { sync, unsynced } = &history.durability;
-                let durability = Syncing { sync: *sync, unsynced: unsynced.clone() };
-                Self::History(History { dir: history.dir.clone(), durability })
+                let durability = Syncing { sync: *sync, unsynced: unsynced.iter().map(StoredPath::of).collect() };
+                Self::History(History { dir: StoredPath::of(&history.dir), durability })
             }
             context::Handle::Poisoned => Self::Poisoned,
         }
@@ -74,7 +74,8 @@ impl Handle<'_> {
             Self::Display(display) => display.restore()?.into_handle(),
             Self::Bus(bus) => bus.restore()?.into_handle(),
             Self::History(History { dir, durability: Syncing { sync, unsynced } }) => {
-                history::History::new(dir, Durability { sync, unsynced })?.into_handle()
+                let unsynced = unsynced.into_iter().map(StoredPath::restore).collect::<Result<_>>()?;
+                history::History::new(dir.restore()?, Durability { sync, unsynced })?.into_handle()
             }
             Self::Poisoned => context::Handle::Poisoned,
         })

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
+use super::path::StoredPath;
 use super::value::json;
 use crate::error::{ErrorKind, Reason, Result};
 use crate::format;
@@ -88,7 +88,7 @@ enum FailureKind {
 
 #[derive(Serialize, Deserialize)]
 pub struct File {
-    path: OsString,
+    path: StoredPath,
     seen: Option<Seen>,
 }
 
@@ -140,7 +140,7 @@ impl<'a> Log<'a> {
         let mut log = OpenLog::empty(format::named(self.format)?, self.declared.map(format::named).transpose()?);
         let Lines { ended, unfinished, overlong } = self.lines;
         log.intake.lines = log::Lines { ended, unfinished: unfinished.to_vec(), overlong };
-        log.file = self.file.map(File::restore);
+        log.file = self.file.map(File::restore).transpose()?;
         match (self.content, log.format().lines_are_events()) {
             (Content::Events { store, warnings, damage }, true) => {
                 log.store = store.restore()?;
@@ -210,14 +210,14 @@ impl File {
                 text_before_offset,
                 text_read,
             });
-        Self { path: path.clone(), seen }
+        Self { path: StoredPath::of(path), seen }
     }
 
-    fn restore(self) -> LogFile {
+    fn restore(self) -> Result<LogFile> {
         let seen =
             self.seen.map(|Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| {
                 log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }
             });
-        LogFile { path: self.path, seen }
+        Ok(LogFile { path: self.path.restore()?, seen })
     }
 }

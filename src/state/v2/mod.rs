@@ -5,6 +5,7 @@ mod display;
 mod handle;
 mod live;
 mod log;
+mod path;
 mod value;
 
 pub use bus::Bus;

@@ -1,0 +1,35 @@
+//! All that differs between systems: files and their locks, processes, the clock and Zstandard.
+//!
+//! Each system's module has the same names, which `unix` documents, so no other part of the plugin asks where it runs.
+//! What the standard library does alike everywhere is called directly.
+
+mod access;
+#[cfg(unix)]
+mod unix;
+#[cfg(target_family = "wasm")]
+mod wasm;
+#[cfg(windows)]
+mod windows;
+
+use std::path::Path;
+
+pub use access::Access;
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(target_family = "wasm")]
+pub use wasm::*;
+#[cfg(windows)]
+pub use windows::*;
+pub use zstd::stream::raw as zstandard;
+
+/// Where this is false, every use of a file fails.
+pub const HAS_FILES: bool = cfg!(not(target_family = "wasm"));
+
+/// The variables that can name the home directory, the better first. On Windows, Git Bash sets a `HOME` of its own.
+pub const HOME_VARIABLES: [&str; 2] = if cfg!(windows) { ["USERPROFILE", "HOME"] } else { ["HOME", "USERPROFILE"] };
+
+/// For paths without links. Programs on Windows record a directory in whatever case it was typed.
+pub fn is_same_path(a: &Path, b: &Path) -> bool {
+    let folded = |path: &Path| path.to_string_lossy().to_lowercase();
+    if cfg!(windows) { Path::new(&folded(a)) == Path::new(&folded(b)) } else { a == b }
+}
