@@ -34,6 +34,7 @@
  *   over-budget       what a side request has to hold is over its `budget`
  *   no-request        a wire log has seen no request to a model
  *   ambiguous-conversation a wire log has seen two conversations that could each be the asker's
+ *   no-files          the call needs files, and this is the WebAssembly build
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;
