@@ -269,6 +269,7 @@ typedef struct sidelog_api {
     sidelog_method wire_result;
     sidelog_method log_save_child;
     sidelog_method log_sse;
+    sidelog_method bus_take;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -310,10 +311,10 @@ void sidelog_v1_buf_free(struct sidelog_buf *buf);
 /* ==== Contexts ==================================================================================================== */
 
 /**
- * Creates a context in `*cx`, which is NULL after a failure. `deliver` may be NULL if nothing will subscribe. `user`
- * is passed to it and must outlive the context.
+ * Creates a context in `*cx`, which is NULL after a failure. `user` is passed to `deliver` and must outlive the context.
+ * `deliver` may be NULL if nothing will subscribe, or with `take`: events then wait for `sidelog_v1_bus_take`.
  *
- * Input:  {maxBytes?}, the limit on one input and one decompressed file; 1 GiB by default
+ * Input:  {maxBytes?, take?}; `maxBytes` limits one input and one decompressed file, and is 1 GiB by default
  * Result: null
  */
 int32_t sidelog_v1_context_new(const char *options,
@@ -850,7 +851,8 @@ int32_t sidelog_v1_bus_open(sidelog_context *cx,
 
 /**
  * Gives an event the next `seq`, and the time as `at` if it has none, then stores and delivers it. If a delivery on
- * this bus is under way, here or on another thread, this returns at once and that call delivers the event in its turn.
+ * this bus is under way, here or on another thread, that call delivers the event too. Once it has been left 32, or the
+ * queue is full, other threads wait for it to finish, unless its callback has not returned for half a second.
  *
  * Input:  a web event
  * Result: the stamped event
@@ -891,7 +893,7 @@ int32_t sidelog_v1_bus_resume(sidelog_context *cx,
  * Subscribes to later events. They queue until `sidelog_v1_bus_start`; `sidelog_v1_close` ends the subscription.
  *
  * Result: {subscription}
- * Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
+ * Errors: INVALID_ARGUMENT in a context that has neither a `deliver` callback nor `take`
  */
 int32_t sidelog_v1_bus_subscribe(sidelog_context *cx,
                                  uint64_t handle,
@@ -905,7 +907,7 @@ int32_t sidelog_v1_bus_subscribe(sidelog_context *cx,
  *
  * Input:  {after?}
  * Result: {events, firstSeq, lastSeq, missed, stale, subscription}
- * Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
+ * Errors: INVALID_ARGUMENT in a context that has neither a `deliver` callback nor `take`
  */
 int32_t sidelog_v1_bus_attach(sidelog_context *cx,
                               uint64_t handle,
@@ -924,6 +926,20 @@ int32_t sidelog_v1_bus_start(sidelog_context *cx,
                              const char *input,
                              size_t len,
                              struct sidelog_buf *out);
+
+/**
+ * Takes queued deliveries, in place of the `deliver` callback, and never waits for one. If `handle` is a subscription,
+ * started or not, they are its own. If it is a bus, they are those of all its started subscriptions, in the order that
+ * the callback would get them. One call takes at most `limit`, and about 64 KiB; `more` says whether any are left.
+ *
+ * Input:  {limit?}
+ * Result: {deliveries, more}; a delivery is {subscription, event}, or at last {subscription, overflow, after}
+ */
+int32_t sidelog_v1_bus_take(sidelog_context *cx,
+                            uint64_t handle,
+                            const char *input,
+                            size_t len,
+                            struct sidelog_buf *out);
 
 /**
  * How many events the bus holds, the latest `seq`, and how many subscriptions it has that have not overflowed.

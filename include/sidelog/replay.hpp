@@ -24,6 +24,9 @@ public:
     /** Delivers what was emitted since `Bus::attach`, and from then on each event as it comes. */
     void start() { call(api().bus_start); }
 
+    /** What is queued, for a host that asks instead of starting the subscription: {deliveries, more}. */
+    Json take(OptionalInt limit = {}) { return call(api().bus_take, detail::Args().number("limit", limit)); }
+
 private:
     friend class Bus;
 
@@ -83,8 +86,8 @@ public:
         return subscription;
     }
 
-    /** Resumes and subscribes in one step. Send the backlog, then start the subscription. */
-    Attachment attach(After after, Listener listener, Handlers handlers = {}) {
+    /** Resumes and subscribes in one step. Send the backlog, then start the subscription, or take from it. */
+    Attachment attach(After after, Listener listener = {}, Handlers handlers = {}) {
         const Json backlog = call(api().bus_attach, position(after));
         return {backlog, adopt_subscription(subscription_in(backlog), std::move(listener), std::move(handlers))};
     }

@@ -9,5 +9,5 @@ mod table;
 mod viewed_log;
 
 pub use handle::{Handle, Kind};
-pub use table::{Context, DEFAULT_MAX_BYTES, Deliver, Table};
+pub use table::{Context, DEFAULT_MAX_BYTES, Deliver, Outlet, Table};
 pub use viewed_log::ViewedLog;

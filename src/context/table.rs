@@ -14,9 +14,18 @@ pub const DEFAULT_MAX_BYTES: usize = 1 << 30;
 /// The host's callback, which takes a subscription and an event.
 pub type Deliver = Box<dyn Fn(u64, &[u8]) + Send + Sync>;
 
+/// How events reach the host.
+pub enum Outlet {
+    Callback(Deliver),
+    /// They queue until the host takes them.
+    Taken,
+    /// The host has said neither, so a subscription would get nothing.
+    None,
+}
+
 pub struct Context {
     pub max_bytes: usize,
-    pub(super) deliver: Option<Deliver>,
+    pub(super) outlet: Outlet,
     /// Shared by every call, and exclusive for export and import. Those never queue for it, so a call made from
     /// inside a delivery cannot deadlock.
     gate: RwLock<()>,
@@ -53,8 +62,8 @@ pub(super) fn not_open(id: u64) -> Error {
 }
 
 impl Context {
-    pub fn new(max_bytes: usize, deliver: Option<Deliver>) -> Self {
-        Self { max_bytes, deliver, gate: RwLock::default(), table: RwLock::default() }
+    pub fn new(max_bytes: usize, outlet: Outlet) -> Self {
+        Self { max_bytes, outlet, gate: RwLock::default(), table: RwLock::default() }
     }
 
     /// Marks a call as in flight until the guard drops.

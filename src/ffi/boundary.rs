@@ -192,6 +192,7 @@ mod tests {
     use std::ptr;
 
     use super::*;
+    use crate::context::Outlet;
     use crate::live::LiveBuffer;
 
     fn call(cx: &Context, handle: u64, work: impl FnOnce()) -> (i32, String) {
@@ -211,12 +212,12 @@ mod tests {
 
     #[test]
     fn a_panic_poisons_only_its_handle_and_that_survives_a_swap() {
-        let cx = Context::new(DEFAULT_MAX_BYTES, None);
+        let cx = Context::new(DEFAULT_MAX_BYTES, Outlet::None);
         let [hit, spared] = [(); 2].map(|()| cx.open(LiveBuffer::new(None)).unwrap());
         let report = r#"{"code":7,"message":"a bug in sidelog: boom"}"#;
         assert_eq!(call(&cx, hit, || panic!("boom")), (abi::INTERNAL, report.into()));
 
-        let (mut state, swapped) = (Vec::new(), Context::new(DEFAULT_MAX_BYTES, None));
+        let (mut state, swapped) = (Vec::new(), Context::new(DEFAULT_MAX_BYTES, Outlet::None));
         crate::state::export(&cx, &mut state).unwrap();
         crate::state::import(&swapped, &state).unwrap();
         for cx in [&cx, &swapped] {

@@ -10,7 +10,7 @@ use sidelog_abi::{self as abi, Buf, Deliver};
 use super::boundary::{Reply, borrow_context, borrow_input, null, pure, reply, respond};
 use super::buffer::Buffer;
 use super::panic;
-use crate::context::{self, Context, DEFAULT_MAX_BYTES};
+use crate::context::{self, Context, DEFAULT_MAX_BYTES, Outlet};
 use crate::json::{Input, object};
 use crate::{format, provider, view};
 
@@ -52,10 +52,10 @@ pub unsafe extern "C" fn sidelog_v1_buf_free(buf: *mut Buf) {
 
 /// # Contexts
 ///
-/// Creates a context in `*cx`, which is NULL after a failure. `deliver` may be NULL if nothing will subscribe. `user`
-/// is passed to it and must outlive the context.
+/// Creates a context in `*cx`, which is NULL after a failure. `user` is passed to `deliver` and must outlive the context.
+/// `deliver` may be NULL if nothing will subscribe, or with `take`: events then wait for `sidelog_v1_bus_take`.
 ///
-/// Input:  {maxBytes?}, the limit on one input and one decompressed file; 1 GiB by default
+/// Input:  {maxBytes?, take?}; `maxBytes` limits one input and one decompressed file, and is 1 GiB by default
 /// Result: null
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sidelog_v1_context_new(
@@ -83,8 +83,14 @@ pub unsafe extern "C" fn sidelog_v1_context_new(
             if cx.is_null() {
                 return Err(null("cx"));
             }
-            let max_bytes = options.args()?.optional("maxBytes")?.unwrap_or(DEFAULT_MAX_BYTES);
-            cx.write(Box::into_raw(Box::new(Context::new(max_bytes, deliver))).cast());
+            let options = options.args()?;
+            let outlet = match deliver {
+                Some(deliver) => Outlet::Callback(deliver),
+                None if options.optional("take")?.unwrap_or(false) => Outlet::Taken,
+                None => Outlet::None,
+            };
+            let max_bytes = options.optional("maxBytes")?.unwrap_or(DEFAULT_MAX_BYTES);
+            cx.write(Box::into_raw(Box::new(Context::new(max_bytes, outlet))).cast());
             reply(())
         })
     }

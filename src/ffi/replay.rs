@@ -73,13 +73,14 @@ pub fn bus_open(input: Input<'_>) -> Result<Bus> {
 }
 
 /// Gives an event the next `seq`, and the time as `at` if it has none, then stores and delivers it. If a delivery on
-/// this bus is under way, here or on another thread, this returns at once and that call delivers the event in its turn.
+/// this bus is under way, here or on another thread, that call delivers the event too. Once it has been left 32, or the
+/// queue is full, other threads wait for it to finish, unless its callback has not returned for half a second.
 ///
 /// Input:  a web event
 /// Result: the stamped event
 /// Errors: BAD_INPUT names the malformed field
 pub fn bus_emit<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
-    reply(&*cx.with_deliveries(handle, |bus| bus.emit(input.text()?))?)
+    reply(&*cx.with_deliveries(handle, input.bytes.len(), |bus| bus.emit(input.text()?))?)
 }
 
 /// The events held whose `seq` is above `after`, as they were emitted. A string `after` is read as a `Last-Event-ID`.
@@ -103,7 +104,7 @@ pub fn bus_resume<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> 
 /// Subscribes to later events. They queue until `sidelog_v1_bus_start`; `sidelog_v1_close` ends the subscription.
 ///
 /// Result: {subscription}
-/// Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
+/// Errors: INVALID_ARGUMENT in a context that has neither a `deliver` callback nor `take`
 pub fn bus_subscribe<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     let (subscription, _) = cx.subscribe(handle, |_| input.args())?;
     reply(object! { "subscription": subscription })
@@ -114,7 +115,7 @@ pub fn bus_subscribe<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'
 ///
 /// Input:  {after?}
 /// Result: {events, firstSeq, lastSeq, missed, stale, subscription}
-/// Errors: INVALID_ARGUMENT in a context that has no `deliver` callback
+/// Errors: INVALID_ARGUMENT in a context that has neither a `deliver` callback nor `take`
 pub fn bus_attach<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     let (subscription, backlog) =
         cx.subscribe(handle, |bus| Ok(bus.resume(&ResumePoint::argument(&input.args()?)?)))?;
@@ -128,6 +129,17 @@ pub fn bus_attach<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> 
 pub fn bus_start<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     input.args()?;
     reply(cx.start(handle)?)
+}
+
+/// Takes queued deliveries, in place of the `deliver` callback, and never waits for one. If `handle` is a subscription,
+/// started or not, they are its own. If it is a bus, they are those of all its started subscriptions, in the order that
+/// the callback would get them. One call takes at most `limit`, and about 64 KiB; `more` says whether any are left.
+///
+/// Input:  {limit?}
+/// Result: {deliveries, more}; a delivery is {subscription, event}, or at last {subscription, overflow, after}
+pub fn bus_take<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
+    let limit = input.args()?.optional("limit")?.map_or(usize::MAX, |Positive(limit)| limit);
+    reply(cx.take(handle, limit)?)
 }
 
 /// How many events the bus holds, the latest `seq`, and how many subscriptions it has that have not overflowed.

@@ -7,8 +7,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::delivery::{Batch, Delivery};
 use super::subscriptions::SubscriptionIndex;
-use crate::json::{JsonBuf, object};
+use super::turn::{Turn, TurnWatch};
+use crate::json::JsonBuf;
+
+/// A batch ends with the event that brings it to this size.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// The most that `seq`, `at` and an epoch add to an event.
+const STAMP_BYTES: usize = 128;
 
 /// How far a subscriber may fall behind. A single event always fits, whatever its size.
 pub struct QueueLimits {
@@ -18,11 +26,6 @@ pub struct QueueLimits {
 
 impl QueueLimits {
     pub const DEFAULT: Self = Self { events: 100_000, bytes: 64 << 20 };
-}
-
-pub struct Delivery {
-    pub subscription: u64,
-    pub json: Arc<JsonBuf>,
 }
 
 pub struct Fanout {
@@ -37,8 +40,8 @@ pub struct Fanout {
     /// Those that fell too far behind, until they are told. They keep nothing in the queue.
     pub overflowed_held: SubscriptionIndex,
     pub overflowed_started: SubscriptionIndex,
-    /// Whether a thread is making deliveries. It makes those of other threads too, which keeps them in order.
-    pub delivering: bool,
+    /// Present while a thread is calling the host's callback.
+    pub turn: Option<Turn>,
 }
 
 impl Fanout {
@@ -52,7 +55,7 @@ impl Fanout {
             started: SubscriptionIndex::default(),
             overflowed_held: SubscriptionIndex::default(),
             overflowed_started: SubscriptionIndex::default(),
-            delivering: false,
+            turn: None,
         }
     }
 
@@ -93,30 +96,68 @@ impl Fanout {
         }
     }
 
+    /// What a call that brings `bytes` of event has to wait on first, if anything.
+    pub fn join_turn(&mut self, bytes: usize) -> Option<Arc<TurnWatch>> {
+        let queued_bytes = self.queued_bytes.saturating_add(bytes).saturating_add(STAMP_BYTES);
+        self.turn.as_mut()?.join(self.queue.len() < self.limits.events && queued_bytes <= self.limits.bytes)
+    }
+
     /// The first delivery that is due, unless another thread, or a caller further up this one, is making them.
-    /// Whoever gets one must ask for the [`next`](Self::next_delivery) until there is none.
+    /// Whoever gets one has the turn, and must ask for the [`next`](Self::next_delivery) until there is none.
     pub fn first_delivery(&mut self) -> Option<Delivery> {
-        if self.delivering { None } else { self.next_delivery() }
+        if self.turn.is_some() { None } else { self.next_delivery() }
     }
 
     pub fn next_delivery(&mut self) -> Option<Delivery> {
-        let due = self.next_notice().or_else(|| self.next_event());
-        self.delivering = due.is_some();
+        let due = self.next_due(None).and_then(|subscription| self.take_one(subscription));
+        match due {
+            Some(_) => self.turn.get_or_insert_with(Turn::begin).note_delivery(),
+            None => self.turn = None,
+        }
         due
     }
 
-    fn next_notice(&mut self) -> Option<Delivery> {
-        let (after, subscription) = self.overflowed_started.first()?;
-        self.overflowed_started.remove(subscription);
-        Some(Delivery { subscription, json: Arc::new(JsonBuf::of(object! { "overflow": true, "after": after })) })
+    /// Up to `limit` deliveries: those of `only`, started or not, or else those of every started subscription.
+    pub fn take(&mut self, only: Option<u64>, limit: usize) -> Batch {
+        let (mut deliveries, mut bytes) = (Vec::new(), 0);
+        while deliveries.len() < limit && bytes < BATCH_BYTES {
+            let Some(delivery) = self.next_due(only).and_then(|subscription| self.take_one(subscription)) else {
+                break;
+            };
+            bytes += delivery.bytes();
+            deliveries.push(delivery);
+        }
+        Batch { deliveries, more: self.next_due(only).is_some() }
     }
 
-    fn next_event(&mut self) -> Option<Delivery> {
-        let (after, subscription) = self.started.first()?;
-        let json = Arc::clone(self.queue.get(self.queue.len().checked_sub(self.lag(after))?)?);
-        self.started.set(subscription, after + 1);
+    /// The subscription that the next delivery is for.
+    fn next_due(&self, only: Option<u64>) -> Option<u64> {
+        let first = |group: &SubscriptionIndex| match only {
+            Some(subscription) => Some((group.get(subscription)?, subscription)),
+            None => group.first(),
+        };
+        let first_of = |started, held| first(started).or_else(|| only.and_then(|_| first(held)));
+        let behind = || first_of(&self.started, &self.held).filter(|&(after, _)| self.event_after(after).is_some());
+        let (_, subscription) = first_of(&self.overflowed_started, &self.overflowed_held).or_else(behind)?;
+        Some(subscription)
+    }
+
+    fn take_one(&mut self, subscription: u64) -> Option<Delivery> {
+        let overflowed = self.overflowed_started.remove(subscription);
+        if let Some(after) = overflowed.or_else(|| self.overflowed_held.remove(subscription)) {
+            return Some(Delivery::Overflow { subscription, after });
+        }
+        let started = self.started.get(subscription);
+        let after = started.or_else(|| self.held.get(subscription))?;
+        let event = Arc::clone(self.event_after(after)?);
+        let group = if started.is_some() { &mut self.started } else { &mut self.held };
+        group.set(subscription, after + 1);
         self.trim();
-        Some(Delivery { subscription, json })
+        Some(Delivery::Event { subscription, event })
+    }
+
+    fn event_after(&self, seq: u64) -> Option<&Arc<JsonBuf>> {
+        self.queue.get(self.queue.len().checked_sub(self.lag(seq))?)
     }
 
     /// Drops the events that everyone has had.

@@ -6,16 +6,19 @@
 mod backlog;
 mod bus;
 mod coalesce;
+mod delivery;
 mod epoch;
 mod event;
 mod fanout;
 mod sse;
 mod subscriptions;
+mod turn;
 
 pub use bus::{Bus, MAX_BUFFERED};
 pub use coalesce::coalesce;
+pub use delivery::Batch;
 pub use epoch::Epoch;
 pub use event::WebEvent;
-pub use fanout::{Delivery, Fanout, QueueLimits};
+pub use fanout::{Fanout, QueueLimits};
 pub use sse::{Frames, ResumePoint};
 pub use subscriptions::SubscriptionIndex;

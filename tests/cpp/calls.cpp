@@ -175,6 +175,11 @@ void replay() {
     subscription.start();
     assert(sent.find("id: 13\n") == 0 && contains(sent, "\n\nid: 14\n"));
     assert(contains(sse_keep_alive(bus.info()["lastSeq"].as_int()), R"("seq":14})"));
+
+    Subscription asked = bus.attach(14).subscription;
+    bus.emit(R"({"t":"ping"})");
+    bus.emit(R"({"t":"ping"})");
+    assert(contains(asked.take(1).text(), R"("seq":15}}],"more":true)"));
 }
 
 void history(const std::filesystem::path &folder) {

@@ -4,13 +4,17 @@ mod bus;
 mod laws;
 mod sse;
 mod subscriptions;
+mod take;
 mod threads;
 mod vectors;
 
+use std::ffi::c_void;
+use std::ptr;
 use std::sync::{Arc, Weak};
 
 use serde_json::{Value, json};
-use sidelog_testkit::{Context, Handle};
+use sidelog_abi::{Buf, Deliver, OK};
+use sidelog_testkit::{Context, Handle, Out, symbol};
 
 fn chunk(text: &str) -> Value {
     json!({ "t": "chunk", "text": text, "at": 1 })
@@ -24,6 +28,20 @@ fn emit_chunks(bus: Handle<'_>, texts: &[&str]) {
 
 fn subscribe(bus: Handle<'_>) -> Handle<'_> {
     bus.cx.handle(bus.call("bus_subscribe", "").json()["subscription"].as_u64().unwrap())
+}
+
+fn without_callback(options: &str) -> Context {
+    type New =
+        unsafe extern "C" fn(*const u8, usize, Deliver, *mut c_void, *mut *mut sidelog_abi::Context, *mut Buf) -> i32;
+    let (mut cx, mut out) = (Context::default(), Out::default());
+    // SAFETY: these are the functions' types, and the freed context is replaced before it is used again.
+    let status = unsafe {
+        symbol::<unsafe extern "C" fn(*mut sidelog_abi::Context)>("v1_context_free")(cx.raw);
+        let new = symbol::<New>("v1_context_new");
+        new(options.as_ptr(), options.len(), Deliver(None), ptr::null_mut(), &mut cx.raw, &mut out.0)
+    };
+    assert_eq!(status, OK);
+    cx
 }
 
 /// A context whose callback can call back in.

@@ -1,14 +1,12 @@
 //! Delivery on one thread: order, holding, closing, overflow and swaps.
 
-use std::ffi::c_void;
-use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use sidelog_abi::{BAD_HANDLE, BUSY, Buf, Deliver, INVALID_ARGUMENT, OK};
-use sidelog_testkit::{Context, Handle, Out, symbol};
+use sidelog_abi::{BAD_HANDLE, BUSY, INVALID_ARGUMENT, OK};
+use sidelog_testkit::{Context, Handle};
 
-use crate::{chunk, emit_chunks, reentrant, subscribe};
+use crate::{chunk, emit_chunks, reentrant, subscribe, without_callback};
 
 /// The deliveries so far, each as its subscription and its `seq`, or the whole of a notice.
 #[derive(Clone, Default)]
@@ -207,21 +205,7 @@ fn export_is_busy_during_a_delivery() {
 
 #[test]
 fn subscribing_needs_a_callback() {
-    type New =
-        unsafe extern "C" fn(*const u8, usize, Deliver, *mut c_void, *mut *mut sidelog_abi::Context, *mut Buf) -> i32;
-    let mut cx = Context::default();
-    // SAFETY: these are the functions' types, and the freed context is replaced before it is used again.
-    unsafe {
-        symbol::<unsafe extern "C" fn(*mut sidelog_abi::Context)>("v1_context_free")(cx.raw);
-        symbol::<New>("v1_context_new")(
-            ptr::null(),
-            0,
-            Deliver(None),
-            ptr::null_mut(),
-            &mut cx.raw,
-            &mut Out::default().0,
-        );
-    }
+    let cx = without_callback("");
     let bus = cx.open("bus_open", "");
     for method in ["bus_subscribe", "bus_attach"] {
         assert!(bus.call(method, "").failure(INVALID_ARGUMENT).message.contains("no `deliver` callback"));

@@ -1,8 +1,10 @@
 //! Delivery while several threads use the bus.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use sidelog_testkit::Context;
@@ -60,6 +62,29 @@ fn each_subscriber_gets_each_event_once_and_in_order() {
 }
 
 #[test]
+fn emitters_that_never_pause_neither_capture_one_another_nor_overflow_a_listener() {
+    thread_local!(static DELIVERED: Cell<usize> = const { Cell::new(0) });
+    for options in ["", r#"{"maxQueued":1}"#, r#"{"maxQueuedBytes":100}"#] {
+        let cx = Context::new("", |_, _| {
+            DELIVERED.set(DELIVERED.get() + 1);
+            thread::sleep(Duration::from_micros(100));
+        });
+        let bus = cx.open("bus_open", options);
+        subscribe(bus).call("bus_start", "").bytes();
+        let delivered_by_one_emit = |_| {
+            emit_chunks(bus, &["a"]);
+            DELIVERED.take()
+        };
+        let counts: Vec<usize> = thread::scope(|scope| {
+            let emitters = [(); 3].map(|()| scope.spawn(|| (0..300).map(delivered_by_one_emit).collect::<Vec<_>>()));
+            emitters.into_iter().flat_map(|emitter| emitter.join().unwrap()).collect()
+        });
+        assert!(counts.iter().all(|&count| count <= 33), "{options}: {counts:?}");
+        assert_eq!((counts.iter().sum::<usize>(), &bus.call("bus_info", "").json()["watchers"]), (900, &json!(1)));
+    }
+}
+
+#[test]
 fn a_stuck_listener_blocks_neither_emit_nor_close() {
     let (meeting, received) = (Arc::new(Barrier::new(2)), Arc::new(Mutex::new(Vec::<Value>::new())));
     let (stuck, inbox) = (Arc::clone(&meeting), Arc::clone(&received));
@@ -74,7 +99,8 @@ fn a_stuck_listener_blocks_neither_emit_nor_close() {
     thread::scope(|scope| {
         scope.spawn(|| emit_chunks(bus, &["a"]));
         meeting.wait();
-        emit_chunks(bus, &["b"]);
+        // More than may be left to a listener that is making progress.
+        emit_chunks(bus, &["b"; 1000]);
         subscription.call("close", "").bytes();
         meeting.wait();
     });

@@ -56,6 +56,13 @@ impl Subscription {
         self.0.call(slot!(bus_start), &[]).map(drop)
     }
 
+    /// `{limit?}` → `{deliveries, more}`: what is queued, for a host that asks instead of starting the subscription.
+    ///
+    /// See `sidelog_v1_bus_take`.
+    pub fn take(&self, input: impl Input) -> Result<Reply> {
+        self.0.call(slot!(bus_take), &input.to_bytes())
+    }
+
     /// Its number, for [`Bus::adopt_subscription`].
     pub fn id(&self) -> u64 {
         self.0.id

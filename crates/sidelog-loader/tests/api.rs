@@ -111,6 +111,27 @@ fn an_overflow_is_told_apart_from_an_event_that_looks_like_one() {
 }
 
 #[test]
+fn a_subscription_that_is_not_started_can_be_asked() {
+    let bus = load().open_bus(()).unwrap();
+    let (_, held) = bus.attach((), |_| ()).unwrap();
+    let event: Value = bus.emit(chunk("a")).unwrap().parse().unwrap();
+    let expected = json!({"deliveries": [{"subscription": held.id(), "event": event}], "more": false});
+    assert_eq!(held.take(()).unwrap().parse::<Value>().unwrap(), expected);
+}
+
+#[test]
+fn emitters_that_never_pause_do_not_overflow_a_listener() {
+    let (bus, (sent, heard)) = (load().open_bus(json!({"maxQueued": 2})).unwrap(), mpsc::channel());
+    let _listening = bus.subscribe(move |delivery| sent.send(event_in(delivery)["seq"].as_u64()).unwrap()).unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..1000).for_each(|_| drop(bus.emit(chunk("a")).unwrap())));
+        }
+    });
+    assert!(heard.try_iter().eq((1..=4000).map(Some)));
+}
+
+#[test]
 fn exported_handles_and_subscriptions_carry_on_in_another_plugin() {
     let (old, new, (sent, heard)) = (load(), load(), mpsc::channel());
     let (log, bus) = (sample_log(&old), old.open_bus(()).unwrap());

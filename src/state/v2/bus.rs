@@ -72,7 +72,7 @@ impl<'a> Bus<'a> {
             started: fanout.started.into(),
             overflowed_held: fanout.overflowed_held.into(),
             overflowed_started: fanout.overflowed_started.into(),
-            delivering: false,
+            turn: None,
         };
         Ok(replay::Bus { capacity, last_seq, epoch, held: restore_all(held, event)?, fanout })
     }
