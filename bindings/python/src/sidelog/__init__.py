@@ -24,7 +24,7 @@ from ._history import History, summarize_tool_input
 from ._live import LiveBuffer, live_events_of
 from ._log import Log
 from ._provider import accumulate_stream, check_request, repair_request, side_request
-from ._replay import Bus, Subscription, coalesce, sse_frames
+from ._replay import Bus, coalesce, sse_frames
 from ._sessions import list_sessions
 from ._side import (
     LABEL_MAX_CHARS,
@@ -49,6 +49,7 @@ from ._side import (
     thread_own_log_events,
     thread_trailing_pending,
 )
+from ._subscription import Subscription
 from ._tap import Tap
 
 __all__ = [

@@ -3,7 +3,7 @@
 import ctypes
 import json
 import os
-from ctypes import POINTER, c_char, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p, py_object
+from ctypes import POINTER, c_char, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,13 +23,11 @@ class _TableHead(ctypes.Structure):
     _fields_ = (("size", c_uint32), ("minor", c_uint32))
 
 
-Deliver = ctypes.CFUNCTYPE(None, py_object, c_uint64, POINTER(c_char), c_size_t)
-
 # The parameters of each shape of function, up to the buffer that ends them all.
 PURE = (c_char_p, c_size_t)
 OPEN = (c_void_p, c_char_p, c_size_t, POINTER(c_uint64))
 METHOD = (c_void_p, c_uint64, c_char_p, c_size_t)
-CONTEXT_NEW = (c_char_p, c_size_t, Deliver, py_object, POINTER(c_void_p))
+CONTEXT_NEW = (c_char_p, c_size_t, c_void_p, c_void_p, POINTER(c_void_p))
 CONTEXT_EXPORT = (c_void_p,)
 CONTEXT_IMPORT = (c_void_p, c_char_p, c_size_t)
 
@@ -85,6 +83,24 @@ def call(name: str, shape: tuple[Any, ...], *values: object) -> bytes:
     if status != 0:
         raise failure(status, reply)
     return reply
+
+
+class Inbox(_Buffer):
+    """A buffer whose result stays until `len` is set to 0, so that an interrupt just after the call loses nothing."""
+
+    def fill(self, name: str, context: object, handle: int) -> Any:
+        """The result that is still here, or else that of calling the method `name`."""
+        if self.len == 0:
+            _function(name, METHOD)(context, handle, b"", 0, self)
+        reply = self.ptr[: self.len]
+        result = json.loads(reply)
+        if "code" in result:
+            self.free()
+            raise failure(result["code"], reply)
+        return result
+
+    def free(self) -> None:
+        _buffer_free(self)
 
 
 def pure_bytes(name: str, data: bytes) -> bytes:

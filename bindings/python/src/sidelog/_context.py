@@ -13,23 +13,21 @@ from ctypes import c_uint64, c_void_p
 from typing import Any, NoReturn, Self
 
 from . import _abi
-from ._delivery import Receivers, deliver
-from ._errors import BadHandleError
+from ._errors import BadHandleError, BusyError
 from ._json import arguments
 
 
-def _when_dropped(owner: object, release: Callable[..., object], *values: object) -> None:
+def when_dropped(owner: object, release: Callable[..., object], *values: object) -> None:
     # Not at exit, when a daemon thread or another exit hook may still be using it.
     weakref.finalize(owner, release, *values).atexit = False
 
 
 class _Native:
-    def __init__(self, options: bytes, receivers: Receivers) -> None:
-        self.receivers = receivers
+    def __init__(self, options: bytes) -> None:
         # ctypes passes this attribute wherever the object is given for a pointer.
         self._as_parameter_ = pointer = c_void_p()
-        _abi.call("context_new", _abi.CONTEXT_NEW, options, len(options), deliver, receivers, pointer)
-        _when_dropped(self, _abi.context_free, pointer)
+        _abi.call("context_new", _abi.CONTEXT_NEW, options, len(options), None, None, pointer)
+        when_dropped(self, _abi.context_free, pointer)
 
 
 class Resource(ABC):
@@ -55,11 +53,15 @@ class Context(Resource):
     """
 
     def __init__(self, *, max_bytes: int | None = None) -> None:
-        self._receivers = Receivers()
-        self._native: _Native | None = _Native(arguments(maxBytes=max_bytes), self._receivers)
+        self._native: _Native | None = _Native(arguments(maxBytes=max_bytes, take=True))
+        # Each has taken deliveries that are no longer part of the state, and that its listeners have yet to get.
+        self._delivering: set[object] = set()
+        self._before_close: set[Callable[[], object]] = set()
 
     def export_state(self) -> bytes:
         """The state of every handle, for `import_state` of this release or a later one."""
+        if self._delivering:
+            raise BusyError("a delivery is in flight; try again")
         return _abi.call("context_export", _abi.CONTEXT_EXPORT, self._enter())
 
     def import_state(self, state: bytes) -> None:
@@ -69,6 +71,8 @@ class Context(Resource):
 
     def close(self) -> None:
         """Closes every handle in the context. Calls in flight finish first."""
+        for finish in self._before_close.copy():
+            finish()
         self._native = None
 
     def _enter(self) -> _Native:
@@ -114,7 +118,7 @@ class Handle(Resource):
 
     def _own(self, context: Context, id: int) -> None:
         self.context, self.id = context, id
-        _when_dropped(self, context._close, id)
+        when_dropped(self, context._close, id)
 
     def _send(self, name: str, data: bytes) -> bytes:
         return self.context._send(name, self.id, data)

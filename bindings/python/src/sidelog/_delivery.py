@@ -1,82 +1,173 @@
-"""The one callback that the library is given. No exception leaves it."""
+"""Running a bus's listeners, after the library has returned.
 
-import atexit
-import json
+A signal's handler can raise after any call, at the start of any function and at the end of any loop's round. So a
+delivery is always in one place that outlives the exception: the library, the inbox, or `_pending`.
+"""
+
 import logging
-import threading
-import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from opcode import opmap
+from threading import RLock, get_ident
 from typing import Any
-from weakref import WeakValueDictionary
 
-from ._abi import Deliver
+from ._abi import Inbox
+from ._context import Context
+from ._errors import BadHandleError
+from ._fork import renewed_in_child
 from .types import Event
 
-_EXIT_WAIT_SECONDS = 1
+Listener = Callable[[Event], object]
+OnOverflow = Callable[[int], object]
+
+# The library has the same two rules for a C callback.
+_MAX_JOINED = 32
+_PATIENCE_SECONDS = 0.5
 
 _logger = logging.getLogger("sidelog")
-_this_thread = threading.local()
-_calls: set[object] = set()
-_last_thread: int | None = None
 
 
 @dataclass(frozen=True)
 class Receiver:
-    listener: Callable[[Event], object]
-    on_overflow: Callable[[int], object] | None
+    listener: Listener
+    on_overflow: OnOverflow
 
 
-# By subscription. Their bus owns them, so a listener that refers to its bus does not keep it from being collected.
-Receivers = WeakValueDictionary[int, Receiver]
+def warn_of_overflow(subscription: int, after: int) -> None:
+    _logger.warning("subscription %d fell too far behind and ends after seq %d", subscription, after)
 
 
-def _deliver(receivers: Receivers, subscription: int, text: Any, length: int) -> None:
-    try:
-        receiver = receivers.get(subscription)
-        if receiver is None:
-            return
-        delivery = json.loads(text[:length])
-        if "t" in delivery:
-            receiver.listener(delivery)
-        elif receiver.on_overflow is not None:
-            receiver.on_overflow(delivery["after"])
-        else:
-            _logger.warning(
-                "subscription %d fell too far behind and ends after seq %d", subscription, delivery["after"]
-            )
-    except Exception:
-        _logger.exception("the listener of subscription %d raised an exception", subscription)
-    except BaseException as interrupt:
-        _this_thread.interrupt = interrupt
+class Dispatcher:
+    """Threads take turns at running the listeners, which keeps events in order.
 
-
-deliver = Deliver(_deliver)
-
-
-def delivering(call: Callable[..., bytes], *values: object) -> bytes:
-    """Makes a call that may run listeners, then raises any `KeyboardInterrupt` or `SystemExit` that one of them met."""
-    token = object()
-    try:
-        _calls.add(token)
-        if _last_thread is not None and _last_thread != threading.get_ident():
-            raise SystemExit
-        reply = call(*values)
-    finally:
-        _calls.discard(token)
-    if "interrupt" in vars(_this_thread):
-        raise vars(_this_thread).pop("interrupt")
-    return reply
-
-
-@atexit.register
-def _stop_daemon_threads() -> None:
-    """Python ends a daemon thread by unwinding its stack, which aborts the process if the library is on it.
-
-    So deliveries under way get a moment to finish, and a daemon thread that tries to begin another ends there.
+    A few calls may leave their events to the thread whose turn it is. The rest wait, so that it is not kept for ever.
+    They stop waiting for a listener that is stuck, because it may be waiting for them.
     """
-    global _last_thread
-    _last_thread = threading.get_ident()
-    deadline = time.monotonic() + _EXIT_WAIT_SECONDS
-    while _calls and time.monotonic() < deadline:
-        time.sleep(0.001)
+
+    def __init__(self, context: Context, bus: int) -> None:
+        self.receivers: dict[int, Receiver] = {}
+        self._context, self._bus = context, bus
+        self._inbox = Inbox()
+        self._pending: deque[dict[str, Any]] = deque()
+        self._is_due = False
+        self._turn = RLock()
+        # Held while waiting for the turn, so that the thread which gives it up cannot take it straight back.
+        self._next_turn = RLock()
+        self._thread: int | None = None
+        self._joined = 0
+        self._progress = 0
+        self._stuck_at: int | None = None
+        renewed_in_child.add(self)
+
+    def forget_other_threads(self) -> None:
+        self._next_turn = RLock()
+        if self._thread != get_ident():
+            self._turn, self._thread = RLock(), None
+            self._context._delivering.discard(self)
+
+    def after(self, call: Callable[[], bytes], *, may_join: bool = False) -> bytes:
+        """Makes `call`, then the deliveries that are due. Those are made even if either is interrupted."""
+        if self._thread == get_ident():
+            self._is_due = True
+            return call()
+        # A listener may close the context, and the others are still owed their event.
+        native = self._context._enter()
+        try:
+            return self._in_turn(native, call, may_join)
+        finally:
+            while self._is_due and self._thread is None:
+                self._in_turn(native, bytes, may_join=True)
+
+    def _in_turn(self, native: object, call: Callable[[], bytes], may_join: bool) -> bytes:
+        this_thread = get_ident()
+        try:
+            if self._take_turn(may_join):
+                self._thread, self._joined = this_thread, 0
+                self._progress += 1
+                self._context._delivering.add(self)
+            try:
+                reply = call()
+            finally:
+                self._is_due = True
+            if self._thread == this_thread:
+                self._deliver(native)
+            return reply
+        finally:
+            try:
+                if self._thread == this_thread:
+                    self._thread = None
+                    self._context._delivering.discard(self)
+            finally:
+                # Only the lock knows whether it was acquired just before an interrupt. `suppress` could meet another.
+                try:  # noqa: SIM105
+                    self._turn.release()
+                except RuntimeError:
+                    pass
+
+    def _take_turn(self, may_join: bool) -> bool:
+        """False if the call is to leave its deliveries to the thread that has the turn."""
+        if may_join and self._thread is not None and self._joined < _MAX_JOINED:
+            self._joined += 1
+            return False
+        with self._next_turn:
+            while self._stuck_at != (before := self._progress):
+                if self._turn.acquire(timeout=_PATIENCE_SECONDS):
+                    return True
+                self._stuck_at = before
+            return self._turn.acquire(blocking=False)
+
+    def _deliver(self, native: object) -> None:
+        interrupt = None
+        try:
+            while self._pending or self._is_due:
+                if self._pending:
+                    raised = self._deliver_one()
+                    interrupt = interrupt or raised
+                else:
+                    self._is_due = False
+                    self._take(native)
+        except BaseException:
+            self._is_due = True
+            raise
+        if interrupt is not None:
+            raise interrupt
+
+    def _take(self, native: object) -> None:
+        is_left_over = self._inbox.len > 0
+        if not self.receivers and not is_left_over:
+            return
+        try:
+            batch = self._inbox.fill("bus_take", native, self._bus)
+        except BadHandleError:
+            return
+        self._pending, self._inbox.len = deque(batch["deliveries"]), 0
+        if batch["more"] or is_left_over:
+            self._is_due = True
+        self._inbox.free()
+
+    def _deliver_one(self) -> BaseException | None:
+        """Returns the `KeyboardInterrupt`, `SystemExit` or the like that a listener met."""
+        delivery = self._pending[0]
+        receiver = self.receivers.get(delivery["subscription"])
+        del self._pending[0]
+        self._progress += 1
+        try:
+            if receiver is not None and "event" in delivery:
+                receiver.listener(delivery["event"])
+            elif receiver is not None:
+                receiver.on_overflow(delivery["after"])
+        except BaseException as error:
+            if _came_before_the_listener_began(error):
+                self._pending.appendleft(delivery)
+                return error
+            if not isinstance(error, Exception):
+                return error
+            _logger.exception("the listener of subscription %d raised an exception", delivery["subscription"])
+        return None
+
+
+def _came_before_the_listener_began(error: BaseException) -> bool:
+    """Python looks for signals as it enters a function, at the instruction `RESUME`."""
+    entry = error.__traceback__ and error.__traceback__.tb_next
+    return entry is not None and entry.tb_frame.f_code.co_code[entry.tb_lasti] == opmap["RESUME"]

@@ -2,16 +2,16 @@
 """Numbered web events, for clients that come late or reconnect."""
 
 import json
-from collections.abc import Callable
+from functools import partial
 
 from ._abi import pure, pure_bytes
-from ._context import Context, Handle, Resource
-from ._delivery import Receiver, delivering
+from ._context import Context, Handle
+from ._delivery import Dispatcher, Listener, OnOverflow, Receiver, warn_of_overflow
 from ._json import encode
+from ._subscription import Reader, Subscription
 from .types import Backlog, BusInfo, Event, Object, Objects
 
-Listener = Callable[[Event], object]
-OnOverflow = Callable[[int], object]
+_SMALL_EVENT_BYTES = 64 << 10
 
 
 class Bus(Handle):
@@ -44,10 +44,18 @@ class Bus(Handle):
             maxQueued=max_queued,
             maxQueuedBytes=max_queued_bytes,
         )
+        self._has_default_limits = max_queued is None and max_queued_bytes is None
 
     def emit(self, event: Object) -> Event:
         """Stamps, stores and delivers an event, and returns it as stamped."""
-        return json.loads(delivering(self._send, "bus_emit", encode(event)))
+        data = encode(event)
+        # Only an event that is sure to fit in the queue is left to another thread.
+        may_join = self._has_default_limits and len(data) <= _SMALL_EVENT_BYTES
+        try:
+            return json.loads(self._dispatcher.after(partial(self._send, "bus_emit", data), may_join=may_join))
+        finally:
+            for reader in self._readers.copy():
+                reader.wake()
 
     def since(self, after: int | str | None = None) -> list[Event]:
         """The events held after the seq `after`, as they were emitted."""
@@ -57,25 +65,28 @@ class Bus(Handle):
         """Those events coalesced, and whether the client has missed any."""
         return self._call("bus_resume", after=after)
 
-    def subscribe(self, listener: Listener, *, on_overflow: OnOverflow | None = None) -> "Subscription":
-        """Calls `listener` with every later event, until the subscription or the bus is closed."""
+    def subscribe(self, listener: Listener | None = None, *, on_overflow: OnOverflow | None = None) -> Subscription:
+        """Calls `listener` with every later event. Without a listener, read the subscription with `async for`."""
         id = self._call("bus_subscribe")["subscription"]
         subscription = self.adopt_subscription(id, listener, on_overflow=on_overflow)
         subscription.start()
         return subscription
 
     def attach(
-        self, after: int | str | None, listener: Listener, *, on_overflow: OnOverflow | None = None
-    ) -> "tuple[Backlog, Subscription]":
-        """Resumes and subscribes in one step. Send the backlog, then `start` the subscription."""
+        self, after: int | str | None, listener: Listener | None = None, *, on_overflow: OnOverflow | None = None
+    ) -> tuple[Backlog, Subscription]:
+        """Resumes and subscribes in one step. Send the backlog, then `start` the subscription, or iterate it."""
         backlog = self._call("bus_attach", after=after)
         return backlog, self.adopt_subscription(backlog.pop("subscription"), listener, on_overflow=on_overflow)
 
     def adopt_subscription(
-        self, id: int, listener: Listener, *, on_overflow: OnOverflow | None = None
-    ) -> "Subscription":
-        """Gives a listener to a subscription that this bus had in imported state."""
-        self._receivers[id] = self.context._receivers[id] = Receiver(listener, on_overflow)
+        self, id: int, listener: Listener | None = None, *, on_overflow: OnOverflow | None = None
+    ) -> Subscription:
+        """Takes up a subscription that this bus had in imported state, with a listener if it had one."""
+        if listener is None:
+            reader = Reader(self.context, id, on_overflow, self._readers)
+            return Subscription(self, id, reader)
+        self._dispatcher.receivers[id] = Receiver(listener, on_overflow or partial(warn_of_overflow, id))
         return Subscription(self, id)
 
     def info(self) -> BusInfo:
@@ -84,28 +95,16 @@ class Bus(Handle):
 
     def close(self) -> None:
         """Frees the bus and ends its subscriptions."""
+        for reader in self._readers.copy():
+            reader.finish()
         super().close()
-        self._receivers.clear()
+        self._dispatcher.receivers.clear()
 
     def _own(self, context: Context, id: int) -> None:
         super()._own(context, id)
-        self._receivers: dict[int, Receiver] = {}
-
-
-class Subscription(Resource):
-    """A listener's place on a bus. Dropping this object does not end it."""
-
-    def __init__(self, bus: Bus, id: int) -> None:
-        self.bus, self.id = bus, id
-
-    def start(self) -> None:
-        """Delivers what was emitted since `Bus.attach`, and from then on each event as it comes."""
-        delivering(self.bus.context._send, "bus_start", self.id, b"")
-
-    def close(self) -> None:
-        """Ends it. A delivery that has begun on another thread is not waited for."""
-        self.bus.context._close(self.id)
-        self.bus._receivers.pop(self.id, None)
+        self._dispatcher = Dispatcher(context, id)
+        self._readers: set[Reader] = set()
+        self._has_default_limits = False
 
 
 def coalesce(events: Objects) -> list[Event]:

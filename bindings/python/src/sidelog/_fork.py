@@ -1,0 +1,21 @@
+"""A forked child has only the thread that forked, so a lock that another thread held would never be released."""
+
+import os
+from typing import Protocol
+from weakref import WeakSet
+
+
+class Locking(Protocol):
+    def forget_other_threads(self) -> None: ...
+
+
+renewed_in_child: WeakSet[Locking] = WeakSet()
+
+
+def _renew() -> None:
+    for owner in list(renewed_in_child):
+        owner.forget_other_threads()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew)
