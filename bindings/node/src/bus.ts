@@ -1,5 +1,5 @@
 import { json } from "./call.js";
-import { delivering, type Receiver } from "./delivery.js";
+import { type Delivery, EventReader, take } from "./delivery.js";
 import { closeId, Handle, type HandleOptions } from "./handle.js";
 import { warn } from "./runtime.js";
 import type { Backlog, BusEvent, Emitted, WebEvent } from "./web-event.js";
@@ -26,6 +26,11 @@ export interface Attachment<E extends BusEvent = WebEvent> extends Backlog<E> {
   unsubscribe: () => void;
 }
 
+/** A client's backlog. Read all that follows with `for await`; leaving the loop unsubscribes. */
+export interface IterableAttachment<E extends BusEvent = WebEvent> extends Backlog<E>, AsyncIterable<E> {
+  unsubscribe: () => void;
+}
+
 interface Subscriber<E> {
   listener: (event: E) => void;
   onOverflow: (after: number) => void;
@@ -35,8 +40,6 @@ interface Subscribed {
   subscription: number;
 }
 
-type Delivery = BusEvent | { t?: undefined; overflow: true; after: number };
-
 function overflowed(after: number): never {
   throw new Error(`a listener fell too far behind and was unsubscribed after event ${after}`);
 }
@@ -45,18 +48,28 @@ function overflowed(after: number): never {
  * Numbers a session's events, holds the latest for clients that reconnect, and hands each to its listeners.
  * A host with events of its own names their type as `E`.
  */
-export class EventBus<E extends BusEvent = WebEvent> extends Handle {
+export class EventBus<E extends BusEvent = WebEvent> extends Handle implements AsyncIterable<E> {
   readonly #subscribers = new Map<number, Subscriber<E>>();
+  readonly #readers = new Set<EventReader<E>>();
   readonly #onError: (error: unknown) => void;
+  /** Whether it may have subscriptions from imported state. */
+  readonly #isImported: boolean;
+  #isClosed = false;
+  #isDelivering = false;
+  #isDue = false;
 
   constructor({ onError = warn, ...options }: EventBusOptions = {}) {
     super("bus_open", options);
     this.#onError = onError;
+    this.#isImported = options.id !== undefined;
   }
 
   /** Stamps the event, stores it, calls the listeners, and returns it stamped. */
   emit(event: Emitted<E>): E {
-    return delivering(this.#receive, () => this.call("bus_emit", json(event)));
+    const stamped = this.call<E>("bus_emit", json(event));
+    for (const reader of this.#readers) reader.wake();
+    if (this.#subscribers.size > 0 || this.#isImported) this.#deliver();
+    return stamped;
   }
 
   /** The events held with a number above `after`, as they were emitted. A string is read as a `Last-Event-ID`. */
@@ -80,14 +93,31 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle {
     return unsubscribe;
   }
 
+  /**
+   * Subscribes to every later event. The loop ends after the last event of a bus that is closed, and throws if too many
+   * events wait for it.
+   */
+  [Symbol.asyncIterator](): AsyncIterableIterator<E> {
+    return new EventReader(this, this.call<Subscribed>("bus_subscribe").subscription, overflowed, this.#readers);
+  }
+
   /** `resume` and `subscribe` in one step, so that no event is lost between them or comes twice. */
   attach(
     after: number | string | undefined,
     listener: (event: E) => void,
+    onOverflow?: (after: number) => void,
+  ): Attachment<E>;
+  /** The same, for `for await`. With `onOverflow`, a loop that falls too far behind ends instead of throwing. */
+  attach(after?: number | string, listener?: undefined, onOverflow?: (after: number) => void): IterableAttachment<E>;
+  attach(
+    after?: number | string,
+    listener?: (event: E) => void,
     onOverflow: (after: number) => void = overflowed,
-  ): Attachment<E> {
+  ): Attachment<E> | IterableAttachment<E> {
     const { subscription, ...backlog } = this.call<Backlog<E> & Subscribed>("bus_attach", json({ after }));
-    return { ...backlog, ...this.#register(subscription, { listener, onOverflow }) };
+    if (listener) return { ...backlog, ...this.#register(subscription, { listener, onOverflow }) };
+    const reader = new EventReader(this, subscription, onOverflow, this.#readers);
+    return { ...backlog, unsubscribe: () => reader.close(), [Symbol.asyncIterator]: () => reader };
   }
 
   /** How many events are held. */
@@ -106,6 +136,8 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle {
   }
 
   override close(): void {
+    for (const reader of this.#readers) reader.finish();
+    this.#isClosed = true;
     this.#subscribers.clear();
     super.close();
   }
@@ -119,7 +151,8 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle {
     return {
       start: () => {
         if (!this.#subscribers.has(subscription)) return;
-        delivering(this.#receive, () => this.call("bus_start", undefined, undefined, subscription));
+        this.call("bus_start", undefined, undefined, subscription);
+        this.#deliver();
       },
       unsubscribe: () => this.#unsubscribe(subscription),
     };
@@ -130,14 +163,31 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle {
     closeId(this.context, subscription);
   }
 
-  readonly #receive: Receiver = (subscription, value) => {
-    const delivery = value as Delivery;
-    const subscriber = this.#subscribers.get(subscription);
-    // A subscription that came with imported state has left its listener behind.
-    if (!subscriber || delivery.t === undefined) this.#unsubscribe(subscription);
+  /** Calls the listeners, unless one of them is the caller: what it emits comes after the event that it has. */
+  #deliver(): void {
+    this.#isDue = true;
+    if (this.#isDelivering) return;
+    this.#isDelivering = true;
     try {
-      if (delivery.t === undefined) subscriber?.onOverflow(delivery.after);
-      else subscriber?.listener(delivery as E);
+      this.context.use((cx) => {
+        while (this.#isDue && !this.#isClosed) {
+          const { deliveries, more } = take<E>(cx, this.id);
+          this.#isDue = more;
+          for (const delivery of deliveries) this.#receive(delivery);
+        }
+      });
+    } finally {
+      this.#isDelivering = false;
+    }
+  }
+
+  #receive(delivery: Delivery<E>): void {
+    const subscriber = this.#subscribers.get(delivery.subscription);
+    // A subscription that came with imported state has left its listener behind.
+    if (!subscriber || "after" in delivery) this.#unsubscribe(delivery.subscription);
+    try {
+      if ("after" in delivery) subscriber?.onOverflow(delivery.after);
+      else subscriber?.listener(delivery.event);
     } catch (error) {
       try {
         this.#onError(error);
@@ -145,5 +195,5 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle {
         warn(unhandled);
       }
     }
-  };
+  }
 }

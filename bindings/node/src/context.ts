@@ -18,9 +18,11 @@ export class Context implements Disposable {
   /** The calls in flight or queued, plus one until `close`. The last to leave frees the context. */
   #users = 1;
   #closed = false;
+  /** @internal What has to be done while the handles are still there. */
+  readonly beforeClose = new Set<() => void>();
 
   constructor(options: ContextOptions = {}) {
-    this.#cx = library.newContext(json(options));
+    this.#cx = library.newContext(json({ ...options, take: true }));
     dropped.register(this, this.#cx, this);
   }
 
@@ -42,6 +44,7 @@ export class Context implements Disposable {
   /** Frees every handle in the context, once the calls already made have finished. Closing twice is harmless. */
   close(): void {
     if (this.#closed) return;
+    for (const finish of this.beforeClose) finish();
     this.#closed = true;
     this.#leave();
   }

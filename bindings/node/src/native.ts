@@ -1,5 +1,6 @@
 // The back end on the shared library, through koffi.
 import { constants } from "node:buffer";
+import { isMainThread } from "node:worker_threads";
 import type { default as Koffi, KoffiFunc, LibraryHandle } from "koffi";
 import {
   type Backend,
@@ -11,8 +12,8 @@ import {
   readJson,
   tooLongForString,
 } from "./backend.js";
-import { deliver } from "./delivery.js";
 import { SidelogError } from "./error.js";
+import { WorkerExit } from "./worker-exit.js";
 
 const MAJOR = 1;
 /** The most memory that the shared buffer keeps between calls. */
@@ -67,17 +68,17 @@ class NativeOutput implements Output {
 
 export class NativeBackend implements Backend<bigint> {
   readonly version: string;
-  readonly freeContext: (cx: bigint) => void;
   readonly #koffi: typeof Koffi;
   readonly #path: string;
   readonly #library: LibraryHandle;
+  readonly #freeContext: (cx: bigint) => void;
   readonly #freeBuffer: (buffer: BigUint64Array) => void;
   readonly #entryPoints = new Map<string, EntryPoint>();
   /** Serves every call on this thread. */
   readonly #shared = newBuffer();
   readonly #waiting = new Set<() => void>();
   #freeSlots = CALLS_IN_FLIGHT;
-  readonly #deliver: unknown;
+  readonly #workerExit?: WorkerExit;
 
   constructor(koffi: typeof Koffi, path: string) {
     this.#koffi = koffi;
@@ -87,17 +88,13 @@ export class NativeBackend implements Backend<bigint> {
       if (!library.func("void *sidelog_get_api(uint32_t)")(MAJOR)) {
         throw new Error(`it lacks version ${MAJOR} of the ABI`);
       }
-      this.freeContext = library.func("void sidelog_v1_context_free(void *)");
+      this.#freeContext = library.func("void sidelog_v1_context_free(void *)");
       this.#freeBuffer = library.func("void sidelog_v1_buf_free(void *)");
       this.version = library.func("const char *sidelog_version()")() as string;
     } catch (error) {
       throw unusable(path, error);
     }
-    this.#deliver = koffi.register(
-      (_user: null, id: number, json: bigint, length: number) => deliver(id, new NativeOutput(koffi, json, length)),
-      // Anonymous, because koffi's type names are shared with every other user of it in the process.
-      koffi.pointer(koffi.proto("void", ["void *", "uint64_t", "void *", "size_t"])),
-    );
+    if (!isMainThread) this.#workerExit = new WorkerExit(koffi, this.#library);
   }
 
   pure<T>(name: string, input: Input, read: Reader<T>): T {
@@ -127,8 +124,15 @@ export class NativeBackend implements Backend<bigint> {
   newContext(options: Input): bigint {
     const cx = words(1);
     const entry = this.#find("context_new", "void *options, size_t len, void *deliver, void *user, void *cx");
-    this.#call(entry, [...pointerAndLength(options), this.#deliver, null, cx], readJson);
-    return cx[0] as bigint;
+    this.#call(entry, [...pointerAndLength(options), null, null, cx], readJson);
+    const made = cx[0] as bigint;
+    this.#workerExit?.add(made);
+    return made;
+  }
+
+  freeContext(cx: bigint): void {
+    this.#workerExit?.remove(cx);
+    this.#freeContext(cx);
   }
 
   exportContext<T>(cx: bigint, read: Reader<T>): T {

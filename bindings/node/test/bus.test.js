@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { Context, EventBus, sseFrames } from "sidelog";
 
 const chunk = (text) => ({ t: "chunk", text, at: 1 });
@@ -125,4 +126,53 @@ test("half a character reaches listeners as it was emitted", () => {
   bus.emit(chunk("\ud83d"));
   bus.emit(chunk("\ude00"));
   assert.deepEqual([seen, bus.resume().events[0].text], [["\ud83d", "\ude00"], "😀"]);
+});
+
+async function texts(events) {
+  let text = "";
+  for await (const event of events) text += event.text;
+  return text;
+}
+
+for (const [what, closed] of Object.entries({ bus: (bus) => bus, context: (bus) => bus.context })) {
+  test(`for await has every event up to the close of the ${what}`, async () => {
+    const bus = new EventBus({ context: new Context() });
+    bus.emit(chunk("a"));
+    const client = bus.attach(0);
+    const read = Promise.all([texts(bus), texts(client)]);
+    for (const text of "bcd") await setImmediate(bus.emit(chunk(text)));
+    for (const text of "efg") bus.emit(chunk(text));
+    closed(bus).close();
+    assert.deepEqual([client.events[0].text, await read], ["a", ["bcdefg", "bcdefg"]]);
+  });
+}
+
+test("leaving a loop unsubscribes, and unsubscribing ends one that waits", async () => {
+  const bus = new EventBus();
+  const [left, waiting] = [bus.attach(), bus.attach()];
+  const read = texts(waiting);
+  bus.emit(chunk("a"));
+  for await (const event of left) if (event.text === "a") break;
+  assert.equal(bus.watchers, 1);
+  await setImmediate();
+  waiting.unsubscribe();
+  assert.deepEqual([await read, bus.watchers], ["a", 0]);
+});
+
+test("reads that overlap are answered in order", async () => {
+  const bus = new EventBus();
+  const events = bus[Symbol.asyncIterator]();
+  const reads = Promise.all([events.next(), events.next()]);
+  await setImmediate();
+  const emitted = [bus.emit(chunk("a")), bus.emit(chunk("b"))].map((value) => ({ done: false, value }));
+  assert.deepEqual(await reads, emitted);
+});
+
+test("a loop that falls too far behind is told where to attach again", async () => {
+  const bus = new EventBus({ maxQueued: 1, lastSeq: 7 });
+  const resumeAfter = [];
+  const [told, untold] = [bus.attach(7, undefined, (after) => resumeAfter.push(after)), bus.attach(7)];
+  for (const text of "ab") bus.emit(chunk(text));
+  assert.deepEqual([await texts(told), resumeAfter], ["", [7]]);
+  await assert.rejects(texts(untold), /after event 7/);
 });

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { readlink } from "node:fs/promises";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { Context, createDisplayProjection, EventBus, LiveBuffer, Log } from "sidelog";
-import { sample } from "./support.js";
+import { sample, scratch } from "./support.js";
 
 async function collectUntil(done) {
   for (let round = 0; !done(); round++) {
@@ -83,6 +85,36 @@ test("worker threads each have a bus of their own", async () => {
   const run = () => once(new Worker(script, { eval: true, workerData: import.meta.resolve("sidelog") }), "message");
   assert.deepEqual(await Promise.all([run(), run()]), [[1], [1]]);
 });
+
+for (const [how, ending] of [
+  ["runs out of work", ""],
+  ["is terminated in the middle of its calls", "for (;;) await history.appendUser('s', { text: 'more' });"],
+]) {
+  test(`a worker that ${how} leaves no file open`, { skip: process.platform !== "linux" }, async (t) => {
+    const dir = scratch(t);
+    const script = `
+      const { parentPort, workerData } = require("node:worker_threads");
+      import(workerData.url).then(async ({ Context, ConversationHistoryRepo }) => {
+        new Context().close();
+        const history = (globalThis.kept = new ConversationHistoryRepo({ dir: workerData.dir }));
+        await history.appendUser("s", { text: "hi" });
+        await new Promise((resolve) => parentPort.once("message", resolve).postMessage("open"));
+        ${ending}
+      });`;
+    const target = (fd) => readlink(`/proc/self/fd/${fd}`).catch(() => "");
+    const openFiles = async () =>
+      (await Promise.all(readdirSync("/proc/self/fd").map(target))).filter((path) => path.startsWith(dir));
+    const worker = new Worker(script, { eval: true, workerData: { url: import.meta.resolve("sidelog"), dir } });
+    const exited = once(worker, "exit");
+    await once(worker, "message");
+    const before = await openFiles();
+    worker.postMessage("go on");
+    if (ending) await setTimeout(20).then(() => worker.terminate());
+    await exited;
+    assert.notDeepEqual(before, []);
+    assert.deepEqual(await openFiles(), []);
+  });
+}
 
 test("dropping a handle with an id that was never issued is only a warning", async () => {
   let warning;
