@@ -26,32 +26,17 @@ pub enum Slot {
 }
 
 macro_rules! slots {
-    ($($shape:ident: $($name:ident)*;)*) => {
+    ($($(#[$doc:meta])* $name:ident: $shape:ident,)*) => {
         pub fn slot(name: &str) -> Option<Slot> {
             match name {
-                $($(stringify!($name) => Some(Slot::$shape(API.$name)),)*)*
+                $(stringify!($name) => Some(Slot::$shape(API.$name)),)*
                 _ => None,
             }
         }
     };
 }
 
-slots! {
-    Pure:
-        constants build_inheritance open_turn_snapshot has_dangling_tool_call boundary_delivered
-        is_context_injection boundary_message side_label side_thread_rows thread_own_log_events thread_history
-        thread_own_events thread_has_completed_turn thread_trailing_pending resolve_preset_id live_events_of
-        parse_chunk encode_event derive_display derive_view coalesce sse_frames summarize_tool_input
-        accumulate_stream check_request repair_request side_request;
-    Open:
-        log_open live_open display_open bus_open history_open;
-    Method:
-        close log_append log_refresh log_info log_events log_messages log_fork log_child log_side_request log_view
-        live_push live_chunks display_apply display_apply_all display_note_gap display_blocks bus_emit bus_since
-        bus_resume bus_subscribe bus_attach bus_start bus_info history_append history_get history_first_user_text
-        history_has_user_source_id history_truncate_from_turn history_clear history_flush history_skipped
-        history_list;
-}
+abi::with_slots!(slots);
 
 /// A context that frees itself.
 pub struct Host(*mut abi::Context);

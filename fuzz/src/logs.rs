@@ -1,10 +1,19 @@
 //! Feeding a log, and then using it in every way that a host can.
 
+use std::fs;
+use std::path::PathBuf;
+
 use sidelog_abi::{TOO_LARGE, UNSUPPORTED};
 
 use crate::host::{Host, pure, status};
 use crate::requests;
-use crate::script::{Session, lines, member};
+use crate::script::{SCRATCH, Session, assert_frames, confined, empty_scratch, lines, member};
+
+const VIEWS: [&str; 5] = ["transcript", "web", "history", "ai-sdk", "ag-ui"];
+const STREAMS: [&str; 3] = ["web", "ai-sdk", "ag-ui"];
+const WRITERS: [&str; 3] = ["claude-code", "codex", "pi"];
+/// As JSON. Null stands for the one that the log's agent speaks.
+const PROVIDERS: [&str; 5] = [r#""anthropic""#, r#""openai""#, r#""openai-responses""#, r#""gemini""#, "null"];
 
 /// Runs a script that starts with `log_open`. Its other lines are calls, or lines of that log.
 ///
@@ -20,7 +29,8 @@ pub fn follow(script: &[u8]) {
     let (mut whole, mut events) = (Vec::new(), 0);
     for line in script {
         session.handle = log;
-        if line.starts_with(b"log_append") || line.starts_with(b"close") || session.call(line) {
+        let would_change_it = ["log_append", "wire_", "close"].iter().any(|name| line.starts_with(name.as_bytes()));
+        if would_change_it || session.call(line) {
             continue;
         }
         let line = renumbered(line, events);
@@ -33,7 +43,7 @@ pub fn follow(script: &[u8]) {
     let other = Host::new();
     let at_once = other.open("log_open", &options).unwrap();
     _ = other.call(at_once, "log_append", &whole);
-    let view = format!(r#"{{"as":"transcript","from":{}}}"#, (events / 2) << 24);
+    let view = format!(r#"{{"as":"{}","from":{}}}"#, VIEWS[whole.len() % VIEWS.len()], (events / 2) << 24);
     for (name, input) in [("log_events", ""), ("log_info", ""), ("log_view", &view)] {
         assert_eq!(session.host.call(log, name, input), other.call(at_once, name, input), "{name} depends on the cuts");
     }
@@ -56,31 +66,51 @@ pub fn survey(host: &Host, log: u64, choice: usize) {
         let view = host.call(log, "log_view", format!(r#"{{"as":"{view}"}}"#)).ok()?;
         Some(format!(r#"{{"events":{}}}"#, member(&view, "items").unwrap()))
     };
-    let ask = |provider| {
-        let input = format!(r#"{{"provider":{provider},"question":"Why?","base":{{"model":"m"}}}}"#);
-        _ = host.call(log, "log_side_request", input).inspect(|result| requests::assert_valid(provider, result));
-    };
-    match choice % 4 {
+    let (choice, variant) = (choice % 8, choice / 8);
+    match choice {
         0 => {
             _ = host.call(log, "log_fork", "");
-            _ = host.call(log, "log_child", "").inspect(|child| assert_readable(child));
+            _ = host.call(log, "log_child", "").inspect(|child| assert_readable("dsh", child));
         }
         1 => {
             items("transcript").inspect(|events| _ = pure("derive_display", events).unwrap());
             items("web").inspect(|events| _ = pure("coalesce", events).unwrap());
             items("history");
         }
-        2 => ask(r#""anthropic""#),
+        2 => {
+            let input = format!(r#"{{"as":"{}","after":"0"}}"#, STREAMS[variant % STREAMS.len()]);
+            _ = host.call(log, "log_sse", input).inspect(|sent| assert_frames(sent));
+        }
+        3 | 4 => write_session(host, log, WRITERS[variant % WRITERS.len()], choice == 4),
         _ => {
             _ = host.call(log, "log_messages", "");
-            ask(r#""openai""#);
+            let provider = PROVIDERS[variant % PROVIDERS.len()];
+            let input = format!(r#"{{"provider":{provider},"question":"Why?","base":{{"model":"m"}}}}"#);
+            _ = host.call(log, "log_side_request", input).inspect(|result| requests::assert_valid_from_log(result));
         }
     }
 }
 
-fn assert_readable(child: &str) {
+/// Writes a session for the agent `format`, which must then be readable, and be found if it was saved.
+fn write_session(host: &Host, log: u64, format: &str, is_saved: bool) {
+    let input = confined(format!(r#"{{"as":"{format}","cwd":"/"}}"#).as_bytes());
+    if !is_saved {
+        _ = host.call(log, "log_child", input).inspect(|child| assert_readable(format, child));
+        return;
+    }
+    empty_scratch();
+    let Ok(saved) = host.call(log, "log_save_child", input) else { return };
+    let written_path = member(&saved, "path").unwrap();
+    let path: PathBuf = serde_json::from_str(written_path).unwrap();
+    assert!(path.starts_with(&*SCRATCH), "{saved}");
+    assert_readable(format, &fs::read_to_string(path).unwrap());
+    let listed = pure("list_sessions", confined(b"")).unwrap();
+    assert!(listed.contains(written_path), "{saved} is not in {listed}");
+}
+
+fn assert_readable(format: &str, child: &str) {
     let host = Host::new();
-    let log = host.open("log_open", "").unwrap();
+    let log = host.open("log_open", &format!(r#"{{"format":"{format}"}}"#)).unwrap();
     // Its parent may have grown past the limit, or have been imported with a version from the future.
     if host.call(log, "log_append", child).is_err_and(|error| matches!(status(&error), TOO_LARGE | UNSUPPORTED)) {
         return;

@@ -5,7 +5,7 @@ use crate::script::member;
 
 const NO_PROBLEMS: &str = r#"{"problems":[]}"#;
 
-/// Like [`assert_valid`], for the `input` of a pure call. A parent that was answered is kept even if it breaks a rule.
+/// The request that a pure call made of `input` breaks no rule, unless it keeps an answered parent that does.
 pub fn assert_valid_for(input: &str, result: &str) {
     let Some(provider) = member(input, "provider") else { return };
     let may_be_answered = ["partial", "accepted"].iter().any(|key| member(input, key).is_some());
@@ -15,9 +15,11 @@ pub fn assert_valid_for(input: &str, result: &str) {
     assert_valid_as(provider, member(input, "profile").unwrap_or("null"), result);
 }
 
-/// The request in `result` breaks no rule. `provider` is a JSON string.
-pub fn assert_valid(provider: &str, result: &str) {
-    assert_valid_as(provider, "null", result);
+/// The same for a result of `log_side_request`. One that starts with a recorded request keeps that request's faults.
+pub fn assert_valid_from_log(result: &str) {
+    if member(result, "exchange").is_none() {
+        assert_valid_as(member(result, "provider").unwrap(), member(result, "profile").unwrap(), result);
+    }
 }
 
 fn assert_valid_as(provider: &str, profile: &str, result: &str) {

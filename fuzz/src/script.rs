@@ -41,10 +41,12 @@ impl Session {
         // A line cannot hold an LF, so a tab stands for one.
         let input = &*input.iter().map(|&byte| if byte == b'\t' { b'\n' } else { byte }).collect::<Vec<_>>();
         match host::slot(name) {
+            Some(Slot::Pure(_)) if name == "list_sessions" => pure(name, confined(input).as_bytes()),
+            Some(Slot::Method(_)) if name == "log_save_child" => self.method(name, confined(input).as_bytes()),
             Some(Slot::Pure(_)) => pure(name, input),
             Some(Slot::Open(_)) => self.handle = self.host.open(name, &confined(input)).unwrap_or(self.handle),
             // These take a subscription, so their input is its id.
-            Some(Slot::Method(_)) if matches!(name, "bus_start" | "close") => {
+            Some(Slot::Method(_)) if matches!(name, "bus_start" | "bus_take" | "close") => {
                 _ = self.host.call(serde_json::from_slice(input).unwrap_or(0), name, "");
             }
             Some(Slot::Method(_)) => self.method(name, input),
@@ -58,6 +60,7 @@ impl Session {
         let before = self.host.export();
         match self.host.call(self.handle, name, input) {
             Ok(backlog) if matches!(name, "bus_resume" | "bus_attach") => pure("sse_frames", backlog.as_bytes()),
+            Ok(sent) if name == "log_sse" => assert_frames(&sent),
             Err(error) if name != "log_append" && host::status(&error) != abi::IO => {
                 assert!(self.host.export() == before, "{name} failed, yet changed the state: {error}");
             }
@@ -72,18 +75,26 @@ fn pure(name: &str, input: &[u8]) {
         "side_request" | "repair_request" => {
             _ = str::from_utf8(input).inspect(|input| requests::assert_valid_for(input, &result));
         }
-        "sse_frames" => {
-            let data = result.split(['\n', '\r']).filter_map(|line| line.strip_prefix("data: "));
-            data.for_each(|data| host::assert_json(name, data));
-        }
+        "sse_frames" => assert_data_is_json(&result),
         _ => {}
     }
 }
 
-/// The options of an open, with our own paths in place of any that they name.
-fn confined(input: &[u8]) -> String {
+/// Checks a result of `log_sse`.
+pub fn assert_frames(sent: &str) {
+    assert_data_is_json(&serde_json::from_str::<String>(member(sent, "frames").unwrap()).unwrap());
+}
+
+fn assert_data_is_json(frames: &str) {
+    let data = frames.split(['\n', '\r']).filter_map(|line| line.strip_prefix("data: "));
+    data.filter(|data| *data != "[DONE]").for_each(|data| host::assert_json("a frame", data));
+}
+
+/// The options of a call, with our own paths in place of any that they name.
+pub fn confined(input: &[u8]) -> String {
     let mut options: BTreeMap<String, Value> = serde_json::from_slice(input).unwrap_or_default();
     options.insert("dir".into(), SCRATCH.to_str().into());
+    options.insert("env".into(), serde_json::json!({"HOME": *SCRATCH}));
     options.entry("path".into()).and_modify(|path| *path = FILE.to_str().into());
     serde_json::to_string(&options).unwrap()
 }

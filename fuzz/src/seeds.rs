@@ -20,19 +20,71 @@ pub fn dsh() -> Vec<Vec<u8>> {
 }
 
 pub fn formats() -> Vec<Vec<u8>> {
-    let recorded = ["claude-code", "codex"].map(|format| (format, corpus(format, ".jsonl")));
-    let logs = recorded.into_iter().chain([("acp", vec![read("tests/import/acp/traffic.jsonl")])]);
-    let mut seeds: Vec<_> =
-        logs.flat_map(|(format, logs)| logs.into_iter().flat_map(|log| log_scripts(format, &log))).collect();
-    seeds.extend(committed("formats"));
-    seeds
+    other_logs().iter().flat_map(|(format, log)| log_scripts(format, log)).collect()
 }
 
 /// The first lines of logs of every format.
 pub fn files() -> Vec<Vec<u8>> {
-    let recorded = ["dsh", "claude-code", "codex"].map(|format| corpus(format, ".jsonl")).concat();
-    let logs = ["examples/sample.jsonl", "tests/import/acp/traffic.jsonl"].map(read).into_iter().chain(recorded);
+    let dsh = [vec![read("examples/sample.jsonl")], corpus("dsh", ".jsonl")].concat();
+    let logs = dsh.into_iter().chain(other_logs().into_iter().map(|(_, log)| log));
     logs.filter_map(|log| pieces(&log).first().map(|lines| script(lines))).collect()
+}
+
+/// The format and the text of each log that is not DeepSeek Harness's.
+fn other_logs() -> Vec<(&'static str, String)> {
+    let mut logs = vec![("acp", read("tests/import/acp/traffic.jsonl")), ("wire", read("tests/wire/v1.jsonl"))];
+    for format in ["claude-code", "codex", "pi", "gemini-cli"] {
+        let composed = ["tools", "rewritten"].map(|topic| read(format!("tests/logs/{format}.{topic}.jsonl")));
+        logs.extend(composed.map(|log| (format, log)));
+    }
+    for format in ["claude-code", "codex"] {
+        logs.extend(corpus(format, ".jsonl").into_iter().map(|log| (format, log)));
+    }
+    logs
+}
+
+/// Each provider's streams as the traffic of a client, which sometimes asks again.
+pub fn wire() -> Vec<Vec<u8>> {
+    let traffic = |(provider, payloads): (&str, Vec<String>)| {
+        let request = format!(r#"wire_request {{"provider":"{provider}","request":{}}}"#, first_request(provider));
+        let mut lines = vec![r#"log_open {"format":"wire"}"#.into(), request.clone()];
+        // In a script, a tab stands for an LF.
+        lines.extend(payloads.iter().map(|payload| format!("wire_reply {{\"exchange\":1}}\tdata: {payload}\t\t")));
+        lines.insert(lines.len() / 2 + 1, "swap".into());
+        lines.push("wire_reply {\"exchange\":1,\"status\":200,\"end\":true}\t".into());
+        let reply = payloads.concat();
+        let calls = reply.split('"').filter(|text| text.starts_with("call_") || text.starts_with("toolu_")).take(2);
+        lines.extend(calls.map(|id| format!(r#"wire_result {{"callId":"{id}","content":"ok"}}"#)));
+        lines.extend(reply.len().is_multiple_of(3).then_some(request));
+        script(&lines)
+    };
+    streams().into_iter().map(traffic).chain(committed("wire")).collect()
+}
+
+fn first_request(provider: &str) -> &'static str {
+    match provider {
+        "openai-responses" => r#"{"model":"m","stream":true,"input":[{"role":"user","content":"Hi"}]}"#,
+        "gemini" => r#"{"contents":[{"role":"user","parts":[{"text":"Hi"}]}]}"#,
+        _ => r#"{"model":"m","stream":true,"max_tokens":2000,"messages":[{"role":"user","content":"Hi"}]}"#,
+    }
+}
+
+/// The provider and the first payloads of each stream.
+fn streams() -> Vec<(&'static str, Vec<String>)> {
+    let mut streams = Vec::new();
+    for provider in ["openai", "anthropic", "openai-responses", "gemini"] {
+        let own = texts_in(&root().join("tests/provider/recordings").join(provider), ".jsonl");
+        streams.extend(own.into_iter().map(|stream| (provider, stream)));
+    }
+    for provider in ["openai", "anthropic"] {
+        let recorded = [corpus(provider, ".sse"), corpus(provider, ".chunks.jsonl")].concat();
+        streams.extend(recorded.into_iter().map(|stream| (provider, stream)));
+    }
+    let payloads = |stream: &str| {
+        let lines = stream.lines().map(|line| line.trim_start_matches("data: "));
+        lines.filter(|line| line.starts_with('{')).take(20).map(abridged).collect()
+    };
+    streams.into_iter().map(|(provider, stream)| (provider, payloads(&stream))).collect()
 }
 
 pub fn side() -> Vec<Vec<u8>> {
@@ -115,19 +167,16 @@ fn history_call(step: &str) -> String {
 }
 
 pub fn provider() -> Vec<Vec<u8>> {
+    let call = |name: &str, provider: &str, members: String| format!(r#"{name} {{"provider":"{provider}",{members}}}"#);
     let mut calls = Vec::new();
-    for provider in ["openai", "anthropic"] {
-        let call = |name: &str, members: String| format!(r#"{name} {{"provider":"{provider}",{members}}}"#);
-        for request in corpus(provider, ".request.json") {
-            calls.push(call("repair_request", format!(r#""request":{}"#, request.trim())));
-        }
-        for stream in [corpus(provider, ".sse"), corpus(provider, ".chunks.jsonl")].concat() {
-            let payloads = stream.lines().map(|line| line.trim_start_matches("data: "));
-            let chunks = payloads.filter(|line| line.starts_with('{')).take(12).collect::<Vec<_>>().join(",");
-            let request = r#"{"model":"m","max_tokens":2000,"messages":[{"role":"user","content":"Hi"}]}"#;
-            calls.push(call("accumulate_stream", format!(r#""chunks":[{chunks}]"#)));
-            calls.push(call("side_request", format!(r#""question":"Why?","request":{request},"partial":[{chunks}]"#)));
-        }
+    for request in corpus("anthropic", ".request.json") {
+        calls.push(call("repair_request", "anthropic", format!(r#""request":{}"#, request.trim())));
+    }
+    for (provider, payloads) in streams() {
+        let (request, chunks) = (first_request(provider), payloads.join(","));
+        calls.push(call("accumulate_stream", provider, format!(r#""chunks":[{chunks}]"#)));
+        let members = format!(r#""question":"Why?","request":{request},"partial":[{chunks}]"#);
+        calls.push(call("side_request", provider, members));
     }
     calls.into_iter().map(|call| script(&[abridged(&call)])).chain(committed("provider")).collect()
 }
@@ -155,6 +204,10 @@ fn log_scripts(format: &str, log: &str) -> Vec<Vec<u8>> {
             r#"log_side_request {{"provider":"anthropic","question":"Why?","base":{{"model":"m"}},"live":{LIVE}}}"#
         ),
         r#"log_child {"at":2,"id":"c","question":"Why?"}"#.into(),
+        r#"log_child {"as":"codex","at":4,"cwd":"/","question":"Why?"}"#.into(),
+        format!(r#"log_view {{"as":"ag-ui","from":33554432,"live":{LIVE}}}"#),
+        format!(r#"log_sse {{"as":"ai-sdk","after":"0","keepAlive":true,"live":{LIVE}}}"#),
+        r#"log_side_request {"question":"Why?","budget":900,"useTools":false,"profile":"portable"}"#.into(),
         r#"log_events {"from":1,"to":3}"#.into(),
     ];
     let with_calls = |mut lines: Vec<String>| {
@@ -207,11 +260,16 @@ fn abridged_input(case: &str) -> String {
 /// The files in a folder of the corpus whose names end in `suffix`.
 fn corpus(folder: &str, suffix: &str) -> Vec<String> {
     let corpus = env::var_os("SIDELOG_CORPUS").map_or_else(|| root().join("../shared/corpus"), PathBuf::from);
-    let Ok(files) = fs::read_dir(corpus.join(folder)) else {
+    if !corpus.join(folder).is_dir() {
         eprintln!("no `{folder}` corpus to seed from (set SIDELOG_CORPUS)");
         return Vec::new();
-    };
-    files.map(|file| file.unwrap().path()).filter(|path| path.to_string_lossy().ends_with(suffix)).map(read).collect()
+    }
+    texts_in(&corpus.join(folder), suffix)
+}
+
+fn texts_in(folder: &Path, suffix: &str) -> Vec<String> {
+    let paths = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    paths.filter(|path| path.to_string_lossy().ends_with(suffix)).map(read).collect()
 }
 
 fn read(path: impl AsRef<Path>) -> String {

@@ -1,10 +1,11 @@
-//! Log files: recognising them, Zstandard frames, and following one that grows or is cut.
+//! Log files: recognising them, gzip and Zstandard, and following one that grows or is cut.
 //!
 //! An input is a file. Its checksum decides whether it is compressed first, and where it is cut.
 
 #![no_main]
 
 use std::fs;
+use std::io::Read;
 
 use fastrand::Rng;
 use sidelog_fuzz::host::Host;
@@ -14,11 +15,17 @@ use sidelog_fuzz::{json_target, logs, seeds};
 json_target!(plain_and_compressed, run);
 
 fn plain_and_compressed() -> Vec<Vec<u8>> {
-    seeds::files().into_iter().flat_map(|log| [frames(&log, 1000), log]).collect()
+    seeds::files().into_iter().flat_map(|log| [frames(&log, 1000), gzipped(&log), log]).collect()
 }
 
 fn frames(text: &[u8], frame_len: usize) -> Vec<u8> {
     text.chunks(frame_len).flat_map(|piece| zstd::bulk::compress(piece, 1).unwrap()).collect()
+}
+
+fn gzipped(text: &[u8]) -> Vec<u8> {
+    let mut file = Vec::new();
+    flate2::read::GzEncoder::new(text, flate2::Compression::fast()).read_to_end(&mut file).unwrap();
+    file
 }
 
 fn run(input: &[u8]) {

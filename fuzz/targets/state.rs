@@ -30,18 +30,22 @@ const INTEGERS: [u64; 12] =
 /// A call of each kind of handle. Those for another kind only fail.
 const CALLS: &str = r#"log_info
 log_refresh
+wire_request {"provider":"openai","request":{"messages":[{"role":"user","content":"q"}]}}
 live_chunks {"sessionId":"s"}
 display_note_gap
 display_blocks
 bus_attach {"after":0}
 bus_emit {"t":"chunk","text":"a"}
+bus_take 1
+bus_take 3
 bus_start 2
 history_flush"#;
 
 /// The other targets' scripts, each as the state after its first half, and then its second half.
 fn half_run_scripts() -> Vec<Vec<u8>> {
     let few_dsh = seeds::dsh().into_iter().step_by(20).collect();
-    let scripts = [few_dsh, seeds::formats(), seeds::side(), seeds::display(), seeds::replay(), seeds::history()];
+    let scripts =
+        [few_dsh, seeds::formats(), seeds::wire(), seeds::side(), seeds::display(), seeds::replay(), seeds::history()];
     let half_run = |script: Vec<u8>| {
         let lines: Vec<_> = lines(&script).collect();
         let (first, second) = lines.split_at(lines.len() / 2);

@@ -1,10 +1,10 @@
-//! Side requests at every event of the corpus's logs.
+//! Side requests at every event of every log: the project's own, and the corpus's.
 
 use std::fmt::Display;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use sidelog_testkit::{Context, Handle, corpus};
+use sidelog_testkit::{Context, Handle, corpus, file_of, own_logs};
 
 use super::*;
 
@@ -34,23 +34,40 @@ impl Judge {
     }
 }
 
-fn every_event_of_logs(folder: &str) {
+fn at_every_event(path: &Path) {
     let (cx, mut judge) = (Context::default(), Judge::default());
-    for path in files(folder, &[".jsonl", ".zstd"]) {
-        let log = cx.open("log_open", json!({"path": path}));
-        (0..=log.call("log_info", "").json()["events"].as_u64().unwrap()).for_each(|at| judge.judge(log, at));
+    let log = cx.open("log_open", json!({"path": path}));
+    (0..=log.call("log_info", "").json()["events"].as_u64().unwrap()).for_each(|at| judge.judge(log, at));
+}
+
+/// Most formats rewrite their past, so a shorter file is not always the start of the longer one's events.
+fn at_every_line(format: &str, text: &str) {
+    let (cx, mut judge) = (Context::default(), Judge::default());
+    let log = cx.open("log_open", json!({"format": format}));
+    for line in text.lines() {
+        log.call("log_append", format!("{line}\n")).bytes();
+        judge.judge(log, "null");
     }
 }
 
-/// These formats rewrite their past, so a shorter file is not always the start of the longer one's events.
+fn every_event_of_logs(folder: &str) {
+    files(folder, &[".jsonl", ".zstd"]).iter().for_each(|path| at_every_event(path));
+}
+
 fn every_line_of_logs(format: &str) {
-    let (cx, mut judge) = (Context::default(), Judge::default());
-    for path in files(format, &[".jsonl"]) {
-        let log = cx.open("log_open", json!({"format": format}));
-        for line in fs::read_to_string(path).unwrap().lines() {
-            log.call("log_append", format!("{line}\n")).bytes();
-            judge.judge(log, "null");
-        }
+    files(format, &[".jsonl"]).iter().for_each(|path| at_every_line(format, &fs::read_to_string(path).unwrap()));
+}
+
+#[test]
+fn own_logs_of_every_format() {
+    let logs = own_logs();
+    for format in sidelog_testkit::pure("capabilities", "").json()["formats"].as_array().unwrap() {
+        assert!(logs.iter().any(|(name, _)| name == format), "no log of the format {format}");
+    }
+    for (format, text) in logs {
+        println!("{format}");
+        at_every_event(&file_of(&text));
+        at_every_line(&format, &text);
     }
 }
 

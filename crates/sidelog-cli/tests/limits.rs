@@ -5,12 +5,13 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
+use sidelog_testkit::root;
 
 /// Runs `sidelog` with 256 MiB of address space, and returns all that it printed.
 fn capped(command: &str, path: &Path, more: &[&str]) -> String {
     let mut shell = Command::new("sh");
     shell.args(["-c", r#"ulimit -v 262144 && exec "$@" 2>&1"#, "sh", env!("CARGO_BIN_EXE_sidelog"), command]);
-    let run = shell.arg(path).args(more).output().unwrap();
+    let run = shell.current_dir(root()).arg(path).args(more).output().unwrap();
     assert!(run.status.code().is_some(), "{run:?}");
     String::from_utf8(run.stdout).unwrap()
 }

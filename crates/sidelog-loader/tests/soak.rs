@@ -4,14 +4,15 @@
 
 mod common;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::{env, fs, thread};
 
 use common::*;
 use serde_json::{Value, json};
-use sidelog_loader::{Bus, Options, Plugin, Reply, Result, Subscription};
-use sidelog_testkit::library_path;
+use sidelog_loader::{Bus, Log, Options, Plugin, Reply, Result, Subscription};
+use sidelog_testkit::{library_path, own_logs};
 
 fn value(reply: Result<Reply>) -> Value {
     reply.unwrap().parse().unwrap()
@@ -53,6 +54,63 @@ fn converse(plugin: &Plugin, bus: &Bus, history: &Value) {
     store.clear(&session).unwrap();
 }
 
+/// What a log answers to each question that needs no clock.
+fn answers(log: &Log, views: &[String]) -> Vec<Value> {
+    let question = json!({"provider": "openai", "question": "Why?", "base": {"model": "m"}});
+    let told = views.iter().map(|view| log.view(json!({"as": view})));
+    told.chain([log.info(), log.events(()), log.side_request(question)]).map(value).collect()
+}
+
+/// Feeds a log in pieces that end in mid-line, and follows it with every view and a stream.
+fn follow(plugin: &Plugin, (format, text): &(String, String)) -> Vec<Value> {
+    let (log, views) = (plugin.open_log(json!({"format": format})).unwrap(), plugin.capabilities().unwrap().views);
+    let (mut seen, mut places, mut place_in_stream) = (Vec::new(), vec![json!(0); views.len()], Value::Null);
+    for piece in text.as_bytes().chunks(text.len() / 5) {
+        seen.push(value(log.append(piece)));
+        for (view, place) in views.iter().zip(&mut places) {
+            let told = value(log.view(json!({"as": view, "from": place})));
+            *place = told["next"].clone();
+            seen.push(told);
+        }
+        let sent = value(log.sse(json!({"as": "web", "from": place_in_stream})));
+        place_in_stream = sent["next"].clone();
+        seen.push(sent);
+    }
+    [seen, answers(&log, &views)].concat()
+}
+
+/// Records a reply that arrives in pieces, some ending in mid-character, and then a result for its call.
+fn record(plugin: &Plugin, options: Value) {
+    let log = plugin.open_log(options).unwrap();
+    let request = json!({"model": "m", "stream": true, "messages": [{"role": "user", "content": "Go."}]});
+    let exchange = value(log.wire_request(json!({"provider": "openai", "request": request})))["exchange"].take();
+    let call = json!({"index": 0, "id": "c", "type": "function", "function": {"name": "run", "arguments": "{}"}});
+    let choice =
+        json!({"index": 0, "delta": {"content": "😀😀😀😀", "tool_calls": [call]}, "finish_reason": "tool_calls"});
+    for piece in format!("data: {}\n\n", json!({"choices": [choice]})).as_bytes().chunks(13) {
+        log.wire_reply([format!("{}\n", json!({"exchange": exchange})).as_bytes(), piece].concat()).unwrap();
+    }
+    log.wire_reply(format!("{}\n", json!({"exchange": exchange, "end": true}))).unwrap();
+    log.wire_result(json!({"callId": "c", "content": "done"})).unwrap();
+    let messages = &value(log.side_request(json!({"question": "Why?"})))["request"]["messages"];
+    assert_eq!([&messages[1]["content"], &messages[2]["content"]], ["😀😀😀😀", "done"]);
+}
+
+/// A bus with an epoch, whose deliveries stay queued until they are taken, or until they overflow.
+fn queue(plugin: &Plugin) {
+    let bus = plugin.open_bus(json!({"epoch": "run", "capacity": 1, "maxQueued": 3})).unwrap();
+    let [(_, prompt), (_, late)] = [(); 2].map(|()| bus.attach((), |_| ()).unwrap());
+    let emit = || value(bus.emit(json!({"t": "ping"})));
+    let mut queued = VecDeque::from([emit(), emit()]);
+    for _ in 0..4 {
+        queued.push_back(emit());
+        assert_eq!(value(prompt.take(json!({"limit": 1})))["deliveries"][0]["event"], queued.pop_front().unwrap());
+    }
+    assert_eq!(value(late.take(()))["deliveries"], json!([{"subscription": late.id(), "overflow": true, "after": 0}]));
+    let is_stale = |id| value(bus.resume(json!({"after": id})))["stale"].take();
+    assert_eq!([is_stale("run:6"), is_stale("earlier:6")], [false, true]);
+}
+
 fn descriptors() -> usize {
     fs::read_dir("/proc/self/fd").unwrap().count()
 }
@@ -72,23 +130,34 @@ fn no_call_fails_and_no_event_is_lost_while_builds_are_swapped() {
     let (log, bus, shouting) =
         (sample_log(&plugin), plugin.open_bus(json!({"capacity": 100})).unwrap(), file_of(shouting_build()));
     let subscribers = [count_in_order(&bus), count_in_order(&bus)];
+    let without_swaps: Vec<_> = own_logs().into_iter().map(|log| (follow(&plugin, &log), log)).collect();
+    let rounds = AtomicU64::new(0);
 
     let swap_under_load = |swaps| {
         let done = AtomicBool::new(false);
         let outcomes: Vec<_> = thread::scope(|scope| {
             for caller in 0..3 {
-                let (plugin, bus, done, history) =
-                    (&plugin, &bus, &done, json!({"dir": folder.path().join(caller.to_string())}));
+                let (plugin, bus, done, rounds, logs) = (&plugin, &bus, &done, &rounds, &without_swaps);
+                let history = json!({"dir": folder.path().join(caller.to_string())});
+                let traffic = folder.path().join(format!("{caller}.jsonl"));
                 scope.spawn(move || {
                     while !done.load(SeqCst) {
+                        let (expected, log) = &logs[rounds.fetch_add(1, SeqCst) as usize % logs.len()];
+                        assert_eq!(&follow(plugin, log), expected, "{}", log.0);
                         converse(plugin, bus, &history);
+                        queue(plugin);
+                        record(plugin, json!({"format": "wire"}));
+                        record(plugin, json!({"format": "wire", "path": traffic, "create": true}));
+                        fs::remove_file(&traffic).unwrap();
                     }
                 });
             }
             let builds = [&shouting, library_path()].into_iter().cycle().take(swaps);
-            let outcomes = builds.map(|build| swap(&plugin, build).map(|_| is_shouting(&log))).collect();
+            let swapper = scope.spawn(|| builds.map(|build| swap(&plugin, build).map(|_| is_shouting(&log))).collect());
+            // The callers are told to stop even if that panics, or the scope would wait for them for ever.
+            let outcomes = swapper.join();
             done.store(true, SeqCst);
-            outcomes
+            outcomes.unwrap()
         });
         outcomes.into_iter().enumerate().for_each(|(nth, shouting)| assert_eq!(shouting.unwrap(), nth % 2 == 0));
         (descriptors(), resident_kb())
@@ -96,7 +165,9 @@ fn no_call_fails_and_no_event_is_lost_while_builds_are_swapped() {
     let (warm, after) = (swap_under_load(10), swap_under_load(swaps));
 
     let emitted = value(bus.info())["lastSeq"].as_u64().unwrap();
-    println!("{swaps} swaps, {emitted} events; descriptors and resident KB went from {warm:?} to {after:?}");
+    println!(
+        "{swaps} swaps, {rounds:?} rounds, {emitted} events; descriptors and resident KB went from {warm:?} to {after:?}"
+    );
     assert!(emitted > 0 && subscribers.iter().all(|(_, seen)| seen.load(SeqCst) == emitted));
     assert_eq!(mapped_copies(folder.path()), 1);
     assert_eq!(after.0, warm.0);

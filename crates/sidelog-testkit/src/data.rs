@@ -12,6 +12,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 /// The root of the repository.
 pub fn root() -> &'static Path {
+    crate::watchdog::watch();
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
@@ -21,6 +22,21 @@ pub const SAMPLE: &str = "examples/sample.jsonl";
 /// The text of [`SAMPLE`].
 pub fn sample() -> String {
     fs::read_to_string(root().join(SAMPLE)).unwrap()
+}
+
+/// The format and the text of each of the project's own logs. Every format has at least one.
+pub fn own_logs() -> Vec<(String, String)> {
+    let composed = fs::read_dir(root().join("tests/logs")).unwrap().filter_map(|file| {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        let format = name.strip_suffix(".jsonl")?.split('.').next()?;
+        Some((format.to_owned(), format!("tests/logs/{name}")))
+    });
+    let recorded = [("dsh", SAMPLE), ("acp", "tests/import/acp/traffic.jsonl"), ("wire", "tests/wire/v1.jsonl")];
+    let paths = composed.chain(recorded.map(|(format, path)| (format.into(), path.into())));
+    let mut logs: Vec<_> =
+        paths.map(|(format, path)| (format, fs::read_to_string(root().join(path)).unwrap())).collect();
+    logs.sort();
+    logs
 }
 
 /// A file that holds `bytes`, and is removed when its path drops.

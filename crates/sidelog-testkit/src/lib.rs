@@ -8,10 +8,11 @@ mod data;
 mod generate;
 mod library;
 mod seed;
+mod watchdog;
 
 pub use c::{Program, compiler, slots_of};
 pub use command::{cargo, output_of};
-pub use data::{SAMPLE, Vector, corpus, file_of, first_release, root, sample, seeded, vectors};
+pub use data::{SAMPLE, Vector, corpus, file_of, first_release, own_logs, root, sample, seeded, vectors};
 pub use generate::{Shape, synthetic_log};
 pub use library::{Context, Failure, Handle, Out, Reply, library_path, pure, symbol};
 pub use seed::assert_sound_seed;

@@ -18,6 +18,7 @@ pub fn library_path() -> &'static Path {
             crate::root().join("target/plugin/release").join(libloading::library_filename("sidelog"))
         })
     });
+    crate::watchdog::watch();
     &PATH
 }
 
@@ -28,6 +29,7 @@ pub fn library_path() -> &'static Path {
 pub unsafe fn symbol<F: Copy>(name: &str) -> F {
     // SAFETY: the library is our own, and runs nothing when it loads.
     static LIBRARY: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new(library_path()) }.unwrap());
+    crate::watchdog::watch();
     // SAFETY: the caller vouches for the type, and the library is never unloaded.
     *unsafe { LIBRARY.get::<F>(format!("sidelog_{name}").as_bytes()) }.unwrap()
 }
