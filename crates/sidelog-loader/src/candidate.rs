@@ -3,21 +3,16 @@
 //! The original is never loaded. Opening its path again would return the old code, and a build that overwrote it while
 //! it was mapped would kill the host.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
 
-use object::{Object, ObjectSection, SectionKind};
+use object::{FileKind, Object, ObjectSection, ObjectSegment, SectionKind};
 use tempfile::TempDir;
 
-use crate::{Error, Reason, Result};
+use crate::{Error, Reason, Result, system};
 
-const OTHERS_CAN_WRITE: u32 = 0o022;
-const STICKY: u32 = 0o1000;
-
-/// The copy is removed when this drops. A library that was loaded from it stays mapped.
+/// The copy is removed when this drops.
 pub struct Candidate {
     pub path: PathBuf,
     _folder: TempDir,
@@ -34,13 +29,9 @@ impl Candidate {
     fn write(bytes: &[u8], into: &Path) -> io::Result<Self> {
         static COPIES: AtomicU64 = AtomicU64::new(0);
 
-        let mode = fs::metadata(into)?.permissions().mode();
-        if mode & OTHERS_CAN_WRITE != 0 && mode & STICKY == 0 {
-            return Err(io::Error::other("other users could replace it there; choose another `copy_dir`"));
-        }
-        let folder =
-            tempfile::Builder::new().prefix("sidelog-").permissions(Permissions::from_mode(0o700)).tempdir_in(into)?;
-        let path = folder.path().join(format!("libsidelog-{}.so", COPIES.fetch_add(1, Ordering::Relaxed)));
+        let folder = system::private_folder(into)?;
+        let name = libloading::library_filename(format!("sidelog-{}", COPIES.fetch_add(1, Ordering::Relaxed)));
+        let path = folder.path().join(name);
         fs::write(&path, bytes)?;
         Ok(Self { path, _folder: folder })
     }
@@ -57,14 +48,26 @@ fn read_settled(path: &Path) -> Result<Vec<u8>> {
     if changed { Err(incomplete()) } else { Ok(bytes) }
 }
 
-/// A file that is cut short, or ends in zeros, can load and only crash at some later call. The list of sections comes
-/// last in the file, so it is there only if the rest is.
+/// A file that is cut short, or ends in zeros, can load and only crash at some later call.
 fn check_whole(bytes: &[u8]) -> Result<()> {
-    if object::FileKind::parse(bytes).is_err() && bytes.len() >= 16 && bytes.iter().any(|&byte| byte != 0) {
-        return Err(Reason::NotSidelog.because("it is not a shared library"));
+    match FileKind::parse(bytes) {
+        Err(_) if bytes.len() >= 16 && !is_blank(bytes) => Err(Reason::NotSidelog.because("it is not a shared library")),
+        // A universal library of macOS, whose linker checks the length of the part that it takes.
+        Ok(FileKind::MachOFat32 | FileKind::MachOFat64) => Ok(()),
+        _ if object::File::parse(bytes).is_ok_and(|file| has_its_end(&file)) => Ok(()),
+        _ => Err(incomplete()),
     }
-    let has_code = |file: object::File| file.sections().any(|section| section.kind() == SectionKind::Text);
-    if object::File::parse(bytes).is_ok_and(has_code) { Ok(()) } else { Err(incomplete()) }
+}
+
+/// An ELF file ends with its list of sections. PE and Mach-O start with theirs, and end with a segment.
+fn has_its_end(file: &object::File) -> bool {
+    let last_segment = file.segments().max_by_key(|segment| segment.file_range());
+    file.sections().any(|section| section.kind() == SectionKind::Text)
+        && last_segment.is_some_and(|segment| segment.data().is_ok_and(|bytes| !is_blank(bytes)))
+}
+
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
 }
 
 fn incomplete() -> Error {

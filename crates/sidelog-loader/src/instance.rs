@@ -5,15 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use libloading::Library;
 use once_cell::sync::OnceCell;
 use serde_json::json;
 use sidelog_abi::{self as abi, Api, Deliver, Method, Open, Pure};
 
 use crate::candidate::Candidate;
-use crate::probe::{self, LINKER};
 use crate::subscribers::{self, Subscribers};
-use crate::{Capabilities, Options, Reason, Reply, Result, table};
+use crate::{Capabilities, Options, Reason, Reply, Result, probe, system, table};
 
 /// An entry point's name, and where it is in the table.
 #[derive(Clone, Copy)]
@@ -42,13 +41,37 @@ unsafe impl Send for Instance {}
 // SAFETY: and several at once. Freeing it takes `&mut self`.
 unsafe impl Sync for Instance {}
 
-struct Loaded(Option<Library>);
+struct Loaded {
+    library: Library,
+    /// Kept only where it cannot be removed until the library has been unloaded.
+    _file: Option<Candidate>,
+}
 
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        let _linker = LINKER.lock();
-        self.0 = None;
-    }
+/// The system calls this before `main`, and where there is an order, before the host's own initialisers.
+#[used]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCT"))]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+#[cfg_attr(not(any(windows, target_vendor = "apple")), unsafe(link_section = ".init_array.00101"))]
+static BEFORE_MAIN: extern "C" fn() = try_out_if_asked;
+
+/// Whatever the trial finds wrong and lives through, the host finds again when it loads the library itself.
+extern "C" fn try_out_if_asked() {
+    // SAFETY: the host that asks for a trial trusts the library, which stays loaded until the process ends.
+    probe::serve(|path| unsafe {
+        let _ = open(path).map(mem::ManuallyDrop::new).and_then(|library| {
+            let instance = Instance::start(table::of(&library)?, None, &Options::default(), &Arc::default())?;
+            instance.import(instance.export()?.as_bytes())
+        });
+    });
+}
+
+unsafe fn open(path: &Path) -> Result<Library> {
+    // SAFETY: the caller trusts the library.
+    unsafe { system::open(path) }.map_err(|error| {
+        // On Windows the error names only the call, and its source says what is wrong.
+        let cause = std::error::Error::source(&error).unwrap_or(&error);
+        Reason::NotSidelog.because(format_args!("it does not load: {cause}"))
+    })
 }
 
 impl Instance {
@@ -56,27 +79,16 @@ impl Instance {
     /// The file, if it passes the checks, keeps the promises of `sidelog.h`.
     pub unsafe fn load(path: &Path, options: &Options, subscribers: &Arc<Subscribers>) -> Result<Self> {
         let candidate = Candidate::copy(path, &options.copy_dir)?;
-        // SAFETY: the caller trusts the library. The trial takes no lock, and drops nothing that would.
+        if !options.probe_timeout.is_zero() {
+            probe::survives(&candidate.path, BEFORE_MAIN, options.probe_timeout)?;
+        }
+        // SAFETY: the caller trusts the library.
         unsafe {
-            let open = || {
-                Library::open(Some(&candidate.path), RTLD_NOW | RTLD_LOCAL)
-                    .map_err(|error| Reason::NotSidelog.because(format_args!("it does not load: {error}")))
-            };
-            // Whatever the trial finds wrong and lives through is found again below.
-            probe::survives(options.probe_timeout, || {
-                let _ = open().map(mem::ManuallyDrop::new).and_then(|library| {
-                    let instance = Self::start(table::of(&library)?, None, options, subscribers)?;
-                    instance.import(instance.export()?.as_bytes())
-                });
-            })?;
-
-            let library = {
-                let _linker = LINKER.lock();
-                open()?
-            };
-            let api = table::of(&library);
-            let library = mem::ManuallyDrop::new(Loaded(Some(library)));
-            let library = options.unload.then(|| mem::ManuallyDrop::into_inner(library));
+            let library = open(&candidate.path)?;
+            let loaded = Loaded { library, _file: (!system::CAN_REMOVE_LOADED_FILES).then_some(candidate) };
+            let api = table::of(&loaded.library);
+            let loaded = mem::ManuallyDrop::new(loaded);
+            let library = options.unload.then(|| mem::ManuallyDrop::into_inner(loaded));
             Self::start(api?, library, options, subscribers)
         }
     }

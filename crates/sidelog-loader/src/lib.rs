@@ -34,6 +34,7 @@ mod probe;
 mod results;
 mod subscribers;
 mod subscription;
+mod system;
 mod table;
 #[cfg(feature = "watch")]
 mod watch;

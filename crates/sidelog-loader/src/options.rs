@@ -10,11 +10,12 @@ pub struct Options {
     /// The limit on one input to a handle and on one decompressed file. `None` is the plugin's own, 1 GiB.
     pub max_bytes: Option<usize>,
     /// Whether a build that has been swapped out is unloaded. If not, each swap keeps a library mapped. It is on by
-    /// default only where that is tested: Linux with glibc.
+    /// default only where that is tested: Linux with glibc, and Windows. musl never unloads a library.
     pub unload: bool,
     /// Where a build is copied before it is loaded. It must allow execution. The default is the temporary folder.
     pub copy_dir: PathBuf,
     /// How long a build may take to load in a child process before it counts as hung. The default is 5 seconds.
+    /// Zero loads a build without trying it out first, for a host whose program cannot be started again.
     pub probe_timeout: Duration,
     /// How long a swap or an export waits for the calls in flight. New calls wait too. The default is 5 seconds.
     pub lock_timeout: Duration,
@@ -24,7 +25,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             max_bytes: None,
-            unload: cfg!(all(target_os = "linux", target_env = "gnu")),
+            unload: cfg!(any(windows, all(target_os = "linux", target_env = "gnu"))),
             copy_dir: std::env::temp_dir(),
             probe_timeout: Duration::from_secs(5),
             lock_timeout: Duration::from_secs(5),

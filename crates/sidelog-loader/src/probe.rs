@@ -1,72 +1,76 @@
-//! Trying a library out in a child process, where a crash or a hang costs nothing.
+//! Trying a library out in another process, where a crash or a hang costs nothing.
 //!
-//! The child is a fork that runs no other program, so a host needs no helper binary and no set-up.
+//! That process is the host's own program, started afresh, so a host needs no helper binary and no set-up. A fork would
+//! not do: it inherits the locks that other threads hold in `malloc` and in the dynamic linker. An initialiser finds
+//! [`VARIABLE`] set, runs the trial and exits, so the host's `main` never starts.
+//!
+//! The trial reports in files beside the library, and not by its exit status: a library can call `exit(0)`, and a host
+//! can ignore `SIGCHLD`.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
-use std::panic::{self, AssertUnwindSafe};
-use std::process::ExitStatus;
-use std::time::Duration;
+use std::fmt::Display;
+use std::fs::File;
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
 
-use parking_lot::Mutex;
+use crate::{Error, Reason, Result, system};
 
-use crate::{Reason, Result};
+/// Holds the path of the library to try.
+const VARIABLE: &str = "SIDELOG_PROBE";
+const STARTED: &str = "started";
+const SURVIVED: &str = "survived";
 
-/// Held while loading, unloading or forking, so that no child starts with the dynamic linker in mid-change.
-pub static LINKER: Mutex<()> = Mutex::new(());
-
-/// Whether a copy of this process lives through `trial`.
-///
-/// # Safety
-/// `trial` takes no lock but those of `malloc` and the dynamic linker, which the C library resets in a child.
-pub unsafe fn survives(timeout: Duration, trial: impl FnOnce()) -> Result<()> {
-    let failed = |error| Reason::Io.because(format_args!("no process could be started to try it out: {error}"));
-    let linker = LINKER.lock();
-    let (mut verdict, report) = UnixStream::pair().map_err(failed)?;
-    verdict.set_read_timeout(Some(timeout)).map_err(failed)?;
-    // SAFETY: the child runs only `trial`, and never returns into the host's code.
-    let child = match unsafe { libc::fork() } {
-        -1 => return Err(failed(io::Error::last_os_error())),
-        0 => run_child(report, trial),
-        child => child,
+/// Whether a process lives through the trial of `library`, which is alone in its folder. `initialiser` is a function
+/// that runs before `main` and calls [`serve`].
+pub fn survives(library: &Path, initialiser: extern "C" fn(), timeout: Duration) -> Result<()> {
+    let mut child = start(library, initialiser).map_err(no_trial)?;
+    let Some(end) = wait(&mut child, timeout) else {
+        let _ = child.kill().and_then(|()| child.wait());
+        return Err(Reason::Hung.because(format_args!("it had not loaded after {timeout:?}")));
     };
-    drop((report, linker));
-
-    let heard = verdict.read_exact(&mut [0]);
-    let hung = heard.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut));
-    let end = reap(child, hung);
-    match heard {
-        Ok(()) => Ok(()),
-        Err(_) if hung => Err(Reason::Hung.because(format_args!("it had not loaded after {timeout:?}"))),
-        Err(_) => Err(Reason::Crashed.because(format_args!("it ended the process that tried it out ({end})"))),
+    if library.with_file_name(SURVIVED).exists() {
+        Ok(())
+    } else if library.with_file_name(STARTED).exists() {
+        Err(Reason::Crashed.because(format_args!("it ended the process that tried it out ({end})")))
+    } else {
+        Err(no_trial(format_args!("this program ended at once ({end}), as it does if it is setuid")))
     }
 }
 
-/// The verdict is a byte, not an exit status: a library can call `exit(0)`, and a host can ignore `SIGCHLD`.
-fn run_child(mut report: UnixStream, trial: impl FnOnce()) -> ! {
-    // SAFETY: these change only the child. A crash in it should reach neither the host's handlers nor the disk.
-    unsafe {
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        for signal in [libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSEGV] {
-            libc::signal(signal, libc::SIG_DFL);
-        }
+/// In a process that [`survives`] started, runs `trial` and exits. In any other it does nothing.
+pub fn serve(trial: impl FnOnce(&Path)) {
+    let Some(library) = env::var_os(VARIABLE) else { return };
+    let library = Path::new(&library);
+    if !system::is_privileged() && File::create_new(library.with_file_name(STARTED)).is_ok() {
+        system::crash_quietly();
+        trial(library);
+        let _ = File::create_new(library.with_file_name(SURVIVED));
     }
-    let survived = panic::catch_unwind(AssertUnwindSafe(trial)).is_ok() && report.write_all(&[1]).is_ok();
-    // SAFETY: `_exit` runs none of the host's destructors.
-    unsafe { libc::_exit(i32::from(!survived)) }
+    system::exit_at_once()
 }
 
-fn reap(child: libc::pid_t, kill: bool) -> ExitStatus {
-    let mut status = 0;
-    // SAFETY: `child` is this process's own, and is killed only while its end of the socket is still open.
-    unsafe {
-        if kill {
-            libc::kill(child, libc::SIGKILL);
-        }
-        while libc::waitpid(child, &mut status, 0) == -1 && io::Error::last_os_error().kind() == ErrorKind::Interrupted
-        {
+fn start(library: &Path, initialiser: extern "C" fn()) -> io::Result<Child> {
+    let mut command = system::this_program_with(initialiser as *const _)?;
+    // The argument names the process in a listing. And if the program's file has been replaced by one that lacks the
+    // initialiser, that one most likely stops at an option that it does not know.
+    command.arg("--sidelog-probe").env(VARIABLE, library).stdin(Stdio::null()).stdout(Stdio::null()).spawn()
+}
+
+/// How the process ended, or `None` if it is still running after `timeout`.
+fn wait(child: &mut Child, timeout: Duration) -> Option<String> {
+    let start = Instant::now();
+    loop {
+        match child.try_wait() {
+            Ok(Some(status)) => return Some(status.to_string()),
+            Err(_) => return Some("the host took its exit status".into()),
+            Ok(None) if start.elapsed() > timeout => return None,
+            Ok(None) => thread::sleep(Duration::from_millis(1)),
         }
     }
-    ExitStatus::from_raw(status)
+}
+
+fn no_trial(cause: impl Display) -> Error {
+    let remedy = "a `probe_timeout` of zero loads it untried";
+    Reason::Io.because(format_args!("no process could be started to try it out: {cause}; {remedy}"))
 }

@@ -3,7 +3,7 @@
 use std::mem::{self, offset_of};
 use std::{ptr, slice};
 
-use libloading::os::unix::Library;
+use libloading::Library;
 use sidelog_abi::{self as abi, Api, Method};
 
 use crate::{Reason, Result};
