@@ -116,7 +116,7 @@ typedef struct sidelog_context sidelog_context;
  */
 typedef struct sidelog_buf {
     /**
-     * The bytes, followed by a NUL. They come from `malloc`.
+     * The bytes, followed by a NUL. They come from `malloc`, or on Windows from the process heap.
      */
     char *ptr;
     /**

@@ -5,11 +5,22 @@
  *   cc -Iinclude examples/c/dlopen.c -ldl -o target/dlopen
  *   target/dlopen target/plugin/release/libsidelog.so '{"path": "examples/sample.jsonl"}'
  */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "sidelog.h"
+
+#ifdef _WIN32
+#include <windows.h>
+typedef FARPROC symbol;
+#define dlopen(path, flags) LoadLibraryA(path)
+#define dlsym GetProcAddress
+#define dlclose FreeLibrary
+#define dlerror() "the library does not load"
+#else
+#include <dlfcn.h>
+typedef void *symbol;
+#endif
 
 static int fork_log(const sidelog_api *api, const char *options) {
     sidelog_buf out = {0};
@@ -41,7 +52,7 @@ int main(int argc, char **argv) {
 
     /* ISO C has no cast from an object pointer to a function pointer; POSIX blesses this instead. */
     const sidelog_api *(*get_api)(uint32_t major);
-    *(void **)&get_api = dlsym(library, "sidelog_get_api");
+    *(symbol *)&get_api = dlsym(library, "sidelog_get_api");
     const sidelog_api *api = get_api ? get_api(SIDELOG_MAJOR) : NULL;
 
     int failed = 1;

@@ -7,6 +7,7 @@
 //! Then, in another terminal, change `HEADING` in `src/side/snapshot.rs` and run `cargo plugin`. The log, the bus and
 //! the listener carry on, and the next snapshot has the new heading.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::error::Error;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -18,7 +19,7 @@ use sidelog_loader::{Bus, Delivery, Log, Plugin};
 const REPLY: &str = "Every word of this reply goes through the log, a view of it, the bus and a listener.";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let path = env::args().nth(1).unwrap_or("target/plugin/release/libsidelog.so".into());
+    let path = env::args().nth(1).unwrap_or(format!("target/plugin/release/{DLL_PREFIX}sidelog{DLL_SUFFIX}"));
     // SAFETY: whoever runs this example vouches for the file, and for what is built there later.
     let (plugin, _watcher) = unsafe {
         let plugin = Plugin::load(&path)?;

@@ -42,6 +42,12 @@ fn the_header_is_clean_under_strict_warnings_and_later_standards() {
 }
 
 #[test]
+#[cfg(windows)]
+fn the_header_survives_the_macros_of_windows_h() {
+    output_of(compiler("c++17").args(["-include", "windows.h", "-fsyntax-only", "-x", "c++", "include/sidelog.hpp"]));
+}
+
+#[test]
 fn each_wrapper_carries_its_arguments_and_result() {
     run("tests/cpp/calls.cpp");
 }

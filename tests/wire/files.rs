@@ -1,7 +1,6 @@
 //! A wire log on disk.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::json;
@@ -37,7 +36,8 @@ fn a_file_holds_each_thing_once_and_no_url() {
             [1, 20, 1, 0],
             "{provider}"
         );
-        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+        #[cfg(unix)]
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(&path).unwrap()) & 0o777, 0o600);
         assert_eq!(Tap { log: cx.open("log_open", json!({"path": path})), provider }.shown(), tap.shown());
         assert_eq!(tap.shown().len(), 60);
     }

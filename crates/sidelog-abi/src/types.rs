@@ -10,7 +10,7 @@ use abi_stable::StableAbi;
 #[repr(C)]
 #[derive(Debug, StableAbi)]
 pub struct Buf {
-    /// The bytes, followed by a NUL. They come from `malloc`.
+    /// The bytes, followed by a NUL. They come from `malloc`, or on Windows from the process heap.
     pub ptr: *mut c_char,
     /// How many bytes there are, not counting the NUL.
     pub len: usize,

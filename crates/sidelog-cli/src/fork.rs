@@ -10,8 +10,8 @@ use sidelog_loader::{Fork as Forked, Log, Plugin, SavedChild};
 use tempfile::NamedTempFile;
 
 use crate::input::{self, LogInfo, LogSource};
-use crate::sessions;
 use crate::terminal::{self, count};
+use crate::{sessions, system};
 
 /// Show what a side thread would inherit from a log, or make it a session that a coding agent resumes
 #[derive(clap::Args)]
@@ -64,10 +64,8 @@ impl Fork {
         }
         let child: SavedChild = saved.parse()?;
         terminal::report("note", format_args!("wrote {}", child.path));
-        let mut command = shlex::try_join(child.command.iter().map(String::as_str))?;
-        if !same_file::is_same_file(&child.cwd, ".").unwrap_or(false) {
-            command = format!("cd {} && {command}", shlex::try_quote(&child.cwd)?);
-        }
+        let is_here = same_file::is_same_file(&child.cwd, ".").unwrap_or(false);
+        let command = system::shell_command((!is_here).then_some(&child.cwd), &child.command)?;
         Ok(writeln!(out, "{}", terminal::safe_line(&command))?)
     }
 

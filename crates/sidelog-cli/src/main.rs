@@ -12,6 +12,7 @@ mod progress;
 mod request;
 mod sessions;
 mod show;
+mod system;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};
@@ -35,6 +36,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    system::enable_escape_codes();
     let mut verdict = ExitCode::SUCCESS;
     // A broken pipe means that the reader, such as `head`, has all that it wants. It changes no verdict.
     if let Err(error) = run(Command::parse(), &mut verdict)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidelog_loader::Plugin;
 
-use crate::terminal;
+use crate::{system, terminal};
 
 /// How many of the sessions that an ambiguous id fits are named.
 const MAX_CANDIDATES: usize = 10;
@@ -34,7 +34,7 @@ struct Listing {
 /// The variables of this process, in which the plugin looks for the agents' folders.
 pub fn environment() -> Value {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        Some((name.into_string().ok()?, value.into_string().ok()?))
+        Some((system::variable_name(name.into_string().ok()?), value.into_string().ok()?))
     };
     std::env::vars_os().filter_map(text).collect()
 }

@@ -3,9 +3,6 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
-
-use rustix::event::{PollFd, PollFlags, poll};
 
 /// Control characters, and those that reorder the text around them.
 fn is_dangerous(c: char) -> bool {
@@ -45,15 +42,6 @@ pub fn write_json(out: &mut impl Write, json: &str) -> io::Result<()> {
         return writeln!(out, "{json}");
     }
     writeln!(out, "{}", escaped(json, |c| if c == '\r' { " ".into() } else { format!("\\u{:04x}", c as u32) }))
-}
-
-/// Waits for `time`, or fails as a write would as soon as nobody is reading standard output.
-pub fn pause_unless_closed(time: Duration) -> io::Result<()> {
-    // With no event asked for, only an error or a hang-up ends the wait.
-    match poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], time.try_into().ok().as_ref()) {
-        Ok(1..) => Err(io::ErrorKind::BrokenPipe.into()),
-        _ => Ok(()),
-    }
 }
 
 /// Writes a line such as "warning: …" to standard error.

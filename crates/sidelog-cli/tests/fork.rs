@@ -54,7 +54,11 @@ fn the_input_is_never_overwritten_by_any_name() {
     let folder = tempfile::tempdir().unwrap();
     let [log, link] = ["log", "link"].map(|name| folder.path().join(name).into_os_string().into_string().unwrap());
     fs::write(&log, sample()).unwrap();
+    #[cfg(unix)]
     std::os::unix::fs::symlink(&log, &link).unwrap();
+    // A symbolic link takes a privilege there.
+    #[cfg(windows)]
+    fs::hard_link(&log, &link).unwrap();
     for (input, output) in [(&log, &log), (&log, &link), (&link, &log)] {
         let run = sidelog(&["fork", input, "-o", output], "");
         assert!(run.status == 1 && run.err.contains("is the log being forked"), "{run:?}");

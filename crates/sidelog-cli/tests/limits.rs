@@ -1,5 +1,8 @@
 //! Input past a limit is refused in a process that has far too little memory to take it in.
 
+// Only Linux enforces `ulimit -v`, and QEMU needs more address space than that for itself.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;

@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -10,10 +10,8 @@ use std::thread;
 use std::time::Duration;
 
 use common::sidelog;
-use rustix::pty;
-use rustix::termios::{Winsize, tcsetwinsize};
 use serde_json::{Value, json};
-use sidelog_testkit::{SAMPLE, corpus, root, sample};
+use sidelog_testkit::{SAMPLE, bare_command, corpus, root, sample};
 use tempfile::NamedTempFile;
 
 /// Only so that a test which would hang fails instead.
@@ -33,13 +31,19 @@ impl Running {
         Self::reading(child, stdout)
     }
 
+    /// The tests have no pseudo-console for Windows.
+    #[cfg(unix)]
     fn on_terminal(mut command: Command, columns: u16) -> Self {
+        use rustix::pty;
+        use rustix::termios::{Winsize, tcsetwinsize};
+
         let terminal =
             pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC).unwrap();
         pty::unlockpt(&terminal).unwrap();
         tcsetwinsize(&terminal, Winsize { ws_row: 24, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
-        let screen = File::options().write(true).open(pty::ptsname(&terminal, []).unwrap().to_str().unwrap()).unwrap();
-        Self::reading(command.stdout(screen).spawn().unwrap(), File::from(terminal))
+        let screen =
+            fs::File::options().write(true).open(pty::ptsname(&terminal, []).unwrap().to_str().unwrap()).unwrap();
+        Self::reading(command.stdout(screen).spawn().unwrap(), fs::File::from(terminal))
     }
 
     fn reading(child: Child, mut from: impl Read + Send + 'static) -> Self {
@@ -82,8 +86,8 @@ impl Drop for Running {
 }
 
 fn show(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sidelog"));
-    command.arg("show").args(args).current_dir(root()).env_clear().env("TERM", "xterm");
+    let mut command = bare_command(env!("CARGO_BIN_EXE_sidelog"));
+    command.arg("show").args(args).current_dir(root()).env("TERM", "xterm");
     command
 }
 
@@ -183,6 +187,7 @@ fn json_is_the_blocks_and_following_ends_with_the_same_ones() {
 }
 
 #[test]
+#[cfg(unix)]
 fn no_part_of_a_log_can_control_the_terminal() {
     let text = "a\x1b]0;title\x07\u{9b}2J\rb\u{202e}\x08z";
     let file = file_of(lines(
@@ -210,6 +215,7 @@ fn no_part_of_a_log_can_control_the_terminal() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_terminal_gets_colour_and_rows_that_fit() {
     assert!(Running::on_terminal(show(&[SAMPLE]), 80).finish().contains("\x1b[2m  ┊ The failure"));
     let file = file_of(lines(
@@ -282,6 +288,7 @@ fn a_log_that_rewrites_its_past_repeats_only_what_changed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only the next write tells that the pipe is closed")]
 fn a_closed_pipe_ends_it_quietly_even_while_the_log_is_idle() {
     let mut child = show(&[SAMPLE, "--follow"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();

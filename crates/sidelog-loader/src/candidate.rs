@@ -51,7 +51,9 @@ fn read_settled(path: &Path) -> Result<Vec<u8>> {
 /// A file that is cut short, or ends in zeros, can load and only crash at some later call.
 fn check_whole(bytes: &[u8]) -> Result<()> {
     match FileKind::parse(bytes) {
-        Err(_) if bytes.len() >= 16 && !is_blank(bytes) => Err(Reason::NotSidelog.because("it is not a shared library")),
+        Err(_) if bytes.len() >= 16 && !is_blank(bytes) => {
+            Err(Reason::NotSidelog.because("it is not a shared library"))
+        }
         // A universal library of macOS, whose linker checks the length of the part that it takes.
         Ok(FileKind::MachOFat32 | FileKind::MachOFat64) => Ok(()),
         _ if object::File::parse(bytes).is_ok_and(|file| has_its_end(&file)) => Ok(()),

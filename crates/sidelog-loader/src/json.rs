@@ -1,5 +1,6 @@
 //! What goes into a call, and what comes out.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::{fmt, mem, slice};
@@ -112,8 +113,8 @@ impl Drop for Memory {
     #[inline]
     fn drop(&mut self) {
         if !self.0.ptr.is_null() {
-            // SAFETY: the ABI promises that this is `malloc`'s memory, so it needs no particular library to free it.
-            unsafe { libc::free(self.0.ptr.cast()) };
+            // SAFETY: the ABI promises that this is the system's memory, so it needs no particular build to free it.
+            unsafe { System.dealloc(self.0.ptr.cast(), Layout::from_size_align_unchecked(self.0.cap, 1)) };
         }
     }
 }

@@ -111,13 +111,13 @@ fn queue(plugin: &Plugin) {
     assert_eq!([is_stale("run:6"), is_stale("earlier:6")], [false, true]);
 }
 
-fn descriptors() -> usize {
-    fs::read_dir("/proc/self/fd").unwrap().count()
-}
-
-fn resident_kb() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+/// The descriptors and the resident kilobytes of this process. Only Linux tells.
+fn resources() -> Option<(usize, u64)> {
+    cfg!(target_os = "linux").then(|| {
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let resident = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap();
+        (fs::read_dir("/proc/self/fd").unwrap().count(), resident.parse().unwrap())
+    })
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn no_call_fails_and_no_event_is_lost_while_builds_are_swapped() {
             outcomes.unwrap()
         });
         outcomes.into_iter().enumerate().for_each(|(nth, shouting)| assert_eq!(shouting.unwrap(), nth % 2 == 0));
-        (descriptors(), resident_kb())
+        resources()
     };
     let (warm, after) = (swap_under_load(10), swap_under_load(swaps));
 
@@ -169,7 +169,11 @@ fn no_call_fails_and_no_event_is_lost_while_builds_are_swapped() {
         "{swaps} swaps, {rounds:?} rounds, {emitted} events; descriptors and resident KB went from {warm:?} to {after:?}"
     );
     assert!(emitted > 0 && subscribers.iter().all(|(_, seen)| seen.load(SeqCst) == emitted));
-    assert_eq!(mapped_copies(folder.path()), 1);
-    assert_eq!(after.0, warm.0);
-    assert!(after.1 < warm.1 + 8 * fs::metadata(library_path()).unwrap().len() / 1024, "memory has grown");
+    let unloads = Options::default().unload;
+    assert!(!unloads || mapped_copies(folder.path()) == 1);
+    if let (Some(warm), Some(after)) = (warm, after) {
+        assert_eq!(after.0, warm.0);
+        let allowance = 8 * fs::metadata(library_path()).unwrap().len() / 1024;
+        assert!(!unloads || after.1 < warm.1 + allowance, "memory has grown");
+    }
 }

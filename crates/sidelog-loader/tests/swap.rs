@@ -2,15 +2,14 @@
 
 mod common;
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use common::*;
 use serde_json::{Value, json};
 use sidelog_loader::{Options, Plugin, Reason};
-use sidelog_testkit::{compiler, library_path, output_of};
+use sidelog_testkit::{compiler, library_path};
 
 fn load_with(change: impl FnOnce(&mut Options)) -> sidelog_loader::Result<Plugin> {
     let mut options = Options::default();
@@ -39,15 +38,20 @@ fn a_new_build_takes_effect_on_handles_opened_before_it() {
 fn each_bad_build_is_refused_by_name_and_the_old_one_carries_on() {
     let real = fs::read(library_path()).unwrap();
     let half = &real[..real.len() / 2];
-    let other_library = file_of("");
-    output_of(compiler("c99").args(["-shared", "-x", "c", "include/sidelog.h", "-o"]).arg(&other_library));
+    let other_library = c_library(compiler("c99").args(["-x", "c", "include/sidelog.h"]));
     let missing = file_of("");
     fs::remove_file(&missing).unwrap();
+    // A DLL ends in padding.
+    let last_byte = real.iter().rposition(|&byte| byte != 0 || !cfg!(windows)).unwrap();
+    let [aborted, exited, faulted] = match cfg!(windows) {
+        true => ["exit code: 3", "exit code: 0", "0xc0000005"],
+        false => ["SIGABRT", "exit status: 0", "SIGSEGV"],
+    };
     let candidates = [
-        (missing, Reason::Io, "No such file"),
+        (missing, Reason::Io, "os error 2"),
         (file_of(""), Reason::Incomplete, "cut short"),
         (file_of(half), Reason::Incomplete, "cut short"),
-        (file_of(&real[..real.len() - 1]), Reason::Incomplete, "cut short"),
+        (file_of(&real[..last_byte]), Reason::Incomplete, "cut short"),
         (file_of([half, &vec![0; real.len() - half.len()]].concat()), Reason::Incomplete, "still being written"),
         (file_of("This is a text file, and no library."), Reason::NotSidelog, "not a shared library"),
         (other_library, Reason::NotSidelog, "does not export sidelog_get_api"),
@@ -55,9 +59,9 @@ fn each_bad_build_is_refused_by_name_and_the_old_one_carries_on() {
         (shim(r#"use_layout("changed_layout")"#), Reason::WrongLayout, "`context_import`"),
         (shim("api->constants = NULL"), Reason::WrongLayout, "slot 8 of its table is empty"),
         (shim("api->size = 24"), Reason::WrongLayout, "24 bytes"),
-        (shim("abort()"), Reason::Crashed, "SIGABRT"),
-        (shim("_exit(0)"), Reason::Crashed, "exit status: 0"),
-        (shim("layout = (void *)8"), Reason::Crashed, "SIGSEGV"),
+        (shim("abort()"), Reason::Crashed, aborted),
+        (shim("_exit(0)"), Reason::Crashed, exited),
+        (shim("layout = (void *)8"), Reason::Crashed, faulted),
         (shim("api->state_version = 0"), Reason::StateRefused, "up to format 0"),
         (shim("api->context_import = fail_import"), Reason::StateRefused, "the state is damaged"),
         (shim("api->context_import = skip_import"), Reason::StateLost, "not the state that it was given"),
@@ -78,7 +82,7 @@ fn a_build_that_hangs_is_refused() {
     let mut options = Options::default();
     options.probe_timeout = Duration::from_millis(200);
     // SAFETY: the library only ever runs in the probe.
-    let refused = unsafe { Plugin::load_with(shim("for (;;) pause()"), options) };
+    let refused = unsafe { Plugin::load_with(shim("for (;;) sleep(1)"), options) };
     assert_eq!(refused.unwrap_err().reason(), Reason::Hung);
 }
 
@@ -96,20 +100,30 @@ fn an_older_plugin_lacks_slots_and_a_newer_one_has_more() {
 }
 
 #[test]
-fn copies_are_private_and_leave_nothing_behind() {
+fn copies_leave_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
     let plugin = load_with(|options| options.copy_dir = folder.path().into()).unwrap();
     swap(&plugin, library_path()).unwrap();
     swap(&plugin, shim("abort()")).unwrap_err();
+    // Windows cannot remove the copy that is serving.
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), usize::from(cfg!(windows)));
+    drop(plugin);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
-
-    fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
-    assert!(swap(&plugin, library_path()).unwrap_err().to_string().contains("other users could replace it"));
 }
 
 #[test]
+#[cfg(unix)]
+fn a_folder_in_which_others_could_replace_the_copy_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    let refused = load_with(|options| options.copy_dir = folder.path().into()).unwrap_err();
+    assert!(refused.to_string().contains("other users could replace it"), "{refused}");
+}
+
+#[test]
+#[cfg_attr(target_os = "macos", ignore = "it has no list of mappings to read")]
 fn old_builds_stay_mapped_only_if_unloading_is_off() {
-    for (unload, copies) in [(true, 1), (false, 3)] {
+    for (unload, copies) in [(true, if cfg!(target_env = "musl") { 3 } else { 1 }), (false, 3)] {
         let folder = tempfile::tempdir().unwrap();
         let plugin = load_with(|options| (options.unload, options.copy_dir) = (unload, folder.path().into())).unwrap();
         (0..2).for_each(|_| drop(swap(&plugin, library_path()).unwrap()));

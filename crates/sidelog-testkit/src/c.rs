@@ -1,6 +1,7 @@
 //! Building and running C and C++ programs against the library.
 
 use std::env;
+use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -35,11 +36,17 @@ impl Program {
     #[track_caller]
     pub fn build(standard: &str, source: &str, includes: &[&Path]) -> Self {
         let folder = TempDir::new().unwrap();
-        let (path, mut compiler) = (folder.path().join("program"), compiler(standard));
+        let (path, mut compiler) = (folder.path().join(format!("program{EXE_SUFFIX}")), compiler(standard));
         for include in includes {
             compiler.arg("-I").arg(include);
         }
-        output_of(compiler.arg(source).arg(library_path()).args(["-ldl", "-pthread", "-o"]).arg(&path));
+        if cfg!(windows) {
+            // With the import library, and without MinGW's own DLLs.
+            compiler.arg(source).arg(library_path().with_file_name("libsidelog.dll.a")).arg("-static");
+        } else {
+            compiler.arg(source).arg(library_path()).arg("-ldl");
+        }
+        output_of(compiler.args(["-pthread", "-o"]).arg(&path));
         Self { path, _folder: folder }
     }
 
@@ -50,7 +57,12 @@ impl Program {
             command = Command::new("valgrind");
             command.args(["--quiet", "--leak-check=full", "--error-exitcode=99"]).arg(&self.path);
         }
-        command.env("LD_LIBRARY_PATH", library_path().parent().unwrap()).current_dir(root());
+        let search_path = match env::consts::OS {
+            "windows" => "PATH",
+            "macos" => "DYLD_LIBRARY_PATH",
+            _ => "LD_LIBRARY_PATH",
+        };
+        command.env(search_path, library_path().parent().unwrap()).current_dir(root());
         command
     }
 }

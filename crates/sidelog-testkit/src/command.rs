@@ -14,10 +14,20 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// `program` with an empty environment, but for what Windows needs to open a socket or make a temporary file.
+pub fn bare_command(program: &str) -> Command {
+    let needed = ["SystemRoot", "TEMP"].into_iter().filter(|_| cfg!(windows));
+    let mut command = Command::new(program);
+    command.env_clear().envs(needed.filter_map(|name| Some((name, env::var_os(name)?))));
+    command
+}
+
 /// Runs `command`, which must succeed, and returns what it printed.
 #[track_caller]
 pub fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    let printed = String::from_utf8(output.stdout).unwrap();
+    // C ends its lines so there.
+    if cfg!(windows) { printed.replace("\r\n", "\n") } else { printed }
 }

@@ -1,7 +1,8 @@
 //! Test data: golden vectors, the recorded corpus and seeded generators.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, fs, io};
 
 use proptest::test_runner::{Config, RngSeed};
@@ -13,7 +14,15 @@ use tempfile::{NamedTempFile, TempPath};
 /// The root of the repository.
 pub fn root() -> &'static Path {
     crate::watchdog::watch();
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+    // A path from a cross-build on Linux lacks its drive.
+    static CRATE: LazyLock<PathBuf> = LazyLock::new(|| path::absolute(env!("CARGO_MANIFEST_DIR")).unwrap());
+    CRATE.ancestors().nth(2).unwrap()
+}
+
+/// `path` with its links resolved, as a program that works there would record it.
+pub fn real_path(path: &Path) -> PathBuf {
+    let resolved = path.canonicalize().unwrap();
+    resolved.to_str().unwrap().trim_start_matches(r"\\?\").into()
 }
 
 /// The sample log, from the root of the repository.
@@ -80,6 +89,10 @@ pub fn corpus(folder: &str) -> Option<PathBuf> {
 
 /// The library of release 1.0. Without `SIDELOG_LIBRARY_1_0` this skips the test, as [`corpus`] does.
 pub fn first_release() -> Option<PathBuf> {
+    if !cfg!(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")) {
+        say_skipped("release 1.0 was only for x86-64 Linux with glibc");
+        return None;
+    }
     let path = env::var_os("SIDELOG_LIBRARY_1_0").map(PathBuf::from);
     if path.is_none() {
         skip("no 1.0 library (run .ci/first-release, and set SIDELOG_LIBRARY_1_0)");
@@ -89,6 +102,10 @@ pub fn first_release() -> Option<PathBuf> {
 
 fn skip(why: &str) {
     assert!(env::var_os("CI").is_none(), "CI may not skip this test: {why}");
+    say_skipped(why);
+}
+
+fn say_skipped(why: &str) {
     // Straight to the stream, because the test harness hides what a passing test prints.
     let _ = writeln!(io::stderr(), "skipped {}: {why}", std::thread::current().name().unwrap_or(""));
 }

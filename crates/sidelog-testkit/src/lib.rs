@@ -11,8 +11,8 @@ mod seed;
 mod watchdog;
 
 pub use c::{Program, compiler, slots_of};
-pub use command::{cargo, output_of};
-pub use data::{SAMPLE, Vector, corpus, file_of, first_release, own_logs, root, sample, seeded, vectors};
+pub use command::{bare_command, cargo, output_of};
+pub use data::{SAMPLE, Vector, corpus, file_of, first_release, own_logs, real_path, root, sample, seeded, vectors};
 pub use generate::{Shape, synthetic_log};
 pub use library::{Context, Failure, Handle, Out, Reply, library_path, pure, symbol};
 pub use seed::assert_sound_seed;

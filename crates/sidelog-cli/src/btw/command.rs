@@ -1,20 +1,17 @@
 //! The arguments, and the round of questions and answers.
 
 use std::io::{self, BufRead, IsTerminal, Write};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use sidelog_loader::{Log, Plugin};
-use signal_hook::consts::SIGINT;
-use signal_hook::iterator::Signals;
 
 use super::client::Client;
 use super::endpoint::Endpoint;
 use super::exchange::{Outcome, exchange};
 use crate::input::{self, LogSource};
 use crate::request::RequestOptions;
-use crate::terminal;
+use crate::{system, terminal};
 
 const VARIABLES: &str = "\
 Keys and base URLs come from the environment:
@@ -42,7 +39,7 @@ pub struct Btw {
 
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        explain_an_interrupt()?;
+        system::on_interrupt(explain_an_interrupt)?;
         let (provider, request) = self.options.request(&self.log.open(plugin)?.0, &self.question, true)?;
         let endpoint = Endpoint::new(&provider, request.model.as_deref(), self.endpoint.as_deref())?;
         let client = Client::new(endpoint, request.headers, Duration::from_secs(self.timeout.into()));
@@ -85,14 +82,6 @@ fn read_question(out: &mut impl Write) -> io::Result<Option<String>> {
     Ok(Some(String::from_utf8_lossy(&line).trim().to_owned()).filter(|question| !question.is_empty()))
 }
 
-/// Has Ctrl-C say a word, and then end the process as it would have, so that a calling script stops too.
-fn explain_an_interrupt() -> io::Result<()> {
-    let mut signals = Signals::new([SIGINT])?;
-    thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            let _ = writeln!(io::stderr(), "\nInterrupted; the agent's own work is not affected.");
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    });
-    Ok(())
+fn explain_an_interrupt() {
+    let _ = writeln!(io::stderr(), "\nInterrupted; the agent's own work is not affected.");
 }

@@ -22,7 +22,7 @@ use self::feed::{Feed, Update};
 use self::page::Page;
 use self::source::Followed;
 use crate::input::{self, LogSource};
-use crate::{progress, terminal};
+use crate::{progress, system, terminal};
 
 /// How long a followed log is left alone between looks.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -75,7 +75,7 @@ impl Show {
                 None => updates.iter().try_for_each(|update| write_json(out, update))?,
             }
             out.flush()?;
-            terminal::pause_unless_closed(PAUSE)?;
+            system::pause_unless_closed(PAUSE)?;
             updates = match source.refresh() {
                 Ok(Some(growth)) if growth.rewritten => feed.redo_from(&source.log, growth.kept)?,
                 Ok(Some(_)) => feed.advance(&source.log)?,

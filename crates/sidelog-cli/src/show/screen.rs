@@ -45,8 +45,8 @@ impl Screen {
 
     /// Takes the terminal's width, which may have changed.
     pub fn measure(&mut self) {
-        let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0);
-        self.columns = size.map(|size| usize::from(size.ws_col).max(MIN_COLUMNS));
+        let size = terminal_size::terminal_size_of(io::stdout());
+        self.columns = size.map(|(width, _)| usize::from(width.0).max(MIN_COLUMNS));
     }
 
     /// Writes `parts` on one row. The part at `elastic` is cut first, so that those after it still show.

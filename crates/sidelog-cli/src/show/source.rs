@@ -1,8 +1,6 @@
 //! A log that is still being written, to a file or to a pipe.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -10,9 +8,10 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
+use tempfile::NamedTempFile;
 
 use crate::input::{self, LogFile, LogInfo};
-use crate::terminal;
+use crate::{system, terminal};
 
 /// Describing a log takes longer the longer it is, so it is not asked for its warnings at every look.
 const WARNING_INTERVAL: Duration = Duration::from_secs(2);
@@ -28,8 +27,7 @@ pub struct Followed {
 
 /// The plugin recognises and decompresses files only, so a thread copies a pipe to one as it fills.
 struct Pipe {
-    /// It has no name, so that an interrupt leaves nothing behind.
-    copy: File,
+    copy: NamedTempFile,
     /// `None` once the pipe has ended.
     copier: Option<JoinHandle<Result<()>>>,
 }
@@ -47,9 +45,7 @@ pub struct Growth {
 impl Followed {
     pub fn open(source: &LogFile, plugin: &Plugin) -> Result<Self> {
         let pipe = source.is_stream().then(|| Pipe::start(source)).transpose()?;
-        let path =
-            pipe.as_ref().map_or(source.path.clone(), |pipe| format!("/dev/fd/{}", pipe.copy.as_raw_fd()).into());
-        let (log, info) = source.open_copy(plugin, &path)?;
+        let (log, info) = source.open_copy(plugin, pipe.as_ref().map_or(&source.path, |pipe| pipe.copy.path()))?;
         let (name, reported, warnings_due) = (input::name(&source.path), BTreeSet::new(), Instant::now());
         Ok(Self { log, name, events: info.events, pipe, reported, warnings_due })
     }
@@ -95,9 +91,8 @@ impl Followed {
 
 impl Pipe {
     fn start(source: &LogFile) -> Result<Self> {
-        let copy =
-            tempfile::Builder::new().append(true).tempfile().context("cannot make a temporary file")?.into_file();
-        let (path, mut end) = (source.path.clone(), copy.try_clone()?);
+        let copy = system::scratch_file().context("cannot make a temporary file")?;
+        let (path, mut end) = (source.path.clone(), copy.as_file().try_clone()?);
         Ok(Self { copy, copier: Some(thread::spawn(move || input::copy(&path, &mut end))) })
     }
 }

@@ -1,9 +1,8 @@
 //! Running the command.
 
 use std::io::{Seek, Write};
-use std::process::Command;
 
-use sidelog_testkit::root;
+use sidelog_testkit::{bare_command, root};
 
 #[derive(Debug)]
 pub struct Run {
@@ -16,13 +15,7 @@ pub struct Run {
 pub fn sidelog(args: &[&str], stdin: impl AsRef<[u8]>) -> Run {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(stdin.as_ref()).and_then(|()| input.rewind()).unwrap();
-    let run = Command::new(env!("CARGO_BIN_EXE_sidelog"))
-        .env_clear()
-        .args(args)
-        .current_dir(root())
-        .stdin(input)
-        .output()
-        .unwrap();
+    let run = bare_command(env!("CARGO_BIN_EXE_sidelog")).args(args).current_dir(root()).stdin(input).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Run { status: run.status.code().unwrap(), out: text(run.stdout), err: text(run.stderr) }
 }

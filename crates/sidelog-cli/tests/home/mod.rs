@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+use sidelog_testkit::{bare_command, real_path};
 use tempfile::TempDir;
 
 #[derive(Debug)]
@@ -24,7 +25,7 @@ pub struct Home {
 impl Home {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let project = folder.path().canonicalize().unwrap().join("my project");
+        let project = real_path(folder.path()).join("my project");
         fs::create_dir(&project).unwrap();
         Self { folder, project, variables: Vec::new() }
     }
@@ -54,8 +55,10 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sidelog"));
-        command.env_clear().env("HOME", self.folder.path()).envs(self.variables.clone());
+        let mut command = bare_command(env!("CARGO_BIN_EXE_sidelog"));
+        command
+            .env(if cfg!(windows) { "UserProfile" } else { "HOME" }, self.folder.path())
+            .envs(self.variables.clone());
         command.args(args).current_dir(&self.project).stdin(Stdio::null());
         command
     }

@@ -2,9 +2,11 @@
 
 #![allow(dead_code)]
 
-use std::fs;
+use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
+use std::{env, fs};
 
 use serde_json::Value;
 use sidelog_loader::{Delivery, Log, Plugin, Result, Swap};
@@ -46,21 +48,34 @@ pub fn is_shouting(log: &Log) -> bool {
 /// A library whose table, `api`, has been through the C statement `change`.
 pub fn shim(change: &str) -> TempPath {
     static LAYOUTS: LazyLock<PathBuf> = LazyLock::new(|| {
+        // Under an emulator there is no cargo, and `.ci/cross` has built it.
+        if let Some(built) = env::var_os("SIDELOG_LAYOUTS") {
+            return built.into();
+        }
         let built = output_of(cargo().args(["build", "--example", "layouts", "--message-format", "json"]));
         let mut messages = built.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         let artifact = messages.rfind(|message| message["target"]["name"] == "layouts").unwrap();
         artifact["filenames"][0].as_str().unwrap().into()
     });
-    let path = file_of("");
     let defines =
         [format!("-DREAL={:?}", library_path()), format!("-DLAYOUTS={:?}", *LAYOUTS), format!("-DCHANGE={change}")];
-    let source = ["-Iinclude", "crates/sidelog-loader/tests/common/shim.c", "-shared", "-fPIC", "-ldl", "-o"];
-    output_of(compiler("c99").args(defines).args(source).arg(&path));
+    c_library(compiler("c99").args(defines).args(["-Iinclude", "crates/sidelog-loader/tests/common/shim.c"]))
+}
+
+/// The shared library that `compiler` makes.
+pub fn c_library(compiler: &mut Command) -> TempPath {
+    let path = tempfile::Builder::new().suffix(DLL_SUFFIX).tempfile().unwrap().into_temp_path();
+    output_of(compiler.args(["-shared", "-fPIC"]).args(cfg!(unix).then_some("-ldl")).arg("-o").arg(&path));
     path
 }
 
 /// How many files from under `folder` this process has mapped.
 pub fn mapped_copies(folder: &Path) -> usize {
+    // Windows has no list of mappings, but a copy's folder stays for as long as the copy is loaded.
+    if cfg!(windows) {
+        let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name());
+        return names.filter(|name| name.to_str().unwrap().starts_with("sidelog-")).count();
+    }
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let files = maps.lines().filter_map(|line| Some(line.split_once(folder.to_str().unwrap())?.1));
     files.collect::<std::collections::BTreeSet<_>>().len()

@@ -1,10 +1,17 @@
 /* A plugin that passes on the table of the real one, REAL, after the statement CHANGE has tampered with it. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "sidelog.h"
+
+#ifdef _WIN32
+#include <windows.h>
+#define FIND(variable, library, name) (*(FARPROC *)&variable = GetProcAddress(LoadLibraryA(library), name))
+#else
+#include <dlfcn.h>
+#define FIND(variable, library, name) (*(void **)&variable = dlsym(dlopen(library, RTLD_NOW), name))
+#endif
 
 static const sidelog_api *real;
 static const void *layout;
@@ -19,7 +26,7 @@ static const void *get_extension(const char *name) {
 
 void use_layout(const char *name) {
     const void *(*get)(void);
-    *(void **)&get = dlsym(dlopen(LAYOUTS, RTLD_NOW), name);
+    FIND(get, LAYOUTS, name);
     layout = get();
 }
 
@@ -36,15 +43,15 @@ int32_t skip_import(sidelog_context *cx, const char *state, size_t len, sidelog_
 const char *fixed;
 int32_t answer(sidelog_context *cx, uint64_t handle, const char *input, size_t len, sidelog_buf *out) {
     (void)cx, (void)handle, (void)input, (void)len;
-    out->len = strlen(fixed);
-    out->cap = out->len + 1;
-    out->ptr = strcpy(realloc(out->ptr, out->cap), fixed);
+    /* The real plugin allocates, with a result that is longer than any `fixed`. */
+    real->constants(NULL, 0, out);
+    out->len = strlen(strcpy(out->ptr, fixed));
     return SIDELOG_OK;
 }
 
 __attribute__((constructor)) static void load(void) {
     const sidelog_api *(*get_api)(uint32_t);
-    *(void **)&get_api = dlsym(dlopen(REAL, RTLD_NOW), "sidelog_get_api");
+    FIND(get_api, REAL, "sidelog_get_api");
     real = get_api(SIDELOG_MAJOR);
     sidelog_api *api = &table.api;
     *api = *real;

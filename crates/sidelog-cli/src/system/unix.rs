@@ -1,0 +1,68 @@
+//! Linux, macOS and their kin.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+use std::{io, thread};
+
+use anyhow::Result;
+use rustix::event::{PollFd, PollFlags, poll};
+use signal_hook::consts::SIGINT;
+use signal_hook::iterator::Signals;
+use tempfile::{NamedTempFile, TempPath};
+
+/// Terminals here always understand escape codes.
+pub fn enable_escape_codes() {}
+
+/// A variable's name as the plugin looks for it.
+pub fn variable_name(name: String) -> String {
+    name
+}
+
+/// A line for the user's shell that runs `words`, in `folder` if there is one.
+pub fn shell_command(folder: Option<&str>, words: &[String]) -> Result<String> {
+    let command = shlex::try_join(words.iter().map(String::as_str))?;
+    Ok(match folder {
+        Some(folder) => format!("cd {} && {command}", shlex::try_quote(folder)?),
+        None => command,
+    })
+}
+
+/// Waits for `time`, or fails as a write would as soon as nobody is reading standard output.
+pub fn pause_unless_closed(time: Duration) -> io::Result<()> {
+    let stdout = io::stdout();
+    // With no event asked for, only an error or a hang-up ends the wait.
+    let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+    match poll(&mut watched, time.try_into().ok().as_ref()) {
+        // macOS cannot poll a terminal.
+        Ok(1..) if watched[0].revents() == PollFlags::NVAL => thread::sleep(time),
+        Ok(1..) => return Err(io::ErrorKind::BrokenPipe.into()),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Has Ctrl-C call `last_words`, and then end the process as it would have, so that a calling script stops too.
+pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT])?;
+    thread::spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            last_words();
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    });
+    Ok(())
+}
+
+/// A temporary file to append to, and a path to read it by. On Linux not even an interrupt leaves it behind.
+pub fn scratch_file() -> io::Result<NamedTempFile> {
+    let named = tempfile::Builder::new().append(true).tempfile()?;
+    // Elsewhere a reader of `/dev/fd` would share its position with the writer.
+    if !cfg!(target_os = "linux") {
+        return Ok(named);
+    }
+    let file: File = named.into_file();
+    let mut path = TempPath::try_from_path(format!("/dev/fd/{}", file.as_raw_fd()))?;
+    path.disable_cleanup(true);
+    Ok(NamedTempFile::from_parts(file, path))
+}
