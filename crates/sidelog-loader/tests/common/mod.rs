@@ -1,6 +1,6 @@
 //! Builds of the plugin to swap to: real shared libraries, sound and broken.
 
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
@@ -36,8 +36,9 @@ pub fn event_in(delivery: Delivery) -> Value {
 /// The real library, but with "PARENT" for "Parent" at the head of its snapshots.
 pub fn shouting_build() -> Vec<u8> {
     let (mut bytes, heading) = (fs::read(library_path()).unwrap(), b"Parent session in-progress");
-    let at = bytes.windows(heading.len()).position(|window| window == heading).unwrap();
-    bytes[at..at + 6].make_ascii_uppercase();
+    // A debug build has it more than once.
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, heading).collect();
+    places.into_iter().for_each(|at| bytes[at..at + 6].make_ascii_uppercase());
     bytes
 }
 
@@ -47,19 +48,22 @@ pub fn is_shouting(log: &Log) -> bool {
 
 /// A library whose table, `api`, has been through the C statement `change`.
 pub fn shim(change: &str) -> TempPath {
-    static LAYOUTS: LazyLock<PathBuf> = LazyLock::new(|| {
-        // Under an emulator there is no cargo, and `.ci/cross` has built it.
-        if let Some(built) = env::var_os("SIDELOG_LAYOUTS") {
-            return built.into();
-        }
-        let built = output_of(cargo().args(["build", "--example", "layouts", "--message-format", "json"]));
-        let mut messages = built.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let artifact = messages.rfind(|message| message["target"]["name"] == "layouts").unwrap();
-        artifact["filenames"][0].as_str().unwrap().into()
-    });
+    static LAYOUTS: LazyLock<PathBuf> = LazyLock::new(|| example_library("layouts"));
     let defines =
         [format!("-DREAL={:?}", library_path()), format!("-DLAYOUTS={:?}", *LAYOUTS), format!("-DCHANGE={change}")];
     c_library(compiler("c99").args(defines).args(["-Iinclude", "crates/sidelog-loader/tests/common/shim.c"]))
+}
+
+/// The shared library that cargo makes of the example `name`.
+pub fn example_library(name: &str) -> PathBuf {
+    // Under an emulator there is no cargo, and `.ci/cross` has built it.
+    if let Some(folder) = env::var_os("SIDELOG_EXAMPLES") {
+        return Path::new(&folder).join(libloading::library_filename(name));
+    }
+    let built = output_of(cargo().args(["build", "--example", name, "--message-format", "json"]));
+    let mut messages = built.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let artifact = messages.rfind(|message| message["target"]["name"] == name).unwrap();
+    artifact["filenames"][0].as_str().unwrap().into()
 }
 
 /// The shared library that `compiler` makes.

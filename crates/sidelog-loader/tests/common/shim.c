@@ -3,15 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "find.h"
 #include "sidelog.h"
-
-#ifdef _WIN32
-#include <windows.h>
-#define FIND(variable, library, name) (*(FARPROC *)&variable = GetProcAddress(LoadLibraryA(library), name))
-#else
-#include <dlfcn.h>
-#define FIND(variable, library, name) (*(void **)&variable = dlsym(dlopen(library, RTLD_NOW), name))
-#endif
 
 static const sidelog_api *real;
 static const void *layout;
