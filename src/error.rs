@@ -83,7 +83,14 @@ pub fn require_files() -> Result<()> {
 impl ErrorKind {
     #[cold]
     pub fn because(self, message: impl Display) -> Error {
-        Error(Box::new(Detail { kind: self, reason: None, message: message.to_string(), line: None, path: None }))
+        Error(Box::new(Detail {
+            kind: self,
+            reason: None,
+            message: message.to_string(),
+            line: None,
+            path: None,
+            is_out_of_descriptors: false,
+        }))
     }
 }
 
@@ -98,6 +105,7 @@ struct Detail {
     message: String,
     line: Option<u64>,
     path: Option<String>,
+    is_out_of_descriptors: bool,
 }
 
 impl Error {
@@ -106,7 +114,9 @@ impl Error {
         if let Err(no_files) = require_files() {
             return no_files.in_file(path);
         }
-        let error = ErrorKind::Io.because(format_args!("cannot {action} {}: {cause}", path.display())).in_file(path);
+        let mut error =
+            ErrorKind::Io.because(format_args!("cannot {action} {}: {cause}", path.display())).in_file(path);
+        error.0.is_out_of_descriptors = platform::is_out_of_descriptors(cause);
         if cause.kind() == io::ErrorKind::NotFound { error.with_reason(Reason::NotFound) } else { error }
     }
 
@@ -143,6 +153,10 @@ impl Error {
 
     pub fn reason(&self) -> Option<Reason> {
         self.0.reason
+    }
+
+    pub fn is_out_of_descriptors(&self) -> bool {
+        self.0.is_out_of_descriptors
     }
 
     pub fn message(&self) -> &str {

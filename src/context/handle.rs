@@ -17,6 +17,8 @@ macro_rules! handles {
             $($variant(Box<$state>),)*
             /// A call panicked half way through a change, so the state can no longer be trusted.
             Poisoned,
+            /// Another thread was in a call on it when this process was forked.
+            LeftInParent,
         }
 
         impl Handle {
@@ -26,6 +28,10 @@ macro_rules! handles {
                     $(Self::$variant(_) => $name,)*
                     Self::Poisoned => {
                         return ErrorKind::Internal.because(format_args!("handle {id} is poisoned by a panic; close it"));
+                    }
+                    Self::LeftInParent => {
+                        let why = "was in use by another thread when this process was forked; open a new one";
+                        return ErrorKind::BadHandle.because(format_args!("handle {id} {why}"));
                     }
                 };
                 ErrorKind::BadHandle.because(format_args!("handle {id} is a {name}, not a {}", K::NAME))

@@ -2,12 +2,17 @@
 //!
 //! Each handle has its own lock, so a slow call holds up only the users of its handle. A panic poisons the lock
 //! it unwinds through, and with it that one handle. Ids count up from 1 and are never reused.
+//!
+//! A fork waits for the table's lock, which is held only briefly, but not for a handle's. The child's first call
+//! replaces the handles that it finds locked.
 
 mod delivery;
 mod handle;
+mod slot;
 mod table;
 mod viewed_log;
 
 pub use handle::{Handle, Kind};
+pub use slot::Slot;
 pub use table::{Context, DEFAULT_MAX_BYTES, Deliver, Outlet, Table};
 pub use viewed_log::ViewedLog;

@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Once, OnceLock};
 
 use crate::error::{ErrorKind, Result};
+use crate::platform::NoFork;
 
 thread_local! {
     /// Whether this thread is running the plugin's own code. It has no destructor, which would pin the library.
@@ -41,6 +42,7 @@ fn silence_own_panics() {
     static INSTALL: Once = Once::new();
 
     if !INSTALL.is_completed() && !std::thread::panicking() {
+        let _no_fork = NoFork::new();
         INSTALL.call_once(|| {
             EARLIER.get_or_init(panic::take_hook);
             panic::set_hook(Box::new(|info| {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 
 use super::event::{Body, Edited, Event, Interaction, ToolResult};
-use super::line::{Line, LineType, is_set, string};
+use super::line::{Line, LineType, is_set, string, texts_between_nuls};
 use crate::json::{Json, Text};
 
 #[derive(Default)]
@@ -29,8 +29,11 @@ impl<'a> Conversation<'a> {
         let mut conversation = Self::default();
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', file.as_bytes()).chain([file.len()]) {
-            if let Ok(line) = &Line::parse(&file[start..end]) {
+            let text = &file[start..end];
+            if let Ok(line) = &Line::parse(text) {
                 conversation.apply(line);
+            } else if text.contains('\0') {
+                texts_between_nuls(text).flat_map(Line::parse).for_each(|line| conversation.apply(&line));
             }
             start = end + 1;
         }

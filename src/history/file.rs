@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
-use super::line::{Line, decode};
+use super::line::{Line, decode, pieces};
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{self, Access, Locked, Unlocked};
 
@@ -67,6 +67,10 @@ impl LockedFile {
         Ok(bytes)
     }
 
+    pub fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> Result<()> {
+        self.locked.read_exact_at(bytes, offset).map_err(self.failed("read"))
+    }
+
     /// Hands `each` the lines in order, and reads no further once it breaks.
     pub fn scan<T>(&self, mut each: impl FnMut(RawLine<'_>) -> ControlFlow<T>) -> Result<Option<T>> {
         let mut reader = BufReader::new(self.rewound()?);
@@ -83,7 +87,7 @@ impl LockedFile {
                 return Err(self.too_large("a line"));
             } else if len > bytes.len() {
                 bytes.resize(len, 0);
-                self.locked.read_exact_at(&mut bytes, start).map_err(failed)?;
+                self.read_exact_at(&mut bytes, start)?;
             }
             let (text, end) = (decode(&bytes, start == 0), start + len as u64);
             let line = RawLine { bytes: &bytes, text: text.strip_suffix('\n').unwrap_or(&text), range: start..end };
@@ -94,9 +98,23 @@ impl LockedFile {
         }
     }
 
+    /// Like [`scan`](Self::scan), but a line with NUL bytes comes in [`pieces`].
+    pub fn scan_records<T>(&self, mut each: impl FnMut(RawLine<'_>) -> ControlFlow<T>) -> Result<Option<T>> {
+        self.scan(|line| {
+            if memchr::memchr(0, line.bytes).is_none() {
+                return each(line);
+            }
+            pieces(line.bytes).try_for_each(|(piece, len)| {
+                let range = line.range.start + piece.start as u64..line.range.start + piece.end as u64;
+                let bytes = &line.bytes[piece];
+                each(RawLine { bytes, text: &decode(&bytes[..len], range.start == 0), range })
+            })
+        })
+    }
+
     /// The first answer that `pick` gives for a readable line.
     pub fn find<T>(&self, mut pick: impl FnMut(&Line<'_>, Range<u64>) -> Option<T>) -> Result<Option<T>> {
-        self.scan(|raw| {
+        self.scan_records(|raw| {
             let found = Line::parse(raw.text).ok().and_then(|line| pick(&line, raw.range));
             found.map_or(ControlFlow::Continue(()), ControlFlow::Break)
         })
@@ -110,7 +128,7 @@ impl LockedFile {
     pub fn append(&self, mut line: Vec<u8>) -> Result<()> {
         let mut last = [b'\n'];
         if let Some(offset) = self.metadata().len().checked_sub(1) {
-            self.locked.read_exact_at(&mut last, offset).map_err(self.failed("read"))?;
+            self.read_exact_at(&mut last, offset)?;
         }
         if last != [b'\n'] {
             line.insert(0, b'\n');

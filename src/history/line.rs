@@ -1,6 +1,8 @@
 //! A stored line, and the tolerant reading of its values.
 
 use std::borrow::Cow;
+use std::iter;
+use std::ops::Range;
 
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, Row, is_whitespace};
@@ -93,13 +95,36 @@ impl Line<'_> {
     }
 }
 
-/// Why the line `text` has no effect on its conversation. `None` if it has one, or is blank.
+/// Cuts a line after each run of NUL bytes, which a power cut leaves between whole records. Each piece comes with the
+/// length of its text, which is followed by that run.
+pub fn pieces(line: &[u8]) -> impl Iterator<Item = (Range<usize>, usize)> {
+    let mut start = 0;
+    iter::from_fn(move || {
+        let rest = line.get(start..).filter(|rest| !rest.is_empty())?;
+        let len = memchr::memchr(0, rest).unwrap_or(rest.len());
+        let piece = start..start + len + rest[len..].iter().take_while(|&&byte| byte == 0).count();
+        start = piece.end;
+        Some((piece, len))
+    })
+}
+
+/// What is not blank between the NUL bytes of a line.
+pub fn texts_between_nuls(line: &str) -> impl Iterator<Item = &str> {
+    let texts = pieces(line.as_bytes()).map(|(piece, len)| &line[piece.start..][..len]);
+    texts.filter(|text| !text.trim_ascii().is_empty())
+}
+
+/// Why the line `text`, or a part of it, has no effect on its conversation. `None` if all of it has, or it is blank.
 pub fn why_skipped(text: &str) -> Option<String> {
+    if text.contains('\0') {
+        let mut texts = texts_between_nuls(text).peekable();
+        let is_read = texts.peek().is_some() && texts.all(|text| why_skipped(text).is_none());
+        return (!is_read).then(|| "not JSON: NUL bytes, from a power cut or from saving as UTF-16".into());
+    }
     match Line::parse(text) {
         Ok(line) if line.line_type().is_some() => None,
         Ok(line) => Some(line.type_name.mismatch("type", "a known type of line").to_string()),
         Err(_) if text.trim_ascii().is_empty() => None,
-        Err(_) if text.contains('\0') => Some("not JSON: NUL bytes, from a power cut or from saving as UTF-16".into()),
         Err(_) if text.contains("}\r{") => Some("not JSON: lines that end in CR alone; save the file with LF".into()),
         Err(error) => Some(error.to_string()),
     }

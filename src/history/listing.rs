@@ -5,8 +5,9 @@ use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
 
+use super::claim::Claim;
 use super::file::LockedFile;
-use super::session::{Claim, EXTENSION, Names, is_ambiguous};
+use super::session::{EXTENSION, Names, is_ambiguous};
 use super::summary::short_line;
 use crate::clock;
 use crate::error::{Error, Result};
@@ -37,10 +38,14 @@ pub fn list(dir: &Path, max_bytes: usize) -> Result<Vec<Entry>> {
         let file = file.map_err(failed)?;
         let name = file.file_name().to_string_lossy().into_owned();
         if name.ends_with(EXTENSION) {
-            entries.extend(Entry::read(&file.path(), &name, max_bytes).unwrap_or_else(|error| {
-                let id = session_of(&name, Claim::Shared);
-                Some(Entry { id, file: name, error: Some(error.to_string()), ..Entry::default() })
-            }));
+            match Entry::read(&file.path(), &name, max_bytes) {
+                Ok(entry) => entries.extend(entry),
+                Err(error) if error.is_out_of_descriptors() => return Err(error),
+                Err(error) => {
+                    let id = session_of(&name, Claim::Shared);
+                    entries.push(Entry { id, file: name, error: Some(error.to_string()), ..Entry::default() });
+                }
+            }
         }
     }
     entries.sort_unstable_by(|a, b| (Reverse(a.modified), &a.file).cmp(&(Reverse(b.modified), &b.file)));

@@ -4,6 +4,7 @@
 //! then learns all it needs from the disk, since another process may have changed anything in between.
 //! An append that has returned is in the file, and a rewind is never seen half done.
 
+mod claim;
 mod conversation;
 mod durability;
 mod event;

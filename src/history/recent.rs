@@ -27,6 +27,11 @@ impl Recent {
         self.files.remove(place).map(|(_, file)| file)
     }
 
+    /// Closes them all. False if there were none.
+    pub fn close_all(&mut self) -> bool {
+        self.files.drain(..).len() > 0
+    }
+
     pub fn keep(&mut self, id: &Text<'_>, file: IdleFile) {
         self.files.truncate(MAX_OPEN - 1);
         self.files.push_front((id.clone().into_owned(), file));

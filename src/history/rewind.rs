@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::ops::{ControlFlow, Range};
 
+use super::claim::Claim;
 use super::file::LockedFile;
 use super::line::{Line, LineType, string};
-use super::session::Claim;
 use crate::error::Result;
 use crate::json::{JsonBuf, object};
 
@@ -45,7 +45,7 @@ pub fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
 fn copy_kept(file: &LockedFile, cut: u64, markers: &[Range<u64>], out: &mut dyn Write) -> Result<()> {
     let mut sid = if let Claim::By(sid) = Claim::on(file)? { Some(sid) } else { None };
     let mut markers = markers.iter().peekable();
-    let copied = file.scan(|raw| {
+    let copied = file.scan_records(|raw| {
         if raw.range.start >= cut {
             return ControlFlow::Break(Ok(()));
         } else if markers.next_if_eq(&&raw.range).is_some() {

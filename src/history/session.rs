@@ -3,15 +3,19 @@
 //! A file is named after its session's id, with `_` for what a name cannot hold, so different ids can want the same
 //! plain file. The first to write claims it, with a `sid` in its first line; each of the others gets an overflow file,
 //! named by a hash. The choice is made under the plain file's lock, so a session never ends up with both.
+//!
+//! On a disk that ignores case, ids that differ only in case want the same file too. Such disks keep a name as it was
+//! first written, so there the name is the claim.
 
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
+use super::claim::{Claim, Claims};
 use super::file::{IdleFile, LockedFile};
 use crate::error::{Error, Result};
 use crate::json::Text;
-use crate::platform::Access;
+use crate::platform::{self, Access};
 
 pub const EXTENSION: &str = ".jsonl";
 /// With the extension, the 255 bytes that a file name may have.
@@ -43,23 +47,6 @@ pub fn is_ambiguous(name: &str) -> bool {
     name.contains(['_', '~'])
 }
 
-/// Whose a file is, by its first readable line.
-pub enum Claim {
-    /// It has no such line yet.
-    Open,
-    /// The line has no `sid`, so the file serves every id that has its name.
-    Shared,
-    By(Text<'static>),
-}
-
-impl Claim {
-    /// Looking past unreadable lines lets a session claim its file again when a crash tore the first attempt.
-    pub fn on(file: &LockedFile) -> Result<Self> {
-        let first = file.find(|line, _| Some(line.sid.text().map_or(Self::Shared, |sid| Self::By(sid.into_owned()))));
-        Ok(first?.unwrap_or(Self::Open))
-    }
-}
-
 pub struct SessionFile {
     pub file: LockedFile,
     /// The file's name does not tell its session, and no line does yet. Worked out only for [`Access::Create`].
@@ -67,11 +54,11 @@ pub struct SessionFile {
 }
 
 /// Locks again a file that the session `id` has appended to, if it is still that session's.
-pub fn resume(idle: IdleFile, id: &Text<'_>, max_bytes: usize) -> Option<SessionFile> {
+pub fn resume(idle: IdleFile, id: &Text<'_>, claims: &mut Claims, max_bytes: usize) -> Option<SessionFile> {
     let file = LockedFile::relock(idle, max_bytes)?;
     // A rewind may have emptied it, and left it for another id to claim.
     let is_ours = !is_ambiguous(file.path.file_name()?.to_str()?)
-        || match Claim::on(&file).ok()? {
+        || match claims.on(&file).ok()? {
             Claim::Open => false,
             Claim::Shared => true,
             Claim::By(owner) => owner == *id,
@@ -80,23 +67,35 @@ pub fn resume(idle: IdleFile, id: &Text<'_>, max_bytes: usize) -> Option<Session
 }
 
 /// Locks the file of the session `id`. `None` is as for [`LockedFile::open`].
-pub fn open(dir: &Path, id: &Text<'_>, access: Access, max_bytes: usize) -> Result<Option<SessionFile>> {
+pub fn open(
+    dir: &Path,
+    id: &Text<'_>,
+    access: Access,
+    claims: &mut Claims,
+    max_bytes: usize,
+) -> Result<Option<SessionFile>> {
     let names = Names::of(id);
     let (creating, overflow_path) = (access == Access::Create, dir.join(&names.overflow));
-    let overflow = |access| {
+    let overflow = |access, claims: &mut Claims| {
         let Some(file) = LockedFile::open(&overflow_path, access, max_bytes)? else { return Ok(None) };
-        Ok(Some(SessionFile { needs_sid: creating && matches!(Claim::on(&file)?, Claim::Open), file }))
+        Ok(Some(SessionFile { needs_sid: creating && matches!(claims.on(&file)?, Claim::Open), file }))
     };
-    let Some(plain) = names.plain else { return overflow(access) };
-    if let Some(existing) = overflow(if creating { Access::Write } else { access })? {
+    let Some(plain) = names.plain else { return overflow(access, claims) };
+    if let Some(existing) = overflow(if creating { Access::Write } else { access }, claims)? {
         return Ok(Some(existing));
     }
     let Some(file) = LockedFile::open(&dir.join(&plain), access, max_bytes)? else { return Ok(None) };
-    let overflowed = || overflow_path.try_exists().map_err(|error| Error::io("open", &overflow_path, &error));
-    match if is_ambiguous(&plain) { Claim::on(&file)? } else { Claim::Shared } {
-        Claim::By(other) if other != *id => overflow(access),
-        // Since the first look, another writer of this session may have lost the plain file to one now cleared.
-        Claim::Open if creating && overflowed()? => overflow(access),
-        claim => Ok(Some(SessionFile { file, needs_sid: creating && matches!(claim, Claim::Open) })),
+    let claim = if is_ambiguous(&plain) { claims.on(&file)? } else { Claim::Shared };
+    let is_ours = match &claim {
+        Claim::By(owner) => owner == id,
+        Claim::Open | Claim::Shared => platform::is_spelled_exactly(&file.path).map_err(file.failed("open"))?,
+    };
+    let needs_sid = creating && matches!(claim, Claim::Open);
+    let is_new = needs_sid || (creating && file.metadata().len() == 0);
+    // Since the first look, another writer of this session may have lost the plain file to one now cleared.
+    let overflowed = || platform::exists(&overflow_path).map_err(|error| Error::io("open", &overflow_path, &error));
+    if !is_ours || (is_new && overflowed()?) {
+        return overflow(access, claims);
     }
+    Ok(Some(SessionFile { file, needs_sid }))
 }

@@ -6,6 +6,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::claim::Claims;
 use super::conversation::Conversation;
 use super::durability::Durability;
 use super::file::LockedFile;
@@ -22,6 +23,7 @@ pub struct History {
     pub dir: OsString,
     pub durability: Durability,
     recent: Recent,
+    claims: Claims,
 }
 
 impl History {
@@ -42,14 +44,21 @@ impl History {
         if platform::HAS_FILES && !Path::new(&dir).is_absolute() {
             return Err(ErrorKind::BadInput.because("the directory of a stored history is not an absolute path"));
         }
-        Ok(Self { dir, durability, recent: Recent::default() })
+        Ok(Self { dir, durability, recent: Recent::default(), claims: Claims::default() })
+    }
+
+    /// A new store with the same directory and setting.
+    pub fn reopened(&self) -> Self {
+        let durability = Durability::new(self.durability.sync);
+        Self { dir: self.dir.clone(), durability, recent: Recent::default(), claims: Claims::default() }
     }
 
     pub fn append(&mut self, id: &Text<'_>, record: Record, max_bytes: usize) -> Result<()> {
-        let resumed = self.recent.take(id).and_then(|idle| session::resume(idle, id, max_bytes));
-        let SessionFile { file, needs_sid } = resumed.map_or_else(|| self.create(id, max_bytes), Ok)?;
+        let resumed = self.recent.take(id).and_then(|idle| session::resume(idle, id, &mut self.claims, max_bytes));
+        let SessionFile { file, needs_sid } =
+            resumed.map_or_else(|| self.finding_descriptors(|store| store.create(id, max_bytes)), Ok)?;
         let line = record.into_line(needs_sid.then_some(id));
-        let stored = file.append(line).and_then(|()| self.durability.changed(&file.path));
+        let stored = file.append(line).and_then(|()| self.changed(&file.path));
         // Taken back, so that the host can try again without storing it twice. Failing that, it is only a torn line.
         stored.inspect_err(|_| drop(file.shorten(file.metadata().len())))?;
         if let Some(idle) = file.unlock() {
@@ -58,7 +67,7 @@ impl History {
         Ok(())
     }
 
-    pub fn get(&self, id: &Text<'_>, max_bytes: usize) -> Result<Output<'static>> {
+    pub fn get(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<Output<'static>> {
         // The lock is held only for the read.
         let bytes = self.existing(id, Access::Read, max_bytes)?.map_or(Ok(Vec::new()), |file| file.read_all())?;
         let text = line::decode(&bytes, true);
@@ -67,18 +76,18 @@ impl History {
         Ok(well_formed((!events.is_empty()).then_some(history), bytes.len()))
     }
 
-    pub fn first_user_text(&self, id: &Text<'_>, max_bytes: usize) -> Result<Option<String>> {
+    pub fn first_user_text(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<Option<String>> {
         self.existing(id, Access::Read, max_bytes)?.map_or(Ok(None), |file| file.first_user_text())
     }
 
-    pub fn has_user_source_id(&self, id: &Text<'_>, source_id: &Text<'_>, max_bytes: usize) -> Result<bool> {
+    pub fn has_user_source_id(&mut self, id: &Text<'_>, source_id: &Text<'_>, max_bytes: usize) -> Result<bool> {
         let Some(file) = self.existing(id, Access::Read, max_bytes)? else { return Ok(false) };
         let found = file.find(|line, _| (line.is_user() && line.source_id.text()? == *source_id).then_some(()))?;
         Ok(found.is_some())
     }
 
     /// The lines that [`get`](Self::get) passes over.
-    pub fn skipped(&self, id: &Text<'_>, max_bytes: usize) -> Result<impl Encode + use<>> {
+    pub fn skipped(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<impl Encode + use<>> {
         let (mut skipped, mut number) = (Vec::new(), 0_u64);
         if let Some(file) = self.existing(id, Access::Read, max_bytes)? {
             file.scan(|raw| {
@@ -92,37 +101,52 @@ impl History {
         Ok(skipped)
     }
 
-    pub fn list(&self, max_bytes: usize) -> Result<impl Encode + use<>> {
-        listing::list(self.dir(), max_bytes)
+    pub fn list(&mut self, max_bytes: usize) -> Result<impl Encode + use<>> {
+        self.finding_descriptors(|store| listing::list(store.dir.as_ref(), max_bytes))
     }
 
     /// A `turn_index` that is negative or has a fraction names no turn.
     pub fn truncate_from_turn(&mut self, id: &Text<'_>, turn_index: f64, max_bytes: usize) -> Result<Output<'static>> {
         self.release(id);
-        let mut removed = None;
-        if turn_index >= 0.0
-            && turn_index.fract() == 0.0
-            && let Some(file) = self.existing(id, Access::Write, max_bytes)?
-        {
-            let path = file.link_target()?.unwrap_or_else(|| file.path.clone());
-            removed = rewind::rewind(file, turn_index as u64)?;
-            if removed.is_some() {
-                self.durability.changed(&path)?;
-            }
+        let mut rewound = None;
+        if turn_index >= 0.0 && turn_index.fract() == 0.0 {
+            rewound = self.finding_descriptors(|store| {
+                let Some(file) = store.existing(id, Access::Write, max_bytes)? else { return Ok(None) };
+                let path = file.link_target()?.unwrap_or_else(|| file.path.clone());
+                Ok(rewind::rewind(file, turn_index as u64)?.map(|said| (said, path)))
+            })?;
         }
-        Ok(well_formed(removed, 0))
+        if let Some((_, path)) = &rewound {
+            self.changed(path)?;
+        }
+        Ok(well_formed(rewound.map(|(said, _)| said), 0))
     }
 
     pub fn clear(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<()> {
         self.release(id);
         let Some(file) = self.existing(id, Access::Remove, max_bytes)? else { return Ok(()) };
-        let path = file.path.clone();
+        let (path, target) = (file.path.clone(), file.link_target()?);
         file.remove()?;
-        self.durability.removed(&path)
+        target.map_or(Ok(()), |target| self.changed(&target))?;
+        self.finding_descriptors(|store| store.durability.removed(&path))
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.durability.flush()
+        self.finding_descriptors(|store| store.durability.flush())
+    }
+
+    fn changed(&mut self, path: &Path) -> Result<()> {
+        self.finding_descriptors(|store| store.durability.changed(path))
+    }
+
+    /// If `step` runs out of descriptors, closes the files that the store keeps open and runs it again.
+    fn finding_descriptors<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        loop {
+            match step(self) {
+                Err(error) if error.is_out_of_descriptors() && self.recent.close_all() => {}
+                result => return result,
+            }
+        }
     }
 
     /// Closes the session's file, since the disk cannot free one that is removed or replaced while it is open.
@@ -130,24 +154,21 @@ impl History {
         self.recent.take(id);
     }
 
-    fn dir(&self) -> &Path {
-        self.dir.as_ref()
-    }
-
-    fn existing(&self, id: &Text<'_>, access: Access, max_bytes: usize) -> Result<Option<LockedFile>> {
-        Ok(session::open(self.dir(), id, access, max_bytes)?.map(|session| session.file))
+    fn existing(&mut self, id: &Text<'_>, access: Access, max_bytes: usize) -> Result<Option<LockedFile>> {
+        let open = |store: &mut Self| session::open(store.dir.as_ref(), id, access, &mut store.claims, max_bytes);
+        Ok(self.finding_descriptors(open)?.map(|session| session.file))
     }
 
     /// Makes the directory whenever it turns out to be missing, since it can be removed at any time.
     fn create(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<SessionFile> {
         let dir = Path::new(&self.dir);
-        if let Some(session) = session::open(dir, id, Access::Create, max_bytes)? {
+        if let Some(session) = session::open(dir, id, Access::Create, &mut self.claims, max_bytes)? {
             return Ok(session);
         }
         let missing: Vec<_> = dir.ancestors().take_while(|dir| !dir.exists()).collect();
         platform::create_private_dir(dir).map_err(|error| Error::io("create", dir, &error))?;
         missing.into_iter().try_for_each(|made| self.durability.changed(made))?;
-        session::open(dir, id, Access::Create, max_bytes)?
+        session::open(dir, id, Access::Create, &mut self.claims, max_bytes)?
             .ok_or_else(|| Error::io("create a file in", dir, &io::ErrorKind::NotFound.into()))
     }
 }

@@ -4,6 +4,8 @@
 //! What the standard library does alike everywhere is called directly.
 
 mod access;
+#[cfg(not(unix))]
+mod forkless;
 #[cfg(unix)]
 mod unix;
 #[cfg(target_family = "wasm")]
@@ -14,6 +16,8 @@ mod windows;
 use std::path::Path;
 
 pub use access::Access;
+#[cfg(not(unix))]
+pub use forkless::*;
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(target_family = "wasm")]

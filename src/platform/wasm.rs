@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use super::access::Access;
 
-pub use std::fs::{canonicalize as resolve, create_dir_all as create_private_dir, remove_file, rename};
+pub use std::fs::{canonicalize as resolve, create_dir_all as create_private_dir, exists, remove_file, rename};
 
 #[allow(unsafe_code)]
 #[link(wasm_import_module = "sidelog")]

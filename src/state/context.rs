@@ -1,17 +1,16 @@
 //! A context's table, to and from bytes.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
 
 use super::envelope::{self, damaged};
 use super::{v1, v2};
-use crate::context::{Context, Handle, Table};
+use crate::context::{Context, Handle, Slot, Table};
 use crate::error::{ErrorKind, Result};
 use crate::json::MAX_SAFE_INTEGER;
 
 pub fn export(context: &Context, out: impl Write) -> Result<()> {
     context.while_idle(|Table { last_id, handles, subscriptions }| {
-        let locked: Vec<_> = handles.iter().map(|(&id, handle)| (id, handle.lock())).collect();
+        let locked: Vec<_> = handles.iter().map(|(&id, slot)| (id, slot.state.lock())).collect();
         let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned).into()));
         let state =
             v2::State { last_id: *last_id, handles: handles.collect(), subscriptions: subscriptions.numbers().clone() };
@@ -40,6 +39,6 @@ fn restore(version: u32, body: &[u8]) -> Result<Table> {
     if last_id > MAX_SAFE_INTEGER as u64 || !handles.keys().all(|id| (1..=last_id).contains(id)) {
         return Err(ErrorKind::BadInput.because("it holds a handle that was never issued"));
     }
-    let handles = handles.into_iter().map(|(id, handle)| Ok((id, Arc::new(Mutex::new(handle.restore(v1::resume)?)))));
+    let handles = handles.into_iter().map(|(id, handle)| Ok((id, Slot::new(handle.restore(v1::resume)?))));
     Ok(Table { last_id, handles: handles.collect::<Result<_>>()?, subscriptions: subscriptions.into() })
 }

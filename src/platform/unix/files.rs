@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-pub use std::fs::{canonicalize as resolve, remove_file, rename};
+pub use std::fs::{canonicalize as resolve, exists, remove_file, rename};
 
 /// Options that make a new file for its owner alone, and never wait for the other end of a pipe.
 pub fn private_options() -> OpenOptions {

@@ -65,6 +65,10 @@ pub fn is_spelled_exactly(path: &Path) -> io::Result<bool> {
     Ok(stored.as_deref() == path.file_name())
 }
 
+pub fn exists(path: &Path) -> io::Result<bool> {
+    fs::exists(literal(path))
+}
+
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     patiently(&IN_USE, || fs::rename(literal(from), literal(to)))
 }

@@ -43,6 +43,8 @@ pub struct History {
 struct Syncing {
     sync: bool,
     unsynced: Vec<StoredPath>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lost: Vec<StoredPath>,
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(cbor: &'a [u8]) -> Result<T> {
@@ -57,11 +59,12 @@ impl<'a> From<&'a context::Handle> for Handle<'a> {
             context::Handle::Display(projection) => Self::Display(Display::of(projection)),
             context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
             context::Handle::History(history) => {
-                let Durability { sync, unsynced } = &history.durability;
-                let durability = Syncing { sync: *sync, unsynced: unsynced.iter().map(StoredPath::of).collect() };
+                let Durability { sync, unsynced, lost } = &history.durability;
+                let [unsynced, lost] = [unsynced, lost].map(|paths| paths.iter().map(StoredPath::of).collect());
+                let durability = Syncing { sync: *sync, unsynced, lost };
                 Self::History(History { dir: StoredPath::of(&history.dir), durability })
             }
-            context::Handle::Poisoned => Self::Poisoned,
+            context::Handle::Poisoned | context::Handle::LeftInParent => Self::Poisoned,
         }
     }
 }
@@ -73,9 +76,11 @@ impl Handle<'_> {
             Self::Live(live) => live.restore()?.into_handle(),
             Self::Display(display) => display.restore()?.into_handle(),
             Self::Bus(bus) => bus.restore()?.into_handle(),
-            Self::History(History { dir, durability: Syncing { sync, unsynced } }) => {
-                let unsynced = unsynced.into_iter().map(StoredPath::restore).collect::<Result<_>>()?;
-                history::History::new(dir.restore()?, Durability { sync, unsynced })?.into_handle()
+            Self::History(History { dir, durability: Syncing { sync, unsynced, lost } }) => {
+                let [unsynced, lost] =
+                    [unsynced, lost].map(|paths| paths.into_iter().map(StoredPath::restore).collect::<Result<_>>());
+                history::History::new(dir.restore()?, Durability { sync, unsynced: unsynced?, lost: lost? })?
+                    .into_handle()
             }
             Self::Poisoned => context::Handle::Poisoned,
         })
