@@ -58,7 +58,7 @@ impl Durability {
                 false
             }
         });
-        first.or_else(|| self.lost.first().map(|path| lost_earlier(path.as_ref()))).map_or(Ok(()), Err)
+        first.or_else(|| self.lost.last().map(|path| lost_earlier(path.as_ref()))).map_or(Ok(()), Err)
     }
 }
 
@@ -79,6 +79,6 @@ fn sync(path: &Path) -> std::result::Result<(), Failure> {
 }
 
 fn lost_earlier(path: &Path) -> Error {
-    let cause = "an earlier sync failed, so changes may be lost; clear the session, or check it and open a new store";
+    let cause = "an earlier sync failed, so changes may be lost; check the file, and open a new store";
     Error::io("sync", path, &io::Error::other(cause))
 }

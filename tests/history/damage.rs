@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::json;
 use sidelog_testkit::seeded;
 
-use crate::store::{REPLY, Store, user};
+use crate::store::{MARKER, REPLY, Store, user};
 
 #[test]
 fn a_line_torn_at_any_byte_does_not_swallow_the_next() {
@@ -24,6 +24,27 @@ fn a_run_of_nul_bytes_is_reported_and_the_next_append_works() {
     store.say("s", "b");
     assert_eq!(store.texts("s"), ["a", "b"]);
     assert!(store.on("skipped", "s").json()[0]["reason"].as_str().unwrap().contains("NUL"));
+}
+
+#[test]
+fn whole_records_beside_nul_bytes_serve_every_call() {
+    let bare = |line: &str| line.trim_end().to_owned();
+    let claim = "\0\0{\"type\":\"user\",\"text\":\"a\",\"sid\":\"x:y\"}\0\n";
+    let (marker, reply, b, c) = (bare(MARKER), bare(REPLY), bare(&user("b")), user("c"));
+    let store = Store::new();
+    store.write(
+        "x_y.jsonl",
+        [claim.as_bytes(), b"torn \xff\0", format!("{marker}\0{reply}\0\0{b}\0{c}").as_bytes()].concat(),
+    );
+    assert_eq!(store.texts("x:y"), ["a", "reply", "b", "c"]);
+    assert_eq!([store.on("first_user_text", "x:y").text(), store.on("get", "x/y").text()], ["\"a\"", "null"]);
+    let skipped = store.on("skipped", "x:y").json();
+    assert_eq!((&skipped[0]["line"], skipped.get(1)), (&json!(2), None));
+
+    assert_eq!([2, 1].map(|turn| store.rewind("x:y", turn).json()["text"].take()), ["c", "b"]);
+    store.say("x:y", "d");
+    assert_eq!(store.texts("x:y"), ["a", "reply", "d"]);
+    assert!(store.on("get", "x:y").json()["events"][2]["edited"].is_null());
 }
 
 #[test]
@@ -72,7 +93,7 @@ proptest! {
     #![proptest_config(seeded(200))]
 
     #[test]
-    fn every_line_of_a_damaged_file_is_read_or_reported(damage in prop::collection::vec(any::<(usize, u8)>(), 0..6)) {
+    fn every_line_of_a_damaged_file_is_read_or_reported(damage in prop::collection::vec((any::<usize>(), 1..=u8::MAX), 0..6)) {
         let mut bytes = user("é😀\n").repeat(4).into_bytes();
         for (at, byte) in damage {
             let at = at % bytes.len();

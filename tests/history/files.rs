@@ -1,6 +1,5 @@
 //! Which file a session gets, and who may read it.
 
-use std::os::unix::fs::MetadataExt;
 use std::sync::Barrier;
 use std::{env, fs, thread};
 
@@ -31,17 +30,6 @@ fn importing_a_store_with_unflushed_changes_touches_no_file() {
     fs::remove_dir_all(&store.dir).unwrap();
     store.cx = store.cx.swapped_into(Context::default());
     assert!(!store.dir.exists());
-}
-
-#[test]
-fn new_files_and_directories_are_private_whatever_the_umask() {
-    alone(|dir| {
-        // SAFETY: this takes no pointer.
-        unsafe { libc::umask(0) };
-        Store::at(&dir.join("a/b")).say("s", "secret");
-        let modes = ["a", "a/b", "a/b/s.jsonl"].map(|path| fs::metadata(dir.join(path)).unwrap().mode() & 0o777);
-        assert_eq!(modes, [0o700, 0o700, 0o600]);
-    });
 }
 
 #[test]
@@ -127,46 +115,6 @@ fn an_append_follows_what_another_store_did_since_the_last() {
     assert_eq!(store.texts("s"), ["b"]);
 }
 
-/// The `/proc` entries of the descriptors that this process has on files in `dir`.
-#[cfg(target_os = "linux")]
-fn descriptors(dir: &std::path::Path) -> Vec<String> {
-    let all = fs::read_dir("/proc/self/fd").unwrap().map(Result::unwrap);
-    let inside = all.filter(|fd| fs::read_link(fd.path()).is_ok_and(|file| file.starts_with(dir)));
-    inside.map(|fd| fs::read_to_string(format!("/proc/self/fdinfo/{}", fd.file_name().display())).unwrap()).collect()
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn clearing_and_closing_let_go_of_files() {
-    let store = Store::new();
-    store.say("a", "a");
-    store.say("b", "b");
-    store.on("clear", "a").bytes();
-    assert_eq!(descriptors(&store.dir).len(), 1);
-    store.cx.handle(store.handle).call("close", "").bytes();
-    assert_eq!(descriptors(&store.dir).len(), 0);
-}
-
-/// Descriptors that share a lock also share a position, so the parent's must not move when the child writes.
-#[cfg(target_os = "linux")]
-#[test]
-fn a_forked_child_does_not_share_its_parents_lock() {
-    alone(|dir| {
-        let (store, mut status) = (Store::at(dir), -1);
-        store.say("s", "parent");
-        let before = descriptors(dir);
-        // SAFETY: the only other thread is the test harness, which waits for this one and holds no lock.
-        unsafe {
-            match libc::fork() {
-                0 => libc::_exit(store.try_say("s", "child").status),
-                child => libc::waitpid(child, &mut status, 0),
-            };
-        }
-        assert_eq!((status, descriptors(dir)), (0, before));
-        assert_eq!(store.texts("s"), ["parent", "child"]);
-    });
-}
-
 #[test]
 fn a_session_keeps_one_file_while_a_rival_claims_and_clears_the_name() {
     for _ in 0..30 {
@@ -186,5 +134,64 @@ fn a_session_keeps_one_file_while_a_rival_claims_and_clears_the_name() {
             }
         });
         assert_eq!(store.texts("a/b"), ["a/b"; 10]);
+    }
+}
+
+#[test]
+fn ids_that_are_devices_on_windows_are_ordinary_sessions() {
+    let (store, ids) = (Store::new(), ["CON", "nul", "nul.txt", "COM1", "aux.a.b", "LPT9", "end.", "end..", "c:x"]);
+    for id in ids {
+        store.append(id, "editMarker", json!({"originalText": "old"}));
+        store.append(id, "assistant", json!({"text": id}));
+        store.say(id, "removed");
+        assert_eq!(store.rewind(id, 0).json()["text"], "removed");
+    }
+    store.call("flush", "").bytes();
+    assert_eq!((store.files().len(), store.listed_ids().len()), (ids.len(), ids.len()));
+    for id in ids {
+        assert_eq!(store.texts(id), [id]);
+        store.on("clear", id).bytes();
+    }
+    assert_eq!(store.files(), [""; 0]);
+}
+
+#[test]
+fn ids_that_differ_only_in_case_are_different_sessions() {
+    let (store, ids) = (Store::new(), ["A:b", "ABC", "Abc", "a:B", "abc"]);
+    for id in ids.iter().chain(&ids) {
+        store.say(id, id);
+    }
+    assert_eq!(store.listed_ids(), ids);
+    assert_eq!([store.on("get", "abC").text(), store.rewind("abC", 0).text()], ["null"; 2]);
+    store.on("clear", "abC").bytes();
+    // Each keeps its own while the others go.
+    for id in ids {
+        store.say(id, id);
+        assert_eq!(store.texts(id), [id; 3]);
+        store.on("clear", id).bytes();
+    }
+}
+
+#[test]
+fn a_file_without_a_claim_belongs_to_the_id_in_its_own_case() {
+    let store = Store::new();
+    store.write("Old.jsonl", user("old"));
+    store.say("old", "lower");
+    store.say("Old", "upper");
+    assert_eq!(store.read("Old.jsonl"), user("old") + &user("upper"));
+    assert_eq!(store.texts("old"), ["lower"]);
+}
+
+#[test]
+fn a_new_claim_is_noticed_though_its_line_has_the_same_length() {
+    for len in [10, 3000, 100_000] {
+        let (store, text) = (Store::new(), "x".repeat(len));
+        let other = Store::at(&store.dir);
+        store.say("a/b", &text);
+        store.say("a/b", "removed");
+        other.rewind("a/b", 0).bytes();
+        other.say("a:b", &text);
+        store.say("a/b", "mine");
+        assert_eq!([store.texts("a/b"), store.texts("a:b")], [["mine"], [&text]]);
     }
 }

@@ -46,12 +46,10 @@ fn the_frozen_directory_opens_whole() {
     assert_eq!(store.on("get", "every-record").json(), expected);
     assert_eq!([store.texts("web:1"), store.texts("web/1")], [["plain"], ["overflow"]]);
 
-    let listed = store.call("list", "").json();
-    let mut ids: Vec<_> = listed.as_array().unwrap().iter().map(|entry| entry["sessionId"].as_str().unwrap()).collect();
-    ids.sort();
+    let ids = store.listed_ids();
     assert_eq!(ids, ["every-record", "web/1", "web:1"]);
     for id in ids {
-        assert_eq!(store.on("skipped", id).text(), "[]");
+        assert_eq!(store.on("skipped", &id).text(), "[]");
     }
 }
 

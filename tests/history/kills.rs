@@ -5,7 +5,6 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::thread;
@@ -83,11 +82,12 @@ fn run_and_kill(store: &Store, roles: [String; 2], (step, count): (&str, usize))
     let endings = [0, 1].into_iter().zip(writers).map(|(index, mut writer)| {
         thread::sleep(Duration::from_micros(random((&roles, index), 4000) as u64));
         writer.kill().unwrap();
-        writer.wait().unwrap().signal()
+        writer.wait().unwrap().code()
     });
     let endings: Vec<_> = endings.collect();
     reports.extend(lines);
-    assert_eq!(endings, [Some(libc::SIGKILL); 2], "{reports:#?}");
+    // A signal leaves no code. Windows gives 1, where a panic would give 101.
+    assert_eq!(endings, [cfg!(windows).then_some(1); 2], "{reports:#?}");
     reports
 }
 

@@ -19,7 +19,8 @@ fn the_latest_changed_session_comes_first() {
     let store = Store::new();
     for (name, lines, millis) in [("a.jsonl", user("Hi"), 1), ("b.jsonl", REPLY.into(), 86_400_000)] {
         store.write(name, lines);
-        File::open(store.dir.join(name)).unwrap().set_modified(UNIX_EPOCH + Duration::from_millis(millis)).unwrap();
+        let file = File::options().write(true).open(store.dir.join(name)).unwrap();
+        file.set_modified(UNIX_EPOCH + Duration::from_millis(millis)).unwrap();
     }
     let expected = json!([
         {"sessionId": "b", "title": null, "modifiedAt": "1970-01-02T00:00:00.000Z", "bytes": 45, "file": "b.jsonl"},
@@ -52,7 +53,7 @@ fn odd_files_are_named_and_do_not_hide_the_rest() {
     store.write("empty.jsonl", "");
     store.write("notes.txt", user("not a history"));
     fs::create_dir(store.dir.join("dir.jsonl")).unwrap();
-    let error = format!("cannot open {}/dir.jsonl: it is not a regular file", store.dir.display());
+    let error = format!("cannot open {}: it is not a regular file", store.dir.join("dir.jsonl").display());
     let expected = json!([[null, "renamed", null], ["b_c", "unclaimed", null], ["dir", null, error]]);
     assert_eq!(listed(&store, ["sessionId", "title", "error"]), expected);
 }

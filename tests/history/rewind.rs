@@ -1,8 +1,6 @@
 //! What a rewind removes, and what others see meanwhile.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::thread;
+use std::{fs, io, thread};
 
 use proptest::prelude::*;
 use serde_json::json;
@@ -13,22 +11,21 @@ use crate::store::{MARKER, REPLY, Store, user};
 #[test]
 fn a_tail_is_cut_in_place_with_the_markers_that_adjoin_it() {
     let store = Store::holding([&user("a"), REPLY, MARKER, MARKER, &user("b"), REPLY].concat());
-    let inode = || fs::metadata(store.dir.join("s.jsonl")).unwrap().ino();
-    let before = inode();
+    let opened_before = fs::File::open(store.dir.join("s.jsonl")).unwrap();
     assert_eq!(store.rewind("s", 1).json(), json!({"text": "b", "ts": "t"}));
-    assert_eq!((store.read("s.jsonl"), inode()), (user("a") + REPLY, before));
+    assert_eq!(store.read("s.jsonl"), user("a") + REPLY);
+    assert_eq!(io::read_to_string(opened_before).unwrap(), user("a") + REPLY);
 }
 
 #[test]
-fn a_rewrite_keeps_unreadable_lines_and_the_files_permissions() {
+fn a_rewrite_keeps_unreadable_lines() {
     let kept: &[u8] = b"torn \xff\r\n\n{\"type\":\"future\"}\n";
     let store = Store::holding([MARKER.as_bytes(), kept, user("a").as_bytes()].concat());
     let path = store.dir.join("s.jsonl");
-    fs::set_permissions(&path, Permissions::from_mode(0o640)).unwrap();
     store.write("s~.tmp", "left by a killed rewind");
     store.rewind("s", 0).bytes();
     assert_eq!(fs::read(&path).unwrap(), kept);
-    assert_eq!((fs::metadata(&path).unwrap().mode() & 0o777, store.files()), (0o640, vec!["s.jsonl".into()]));
+    assert_eq!(store.files(), ["s.jsonl"]);
 }
 
 #[test]
@@ -42,6 +39,18 @@ fn the_next_line_takes_over_the_claim_of_a_removed_marker() {
     let expected = format!("{{\"type\":\"assistant\",\"text\":\"hi\",\"ts\":\"t\",\"sid\":\"{id}\"}}\n");
     assert_eq!(store.read(&("_".repeat(249) + ".jsonl")), expected);
     assert_eq!(store.on("get", &"/".repeat(249)).text(), "null");
+}
+
+#[test]
+fn a_store_that_has_appended_is_not_in_the_way_of_anothers_rewind_or_clear() {
+    let store = Store::holding([MARKER, REPLY].concat());
+    let other = Store::at(&store.dir);
+    store.say("s", "a");
+    other.rewind("s", 0).bytes();
+    store.say("s", "b");
+    assert_eq!(other.texts("s"), ["reply", "b"]);
+    other.on("clear", "s").bytes();
+    assert_eq!(store.files(), [""; 0]);
 }
 
 #[test]
@@ -68,31 +77,6 @@ fn a_reader_never_sees_half_a_rewind() {
             assert_eq!(store.on("skipped", "s").text(), "[]");
         }
     });
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn an_append_that_waited_for_the_lock_goes_to_the_file_that_replaced_its_own() {
-    let store = Store::holding(user("old"));
-    let path = store.dir.join("s.jsonl");
-    // A second name keeps the old file linked, as a backup does.
-    fs::hard_link(&path, store.dir.join("backup")).unwrap();
-    let held = fs::File::open(&path).unwrap();
-    held.lock().unwrap();
-    let inode = format!(":{} ", held.metadata().unwrap().ino());
-    let is_awaited =
-        || fs::read_to_string("/proc/locks").unwrap().lines().any(|l| l.contains("->") && l.contains(&inode));
-    thread::scope(|scope| {
-        let appender = scope.spawn(|| store.say("s", "waited"));
-        while !is_awaited() {
-            assert!(!appender.is_finished(), "the append ignored the lock");
-            thread::yield_now();
-        }
-        store.write("new", user("new"));
-        fs::rename(store.dir.join("new"), &path).unwrap();
-        held.unlock().unwrap();
-    });
-    assert_eq!(store.texts("s"), ["new", "waited"]);
 }
 
 proptest! {

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use sidelog_abi::IO;
 use sidelog_testkit::{Context, Reply};
 use tempfile::TempDir;
 
@@ -77,6 +78,15 @@ impl Store {
         events.map(|event| event["text"].as_str().unwrap().to_owned()).collect()
     }
 
+    /// Sorted.
+    pub fn listed_ids(&self) -> Vec<String> {
+        let listed = self.call("list", "").json();
+        let ids = listed.as_array().unwrap().iter().map(|entry| entry["sessionId"].as_str().unwrap().to_owned());
+        let mut ids: Vec<_> = ids.collect();
+        ids.sort();
+        ids
+    }
+
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::create_dir_all(&self.dir).unwrap();
         fs::write(self.dir.join(name), bytes).unwrap();
@@ -87,13 +97,21 @@ impl Store {
         fs::read_to_string(self.dir.join(name)).unwrap()
     }
 
-    /// The names in the directory, sorted.
+    /// The names in the directory, sorted, without the one in which Windows keeps its locks.
     pub fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.dir).unwrap();
         let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| !(cfg!(windows) && name == "sidelog.lock"));
         names.sort();
         names
     }
+}
+
+#[track_caller]
+pub fn assert_io(reply: Reply, path: &Path) {
+    let failure = reply.failure(IO);
+    assert!(Path::new(&failure.path.unwrap()).starts_with(path), "{}", failure.message);
+    assert!(failure.message.contains(path.to_str().unwrap()), "{}", failure.message);
 }
 
 /// The line that [`Store::say`] stores.
