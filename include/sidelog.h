@@ -38,7 +38,8 @@
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;
- *   those on separate handles run side by side. The library starts no thread and opens no socket.
+ *   those on separate handles run side by side. The library starts no thread and opens no socket. A forked child
+ *   may use any history store, and any other handle that no thread was in a call on.
  *
  * Versions
  *   Within major version 1, functions, table slots and JSON keys are only ever added.
@@ -513,7 +514,8 @@ int32_t sidelog_v1_log_append(sidelog_context *cx,
                               struct sidelog_buf *out);
 
 /**
- * Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over.
+ * Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over. Only 4 KB at
+ * each end are compared, so an edit of the same length in between is missed if the file has also grown.
  *
  * Result: {events, kept}
  * Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
