@@ -1,11 +1,12 @@
 //! The panic boundary: a bug in the plugin becomes an error, and prints nothing.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Once, OnceLock};
 
-use crate::error::{ErrorKind, Result};
 use crate::platform::NoFork;
+use crate::error::{Error, ErrorKind, Result};
 
 thread_local! {
     /// Whether this thread is running the plugin's own code. It has no destructor, which would pin the library.
@@ -15,11 +16,14 @@ thread_local! {
 pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     silence_own_panics();
     // Unwinding through a handle's lock poisons it, so no half-changed state is seen again.
-    marked(true, || panic::catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(ErrorKind::Internal.because(format_args!("a bug in sidelog: {text}")))
-    })
+    marked(true, || panic::catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|payload| Err(bug(payload)))
+}
+
+#[cold]
+fn bug(payload: Box<dyn Any + Send>) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    ErrorKind::Internal.because(format_args!("a bug in sidelog: {text}"))
 }
 
 /// Runs a callback of the host, whose panics are its own to report.

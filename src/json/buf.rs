@@ -14,6 +14,12 @@ impl JsonBuf {
     pub fn of(value: impl Encode) -> Self {
         let mut bytes = Vec::new();
         value.encode(&mut bytes);
+        Self::encoded(bytes)
+    }
+
+    /// The part of [`of`](Self::of) that is the same for every type.
+    #[inline(never)]
+    fn encoded(bytes: Vec<u8>) -> Self {
         Self(String::from_utf8(bytes).expect("encoders write UTF-8").into())
     }
 

@@ -10,7 +10,7 @@ use super::{Encode, Json};
 /// A JavaScript string, held as WTF-8: UTF-8 in which an unpaired surrogate takes three bytes.
 ///
 /// A producer can cut an emoji between two deltas. [`push`](Self::push) joins the halves again.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Text<'a>(Cow<'a, [u8]>);
 
 enum Run<'a> {

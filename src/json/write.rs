@@ -50,12 +50,18 @@ impl<V: Encode, Rest: Members> Members for (&'static str, V, Rest) {
     fn encode_members(&self, out: &mut Vec<u8>) {
         let (quoted_key, value, rest) = self;
         if !value.is_absent() {
-            out.extend_from_slice(quoted_key.as_bytes());
-            value.encode(out);
-            out.push(b',');
+            encode_member(quoted_key, value, out);
         }
         rest.encode_members(out);
     }
+}
+
+/// Inlined, this would be copied for each member of each object that the library writes, and not once for each type.
+#[inline(never)]
+fn encode_member(quoted_key: &str, value: &impl Encode, out: &mut Vec<u8>) {
+    out.extend_from_slice(quoted_key.as_bytes());
+    value.encode(out);
+    out.push(b',');
 }
 
 impl<K: Encode, V: Encode> Members for Vec<(K, V)> {
