@@ -35,6 +35,7 @@
  *   no-request        a wire log has seen no request to a model
  *   ambiguous-conversation a wire log has seen two conversations that could each be the asker's
  *   no-files          the call needs files, and this is the WebAssembly build
+ *   out-of-memory     the process has too little memory left for this call
  *
  * Threads
  *   Any function may be called from any thread, each call with a buffer of its own. Calls on one handle take turns;

@@ -78,6 +78,8 @@ pub fn require_files() -> Result<()> {
     }
     let message = "this call needs files, which WebAssembly lacks; pass the text itself, or use the native library";
     Err(ErrorKind::Unsupported.because(message).with_reason(Reason::NoFiles))
+    /// the process has too little memory left for this call
+    OutOfMemory = "out-of-memory",
 }
 
 impl ErrorKind {

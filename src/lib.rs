@@ -15,6 +15,7 @@ mod history;
 mod json;
 mod live;
 mod log;
+mod memory;
 mod model;
 mod platform;
 mod provider;

@@ -51,6 +51,7 @@ impl ViewedLog {
     ) -> Result<(R, Growth)> {
         let mut recorder = Recorder::of(&self.log)?;
         let (result, lines) = (work(&mut recorder)?, recorder.into_lines());
+        self.log.room_to_append(&lines)?;
         let growth = match &self.log.file {
             Some(file) if !lines.is_empty() => {
                 // Even a write that fails may leave part of a line, which the log has to know of.

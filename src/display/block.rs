@@ -5,6 +5,9 @@ use super::record::{Mended, Record, RecordKind};
 use super::stream::StreamedText;
 use crate::json::{Encode, Json, JsonBuf, object};
 
+/// The keys, the id and the offsets of a block.
+pub const WEIGHT_OF_FIELDS: usize = 160;
+
 pub enum Block {
     Text(TextBlock),
     Record { record: Record, start_offset: i64, end_offset: i64 },
@@ -62,6 +65,18 @@ impl TextBlock {
 }
 
 impl Block {
+    /// About how many bytes it is written in.
+    pub fn weight(&self) -> usize {
+        let content = match self {
+            Self::Text(block) => block.text.len(),
+            Self::Record { record: Record { opening, outcome, .. }, .. } => {
+                outcome.iter().chain([opening]).map(|part| part.json().raw().len()).sum()
+            }
+            Self::Gap { .. } => 0,
+        };
+        content + WEIGHT_OF_FIELDS
+    }
+
     pub fn text(&self) -> Option<&StreamedText> {
         if let Self::Text(block) = self { Some(&block.text) } else { None }
     }

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::block::{Block, Shown, TextBlock};
+use super::block::{Block, Shown, TextBlock, WEIGHT_OF_FIELDS};
 use super::event::{Body, Event, Message, ToolCall};
 use super::record::{Record, Slot};
 use super::stream::StreamedText;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, Output, object};
+use crate::memory;
+
+/// Its text may double as it grows, and is then written as a result.
+const COPIES_OF_BLOCK: usize = 4;
 
 pub struct Projection {
     /// Whether a result that has a `delta` leaves the text out of `changed`.
@@ -37,8 +41,28 @@ impl Projection {
         Self { lean, mark: -1, blocks: Vec::new(), waiting: BTreeMap::new(), gaps: 0 }
     }
 
-    pub fn blocks(&self) -> impl Encode {
-        &self.blocks
+    pub fn blocks(&self) -> Result<impl Encode> {
+        memory::room_for_result(self.blocks.iter().map(Block::weight).sum())?;
+        Ok(&self.blocks)
+    }
+
+    /// Makes sure of the memory for one more block, and for a result that repeats the last.
+    #[inline]
+    pub fn room_for_change(&mut self) -> Result<()> {
+        self.blocks.try_reserve(1).map_err(memory::exhausted)?;
+        memory::room_for(COPIES_OF_BLOCK, self.blocks.last().map_or(0, Block::weight))
+    }
+
+    /// The same for `event`. A lean result repeats nothing while a block only grows, so that needs less.
+    #[inline]
+    pub fn room_for_event(&mut self, event: &Event<'_>) -> Result<()> {
+        if let (true, Body::Message(message)) = (self.lean, &event.body)
+            && message.is_final != Some(true)
+            && let Some(block) = self.active_text().filter(|text| text.is_continued_by(message))
+        {
+            return block.text.shown.try_reserve(message.text.raw().len()).map_err(memory::exhausted);
+        }
+        self.room_for_change()
     }
 
     #[inline(always)]
@@ -62,12 +86,14 @@ impl Projection {
 
     /// Applies `events` and lists their results, unless those would repeat more than `max_bytes` of text.
     pub fn apply_all(&mut self, events: &[Event<'_>], max_bytes: usize) -> Result<Output<'static>> {
-        if !self.lean && self.repeated_text(events) > max_bytes {
+        let repeated = if self.lean { 0 } else { self.repeated_text(events) };
+        if repeated > max_bytes {
             return Err(ErrorKind::TooLarge.because(format_args!(
                 "each result repeats its block's text, here over {max_bytes} bytes in all; \
                  open the projection with `lean`, or pass `results: false`"
             )));
         }
+        memory::room_for_result(repeated.saturating_add(events.len() * WEIGHT_OF_FIELDS))?;
         let mut results = Output::default();
         results.push_raw("[");
         for (index, event) in events.iter().enumerate() {

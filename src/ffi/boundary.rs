@@ -17,6 +17,10 @@ use super::panic;
 use crate::context::{Context, DEFAULT_MAX_BYTES, Kind};
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::{Encode, Input, Output, object};
+use crate::memory;
+
+/// The most memory that a call takes for its input, as a multiple of its size: what it keeps of it, and its result.
+const COPIES_OF_INPUT: usize = 4;
 
 /// What an entry point answers. It may borrow from the input.
 pub type Reply<'a> = Result<Output<'a>>;
@@ -123,6 +127,7 @@ pub unsafe fn borrow_input<'a>(input: *const c_char, len: usize, max_bytes: usiz
         // SAFETY: `input` is not null, so it is valid for `len` bytes until the call returns.
         unsafe { slice::from_raw_parts(input.cast(), len) }
     };
+    memory::room_for(COPIES_OF_INPUT, len)?;
     Ok(Input { bytes, max_bytes })
 }
 
@@ -151,9 +156,7 @@ unsafe fn write_result(input: *const c_char, out: &mut Buf, result: Reply<'_>) -
         buffer.reserve(output.len())?;
         output.parts().try_for_each(|part| buffer.write_all(part))
     };
-    let written = result.and_then(|output| {
-        write(&output).map_err(|_| ErrorKind::TooLarge.because("there is not enough memory for the result"))
-    });
+    let written = result.and_then(|output| write(&output).map_err(memory::exhausted));
     let status = written.map_or_else(
         |error| {
             let code = status_of(error.kind());

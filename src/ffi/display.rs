@@ -39,7 +39,7 @@ pub fn derive_display(input: Input<'_>) -> Reply<'_> {
             projection.apply(&event);
         },
     )?;
-    reply(projection.blocks())
+    reply(projection.blocks()?)
 }
 
 /// Events grouped into lists and turns. Messages are not joined, and a repeated offset counts again.
@@ -66,7 +66,9 @@ pub fn display_open(input: Input<'_>) -> Result<Projection> {
 /// Result: {changed?, appended, delta?, closed?, anchored?, alsoAnchored?}
 /// Errors: BAD_INPUT names the malformed field
 pub fn display_apply<'a>(projection: &mut Projection, input: Input<'a>) -> Reply<'a> {
-    let change = projection.apply(&Event::parse(input.text()?)?);
+    let event = Event::parse(input.text()?)?;
+    projection.room_for_event(&event)?;
+    let change = projection.apply(&event);
     reply(projection.result(&change))
 }
 
@@ -78,6 +80,7 @@ pub fn display_apply<'a>(projection: &mut Projection, input: Input<'a>) -> Reply
 /// Errors: BAD_INPUT; TOO_LARGE when the results of a projection that is not lean would repeat over `maxBytes` of text
 pub fn display_apply_all<'a>(projection: &mut Projection, input: Input<'a>) -> Reply<'a> {
     let (args, events) = Event::list(input.text()?)?;
+    projection.room_for_change()?;
     if args.optional("results")?.unwrap_or(true) {
         return projection.apply_all(&events, input.max_bytes);
     }
@@ -92,6 +95,7 @@ pub fn display_apply_all<'a>(projection: &mut Projection, input: Input<'a>) -> R
 /// Result: {changed, appended, closed?}
 pub fn display_note_gap<'a>(projection: &mut Projection, input: Input<'a>) -> Reply<'a> {
     input.args()?;
+    projection.room_for_change()?;
     let change = projection.note_gap();
     reply(projection.result(&change))
 }
@@ -101,5 +105,5 @@ pub fn display_note_gap<'a>(projection: &mut Projection, input: Input<'a>) -> Re
 /// Result: [block]
 pub fn display_blocks<'a>(projection: &mut Projection, input: Input<'a>) -> Reply<'a> {
     input.args()?;
-    reply(projection.blocks())
+    reply(projection.blocks()?)
 }

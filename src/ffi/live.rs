@@ -32,7 +32,7 @@ pub fn live_push<'a>(buffer: &mut LiveBuffer, input: Input<'a>) -> Reply<'a> {
 /// Input:  {sessionId}
 /// Result: [{attemptId, turn, step, index, time, chunk}]
 pub fn live_chunks<'a>(buffer: &mut LiveBuffer, input: Input<'a>) -> Reply<'a> {
-    reply(buffer.chunks(&input.args()?.required("sessionId")?))
+    reply(buffer.chunks(&input.args()?.required("sessionId")?)?)
 }
 
 /// Live chunks as `assistant/live-chunk` rows, numbered after the last durable seq, which may be -1. Real events will

@@ -11,8 +11,8 @@ use crate::format::child::{ChildOptions, ChildSession};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
 use crate::log::{Environment, Search};
-use crate::model;
 use crate::side::{self, Fork, thread};
+use crate::{memory, model};
 
 /// # Logs
 ///
@@ -83,7 +83,9 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 pub fn log_events<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let events = log.events().until(args.optional("to")?.unwrap_or(usize::MAX));
-    reply(Array(events.from(args.optional("from")?.unwrap_or(0))))
+    let from = args.optional("from")?.unwrap_or(0);
+    memory::room_for_result(events.weight_from(from))?;
+    reply(Array(events.from(from)))
 }
 
 /// The messages that a model sees after the first `at` events, with compaction and pruning applied.
@@ -91,7 +93,9 @@ pub fn log_events<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Input:  {at?}
 /// Result: [message]
 pub fn log_messages<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
-    let surface = model::Surface::read(log.events().at(input.args()?.optional("at")?)?)?;
+    let events = log.events().at(input.args()?.optional("at")?)?;
+    memory::room_for_result(events.weight_from(0))?;
+    let surface = model::Surface::read(events)?;
     reply(Array(surface.messages().iter().map(|(_, message)| message.span)))
 }
 
@@ -102,7 +106,9 @@ pub fn log_messages<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Result: {keep, append, snapshot}
 pub fn log_fork<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    reply(Fork::of(log.events().at(args.optional("at")?)?, &LiveChunk::argument(&args)?))
+    let events = log.events().at(args.optional("at")?)?;
+    memory::room_for(2, events.open_turn().map_or(0, |start| events.weight_from(start.seq)))?;
+    reply(Fork::of(events, &LiveChunk::argument(&args)?))
 }
 
 /// That fork as the log file of a new side thread. `id` is the child's session id, and `question` gives it its label.
@@ -122,6 +128,7 @@ pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
         Some(name) => ChildSession::of(log, format::writer_named(&name)?, &options)?.text.into(),
         None => {
             let events = log.events().at(options.at)?;
+            memory::room_for_result(events.weight_from(0))?;
             side::child_log(log.header(), events, options.id.as_deref(), options.question.as_deref()).into()
         }
     })

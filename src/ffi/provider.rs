@@ -45,6 +45,7 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let events = log.events().at(args.optional("at")?)?;
+    log.room_to_retell(events)?;
     let last = format::native::last_request(log, events);
     last.refusal.clone().map_or(Ok(()), Err)?;
     let (dialect, options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);

@@ -2,12 +2,16 @@
 
 use std::collections::VecDeque;
 
+use crate::error::Result;
 use crate::json::{Array, Encode, Json, JsonBuf, Text, object};
+use crate::memory;
 
 /// More tokens than any model writes in one reply.
 const DEFAULT_CAP: usize = 1 << 18;
 /// A host that never sends `end` must not grow the buffer for ever.
 const MAX_SESSIONS: usize = 64;
+/// The keys and numbers around a chunk.
+const WEIGHT_OF_FIELDS: usize = 100;
 
 pub struct LiveBuffer {
     /// How many of an attempt's newest chunks are kept.
@@ -31,6 +35,13 @@ pub struct Chunk {
     pub chunk: JsonBuf,
 }
 
+impl Attempt {
+    /// About how many bytes its chunks are written in.
+    fn weight(&self) -> usize {
+        self.chunks.iter().map(|held| held.chunk.json().raw().len() + self.id.as_bytes().len() + WEIGHT_OF_FIELDS).sum()
+    }
+}
+
 impl LiveBuffer {
     pub fn new(cap: Option<usize>) -> Self {
         Self { cap: cap.unwrap_or(DEFAULT_CAP), attempts: VecDeque::new() }
@@ -49,13 +60,14 @@ impl LiveBuffer {
     }
 
     /// The chunks of the session's attempt, oldest first.
-    pub fn chunks(&self, session: &Text<'_>) -> impl Encode {
+    pub fn chunks(&self, session: &Text<'_>) -> Result<impl Encode> {
         let attempt = self.attempts.iter().find(|attempt| attempt.session == *session);
-        Array(attempt.into_iter().flat_map(|Attempt { id, turn, step, chunks, .. }| {
+        memory::room_for_result(attempt.map_or(0, Attempt::weight))?;
+        Ok(Array(attempt.into_iter().flat_map(|Attempt { id, turn, step, chunks, .. }| {
             chunks.iter().map(move |Chunk { index, time, chunk }| {
                 object! { "attemptId": id, "turn": turn, "step": step, "index": index, "time": time, "chunk": chunk }
             })
-        }))
+        })))
     }
 
     fn forget(&mut self, session: &Text<'_>) {

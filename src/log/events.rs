@@ -8,6 +8,9 @@ use super::packed::PackedRow;
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 
+/// What an event takes beyond its text: the envelope of an unpacked delta, or the structs that a rule reads it into.
+const WEIGHT_OF_EVENT: usize = 128;
+
 #[derive(Clone, Copy)]
 pub struct Events<'a, 'i> {
     text: &'a str,
@@ -49,8 +52,15 @@ impl<'a, 'i> Events<'a, 'i> {
 
     /// The events from `seq` on whose kind is `wanted`. The others cost no parsing.
     pub fn select(self, seq: usize, wanted: impl Fn(Kind) -> bool + Clone) -> impl Iterator<Item = Event<'a>> + Clone {
-        let lines = if seq < self.len { &self.lines()[self.index.lines_before(seq + 1) - 1..] } else { &[] };
-        lines.iter().filter(move |line| wanted(line.kind)).flat_map(move |line| self.expand(line, seq..self.len))
+        let lines = self.lines_from(seq).iter();
+        lines.filter(move |line| wanted(line.kind)).flat_map(move |line| self.expand(line, seq..self.len))
+    }
+
+    /// About how many bytes the events from `seq` on take once they are unpacked and read.
+    pub fn weight_from(self, seq: usize) -> usize {
+        let lines = self.lines_from(seq);
+        let text = lines.first().zip(lines.last()).map_or(0, |(first, last)| last.span.end - first.span.start);
+        text.saturating_add(self.len.saturating_sub(seq).saturating_mul(WEIGHT_OF_EVENT))
     }
 
     /// The events whose kind is `wanted`, last first. It does not look for chunks.
@@ -78,6 +88,10 @@ impl<'a, 'i> Events<'a, 'i> {
 
     fn lines(self) -> &'i [Entry] {
         &self.index.entries[..self.index.lines_before(self.len)]
+    }
+
+    fn lines_from(self, seq: usize) -> &'i [Entry] {
+        if seq < self.len { &self.lines()[self.index.lines_before(seq + 1) - 1..] } else { &[] }
     }
 
     pub(super) fn event(self, line: &Entry) -> Event<'a> {

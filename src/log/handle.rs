@@ -14,6 +14,10 @@ use super::source::Source;
 use super::store::{Draft, Store};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Json, object};
+use crate::memory;
+
+/// The messages are held as they are read, as they are written, and in the host's buffer.
+const COPIES_TO_RETELL: usize = 5;
 
 pub struct OpenLog {
     pub store: Store,
@@ -99,7 +103,21 @@ impl OpenLog {
         self.intake.warnings.faults.iter().cloned().chain(self.intake.reader.caveat()).collect()
     }
 
+    /// Checks the room for writing `events`, which are this log's, as a request or as another host's session.
+    pub fn room_to_retell(&self, events: Events<'_, '_>) -> Result<()> {
+        let source = self.source().map_or(0, |source| source.text.len());
+        memory::room_for(COPIES_TO_RETELL, events.weight_from(0).max(source))
+    }
+
+    pub fn room_to_append(&mut self, bytes: &[u8]) -> Result<()> {
+        match memchr::memchr(b'\n', bytes) {
+            Some(_) => self.intake.make_room(bytes.len(), &mut self.store),
+            None => self.intake.lines.unfinished.try_reserve(bytes.len()).map_err(memory::exhausted),
+        }
+    }
+
     pub fn append(&mut self, bytes: &[u8], max_bytes: usize) -> Result<Growth> {
+        self.room_to_append(bytes)?;
         if let (Some(file), false) = (&mut self.file, bytes.is_empty()) {
             // The log is no longer just the start of its file.
             file.forget();
@@ -141,12 +159,10 @@ impl OpenLog {
             self.declared.unwrap_or(formats[0])
         });
         let mut fresh = Self::empty(format, self.declared);
-        match &mut fresh.intake.source {
-            Some(source) => source.text.reserve_exact(unread.len + 1),
-            None => fresh.store.reserve(unread.len + 1),
-        }
+        let inherited = inherited(format, &unread, max_bytes)?;
+        fresh.intake.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), &mut fresh.store)?;
         let mut draft = Draft::new(&mut fresh.store, max_bytes);
-        for text in inherited(format, &unread, max_bytes) {
+        for text in inherited {
             fresh.intake.feed(&text, max_bytes, &mut draft);
             // A warning counts lines in the file that has them.
             fresh.intake.lines = Lines::default();
@@ -166,7 +182,8 @@ impl OpenLog {
 
     fn read_on(&mut self, unread: UnreadBytes, max_bytes: usize) -> Result<usize> {
         // All of it is read before any of it is applied, so that a failure changes nothing.
-        let mut bytes = Vec::with_capacity(unread.len);
+        let mut bytes = memory::buffer(unread.len)?;
+        self.intake.make_room(unread.len, &mut self.store)?;
         unread.read(|piece| {
             bytes.extend_from_slice(piece);
             ControlFlow::Continue(())

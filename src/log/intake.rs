@@ -3,9 +3,16 @@
 use super::format::{Format, Reader};
 use super::lines::{Line, Lines};
 use super::source::Source;
-use super::store::Draft;
+use super::store::{Draft, Store};
 use super::warnings::Warnings;
 use crate::error::Result;
+use crate::memory;
+
+/// The most that reading takes beside the lines that it keeps, as a multiple of them: the index, and a line that came
+/// in pieces.
+const COPIES_BESIDE_EVENTS: usize = 2;
+/// The same where the lines are not the events: those come on top, and what the reader remembers.
+const COPIES_BESIDE_SOURCE: usize = 5;
 
 pub struct Intake {
     pub format: &'static dyn Format,
@@ -20,6 +27,20 @@ impl Intake {
     pub(super) fn new(format: &'static dyn Format) -> Self {
         let source = (!format.lines_are_events()).then(Source::default);
         Self { format, lines: Lines::default(), source, reader: format.reader(), warnings: Warnings::default() }
+    }
+
+    /// Makes sure of the memory for reading `bytes` more, because a reader cannot stop halfway through a batch.
+    pub(super) fn make_room(&mut self, bytes: usize, store: &mut Store) -> Result<()> {
+        let bytes = bytes + self.lines.unfinished.len() + 1;
+        let Some(source) = &mut self.source else {
+            store.reserve(bytes)?;
+            return memory::room_for(COPIES_BESIDE_EVENTS, bytes);
+        };
+        source.reserve(bytes)?;
+        // A short line can close one turn and open the next, so its events get some slack.
+        let stored = store.text().len();
+        store.reserve(bytes.min(stored) + stored / 64)?;
+        memory::room_for(COPIES_BESIDE_SOURCE, bytes)
     }
 
     pub(super) fn feed(&mut self, bytes: &[u8], max_bytes: usize, log: &mut Draft<'_>) {
@@ -42,10 +63,12 @@ impl Intake {
     }
 
     /// Reads the lines that an exported log had, and keeps them.
-    pub fn read_again(&mut self, source: Source, log: &mut Draft<'_>) {
+    pub fn read_again(&mut self, source: Source, log: &mut Draft<'_>) -> Result<()> {
+        memory::room_for(COPIES_BESIDE_SOURCE, source.text.len())?;
         source.lines().for_each(|line| self.reader.read(line, log, &mut self.warnings));
         self.reader.flush(log);
         self.source = Some(source);
+        Ok(())
     }
 
     /// A copy to go back to, if a new reader can carry on from the events.

@@ -22,6 +22,7 @@ mod packed;
 mod parsed;
 mod ranges;
 mod recognise;
+mod room;
 mod saved;
 mod search;
 mod source;

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{ErrorKind, Result};
+use crate::memory;
 
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 
@@ -16,12 +17,12 @@ pub fn is_encoded(head: &[u8]) -> bool {
 /// The text in `bytes` as UTF-8. `None` if there is more of it than `max_bytes`.
 pub fn decode(mut bytes: Vec<u8>, max_bytes: usize) -> Result<Option<Vec<u8>>> {
     if bytes.starts_with(&GZIP) {
-        let damaged = |error| ErrorKind::BadInput.because(format_args!("damaged gzip file: {error}"));
-        let Some(plain) = gunzip(&bytes, max_bytes as u64).map_err(damaged)? else { return Ok(None) };
+        let Some(plain) = gunzip(&bytes, max_bytes as u64)? else { return Ok(None) };
         bytes = plain;
     }
     if let Some(unit) = byte_order(&bytes) {
         let damaged = |error| ErrorKind::BadInput.because(format_args!("damaged UTF-16: {error}"));
+        memory::room_for(2, bytes.len())?;
         let units = bytes.as_chunks().0.iter().copied().map(unit);
         bytes = char::decode_utf16(units).map(|c| c.map_err(damaged)).collect::<Result<String>>()?.into();
     }
@@ -29,13 +30,15 @@ pub fn decode(mut bytes: Vec<u8>, max_bytes: usize) -> Result<Option<Vec<u8>>> {
 }
 
 /// It is measured before any of it is kept, so that a bomb costs no memory.
-fn gunzip(bytes: &[u8], limit: u64) -> io::Result<Option<Vec<u8>>> {
-    let size = io::copy(&mut MultiGzDecoder::new(bytes).take(limit.saturating_add(1)), &mut io::sink())?;
+fn gunzip(bytes: &[u8], limit: u64) -> Result<Option<Vec<u8>>> {
+    let damaged = |error| ErrorKind::BadInput.because(format_args!("damaged gzip file: {error}"));
+    let size =
+        io::copy(&mut MultiGzDecoder::new(bytes).take(limit.saturating_add(1)), &mut io::sink()).map_err(damaged)?;
     if size > limit {
         return Ok(None);
     }
-    let mut plain = vec![0; size as usize];
-    MultiGzDecoder::new(bytes).read_exact(&mut plain)?;
+    let mut plain = memory::buffer(size as usize)?;
+    MultiGzDecoder::new(bytes).read_to_end(&mut plain).map_err(damaged)?;
     Ok(Some(plain))
 }
 

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::lines::Line;
+use super::room;
+use crate::error::Result;
+use crate::memory;
 
 #[derive(Default)]
 pub struct Source {
@@ -23,6 +26,12 @@ impl Source {
             let bytes = &self.text[mem::replace(&mut start, end + 1)..end];
             self.overlong.get(&number).map_or_else(|| Line::new(number, bytes), |&limit| Line::overlong(number, limit))
         })
+    }
+
+    pub(super) fn reserve(&mut self, bytes: usize) -> Result<()> {
+        let growth = room::growth(self.text.len(), self.text.capacity(), bytes);
+        self.text.try_reserve_exact(growth).map_err(memory::exhausted)?;
+        self.numbers.try_reserve(room::lines_ahead(self.numbers.len(), bytes)).map_err(memory::exhausted)
     }
 
     pub(super) fn push(&mut self, line: &Line<'_>, max_bytes: usize) {

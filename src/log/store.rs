@@ -4,9 +4,10 @@ use super::event::{Form, Kind};
 use super::events::Events;
 use super::index::{Index, MAX_EVENTS};
 use super::packed::{self, PackedRow};
-use super::ranges;
+use super::{ranges, room};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, JsonBuf, Row};
+use crate::memory;
 
 /// The members of a line that storing it has to read.
 pub const LINE_KEYS: [&str; 4] = ["type", "seq", "data", "sourceEventSeqs"];
@@ -27,7 +28,8 @@ impl Store {
     /// The store whose [`text`](Self::text) is `text`. The index is worked out again, so it is right by construction.
     pub fn of(header: JsonBuf, text: &str) -> Result<Self> {
         let mut store = Self { header, ..Self::default() };
-        store.reserve(text.len());
+        store.reserve(text.len())?;
+        memory::room_for(1, text.len())?;
         for line in text.split_terminator('\n') {
             store.push(Row::parse(line, &LINE_KEYS)?, 0, usize::MAX)?;
         }
@@ -46,11 +48,13 @@ impl Store {
         Events::new(&self.text, &self.index)
     }
 
-    /// Grows by a quarter, not by doubling, so that a log takes little more memory than its text.
-    pub fn reserve(&mut self, bytes: usize) {
-        if self.text.capacity() - self.text.len() < bytes {
-            self.text.reserve_exact(bytes.max(self.text.len() / 4));
-        }
+    /// Makes room for `bytes` more of text, so that a large store need not grow in the middle of a batch.
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.text
+            .try_reserve_exact(room::growth(self.text.len(), self.text.capacity(), bytes))
+            .map_err(memory::exhausted)?;
+        let lines = room::lines_ahead(self.index.entries.len(), bytes);
+        self.index.entries.try_reserve(lines).map_err(memory::exhausted)
     }
 
     /// How many events of `earlier` this store still starts with.
@@ -94,7 +98,7 @@ impl Store {
         let growth = growth.saturating_add(upgrade_growth);
         self.check_fit(seq, count, growth, max_growth)?;
         let (start, text) = (self.text.len(), line.json.raw());
-        self.reserve(text.len() + 1);
+        self.text.reserve_exact(room::growth(start, self.text.capacity(), text.len() + 1));
         self.text.push_str(text);
         self.index.push(start..self.text.len(), kind, form, count, data);
         self.text.push('\n');

@@ -1,6 +1,6 @@
 //! Pairing calls with their results.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use crate::json::Text;
 
@@ -9,7 +9,7 @@ pub struct Ledger<T> {
     /// By the order in which they were opened.
     waiting: BTreeMap<usize, T>,
     /// The keys in `waiting` under each id, oldest first. An id that has been answered keeps an empty list.
-    by_id: BTreeMap<Box<[u8]>, VecDeque<usize>>,
+    by_id: HashMap<Box<[u8]>, VecDeque<usize>>,
     opened: usize,
 }
 
@@ -24,7 +24,7 @@ pub enum Pairing<T> {
 
 impl<T> Default for Ledger<T> {
     fn default() -> Self {
-        Self { waiting: BTreeMap::new(), by_id: BTreeMap::new(), opened: 0 }
+        Self { waiting: BTreeMap::new(), by_id: HashMap::new(), opened: 0 }
     }
 }
 

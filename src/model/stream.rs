@@ -6,7 +6,7 @@ use crate::log;
 /// Which part of a reply an event is about. Parts stand in the order of their places.
 pub type Place = i64;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Voice {
     Text,
     Reasoning,

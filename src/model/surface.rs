@@ -1,7 +1,7 @@
 //! The messages that a model sees: those appended, less those that compaction and pruning replaced, with the pieces of
 //! each reply joined.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::event::Body;
 use super::message::{Message, Role};
@@ -13,13 +13,13 @@ pub struct Surface<'a> {
     /// Each with the seq of its event. A reply in pieces stands here as the first of them.
     messages: Vec<(usize, Message<'a>)>,
     /// Those replies as a whole, by their place in `messages`.
-    joined: BTreeMap<usize, JsonBuf>,
+    joined: HashMap<usize, JsonBuf>,
 }
 
 impl<'a> Surface<'a> {
     pub fn read(events: Events<'a, '_>) -> Result<Self> {
         let mut messages: Vec<(usize, Message)> = Vec::new();
-        let (mut pieces, mut last_reply) = (BTreeMap::<usize, Vec<Message>>::new(), None::<usize>);
+        let (mut pieces, mut last_reply) = (HashMap::<usize, Vec<Message>>::new(), None::<usize>);
         for (seq, kind, data) in standing(events)? {
             let Some(message) = Body::read(kind, data).message().filter(is_sent) else { continue };
             // Results may come between the pieces of a reply, but no other message.
@@ -69,7 +69,7 @@ fn standing<'a>(events: Events<'a, '_>) -> Result<impl Iterator<Item = (usize, K
     // A message's place is the seq of the first message that stood there, so places stay in order through any number
     // of replacements, and no replacement has to search the list.
     let mut list = BTreeMap::<usize, (usize, Kind, Json)>::new();
-    let mut places = BTreeMap::<usize, usize>::new();
+    let mut places = HashMap::<usize, usize>::new();
     for event in events.select(0, on_surface) {
         let [op, data] = event.stored().pick(["surfaceOp", "data"]);
         let mut place = event.seq;
@@ -87,7 +87,7 @@ fn standing<'a>(events: Events<'a, '_>) -> Result<impl Iterator<Item = (usize, K
 }
 
 /// The places of the first and last messages that `op` replaces.
-fn replaced_span(event: &Event<'_>, op: Json<'_>, places: &BTreeMap<usize, usize>) -> Result<(usize, usize)> {
+fn replaced_span(event: &Event<'_>, op: Json<'_>, places: &HashMap<usize, usize>) -> Result<(usize, usize)> {
     let [start, end, start_seq, end_seq] = op.pick(["start", "end", "startSeq", "endSeq"]);
     let place = |seq: Json| places.get(&seq.count()?.try_into().ok()?).copied();
     place(start_seq.or(start)).zip(place(end_seq.or(end))).filter(|(first, last)| first <= last).ok_or_else(|| {

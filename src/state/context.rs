@@ -5,8 +5,9 @@ use std::io::Write;
 use super::envelope::{self, damaged};
 use super::{v1, v2};
 use crate::context::{Context, Handle, Slot, Table};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Reason, Result};
 use crate::json::MAX_SAFE_INTEGER;
+use crate::memory;
 
 pub fn export(context: &Context, out: impl Write) -> Result<()> {
     context.while_idle(|Table { last_id, handles, subscriptions }| {
@@ -14,8 +15,8 @@ pub fn export(context: &Context, out: impl Write) -> Result<()> {
         let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned).into()));
         let state =
             v2::State { last_id: *last_id, handles: handles.collect(), subscriptions: subscriptions.numbers().clone() };
-        envelope::write(&state, out)
-            .map_err(|error| ErrorKind::TooLarge.because(format_args!("cannot export the state: {error}")))
+        // The host's buffer is all that can fail.
+        envelope::write(&state, out).map_err(memory::exhausted)
     })
 }
 
@@ -26,8 +27,9 @@ pub fn import(context: &Context, bytes: &[u8]) -> Result<()> {
         }
         let (version, body) = envelope::read(bytes)?;
         *table = restore(version, body).map_err(|error| {
-            // A later release may have a log format that this one lacks.
-            if error.kind() == ErrorKind::Unsupported { error } else { damaged(error) }
+            // Sound state can fail too: a later release may have a log format that this one lacks.
+            let is_sound = error.kind() == ErrorKind::Unsupported || error.reason() == Some(Reason::OutOfMemory);
+            if is_sound { error } else { damaged(error) }
         })?;
         Ok(())
     })

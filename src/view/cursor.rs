@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::json::Output;
 use crate::live::LiveChunk;
 use crate::log::{Events, Kind};
+use crate::memory;
 
 /// A log, and the view in which to tell it.
 #[derive(Clone, Copy)]
@@ -40,6 +41,7 @@ impl Cursor {
 
     /// `{items, next}`: the items at or above the offset `from`.
     pub fn view(&mut self, telling: Telling<'_>, from: u64) -> Result<Output<'static>> {
+        memory::room_for_result(telling.events.weight_from(self.seq))?;
         let mut list = br#"{"items":["#.to_vec();
         let sink = if telling.view.is_chat { Sink::WrappedList(&mut list) } else { Sink::List(&mut list) };
         let mut items = self.items(telling, sink, from);

@@ -1,6 +1,6 @@
 //! Where the last call for each view stopped. It is only a cache: no result depends on it, and it is not exported.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::cursor::{Cursor, Telling};
 use super::recording::Recording;
@@ -10,8 +10,8 @@ use crate::json::Output;
 
 #[derive(Default)]
 pub struct Cursors {
-    of_lists: BTreeMap<&'static str, Cursor>,
-    of_streams: BTreeMap<&'static str, Recording>,
+    of_lists: HashMap<&'static str, Cursor>,
+    of_streams: HashMap<&'static str, Recording>,
 }
 
 impl Cursors {

@@ -1,6 +1,6 @@
 //! The fold from events to moments.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::mem;
 
 use super::items::{Items, Origin};
@@ -24,7 +24,7 @@ pub struct Narrator {
     shown: Shown,
     calls: Ledger<OpenCall>,
     /// How many calls have had each id.
-    id_uses: BTreeMap<Text<'static>, usize>,
+    id_uses: HashMap<Text<'static>, usize>,
     /// Their ids, as written.
     approvals: Ledger<JsonBuf>,
 }

@@ -21,7 +21,7 @@ pub enum Effect {
     Withdraws,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, Hash)]
 pub enum Scope {
     Turn,
     Said(Voice),

@@ -2,7 +2,7 @@
 //!
 //! A frame holds an id that is written here, and JSON on one line, so nothing in a log can start a field or end a frame.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::cursor::Telling;
 use super::items::SEQ_SHIFT;
@@ -11,10 +11,13 @@ use super::recording::{Recording, last_turn};
 use crate::error::Result;
 use crate::json::{Json, Output, Text, object};
 use crate::log::Events;
+use crate::memory;
 use crate::model::Voice;
 
 /// Pieces of text are joined until their items add up to this many bytes.
 const JOINED_BYTES: usize = 1 << 18;
+/// An item is held in the recording, in its frame, and in the result.
+const COPIES_IN_FRAMES: usize = 6;
 
 /// Who is asking.
 pub enum Client<'a> {
@@ -42,6 +45,8 @@ pub fn frames(
 
     let mut stream = Stream { events, frames: String::new(), next: start, ended: false };
     let mut recording = Recording::reaching(start, earlier, events);
+    let first_read = recording.cursor.seq.min((start >> SEQ_SHIFT) as usize);
+    memory::room_for(COPIES_IN_FRAMES, events.weight_from(first_read))?;
     if stale && view.is_chat && !is_joining {
         // The client is inside a message that the log no longer has, and neither protocol can take one back.
         stream.frame(None, Json::trusted(view.rewound));
@@ -89,7 +94,7 @@ fn offset_of(id: &str, events: Events<'_, '_>) -> Option<u64> {
 /// The items among `seen` that started what is still open, in their order.
 fn open_starts(seen: &[Recorded]) -> Vec<&Recorded> {
     let turn = seen.rsplit(Recorded::ends_turn).next().unwrap_or_default();
-    let mut open: BTreeMap<&Scope, Vec<&Recorded>> = BTreeMap::new();
+    let mut open: HashMap<&Scope, Vec<&Recorded>> = HashMap::new();
     for item in turn {
         match &item.effect {
             Effect::Opens(scope) => open.entry(scope).or_default().push(item),
@@ -99,7 +104,7 @@ fn open_starts(seen: &[Recorded]) -> Vec<&Recorded> {
         }
     }
     let mut starts: Vec<_> = open.into_values().flatten().collect();
-    starts.sort_by_key(|item| item.offset);
+    starts.sort_unstable_by_key(|item| item.offset);
     starts
 }
 

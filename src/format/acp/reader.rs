@@ -1,6 +1,6 @@
 //! Recognising the format, and reading it line by line.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::mem;
 
 use super::session::{Session, select_model};
@@ -45,7 +45,7 @@ pub struct Connection {
     /// The request that the open turn answers.
     pub pending: Option<Pending>,
     /// Permission requests that have no answer yet, by their JSON-RPC id.
-    pub approvals: BTreeMap<String, Approval>,
+    pub approvals: HashMap<String, Approval>,
     pub approvals_asked: u64,
     pub has_warned_of_other_sessions: bool,
 }
@@ -160,7 +160,7 @@ impl Connection {
             }
             "session/load" => {
                 writer.rewind(Mark::default());
-                (self.session, self.approvals, self.pending) = (Session::default(), BTreeMap::new(), pending(false));
+                (self.session, self.approvals, self.pending) = (Session::default(), HashMap::new(), pending(false));
             }
             "session/request_permission" => self.ask(writer, id, params),
             _ if METHOD_PREFIXES.iter().any(|prefix| method.starts_with(prefix)) => {}

@@ -1,7 +1,7 @@
 //! The updates of one session, which mark neither steps nor, when history is replayed, turns.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::mem;
 
 use super::content;
@@ -13,7 +13,7 @@ use crate::model::Voice;
 #[derive(Default)]
 pub struct Session {
     /// The calls of the latest turn, with `None` for those that have finished.
-    pub calls: BTreeMap<String, Option<Tool>>,
+    pub calls: HashMap<String, Option<Tool>>,
     /// The `messageId` of the step's text, of its reasoning, and of the user message that is arriving.
     pub text_id: JsonBuf,
     pub reasoning_id: JsonBuf,

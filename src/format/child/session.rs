@@ -41,6 +41,7 @@ pub struct ChildSession<'a> {
 impl<'a> ChildSession<'a> {
     pub fn of(log: &'a OpenLog, writer: &'static dyn SessionWriter, options: &ChildOptions<'_>) -> Result<Self> {
         let events = log.events().at(options.at)?;
+        log.room_to_retell(events)?;
         let surface = Surface::read(events)?;
         let messages: Vec<_> = surface.messages().into_iter().map(|(_, message)| message).collect();
         let is_mid_step = is_mid_step(events);

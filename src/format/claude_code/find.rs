@@ -1,6 +1,6 @@
 //! Where Claude Code keeps its sessions: `projects/<folder>/<id>.jsonl`. Sub-agents' logs are deeper down.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::format::find::{Ends, first_record, is_recent};
@@ -38,7 +38,7 @@ pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
     logs.into_iter().filter_map(|path| session(search, path, &processes)).collect()
 }
 
-fn session(search: &mut Search<'_>, path: PathBuf, processes: &BTreeMap<String, Option<bool>>) -> Option<Session> {
+fn session(search: &mut Search<'_>, path: PathBuf, processes: &HashMap<String, Option<bool>>) -> Option<Session> {
     // Earlier releases kept sub-agents' logs beside the sessions, as `agent-<id>.jsonl`.
     let id = path.file_stem()?.to_str().filter(|id| search.wants_id(id) && !id.starts_with("agent-"))?.to_owned();
     let ends = search.read(&path, Ends::read)?;
@@ -58,8 +58,8 @@ fn session(search: &mut Search<'_>, path: PathBuf, processes: &BTreeMap<String, 
 }
 
 /// By session id, whether the process that announced it in `sessions/<pid>.json` lives. A kill leaves that file behind.
-fn processes(search: &mut Search<'_>, root: &Path) -> BTreeMap<String, Option<bool>> {
-    let mut processes = BTreeMap::new();
+fn processes(search: &mut Search<'_>, root: &Path) -> HashMap<String, Option<bool>> {
+    let mut processes = HashMap::new();
     for path in search.files(&root.join("sessions"), "json") {
         let record = search.read(&path, first_record).unwrap_or_default();
         let [id, pid, started] = record.json().pick(["sessionId", "pid", "procStart"]);

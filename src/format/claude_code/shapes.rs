@@ -1,6 +1,6 @@
 //! The system prompts and tools of requests, which a transcript logs once and then names by a hash.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::format::writer::Instructions;
@@ -9,7 +9,7 @@ use crate::model::Content;
 
 #[derive(Default)]
 pub struct Shapes {
-    by_hash: BTreeMap<String, Arc<Instructions>>,
+    by_hash: HashMap<String, Arc<Instructions>>,
     /// Those of the last request.
     pub current: Arc<Instructions>,
 }

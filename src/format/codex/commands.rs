@@ -4,7 +4,7 @@
 //! in `event_msg` lines that come before the output. Those of a script's commands do not name the script's call, so
 //! they are matched to it by the command's text.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use serde_json::Deserializer;
 
@@ -19,12 +19,12 @@ const PATCH_HEADINGS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** D
 #[derive(Default)]
 pub struct Commands {
     /// What has been heard of each open call, by its id.
-    heard: BTreeMap<String, Outcome>,
+    heard: HashMap<String, Outcome>,
     /// The ids of the scripts that are to do each thing, oldest first.
-    expected: BTreeMap<Work, VecDeque<String>>,
+    expected: HashMap<Work, VecDeque<String>>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, Hash)]
 enum Work {
     Command(String),
     /// Commands that the script works out as it runs.

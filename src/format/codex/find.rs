@@ -1,6 +1,6 @@
 //! Where Codex keeps its sessions: `sessions/<year>/<month>/<day>/rollout-<time>-<id>.jsonl`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -48,8 +48,8 @@ fn session(search: &mut Search<'_>, path: PathBuf) -> Option<Session> {
 }
 
 /// The latest name of each session that has one.
-fn names(index: &Path) -> io::Result<BTreeMap<String, String>> {
-    let mut names = BTreeMap::new();
+fn names(index: &Path) -> io::Result<HashMap<String, String>> {
+    let mut names = HashMap::new();
     for line in BufReader::new(File::open(index)?).split(b'\n') {
         let line = line?;
         let entry = utf8(&line).and_then(Json::parse).unwrap_or(Json::ABSENT);

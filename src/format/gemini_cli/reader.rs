@@ -1,6 +1,6 @@
 //! Recognising the format, and reading it line by line.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 
 use super::find;
 use super::message;
@@ -28,7 +28,7 @@ struct GeminiReader {
 struct Chat {
     tree: Tree,
     /// What has been read of each message, by its id.
-    seen: BTreeMap<String, Seen>,
+    seen: HashMap<String, Seen>,
     /// The id of each prompt on the live branch, and of the context before the first.
     prompts: Vec<String>,
     opening: Option<String>,
@@ -38,7 +38,7 @@ struct Chat {
     /// history, which repeats earlier messages under new ids.
     held: Option<Vec<(u64, JsonBuf)>>,
     /// The id of the original of each prompt that was so repeated.
-    originals: BTreeMap<String, String>,
+    originals: HashMap<String, String>,
     /// How many lines the tree has that are no message of their own.
     additions: usize,
 }
@@ -46,7 +46,7 @@ struct Chat {
 #[derive(Default)]
 struct Seen {
     has_words: bool,
-    calls: BTreeSet<String>,
+    calls: HashSet<String>,
     /// How many prompts came before it.
     prompts_before: usize,
 }

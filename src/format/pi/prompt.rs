@@ -1,6 +1,6 @@
 //! The system prompt and the tools, as the system messages so far have left them.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::format::writer::Instructions;
 use crate::json::{Json, JsonBuf, object};
@@ -19,7 +19,7 @@ pub struct SystemPrompt {
 #[derive(Clone)]
 struct Named<T> {
     values: Vec<Option<T>>,
-    places: BTreeMap<String, usize>,
+    places: HashMap<String, usize>,
 }
 
 impl SystemPrompt {
@@ -57,7 +57,7 @@ impl SystemPrompt {
 
 impl<T> Default for Named<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), places: BTreeMap::new() }
+        Self { values: Vec::new(), places: HashMap::new() }
     }
 }
 

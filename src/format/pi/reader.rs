@@ -1,6 +1,6 @@
 //! Recognising the format, and reading it line by line.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::entry;
@@ -28,7 +28,7 @@ struct PiReader {
     script: Script,
     session: Option<String>,
     /// The system prompt as of each entry, by its id, and as of the last.
-    prompts: BTreeMap<String, Arc<Prompt>>,
+    prompts: HashMap<String, Arc<Prompt>>,
     latest_prompt: Arc<Prompt>,
     copied: usize,
     /// How many entries the session has had. In version 1 they have no ids, and are named by this count.

@@ -1,6 +1,6 @@
 //! Writing the live branch as events, and writing again only the part of it that has changed.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::mem;
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ struct Branch {
     host: &'static str,
     spans: Vec<WrittenSpan>,
     /// The index in `spans` of each of them.
-    depths: BTreeMap<usize, usize>,
+    depths: HashMap<usize, usize>,
     /// A compaction that waits for its summary.
     compaction: Option<Summarised>,
 }
@@ -36,7 +36,7 @@ struct WrittenSpan {
 
 impl Script {
     pub fn new(host: &'static str) -> Self {
-        let branch = Branch { host, spans: Vec::new(), depths: BTreeMap::new(), compaction: None };
+        let branch = Branch { host, spans: Vec::new(), depths: HashMap::new(), compaction: None };
         Self { writer: WriterState::default(), branch }
     }
 

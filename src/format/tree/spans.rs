@@ -4,7 +4,7 @@
 //! the file's order. Within a span, parents do not matter. That is what keeps parallel calls together, whose results
 //! each hang from their own call's line.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use super::entry::Entry;
@@ -15,14 +15,14 @@ pub struct Tree {
     /// The end of the live branch.
     pub(super) tip: usize,
     pub(super) changes: Changes,
-    places: BTreeMap<String, Place>,
+    places: HashMap<String, Place>,
     /// The span of each response since the last prompt, and of each unanswered call, by their ids.
-    responses: BTreeMap<String, usize>,
-    calls: BTreeMap<String, usize>,
+    responses: HashMap<String, usize>,
+    calls: HashMap<String, usize>,
     /// The first line to name each parent that has not come, by that parent's id.
-    orphans: BTreeMap<String, Orphan>,
+    orphans: HashMap<String, Orphan>,
     /// Results that came before their call, by its id.
-    early_results: BTreeMap<String, TreeLine>,
+    early_results: HashMap<String, TreeLine>,
 }
 
 #[derive(Default)]
@@ -35,9 +35,9 @@ pub(super) struct Span {
 /// What has happened to spans since the script last looked.
 #[derive(Default)]
 pub(super) struct Changes {
-    pub grown: BTreeSet<usize>,
+    pub grown: HashSet<usize>,
     /// One of its lines, or its parent, is no longer the same.
-    pub edited: BTreeSet<usize>,
+    pub edited: HashSet<usize>,
 }
 
 pub struct TreeLine {

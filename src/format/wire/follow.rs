@@ -3,7 +3,7 @@
 //! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries two
 //! conversations that could each be the asker's, there is no right choice, and none is made.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::mem;
 
 use super::outline::{Outline, Print};
@@ -19,7 +19,7 @@ pub struct Followed {
     /// The calls that the current reply has made.
     pub calls: Vec<Print>,
     /// The ids of the conversation's replies, and of whatever its requests have carried on at the server.
-    pub own_ids: BTreeSet<String>,
+    pub own_ids: HashSet<String>,
     others: Vec<Other>,
     pub is_ambiguous: bool,
 }
@@ -36,7 +36,7 @@ pub enum Activity {
 struct Other {
     history: Vec<Print>,
     /// The ids by which it can be carried on at the server.
-    ids: BTreeSet<String>,
+    ids: HashSet<String>,
     /// The current conversation has moved on since, so this is no sub-agent that it waits for.
     is_outlived: bool,
 }
@@ -123,7 +123,7 @@ impl Followed {
         (self.current, self.activity, self.calls) = (Some(next), Activity::Replying, Vec::new());
     }
 
-    pub fn remember(&mut self, history: Vec<Print>, ids: BTreeSet<String>) {
+    pub fn remember(&mut self, history: Vec<Print>, ids: HashSet<String>) {
         if self.others.len() == MAX_OTHERS {
             self.others.remove(0);
         }

@@ -1,6 +1,6 @@
 //! What the lines so far come to: the current request in full, its reply, and the conversation that they are part of.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::follow::{Activity, Followed};
@@ -95,7 +95,7 @@ impl Session {
             ("result", Some(exchange)) => exchange.results.push(line.get("message").to_buf()),
             ("other", _) => {
                 let history = line.get("history").items().into_iter().filter_map(Json::count).collect();
-                self.followed.remember(history, BTreeSet::new());
+                self.followed.remember(history, HashSet::new());
             }
             ("ambiguous", _) => self.followed.is_ambiguous = true,
             ("reopened", _) => self.followed.activity = Activity::Idle,

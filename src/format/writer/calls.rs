@@ -96,7 +96,7 @@ impl Writer<'_, '_> {
     pub(super) fn write_missing_results(&mut self) {
         let error = Json::trusted(r#"{"name":"ToolOutcomeUnknownError","code":"TOOL_OUTCOME_UNKNOWN"}"#);
         let mut calls: Vec<_> = mem::take(&mut self.state.open_calls).into_iter().collect();
-        calls.sort_by_key(|(_, call)| call.index);
+        calls.sort_unstable_by(|(a_id, a), (b_id, b)| (a.index, a_id).cmp(&(b.index, b_id)));
         for (call_id, call) in calls {
             let blocks = vec![Block::text("The log has no result for this call, so its outcome is unknown.")];
             let outcome = Outcome { call_id, blocks, failed: true, ..Outcome::default() };

@@ -1,6 +1,6 @@
 //! What the writer knows: where it is in the log, and what the open step holds.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::appender::{EventAppender, Surface};
 use super::block::Block;
@@ -30,8 +30,8 @@ pub(super) struct Progress {
     pub reply: Reply,
     /// The reply of the step that ended last, in case more of it follows.
     pub last_reply: Reply,
-    pub open_calls: BTreeMap<String, OpenCall>,
-    pub answered_calls: BTreeMap<String, AnsweredCall>,
+    pub open_calls: HashMap<String, OpenCall>,
+    pub answered_calls: HashMap<String, AnsweredCall>,
     /// User messages that are held back until the open calls are answered.
     pub waiting: Vec<JsonBuf>,
     /// How the turn will end, once it is closed.

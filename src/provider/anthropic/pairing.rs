@@ -1,7 +1,7 @@
 //! Every call has an id of its own and is answered once, at the start of the next user message.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::mem;
 
 use super::block::Block;
@@ -96,7 +96,7 @@ impl<'a> Earlier<'a> {
     }
 
     fn match_results(&mut self, reply: &mut Message<'a>, calls: &mut Calls<'a, Node<'a>>, report: &mut Report) {
-        let (index, is_answered, mut kept, mut orphans) = (reply.index, reply.is_answered(), 0, BTreeSet::new());
+        let (index, is_answered, mut kept, mut orphans) = (reply.index, reply.is_answered(), 0, HashSet::new());
         reply.drop_blocks(|block| {
             let id = block.get("tool_use_id").str();
             let pairing = block.has_type("tool_result").then(|| calls.answer(block, "tool_use_id"));

@@ -1,7 +1,7 @@
 //! The tools that the provider runs itself. Their calls and results are both in the assistant's messages.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::{mem, slice};
 
 use super::block::Block;
@@ -16,7 +16,7 @@ type Place = (usize, usize);
 /// yet come in the next response.
 pub fn drop_lone_blocks(request: &mut Request<'_>) {
     let (lone, first) = (lone_blocks(request), request.answered.len());
-    let mut removed = BTreeSet::new();
+    let mut removed = HashSet::new();
     for (position, message) in (first..).zip(&mut request.messages) {
         if message.is_answered() || lone.range((position, 0)..(position + 1, 0)).next().is_none() {
             continue;
@@ -42,7 +42,7 @@ pub fn drop_lone_blocks(request: &mut Request<'_>) {
 
 /// Whether code that the server runs has made a call, and has not ended since.
 pub fn has_paused_code(request: &Request<'_>) -> bool {
-    let mut paused = BTreeSet::new();
+    let mut paused = HashSet::new();
     for block in request.all().flat_map(|message| message.blocks()) {
         paused.extend(caller_of(block));
         if Block::of(block) == Block::ServerResult {
@@ -57,7 +57,7 @@ fn caller_of<'n>(call: &'n Node<'_>) -> Option<Cow<'n, str>> {
 }
 
 fn lone_blocks(request: &Request<'_>) -> BTreeSet<Place> {
-    let (mut open, mut lone) = (BTreeMap::new(), BTreeSet::new());
+    let (mut open, mut lone) = (HashMap::new(), BTreeSet::new());
     for (position, message) in request.all().enumerate() {
         if message.role == Role::User && !open.is_empty() && Block::all(slice::from_ref(message)).any(Block::is_content)
         {

@@ -1,6 +1,6 @@
 //! The first choice of a Chat Completions stream.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::streamed_calls::{StreamedCalls, add_fragment, function, is_whole, tool_call};
 use crate::json::{Json, JsonBuf, Text};
@@ -22,7 +22,7 @@ pub struct ChunkDecoder {
     reasoning_field: Option<&'static str>,
     /// The fragments of each entry of `reasoning_details`, and which entry the latest with each index went to.
     details: Vec<Vec<JsonBuf>>,
-    detail_places: BTreeMap<(String, i64), usize>,
+    detail_places: HashMap<(String, i64), usize>,
     audio_id: JsonBuf,
 }
 

@@ -1,6 +1,6 @@
 //! Putting together the tool calls of a stream. Compatible servers cut them up in many ways, and mark no call's end.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::json::{Json, JsonBuf, Text};
 use crate::model::{PartialPart, PartialReply, Place, StreamEvent};
@@ -14,8 +14,8 @@ const REPLACED: &str = "replaced";
 pub struct StreamedCalls {
     /// The tool index that each call began under.
     indexes: Vec<Option<i64>>,
-    by_index: BTreeMap<i64, Place>,
-    by_id: BTreeMap<String, Place>,
+    by_index: HashMap<i64, Place>,
+    by_id: HashMap<String, Place>,
 }
 
 impl StreamedCalls {

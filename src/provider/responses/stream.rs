@@ -1,6 +1,6 @@
 //! The output items of a Responses stream.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::{decode, item};
 use crate::json::{Json, Text};
@@ -15,7 +15,7 @@ const DONE: &str = "done";
 #[derive(Default)]
 pub struct ItemDecoder {
     /// Some servers do not number their items.
-    places: BTreeMap<String, Place>,
+    places: HashMap<String, Place>,
 }
 
 impl Decoder for ItemDecoder {

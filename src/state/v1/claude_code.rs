@@ -1,6 +1,6 @@
 //! The Claude Code reader. It kept every line as a node of a graph, so the lines are written again for today's reader.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
@@ -123,7 +123,7 @@ impl Graph {
         order.into_iter().map(|(_, index)| index).collect()
     }
 
-    fn line(&self, index: usize, node: &Node, session: Json<'_>, message_ids: &BTreeMap<usize, &str>) -> JsonBuf {
+    fn line(&self, index: usize, node: &Node, session: Json<'_>, message_ids: &HashMap<usize, &str>) -> JsonBuf {
         let Content { entry, time, agent } = &node.content;
         let (parent, response) =
             (node.parent.and_then(|parent| self.nodes.get(parent)), node.response.unwrap_or(index));

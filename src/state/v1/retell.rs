@@ -3,7 +3,7 @@
 //! This uses only the calls that readers use, so the writer is free to change inside. If it comes to write other events
 //! for them, the log's checksum no longer matches, and the host is told through `kept`.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 
 use super::writer as stored;
@@ -19,7 +19,7 @@ pub fn retell(
     old: &Store,
     host: &'static str,
     log: &mut Draft<'_>,
-) -> (WriterState, BTreeMap<usize, Mark>) {
+) -> (WriterState, HashMap<usize, Mark>) {
     let stored::WriterState { progress: stored::Progress { at, request, reply, waiting, ending_seq }, surface } = state;
     let events = old.events().until(ending_seq.unwrap_or(usize::MAX));
     let logged = events.select(0, |kind| kind == Kind::UserMessage).map(|event| event.stored().get("data"));
@@ -33,7 +33,7 @@ pub fn retell(
         host,
         untold: messages.map(|message| (number(message), message)).collect(),
         replacements: surface.replacements.iter().map(|it| (it.seq, it.place)).collect(),
-        marks: BTreeMap::new(),
+        marks: HashMap::new(),
         step: None,
     };
     teller.writer.set_provider(request.provider.as_deref().unwrap_or_default());
@@ -65,8 +65,8 @@ struct Teller<'a, 'w, 'd> {
     /// The user messages that the writer has yet to be told, by their [`number`].
     untold: BTreeMap<u64, Json<'a>>,
     /// The place from which each replaces all the messages, by its seq.
-    replacements: BTreeMap<usize, usize>,
-    marks: BTreeMap<usize, Mark>,
+    replacements: HashMap<usize, usize>,
+    marks: HashMap<usize, Mark>,
     step: Option<Step>,
 }
 

@@ -155,7 +155,7 @@ impl<'a> Log<'a> {
                     return Err(ErrorKind::BadInput.because("a log's lines and their numbers do not match"));
                 }
                 let source = Source { text: text.to_vec(), numbers: numbers.into(), overlong };
-                log.intake.read_again(source, &mut Draft::new(&mut log.store, usize::MAX));
+                log.intake.read_again(source, &mut Draft::new(&mut log.store, usize::MAX))?;
                 log.outdated = (checksum(log.store.text().as_bytes()) != events).then_some(events);
             }
             _ => return Err(ErrorKind::BadInput.because("a log's content is not that of its format")),
