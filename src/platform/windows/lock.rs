@@ -154,8 +154,10 @@ impl Drop for NameLock {
     }
 }
 
-/// Names that differ only in case have one place. Others rarely do, and then take turns.
+/// Names that differ only in case have one place. Others rarely do, and then take turns. A name with `~` never shares
+/// one with a name without, because a call may hold one of each.
 fn place_of(path: &Path) -> u32 {
     let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
-    crc32fast::hash(name.as_encoded_bytes()) >> 1
+    let name = name.as_encoded_bytes();
+    (crc32fast::hash(name) >> 2) << 1 | u32::from(name.contains(&b'~'))
 }

@@ -58,7 +58,7 @@ class Log(Handle):
         return self.append(encode(event) + b"\n")
 
     def refresh(self) -> LogGrowth:
-        """Reads what the file has gained, or all of it if it has shrunk or been rewritten."""
+        """Reads what the file has gained, or all of it if it has shrunk or either end has been rewritten."""
         return self._call("log_refresh")
 
     def wire_request(
