@@ -26,7 +26,7 @@ impl Claim {
     }
 }
 
-/// The claims that a store has read, so that a large first line is parsed only once.
+/// The claims that a store has read or made, so that a large first line is parsed at most once.
 #[derive(Default)]
 pub struct Claims(BTreeMap<OsString, Known>);
 
@@ -48,11 +48,17 @@ impl Claims {
             return Ok(known.claim.clone());
         }
         let Some((claim, line_end)) = read(file)? else { return Ok(Claim::Open) };
+        self.remember(file, claim.clone(), line_end);
+        Ok(claim)
+    }
+
+    /// Notes the claim of the line that ends at `line_end`. If that cannot be done, the line is read when it is needed.
+    pub fn remember(&mut self, file: &LockedFile, claim: Claim, line_end: u64) {
+        let (Some(name), Ok(fingerprint)) = (file.path.file_name(), fingerprint(file, line_end)) else { return };
         if self.0.len() == MAX_KNOWN {
             self.0.pop_first();
         }
-        self.0.insert(name.into(), Known { claim: claim.clone(), line_end, fingerprint: fingerprint(file, line_end)? });
-        Ok(claim)
+        self.0.insert(name.into(), Known { claim, line_end, fingerprint });
     }
 }
 

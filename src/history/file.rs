@@ -124,8 +124,8 @@ impl LockedFile {
         Ok(self.find(|line, _| line.is_user().then(|| line.trimmed_text()))?.flatten())
     }
 
-    /// Adds `line` in one write, after ending a line that a crash left open.
-    pub fn append(&self, mut line: Vec<u8>) -> Result<()> {
+    /// Adds `line` in one write, after ending a line that a crash left open. Returns where it ends.
+    pub fn append(&self, mut line: Vec<u8>) -> Result<u64> {
         let mut last = [b'\n'];
         if let Some(offset) = self.metadata().len().checked_sub(1) {
             self.read_exact_at(&mut last, offset)?;
@@ -133,7 +133,8 @@ impl LockedFile {
         if last != [b'\n'] {
             line.insert(0, b'\n');
         }
-        self.locked.append(&line).map_err(self.failed("write"))
+        self.locked.append(&line).map_err(self.failed("write"))?;
+        Ok(self.metadata().len() + line.len() as u64)
     }
 
     pub fn shorten(&self, len: u64) -> Result<()> {

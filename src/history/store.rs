@@ -6,7 +6,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::claim::Claims;
+use super::claim::{Claim, Claims};
 use super::conversation::Conversation;
 use super::durability::Durability;
 use super::file::LockedFile;
@@ -58,9 +58,12 @@ impl History {
         let SessionFile { file, needs_sid } =
             resumed.map_or_else(|| self.finding_descriptors(|store| store.create(id, max_bytes)), Ok)?;
         let line = record.into_line(needs_sid.then_some(id));
-        let stored = file.append(line).and_then(|()| self.changed(&file.path));
+        let stored = file.append(line).and_then(|end| self.changed(&file.path).map(|()| end));
         // Taken back, so that the host can try again without storing it twice. Failing that, it is only a torn line.
-        stored.inspect_err(|_| drop(file.shorten(file.metadata().len())))?;
+        let end = stored.inspect_err(|_| drop(file.shorten(file.metadata().len())))?;
+        if needs_sid {
+            self.claims.remember(&file, Claim::By(id.clone().into_owned()), end);
+        }
         if let Some(idle) = file.unlock() {
             self.recent.keep(id, idle);
         }
