@@ -69,6 +69,8 @@ reasons! {
     AmbiguousConversation = "ambiguous-conversation",
     /// the call needs files, and this is the WebAssembly build
     NoFiles = "no-files",
+    /// the process has too little memory left for this call
+    OutOfMemory = "out-of-memory",
 }
 
 /// Fails where there are no files, for a call that would not otherwise find that out.
@@ -78,8 +80,6 @@ pub fn require_files() -> Result<()> {
     }
     let message = "this call needs files, which WebAssembly lacks; pass the text itself, or use the native library";
     Err(ErrorKind::Unsupported.because(message).with_reason(Reason::NoFiles))
-    /// the process has too little memory left for this call
-    OutOfMemory = "out-of-memory",
 }
 
 impl ErrorKind {
