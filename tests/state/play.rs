@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, UNIX_EPOCH};
@@ -45,6 +44,8 @@ pub struct Player<'a> {
     script: &'a Script,
     cx: Context,
     dir: TempDir,
+    /// With forward slashes, so that it can stand in JSON as it is.
+    dir_name: String,
     delivered: Arc<Mutex<Vec<String>>>,
 }
 
@@ -53,14 +54,15 @@ impl<'a> Player<'a> {
         let delivered = Arc::new(Mutex::new(Vec::new()));
         let sink = delivered.clone();
         let cx = Context::new(&script.options, move |id, event| sink.lock().unwrap().push(format!("{id}: {event}")));
-        Self { script, cx, dir: TempDir::new().unwrap(), delivered }
+        let dir = TempDir::new().unwrap();
+        Self { script, cx, dir_name: dir.path().to_str().unwrap().replace('\\', "/"), dir, delivered }
     }
 
     /// Imports the `state` that was exported after the step `cut`, beside files as they were then.
     pub fn resume(script: &'a Script, cut: usize, state: &[u8]) -> Result<Self, String> {
         let player = Self::new(script);
         script.steps[..=cut].iter().for_each(|step| player.change_files(step));
-        let inode = fs::metadata(player.log()).map_or(0, |file| file.ino());
+        let inode = File::open(player.log()).map_or(0, |file| inode_of(&file));
         let reply = player.cx.import(&relocated(state, DIR, player.dir(), inode));
         if reply.status == 0 { Ok(player) } else { Err(player.answer(&reply)) }
     }
@@ -130,11 +132,18 @@ impl<'a> Player<'a> {
     }
 
     fn dir(&self) -> &str {
-        self.dir.path().to_str().unwrap()
+        &self.dir_name
     }
 
     fn log(&self) -> PathBuf {
         self.dir.path().join("log")
+    }
+}
+
+fn inode_of(file: &File) -> u64 {
+    cfg_select! {
+        windows => winapi_util::file::information(file).unwrap().file_index(),
+        _ => std::os::unix::fs::MetadataExt::ino(&file.metadata().unwrap()),
     }
 }
 
