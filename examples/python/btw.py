@@ -69,7 +69,7 @@ def run_tool(call: dict[str, Any]) -> dict[str, Any]:
     try:
         path = Path(call["input"]["path"]).resolve().relative_to(Path.cwd())
         show(f"[reading {path}]\n")
-        text = "\n".join(sorted(map(str, path.iterdir()))) if path.is_dir() else path.read_text()
+        text = "\n".join(sorted(map(str, path.iterdir()))) if path.is_dir() else path.read_text("utf-8")
     except (KeyError, OSError, TypeError, ValueError) as error:
         return {**result, "content": repr(error), "is_error": True}
     return {**result, "content": text}

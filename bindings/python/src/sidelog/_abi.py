@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import sys
 from ctypes import POINTER, c_char, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from ._json import arguments
 from .types import Capabilities
 
 MAJOR, MINOR = 1, 1
+_FILE_NAME = {"win32": "sidelog.dll", "darwin": "libsidelog.dylib"}.get(sys.platform, "libsidelog.so")
 
 
 class _Buffer(ctypes.Structure):
@@ -34,13 +36,13 @@ CONTEXT_IMPORT = (c_void_p, c_char_p, c_size_t)
 
 def _load() -> ctypes.CDLL:
     override = os.environ.get("SIDELOG_LIBRARY")
-    path = override or str(Path(__file__).with_name("libsidelog.so"))
+    path = override or str(Path(__file__).with_name(_FILE_NAME))
 
     def unusable(reason: object) -> ImportError:
         remedy = "unset SIDELOG_LIBRARY" if override else "install sidelog from a wheel for this platform"
         return ImportError(
             f"cannot use the sidelog library at {path}: {reason}. Either {remedy}, or run `cargo plugin` in a checkout "
-            "and set SIDELOG_LIBRARY to its target/plugin/release/libsidelog.so.",
+            f"and set SIDELOG_LIBRARY to its target/plugin/release/{_FILE_NAME}.",
             path=path,
         )
 
