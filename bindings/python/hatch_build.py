@@ -41,8 +41,8 @@ class LibraryHook(BuildHookInterface[BuilderConfig]):
         return root / "rust" if (root / "PKG-INFO").exists() else root.parents[1]
 
     def library_files(self) -> list[Path]:
-        """What is in the folder SIDELOG_PREBUILT, or else a new build for this machine."""
-        if prebuilt := os.environ.get("SIDELOG_PREBUILT"):
+        """What is in the folder SIDELOG_NATIVE, or else a new build for this machine."""
+        if prebuilt := os.environ.get("SIDELOG_NATIVE"):
             return list(Path(prebuilt).iterdir())
         if shutil.which("cargo") is None:
             raise RuntimeError("building sidelog needs Rust, and `cargo` is not on PATH; see https://rustup.rs")
