@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Once, OnceLock};
 
-use crate::platform::NoFork;
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform::NoFork;
 
 thread_local! {
     /// Whether this thread is running the plugin's own code. It has no destructor, which would pin the library.

@@ -5,7 +5,14 @@ use std::hash::{Hash, Hasher};
 
 use super::event::{Body, Edited, Event, Interaction, ToolResult};
 use super::line::{Line, LineType, is_set, string, texts_between_nuls};
+use crate::error::Result;
 use crate::json::{Json, Text};
+use crate::memory;
+
+/// The most that one record adds to the lists and maps of a conversation, with their room to grow.
+const BYTES_PER_RECORD: usize = 768;
+/// The most by which an event's JSON is longer than its lines.
+const GROWTH_PER_EVENT: usize = 96;
 
 #[derive(Default)]
 pub struct Conversation<'a> {
@@ -14,6 +21,8 @@ pub struct Conversation<'a> {
     pub source_ids: Vec<Json<'a>>,
     seen_source_ids: HashSet<Id<'a>>,
     turns: usize,
+    records: usize,
+    file_len: usize,
     /// Places in `events`: of the latest user event, and of the latest tool call and interaction with each id.
     last_user: Option<usize>,
     tools: HashMap<Id<'a>, usize>,
@@ -25,19 +34,35 @@ pub struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn of(file: &'a str) -> Self {
-        let mut conversation = Self::default();
+    pub fn of(file: &'a str) -> Result<Self> {
+        let mut conversation = Self { file_len: file.len(), ..Self::default() };
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', file.as_bytes()).chain([file.len()]) {
             let text = &file[start..end];
             if let Ok(line) = &Line::parse(text) {
-                conversation.apply(line);
+                conversation.take(line)?;
             } else if text.contains('\0') {
-                texts_between_nuls(text).flat_map(Line::parse).for_each(|line| conversation.apply(&line));
+                texts_between_nuls(text).flat_map(Line::parse).try_for_each(|line| conversation.take(&line))?;
             }
             start = end + 1;
         }
-        conversation
+        Ok(conversation)
+    }
+
+    /// A bound on the length of `events` and `source_ids` as JSON.
+    pub fn encoded_len(&self) -> usize {
+        let source_ids: usize = self.source_ids.iter().map(|id| id.raw().len() + 1).sum();
+        self.file_len + self.events.len() * GROWTH_PER_EVENT + source_ids
+    }
+
+    /// Now and then checks the room for as many records again, and for the texts that are decoded to be compared.
+    fn take(&mut self, line: &Line<'a>) -> Result<()> {
+        self.records += 1;
+        if self.records == 1 || (self.records >= 1024 && self.records.is_power_of_two()) {
+            memory::room_for(2, self.file_len.saturating_add(self.records.saturating_mul(BYTES_PER_RECORD / 2)))?;
+        }
+        self.apply(line);
+        Ok(())
     }
 
     fn apply(&mut self, line: &Line<'a>) {

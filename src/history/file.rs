@@ -5,12 +5,15 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 
-use super::line::{Line, decode, pieces};
+use super::line::{Line, decode, pieces, texts_between_nuls};
 use crate::error::{Error, ErrorKind, Result};
+use crate::memory;
 use crate::platform::{self, Access, Locked, Unlocked};
 
 /// A line longer than this is measured before it is read, so that refusing it takes no memory.
 const LONG_LINE: u64 = 1 << 20;
+/// The most that a call makes of a line's text, on the way to its result.
+const COPIES_OF_A_LINE: usize = 4;
 
 pub struct LockedFile {
     locked: Locked,
@@ -59,10 +62,10 @@ impl LockedFile {
 
     pub fn read_all(&self) -> Result<Vec<u8>> {
         let len = self.metadata().len();
-        let mut bytes = Vec::new();
-        if len > self.max_bytes as u64 || bytes.try_reserve_exact(len as usize).is_err() {
+        if len > self.max_bytes as u64 {
             return Err(self.too_large("the file"));
         }
+        let mut bytes = memory::buffer(len as usize)?;
         self.rewound()?.take(len).read_to_end(&mut bytes).map_err(self.failed("read"))?;
         Ok(bytes)
     }
@@ -86,10 +89,12 @@ impl LockedFile {
             } else if len > self.max_bytes {
                 return Err(self.too_large("a line"));
             } else if len > bytes.len() {
+                bytes = memory::buffer(len)?;
                 bytes.resize(len, 0);
                 self.read_exact_at(&mut bytes, start)?;
             }
-            let (text, end) = (decode(&bytes, start == 0), start + len as u64);
+            let (text, end) = (decode(&bytes, start == 0)?, start + len as u64);
+            memory::room_for(COPIES_OF_A_LINE, text.len())?;
             let line = RawLine { bytes: &bytes, text: text.strip_suffix('\n').unwrap_or(&text), range: start..end };
             if let ControlFlow::Break(found) = each(line) {
                 return Ok(Some(found));
@@ -104,10 +109,10 @@ impl LockedFile {
             if memchr::memchr(0, line.bytes).is_none() {
                 return each(line);
             }
-            pieces(line.bytes).try_for_each(|(piece, len)| {
+            let mut texts = texts_between_nuls(line.text);
+            pieces(line.bytes).try_for_each(|piece| {
                 let range = line.range.start + piece.start as u64..line.range.start + piece.end as u64;
-                let bytes = &line.bytes[piece];
-                each(RawLine { bytes, text: &decode(&bytes[..len], range.start == 0), range })
+                each(RawLine { bytes: &line.bytes[piece], text: texts.next().unwrap_or_default(), range })
             })
         })
     }

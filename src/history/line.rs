@@ -1,11 +1,11 @@
 //! A stored line, and the tolerant reading of its values.
 
 use std::borrow::Cow;
-use std::iter;
 use std::ops::Range;
 
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, Row, is_whitespace};
+use crate::memory;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum LineType {
@@ -95,29 +95,24 @@ impl Line<'_> {
     }
 }
 
-/// Cuts a line after each run of NUL bytes, which a power cut leaves between whole records. Each piece comes with the
-/// length of its text, which is followed by that run.
-pub fn pieces(line: &[u8]) -> impl Iterator<Item = (Range<usize>, usize)> {
-    let mut start = 0;
-    iter::from_fn(move || {
-        let rest = line.get(start..).filter(|rest| !rest.is_empty())?;
-        let len = memchr::memchr(0, rest).unwrap_or(rest.len());
-        let piece = start..start + len + rest[len..].iter().take_while(|&&byte| byte == 0).count();
-        start = piece.end;
-        Some((piece, len))
+/// Cuts a line after each run of NUL bytes, which a power cut leaves between whole records.
+pub fn pieces(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    line.chunk_by(|&byte, &next| byte != 0 || next == 0).map(move |piece| {
+        end += piece.len();
+        end - piece.len()..end
     })
 }
 
-/// What is not blank between the NUL bytes of a line.
+/// The text of each of a line's [`pieces`], without its NUL bytes.
 pub fn texts_between_nuls(line: &str) -> impl Iterator<Item = &str> {
-    let texts = pieces(line.as_bytes()).map(|(piece, len)| &line[piece.start..][..len]);
-    texts.filter(|text| !text.trim_ascii().is_empty())
+    pieces(line.as_bytes()).map(|piece| line[piece].trim_end_matches('\0'))
 }
 
 /// Why the line `text`, or a part of it, has no effect on its conversation. `None` if all of it has, or it is blank.
 pub fn why_skipped(text: &str) -> Option<String> {
     if text.contains('\0') {
-        let mut texts = texts_between_nuls(text).peekable();
+        let mut texts = texts_between_nuls(text).filter(|text| !text.trim_ascii().is_empty()).peekable();
         let is_read = texts.peek().is_some() && texts.all(|text| why_skipped(text).is_none());
         return (!is_read).then(|| "not JSON: NUL bytes, from a power cut or from saving as UTF-16".into());
     }
@@ -131,9 +126,15 @@ pub fn why_skipped(text: &str) -> Option<String> {
 }
 
 /// Stored bytes as text, with U+FFFD for what is not UTF-8.
-pub fn decode(bytes: &[u8], starts_file: bool) -> Cow<'_, str> {
+pub fn decode(bytes: &[u8], starts_file: bool) -> Result<Cow<'_, str>> {
     let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).filter(|_| starts_file).unwrap_or(bytes);
-    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+        return Ok(text.into());
+    }
+    // The string grows by doubling.
+    let growth = bytes.utf8_chunks().count() * char::REPLACEMENT_CHARACTER.len_utf8();
+    memory::room_for(2, bytes.len().saturating_add(growth))?;
+    Ok(String::from_utf8_lossy(bytes))
 }
 
 /// The value if it is a string, and otherwise the empty string.

@@ -16,7 +16,11 @@ use super::session::{self, SessionFile};
 use super::{line, listing, rewind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Encode, Json, Output, Text, object};
+use crate::memory;
 use crate::platform::{self, Access};
+
+/// About the most that the report of a skipped line takes.
+const BYTES_PER_SKIPPED: usize = 256;
 
 pub struct History {
     /// Absolute.
@@ -73,10 +77,10 @@ impl History {
     pub fn get(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<Output<'static>> {
         // The lock is held only for the read.
         let bytes = self.existing(id, Access::Read, max_bytes)?.map_or(Ok(Vec::new()), |file| file.read_all())?;
-        let text = line::decode(&bytes, true);
-        let Conversation { events, source_ids, .. } = Conversation::of(&text);
-        let history = object! { "sessionId": id, "events": &events, "committedSourceIds": source_ids };
-        Ok(well_formed((!events.is_empty()).then_some(history), bytes.len()))
+        let json = encode_history(id, &line::decode(&bytes, true)?)?;
+        drop(bytes);
+        memory::room_for(2, json.len())?;
+        well_formed(json)
     }
 
     pub fn first_user_text(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<Option<String>> {
@@ -93,13 +97,20 @@ impl History {
     pub fn skipped(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<impl Encode + use<>> {
         let (mut skipped, mut number) = (Vec::new(), 0_u64);
         if let Some(file) = self.existing(id, Access::Read, max_bytes)? {
-            file.scan(|raw| {
+            let refusal = file.scan(|raw| {
                 number += 1;
                 let (offset, bytes) = (raw.range.start, raw.bytes.len());
                 let entry = |reason| object! { "line": number, "offset": offset, "bytes": bytes, "reason": reason };
-                skipped.extend(line::why_skipped(raw.text).map(entry));
-                ControlFlow::<()>::Continue(())
+                let Some(reason) = line::why_skipped(raw.text) else { return ControlFlow::Continue(()) };
+                skipped.push(entry(reason));
+                if skipped.len().is_power_of_two()
+                    && let Err(error) = memory::room_for_result(skipped.len().saturating_mul(2 * BYTES_PER_SKIPPED))
+                {
+                    return ControlFlow::Break(error);
+                }
+                ControlFlow::Continue(())
             })?;
+            refusal.map_or(Ok(()), Err)?;
         }
         Ok(skipped)
     }
@@ -122,7 +133,7 @@ impl History {
         if let Some((_, path)) = &rewound {
             self.changed(path)?;
         }
-        Ok(well_formed(rewound.map(|(said, _)| said), 0))
+        rewound.map_or(Ok(Output::of(Json::NULL)), |(said, _)| well_formed(String::from(said).into_bytes()))
     }
 
     pub fn clear(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<()> {
@@ -176,12 +187,20 @@ impl History {
     }
 }
 
+fn encode_history(id: &Text<'_>, file: &str) -> Result<Vec<u8>> {
+    let conversation = Conversation::of(file)?;
+    let Conversation { events, source_ids, .. } = &conversation;
+    // A byte of the id takes at most six as an escape, and the three keys take less than a hundred.
+    let mut json = memory::buffer(conversation.encoded_len() + 6 * id.as_bytes().len() + 100)?;
+    let history = object! { "sessionId": id, "events": events, "committedSourceIds": source_ids };
+    (!events.is_empty()).then_some(history).encode(&mut json);
+    Ok(json)
+}
+
 /// A result with U+FFFD for each half of a character that was stored.
-fn well_formed(value: impl Encode, capacity: usize) -> Output<'static> {
-    let mut bytes = Vec::with_capacity(capacity);
-    value.encode(&mut bytes);
-    if let Cow::Owned(mended) = Json::trusted(&line::decode(&bytes, false)).well_formed() {
-        return mended.into_bytes().into();
+fn well_formed(json: Vec<u8>) -> Result<Output<'static>> {
+    if let Cow::Owned(mended) = Json::trusted(&line::decode(&json, false)?).well_formed() {
+        return Ok(mended.into_bytes().into());
     }
-    bytes.into()
+    Ok(json.into())
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::{frames, saved};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform;
+use crate::{memory, platform};
 
 /// Small enough to stay in the cache between being read and being parsed.
 const PIECE: usize = 128 << 10;
@@ -106,14 +106,18 @@ impl LogFile {
         let continued = self.seen.filter(|seen| seen.is_start_of(&now, &file) && (!is_copy || seen.size == now.size));
         let before = continued.unwrap_or_default();
 
+        let read_rest = || {
+            let buffer = memory::buffer(now.size.saturating_sub(before.offset) as usize)?;
+            read_range_into(buffer, &file, before.offset, now.size).map_err(failed)
+        };
         let source = if is_copy {
-            let bytes = read_range(&file, before.offset, now.size).map_err(failed)?;
+            let bytes = read_rest()?;
             let text = saved::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
             let total = before.text_read.saturating_add(text.len() as u64);
             (now.offset, now.text_before_offset, now.text_read) = (now.size, total, total);
             Source::Text(text)
         } else if frames::is_compressed(&head) {
-            let bytes = read_range(&file, before.offset, now.size).map_err(failed)?;
+            let bytes = read_rest()?;
             now.measure_frames(&before, &bytes, max_bytes)?;
             Source::Frames(bytes)
         } else {
@@ -198,10 +202,13 @@ fn fingerprint(file: &File, size: u64) -> io::Result<u32> {
     Ok(crc32fast::hash(&[head, read_range(file, size.saturating_sub(FINGERPRINT), size)?].concat()))
 }
 
-fn read_range(mut file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
-    let len = end.saturating_sub(start);
-    let mut bytes = Vec::with_capacity(len as usize);
+/// For a few bytes.
+fn read_range(file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
+    read_range_into(Vec::with_capacity(end.saturating_sub(start) as usize), file, start, end)
+}
+
+fn read_range_into(mut bytes: Vec<u8>, mut file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
     file.seek(SeekFrom::Start(start))?;
-    file.take(len).read_to_end(&mut bytes)?;
+    file.take(end.saturating_sub(start)).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

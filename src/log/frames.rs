@@ -1,8 +1,10 @@
 //! Decoding concatenated Zstandard frames, the last of which may still be being written.
 
+use std::io;
 use std::ops::ControlFlow;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory;
 use crate::platform::zstandard::{Decoder, Operation};
 
 const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
@@ -23,15 +25,14 @@ pub struct Whole {
 
 /// Hands `each` all that can be decoded of `bytes`, piece by piece, until it breaks.
 pub fn decode(bytes: &[u8], scratch: &mut [u8], mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<Whole> {
-    let damaged = |error| ErrorKind::BadInput.because(format_args!("damaged Zstandard frame: {error}"));
-    let mut decoder = Decoder::new().map_err(damaged)?;
+    let mut decoder = Decoder::new().map_err(failed)?;
     let (mut whole, mut read, mut decoded) = (Whole::default(), 0, 0);
     loop {
         // After a crash, a file can end in zeros where its last write should have been.
         if read == whole.compressed && bytes[read..].iter().all(|&byte| byte == 0) {
             return Ok(whole);
         }
-        let step = decoder.run_on_buffers(&bytes[read..], scratch).map_err(damaged)?;
+        let step = decoder.run_on_buffers(&bytes[read..], scratch).map_err(failed)?;
         (read, decoded) = (read + step.bytes_read, decoded + step.bytes_written);
         if step.remaining == 0 {
             whole = Whole { compressed: read, decoded };
@@ -40,4 +41,12 @@ pub fn decode(bytes: &[u8], scratch: &mut [u8], mut each: impl FnMut(&[u8]) -> C
             return Ok(whole);
         }
     }
+}
+
+/// The decoder allocates the window that a frame asks for, and only its message tells when that failed.
+fn failed(error: io::Error) -> Error {
+    if error.to_string().starts_with("Allocation error") {
+        return memory::exhausted(error);
+    }
+    ErrorKind::BadInput.because(format_args!("damaged Zstandard frame: {error}"))
 }
