@@ -131,10 +131,11 @@ pub fn decode(bytes: &[u8], starts_file: bool) -> Result<Cow<'_, str>> {
     if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
         return Ok(text.into());
     }
-    // The string grows by doubling.
-    let growth = bytes.utf8_chunks().count() * char::REPLACEMENT_CHARACTER.len_utf8();
-    memory::room_for(2, bytes.len().saturating_add(growth))?;
-    Ok(String::from_utf8_lossy(bytes))
+    let parts = bytes.utf8_chunks().flat_map(|it| [it.valid(), if it.invalid().is_empty() { "" } else { "\u{FFFD}" }]);
+    let mut text = String::new();
+    text.try_reserve_exact(parts.clone().map(str::len).sum()).map_err(memory::exhausted)?;
+    text.extend(parts);
+    Ok(text.into())
 }
 
 /// The value if it is a string, and otherwise the empty string.

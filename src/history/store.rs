@@ -79,7 +79,7 @@ impl History {
         let bytes = self.existing(id, Access::Read, max_bytes)?.map_or(Ok(Vec::new()), |file| file.read_all())?;
         let json = encode_history(id, &line::decode(&bytes, true)?)?;
         drop(bytes);
-        memory::room_for(2, json.len())?;
+        memory::room_for(1, json.len())?;
         well_formed(json)
     }
 

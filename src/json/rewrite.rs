@@ -48,6 +48,8 @@ impl<'a> Json<'a> {
             match unit(at) {
                 Some(0xD800..=0xDBFF) if matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) => next = at + 12,
                 Some(0xD800..=0xDFFF) => {
+                    // The result is shorter than the text, so it is allocated once.
+                    mended.reserve_exact(text.len() - mended.len());
                     mended.push_str(&text[copied..at]);
                     mended.push(char::REPLACEMENT_CHARACTER);
                     copied = at + 6;
