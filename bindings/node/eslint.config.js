@@ -12,10 +12,11 @@ export default defineConfig(
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
   { files: ["examples/{cockpit,chat}/**"], languageOptions: { globals: globals.browser } },
+  { files: ["tests/web/**"], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
   { files: ["**/*.{ts,tsx,mts,cts}"], extends: [typescript.configs.strict] },
   {
     files: ["bindings/node/src/**/*.ts"],
     extends: [typescript.configs.recommendedTypeCheckedOnly],
-    languageOptions: { parserOptions: { projectService: true } },
+    languageOptions: { parserOptions: { project: ["tsconfig.json", "tsconfig.web.json"], tsconfigRootDir: import.meta.dirname } },
   },
 );

@@ -20,7 +20,11 @@ use crate::{format, provider, view};
 pub unsafe extern "C" fn sidelog_get_extension(name: *const c_char) -> *const c_void {
     // SAFETY: a name that is not null is a C string.
     let is_layout = !name.is_null() && unsafe { CStr::from_ptr(name) } == abi::LAYOUT_EXTENSION;
-    if is_layout { ptr::from_ref(abi::layout()).cast() } else { ptr::null() }
+    match is_layout {
+        #[cfg(not(target_family = "wasm"))]
+        true => ptr::from_ref(abi::layout()).cast(),
+        _ => ptr::null(),
+    }
 }
 
 /// The library's release, such as "1.0.0". Do not free it.

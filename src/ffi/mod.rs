@@ -8,6 +8,9 @@ mod boundary;
 mod buffer;
 mod panic;
 mod table;
+/// cbindgen:ignore
+#[cfg(target_family = "wasm")]
+mod wasm;
 
 // In the order of the header's sections.
 mod lifecycle;

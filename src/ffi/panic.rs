@@ -14,7 +14,10 @@ thread_local! {
 }
 
 pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    silence_own_panics();
+    // On WebAssembly nothing unwinds, and the hook is the one in `wasm.rs`.
+    if cfg!(not(target_family = "wasm")) {
+        silence_own_panics();
+    }
     // Unwinding through a handle's lock poisons it, so no half-changed state is seen again.
     marked(true, || panic::catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|payload| Err(bug(payload)))
 }

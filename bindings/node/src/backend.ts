@@ -30,6 +30,8 @@ export interface Backend<Pointer = unknown> {
   freeContext(cx: Pointer): void;
   exportContext<T>(cx: Pointer, read: Reader<T>): T;
   importContext(cx: Pointer, state: Uint8Array): void;
+  /** Whether a trap has taken the context with it. Native code has none. */
+  isLost?(cx: Pointer): boolean;
 }
 
 export const readJson: Reader<unknown> = (output) => JSON.parse(output.text());

@@ -58,6 +58,11 @@ export class Context implements Disposable {
     return this.#closed;
   }
 
+  /** @internal */
+  get lost(): boolean {
+    return library.isLost?.(this.#cx) ?? false;
+  }
+
   /** @internal Keeps the context alive during `work`. */
   use<T>(work: (cx: unknown) => T): T {
     this.#enter();
@@ -90,4 +95,10 @@ export class Context implements Disposable {
   }
 }
 
-export const sharedContext = new Context();
+let shared: Context | undefined;
+
+/** The context of the handles that are given none. */
+export function sharedContext(): Context {
+  if (!shared || shared.lost) shared = new Context();
+  return shared;
+}

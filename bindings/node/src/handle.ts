@@ -1,6 +1,7 @@
 import { type Input, type Reader, readJson } from "./backend.js";
 import { json } from "./call.js";
-import { type Context, sharedContext } from "./context.js";
+import { Context, sharedContext } from "./context.js";
+import { SidelogError } from "./error.js";
 import { library, warn } from "./runtime.js";
 
 /** Where a handle lives. */
@@ -14,14 +15,22 @@ const NO_INPUT = json({});
 
 /** Closes a handle or a subscription. */
 export function closeId(context: Context, id: number): void {
-  if (!context.closed) context.use((cx) => library.method("close", cx, id, NO_INPUT, readJson));
+  if (!context.closed && !context.lost) context.use((cx) => library.method("close", cx, id, NO_INPUT, readJson));
+}
+
+/** `sidelog` and `sidelog/web` each have a library, and one would take the other's context for an address. */
+function checkContext(context: unknown): void {
+  if (context instanceof Context) return;
+  const message = "`context` must be a Context from the same import of sidelog; `exportState` carries state across";
+  throw new SidelogError("INVALID_ARGUMENT", { message });
 }
 
 /** Opens a handle without blocking the event loop, and returns the options that take it over. */
 export async function openOffThread(
   name: string,
-  { context = sharedContext, ...options }: HandleOptions,
+  { context = sharedContext(), ...options }: HandleOptions,
 ): Promise<Required<HandleOptions>> {
+  checkContext(context);
   const input = json(options);
   return { context, id: await context.useUntilSettled((cx) => library.openOffThread(name, cx, input)) };
 }
@@ -47,7 +56,8 @@ export abstract class Handle implements Disposable {
   #queue?: Promise<unknown>;
 
   /** @internal */
-  constructor(name: string, { context = sharedContext, id, ...options }: HandleOptions) {
+  constructor(name: string, { context = sharedContext(), id, ...options }: HandleOptions) {
+    checkContext(context);
     this.context = context;
     this.id = id ?? context.use((cx) => library.open(name, cx, json(options)));
     dropped.register(this, { context, id: this.id }, this);

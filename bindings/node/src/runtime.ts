@@ -2,10 +2,10 @@
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import type { Backend } from "./backend.js";
-import { loadNative } from "./lookup.js";
+import { loadLibrary } from "./lookup.js";
 
 /** @internal */
-export const library: Backend = loadNative();
+export const library: Backend = loadLibrary();
 
 /** Bytes that a call returns. */
 export type Bytes = Buffer;

@@ -3,12 +3,14 @@
 //! The plugin and its hosts both depend on this crate and on nothing of each other. Within major version 1 it only
 //! grows: a name, once released, is part of the layout that `abi_stable` compares.
 
+#[cfg(not(target_family = "wasm"))]
 mod layout;
 mod table;
 mod types;
 
 use std::ffi::CStr;
 
+#[cfg(not(target_family = "wasm"))]
 pub use layout::{Layout, compare_layouts, layout};
 pub use table::Api;
 pub use types::{Buf, Context, Deliver, Method, Open, Pure};

@@ -6,8 +6,6 @@
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
 
-use abi_stable::StableAbi;
-
 use crate::{Buf, Context, Deliver, Method, Open, Pure};
 
 macro_rules! table {
@@ -16,7 +14,8 @@ macro_rules! table {
         ///
         /// The table only grows at its end. Before using a slot added after 1.0, check that it lies within `size`.
         #[repr(C)]
-        #[derive(Clone, Copy, StableAbi)]
+        #[derive(Clone, Copy)]
+        #[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
         pub struct Api {
             /// The size of the library's table in bytes.
             pub size: u32,

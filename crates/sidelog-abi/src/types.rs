@@ -3,12 +3,11 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use abi_stable::StableAbi;
-
 /// Where a call leaves its result or its error. Zero it before its first use, pass it to any number of calls, one at
 /// a time, and release it with `sidelog_v1_buf_free`.
 #[repr(C)]
-#[derive(Debug, StableAbi)]
+#[derive(Debug)]
+#[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
 pub struct Buf {
     /// The bytes, followed by a NUL. They come from `malloc`, or on Windows from the process heap.
     pub ptr: *mut c_char,
@@ -29,7 +28,7 @@ impl Buf {
 ///
 /// cbindgen:no-export
 #[repr(C)]
-#[derive(StableAbi)]
+#[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
 pub struct Context {
     opaque: [u8; 0],
 }
@@ -37,19 +36,22 @@ pub struct Context {
 /// Hands one event to a subscription. `json` is borrowed for the call. It runs on an emitting thread with no lock
 /// held, may call back into the library, and must not unwind.
 #[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
 pub struct Deliver(
     pub Option<unsafe extern "C" fn(user: *mut c_void, subscription: u64, json: *const c_char, len: usize)>,
 );
 
 /// A function of its input alone.
 #[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
 pub struct Pure(pub Option<unsafe extern "C" fn(input: *const c_char, len: usize, out: *mut Buf) -> i32>);
 
 /// A function that opens a handle.
 #[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
 pub struct Open(
     pub  Option<
         unsafe extern "C" fn(
@@ -64,7 +66,8 @@ pub struct Open(
 
 /// A function of a handle.
 #[repr(transparent)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_family = "wasm"), derive(abi_stable::StableAbi))]
 pub struct Method(
     pub  Option<
         unsafe extern "C" fn(cx: *mut Context, handle: u64, input: *const c_char, len: usize, out: *mut Buf) -> i32,
