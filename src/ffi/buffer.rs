@@ -2,12 +2,14 @@
 
 #![allow(unsafe_code)]
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};
 use std::{mem, ptr};
 
 use sidelog_abi::Buf;
 
-/// A growing `malloc` allocation, always with room for a NUL after its bytes.
+/// A growing allocation, always with room for a NUL after its bytes. It is the system's, which is `malloc` on Unix and
+/// the process's heap on Windows, so that any build of the library can free it.
 pub struct Buffer(Buf);
 
 impl Buffer {
@@ -32,14 +34,25 @@ impl Buffer {
         let needed = self.0.len.saturating_add(more).saturating_add(1);
         if needed > self.0.cap {
             let cap = needed.max(self.0.cap.saturating_add(self.0.cap / 2));
-            // SAFETY: the pointer is null or came from `malloc`, and only this value refers to it.
-            let grown = unsafe { libc::realloc(self.0.ptr.cast(), cap) };
+            let layout = Layout::array::<u8>(cap).map_err(|_| io::ErrorKind::OutOfMemory)?;
+            // SAFETY: `layout` is valid and not empty, and only this value refers to its allocation.
+            let grown = unsafe {
+                match self.allocation() {
+                    Some((ptr, earlier)) => System.realloc(ptr, earlier, cap),
+                    None => System.alloc(layout),
+                }
+            };
             if grown.is_null() {
                 return Err(io::ErrorKind::OutOfMemory.into());
             }
             (self.0.ptr, self.0.cap) = (grown.cast(), cap);
         }
         Ok(())
+    }
+
+    fn allocation(&self) -> Option<(*mut u8, Layout)> {
+        let layout = Layout::array::<u8>(self.0.cap).ok()?;
+        (!self.0.ptr.is_null()).then_some((self.0.ptr.cast(), layout))
     }
 
     /// Ends the bytes with a NUL and hands them over.
@@ -69,7 +82,9 @@ impl Write for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: the pointer is null or came from `malloc`, and only this value refers to it.
-        unsafe { libc::free(self.0.ptr.cast()) };
+        if let Some((ptr, layout)) = self.allocation() {
+            // SAFETY: it came from `System` with this layout, and only this value refers to it.
+            unsafe { System.dealloc(ptr, layout) };
+        }
     }
 }

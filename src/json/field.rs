@@ -40,7 +40,12 @@ from_json! {
     f64, "a number", Json::number;
     i64, "an integer of magnitude below 2^53", Json::int;
     u64, "an integer from 0 to 2^53 - 1", Json::count;
-    usize, "an integer from 0 to 2^53 - 1", |json: Json<'a>| json.count()?.try_into().ok();
+    usize, "an integer from 0 to 2^53 - 1", |json: Json<'a>| json.count().map(to_size);
+}
+
+/// Where sizes have 32 bits, a larger count is as good as the largest: past every end, and no limit.
+pub fn to_size(count: u64) -> usize {
+    count.try_into().unwrap_or(usize::MAX)
 }
 
 impl<'a> Json<'a> {

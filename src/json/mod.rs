@@ -18,7 +18,7 @@ mod write;
 
 pub use alike::fold_alike;
 pub use buf::JsonBuf;
-pub use field::{FromJson, Object};
+pub use field::{FromJson, Object, to_size};
 pub use input::{Args, Input};
 pub use quoted::Quoted;
 pub use read::Row;

@@ -31,7 +31,7 @@ pub fn check(sources: Json<'_>, seq: usize) -> Result<usize> {
     if count > seq as u64 {
         return Err(bad(&format!("cites {count} events, but only {seq} come before it")));
     }
-    Ok(count as usize * (next.checked_ilog10().unwrap_or(0) as usize + 2))
+    Ok((count as usize).saturating_mul(next.checked_ilog10().unwrap_or(0) as usize + 2))
 }
 
 /// `event` with its ranges spelled out.

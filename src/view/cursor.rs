@@ -4,7 +4,7 @@ use super::items::{Items, SEQ_SHIFT, Sink, Told};
 use super::narrator::Narrator;
 use super::views::View;
 use crate::error::Result;
-use crate::json::Output;
+use crate::json::{Output, to_size};
 use crate::live::LiveChunk;
 use crate::log::{Events, Kind};
 use crate::memory;
@@ -35,7 +35,7 @@ impl Cursor {
         let last = |kind, len| events.until(len).last(&[kind]).map(|event| event.seq);
         let end = [Kind::TurnEnd, Kind::TurnStart, Kind::TurnEnd]
             .into_iter()
-            .try_fold((offset >> SEQ_SHIFT) as usize + 1, |len, kind| last(kind, len));
+            .try_fold(to_size((offset >> SEQ_SHIFT) + 1), |len, kind| last(kind, len));
         Self { seq: end.map_or(0, |seq| seq + 1), ..Self::default() }
     }
 

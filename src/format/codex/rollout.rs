@@ -7,7 +7,7 @@ use super::compaction::compact;
 use super::item::{Item, NAME, set_tools};
 use crate::format::records::warn;
 use crate::format::writer::{Author, Block, Ending, Mark, Writer};
-use crate::json::{Json, JsonBuf, clip, object};
+use crate::json::{Json, JsonBuf, clip, object, to_size};
 use crate::log::Warnings;
 
 /// The types of `event_msg` that repeat an item, or that are known to be no part of the conversation.
@@ -155,7 +155,7 @@ impl Rollout {
             "item_completed" => self.commands.hear(item),
             "exec_command_end" | "patch_apply_end" => self.commands.hear(event),
             "thread_rolled_back" => {
-                let keep = self.prompted.len().saturating_sub(turns.count().unwrap_or(0) as usize);
+                let keep = self.prompted.len().saturating_sub(turns.count().map_or(0, to_size));
                 if let Some(Checkpoint { mark, carried }) = self.prompted.drain(keep..).next() {
                     writer.rewind(mark);
                     (self.carried, self.turn) = (carried, Turn::Unmarked);

@@ -10,7 +10,7 @@ use super::request;
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
-use crate::json::Json;
+use crate::json::{Json, to_size};
 use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
 pub const NAME: &str = "pi";
@@ -176,7 +176,7 @@ impl PiReader {
             "custom_message" => return vec![Entry::Context(entry::blocks(content))],
             "branch_summary" => return vec![Entry::Branch, context(entry::branch_text(summary))],
             "compaction" => {
-                let before = kept_id.str().map(String::from).or_else(|| Some(numbered(kept_index.count()? as usize)));
+                let before = kept_id.str().map(String::from).or_else(|| Some(numbered(to_size(kept_index.count()?))));
                 let summarised = Summarised { after: None, before };
                 return vec![Entry::Compaction(summarised), context(entry::compaction_text(summary))];
             }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::session::{Exchange, Session};
 use crate::clock;
-use crate::json::{Json, JsonBuf, Obj, object};
+use crate::json::{Json, JsonBuf, Obj, object, to_size};
 use crate::provider::Dialect;
 
 /// A shorter member is written again, since naming it would save nothing.
@@ -65,7 +65,7 @@ fn held_history<'a>(before: &'a Exchange, id: Json<'_>) -> Option<Vec<Json<'a>>>
         None
     } else if resumed_id.same_text(id) {
         // This is a retry of `before`.
-        Some(earlier.take(held.count()? as usize).collect())
+        Some(earlier.take(to_size(held.count()?)).collect())
     } else {
         before.end.as_ref()?.json().get("id").same_text(id).then(|| earlier.chain(before.reply()).collect())
     }

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::value::{json, restore_all};
 use crate::error::{ErrorKind, Result};
-use crate::json::JsonBuf;
+use crate::json::{JsonBuf, to_size};
 use crate::replay::{self, Epoch, QueueLimits, WebEvent};
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct Bus<'a> {
-    capacity: usize,
+    capacity: u64,
     last_seq: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     epoch: Option<&'a str>,
@@ -35,15 +35,15 @@ struct Fanout<'a> {
 
 #[derive(Serialize, Deserialize)]
 struct Limits {
-    events: usize,
-    bytes: usize,
+    events: u64,
+    bytes: u64,
 }
 
 impl<'a> Bus<'a> {
     pub fn of(replay::Bus { capacity, last_seq, epoch, held, fanout }: &'a replay::Bus) -> Self {
         let texts = |events: &'a VecDeque<Arc<JsonBuf>>| events.iter().map(|event| event.json().raw()).collect();
         let fanout = Fanout {
-            limits: Limits { events: fanout.limits.events, bytes: fanout.limits.bytes },
+            limits: Limits { events: fanout.limits.events as u64, bytes: fanout.limits.bytes as u64 },
             queue: texts(&fanout.queue),
             held: fanout.held.numbers().clone(),
             started: fanout.started.numbers().clone(),
@@ -51,7 +51,7 @@ impl<'a> Bus<'a> {
             overflowed_started: fanout.overflowed_started.numbers().clone(),
         };
         Self {
-            capacity: *capacity,
+            capacity: *capacity as u64,
             last_seq: *last_seq,
             epoch: epoch.as_ref().map(Epoch::as_str),
             held: texts(held),
@@ -64,7 +64,7 @@ impl<'a> Bus<'a> {
         let invalid = || ErrorKind::BadInput.because("a bus has an invalid `epoch`");
         let epoch = epoch.map(|epoch| Epoch::new(epoch).ok_or_else(invalid)).transpose()?;
         let fanout = replay::Fanout {
-            limits: QueueLimits { events: fanout.limits.events, bytes: fanout.limits.bytes },
+            limits: QueueLimits { events: to_size(fanout.limits.events), bytes: to_size(fanout.limits.bytes) },
             queued_bytes: fanout.queue.iter().map(|event| event.len()).sum(),
             queue: restore_all(fanout.queue, event)?,
             last_seq,
@@ -74,7 +74,7 @@ impl<'a> Bus<'a> {
             overflowed_started: fanout.overflowed_started.into(),
             turn: None,
         };
-        Ok(replay::Bus { capacity, last_seq, epoch, held: restore_all(held, event)?, fanout })
+        Ok(replay::Bus { capacity: to_size(capacity), last_seq, epoch, held: restore_all(held, event)?, fanout })
     }
 }
 

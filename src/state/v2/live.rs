@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::value::{json, restore_all};
 use crate::error::Result;
-use crate::json::Text;
+use crate::json::{Text, to_size};
 use crate::live::{self, LiveBuffer};
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct Live<'a> {
-    cap: usize,
+    cap: u64,
     attempts: Vec<Attempt<'a>>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Live<'a> {
                 let chunks = chunks.iter().map(chunk).collect();
                 Attempt { session: session.clone(), id: id.clone(), turn, step, next_index, chunks }
             });
-        Self { cap: *cap, attempts: attempts.collect() }
+        Self { cap: *cap as u64, attempts: attempts.collect() }
     }
 
     pub fn restore(self) -> Result<LiveBuffer> {
@@ -48,6 +48,6 @@ impl<'a> Live<'a> {
         let attempts = restore_all(self.attempts, |Attempt { session, id, turn, step, next_index, chunks }| {
             Ok(live::Attempt { session, id, turn, step, next_index, chunks: restore_all(chunks, chunk)? })
         })?;
-        Ok(LiveBuffer { cap: self.cap, attempts })
+        Ok(LiveBuffer { cap: to_size(self.cap), attempts })
     }
 }
