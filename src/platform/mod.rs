@@ -32,6 +32,13 @@ pub const HAS_FILES: bool = cfg!(not(target_family = "wasm"));
 /// The variables that can name the home directory, the better first. On Windows, Git Bash sets a `HOME` of its own.
 pub const HOME_VARIABLES: [&str; 2] = if cfg!(windows) { ["USERPROFILE", "HOME"] } else { ["HOME", "USERPROFILE"] };
 
+/// Each `RandomState` has new keys, which start from the system's randomness.
+#[cfg(not(target_family = "wasm"))]
+pub fn random() -> u64 {
+    use std::hash::{BuildHasher, RandomState};
+    RandomState::new().hash_one(now())
+}
+
 /// For paths without links. Programs on Windows record a directory in whatever case it was typed.
 pub fn is_same_path(a: &Path, b: &Path) -> bool {
     let folded = |path: &Path| path.to_string_lossy().to_lowercase();

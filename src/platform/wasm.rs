@@ -18,6 +18,13 @@ unsafe extern "C" {
     /// The host's `Date.now`.
     #[link_name = "now"]
     safe fn host_now() -> f64;
+    /// From the host's `crypto`. The standard library has no randomness here.
+    #[link_name = "random"]
+    safe fn host_random() -> u32;
+}
+
+pub fn random() -> u64 {
+    u64::from(host_random()) << 32 | u64::from(host_random())
 }
 
 pub fn now() -> SystemTime {

@@ -1,12 +1,10 @@
 //! A new side thread as a log file that DeepSeek Harness can load.
 
-use std::hash::{BuildHasher, RandomState};
-
 use super::fork::Fork;
 use super::thread;
-use crate::clock;
 use crate::json::{Encode, Json, object};
 use crate::log::{Events, Kind};
+use crate::{clock, platform};
 
 /// The lines of the child's log: a header, the seed, the descriptor that makes it a side thread, and the fork marker.
 pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, question: Option<&str>) -> Vec<u8> {
@@ -43,9 +41,8 @@ pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, que
     file
 }
 
-/// Each `RandomState` has new keys, which start from the system's randomness.
 fn new_id() -> String {
-    format!("side-{:016x}", RandomState::new().hash_one(clock::now()))
+    format!("side-{:016x}", platform::random())
 }
 
 fn descriptor<'a>(events: Events<'a, '_>, question: Option<&str>) -> impl Encode + use<'a> {
