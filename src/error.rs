@@ -73,13 +73,13 @@ reasons! {
     OutOfMemory = "out-of-memory",
 }
 
-/// Fails where there are no files, for a call that would not otherwise find that out.
+/// Fails where there are no files. It is inlined so that the code after it is left out of that build.
+#[inline(always)]
 pub fn require_files() -> Result<()> {
     if platform::HAS_FILES {
         return Ok(());
     }
-    let message = "this call needs files, which WebAssembly lacks; pass the text itself, or use the native library";
-    Err(ErrorKind::Unsupported.because(message).with_reason(Reason::NoFiles))
+    Err(ErrorKind::Unsupported.because("this call needs files, which WebAssembly lacks").with_reason(Reason::NoFiles))
 }
 
 impl ErrorKind {

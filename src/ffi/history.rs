@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::boundary::{Reply, reply};
-use crate::error::Result;
+use crate::error::{Result, require_files};
 use crate::history::{self, History, Record};
 use crate::json::{Input, Object};
 
@@ -35,6 +35,7 @@ pub fn history_open(input: Input<'_>) -> Result<History> {
 /// Result: null
 /// Errors: IO, after which the record is not stored
 pub fn history_append<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     let args = input.args()?;
     let record = Record::new(&args.required::<Cow<str>>("record")?, args.required::<Object>("opts")?.0)?;
     reply(history.append(&args.required("sessionId")?, record, input.max_bytes)?)
@@ -47,6 +48,7 @@ pub fn history_append<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> 
 /// Result: {sessionId, events, committedSourceIds}, or null if there are no events
 /// Errors: IO; TOO_LARGE
 pub fn history_get<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     history.get(&input.args()?.required("sessionId")?, input.max_bytes)
 }
 
@@ -56,6 +58,7 @@ pub fn history_get<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
 /// Result: a string, or null if there is no such message or it is blank
 /// Errors: IO; TOO_LARGE
 pub fn history_first_user_text<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     reply(history.first_user_text(&input.args()?.required("sessionId")?, input.max_bytes)?)
 }
 
@@ -65,6 +68,7 @@ pub fn history_first_user_text<'a>(history: &mut History, input: Input<'a>) -> R
 /// Result: true or false
 /// Errors: IO; TOO_LARGE
 pub fn history_has_user_source_id<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     let args = input.args()?;
     reply(history.has_user_source_id(&args.required("sessionId")?, &args.required("sourceId")?, input.max_bytes)?)
 }
@@ -76,6 +80,7 @@ pub fn history_has_user_source_id<'a>(history: &mut History, input: Input<'a>) -
 /// Result: {text, ts?, attachments?} of the removed message, or null if there is no such turn
 /// Errors: IO; TOO_LARGE
 pub fn history_truncate_from_turn<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     let args = input.args()?;
     history.truncate_from_turn(&args.required("sessionId")?, args.required("turnIndex")?, input.max_bytes)
 }
@@ -86,6 +91,7 @@ pub fn history_truncate_from_turn<'a>(history: &mut History, input: Input<'a>) -
 /// Result: null
 /// Errors: IO
 pub fn history_clear<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     reply(history.clear(&input.args()?.required("sessionId")?, input.max_bytes)?)
 }
 
@@ -105,6 +111,7 @@ pub fn history_flush<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
 /// Result: [{line, offset, bytes, reason}]
 /// Errors: IO; TOO_LARGE
 pub fn history_skipped<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     reply(history.skipped(&input.args()?.required("sessionId")?, input.max_bytes)?)
 }
 
@@ -115,6 +122,7 @@ pub fn history_skipped<'a>(history: &mut History, input: Input<'a>) -> Reply<'a>
 /// Result: [{sessionId, title, modifiedAt, bytes, file, error?}]
 /// Errors: IO
 pub fn history_list<'a>(history: &mut History, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     input.args()?;
     reply(history.list(input.max_bytes)?)
 }

@@ -142,6 +142,7 @@ pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Result: {id, path, cwd, command: [string]}
 /// Errors: UNSUPPORTED unless `as` is "claude-code", "codex" or "pi"; IO
 pub fn log_save_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    require_files()?;
     let args = input.args()?;
     let writer = format::writer_named(&args.required::<Cow<str>>("as")?)?;
     reply(ChildSession::of(log, writer, &ChildOptions::read(&args)?)?.save(Environment::argument(&args)?)?)

@@ -12,7 +12,7 @@ use super::lines::Lines;
 use super::recognise::{Recognition, recognise};
 use super::source::Source;
 use super::store::{Draft, Store};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, require_files};
 use crate::json::{Encode, Json, object};
 use crate::memory;
 
@@ -133,6 +133,7 @@ impl OpenLog {
         let no_file =
             || ErrorKind::InvalidArgument.because("this log was opened without a `path`; feed it with log_append");
         let mut file = self.file.clone().ok_or_else(no_file)?;
+        require_files()?;
         if !self.format().lines_are_events() && self.source().is_none() {
             // The file still has the lines that the log lacks.
             file.forget();

@@ -16,6 +16,7 @@ use crate::format::native::lines_behind;
 use crate::json::{Args, Encode, Json, clip, object};
 use crate::log::{Environment, LogFile, OpenLog};
 use crate::model::Surface;
+use crate::platform;
 use crate::side::{Fork, boundary_message, is_mid_step, thread};
 
 pub struct ChildOptions<'a> {
@@ -83,6 +84,11 @@ fn parse_id(id: &str) -> Result<Uuid> {
 
 /// The one that was given, else the parent's, else, for a log from another machine, this process's.
 fn working_directory(given: Option<&str>, parents: Json<'_>) -> Result<String> {
+    if !platform::HAS_FILES {
+        // There is no directory to look in, and none of this process's own.
+        let missing = || ErrorKind::InvalidArgument.because("the log names no working directory; give `cwd`");
+        return given.or(parents.str().as_deref()).map(String::from).ok_or_else(missing);
+    }
     let parents = parents.str().filter(|cwd| Path::new(&**cwd).is_absolute() && Path::new(&**cwd).is_dir());
     let directory = given.or(parents.as_deref()).map_or_else(env::current_dir, path::absolute);
     as_text(&directory.map_err(|error| Error::io("find", Path::new(given.unwrap_or(".")), &error))?)
