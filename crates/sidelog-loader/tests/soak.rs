@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::{env, fs, thread};
 
 use common::*;
+use serde::Deserialize;
 use serde_json::{Value, json};
-use sidelog_loader::{Bus, Log, Options, Plugin, Reply, Result, Subscription};
+use sidelog_loader::{Bus, Options, Plugin, Reply, Result, Subscription};
 use sidelog_testkit::{library_path, own_logs};
 
 fn value(reply: Result<Reply>) -> Value {
@@ -54,29 +55,31 @@ fn converse(plugin: &Plugin, bus: &Bus, history: &Value) {
     store.clear(&session).unwrap();
 }
 
-/// What a log answers to each question that needs no clock.
-fn answers(log: &Log, views: &[String]) -> Vec<Value> {
+/// Feeds a log in pieces that end in mid-line, follows it with every view and a stream, and returns all its answers.
+/// They stay text, because some hold half a surrogate pair.
+fn follow(plugin: &Plugin, (format, text): &(String, String)) -> Vec<String> {
+    let (log, views) = (plugin.open_log(json!({"format": format})).unwrap(), plugin.capabilities().unwrap().views);
+    let (mut answers, mut places, mut place_in_stream) = (Vec::new(), vec![json!(0); views.len()], Value::Null);
+    for piece in text.as_bytes().chunks(text.len() / 5) {
+        answers.push(log.append(piece).unwrap());
+        for (view, place) in views.iter().zip(&mut places) {
+            answers.push(log.view(json!({"as": view, "from": place})).unwrap());
+            *place = next_in(answers.last().unwrap());
+        }
+        answers.push(log.sse(json!({"as": "web", "from": place_in_stream})).unwrap());
+        place_in_stream = next_in(answers.last().unwrap());
+    }
     let question = json!({"provider": "openai", "question": "Why?", "base": {"model": "m"}});
-    let told = views.iter().map(|view| log.view(json!({"as": view})));
-    told.chain([log.info(), log.events(()), log.side_request(question)]).map(value).collect()
+    answers.extend([log.info(), log.events(()), log.side_request(question)].map(Result::unwrap));
+    answers.iter().map(|answer| str::from_utf8(answer.as_bytes()).unwrap().into()).collect()
 }
 
-/// Feeds a log in pieces that end in mid-line, and follows it with every view and a stream.
-fn follow(plugin: &Plugin, (format, text): &(String, String)) -> Vec<Value> {
-    let (log, views) = (plugin.open_log(json!({"format": format})).unwrap(), plugin.capabilities().unwrap().views);
-    let (mut seen, mut places, mut place_in_stream) = (Vec::new(), vec![json!(0); views.len()], Value::Null);
-    for piece in text.as_bytes().chunks(text.len() / 5) {
-        seen.push(value(log.append(piece)));
-        for (view, place) in views.iter().zip(&mut places) {
-            let told = value(log.view(json!({"as": view, "from": place})));
-            *place = told["next"].clone();
-            seen.push(told);
-        }
-        let sent = value(log.sse(json!({"as": "web", "from": place_in_stream})));
-        place_in_stream = sent["next"].clone();
-        seen.push(sent);
+fn next_in(answer: &Reply) -> Value {
+    #[derive(Deserialize)]
+    struct Followed {
+        next: Value,
     }
-    [seen, answers(&log, &views)].concat()
+    answer.parse::<Followed>().unwrap().next
 }
 
 /// Records a reply that arrives in pieces, some ending in mid-character, and then a result for its call.
