@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use sidelog_abi::{INVALID_ARGUMENT, OK};
 use sidelog_testkit::{Context, Handle, corpus, file_of, own_logs};
 
 use super::*;
@@ -24,7 +25,10 @@ impl Judge {
         for ((provider, base), passed) in PROVIDERS.into_iter().zip(bases).zip(&mut self.0) {
             let input = format!(r#"{{"provider":"{provider}","question":"q","at":{at},"base":{base}}}"#);
             let reply = log.call("log_side_request", input);
-            if reply.bytes() != passed {
+            if reply.status != OK && passed.is_empty() {
+                // A wire log has nothing to ask about until its first request.
+                assert_eq!(reply.failure(INVALID_ARGUMENT).reason.as_deref(), Some("no-request"));
+            } else if reply.bytes() != passed {
                 let result = reply.json();
                 checker::assert_valid_as(provider, result["profile"].as_str().unwrap(), &result["request"]);
                 assert_eq!(items(provider, &result["request"]).last(), Some(&prompt(provider, "q")));

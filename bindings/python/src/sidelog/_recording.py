@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ._errors import ask_error
+from ._fork import renewed_in_child
 from ._log import Log
 from .types import LogGrowth, LogSideRequest
 
@@ -61,6 +62,10 @@ class Recording(Log):
         self._catching_up = False
         self._closed = False
         self._kept = sys.maxsize
+        renewed_in_child.add(self)
+
+    def forget_other_threads(self) -> None:
+        self.lock, self._catching_up = threading.RLock(), False
 
     def begin(self, body: bytes, endpoint: "Endpoint") -> Reply | None:
         """Records a request. Returns where its reply goes, if it is part of the followed conversation."""
