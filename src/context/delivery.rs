@@ -63,7 +63,7 @@ impl Context {
     /// Takes deliveries from `id`, which is a subscription or a bus.
     pub fn take(&self, id: u64, limit: usize) -> Result<Batch> {
         let bus = self.table().subscriptions.get(id);
-        self.with(bus.unwrap_or(id), |state: &mut Bus| Ok(state.fanout.take(bus.and(Some(id)), limit)))
+        self.with(bus.unwrap_or(id), |state: &mut Bus| state.fanout.take(bus.and(Some(id)), limit))
     }
 
     /// Stops deliveries to `id`, if it is a subscription.

@@ -4,6 +4,7 @@ use super::boundary::{Reply, reply};
 use crate::context::Context;
 use crate::error::Result;
 use crate::json::{Array, FromJson, Input, Json, object};
+use crate::memory;
 use crate::replay::{self, Bus, Frames, MAX_BUFFERED, QueueLimits, ResumePoint};
 
 /// A limit, which leaves room for at least one.
@@ -89,6 +90,7 @@ pub fn bus_emit<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
 /// Result: [event]
 pub fn bus_since<'a>(bus: &mut Bus, input: Input<'a>) -> Reply<'a> {
     let after = ResumePoint::argument(&input.args()?)?.seq(bus.epoch.as_ref()).unwrap_or(0);
+    memory::room_for_result(bus.bytes_since(after))?;
     reply(Array(bus.since(after).map(|event| event.json())))
 }
 
@@ -98,7 +100,7 @@ pub fn bus_since<'a>(bus: &mut Bus, input: Input<'a>) -> Reply<'a> {
 /// Input:  {after?}
 /// Result: {events, firstSeq, lastSeq, missed, stale}
 pub fn bus_resume<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
-    cx.with(handle, |bus: &mut Bus| Ok(bus.resume(&ResumePoint::argument(&input.args()?)?)))?.write(None)
+    cx.with(handle, |bus: &mut Bus| bus.resume(&ResumePoint::argument(&input.args()?)?))?.write(None)
 }
 
 /// Subscribes to later events. They queue until `sidelog_v1_bus_start`; `sidelog_v1_close` ends the subscription.
@@ -117,8 +119,7 @@ pub fn bus_subscribe<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'
 /// Result: {events, firstSeq, lastSeq, missed, stale, subscription}
 /// Errors: INVALID_ARGUMENT in a context that has neither a `deliver` callback nor `take`
 pub fn bus_attach<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
-    let (subscription, backlog) =
-        cx.subscribe(handle, |bus| Ok(bus.resume(&ResumePoint::argument(&input.args()?)?)))?;
+    let (subscription, backlog) = cx.subscribe(handle, |bus| bus.resume(&ResumePoint::argument(&input.args()?)?))?;
     backlog.write(Some(subscription))
 }
 

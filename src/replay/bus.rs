@@ -10,6 +10,7 @@ use super::fanout::{Fanout, QueueLimits};
 use super::sse::ResumePoint;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, MAX_SAFE_INTEGER, object};
+use crate::memory;
 
 /// How many events a bus holds unless it is told otherwise.
 pub const MAX_BUFFERED: usize = 5000;
@@ -54,17 +55,23 @@ impl Bus {
         self.held.range(self.held.len() - wanted as usize..)
     }
 
-    pub fn resume(&self, point: &ResumePoint<'_>) -> Backlog {
+    pub fn bytes_since(&self, after: u64) -> usize {
+        self.since(after).map(|event| event.json().raw().len()).sum()
+    }
+
+    pub fn resume(&self, point: &ResumePoint<'_>) -> Result<Backlog> {
         let known = point.seq(self.epoch.as_ref()).filter(|&after| after <= self.last_seq);
         let (after, stale) = (known.unwrap_or(0), known.is_none());
         let dropped = self.last_seq.saturating_sub(self.held.len() as u64);
-        Backlog {
+        // Coalescing keeps a run's text beside the list that it writes, and either may double as it grows.
+        memory::room_for(6, self.bytes_since(after))?;
+        Ok(Backlog {
             events: self.since(after).cloned().collect(),
             first_seq: dropped.saturating_add(1),
             last_seq: self.last_seq,
             missed: dropped.saturating_sub(after),
             stale,
-        }
+        })
     }
 
     pub fn info(&self) -> impl Encode {

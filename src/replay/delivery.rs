@@ -26,13 +26,6 @@ impl Delivery {
             }
         }
     }
-
-    pub fn bytes(&self) -> usize {
-        match self {
-            Self::Event { event, .. } => event.json().raw().len(),
-            Self::Overflow { .. } => 0,
-        }
-    }
 }
 
 impl Encode for Delivery {

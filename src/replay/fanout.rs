@@ -10,9 +10,11 @@ use std::sync::Arc;
 use super::delivery::{Batch, Delivery};
 use super::subscriptions::SubscriptionIndex;
 use super::turn::{Turn, TurnWatch};
+use crate::error::Result;
 use crate::json::JsonBuf;
+use crate::memory;
 
-/// A batch ends with the event that brings it to this size.
+/// The most bytes of events in a batch, unless it has only one.
 const BATCH_BYTES: usize = 64 << 10;
 
 /// The most that `seq`, `at` and an epoch add to an event.
@@ -118,16 +120,19 @@ impl Fanout {
     }
 
     /// Up to `limit` deliveries: those of `only`, started or not, or else those of every started subscription.
-    pub fn take(&mut self, only: Option<u64>, limit: usize) -> Batch {
+    pub fn take(&mut self, only: Option<u64>, limit: usize) -> Result<Batch> {
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
-        while deliveries.len() < limit && bytes < BATCH_BYTES {
-            let Some(delivery) = self.next_due(only).and_then(|subscription| self.take_one(subscription)) else {
-                break;
-            };
-            bytes += delivery.bytes();
-            deliveries.push(delivery);
+        while let Some(subscription) = self.next_due(only) {
+            let position = self.started.get(subscription).or_else(|| self.held.get(subscription));
+            bytes += position.and_then(|after| self.event_after(after)).map_or(0, |event| event.json().raw().len());
+            if deliveries.is_empty() {
+                memory::room_for_result(bytes)?;
+            } else if deliveries.len() >= limit || bytes > BATCH_BYTES {
+                return Ok(Batch { deliveries, more: true });
+            }
+            deliveries.extend(self.take_one(subscription));
         }
-        Batch { deliveries, more: self.next_due(only).is_some() }
+        Ok(Batch { deliveries, more: false })
     }
 
     /// The subscription that the next delivery is for.

@@ -91,8 +91,9 @@ fn loop_without_thinking(request: &Request<'_>) -> Option<usize> {
     let messages: Vec<_> = request.all().filter(is_spoken).collect();
     let in_loop = |run: &&[&Message]| run[0].role == Role::Assistant || has(run[0], Block::Result);
     let turn = messages.chunk_by(|a, b| a.role == b.role).rev().take_while(in_loop).flatten();
-    // A result that the server has answered shows that it takes this loop as it is.
-    let is_sound = turn.clone().any(|it| has(it, Block::Thinking) || (it.is_answered() && has(it, Block::Result)));
+    // A result that the server has answered shows that it takes this loop as it is, but only with the parent's `thinking`.
+    let is_proof = |it: &Message| it.is_answered() && has(it, Block::Result) && !request.base.has("thinking");
+    let is_sound = turn.clone().any(|it| has(it, Block::Thinking) || is_proof(it));
     (!is_sound && turn.clone().any(|it| has(it, Block::Result))).then(|| turn.map(|it| it.index).min())?
 }
 
