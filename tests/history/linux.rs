@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ScopedJoinHandle};
 use std::{fs, panic};
@@ -122,6 +123,45 @@ fn no_call_hangs_in_a_child_whatever_the_parents_threads_were_doing() {
             assert!(all_worked);
         });
         assert_eq!(store.texts("s").len(), 100);
+    });
+}
+
+#[test]
+fn the_hosts_own_fork_handlers_may_use_a_store() {
+    static STORE: OnceLock<Store> = OnceLock::new();
+    extern "C" fn note() {
+        STORE.get().inspect(|store| store.say("s", "noted"));
+    }
+    alone(|dir| {
+        // Before the library's, so that they run while it holds other threads back.
+        // SAFETY: the handler is valid for as long as the process lives.
+        unsafe { libc::pthread_atfork(Some(note), Some(note), Some(note)) };
+        let store = STORE.get_or_init(|| Store::at(dir));
+        assert!(works_in_a_fork(|| {}));
+        assert_eq!(store.texts("s"), ["noted"; 3]);
+    });
+}
+
+#[cfg(target_env = "gnu")]
+#[test]
+fn a_fork_after_the_library_is_unloaded_calls_nothing_in_it() {
+    use std::ffi::CString;
+    use std::{mem, ptr};
+
+    use sidelog_abi::{Buf, Pure};
+
+    alone(|_| {
+        let path = sidelog_testkit::library_path().to_str().unwrap();
+        // SAFETY: the function has this type and takes a zeroed buffer, and nothing of the library is used afterwards.
+        unsafe {
+            let library = libc::dlopen(CString::new(path).unwrap().as_ptr(), libc::RTLD_NOW);
+            let call: Pure = mem::transmute(libc::dlsym(library, c"sidelog_v1_capabilities".as_ptr()));
+            let mut out: Buf = mem::zeroed();
+            assert_eq!(call.0.unwrap()(ptr::null(), 0, &mut out), 0);
+            libc::dlclose(library);
+        }
+        assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains(path));
+        assert!(works_in_a_fork(|| {}));
     });
 }
 

@@ -1,6 +1,4 @@
 //! Forks of the host. A child has only the thread that forked, so a lock that another thread held stays locked there.
-//!
-//! The handlers do not pin the library: glibc drops them when it is unloaded, and musl and macOS never unmap it.
 
 #![allow(unsafe_code)]
 
@@ -11,24 +9,34 @@ use std::thread;
 /// How many guards there are, or `FORKING`. It is not a lock of `std`, which a child may not always release.
 static GUARDS: AtomicUsize = AtomicUsize::new(0);
 const FORKING: usize = usize::MAX;
+/// The thread that is forking, or 0.
+static FORKER: AtomicUsize = AtomicUsize::new(0);
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
 /// While one exists, a fork waits. So it must never be held while waiting for the host or for a file's lock.
-pub struct NoFork(());
+pub struct NoFork {
+    is_counted: bool,
+}
 
 impl NoFork {
     pub fn new() -> Self {
         watch_forks();
         while GUARDS.fetch_update(Acquire, Relaxed, |guards| (guards != FORKING).then(|| guards + 1)).is_err() {
+            // The host's own fork handlers may make calls.
+            if FORKER.load(Relaxed) == this_thread() {
+                return Self { is_counted: false };
+            }
             thread::yield_now();
         }
-        Self(())
+        Self { is_counted: true }
     }
 }
 
 impl Drop for NoFork {
     fn drop(&mut self) {
-        GUARDS.fetch_sub(1, Release);
+        if self.is_counted {
+            GUARDS.fetch_sub(1, Release);
+        }
     }
 }
 
@@ -40,10 +48,38 @@ pub fn forks() -> usize {
 fn watch_forks() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
     if !WATCHING.load(Relaxed) && !WATCHING.swap(true, Relaxed) {
-        // SAFETY: the handlers touch only this file's atomics, and cannot unwind.
-        let status = unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
-        WATCHING.store(status == 0, Relaxed);
+        WATCHING.store(register_handlers(), Relaxed);
     }
+}
+
+/// The handlers must go when the library is unloaded, or the next fork would crash. `pthread_atfork` leaves that to
+/// start-up code which some linkers, such as Zig's, leave out. So this does what the two would do.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn register_handlers() -> bool {
+    type Handler = extern "C" fn();
+    unsafe extern "C" {
+        fn __register_atfork(before: Handler, parent: Handler, child: Handler, owner: *const AtomicUsize) -> i32;
+        fn __cxa_finalize(owner: *const AtomicUsize);
+    }
+
+    extern "C" fn unregister() {
+        // SAFETY: the address is only compared, and nothing but the handlers was registered with it.
+        unsafe { __cxa_finalize(&GUARDS) }
+    }
+    // SAFETY: the section is a list of such functions, which are called when the library is unloaded.
+    #[unsafe(link_section = ".fini_array")]
+    #[used]
+    static ON_UNLOAD: Handler = unregister;
+
+    // SAFETY: the handlers touch only this file's atomics, and cannot unwind.
+    unsafe { __register_atfork(before, in_parent, in_child, &GUARDS) == 0 }
+}
+
+/// musl unmaps no library, and macOS none that has a thread-local, as this one does.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn register_handlers() -> bool {
+    // SAFETY: the handlers touch only this file's atomics, and cannot unwind.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) == 0 }
 }
 
 /// New guards are not kept out while this waits, so a thread that has one can always have another.
@@ -51,13 +87,20 @@ extern "C" fn before() {
     while GUARDS.compare_exchange(0, FORKING, Acquire, Relaxed).is_err() {
         thread::yield_now();
     }
+    FORKER.store(this_thread(), Relaxed);
 }
 
 extern "C" fn in_parent() {
+    FORKER.store(0, Relaxed);
     GUARDS.store(0, Release);
 }
 
 extern "C" fn in_child() {
     FORKS.fetch_add(1, Relaxed);
-    GUARDS.store(0, Release);
+    in_parent();
+}
+
+fn this_thread() -> usize {
+    // SAFETY: this takes no pointer.
+    unsafe { libc::pthread_self() as usize }
 }
