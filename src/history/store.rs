@@ -45,7 +45,7 @@ impl History {
     }
 
     pub fn new(dir: OsString, durability: Durability) -> Result<Self> {
-        if platform::HAS_FILES && !Path::new(&dir).is_absolute() {
+        if platform::HAS_FILES && !Path::new(&dir).has_root() {
             return Err(ErrorKind::BadInput.because("the directory of a stored history is not an absolute path"));
         }
         Ok(Self { dir, durability, recent: Recent::default(), claims: Claims::default() })
