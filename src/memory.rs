@@ -6,6 +6,7 @@
 use std::hint::black_box;
 
 use crate::error::{Error, ErrorKind, Reason, Result};
+use crate::platform;
 
 /// Work on fewer bytes is not checked: a process that cannot spare them is about to fail anyway.
 const SMALL: usize = 256 << 10;
@@ -19,9 +20,10 @@ pub fn buffer(len: usize) -> Result<Vec<u8>> {
 
 /// Checks that `copies` buffers of `len` bytes could be had at once, for work whose allocations are too many to check
 /// one by one. The buffers are never written to, so this costs address space for a moment, and no pages.
-#[inline]
 pub fn room_for(copies: usize, len: usize) -> Result<()> {
-    if len < SMALL { Ok(()) } else { hold(copies, len) }
+    // One buffer is quicker to ask for. Linux refuses one that is larger than the machine, though, even if it is unused.
+    let has_room = is_unchecked(len) || can_hold(1, copies.saturating_mul(len)) || can_hold(copies, len);
+    if has_room { Ok(()) } else { Err(exhausted(())) }
 }
 
 /// Checks the room for a result that is written from `len` bytes: its buffer may double once too often, and is then
@@ -30,10 +32,38 @@ pub fn room_for_result(len: usize) -> Result<()> {
     room_for(3, len)
 }
 
-fn hold(copies: usize, len: usize) -> Result<()> {
+/// The most that some work takes, where short input can make many structs.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// As a multiple of its bytes.
+    pub copies: usize,
+    /// And on top of that, for each item: an object of a document, or a line of a log.
+    pub per_item: usize,
+}
+
+impl Cost {
+    /// Checks the room for this work on the JSON `bytes`.
+    pub fn of_json(self, bytes: &[u8]) -> Result<()> {
+        self.of_items(bytes.len(), || Ok(memchr::memchr_iter(b'{', bytes).count()))
+    }
+
+    /// Checks the room for this work on `len` bytes, whose items `count` counts.
+    pub fn of_items(self, len: usize, count: impl FnOnce() -> Result<usize>) -> Result<()> {
+        if is_unchecked(len) {
+            return Ok(());
+        }
+        room_for(self.copies + count()?.saturating_mul(self.per_item).div_ceil(len), len)
+    }
+}
+
+fn is_unchecked(len: usize) -> bool {
+    len < SMALL || !platform::GIVES_MEMORY_BACK
+}
+
+fn can_hold(copies: usize, len: usize) -> bool {
     let held: Result<Vec<_>> = (0..copies).map(|_| buffer(len)).collect();
     // The optimiser would otherwise take allocations that nothing uses to have succeeded.
-    black_box(held).map(drop)
+    black_box(held).is_ok()
 }
 
 /// The error for an allocation that failed, whatever the `_cause` that reported it.

@@ -4,6 +4,10 @@ use super::boundary::{Reply, reply};
 use crate::display::{self, Event, Projection, View};
 use crate::error::Result;
 use crate::json::{Input, Object};
+use crate::memory::Cost;
+
+/// Events are read into structs, folded into blocks, and written out again.
+const COST: Cost = Cost { copies: 7, per_item: 512 };
 
 /// # Display
 ///
@@ -32,6 +36,7 @@ pub fn encode_event(input: Input<'_>) -> Reply<'_> {
 /// Result: [block]
 /// Errors: BAD_INPUT names the malformed event and its field
 pub fn derive_display(input: Input<'_>) -> Reply<'_> {
+    COST.of_json(input.bytes)?;
     let projection = Event::fold(
         input.text()?,
         || Projection::new(false),
@@ -48,6 +53,7 @@ pub fn derive_display(input: Input<'_>) -> Reply<'_> {
 /// Result: {turns, messages, tools, permissions, rawChunkCount, rawByteLength, lifecycle, eventCount}
 /// Errors: BAD_INPUT names the malformed event and its field
 pub fn derive_view(input: Input<'_>) -> Reply<'_> {
+    COST.of_json(input.bytes)?;
     reply(Event::fold(input.text()?, View::default, View::apply)?)
 }
 
@@ -79,6 +85,7 @@ pub fn display_apply<'a>(projection: &mut Projection, input: Input<'a>) -> Reply
 /// Result: each event's result; null with `results: false`
 /// Errors: BAD_INPUT; TOO_LARGE when the results of a projection that is not lean would repeat over `maxBytes` of text
 pub fn display_apply_all<'a>(projection: &mut Projection, input: Input<'a>) -> Reply<'a> {
+    COST.of_json(input.bytes)?;
     let (args, events) = Event::list(input.text()?)?;
     projection.room_for_change()?;
     if args.optional("results")?.unwrap_or(true) {

@@ -5,7 +5,11 @@ use crate::context::ViewedLog;
 use crate::format;
 use crate::json::Input;
 use crate::live::LiveChunk;
+use crate::memory::Cost;
 use crate::provider::{self, Arguments, Profile, SideOptions};
+
+/// A request is read into a tree of spans, and a stream into its parts.
+const COST: Cost = Cost { copies: 6, per_item: 640 };
 
 /// # Provider requests
 ///
@@ -26,6 +30,7 @@ use crate::provider::{self, Arguments, Profile, SideOptions};
 /// Errors: BAD_INPUT for a request or stream that is not this provider's; UNSUPPORTED for a history that the server
 ///         holds and cannot fork; TOO_LARGE past `budget` or the provider's limit on messages
 pub fn side_request(input: Input<'_>) -> Reply<'_> {
+    COST.of_json(input.bytes)?;
     let mut arguments = Arguments::parse(input)?;
     let args = arguments.plain();
     let (options, partial) = (SideOptions::read(&args)?, args.optional("partial")?.unwrap_or_default());
@@ -58,6 +63,7 @@ pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> 
 /// Result: {problems: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's
 pub fn check_request(input: Input<'_>) -> Reply<'_> {
+    COST.of_json(input.bytes)?;
     let mut arguments = Arguments::parse(input)?;
     let args = arguments.plain();
     provider::check(provider::argument(&args)?, arguments.request()?, Profile::argument(&args)?)
@@ -69,6 +75,7 @@ pub fn check_request(input: Input<'_>) -> Reply<'_> {
 /// Result: {request, repairs: [{rule, index, message}]}
 /// Errors: BAD_INPUT for a request that is not this provider's or has no message; TOO_LARGE past its limit on messages
 pub fn repair_request(input: Input<'_>) -> Reply<'_> {
+    COST.of_json(input.bytes)?;
     let mut arguments = Arguments::parse(input)?;
     let args = arguments.plain();
     provider::repair(provider::argument(&args)?, arguments.request()?, Profile::argument(&args)?)
@@ -83,6 +90,7 @@ pub fn repair_request(input: Input<'_>) -> Reply<'_> {
 /// Result: {message, complete, usage, stopReason, skipped}
 /// Errors: BAD_INPUT for a stream that is not this provider's, or payloads that are still strings
 pub fn accumulate_stream(input: Input<'_>) -> Reply<'_> {
+    COST.of_json(input.bytes)?;
     let args = input.args()?;
     provider::accumulate(provider::argument(&args)?, &args.required("chunks")?)
 }

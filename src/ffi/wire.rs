@@ -5,7 +5,11 @@ use std::borrow::Cow;
 use super::boundary::{Reply, reply};
 use crate::context::ViewedLog;
 use crate::json::{Input, Object, OrNull, object};
+use crate::memory::Cost;
 use crate::provider;
+
+/// Traffic is decoded, written as lines, and read back as events.
+const COST: Cost = Cost { copies: 12, per_item: 1536 };
 
 /// # Recording traffic
 ///
@@ -18,6 +22,7 @@ use crate::provider;
 /// Result: {exchange, provider, kept}: a retry or an edit takes back the events from `kept` on
 /// Errors: INVALID_ARGUMENT for a log of another format; IO if its file cannot be written
 pub fn wire_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    COST.of_json(input.bytes)?;
     let args = input.args()?;
     let (Object(body), endpoint) = (args.required("request")?, provider::endpoint(&args)?);
     let ((), at_end) = log.record(input.max_bytes, |recorder| {
@@ -42,6 +47,7 @@ pub fn wire_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Result: {events, kept}
 /// Errors: as `sidelog_v1_wire_request`
 pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    COST.of_json(input.bytes)?;
     let mut pieces = input.bytes.splitn(2, |&byte| byte == b'\n');
     let args = Input { bytes: pieces.next().unwrap_or_default(), ..input }.args()?;
     let (exchange, status, end) = (args.required("exchange")?, args.optional("status")?, args.optional("end")?);
@@ -60,6 +66,7 @@ pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Result: {events, kept}
 /// Errors: as `sidelog_v1_wire_request`; INVALID_ARGUMENT if the current reply has no such call
 pub fn wire_result<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    COST.of_json(input.bytes)?;
     let args = input.args()?;
     let (id, content): (Cow<str>, Cow<str>) = (args.required("callId")?, args.required("content")?);
     let failed = args.optional("isError")?.unwrap_or(false);

@@ -71,15 +71,18 @@ impl<'a> Args<'a> {
         Ok((args, folded))
     }
 
+    #[inline(never)]
     pub fn get(&self, key: &str) -> Json<'a> {
         self.0.iter().rfind(|(name, _)| name == key).map_or(Json::ABSENT, |(_, value)| *value)
     }
 
+    #[inline(never)]
     pub fn required<T: FromJson<'a>>(&self, key: &str) -> Result<T> {
         self.get(key).required(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
     }
 
     /// `None` when the argument is absent or `null`.
+    #[inline(never)]
     pub fn optional<T: FromJson<'a>>(&self, key: &str) -> Result<Option<T>> {
         self.get(key).optional(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
     }

@@ -106,18 +106,24 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn is(self, text: &str) -> bool {
         let Some(written) = self.unquoted() else { return false };
-        written == text || (written.len() > text.len() && written.contains('\\') && self.unescape() == text)
+        written == text || (written.len() > text.len() && self.is_escaped_form_of(text))
+    }
+
+    // This and the two below have hundreds of callers. Inlined, their search for an escape is a tenth of the library.
+    #[inline(never)]
+    fn is_escaped_form_of(self, text: &str) -> bool {
+        self.raw().contains('\\') && self.unescape() == text
     }
 
     /// The value if it is a string, surrogate halves included.
-    #[inline]
+    #[inline(never)]
     pub fn text(self) -> Option<Text<'a>> {
         let written = self.unquoted()?;
         Some(if written.contains('\\') { self.unescape() } else { written.into() })
     }
 
     /// The value if it is a string, with U+FFFD for each unpaired half.
-    #[inline]
+    #[inline(never)]
     pub fn str(self) -> Option<Cow<'a, str>> {
         let written = self.unquoted()?;
         Some(if written.contains('\\') { self.unescape().into_lossy().into() } else { written.into() })

@@ -87,6 +87,7 @@ impl<'a> Json<'a> {
     }
 
     /// The value if it is a safe integer, however it is spelled: `1`, `1.0` or `1e0`.
+    #[inline(never)]
     pub fn int(self) -> Option<i64> {
         let whole = || self.number().filter(|number| number.fract() == 0.0).map(|number| number as i64);
         self.0.parse().ok().or_else(whole).filter(|int| (-MAX_SAFE_INTEGER..=MAX_SAFE_INTEGER).contains(int))

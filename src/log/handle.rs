@@ -111,7 +111,7 @@ impl OpenLog {
 
     pub fn room_to_append(&mut self, bytes: &[u8]) -> Result<()> {
         match memchr::memchr(b'\n', bytes) {
-            Some(_) => self.intake.make_room(bytes.len(), &mut self.store),
+            Some(_) => self.intake.make_room(bytes.len(), || Ok(count_lines(bytes)), &mut self.store),
             None => self.intake.lines.unfinished.try_reserve(bytes.len()).map_err(memory::exhausted),
         }
     }
@@ -153,6 +153,8 @@ impl OpenLog {
     }
 
     fn read_afresh(&mut self, mut unread: UnreadBytes, formats: Formats, max_bytes: usize) -> Result<usize> {
+        // The first line may be all of the file.
+        memory::room_for(2, unread.len)?;
         let Recognition { format, doubt } = recognise(&unread, formats, self.declared, max_bytes)?;
         let format = format.unwrap_or_else(|| {
             // No line is complete yet, so the next refresh has to look again.
@@ -161,7 +163,8 @@ impl OpenLog {
         });
         let mut fresh = Self::empty(format, self.declared);
         let inherited = inherited(format, &unread, max_bytes)?;
-        fresh.intake.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), &mut fresh.store)?;
+        let lines = || Ok(count_unread_lines(&unread)? + inherited.iter().map(|text| count_lines(text)).sum::<usize>());
+        fresh.intake.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), lines, &mut fresh.store)?;
         let mut draft = Draft::new(&mut fresh.store, max_bytes);
         for text in inherited {
             fresh.intake.feed(&text, max_bytes, &mut draft);
@@ -184,7 +187,7 @@ impl OpenLog {
     fn read_on(&mut self, unread: UnreadBytes, max_bytes: usize) -> Result<usize> {
         // All of it is read before any of it is applied, so that a failure changes nothing.
         let mut bytes = memory::buffer(unread.len)?;
-        self.intake.make_room(unread.len, &mut self.store)?;
+        self.intake.make_room(unread.len, || count_unread_lines(&unread), &mut self.store)?;
         unread.read(|piece| {
             bytes.extend_from_slice(piece);
             ControlFlow::Continue(())
@@ -201,4 +204,17 @@ impl OpenLog {
         self.file = Some(unread.after);
         verdict.map(|()| draft.kept())
     }
+}
+
+fn count_lines(text: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', text).count()
+}
+
+fn count_unread_lines(unread: &UnreadBytes) -> Result<usize> {
+    let mut lines = 0;
+    unread.read(|piece| {
+        lines += count_lines(piece);
+        ControlFlow::Continue(())
+    })?;
+    Ok(lines)
 }

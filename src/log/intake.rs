@@ -6,13 +6,12 @@ use super::source::Source;
 use super::store::{Draft, Store};
 use super::warnings::Warnings;
 use crate::error::Result;
-use crate::memory;
+use crate::memory::{self, Cost};
 
-/// The most that reading takes beside the lines that it keeps, as a multiple of them: the index, and a line that came
-/// in pieces.
+/// What reading takes beside the lines that it keeps, as a multiple of them: the index, and a line that came in pieces.
 const COPIES_BESIDE_EVENTS: usize = 2;
 /// The same where the lines are not the events: those come on top, and what the reader remembers.
-const COPIES_BESIDE_SOURCE: usize = 5;
+const BESIDE_SOURCE: Cost = Cost { copies: 5, per_item: 2048 };
 
 pub struct Intake {
     pub format: &'static dyn Format,
@@ -29,8 +28,14 @@ impl Intake {
         Self { format, lines: Lines::default(), source, reader: format.reader(), warnings: Warnings::default() }
     }
 
-    /// Makes sure of the memory for reading `bytes` more, because a reader cannot stop halfway through a batch.
-    pub(super) fn make_room(&mut self, bytes: usize, store: &mut Store) -> Result<()> {
+    /// Makes sure of the memory for reading `bytes` more, in so many `lines`, because a reader cannot stop halfway
+    /// through a batch.
+    pub(super) fn make_room(
+        &mut self,
+        bytes: usize,
+        lines: impl FnOnce() -> Result<usize>,
+        store: &mut Store,
+    ) -> Result<()> {
         let bytes = bytes + self.lines.unfinished.len() + 1;
         let Some(source) = &mut self.source else {
             store.reserve(bytes)?;
@@ -40,7 +45,7 @@ impl Intake {
         // A short line can close one turn and open the next, so its events get some slack.
         let stored = store.text().len();
         store.reserve(bytes.min(stored) + stored / 64)?;
-        memory::room_for(COPIES_BESIDE_SOURCE, bytes)
+        BESIDE_SOURCE.of_items(bytes, lines)
     }
 
     pub(super) fn feed(&mut self, bytes: &[u8], max_bytes: usize, log: &mut Draft<'_>) {
@@ -64,7 +69,7 @@ impl Intake {
 
     /// Reads the lines that an exported log had, and keeps them.
     pub fn read_again(&mut self, source: Source, log: &mut Draft<'_>) -> Result<()> {
-        memory::room_for(COPIES_BESIDE_SOURCE, source.text.len())?;
+        BESIDE_SOURCE.of_items(source.text.len(), || Ok(source.numbers.len()))?;
         source.lines().for_each(|line| self.reader.read(line, log, &mut self.warnings));
         self.reader.flush(log);
         self.source = Some(source);

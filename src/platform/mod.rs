@@ -26,6 +26,8 @@ pub use wasm::*;
 pub use windows::*;
 pub use zstd::stream::raw as zstandard;
 
+/// A WebAssembly memory never shrinks, so asking for room there would use it up.
+pub const GIVES_MEMORY_BACK: bool = cfg!(not(target_family = "wasm"));
 /// Where this is false, every use of a file fails.
 pub const HAS_FILES: bool = cfg!(not(target_family = "wasm"));
 

@@ -114,7 +114,7 @@ fn viewing_a_log() {
         let log = cx.open("log_open", "");
         log.call("log_append", text).bytes();
         squeeze_method(log, "log_fork", "");
-        for view in ["display", "web", "history", "ai-sdk", "ag-ui"] {
+        for view in ["transcript", "web", "history", "ai-sdk", "ag-ui"] {
             squeeze_method(log, "log_view", json!({ "as": view }));
         }
         for view in ["web", "ai-sdk", "ag-ui"] {
@@ -212,7 +212,10 @@ fn a_history() {
         let records = inputs::items(|_| format!("{{\"type\":\"user\",\"text\":\"{text}\",\"ts\":\"t\"}}\n"));
         fs::write(dir.path().join("s.jsonl"), records.concat()).unwrap();
         let (history, session) = (cx.open("history_open", json!({ "dir": dir.path() })), json!({ "sessionId": "s" }));
-        assert_eq!(parsed(squeeze_method(history, "history_get", &session)).as_array().unwrap().len(), records.len());
+        assert_eq!(
+            parsed(squeeze_method(history, "history_get", &session))["events"].as_array().unwrap().len(),
+            records.len()
+        );
         let record = json!({ "type": "user", "text": records.concat() });
         squeeze_method(history, "history_append", json!({ "sessionId": "s", "record": record, "opts": { "ts": "t" } }));
         squeeze_method(history, "history_truncate_from_turn", json!({ "sessionId": "s", "turnIndex": 1 }));
