@@ -37,6 +37,7 @@ pub fn alone(test: impl FnOnce()) {
 pub fn squeeze(what: &str, cx: &Context, mut call: impl FnMut() -> Reply) -> Out {
     eprintln!("{what}");
     let (before, mut room) = (cx.export(), LEAST_ROOM);
+    let _taken = take_free_heap();
     loop {
         let reply = with_room(room, &mut call);
         if reply.status == abi::OK {
@@ -57,6 +58,19 @@ pub fn pure(name: &str, input: &str) -> Reply {
         symbol::<abi::Pure>(&format!("v1_{name}")).0.unwrap()(input.as_ptr().cast(), input.len(), &mut out.0)
     };
     Reply { status, out }
+}
+
+/// Memory that earlier work has freed is still mapped, and would be room that no cap counts.
+fn take_free_heap() -> Vec<Vec<u8>> {
+    let mut taken = Vec::with_capacity(1 << 16);
+    with_room(0, || {
+        while taken.len() < taken.capacity() {
+            let mut piece = Vec::new();
+            let Ok(()) = piece.try_reserve_exact(8 << 10) else { break };
+            taken.push(piece);
+        }
+    });
+    taken
 }
 
 fn with_room<T>(room: u64, work: impl FnOnce() -> T) -> T {
