@@ -1,6 +1,6 @@
 //! WebAssembly, which has no files and no processes. The standard library's calls for files fail here, as these do.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs::{File, Metadata, OpenOptions};
@@ -39,7 +39,7 @@ pub fn process_lives(_pid: u64, _started: Option<&str>) -> Option<bool> {
     None
 }
 
-pub fn locked_file_ids() -> Option<BTreeSet<u64>> {
+pub fn locked_file_ids() -> Option<HashSet<u64>> {
     None
 }
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use super::envelope::{self, damaged};
+use super::ordered::ordered;
 use super::{v1, v2};
 use crate::context::{Context, Handle, Slot, Table};
 use crate::error::{ErrorKind, Reason, Result};
@@ -14,7 +15,7 @@ pub fn export(context: &Context, out: impl Write) -> Result<()> {
         let locked: Vec<_> = handles.iter().map(|(&id, slot)| (id, slot.state.lock())).collect();
         let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned).into()));
         let state =
-            v2::State { last_id: *last_id, handles: handles.collect(), subscriptions: subscriptions.numbers().clone() };
+            v2::State { last_id: *last_id, handles: ordered(handles), subscriptions: subscriptions.numbers().clone() };
         // The host's buffer is all that can fail.
         envelope::write(&state, out).map_err(memory::exhausted)
     })
@@ -41,6 +42,9 @@ fn restore(version: u32, body: &[u8]) -> Result<Table> {
     if last_id > MAX_SAFE_INTEGER as u64 || !handles.keys().all(|id| (1..=last_id).contains(id)) {
         return Err(ErrorKind::BadInput.because("it holds a handle that was never issued"));
     }
-    let handles = handles.into_iter().map(|(id, handle)| Ok((id, Slot::new(handle.restore(v1::resume)?))));
-    Ok(Table { last_id, handles: handles.collect::<Result<_>>()?, subscriptions: subscriptions.into() })
+    let mut table = Table { last_id, subscriptions: subscriptions.into(), ..Table::default() };
+    for (id, handle) in handles {
+        table.handles.insert(id, Slot::new(handle.restore(v1::resume)?));
+    }
+    Ok(table)
 }

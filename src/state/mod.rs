@@ -6,6 +6,7 @@
 
 mod context;
 mod envelope;
+mod ordered;
 mod v1;
 mod v2;
 

@@ -1,6 +1,6 @@
 //! Whether an agent is still there. Where the system does not tell, the answers are `None`.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::{clock, platform};
@@ -14,7 +14,7 @@ pub fn is_recent(modified: i64) -> bool {
 
 /// The files that are locked, from the kernel's list. To try a lock instead would take it for a moment, and an agent
 /// that wanted it just then would be refused its own session.
-pub struct Locks(Option<BTreeSet<u64>>);
+pub struct Locks(Option<HashSet<u64>>);
 
 impl Locks {
     pub fn read() -> Self {

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::SystemTime;
 use std::{fs, io};
@@ -35,7 +35,7 @@ fn is_in_use(pid: u64) -> bool {
 }
 
 /// The `file_id` of each file that some process has locked. Only Linux lists them.
-pub fn locked_file_ids() -> Option<BTreeSet<u64>> {
+pub fn locked_file_ids() -> Option<HashSet<u64>> {
     // A line is like `1: FLOCK ADVISORY WRITE 812 fe:00:4097 0 EOF`. The device is left out, because on btrfs and
     // overlayfs it is not the one that the file reports.
     let inode = |line: &str| line.split_whitespace().nth(5)?.rsplit(':').next()?.parse().ok();

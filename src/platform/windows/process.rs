@@ -1,6 +1,6 @@
 //! This process and its clock. Nothing is known of other processes.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::SystemTime;
 
 pub use std::process::id as process_id;
@@ -13,6 +13,6 @@ pub fn process_lives(_pid: u64, _started: Option<&str>) -> Option<bool> {
     None
 }
 
-pub fn locked_file_ids() -> Option<BTreeSet<u64>> {
+pub fn locked_file_ids() -> Option<HashSet<u64>> {
     None
 }

@@ -1,6 +1,6 @@
 //! The ACP reader. Traffic cannot be written again exactly from its events, so today's reader is given the rest.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use serde::Deserialize;
 
@@ -22,7 +22,7 @@ struct Connection {
     cwd: JsonBuf,
     session: Session,
     pending: Option<Pending>,
-    approvals: BTreeMap<String, Approval>,
+    approvals: HashMap<String, Approval>,
     approvals_asked: u64,
     has_warned_of_other_sessions: bool,
 }
@@ -42,7 +42,7 @@ struct Approval {
 
 #[derive(Deserialize)]
 struct Session {
-    calls: BTreeMap<String, Option<Tool>>,
+    calls: HashMap<String, Option<Tool>>,
     text_id: JsonBuf,
     reasoning_id: JsonBuf,
     user_id: JsonBuf,

@@ -8,6 +8,7 @@ use serde_bytes::Bytes;
 use super::{acp, claude_code, codex};
 use crate::error::{ErrorKind, Result};
 use crate::log::{Draft, OpenLog};
+use crate::state::ordered::ordered;
 use crate::state::v2::{self, Content, Damage, decode};
 
 #[derive(Deserialize)]
@@ -88,7 +89,7 @@ pub fn upgrade(cbor: &[u8]) -> Result<v2::State<'_>> {
         };
         (id, handle)
     });
-    Ok(v2::State { last_id, handles: handles.collect(), subscriptions })
+    Ok(v2::State { last_id, handles: ordered(handles), subscriptions })
 }
 
 /// Gives the empty `log` the events, the warnings and the reader of the handle whose bytes are `origin`.

@@ -11,6 +11,7 @@ use crate::format::writer::{Author, Block, Call, Ending, Mark, Writer, WriterSta
 use crate::json::{Json, JsonBuf};
 use crate::log::{Draft, Event, Events, Kind, Store};
 use crate::model::Voice;
+use crate::state::ordered::ordered;
 
 /// The writer of the log `old`, whose events it has put in `log`, and the point before each turn, by its seq in `old`.
 /// `host` is the author of the messages that no person wrote.
@@ -31,7 +32,7 @@ pub fn retell(
         writer: state.writer(log),
         events,
         host,
-        untold: messages.map(|message| (number(message), message)).collect(),
+        untold: ordered(messages.map(|message| (number(message), message))),
         replacements: surface.replacements.iter().map(|it| (it.seq, it.place)).collect(),
         marks: HashMap::new(),
         step: None,

@@ -8,6 +8,7 @@ use super::value::{json, restore_all};
 use crate::display::{self, Projection, RecordKind, Slot, StreamedText, TextBlock};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, Text};
+use crate::state::ordered::ordered;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -64,13 +65,13 @@ stored_enum!(Kind for RecordKind: Tool, Permission);
 
 impl<'a> Display<'a> {
     pub fn of(&Projection { lean, mark, ref blocks, ref waiting, gaps }: &'a Projection) -> Self {
-        let waiting = waiting.iter().map(|(Slot(kind, id), &block)| ((Kind::of(*kind), id.clone()), block)).collect();
+        let waiting = ordered(waiting.iter().map(|(Slot(kind, id), &block)| ((Kind::of(*kind), id.clone()), block)));
         Self { lean, mark, blocks: blocks.iter().map(Block::of).collect(), waiting, gaps }
     }
 
     pub fn restore(self) -> Result<Projection> {
         let Self { lean, mark, blocks, waiting, gaps } = self;
-        let waiting = waiting.into_iter().map(|((kind, id), block)| (Slot(kind.restore(), id), block)).collect();
+        let waiting = ordered(waiting.into_iter().map(|((kind, id), block)| (Slot(kind.restore(), id), block)));
         Ok(Projection { lean, mark, blocks: restore_all(blocks, Block::restore)?, waiting, gaps })
     }
 }

@@ -12,6 +12,7 @@ use super::path::StoredPath;
 use crate::context::{self, Kind, ViewedLog};
 use crate::error::{ErrorKind, Result};
 use crate::history::{self, Durability};
+use crate::state::ordered::ordered;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -60,7 +61,7 @@ impl<'a> From<&'a context::Handle> for Handle<'a> {
             context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
             context::Handle::History(history) => {
                 let Durability { sync, unsynced, lost } = &history.durability;
-                let [unsynced, lost] = [unsynced, lost].map(|paths| paths.iter().map(StoredPath::of).collect());
+                let [unsynced, lost] = [unsynced, lost].map(|paths| ordered(paths.iter().map(StoredPath::of)));
                 let durability = Syncing { sync: *sync, unsynced, lost };
                 Self::History(History { dir: StoredPath::of(&history.dir), durability })
             }
@@ -77,10 +78,13 @@ impl Handle<'_> {
             Self::Display(display) => display.restore()?.into_handle(),
             Self::Bus(bus) => bus.restore()?.into_handle(),
             Self::History(History { dir, durability: Syncing { sync, unsynced, lost } }) => {
-                let [unsynced, lost] =
-                    [unsynced, lost].map(|paths| paths.into_iter().map(StoredPath::restore).collect::<Result<_>>());
-                history::History::new(dir.restore()?, Durability { sync, unsynced: unsynced?, lost: lost? })?
-                    .into_handle()
+                let [unsynced, lost] = [unsynced, lost]
+                    .map(|paths| paths.into_iter().map(StoredPath::restore).collect::<Result<Vec<_>>>());
+                history::History::new(
+                    dir.restore()?,
+                    Durability { sync, unsynced: ordered(unsynced?), lost: ordered(lost?) },
+                )?
+                .into_handle()
             }
             Self::Poisoned => context::Handle::Poisoned,
         })

@@ -48,7 +48,7 @@ fn blocks_with_role<'a>(line: &TranscriptLine<'a>) -> Vec<(&'a str, JsonBuf)> {
 }
 
 fn message(run: &[(&str, JsonBuf)]) -> JsonBuf {
-    let mut blocks: Vec<_> = run.iter().map(|(_, block)| block).collect();
-    blocks.sort_by_cached_key(|block| !block.json().get("type").is("tool_result"));
-    JsonBuf::of(object! { "role": run[0].0, "content": blocks })
+    let blocks = run.iter().map(|(_, block)| block);
+    let (results, others): (Vec<_>, Vec<_>) = blocks.partition(|block| block.json().get("type").is("tool_result"));
+    JsonBuf::of(object! { "role": run[0].0, "content": [results, others].concat() })
 }
