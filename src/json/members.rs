@@ -10,11 +10,13 @@ impl Json<'_> {
         read::has_member(self, key)
     }
 
+    #[inline(never)]
     pub fn get(self, key: &str) -> Self {
         self.pick([key])[0]
     }
 
     /// The members named `keys`, in one scan. Of repeated keys the last wins.
+    #[inline(never)]
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
         read::Row::of(self, &keys).fields
     }

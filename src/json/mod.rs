@@ -2,6 +2,8 @@
 //!
 //! A [`Json`] is always a slice that `serde_json` has validated. Rules read the few members they need and pass the
 //! rest on untouched, so key order, big integers and unpaired surrogate escapes survive.
+//!
+//! The functions marked `#[inline(never)]` have hundreds of callers each. Inlined, they would be a tenth of the library.
 
 mod alike;
 mod buf;

@@ -21,6 +21,7 @@ pub struct Row<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> Row<'a, N> {
+    #[inline(never)]
     pub fn of(json: Json<'a>, keys: &[&str; N]) -> Self {
         let mut row = Self::blank(json);
         each_member(json, |key, value| row.note(keys, key, value));

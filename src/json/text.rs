@@ -109,7 +109,6 @@ impl<'a> Json<'a> {
         written == text || (written.len() > text.len() && self.is_escaped_form_of(text))
     }
 
-    // This and the two below have hundreds of callers. Inlined, their search for an escape is a tenth of the library.
     #[inline(never)]
     fn is_escaped_form_of(self, text: &str) -> bool {
         self.raw().contains('\\') && self.unescape() == text

@@ -56,7 +56,6 @@ impl<V: Encode, Rest: Members> Members for (&'static str, V, Rest) {
     }
 }
 
-/// Inlined, this would be copied for each member of each object that the library writes, and not once for each type.
 #[inline(never)]
 fn encode_member(quoted_key: &str, value: &impl Encode, out: &mut Vec<u8>) {
     out.extend_from_slice(quoted_key.as_bytes());
@@ -76,7 +75,7 @@ impl<K: Encode, V: Encode> Members for Vec<(K, V)> {
 }
 
 /// Ends a list whose every element was written with a comma after it.
-#[inline]
+#[inline(never)]
 fn close(out: &mut Vec<u8>, bracket: u8) {
     out.pop_if(|last| *last == b',');
     out.push(bracket);

@@ -216,8 +216,8 @@ fn a_history() {
             parsed(squeeze_method(history, "history_get", &session))["events"].as_array().unwrap().len(),
             records.len()
         );
-        let record = json!({ "type": "user", "text": records.concat() });
-        squeeze_method(history, "history_append", json!({ "sessionId": "s", "record": record, "opts": { "ts": "t" } }));
+        let record = json!({ "sessionId": "s", "record": "user", "opts": { "text": records.concat() } });
+        squeeze_method(history, "history_append", record);
         squeeze_method(history, "history_truncate_from_turn", json!({ "sessionId": "s", "turnIndex": 1 }));
     });
 }
