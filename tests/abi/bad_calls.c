@@ -5,6 +5,14 @@
 
 #include "sidelog.h"
 
+#ifdef _WIN32
+#include <windows.h>
+/* There a function's name stands for a jump to it, which the import library has put in this program. */
+#define EXPORTED(shape, name) (sidelog_##shape)(void (*)(void)) GetProcAddress(GetModuleHandleA("sidelog"), #name)
+#else
+#define EXPORTED(shape, name) name
+#endif
+
 static sidelog_buf out;
 static sidelog_context *cx;
 static int calls;
@@ -62,7 +70,7 @@ int main(void) {
     /* The test writes this list from the table in the header: SLOT(pure, constants) and so on. */
 #define SLOT(shape, slot) \
     name = #slot; \
-    EXPECT(1, api->slot == sidelog_v1_##slot); \
+    EXPECT(1, api->slot == EXPORTED(shape, sidelog_v1_##slot)); \
     try_##shape(name, api->slot);
 #include "slots.h"
 

@@ -96,6 +96,7 @@ fn finish(prepare: impl FnOnce(&Context)) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "the state names a folder of Linux")]
 fn exported_state_carries_on_as_if_it_had_never_left() {
     let (state, expected) = (fs::read(root().join("tests/abi/v1/state.bin")).unwrap(), finish(begin));
     assert_eq!(finish(|cx| drop(cx.import(&state).text())), expected);
