@@ -11,7 +11,7 @@ use crate::memory;
 use crate::platform::{self, Access, Locked, Unlocked};
 
 /// A line longer than this is measured before it is read, so that refusing it takes no memory.
-const LONG_LINE: u64 = 1 << 20;
+const LONG_LINE: u64 = 128 << 10;
 /// The most that a call makes of a line's text, on the way to its result.
 const COPIES_OF_A_LINE: usize = 4;
 
