@@ -121,7 +121,7 @@ impl<T: Encode> Encode for Option<T> {
 }
 
 impl Encode for Json<'_> {
-    #[inline]
+    #[inline(never)]
     fn encode(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(self.or(Json::NULL).raw().as_bytes());
     }
@@ -132,6 +132,7 @@ impl Encode for Json<'_> {
 }
 
 impl Encode for str {
+    #[inline(never)]
     fn encode(&self, out: &mut Vec<u8>) {
         serde_json::to_writer(out, self).expect("a Vec takes any write");
     }
