@@ -58,9 +58,14 @@ impl<V: Encode, Rest: Members> Members for (&'static str, V, Rest) {
 
 #[inline(never)]
 fn encode_member(quoted_key: &str, value: &impl Encode, out: &mut Vec<u8>) {
-    out.extend_from_slice(quoted_key.as_bytes());
+    append(out, quoted_key);
     value.encode(out);
     out.push(b',');
+}
+
+#[inline(never)]
+fn append(out: &mut Vec<u8>, json: &str) {
+    out.extend_from_slice(json.as_bytes());
 }
 
 impl<K: Encode, V: Encode> Members for Vec<(K, V)> {
@@ -121,9 +126,8 @@ impl<T: Encode> Encode for Option<T> {
 }
 
 impl Encode for Json<'_> {
-    #[inline(never)]
     fn encode(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.or(Json::NULL).raw().as_bytes());
+        append(out, self.or(Json::NULL).raw());
     }
 
     fn is_absent(&self) -> bool {
