@@ -27,7 +27,7 @@ async function projectThatAsks(t, name) {
 function blocksOfSample() {
   const log = new Log();
   log.append(readFileSync(sample));
-  return deriveDisplay(log.view({ as: "transcript" }).items).map((block) => block.text ?? block.tool.name);
+  return deriveDisplay(log.view({ as: "transcript" }).items).map((block) => block.text ?? block.kind);
 }
 
 describe("fresh projects", { concurrency: true }, () => {

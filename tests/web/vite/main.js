@@ -10,7 +10,7 @@ function show(bytes) {
   const { items, next } = log.view({ as: "transcript", from });
   from = next;
   display.applyAll(items);
-  const paragraph = (block) => Object.assign(document.createElement("p"), { textContent: block.text ?? block.tool.name });
+  const paragraph = (block) => Object.assign(document.createElement("p"), { textContent: block.text ?? block.kind });
   document.body.replaceChildren(...display.blocks().map(paragraph));
 }
 
