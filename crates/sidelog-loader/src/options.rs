@@ -10,7 +10,8 @@ pub struct Options {
     /// The limit on one input to a handle and on one decompressed file. `None` is the plugin's own, 1 GiB.
     pub max_bytes: Option<usize>,
     /// Whether a build that has been swapped out is unloaded. If not, each swap keeps a library mapped. It is on by
-    /// default only where that is tested: Linux with glibc, and Windows. musl never unloads a library.
+    /// default only on Windows, and on x86-64 Linux with glibc. musl never unloads a library. On Arm, a glibc before
+    /// 2.39 that lacks the fix of its bug 29039 can crash in the next library to be loaded.
     pub unload: bool,
     /// Where a build is copied before it is loaded. It must allow execution. The default is the temporary folder.
     pub copy_dir: PathBuf,
@@ -25,7 +26,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             max_bytes: None,
-            unload: cfg!(any(windows, all(target_os = "linux", target_env = "gnu"))),
+            unload: cfg!(any(windows, all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))),
             copy_dir: std::env::temp_dir(),
             probe_timeout: Duration::from_secs(5),
             lock_timeout: Duration::from_secs(5),

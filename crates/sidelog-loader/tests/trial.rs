@@ -48,7 +48,8 @@ fn a_loader_inside_a_shared_library_never_runs_the_hosts_main_again() {
     let extension = example_library("extension");
     let outcome = |build: &Path| {
         let run = interpreter.command().arg(&extension).arg(build).output().unwrap();
-        assert!(run.status.success() && String::from_utf8_lossy(&run.stderr).matches("main").count() == 1, "{run:?}");
+        let starts = String::from_utf8_lossy(&run.stderr).lines().filter(|&line| line == "main").count();
+        assert!(run.status.success() && starts == 1, "{run:?}");
         String::from_utf8(run.stdout).unwrap()
     };
     let (sound, broken) = (outcome(library_path()), outcome(&shim("abort()")));
