@@ -24,6 +24,7 @@ pub use unix::*;
 pub use wasm::*;
 #[cfg(windows)]
 pub use windows::*;
+#[cfg(not(target_family = "wasm"))]
 pub use zstd::stream::raw as zstandard;
 
 /// A WebAssembly memory never shrinks, so asking for room there would use it up.

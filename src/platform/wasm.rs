@@ -121,6 +121,35 @@ impl Unlocked {
     }
 }
 
+/// Only files are compressed, so this build does without the decoder, and without the C compiler that it needs.
+pub mod zstandard {
+    use std::io;
+
+    pub enum Decoder {}
+
+    impl Decoder {
+        pub fn new() -> io::Result<Self> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+    }
+
+    pub struct Status {
+        pub remaining: usize,
+        pub bytes_read: usize,
+        pub bytes_written: usize,
+    }
+
+    pub trait Operation {
+        fn run_on_buffers(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<Status>;
+    }
+
+    impl Operation for Decoder {
+        fn run_on_buffers(&mut self, _input: &[u8], _output: &mut [u8]) -> io::Result<Status> {
+            match *self {}
+        }
+    }
+}
+
 fn no_files<T>() -> io::Result<T> {
     Err(io::ErrorKind::Unsupported.into())
 }
