@@ -75,7 +75,8 @@ async function redraw(backlog: Backlog<Published>, stored: Feed["stored"]): Prom
 function retell(event: HistoryEvent): TranscriptEventBody[] {
   const { type, text = "", debug, id: callId = "", status } = event;
   if (type === "tool") {
-    const call = { kind: "tool-call", name: event.toolName ?? "", args: debug?.toolInput } as const;
+    const { toolName: name = "", toolInput: headline } = event;
+    const call = { kind: "tool-call", name, headline, args: debug?.toolInput } as const;
     const result = debug?.toolResult;
     return result ? [call, { kind: "tool-result", ok: !result.isError, content: result.content }] : [call];
   }
