@@ -34,9 +34,11 @@ pub fn run() {
     print!("{}", output_of(python().env("PYTHONPATH", &python_path).arg("tap.py")));
 
     output_of(command("npm", "bindings/node").arg("ci"));
-    output_of(command("npm", "bindings/node").args(["run", "build"]));
+    let wasm = output_of(&mut command(".ci/wasm", "."));
+    output_of(command("npm", "bindings/node").args(["run", "build"]).env("SIDELOG_WASM", wasm.trim_end()));
     print!("{}", output_of(command("node", "benches/node").arg("binding.mjs").args([&settled, &chunky])));
     print!("{}", output_of(command("node", "benches/node").args(["--expose-gc", "tap.mjs"])));
+    print!("{}", output_of(command("node", "benches/node").arg("web.mjs")));
 
     output_of(command("npm", "examples/cockpit").arg("ci"));
     output_of(command("npm", "examples/cockpit").args(["run", "build"]));
