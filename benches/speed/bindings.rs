@@ -34,7 +34,7 @@ pub fn run() {
     print!("{}", output_of(python().env("PYTHONPATH", &python_path).arg("tap.py")));
 
     output_of(command("npm", "bindings/node").arg("ci"));
-    let wasm = output_of(&mut command(".ci/wasm", "."));
+    let wasm = output_of(&mut command(&root().join(".ci/wasm").to_string_lossy(), "."));
     output_of(command("npm", "bindings/node").args(["run", "build"]).env("SIDELOG_WASM", wasm.trim_end()));
     print!("{}", output_of(command("node", "benches/node").arg("binding.mjs").args([&settled, &chunky])));
     print!("{}", output_of(command("node", "benches/node").args(["--expose-gc", "tap.mjs"])));
