@@ -218,6 +218,8 @@ fn a_history() {
         );
         let record = json!({ "sessionId": "s", "record": "user", "opts": { "text": records.concat() } });
         squeeze_method(history, "history_append", record);
-        squeeze_method(history, "history_truncate_from_turn", json!({ "sessionId": "s", "turnIndex": 1 }));
+        // A rewind holds one line at a time, so it has to reach that long one.
+        let rewind = json!({ "sessionId": "s", "turnIndex": records.len() });
+        squeeze_method(history, "history_truncate_from_turn", rewind);
     });
 }
