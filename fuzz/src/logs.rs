@@ -70,7 +70,9 @@ pub fn survey(host: &Host, log: u64, choice: usize) {
     match choice {
         0 => {
             _ = host.call(log, "log_fork", "");
-            _ = host.call(log, "log_child", "").inspect(|child| assert_readable("dsh", child));
+            _ = host
+                .call(log, "log_child", "")
+                .inspect(|child| assert_eq!(warnings_on_reading("dsh", child), None, "{child}"));
         }
         1 => {
             items("transcript").inspect(|events| _ = pure("derive_display", events).unwrap());
@@ -94,8 +96,16 @@ pub fn survey(host: &Host, log: u64, choice: usize) {
 /// Writes a session for the agent `format`, which must then be readable, and be found if it was saved.
 fn write_session(host: &Host, log: u64, format: &str, is_saved: bool) {
     let input = confined(format!(r#"{{"as":"{format}","cwd":"/"}}"#).as_bytes());
+    // A child for the agent that wrote the log has that log's own lines, and so their faults.
+    let inherits_faults = host.call(log, "log_info", "").is_ok_and(|info| {
+        member(&info, "format") == Some(&format!("{format:?}")) && member(&info, "warnings") != Some("[]")
+    });
+    let check = |child: &str| {
+        let warnings = warnings_on_reading(format, child);
+        assert!(inherits_faults || warnings.is_none(), "{warnings:?} in {child}");
+    };
     if !is_saved {
-        _ = host.call(log, "log_child", input).inspect(|child| assert_readable(format, child));
+        _ = host.call(log, "log_child", input).inspect(|child| check(child));
         return;
     }
     empty_scratch();
@@ -103,18 +113,18 @@ fn write_session(host: &Host, log: u64, format: &str, is_saved: bool) {
     let written_path = member(&saved, "path").unwrap();
     let path: PathBuf = serde_json::from_str(written_path).unwrap();
     assert!(path.starts_with(&*SCRATCH), "{saved}");
-    assert_readable(format, &fs::read_to_string(path).unwrap());
+    check(&fs::read_to_string(path).unwrap());
     let listed = pure("list_sessions", confined(b"")).unwrap();
     assert!(listed.contains(written_path), "{saved} is not in {listed}");
 }
 
-fn assert_readable(format: &str, child: &str) {
+fn warnings_on_reading(format: &str, child: &str) -> Option<String> {
     let host = Host::new();
     let log = host.open("log_open", &format!(r#"{{"format":"{format}"}}"#)).unwrap();
     // Its parent may have grown past the limit, or have been imported with a version from the future.
     if host.call(log, "log_append", child).is_err_and(|error| matches!(status(&error), TOO_LARGE | UNSUPPORTED)) {
-        return;
+        return None;
     }
     let info = host.call(log, "log_info", "").unwrap();
-    assert_eq!(member(&info, "warnings"), Some("[]"), "{child}");
+    Some(member(&info, "warnings").unwrap().to_owned()).filter(|warnings| warnings != "[]")
 }

@@ -103,6 +103,18 @@ fn long_call_ids_stay_paired_and_distinct() {
 }
 
 #[test]
+fn calls_without_an_id_get_one_each_and_keep_their_outputs() {
+    for id in [json!(""), json!(7), json!(null)] {
+        let call = json!({"type": "function_call", "call_id": id, "name": "read", "arguments": "{}"});
+        let output = json!({"type": "function_call_output", "call_id": id, "output": "read it"});
+        let input = repair(request(json!([user("a"), call, call, output])), "R12");
+        let ids: Vec<_> = input[1..].iter().map(|item| item["call_id"].as_str().unwrap()).collect();
+        assert!(ids[0] != ids[1] && ids[..2] == ids[2..], "{input:?}");
+        assert_eq!(input[3]["output"], "read it");
+    }
+}
+
+#[test]
 fn item_id_with_other_characters_is_mended() {
     assert!(words(&repair(request(json!([user("a"), message("msg|1")])), "R13")[1]).contains("So."));
 }

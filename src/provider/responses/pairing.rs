@@ -1,7 +1,7 @@
 //! Every call that the client answers has an output somewhere after it, and every output has its call.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::mem;
 
 use super::item::{self, as_call, as_output, is_plain_output};
@@ -53,12 +53,20 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
     let Request { answered, messages, report, .. } = request;
     let (mut open, mut renamed) = (Ledger::default(), HashMap::<Cow<str>, String>::new());
     let mut called = HashSet::new();
+    // For each type of output, the ids given to calls that had none. Outputs that have none take them in order.
+    let mut made_up = HashMap::<&str, VecDeque<String>>::new();
     if messages.iter().any(|message| message.role == Role::Tool) {
         called.extend(answered.iter().filter_map(|it| Some(it.node.get(as_call(&it.node)?.1).str())));
     }
     for (position, message) in messages.iter_mut().enumerate() {
         let (index, is_answered, node) = (message.index, message.is_answered(), &mut message.node);
-        if let Some((_, key)) = as_call(node) {
+        if let Some((output_type, key)) = as_call(node) {
+            if !node.get(key).has_text() && !is_answered {
+                report.add(Rule::R12, index, format_args!("a call has no id"), "gave it and its output one");
+                let fresh = fresh_id("", position, &|id| called.contains(id));
+                node.set(key, fresh.as_str());
+                made_up.entry(output_type).or_default().push_back(fresh);
+            }
             let id = node.get(key).str();
             if id.len() > MAX_CALL_ID && key == "call_id" && !is_answered {
                 let fault = format_args!("the call id {} has more than 64 characters", quoted(&id));
@@ -71,7 +79,12 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
                 open.open_another(&(*id).into(), position);
             }
             called.insert(id);
-        } else if let Some(key) = as_output(node).filter(|key| node.get(key).has_text()) {
+        } else if let Some(key) = as_output(node) {
+            if !node.get(key).has_text() {
+                let ids = made_up.iter_mut().find(|(output_type, _)| node.has_type(output_type));
+                let Some(fresh) = ids.and_then(|(_, ids)| ids.pop_front()) else { continue };
+                node.set(key, fresh.as_str());
+            }
             let id = node.get(key).str();
             open.take(&(*id).into());
             if let Some(fresh) = renamed.get(&id) {

@@ -23,6 +23,7 @@ pub fn judge(request: &Value) -> Verdict {
             require(ids.insert(&item["id"]), "R11")?;
         }
         require(string(&item["call_id"]).len() <= 64, "R12")?;
+        require(kind != "function_call" || !string(&item["call_id"]).is_empty(), "R12")?;
         require(item["type"] != "compaction_trigger" || nth + 1 == items.len(), "a compaction trigger is last")?;
         if item["type"] == "reasoning" {
             require(item["summary"].is_array(), "R6")?;
