@@ -150,6 +150,15 @@ fn reference_to_a_tool_that_is_not_declared_is_a_problem() {
     }
 }
 
+#[test]
+fn streamed_reference_to_a_tool_that_is_not_declared_is_removed() {
+    let reference = json!([{"type": "tool_reference", "tool_name": "withdrawn"}]);
+    let found = json!({"type": "tool_search_tool_search_result", "tool_references": reference});
+    let result = json!({"type": "tool_search_tool_result", "tool_use_id": "s", "content": found});
+    let partial = anthropic_stream(&[(server_call("s"), &[]), (result, &[]), (text("Found it."), &[])]);
+    assert!(lists(&side("anthropic", &request(json!([user("a")])), json!({"partial": partial})), "withdrawn"));
+}
+
 fn content(chunks: &[Value]) -> Value {
     accumulate("anthropic", chunks)["message"]["content"].take()
 }

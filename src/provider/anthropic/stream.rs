@@ -7,7 +7,7 @@ use super::thinking;
 use crate::json::{Encode, Json, Text, is_blank};
 use crate::model::{PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
 use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
-use crate::provider::tree::{Node, is_blank_text, message};
+use crate::provider::tree::{Node, is_blank_text, message, open_part};
 
 /// The events that the Python SDK's helper adds, each of which repeats a raw one.
 const HELPER_EVENTS: [&str; 6] = ["text", "input_json", "citation", "thinking", "signature", "compaction"];
@@ -162,6 +162,10 @@ fn block_of(part: &PartialPart) -> Option<Node<'_>> {
             input.inspect(|input| block.set("input", Node::of(input.to_buf()))).is_some()
         }
         PartKind::Other => {
+            // Rules look inside a server tool's result, as they do when it comes in a request.
+            if let Some(content) = block.get_mut("content") {
+                *content = open_part(part.span.json().get("content"));
+            }
             for delta in part.details("compaction") {
                 for key in ["content", "encrypted_content"].into_iter().filter(|key| delta.has(key)) {
                     block.set(key, delta.get(key));
