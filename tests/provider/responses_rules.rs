@@ -128,6 +128,14 @@ fn unfinished_text_is_a_message_without_an_id() {
 }
 
 #[test]
+fn ending_whose_output_is_not_items_is_skipped_and_what_streamed_stays() {
+    let ending = json!({"type": "response.completed", "response": {"status": "completed", "output": [[]]}});
+    let partial = json!([{"type": "response.output_item.done", "output_index": 0, "item": message("msg_1")}, ending]);
+    let asked = side(PROVIDER, &request(json!([user("a")])), json!({"partial": partial}));
+    assert_eq!((&asked["request"]["input"][1], &asked["skipped"]), (&message("msg_1"), &json!(1)));
+}
+
+#[test]
 fn finished_items_go_back_as_the_server_wrote_them() {
     for name in ["text", "reasoning-and-calls", "server-tools", "refusal", "llama-cpp"] {
         let stream = recording(PROVIDER, name);

@@ -23,8 +23,7 @@ impl Decoder for ItemDecoder {
         let [kind, index, id, item, delta, response, object] =
             payload.pick(["type", "output_index", "item_id", "item", "delta", "response", "object"]);
         if object.is("response") {
-            self.end(payload, reply, progress);
-            return Heard::Reply;
+            return self.end(payload, reply, progress);
         }
         let kind = kind.str().unwrap_or_default();
         let Some(event) = kind.strip_prefix("response.") else { return Heard::Unknown };
@@ -51,7 +50,7 @@ impl Decoder for ItemDecoder {
             | "code_interpreter_call_code.delta" => add(self, PartKind::Call, more),
             "output_item.added" if item.is_object() => start(self.place(index, item.get("id"), reply), item, reply),
             "output_item.done" if item.is_object() => finish(self.place(index, item.get("id"), reply), item, reply),
-            "completed" | "incomplete" | "failed" => self.end(response, reply, progress),
+            "completed" | "incomplete" | "failed" => return self.end(response, reply, progress),
             // The rest tell of progress, or repeat what an item holds when it is done.
             _ => {}
         }
@@ -90,8 +89,11 @@ impl ItemDecoder {
     }
 
     /// Takes in the response as it ended. Some servers leave its output out.
-    fn end(&mut self, response: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) {
+    fn end(&mut self, response: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
         let [output, status, details, usage] = response.pick(["output", "status", "incomplete_details", "usage"]);
+        if !output.items().iter().all(|item| item.is_object()) {
+            return Heard::Unknown;
+        }
         let streamed = reply.places();
         let is_same_list = streamed.len() == output.items().len();
         for (nth, item) in output.items().into_iter().enumerate() {
@@ -105,6 +107,7 @@ impl ItemDecoder {
         if usage.is_object() {
             (progress.input_tokens, progress.usage) = (usage.get("input_tokens").count(), usage.to_buf());
         }
+        Heard::Reply
     }
 }
 
