@@ -1,7 +1,7 @@
 //! Every call that the client answers has an output somewhere after it, and every output has its call.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use super::item::{self, as_call, as_output, is_plain_output};
@@ -54,7 +54,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
     let (mut open, mut renamed) = (Ledger::default(), HashMap::<Cow<str>, String>::new());
     let mut called = HashSet::new();
     // For each type of output, the ids given to calls that had none. Outputs that have none take them in order.
-    let mut made_up = HashMap::<&str, VecDeque<String>>::new();
+    let mut made_up = Ledger::default();
     if messages.iter().any(|message| message.role == Role::Tool) {
         called.extend(answered.iter().filter_map(|it| Some(it.node.get(as_call(&it.node)?.1).str())));
     }
@@ -65,7 +65,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
                 report.add(Rule::R12, index, format_args!("a call has no id"), "gave it and its output one");
                 let fresh = fresh_id("", position, &|id| called.contains(id));
                 node.set(key, fresh.as_str());
-                made_up.entry(output_type).or_default().push_back(fresh);
+                made_up.open_another(&output_type.into(), fresh);
             }
             let id = node.get(key).str();
             if id.len() > MAX_CALL_ID && key == "call_id" && !is_answered {
@@ -81,8 +81,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
             called.insert(id);
         } else if let Some(key) = as_output(node) {
             if !node.get(key).has_text() {
-                let ids = made_up.iter_mut().find(|(output_type, _)| node.has_type(output_type));
-                let Some(fresh) = ids.and_then(|(_, ids)| ids.pop_front()) else { continue };
+                let Some(fresh) = made_up.take(&(*node.get("type").str()).into()) else { continue };
                 node.set(key, fresh.as_str());
             }
             let id = node.get(key).str();

@@ -91,12 +91,13 @@ impl ItemDecoder {
     /// Takes in the response as it ended. Some servers leave its output out.
     fn end(&mut self, response: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
         let [output, status, details, usage] = response.pick(["output", "status", "incomplete_details", "usage"]);
-        if !output.items().iter().all(|item| item.is_object()) {
+        let items = output.items();
+        if !items.iter().all(|item| item.is_object()) {
             return Heard::Unknown;
         }
         let streamed = reply.places();
-        let is_same_list = streamed.len() == output.items().len();
-        for (nth, item) in output.items().into_iter().enumerate() {
+        let is_same_list = streamed.len() == items.len();
+        for (nth, item) in items.into_iter().enumerate() {
             let known = item.get("id").str().and_then(|id| self.places.get(&*id).copied());
             let place = if is_same_list { streamed[nth] } else { known.unwrap_or(nth as Place) };
             if item.get("status").is("in_progress") { start(place, item, reply) } else { finish(place, item, reply) }
