@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-INSTALLED = Path(os.environ.get("SIDELOG_LLAMA") or Path(__file__).parents[2] / "target/llama")
+INSTALLED = Path(os.environ.get("SIDELOG_LLAMA") or Path(__file__).resolve().parents[2] / "target/llama")
 CHAT = "/v1/chat/completions"
 START_SECONDS = 120
 
