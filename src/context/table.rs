@@ -90,10 +90,10 @@ impl Context {
     pub fn with<K: Kind, R>(&self, id: u64, work: impl FnOnce(&mut K) -> Result<R>) -> Result<R> {
         let shared = self.table().get::<K>(id)?;
         let mut handle = shared.state.lock().map_err(|_| Handle::Poisoned.refusal::<K>(id))?;
-        match K::of(&mut handle) {
-            Some(state) => work(state),
-            None => Err(handle.refusal::<K>(id)),
-        }
+        let Some(state) = K::of(&mut handle) else { return Err(handle.refusal::<K>(id)) };
+        let result = work(state);
+        handle.end_call();
+        result
     }
 
     /// Forgets `id` without waiting. Its state is freed when the last call that uses it returns.

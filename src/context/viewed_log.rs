@@ -16,8 +16,13 @@ pub struct ViewedLog {
 }
 
 impl ViewedLog {
-    pub fn new(log: OpenLog) -> Self {
+    pub fn new(mut log: OpenLog) -> Self {
+        log.store.end_call();
         Self { log, cursors: Cursors::default() }
+    }
+
+    pub fn end_call(&mut self) {
+        self.log.store.end_call();
     }
 
     pub fn open(path: Option<&Path>, format: Option<&str>, max_bytes: usize) -> Result<Self> {

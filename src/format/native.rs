@@ -1,6 +1,6 @@
 //! A log's own lines, for the jobs that need more than its events keep: rebuilding a request, and copying a session.
 
-use super::records::each_record;
+use super::records::salvage;
 use crate::json::Row;
 use crate::log::{Draft, Event, Events, Kind, LastRequest, Line, OpenLog, Source, Store, Warnings};
 use crate::model::Content;
@@ -31,9 +31,12 @@ pub fn lines_behind<'a>(log: &'a OpenLog, events: Events<'_, '_>) -> Option<Vec<
 
 /// The whole records on `lines`, with their members `keys`. The reader has already reported any damage.
 pub fn records<'a, const N: usize>(lines: Vec<Line<'a>>, opener: &str, keys: &[&str; N]) -> Vec<Row<'a, N>> {
-    let (mut records, mut reported) = (Vec::with_capacity(lines.len()), Warnings::default());
-    for line in lines {
-        each_record(line, opener, keys, &mut reported, |record, _| records.push(record));
+    let mut records = Vec::with_capacity(lines.len());
+    for text in lines.into_iter().filter_map(|line| line.text.ok()) {
+        match Row::parse(text, keys) {
+            Ok(record) if record.json.is_object() => records.push(record),
+            _ => records.extend(salvage(text, opener).into_iter().map(|record| Row::of(record, keys))),
+        }
     }
     records
 }
@@ -64,7 +67,7 @@ fn messages(events: Events<'_, '_>, from: usize) -> impl Iterator<Item = usize> 
     let is_message = |kind| matches!(kind, Kind::UserMessage | Kind::AssistantMessage | Kind::ToolResult);
     let is_own = |event: &Event<'_>| {
         event.kind != Kind::AssistantMessage || {
-            let [op, data] = event.json().pick(["surfaceOp", "data"]);
+            let [op, data] = event.outline().pick(["surfaceOp", "data"]);
             !op.is_object() && Content(data.get("message").get("content")).has_blocks()
         }
     };

@@ -5,32 +5,33 @@ use serde_json::Deserializer;
 
 use crate::clock;
 use crate::error::ErrorKind;
-use crate::json::{Json, Row};
+use crate::json::{Indexed, Json, MemberIndex};
 use crate::log::{Line, Warnings};
 
 /// Each try may read to the end of the line, so their number is bounded.
 const MAX_TRIES: usize = 8;
 
-/// Calls `each` for the record on `line`, with its members `keys`.
+/// Calls `each` for the record on `line`. What it has under the keys `opened` is read in the same pass.
 ///
 /// A crash can leave NULs on a line, or glue a record to a whole or torn one. Such a line is reported, and the whole
 /// records on it are still read. `opener` is how the format's records start.
-pub fn each_record<'a, const N: usize>(
-    line: Line<'a>,
+pub fn each_record(
+    line: Line<'_>,
     opener: &str,
-    keys: &[&str; N],
+    opened: &[&str],
     warnings: &mut Warnings,
-    mut each: impl FnMut(Row<'a, N>, &mut Warnings),
+    each: &mut dyn FnMut(Indexed<'_>, &mut Warnings),
 ) {
-    let error = match line.text.clone().and_then(|text| Row::parse(text, keys)) {
-        Ok(row) if row.json.is_object() => return each(row, warnings),
-        Ok(row) => row.json.mismatch("record", "an object"),
-        Err(error) => error,
+    let index = line.text.clone().and_then(|text| MemberIndex::parse(text, opened));
+    let error = match index.as_ref().map(|index| index.root(line.owner)) {
+        Ok(record) if record.is_object() => return each(record, warnings),
+        Ok(other) => other.mismatch("record", "an object"),
+        Err(error) => error.clone(),
     };
     let records = salvage(line.text.unwrap_or_default(), opener);
     let outcome = if records.is_empty() { "skipped" } else { "read only its whole records" };
     warnings.fault(&error.within(outcome).at_line(line.number));
-    records.into_iter().for_each(|record| each(Row::of(record, keys), warnings));
+    records.into_iter().for_each(|record| each(Indexed::within(record, line.owner), warnings));
 }
 
 /// Reports something about the line `number`.
@@ -52,7 +53,8 @@ pub fn epoch_ms(time: Json<'_>) -> Option<i64> {
     clock::parse(&time.str()?)
 }
 
-fn salvage<'a>(mut rest: &'a str, opener: &str) -> Vec<Json<'a>> {
+/// The whole records in a damaged line.
+pub fn salvage<'a>(mut rest: &'a str, opener: &str) -> Vec<Json<'a>> {
     let (mut records, mut failures) = (Vec::new(), 0);
     while failures < MAX_TRIES {
         rest = rest.trim_start_matches(['\0', ' ', '\r']);

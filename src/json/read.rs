@@ -45,13 +45,19 @@ impl<'a, const N: usize> Row<'a, N> {
 
     #[inline]
     fn note(&mut self, keys: &[&str; N], key: Json<'a>, value: Json<'a>) {
-        let written = key.unquoted().unwrap_or_default();
-        let unescaped = || written.contains('\\').then(|| keys.iter().position(|name| key.is(name)))?;
-        match keys.iter().position(|name| *name == written).or_else(unescaped) {
+        match position_of(key, keys) {
             Some(at) => self.fields[at] = value,
             None => self.has_others = true,
         }
     }
+}
+
+/// Which of `keys` the string `key` is, however it is escaped.
+#[inline]
+pub fn position_of(key: Json<'_>, keys: &[&str]) -> Option<usize> {
+    let written = key.unquoted().unwrap_or_default();
+    let unescaped = || written.contains('\\').then(|| keys.iter().position(|name| key.is(name)))?;
+    keys.iter().position(|name| *name == written).or_else(unescaped)
 }
 
 /// Calls `each` for every member of the object `text`, which this validates.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::loans::Loans;
 use super::ranges;
 use crate::json::{Encode, Json, Obj};
 
@@ -71,6 +72,8 @@ pub enum Form {
     Ranged,
     /// It is not an object, or has members outside the envelope, which a seed must not.
     Untidy,
+    /// It is an outline, whose long values are loans.
+    Outline,
 }
 
 #[derive(Clone)]
@@ -79,15 +82,26 @@ pub struct Event<'a> {
     pub kind: Kind,
     pub(super) form: Form,
     pub(super) text: Cow<'a, str>,
+    /// For an outline: the store's loans, and where it is among them.
+    pub(super) loans: Option<(&'a Loans, usize)>,
 }
 
 impl<'a> Event<'a> {
     /// Like [`json`](Self::json), but borrowed from the log. Absent for a chunk that was unpacked from a row.
     pub fn stored(&self) -> Json<'a> {
-        if let Cow::Borrowed(text) = self.text { Json::trusted(text) } else { Json::ABSENT }
+        match (&self.text, self.loans) {
+            (Cow::Borrowed(outline), Some((loans, offset))) => Json::trusted(loans.whole(outline, offset)),
+            (Cow::Borrowed(text), None) => Json::trusted(text),
+            (Cow::Owned(_), _) => Json::ABSENT,
+        }
     }
 
     pub fn json(&self) -> Json<'_> {
+        if self.loans.is_some() { self.stored() } else { self.outline() }
+    }
+
+    /// The event, in which any long value of its content may be an empty string. It costs no copy of those.
+    pub fn outline(&self) -> Json<'_> {
         Json::trusted(&self.text)
     }
 
@@ -97,7 +111,7 @@ impl<'a> Event<'a> {
 
     /// A number in the event's data, such as its `turn`, or 0.
     pub fn number(&self, key: &str) -> i64 {
-        self.data().get(key).int().unwrap_or(0)
+        self.outline().get("data").get(key).int().unwrap_or(0)
     }
 
     /// The event with nothing but its envelope.
@@ -109,6 +123,10 @@ impl<'a> Event<'a> {
 /// The event as a host holds it in memory.
 impl Encode for Event<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
-        if self.form == Form::Ranged { ranges::expand(self.json()).encode(out) } else { self.json().encode(out) }
+        match self.loans {
+            Some((loans, offset)) => loans.write_whole(&self.text, offset, out),
+            None if self.form == Form::Ranged => ranges::expand(self.json()).encode(out),
+            None => self.json().encode(out),
+        }
     }
 }

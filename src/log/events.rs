@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::event::{Event, Form, Kind};
 use super::index::{Entry, Index};
+use super::loans::Loans;
 use super::packed::PackedRow;
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
@@ -14,13 +15,14 @@ const WEIGHT_OF_EVENT: usize = 128;
 #[derive(Clone, Copy)]
 pub struct Events<'a, 'i> {
     text: &'a str,
+    loans: Option<&'a Loans>,
     index: &'i Index,
     len: usize,
 }
 
 impl<'a, 'i> Events<'a, 'i> {
-    pub(super) fn new(text: &'a str, index: &'i Index) -> Self {
-        Self { text, index, len: index.len }
+    pub(super) fn new(text: &'a str, loans: Option<&'a Loans>, index: &'i Index) -> Self {
+        Self { text, loans, index, len: index.len }
     }
 
     pub fn len(self) -> usize {
@@ -59,7 +61,9 @@ impl<'a, 'i> Events<'a, 'i> {
     /// About how many bytes the events from `seq` on take once they are unpacked and read.
     pub fn weight_from(self, seq: usize) -> usize {
         let lines = self.lines_from(seq);
-        let text = lines.first().zip(lines.last()).map_or(0, |(first, last)| last.span.end - first.span.start);
+        let span = lines.first().zip(lines.last()).map_or(0..0, |(first, last)| first.span.start..last.span.end);
+        let loans = self.loans.map_or(&[][..], |loans| loans.within(span.clone()));
+        let text = loans.iter().fold(span.len(), |sum, loan| sum.saturating_add(loan.value.weight()));
         text.saturating_add(self.len.saturating_sub(seq).saturating_mul(WEIGHT_OF_EVENT))
     }
 
@@ -95,7 +99,8 @@ impl<'a, 'i> Events<'a, 'i> {
     }
 
     pub(super) fn event(self, line: &Entry) -> Event<'a> {
-        Event { seq: line.seq(), kind: line.kind, form: line.form, text: self.text[line.span.clone()].into() }
+        let loans = self.loans.filter(|_| line.form == Form::Outline).map(|loans| (loans, line.span.start));
+        Event { seq: line.seq(), kind: line.kind, form: line.form, text: self.text[line.span.clone()].into(), loans }
     }
 
     /// The events of `line` whose seqs are `within` a range.

@@ -105,7 +105,7 @@ impl OpenLog {
 
     /// Checks the room for writing `events`, which are this log's, as a request or as another host's session.
     pub fn room_to_retell(&self, events: Events<'_, '_>) -> Result<()> {
-        let source = self.source().map_or(0, |source| source.text.len());
+        let source = self.source().map_or(0, |source| source.bytes());
         memory::room_for(COPIES_TO_RETELL, events.weight_from(0).max(source))
     }
 

@@ -1,5 +1,8 @@
 //! The way from bytes to events: cutting lines, keeping them, and giving them to a format's reader.
 
+use std::collections::BTreeMap;
+use std::mem;
+
 use super::format::{Format, Reader};
 use super::lines::{Line, Lines};
 use super::source::Source;
@@ -10,8 +13,8 @@ use crate::memory::{self, Cost};
 
 /// What reading takes beside the lines that it keeps, as a multiple of them: the index, and a line that came in pieces.
 const COPIES_BESIDE_EVENTS: usize = 2;
-/// The same where the lines are not the events: those come on top, and what the reader remembers.
-const BESIDE_SOURCE: Cost = Cost { copies: 5, per_item: 2048 };
+/// What it takes where the lines are not the events: the lines, the events, and what the reader remembers.
+const WITH_SOURCE: Cost = Cost { copies: 5, per_item: 2048 };
 
 pub struct Intake {
     pub format: &'static dyn Format,
@@ -43,9 +46,9 @@ impl Intake {
         };
         source.reserve(bytes)?;
         // A short line can close one turn and open the next, so its events get some slack.
-        let stored = store.text().len();
+        let stored = store.outlines().len();
         store.reserve(bytes.min(stored) + stored / 64)?;
-        BESIDE_SOURCE.of_items(bytes, lines)
+        WITH_SOURCE.of_items(bytes, lines)
     }
 
     pub(super) fn feed(&mut self, bytes: &[u8], max_bytes: usize, log: &mut Draft<'_>) {
@@ -63,16 +66,27 @@ impl Intake {
     /// Ends a batch. It fails once the log has been refused.
     pub(super) fn flush(&mut self, log: &mut Draft<'_>) -> Result<()> {
         self.reader.flush(log);
+        self.lines.end_batch();
         let fatal = self.warnings.damage.as_ref().filter(|damage| damage.is_fatal);
         fatal.map_or(Ok(()), |damage| Err(damage.error.clone()))
     }
 
-    /// Reads the lines that an exported log had, and keeps them.
-    pub fn read_again(&mut self, source: Source, log: &mut Draft<'_>) -> Result<()> {
-        BESIDE_SOURCE.of_items(source.text.len(), || Ok(source.numbers.len()))?;
-        source.lines().for_each(|line| self.reader.read(line, log, &mut self.warnings));
+    /// Reads the lines that an exported log had, and keeps them. Those that are `overlong` are empty in `text`.
+    pub fn read_again(
+        &mut self,
+        text: &[u8],
+        numbers: &[u64],
+        overlong: &BTreeMap<u64, usize>,
+        log: &mut Draft<'_>,
+    ) -> Result<()> {
+        WITH_SOURCE.of_items(text.len(), || Ok(numbers.len()))?;
+        let (source, mut start) = (self.source.insert(Source::default()), 0);
+        for (end, &number) in memchr::memchr_iter(b'\n', text).zip(numbers) {
+            let (bytes, limit) = (&text[mem::replace(&mut start, end + 1)..end], overlong.get(&number).copied());
+            let line = limit.map_or_else(|| Line::new(number, bytes), |limit| Line::overlong(number, limit));
+            self.reader.read(source.push(&line, limit.unwrap_or_default()), log, &mut self.warnings);
+        }
         self.reader.flush(log);
-        self.source = Some(source);
         Ok(())
     }
 
@@ -84,11 +98,9 @@ impl Intake {
 
     fn lines_and_reader(&mut self, max_bytes: usize, log: &mut Draft<'_>) -> (&mut Lines, impl FnMut(Line<'_>)) {
         let Self { lines, source, reader, warnings, .. } = self;
-        (lines, move |line: Line<'_>| {
-            if let Some(source) = source {
-                source.push(&line, max_bytes);
-            }
-            reader.read(line, log, warnings);
+        (lines, move |line: Line<'_>| match source {
+            Some(source) => reader.read(source.push(&line, max_bytes), log, warnings),
+            None => reader.read(line, log, warnings),
         })
     }
 }

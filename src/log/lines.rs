@@ -1,6 +1,7 @@
 //! Cutting a stream of bytes into numbered lines, the same way wherever the stream itself was cut.
 
 use std::mem;
+use std::sync::Arc;
 
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, utf8};
@@ -15,16 +16,18 @@ pub struct Line<'a> {
     pub text: Result<&'a str>,
     /// Empty for a line that was too long to keep.
     pub bytes: &'a [u8],
+    /// The text again, if the log keeps it, for events to borrow from.
+    pub owner: Option<&'a Arc<str>>,
 }
 
 impl<'a> Line<'a> {
     pub fn new(number: u64, bytes: &'a [u8]) -> Self {
-        Self { number, text: utf8(bytes), bytes }
+        Self { number, text: utf8(bytes), bytes, owner: None }
     }
 
     pub fn overlong(number: u64, max_bytes: usize) -> Self {
         let error = ErrorKind::TooLarge.because(format_args!("longer than the limit of {max_bytes} bytes"));
-        Self { number, text: Err(error), bytes: &[] }
+        Self { number, text: Err(error), bytes: &[], owner: None }
     }
 }
 
@@ -46,8 +49,8 @@ impl Lines {
                 self.emit(&bytes[..end], &mut each);
             } else {
                 self.hold(&bytes[..end], max_bytes, &mut each);
-                let line = mem::take(&mut self.unfinished);
-                self.emit(&line, &mut each);
+                self.emit(&self.unfinished, &mut each);
+                self.unfinished.clear();
             }
             (self.ended, self.overlong) = (self.number(), false);
             bytes = &bytes[end + 1..];
@@ -62,6 +65,11 @@ impl Lines {
             let line = mem::take(&mut self.unfinished);
             self.emit(&line, &mut each);
         }
+    }
+
+    /// Gives back the room that a long line needed. Within a batch it is kept for the next such line.
+    pub fn end_batch(&mut self) {
+        self.unfinished.shrink_to(2 * self.unfinished.len());
     }
 
     /// The number of the line that comes next.

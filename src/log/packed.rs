@@ -110,7 +110,7 @@ impl<'a> PackedRow<'a> {
             let (kind, (time, member)) = (Kind::AssistantChunk, self.members[seq - self.seq0]);
             let data = object! { "turn": self.turn, "step": self.step, "chunk": self.run.chunk(member) };
             let event = JsonBuf::of(object! { "type": kind.name(), "seq": seq, "time": time, "data": data });
-            Event { seq, kind, form: Form::Plain, text: String::from(event).into() }
+            Event { seq, kind, form: Form::Plain, text: String::from(event).into(), loans: None }
         })
     }
 }

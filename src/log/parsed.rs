@@ -38,7 +38,7 @@ impl<'a> Parsed<'a> {
     }
 
     pub fn events(&self) -> Events<'a, '_> {
-        Events::new(self.text, &self.index)
+        Events::new(self.text, None, &self.index)
     }
 
     /// Writes the first `count` events, cut down to their envelopes, with commas between them. Each run of events that

@@ -35,7 +35,7 @@ pub fn recognise(
         Some(rest) if !rest.starts_with(b"{") || rest.starts_with(b"{\0") => scan.consider(Line::new(number, rest)),
         Some(rest) if memchr::memmem::find(rest, b"}\r{").is_some() => {
             let text = Err(ErrorKind::BadInput.because("its lines end in CR alone; save it with LF or CRLF"));
-            scan.consider(Line { number, text, bytes: rest });
+            scan.consider(Line { text, ..Line::new(number, rest) });
         }
         _ => {}
     }

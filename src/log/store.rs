@@ -3,6 +3,7 @@
 use super::event::{Form, Kind};
 use super::events::Events;
 use super::index::{Index, MAX_EVENTS};
+use super::loans::{Lender, Loan, Loans, first_difference};
 use super::packed::{self, PackedRow};
 use super::{ranges, room};
 use crate::error::{ErrorKind, Result};
@@ -19,13 +20,14 @@ pub struct Store {
     header: JsonBuf,
     /// Each line ends in LF.
     text: String,
+    loans: Loans,
     index: Index,
     /// About how many bytes its packed rows and seq ranges gain by expanding, and its upgrades have consulted.
     growth: usize,
 }
 
 impl Store {
-    /// The store whose [`text`](Self::text) is `text`. The index is worked out again, so it is right by construction.
+    /// The store whose [`outlines`](Self::outlines) are `text`. The index is worked out again, so it is right by construction.
     pub fn of(header: JsonBuf, text: &str) -> Result<Self> {
         let mut store = Self { header, ..Self::default() };
         store.reserve(text.len())?;
@@ -36,8 +38,29 @@ impl Store {
         Ok(store)
     }
 
-    pub fn text(&self) -> &str {
+    /// Its lines. They are the whole events, unless a reader has lent them values.
+    pub fn outlines(&self) -> &str {
         &self.text
+    }
+
+    /// Hands `each` the text of the whole events, a line at a time.
+    pub fn each_line(&self, mut each: impl FnMut(&[u8])) {
+        let mut whole = Vec::new();
+        for line in &self.index.entries {
+            let outline = &self.text[line.span.start..=line.span.end];
+            if line.form == Form::Outline {
+                whole.clear();
+                self.loans.write_whole(outline, line.span.start, &mut whole);
+                each(&whole);
+            } else {
+                each(outline.as_bytes());
+            }
+        }
+    }
+
+    /// Drops the copies that were made for reading.
+    pub fn end_call(&mut self) {
+        self.loans.forget_wholes();
     }
 
     pub fn header(&self) -> Json<'_> {
@@ -45,7 +68,7 @@ impl Store {
     }
 
     pub fn events(&self) -> Events<'_, '_> {
-        Events::new(&self.text, &self.index)
+        Events::new(&self.text, Some(&self.loans), &self.index)
     }
 
     /// Makes room for `bytes` more of text, so that a large store need not grow in the middle of a batch.
@@ -59,16 +82,21 @@ impl Store {
 
     /// How many events of `earlier` this store still starts with.
     pub fn kept_of(&self, earlier: &Self) -> usize {
-        self.kept(0, earlier.text.as_bytes(), earlier.index.len)
+        self.kept(0, earlier.text.as_bytes(), earlier.loans.within(0..usize::MAX), earlier.index.len)
     }
 
-    /// `replaced` is the text that used to stand from `offset` on, when there were `len` events.
-    fn kept(&self, offset: usize, replaced: &[u8], len: usize) -> usize {
+    /// `replaced` is the text that used to stand from `offset` on, with its `loans`, when there were `len` events.
+    fn kept(&self, offset: usize, replaced: &[u8], loans: &[Loan], len: usize) -> usize {
         let now = &self.text.as_bytes()[offset..];
-        if now.starts_with(replaced) {
+        let same_text = match now.starts_with(replaced) {
+            true => replaced.len(),
+            false => now.iter().zip(replaced).take_while(|(a, b)| a == b).count(),
+        };
+        let differs = first_difference(self.loans.within(offset..offset + same_text), loans);
+        let differs = differs.unwrap_or(usize::MAX).min(offset + same_text);
+        if differs == offset + replaced.len() {
             return len;
         }
-        let differs = offset + now.iter().zip(replaced).take_while(|(a, b)| a == b).count();
         let entries = &self.index.entries;
         let seq = entries
             .get(entries.partition_point(|line| line.span.end < differs))
@@ -97,13 +125,18 @@ impl Store {
         };
         let growth = growth.saturating_add(upgrade_growth);
         self.check_fit(seq, count, growth, max_growth)?;
-        let (start, text) = (self.text.len(), line.json.raw());
+        self.add_line(line.json.raw(), kind, form, count, data);
+        self.growth = self.growth.saturating_add(growth);
+        Ok(())
+    }
+
+    #[inline]
+    fn add_line(&mut self, text: &str, kind: Kind, form: Form, count: usize, data: Json<'_>) {
+        let start = self.text.len();
         self.text.reserve_exact(room::growth(start, self.text.capacity(), text.len() + 1));
         self.text.push_str(text);
         self.index.push(start..self.text.len(), kind, form, count, data);
         self.text.push('\n');
-        self.growth = self.growth.saturating_add(growth);
-        Ok(())
     }
 
     fn check_fit(&self, seq: usize, count: usize, growth: usize, max_growth: usize) -> Result<()> {
@@ -126,11 +159,11 @@ impl Store {
         Err(kind.because(why))
     }
 
-    /// Keeps the first `lines` lines, and returns the text after them.
-    fn truncate(&mut self, lines: usize) -> String {
+    /// Keeps the first `lines` lines, and returns the text after them with its loans.
+    fn truncate(&mut self, lines: usize) -> (String, Vec<Loan>) {
         let end = self.index.entries.get(lines).map_or(self.text.len(), |line| line.span.start);
         self.index.truncate(lines);
-        self.text.split_off(end)
+        (self.text.split_off(end), self.loans.split_off(end))
     }
 }
 
@@ -144,7 +177,7 @@ pub struct Draft<'a> {
     lines_in_place: usize,
     bytes_in_place: usize,
     /// The earlier text after those, last piece first.
-    replaced: Vec<String>,
+    replaced: Vec<(String, Vec<Loan>)>,
 }
 
 impl<'a> Draft<'a> {
@@ -167,12 +200,18 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds an event, or a packed row, that is on one line and has the next seq.
-    pub fn push(&mut self, line: Json<'_>) -> Result<()> {
-        self.push_row(Row::of(line, &LINE_KEYS))
-    }
-
     pub fn push_row(&mut self, line: LineRow<'_>) -> Result<()> {
         self.store.push(line, 0, self.max_growth)
+    }
+
+    /// Adds an event that this library wrote, so that it needs no checking. `lender` has its loans. A log that has the
+    /// most events that a log can have stays as it is.
+    pub fn push_outline(&mut self, kind: Kind, outline: &str, lender: &Lender) {
+        debug_assert!(kind != Kind::InboxSpliced, "the index would need its data");
+        if self.store.index.len < MAX_EVENTS {
+            let form = if self.store.loans.add(lender, self.store.text.len()) { Form::Outline } else { Form::Plain };
+            self.store.add_line(outline, kind, form, 1, Json::ABSENT);
+        }
     }
 
     /// Adds an event that took `growth` bytes from elsewhere in the log to bring up to date.
@@ -183,18 +222,20 @@ impl<'a> Draft<'a> {
     /// Removes the events from `seq` on. Writing the same ones again does not count as a change.
     pub fn truncate(&mut self, seq: usize) {
         let lines = self.store.index.lines_before(seq);
-        let mut removed = self.store.truncate(lines);
+        let (mut removed, mut loans) = self.store.truncate(lines);
         if lines < self.lines_in_place {
             removed.truncate(self.bytes_in_place - self.store.text.len());
-            self.replaced.push(removed);
+            loans.retain(|loan| loan.at < self.bytes_in_place);
+            self.replaced.push((removed, loans));
             (self.lines_in_place, self.bytes_in_place) = (lines, self.store.text.len());
         }
     }
 
     /// How many of the earlier events are unchanged: all of them, or those before the first turn that changed.
     pub fn kept(self) -> usize {
-        let replaced: String = self.replaced.iter().rev().map(String::as_str).collect();
-        self.store.kept(self.bytes_in_place, replaced.as_bytes(), self.len_before)
+        let replaced: String = self.replaced.iter().rev().map(|(text, _)| text.as_str()).collect();
+        let loans: Vec<_> = self.replaced.into_iter().rev().flat_map(|(_, loans)| loans).collect();
+        self.store.kept(self.bytes_in_place, replaced.as_bytes(), &loans, self.len_before)
     }
 
     /// Takes back the events that were added.

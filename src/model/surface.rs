@@ -68,22 +68,22 @@ fn standing<'a>(events: Events<'a, '_>) -> Result<impl Iterator<Item = (usize, K
 
     // A message's place is the seq of the first message that stood there, so places stay in order through any number
     // of replacements, and no replacement has to search the list.
-    let mut list = BTreeMap::<usize, (usize, Kind, Json)>::new();
+    let mut list = BTreeMap::<usize, Event>::new();
     let mut places = HashMap::<usize, usize>::new();
     for event in events.select(0, on_surface) {
-        let [op, data] = event.stored().pick(["surfaceOp", "data"]);
+        let op = event.outline().get("surfaceOp");
         let mut place = event.seq;
         if op.get("op").is("replace") {
             let (first, last) = replaced_span(&event, op, &places)?;
-            for (_, (replaced, ..)) in list.extract_if(first..=last, |_, _| true) {
-                places.remove(&replaced);
+            for (_, replaced) in list.extract_if(first..=last, |_, _| true) {
+                places.remove(&replaced.seq);
             }
             place = first;
         }
         places.insert(event.seq, place);
-        list.insert(place, (event.seq, event.kind, data));
+        list.insert(place, event);
     }
-    Ok(list.into_values())
+    Ok(list.into_values().map(|event| (event.seq, event.kind, event.stored().get("data"))))
 }
 
 /// The places of the first and last messages that `op` replaces.

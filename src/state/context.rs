@@ -13,7 +13,10 @@ use crate::memory;
 pub fn export(context: &Context, out: impl Write) -> Result<()> {
     context.while_idle(|Table { last_id, handles, subscriptions }| {
         let locked: Vec<_> = handles.iter().map(|(&id, slot)| (id, slot.state.lock())).collect();
-        let handles = locked.iter().map(|(id, handle)| (*id, handle.as_deref().unwrap_or(&Handle::Poisoned).into()));
+        let handles = locked
+            .iter()
+            .map(|(id, handle)| Ok((*id, v2::Handle::of(handle.as_deref().unwrap_or(&Handle::Poisoned))?)));
+        let handles = handles.collect::<Result<Vec<_>>>()?;
         let state =
             v2::State { last_id: *last_id, handles: ordered(handles), subscriptions: subscriptions.numbers().clone() };
         // The host's buffer is all that can fail.

@@ -7,7 +7,7 @@ use super::session::{Session, select_model};
 
 use crate::format::records::{each_record, warn};
 use crate::format::writer::{Call, Ending, Mark, Writer, WriterState, set_header};
-use crate::json::{Json, JsonBuf, clip, object};
+use crate::json::{Indexed, Json, JsonBuf, clip, object};
 use crate::log::{Draft, Format, Kind, Line, Reader, Warnings};
 
 /// The header is written again for each session that is named, so what it repeats is no longer than a path can be.
@@ -90,11 +90,12 @@ impl Reader for AcpReader {
         each_record(
             line,
             r#"{"jsonrpc""#,
-            &["id", "method", "params", "result", "error"],
+            &["params", "update", "content", "prompt"],
             warnings,
-            |row, warnings| {
-                let ([id, method, params, result, error], connection) = (row.fields, &mut self.connection);
-                let (method, body) = (method.str(), params.or(result));
+            &mut |record, warnings| {
+                let [params, others @ ..] = record.pick(["params", "id", "method", "result", "error"]);
+                let ([id, method, result, error], connection) = (others.map(|it| it.json), &mut self.connection);
+                let (method, body) = (method.str(), params.or(result.into()));
                 let is_ours = connection.follow(method.as_deref(), body, log);
                 let writer = &mut self.writer.writer(log);
                 if let Some(pending) =
@@ -126,7 +127,7 @@ impl Reader for AcpReader {
 
 impl Connection {
     /// Whether a message is for the log's session: the first in which anything is said, or the last to be loaded.
-    fn follow(&mut self, method: Option<&str>, body: Json<'_>, log: &mut Draft<'_>) -> bool {
+    fn follow(&mut self, method: Option<&str>, body: Indexed<'_>, log: &mut Draft<'_>) -> bool {
         let [id, cwd] = body.pick(["sessionId", "cwd"]);
         let is_load = method == Some("session/load");
         let is_free = is_load || (log.events().len() == 0 && self.pending.is_none());
@@ -145,7 +146,7 @@ impl Connection {
         writer: &mut Writer<'_, '_>,
         method: &str,
         id: Json<'_>,
-        params: Json<'_>,
+        params: Indexed<'_>,
         warnings: &mut Warnings,
     ) {
         let pending = |is_prompt| Some(Pending { id: id.raw().into(), is_prompt, is_shadowed: false });
@@ -209,9 +210,9 @@ impl Connection {
         }
     }
 
-    fn ask(&mut self, writer: &mut Writer<'_, '_>, rpc_id: Json<'_>, params: Json<'_>) {
+    fn ask(&mut self, writer: &mut Writer<'_, '_>, rpc_id: Json<'_>, params: Indexed<'_>) {
         let [call, options] = params.pick(["toolCall", "options"]);
-        let [call_id, title] = call.pick(["toolCallId", "title"]);
+        let [call_id, title] = call.json.pick(["toolCallId", "title"]);
         self.session.tool(writer, call, false);
         self.approvals_asked = self.approvals_asked.saturating_add(1);
         let (id, call_id) = (format!("approval-{}", self.approvals_asked), Call::id(call_id));

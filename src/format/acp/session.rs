@@ -6,7 +6,7 @@ use std::mem;
 
 use super::content;
 use crate::format::writer::{Author, Block, Call, MAX_NAME_CHARS, Outcome, Writer};
-use crate::json::{Array, Json, JsonBuf, Text, first, object};
+use crate::json::{Array, Indexed, Json, JsonBuf, SharedJson, Text, first, object};
 use crate::log::{Kind, Warnings};
 use crate::model::Voice;
 
@@ -31,35 +31,41 @@ pub struct Tool {
     pub kind: JsonBuf,
     pub title: JsonBuf,
     pub input: JsonBuf,
-    pub content: JsonBuf,
-    pub output: JsonBuf,
+    pub content: SharedJson,
+    pub output: SharedJson,
 }
 
 impl Session {
-    pub fn prompt(&mut self, writer: &mut Writer<'_, '_>, prompt: Json<'_>) {
+    pub fn prompt(&mut self, writer: &mut Writer<'_, '_>, prompt: Indexed<'_>) {
         self.start_turn(writer);
         let blocks: Vec<_> = prompt.items().into_iter().filter_map(content::block).collect();
         writer.user_message(None, Author::Person, &blocks);
     }
 
     /// `prompted` is whether a `session/prompt` is waiting for its response.
-    pub fn update(&mut self, writer: &mut Writer<'_, '_>, update: Json<'_>, prompted: bool, warnings: &mut Warnings) {
+    pub fn update(
+        &mut self,
+        writer: &mut Writer<'_, '_>,
+        update: Indexed<'_>,
+        prompted: bool,
+        warnings: &mut Warnings,
+    ) {
         let [kind, content, message_id] = update.pick(["sessionUpdate", "content", "messageId"]);
         match &*kind.str().unwrap_or_default() {
             // Some agents echo the prompt.
             "user_message_chunk" if prompted && !self.agent_has_spoken => {}
-            "user_message_chunk" => self.user_chunk(writer, content, message_id, prompted),
-            "agent_message_chunk" => self.agent_chunk(writer, Voice::Text, content, message_id),
-            "agent_thought_chunk" => self.agent_chunk(writer, Voice::Reasoning, content, message_id),
+            "user_message_chunk" => self.user_chunk(writer, content, *message_id, prompted),
+            "agent_message_chunk" => self.agent_chunk(writer, Voice::Text, content, *message_id),
+            "agent_thought_chunk" => self.agent_chunk(writer, Voice::Reasoning, content, *message_id),
             "tool_call" => self.tool(writer, update, true),
             "tool_call_update" => self.tool(writer, update, false),
             "plan" => {
                 self.finish_user_message(writer);
                 let entries = update.get("entries").items().into_iter().map(|entry| entry.pick(["content", "status"]));
-                let todos = entries.map(|[content, status]| object! { "content": content, "status": status });
+                let todos = entries.map(|[content, status]| object! { "content": *content, "status": *status });
                 writer.note(Kind::TodoWrite, object! { "todos": Array(todos) });
             }
-            "config_option_update" => select_model(writer, update),
+            "config_option_update" => select_model(writer, *update),
             "available_commands_update"
             | "compaction_summary_chunk"
             | "compaction_update"
@@ -77,9 +83,10 @@ impl Session {
     }
 
     /// Creates or changes a call. Only an announcement can use the id of a finished call again.
-    pub fn tool(&mut self, writer: &mut Writer<'_, '_>, update: Json<'_>, is_announcement: bool) {
+    pub fn tool(&mut self, writer: &mut Writer<'_, '_>, update: Indexed<'_>, is_announcement: bool) {
         let [id, status, fields @ ..] =
             update.pick(["toolCallId", "status", "name", "kind", "title", "rawInput", "content", "rawOutput"]);
+        let id = *id;
         let (mut tool, is_new) = match self.calls.insert(Call::id(id), None) {
             Some(Some(tool)) => (tool, false),
             Some(None) if !is_announcement => return,
@@ -87,11 +94,14 @@ impl Session {
         };
         let Tool { name, kind, title, input, content, output } = &mut tool;
         let [new_name, new_kind, new_title, new_input, new_content, new_output] = fields;
-        let is_renamed = patch_name(name, new_name) | patch_name(kind, new_kind);
-        let is_retitled = new_title.is_string() && patch(title, new_title);
-        let is_amended = patch(input, new_input);
-        patch(content, new_content);
-        patch(output, new_output);
+        let is_renamed = patch_name(name, *new_name) | patch_name(kind, *new_kind);
+        let is_retitled = new_title.is_string() && patch(title, *new_title);
+        let is_amended = patch(input, *new_input);
+        for (field, value) in [(content, new_content), (output, new_output)] {
+            if !value.is_nullish() {
+                *field = value.into();
+            }
+        }
         let title = || tool.title.json().str().map(String::from);
         let call = || Call { title: title(), ..Call::new(id, &tool.name(), tool.input.json()) };
         if is_new {
@@ -110,8 +120,8 @@ impl Session {
             });
         }
         if status.is("completed") || status.is("failed") {
-            let blocks = content::tool_output(tool.content.json(), tool.output.json());
-            let (failed, diff) = (status.is("failed"), content::diff(tool.content.json()));
+            let blocks = content::tool_output(tool.content.indexed(), tool.output.indexed());
+            let (failed, diff) = (status.is("failed"), content::diff(tool.content.indexed()).map(Into::into));
             writer.outcome(&Outcome { call_id: Call::id(id), blocks, failed, diff, output: None });
         } else {
             self.calls.insert(Call::id(id), Some(tool));
@@ -136,14 +146,14 @@ impl Session {
         writer.start_turn();
     }
 
-    fn user_chunk(&mut self, writer: &mut Writer<'_, '_>, content: Json<'_>, message_id: Json<'_>, prompted: bool) {
+    fn user_chunk(&mut self, writer: &mut Writer<'_, '_>, content: Indexed<'_>, message_id: Json<'_>, prompted: bool) {
         if !prompted && (self.agent_has_spoken || !writer.in_turn()) {
             self.start_turn(writer);
         }
         if starts_message(&mut self.user_id, message_id) {
             self.finish_user_message(writer);
         }
-        if let Some(text) = text_of(content) {
+        if let Some(text) = text_of(*content) {
             self.user_text.push(&text);
         } else {
             self.finish_user_text();
@@ -157,8 +167,8 @@ impl Session {
         }
     }
 
-    fn agent_chunk(&mut self, writer: &mut Writer<'_, '_>, voice: Voice, content: Json<'_>, message_id: Json<'_>) {
-        let text = text_of(content);
+    fn agent_chunk(&mut self, writer: &mut Writer<'_, '_>, voice: Voice, content: Indexed<'_>, message_id: Json<'_>) {
+        let text = text_of(*content);
         if text.as_ref().is_some_and(Text::is_empty) {
             return;
         }

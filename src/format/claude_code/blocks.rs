@@ -1,9 +1,9 @@
 //! Anthropic's content blocks as the log's.
 
 use crate::format::writer::{Block, Call};
-use crate::json::{Json, object};
+use crate::json::{Indexed, object};
 
-pub fn blocks(content: Json<'_>) -> Vec<Block> {
+pub fn blocks(content: Indexed<'_>) -> Vec<Block> {
     if content.is_string() {
         vec![Block::text(content)]
     } else {
@@ -11,18 +11,18 @@ pub fn blocks(content: Json<'_>) -> Vec<Block> {
     }
 }
 
-pub fn block(block: Json<'_>) -> Option<Block> {
+pub fn block(block: Indexed<'_>) -> Option<Block> {
     let [kind, text, thinking, signature, data, id, name, input, source] =
         block.pick(["type", "text", "thinking", "signature", "data", "id", "name", "input", "source"]);
     Some(match &*kind.str()? {
         "text" => Block::text(text.is_string().then_some(text)?),
         "thinking" => Block::reasoning(thinking.is_string().then_some(thinking)?, signature),
-        "redacted_thinking" => Block::of(object! { "type": "redacted-reasoning", "data": data }),
-        "tool_use" => Block::Call(Call::new(id, &name.str().unwrap_or("tool".into()), input)),
+        "redacted_thinking" => Block::of(object! { "type": "redacted-reasoning", "data": *data }),
+        "tool_use" => Block::Call(Call::new(*id, &name.str().unwrap_or("tool".into()), input)),
         "image" => match source.pick(["media_type", "data", "url"]) {
             [media_type, data, _] if data.is_string() => Block::image(media_type, data),
-            [_, _, url] => url.str().map_or_else(|| Block::of(block), |url| Block::image_at(&url)),
+            [_, _, url] => Block::image_at(url).unwrap_or_else(|| Block::Other(block.into())),
         },
-        _ => Block::of(block),
+        _ => Block::Other(block.into()),
     })
 }

@@ -7,7 +7,7 @@ use super::record::Record;
 use super::user;
 use crate::format::tree::{Entry, Response, Summarised};
 use crate::format::writer::{Ending, Instructions, Request};
-use crate::json::{Json, JsonBuf, object};
+use crate::json::{Indexed, JsonBuf, object};
 use crate::model::Content;
 
 /// The model of a reply that the client logged by itself. Text that Esc cut short is among those.
@@ -16,7 +16,7 @@ const SYNTHETIC: &str = "<synthetic>";
 const FILLERS: [&str; 2] = ["No response requested.", "(no content)"];
 
 /// `message` is the line's `model`, `content`, `usage` and `stop_reason`.
-pub fn entries(record: &Record<'_>, message: [Json<'_>; 4], instructions: &Arc<Instructions>) -> Vec<Entry> {
+pub fn entries(record: &Record<'_>, message: [Indexed<'_>; 4], instructions: &Arc<Instructions>) -> Vec<Entry> {
     match record.kind.str().as_deref() {
         Some("user") => {
             user::entries(message[1], record.details, record.is_meta.is_true() || record.is_summary.is_true())
@@ -28,18 +28,18 @@ pub fn entries(record: &Record<'_>, message: [Json<'_>; 4], instructions: &Arc<I
     }
 }
 
-fn assistant(message: [Json<'_>; 4], is_api_error: bool, instructions: &Arc<Instructions>) -> Entry {
+fn assistant(message: [Indexed<'_>; 4], is_api_error: bool, instructions: &Arc<Instructions>) -> Entry {
     let [model, content, usage, stop_reason] = message;
     if is_api_error {
-        return Entry::End(Some(Ending::Error(Content(content).text().into_lossy())));
+        return Entry::End(Some(Ending::Error(Content(*content).text().into_lossy())));
     }
     let request = Request { provider: Some("anthropic".into()), ..Request::default() };
     if model.is(SYNTHETIC) {
-        let text = Content(content).text();
+        let text = Content(*content).text();
         return if text.is_empty() || FILLERS.iter().any(|filler| text == *filler) {
             Entry::End(None)
         } else {
-            Entry::Response(Response { request, blocks: blocks(content), ..Response::default() })
+            Entry::Response(Response { request: request.into(), blocks: blocks(content), ..Response::default() })
         };
     }
     let ending = match stop_reason.str().as_deref() {
@@ -50,7 +50,7 @@ fn assistant(message: [Json<'_>; 4], is_api_error: bool, instructions: &Arc<Inst
     };
     let model = model.str().and_then(|model| Request::name(&model));
     Entry::Response(Response {
-        request: Request { model, instructions: instructions.clone(), ..request },
+        request: Request { model, instructions: instructions.clone(), ..request }.into(),
         blocks: blocks(content),
         usage: tokens(usage),
         is_whole: false,
@@ -63,7 +63,7 @@ fn system(record: &Record<'_>) -> Vec<Entry> {
     match record.subtype.str().as_deref() {
         Some("turn_duration") => vec![Entry::End(Some(Ending::Completed))],
         Some("compact_boundary") => vec![Entry::Compaction(summarised(record))],
-        Some("local_command") => queued(user::entries(record.content, Json::ABSENT, false)),
+        Some("local_command") => queued(user::entries(record.content, Indexed::ABSENT, false)),
         _ => Vec::new(),
     }
 }
@@ -74,7 +74,7 @@ fn summarised(boundary: &Record<'_>) -> Summarised {
     let [anchor, head, tail, uuids] = listed.or(segment).pick(["anchorUuid", "headUuid", "tailUuid", "uuids"]);
     let uuids = uuids.items();
     let [head, tail] = [uuids.first().unwrap_or(&head), uuids.last().unwrap_or(&tail)].map(|uuid| uuid.str());
-    if anchor == boundary.uuid {
+    if *anchor == *boundary.uuid {
         Summarised { after: tail.map(String::from), before: None }
     } else {
         Summarised { after: None, before: head.map(String::from) }
@@ -84,7 +84,7 @@ fn summarised(boundary: &Record<'_>) -> Summarised {
 fn attachment(record: &Record<'_>) -> Vec<Entry> {
     let [kind, prompt, mode, is_meta] = record.attachment.pick(["type", "prompt", "commandMode", "isMeta"]);
     if kind.is("queued_command") {
-        return queued(user::entries(prompt, Json::ABSENT, is_meta.is_true() || mode.is("task-notification")));
+        return queued(user::entries(prompt, Indexed::ABSENT, is_meta.is_true() || mode.is("task-notification")));
     }
     let seen: Vec<_> = record.rendered.items().into_iter().flat_map(|message| blocks(message.get("content"))).collect();
     // This one, though sent as the user's, tells the model to sign commits with its own name.
@@ -101,9 +101,9 @@ fn queued(entries: Vec<Entry>) -> Vec<Entry> {
         .collect()
 }
 
-fn tokens(usage: Json<'_>) -> JsonBuf {
+fn tokens(usage: Indexed<'_>) -> JsonBuf {
     let keys = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-    let [Some(input), Some(output), read, written] = usage.pick(keys).map(Json::count) else {
+    let [Some(input), Some(output), read, written] = usage.pick(keys).map(|count| count.count()) else {
         return JsonBuf::default();
     };
     JsonBuf::of(

@@ -1,7 +1,7 @@
 //! Recognising the format, and reading it line by line.
 
 use super::entry::entries;
-use super::record::Record;
+use super::record::{OPENED, Record};
 use super::shapes::Shapes;
 use super::{find, request};
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
@@ -85,11 +85,11 @@ impl Format for ClaudeCode {
 impl Reader for ClaudeCodeReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        each_record(line, r#"{"parentUuid""#, &Record::KEYS, warnings, |row, warnings| {
-            let record = Record::new(row.fields);
+        each_record(line, r#"{"parentUuid""#, OPENED, warnings, &mut |record, warnings| {
+            let record = Record::of(record);
             match record.kind.str() {
                 Some(kind) if NODE_TYPES.contains(&&*kind) => self.read_node(number, &record, log, warnings),
-                Some(_) if record.shape_hash.exists() => self.shapes.read(record.shape_hash, record.shape),
+                Some(_) if record.shape_hash.exists() => self.shapes.read(*record.shape_hash, *record.shape),
                 Some(kind) if METADATA_TYPES.contains(&&*kind) => {}
                 Some(kind) => {
                     warnings.unknown_type(&kind);
@@ -119,7 +119,7 @@ impl ClaudeCodeReader {
         };
         let [response, message @ ..] = record.message.pick(["id", "model", "content", "usage", "stop_reason"]);
         let entries = entries(record, message, &self.shapes.current);
-        let mut line = TreeLine { number, id: uuid.into(), time: epoch_ms(record.time), entries };
+        let mut line = TreeLine { number, id: uuid.into(), time: epoch_ms(*record.time), entries };
 
         let is_sub_agent = record.is_sidechain.is_true() || record.team.unquoted().is_some_and(|name| !name.is_empty());
         if is_sub_agent && self.has_main {
@@ -160,7 +160,7 @@ impl ClaudeCodeReader {
                 warn_of_another_session(warnings, number);
             }
             let session = self.session.insert(session.map_or(NAME.into(), String::from));
-            set_header(log, session, line.time.unwrap_or(0), record.cwd);
+            set_header(log, session, line.time.unwrap_or(0), *record.cwd);
         }
         if !self.tree.add(line, &Links { parent, response: response.str().as_deref() }) {
             warn(warnings, number, "a tool result answers no call that is open before it");

@@ -1,19 +1,19 @@
 //! The members of a transcript's line, picked in one scan.
 
-use crate::json::Json;
+use crate::json::Indexed;
+
+/// The keys under which a line has members that are read.
+pub const OPENED: &[&str] = &["message", "content", "source", "usage", "toolUseResult", "attachment", "rendered"];
 
 macro_rules! record {
     ($($field:ident = $key:literal,)*) => {
-        const COUNT: usize = [$($key),*].len();
-
         pub struct Record<'a> {
-            $(pub $field: Json<'a>,)*
+            $(pub $field: Indexed<'a>,)*
         }
 
         impl<'a> Record<'a> {
-            pub const KEYS: [&'static str; COUNT] = [$($key),*];
-
-            pub fn new([$($field),*]: [Json<'a>; COUNT]) -> Self {
+            pub fn of(line: Indexed<'a>) -> Self {
+                let [$($field),*] = line.pick([$($key),*]);
                 Self { $($field),* }
             }
         }

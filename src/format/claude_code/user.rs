@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::blocks::{block, blocks};
 use crate::format::tree::Entry;
 use crate::format::writer::{Block, Call, Ending, Outcome, file_diff};
-use crate::json::Json;
+use crate::json::{Indexed, Json};
 
 const INTERRUPTION: &str = "[Request interrupted by user";
 /// The client wrote a message that starts with one of these.
@@ -18,12 +18,12 @@ const OUTPUT_PREFIXES: [&str; 4] =
 const CLIENT_ELEMENTS: [&str; 3] = ["ide_opened_file", "ide_selection", "system-reminder"];
 
 /// `details` is the line's `toolUseResult`.
-pub fn entries(content: Json<'_>, details: Json<'_>, by_client: bool) -> Vec<Entry> {
+pub fn entries(content: Indexed<'_>, details: Indexed<'_>, by_client: bool) -> Vec<Entry> {
     let (mut results, mut others) = (Vec::new(), Vec::new());
     for item in content.items() {
         match item.pick(["type", "tool_use_id", "content", "is_error"]) {
             [kind, id, content, failed] if kind.is("tool_result") => {
-                let (call_id, blocks, failed) = (Call::id(id), blocks(content), failed.is_true());
+                let (call_id, blocks, failed) = (Call::id(*id), blocks(content), failed.is_true());
                 results.push(Outcome { call_id, blocks, failed, ..Outcome::default() });
             }
             _ => others.extend(block(item)),
@@ -79,14 +79,20 @@ fn is_client_element(block: &Block) -> bool {
     name.is_some_and(|(first, last)| CLIENT_ELEMENTS.contains(&first) && CLIENT_ELEMENTS.contains(&last))
 }
 
-fn add_details(outcome: &mut Outcome, details: Json<'_>) {
+fn add_details(outcome: &mut Outcome, details: Indexed<'_>) {
     let [stdout, stderr, is_image, path, patch] =
         details.pick(["stdout", "stderr", "isImage", "filePath", "structuredPatch"]);
-    let printed: Vec<_> = [stdout, stderr].into_iter().filter_map(Json::str).filter(|text| !text.is_empty()).collect();
+    let has_text = |text: Indexed<'_>| text.unquoted().is_some_and(|text| !text.is_empty()) && !is_image.is_true();
     // With nothing printed, what the model was told says more: that the command runs in the background, say.
-    outcome.output = (!printed.is_empty() && !is_image.is_true()).then(|| printed.join("\n"));
-    let hunks: Vec<_> = patch.items().into_iter().map(hunk).collect();
-    outcome.diff = path.str().filter(|_| !hunks.is_empty()).map(|path| file_diff(&path, &path, &hunks.join("\n")));
+    outcome.output = match (has_text(stdout), has_text(stderr)) {
+        (true, true) => Some([stdout, stderr].map(|text| text.str().unwrap_or_default()).join("\n").into()),
+        (true, false) => Some(stdout.into()),
+        (false, true) => Some(stderr.into()),
+        (false, false) => None,
+    };
+    let hunks: Vec<_> = patch.json.items().into_iter().map(hunk).collect();
+    outcome.diff =
+        path.str().filter(|_| !hunks.is_empty()).map(|path| file_diff(&path, &path, &hunks.join("\n")).into());
 }
 
 fn hunk(hunk: Json<'_>) -> String {

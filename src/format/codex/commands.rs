@@ -9,7 +9,7 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::Deserializer;
 
 use crate::format::writer::{Block, Call, Outcome, file_diff, replacing_hunk};
-use crate::json::Json;
+use crate::json::{Indexed, Json, Row, SharedJson};
 
 /// The tool whose input is JavaScript that calls the others.
 pub const SCRIPT: &str = "exec";
@@ -19,9 +19,17 @@ const PATCH_HEADINGS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** D
 #[derive(Default)]
 pub struct Commands {
     /// What has been heard of each open call, by its id.
-    heard: HashMap<String, Outcome>,
+    heard: HashMap<String, Heard>,
     /// The ids of the scripts that are to do each thing, oldest first.
     expected: HashMap<Work, VecDeque<String>>,
+}
+
+#[derive(Default)]
+struct Heard {
+    failed: bool,
+    /// What each command printed.
+    outputs: Vec<SharedJson>,
+    diff: Option<String>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -35,11 +43,11 @@ enum Work {
 impl Commands {
     /// Notes a new call, and gives it a title if it is a script or a patch.
     pub fn start(&mut self, call: &mut Call) {
-        self.heard.insert(call.id.clone(), Outcome::default());
+        self.heard.insert(call.id.clone(), Heard::default());
         if call.name != SCRIPT && call.name != PATCH {
             return;
         }
-        let input = call.arguments.json().str().unwrap_or_default();
+        let input = call.arguments.str().unwrap_or_default();
         let (commands, files) = (if call.name == SCRIPT { commands_in(&input) } else { Vec::new() }, files_in(&input));
         if call.name == SCRIPT {
             let unnamed = (input.matches("exec_command").count() > commands.len()).then_some(Work::AnyCommand);
@@ -53,7 +61,7 @@ impl Commands {
     }
 
     /// Takes in the end of a command or a patch: an `item_completed`'s item, or the event that earlier releases wrote.
-    pub fn hear(&mut self, end: Json<'_>) {
+    pub fn hear(&mut self, end: Indexed<'_>) {
         let [id, call_id, command, code, status, success, output, stdout, changes] = end.pick([
             "id",
             "call_id",
@@ -79,8 +87,9 @@ impl Commands {
             || status.is("failed")
             || status.is("declined");
         heard.failed |= failed;
-        if let Some(output) = output.or(stdout).str().filter(|output| !output.is_empty() || code.int().is_some()) {
-            heard.output.get_or_insert_default().push_str(&output);
+        let output = output.or(stdout);
+        if output.unquoted().is_some_and(|output| !output.is_empty() || code.int().is_some()) {
+            heard.outputs.push(output.into());
         }
         for (path, change) in changes.entries().into_iter().filter(|_| !failed) {
             heard.diff.get_or_insert_default().push_str(&diff(&path.str().unwrap_or_default(), change));
@@ -89,11 +98,16 @@ impl Commands {
 
     /// The outcome of a call whose output is `blocks`.
     pub fn finish(&mut self, call_id: String, blocks: Vec<Block>) -> Outcome {
-        let Outcome { failed, output, diff, .. } = self.heard.remove(&call_id).unwrap_or_default();
-        let (says_failed, printed) = unwrap(&blocks.first().and_then(Block::words).unwrap_or_default());
+        let Heard { failed, mut outputs, diff } = self.heard.remove(&call_id).unwrap_or_default();
+        let output = match outputs.len() {
+            0 | 1 => outputs.pop(),
+            _ => Some(outputs.iter().filter_map(SharedJson::str).collect::<String>().into()),
+        };
+        let (says_failed, printed) =
+            if let Some(Block::Text(text)) = blocks.first() { unwrap(text) } else { (false, None) };
         // A script that threw has its error only in what the model saw.
         let output = output.filter(|_| failed || !says_failed).or(printed.filter(|_| blocks.len() == 1));
-        Outcome { call_id, blocks, failed: failed || says_failed, output, diff }
+        Outcome { call_id, blocks, failed: failed || says_failed, output, diff: diff.map(Into::into) }
     }
 
     /// The oldest open script that was to do `work`.
@@ -145,21 +159,26 @@ fn diff(path: &str, change: Json<'_>) -> String {
 
 /// Whether Codex's wrapping of an output tells of a failure, and what is inside it. Early releases wrap it in JSON, and
 /// later ones put a few lines before it.
-fn unwrap(text: &str) -> (bool, Option<String>) {
+fn unwrap(output: &SharedJson) -> (bool, Option<SharedJson>) {
     const LEADS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
-    if text.starts_with('{') {
-        let [output, metadata] = Json::parse(text).unwrap_or_default().pick(["output", "metadata"]);
+    const DIVIDER: &str = r"\nOutput:\n";
+    // Codex escapes only what it must, so the wrapping is found without decoding the output, which is most of a log.
+    let written = output.indexed().json.unquoted().unwrap_or_default();
+    if written.starts_with('{') {
+        let text = output.str().unwrap_or_default();
+        let [output, metadata] = Row::parse(&text, &["output", "metadata"]).map(|row| row.fields).unwrap_or_default();
         let code = metadata.get("exit_code").int();
-        return (code.is_some_and(|code| code != 0), code.and(output.str()).map(String::from));
+        return (code.is_some_and(|code| code != 0), (code.is_some() && output.is_string()).then(|| output.into()));
     }
-    let wrapped = text.split_once("\nOutput:\n").filter(|_| LEADS.iter().any(|lead| text.starts_with(lead)));
-    let Some((head, printed)) = wrapped else {
-        return (text == "aborted" || text.starts_with("aborted by user"), None);
+    let is_wrapped = LEADS.iter().any(|lead| written.starts_with(lead));
+    let head = is_wrapped.then(|| written.split_once(DIVIDER)).flatten().map(|(head, _)| head);
+    let Some(head) = head.filter(|head| !head.ends_with('\\')) else {
+        return (written == "aborted" || written.starts_with("aborted by user"), None);
     };
     let code =
         |line: &str| line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))?.parse().ok();
     (
-        head.starts_with("Script failed") || head.lines().filter_map(code).any(|code: i64| code != 0),
-        Some(printed.into()),
+        head.starts_with("Script failed") || head.split(r"\n").filter_map(code).any(|code: i64| code != 0),
+        Some(output.without_start(head.len() + DIVIDER.len())),
     )
 }

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::item::{Item, NAME, set_tools};
 use crate::format::writer::{Author, Block, NO_SUMMARY, Writer};
-use crate::json::Json;
+use crate::json::Indexed;
 use crate::log::Kind;
 use crate::model::Content;
 
@@ -14,7 +14,7 @@ const ENCRYPTED: &str = "The earlier conversation was compacted into a summary t
 
 /// The history becomes the messages of `replacement_history`, or else the earlier prompts and then the summary.
 /// `carried` counts the first visible messages that are prompts which a compaction has carried over.
-pub fn compact(writer: &mut Writer<'_, '_>, compacted: Json<'_>, carried: &mut usize) {
+pub fn compact(writer: &mut Writer<'_, '_>, compacted: Indexed<'_>, carried: &mut usize) {
     let [summary, replacement] = compacted.pick(["message", "replacement_history"]);
     writer.mark();
     let (from, mut history) = if replacement.is_array() {
@@ -35,7 +35,7 @@ pub fn compact(writer: &mut Writer<'_, '_>, compacted: Json<'_>, carried: &mut u
 }
 
 /// An item of the new history as context. The tools and the system prompt go to the request instead.
-fn restored(writer: &mut Writer<'_, '_>, item: Json<'_>) -> Option<(Author, Vec<Block>)> {
+fn restored(writer: &mut Writer<'_, '_>, item: Indexed<'_>) -> Option<(Author, Vec<Block>)> {
     let is_message = item.get("type").is("message");
     let (author, blocks) = match Item::read(item)? {
         Item::Prompt(blocks) | Item::Context(blocks) => (Author::Host(NAME), blocks),

@@ -61,7 +61,7 @@ impl<'a> History<'a> {
         for line in &self.lines {
             match line.kind {
                 "response_item" | "compacted" => {
-                    if is_prompt(line.payload) {
+                    if is_prompt(line.payload.into()) {
                         turns.push(turn_start.take().unwrap_or(standing.len()));
                     }
                     standing.push(line);

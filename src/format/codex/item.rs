@@ -2,7 +2,7 @@
 
 use super::commands::SCRIPT;
 use crate::format::writer::{Block, Call, Writer};
-use crate::json::{Json, JsonBuf, Text, object};
+use crate::json::{Indexed, Json, JsonBuf, Text, object};
 use crate::model::BOUNDARY_PREFIX;
 
 pub const NAME: &str = "codex";
@@ -47,7 +47,7 @@ pub enum Item {
 
 impl Item {
     /// `None` for an item of unknown type.
-    pub fn read(item: Json<'_>) -> Option<Self> {
+    pub fn read(item: Indexed<'_>) -> Option<Self> {
         let [kind, role, content, summary, call_id, name, arguments, input, action, output, tools] = item.pick([
             "type",
             "role",
@@ -61,8 +61,10 @@ impl Item {
             "output",
             "tools",
         ]);
-        let call = |name: &str, arguments| Self::Response(vec![Block::Call(Call::new(call_id, name, arguments))]);
-        let answer = |blocks, is_notice| Self::Output { call_id: Call::id(call_id), blocks, is_notice };
+        let call = |name: &str, arguments: Indexed<'_>| {
+            Self::Response(vec![Block::Call(Call::new(*call_id, name, arguments))])
+        };
+        let answer = |blocks, is_notice| Self::Output { call_id: Call::id(*call_id), blocks, is_notice };
         Some(match &*kind.str()? {
             "message" if role.is("assistant") => Self::Response(blocks(content)),
             "message" if is_prompt(item) => Self::Prompt(blocks(content)),
@@ -84,8 +86,8 @@ impl Item {
             "function_call_output" | "custom_tool_call_output" => {
                 answer(blocks(output), name.is(SCRIPT) && output.is_string() && !output.raw().starts_with("\"Script "))
             }
-            "tool_search_output" => answer(vec![Block::text(tools.or(Json::EMPTY_ARRAY).compact())], false),
-            "web_search_call" | "image_generation_call" => Self::Response(vec![Block::of(item)]),
+            "tool_search_output" => answer(vec![Block::text(tools.json.or(Json::EMPTY_ARRAY).compact())], false),
+            "web_search_call" | "image_generation_call" => Self::Response(vec![Block::Other(item.into())]),
             "compaction" | "compaction_summary" => Self::EncryptedSummary,
             "context_compaction" if item.get("encrypted_content").is_string() => Self::EncryptedSummary,
             "context_compaction" | "ghost_snapshot" => Self::Opaque,
@@ -95,8 +97,11 @@ impl Item {
 }
 
 /// Whether `item` is a message that a person wrote.
-pub fn is_prompt(item: Json<'_>) -> bool {
+pub fn is_prompt(item: Indexed<'_>) -> bool {
     let [role, content] = item.pick(["role", "content"]);
+    if !role.is("user") {
+        return false;
+    }
     let lead = content.items().first().map_or(content, |part| part.get("text")).str().unwrap_or_default();
     let kinds = kinds(item);
     let is_known = kinds.iter().any(|kind| !kind.is("unknown"));
@@ -104,7 +109,7 @@ pub fn is_prompt(item: Json<'_>) -> bool {
         true => kinds.iter().any(|kind| ["user.text", "user.image", "user.audio"].iter().any(|typed| kind.is(typed))),
         false => !CONTEXT_PREFIXES.iter().any(|prefix| lead.trim_start().starts_with(prefix)),
     };
-    role.is("user") && is_typed && !lead.starts_with(BOUNDARY_PREFIX)
+    is_typed && !lead.starts_with(BOUNDARY_PREFIX)
 }
 
 /// Sets the request's tools. Each of `entries` is a tool, or a namespace of them.
@@ -122,23 +127,23 @@ pub fn set_tools(writer: &mut Writer<'_, '_>, entries: Json<'_>) {
 }
 
 /// What Codex says each part of a message is.
-fn kinds(item: Json<'_>) -> Vec<Json<'_>> {
+fn kinds(item: Indexed<'_>) -> Vec<Indexed<'_>> {
     item.get("internal_chat_message_metadata_passthrough").get("content_item_kinds").items()
 }
 
 /// `content` is a string, one part or a list of parts.
-fn blocks(content: Json<'_>) -> Vec<Block> {
-    let block = |part: Json<'_>| match part.pick(["type", "text", "image_url", "content"]) {
+fn blocks(content: Indexed<'_>) -> Vec<Block> {
+    let block = |part: Indexed<'_>| match part.pick(["type", "text", "image_url", "content"]) {
         _ if part.is_string() => Some(Block::text(part)),
         [_, text, ..] if text.is_string() => Some(Block::text(text)),
-        [kind, _, url, _] if kind.is("input_image") => url.str().map(|url| Block::image_at(&url)),
+        [kind, _, url, _] if kind.is("input_image") => Block::image_at(url),
         [kind, _, _, text] if !kind.exists() && text.is_string() => Some(Block::text(text)),
-        [kind, ..] => kind.is_string().then(|| Block::of(part)),
+        [kind, ..] => kind.is_string().then(|| Block::Other(part.into())),
     };
     if content.is_array() { content.items() } else { vec![content] }.into_iter().filter_map(block).collect()
 }
 
-fn paragraphs(parts: Json<'_>) -> Option<Text<'_>> {
+fn paragraphs(parts: Indexed<'_>) -> Option<Text<'_>> {
     parts.items().into_iter().filter_map(|part| part.get("text").text()).reduce(|mut joined, text| {
         joined.push(&"\n\n".into());
         joined.push(&text);

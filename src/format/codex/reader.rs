@@ -10,6 +10,9 @@ use crate::format::writer::{Mark, Writer, WriterState, set_header};
 use crate::json::{Json, JsonBuf, clip};
 use crate::log::{Base, Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
+/// The keys under which a line has members that are read.
+const OPENED: &[&str] = &["payload", "content", "output", "item", "replacement_history", "info", "summary"];
+
 #[derive(Default)]
 pub struct CodexReader {
     pub writer: WriterState,
@@ -55,12 +58,11 @@ impl Format for Codex {
 impl Reader for CodexReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        let keys = ["type", "payload", "timestamp", "metadata"];
-        each_record(line, r#"{"timestamp""#, &keys, warnings, |row, warnings| {
-            let [kind, payload, time, metadata] = row.fields;
-            let (kind, time) = (kind.str(), epoch_ms(time));
-            if kind.as_ref().map_or_else(|| is_bare_header(row.json), |kind| kind == "session_meta") {
-                return self.read_description(payload.or(row.json), time, number, log, warnings);
+        each_record(line, r#"{"timestamp""#, OPENED, warnings, &mut |record, warnings| {
+            let [kind, payload, time, metadata] = record.pick(["type", "payload", "timestamp", "metadata"]);
+            let (kind, time) = (kind.str(), epoch_ms(*time));
+            if kind.as_ref().map_or_else(|| is_bare_header(*record), |kind| kind == "session_meta") {
+                return self.read_description(*payload.or(record), time, number, log, warnings);
             }
             if !log.header().exists() {
                 set_header(log, NAME, time.unwrap_or(0), Json::ABSENT);
@@ -70,7 +72,7 @@ impl Reader for CodexReader {
             match kind.as_deref() {
                 // The summary is logged as the model's reply, and again by the `compacted` line that follows.
                 Some("response_item") if metadata.get("compaction_output").is_true() => writer.end_step(),
-                Some("token_usage_record") => rollout.record_usage(writer, payload),
+                Some("token_usage_record") => rollout.record_usage(writer, *payload),
                 Some("response_item") => rollout.item(writer, payload, "response_item/", number, warnings),
                 Some("event_msg") => rollout.event(writer, payload, warnings),
                 Some("compacted") => rollout.compact(writer, payload),
@@ -83,8 +85,8 @@ impl Reader for CodexReader {
                 Some(kind) if kind.starts_with("inter_agent_communication") => {}
                 Some(kind) if payload.exists() => warnings.unknown_type(kind),
                 // The earliest files have bare items.
-                Some(_) => rollout.item(writer, row.json, "", number, warnings),
-                None if row.json.has("record_type") => {}
+                Some(_) => rollout.item(writer, record, "", number, warnings),
+                None if record.has("record_type") => {}
                 None => warn(warnings, number, "skipped: it has no `type`"),
             }
         });

@@ -7,15 +7,36 @@ use super::compaction::compact;
 use super::item::{Item, NAME, set_tools};
 use crate::format::records::warn;
 use crate::format::writer::{Author, Block, Ending, Mark, Writer};
-use crate::json::{Json, JsonBuf, clip, object, to_size};
+use crate::json::{Indexed, Json, JsonBuf, clip, object, to_size};
 use crate::log::Warnings;
 
 /// The types of `event_msg` that repeat an item, or that are known to be no part of the conversation.
-const DISPLAY_EVENTS: &str = "agent_message agent_reasoning agent_reasoning_raw_content collab_agent_interaction_end \
-    collab_agent_spawn_end collab_close_end collab_waiting_end context_compacted dynamic_tool_call_request \
-    dynamic_tool_call_response entered_review_mode error exited_review_mode guardian_assessment image_generation_end \
-    mcp_tool_call_end sub_agent_activity thread_goal_updated thread_name_updated thread_settings_applied \
-    undo_completed user_message view_image_tool_call web_search_end";
+const DISPLAY_EVENTS: &[&str] = &[
+    "agent_message",
+    "agent_reasoning",
+    "agent_reasoning_raw_content",
+    "collab_agent_interaction_end",
+    "collab_agent_spawn_end",
+    "collab_close_end",
+    "collab_waiting_end",
+    "context_compacted",
+    "dynamic_tool_call_request",
+    "dynamic_tool_call_response",
+    "entered_review_mode",
+    "error",
+    "exited_review_mode",
+    "guardian_assessment",
+    "image_generation_end",
+    "mcp_tool_call_end",
+    "sub_agent_activity",
+    "thread_goal_updated",
+    "thread_name_updated",
+    "thread_settings_applied",
+    "undo_completed",
+    "user_message",
+    "view_image_tool_call",
+    "web_search_end",
+];
 
 #[derive(Default)]
 pub struct Rollout {
@@ -54,7 +75,7 @@ impl Rollout {
     pub fn item(
         &mut self,
         writer: &mut Writer<'_, '_>,
-        item: Json<'_>,
+        item: Indexed<'_>,
         family: &str,
         number: u64,
         warnings: &mut Warnings,
@@ -132,7 +153,7 @@ impl Rollout {
         before
     }
 
-    pub fn event(&mut self, writer: &mut Writer<'_, '_>, event: Json<'_>, warnings: &mut Warnings) {
+    pub fn event(&mut self, writer: &mut Writer<'_, '_>, event: Indexed<'_>, warnings: &mut Warnings) {
         let [kind, error, info, turns, item] = event.pick(["type", "error", "info", "num_turns", "item"]);
         match &*kind.str().unwrap_or_default() {
             "task_started" | "turn_started" => {
@@ -161,15 +182,15 @@ impl Rollout {
                     (self.carried, self.turn) = (carried, Turn::Unmarked);
                 }
             }
-            kind if DISPLAY_EVENTS.split(' ').any(|known| known == kind) => {}
+            kind if DISPLAY_EVENTS.contains(&kind) => {}
             kind => warnings.unknown_type(&format!("event_msg/{kind}")),
         }
     }
 
     /// Early releases report a response's tokens before it, later ones after it, and some more than once.
-    fn count_tokens(&mut self, writer: &mut Writer<'_, '_>, info: Json<'_>) {
+    fn count_tokens(&mut self, writer: &mut Writer<'_, '_>, info: Indexed<'_>) {
         let [total, last] = info.pick(["total_token_usage", "last_token_usage"]);
-        let Some(usage) = usage(last) else { return };
+        let Some(usage) = usage(*last) else { return };
         if total.exists() && mem::replace(&mut self.total_usage, total.to_buf()) == self.total_usage {
             return;
         }
@@ -183,7 +204,7 @@ impl Rollout {
         }
     }
 
-    pub fn compact(&mut self, writer: &mut Writer<'_, '_>, compacted: Json<'_>) {
+    pub fn compact(&mut self, writer: &mut Writer<'_, '_>, compacted: Indexed<'_>) {
         self.close_unmarked_turn(writer);
         compact(writer, compacted, &mut self.carried);
     }

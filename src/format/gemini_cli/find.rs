@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::message;
 use crate::format::find::{Ends, first_record, is_recent, start_of};
 use crate::format::tree::Entry;
-use crate::json::Json;
+use crate::json::{Indexed, Json};
 use crate::log::{Search, Session};
 
 pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
@@ -39,7 +39,7 @@ fn leaves_turn_open(record: Json<'_>) -> Option<bool> {
     match &*kind.str()? {
         "gemini" => Some(calls.items().iter().any(|call| !call.get("status").is("cancelled"))),
         // A session starts with context in the user's name, before anybody has asked anything.
-        "user" => Some(!matches!(message::prompt(content, Json::ABSENT)[..], [Entry::Context(_)])),
+        "user" => Some(!matches!(message::prompt(content.into(), Indexed::ABSENT)[..], [Entry::Context(_)])),
         _ => None,
     }
 }

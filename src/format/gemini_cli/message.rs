@@ -2,7 +2,7 @@
 
 use crate::format::tree::{Entry, Response};
 use crate::format::writer::{Block, Call, Outcome, Request};
-use crate::json::{Json, JsonBuf, object};
+use crate::json::{Indexed, Json, JsonBuf, SharedJson, object};
 
 /// The CLI wrote a user message that starts with one of these.
 const CONTEXT_PREFIXES: [&str; 3] = ["<state_snapshot>", "<hook_context>", "System: "];
@@ -11,16 +11,16 @@ const INTRODUCTION: &str = "<session_context>";
 const SHELL: &str = "run_shell_command";
 
 /// `content` is a string, one part or a list of parts.
-pub fn parts(content: Json<'_>) -> Vec<Json<'_>> {
+pub fn parts(content: Indexed<'_>) -> Vec<Indexed<'_>> {
     if content.is_array() { content.items() } else { vec![content] }
 }
 
 /// The blocks of `content`, less its calls and results.
-pub fn blocks(content: Json<'_>) -> Vec<Block> {
+pub fn blocks(content: Indexed<'_>) -> Vec<Block> {
     parts(content).into_iter().filter_map(block).collect()
 }
 
-fn block(part: Json<'_>) -> Option<Block> {
+fn block(part: Indexed<'_>) -> Option<Block> {
     let [text, thought, inline, file] = part.pick(["text", "thought", "inlineData", "fileData"]);
     let text = Some(text.or(part)).filter(|text| text.unquoted().is_some_and(|text| !text.is_empty()));
     let [media_type, data, uri] = inline.or(file).pick(["mimeType", "data", "fileUri"]);
@@ -29,12 +29,12 @@ fn block(part: Json<'_>) -> Option<Block> {
         Some(text) => Some(Block::text(text)),
         None if data.is_string() && media_type.str()?.starts_with("image/") => Some(Block::image(media_type, data)),
         None => (data.or(uri).exists())
-            .then(|| Block::of(object! { "type": "file", "mediaType": media_type, "data": data, "url": uri })),
+            .then(|| Block::of(object! { "type": "file", "mediaType": *media_type, "data": *data, "url": *uri })),
     }
 }
 
 /// `typed` is what the person wrote, if the CLI made something else of it: a command's prompt, or the files named.
-pub fn prompt(content: Json<'_>, typed: Json<'_>) -> Vec<Entry> {
+pub fn prompt(content: Indexed<'_>, typed: Indexed<'_>) -> Vec<Entry> {
     let (sent, typed) = (blocks(content), blocks(typed));
     let lead = sent.first().and_then(Block::words).unwrap_or_default();
     if sent.is_empty() {
@@ -52,18 +52,19 @@ pub fn prompt(content: Json<'_>, typed: Json<'_>) -> Vec<Entry> {
 }
 
 /// A message of the model's, with no blocks yet.
-pub fn response(model: Json<'_>, tokens: Json<'_>) -> Response {
+pub fn response(model: Indexed<'_>, tokens: Indexed<'_>) -> Response {
     let model = model.str().and_then(|model| Request::name(&model));
     let request = Request { provider: Some("google".into()), model, ..Request::default() };
-    let [input, output, cached, thoughts] = tokens.pick(["input", "output", "cached", "thoughts"]).map(Json::count);
+    let [input, output, cached, thoughts] =
+        tokens.pick(["input", "output", "cached", "thoughts"]).map(|count| count.count());
     let usage = input.zip(output).map(|(input, output)| {
         let (input, output) = (input.saturating_sub(cached.unwrap_or(0)), output + thoughts.unwrap_or(0));
         object! { "inputTokens": input, "outputTokens": output, "cacheReadTokens": cached }
     });
-    Response { request, usage: JsonBuf::of(usage), ..Response::default() }
+    Response { request: request.into(), usage: JsonBuf::of(usage), ..Response::default() }
 }
 
-pub fn reasoning(thoughts: Json<'_>) -> Option<Block> {
+pub fn reasoning(thoughts: Indexed<'_>) -> Option<Block> {
     let paragraphs = thoughts.items().into_iter().map(|thought| {
         match thought.pick(["subject", "description"]).map(|text| text.str().unwrap_or_default()) {
             [subject, description] if subject.is_empty() => description.into_owned(),
@@ -74,13 +75,13 @@ pub fn reasoning(thoughts: Json<'_>) -> Option<Block> {
 }
 
 /// `call` is one of a message's `toolCalls`, or a `functionCall`.
-pub fn call(call: Json<'_>) -> Call {
+pub fn call(call: Indexed<'_>) -> Call {
     let [id, name, arguments] = call.pick(["id", "name", "args"]);
-    Call::new(id, &name.str().unwrap_or("tool".into()), arguments)
+    Call::new(*id, &name.str().unwrap_or("tool".into()), arguments)
 }
 
 /// What came of one of a message's `toolCalls`, if it has ended.
-pub fn ended(call: Json<'_>) -> Option<Outcome> {
+pub fn ended(call: Indexed<'_>) -> Option<Outcome> {
     let [id, name, status, result, display] = call.pick(["id", "name", "status", "result", "resultDisplay"]);
     let failed = status.is("error") || status.is("cancelled");
     if !failed && !status.is("success") {
@@ -88,8 +89,8 @@ pub fn ended(call: Json<'_>) -> Option<Outcome> {
     }
     let mut outcome =
         outcomes(result).pop().unwrap_or_else(|| Outcome { blocks: blocks(result), ..Outcome::default() });
-    (outcome.call_id, outcome.failed) = (Call::id(id), outcome.failed || failed);
-    outcome.output = display.str().filter(|_| name.is(SHELL)).map(String::from);
+    (outcome.call_id, outcome.failed) = (Call::id(*id), outcome.failed || failed);
+    outcome.output = (display.is_string() && name.is(SHELL)).then(|| display.into());
     outcome.diff = display.get("fileDiff").str().filter(|_| !failed).map(|diff| {
         // It starts with an `Index:` line and a rule.
         diff.find("\n--- ").filter(|_| diff.starts_with("Index:")).map_or(&*diff, |end| &diff[end + 1..]).into()
@@ -98,7 +99,7 @@ pub fn ended(call: Json<'_>) -> Option<Outcome> {
 }
 
 /// The `functionResponse` parts of `content`, each with the parts after it, such as the image that a tool read.
-pub fn outcomes(content: Json<'_>) -> Vec<Outcome> {
+pub fn outcomes(content: Indexed<'_>) -> Vec<Outcome> {
     let mut outcomes = Vec::<Outcome>::new();
     for part in parts(content) {
         match (part.get("functionResponse"), outcomes.last_mut()) {
@@ -110,14 +111,14 @@ pub fn outcomes(content: Json<'_>) -> Vec<Outcome> {
     outcomes
 }
 
-fn outcome(response: Json<'_>) -> Outcome {
+fn outcome(response: Indexed<'_>) -> Outcome {
     let [id, name, body, attached] = response.pick(["id", "name", "response", "parts"]);
     let [output, error] = body.pick(["output", "error"]);
     let text = output.or(error).or(body);
-    let text = text.str().unwrap_or_else(|| text.compact());
-    let failed = !error.is_nullish() || (name.is(SHELL) && has_failed(&text));
+    let text = if text.is_string() { text.into() } else { SharedJson::spelling(text) };
+    let failed = !error.is_nullish() || (name.is(SHELL) && has_failed(&text.str().unwrap_or_default()));
     let blocks = [Block::text(text)].into_iter().chain(blocks(attached)).collect();
-    Outcome { call_id: Call::id(id), blocks, failed, ..Outcome::default() }
+    Outcome { call_id: Call::id(*id), blocks, failed, ..Outcome::default() }
 }
 
 /// A command that failed still has the status `success`. Only the lines that the CLI adds after its output tell.

@@ -7,7 +7,7 @@ use super::message;
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Ending, set_header};
-use crate::json::{Json, JsonBuf};
+use crate::json::{Indexed, Json, SharedJson};
 use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 use crate::model::Content;
 
@@ -36,7 +36,7 @@ struct Chat {
     latest: String,
     /// New messages that follow a `$set` of the session's id. The line after them tells whether they are a compacted
     /// history, which repeats earlier messages under new ids.
-    held: Option<Vec<(u64, JsonBuf)>>,
+    held: Option<Vec<(u64, SharedJson)>>,
     /// The id of the original of each prompt that was so repeated.
     originals: HashMap<String, String>,
     /// How many lines the tree has that are no message of their own.
@@ -76,23 +76,25 @@ impl Format for GeminiCli {
 
 impl Reader for GeminiReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
-        let (number, keys) = (line.number, ["type", "projectHash", "$set", "$patch", "$rewindTo"]);
-        each_record(line, r#"{"id""#, &keys, warnings, |row, warnings| {
-            let [kind, project, set, patch, rewind] = row.fields;
+        let number = line.number;
+        let opened = ["content", "toolCalls", "result", "functionResponse", "response", "$set", "messages"];
+        each_record(line, r#"{"id""#, &opened, warnings, &mut |record, warnings| {
+            let [kind, project, set, patch, rewind] =
+                record.pick(["type", "projectHash", "$set", "$patch", "$rewindTo"]);
             if project.exists() || !log.header().exists() {
-                self.read_header(row.json, number, log, warnings);
+                self.read_header(*record, number, log, warnings);
             }
             let chat = &mut self.chat;
             if let (Some(held), true) = (&mut chat.held, kind.exists()) {
-                return held.push((number, row.json.to_buf()));
+                return held.push((number, record.into()));
             }
             let held = chat.held.take().unwrap_or_default();
-            let removed = patch.get("removeIds").items();
+            let removed = patch.json.get("removeIds").items();
             let copies = if removed.is_empty() { 0 } else { chat.remove(&removed, &held) };
-            held[copies..].iter().for_each(|(number, message)| chat.message(message.json(), *number, warnings));
+            held[copies..].iter().for_each(|(number, message)| chat.message(message.indexed(), *number, warnings));
 
             if kind.exists() {
-                chat.message(row.json, number, warnings);
+                chat.message(record, number, warnings);
             } else if let Some(id) = rewind.str() {
                 chat.rewind_before(&id);
             } else if set.has("sessionId") {
@@ -101,7 +103,7 @@ impl Reader for GeminiReader {
                 warn(warnings, number, "skipped: it has no `type`");
             }
             // A header may come with the whole list.
-            for message in set.or(row.json).get("messages").items() {
+            for message in set.or(record).get("messages").items() {
                 chat.message(message, number, warnings);
             }
         });
@@ -127,7 +129,7 @@ impl GeminiReader {
 }
 
 impl Chat {
-    fn message(&mut self, message: Json<'_>, number: u64, warnings: &mut Warnings) {
+    fn message(&mut self, message: Indexed<'_>, number: u64, warnings: &mut Warnings) {
         let [id, kind, time, content, typed] = message.pick(["id", "type", "timestamp", "content", "displayContent"]);
         let id = id.str().map_or_else(|| format!("line-{number}"), String::from);
         let is_new = !self.seen.contains_key(&id);
@@ -138,7 +140,7 @@ impl Chat {
         let entries = match &*kind.str().unwrap_or_default() {
             "gemini" => self.reply(&id, message),
             "user" if is_new => self.user(content, typed),
-            "error" if is_new => vec![Entry::End(Some(Ending::Error(Content(content).text().into_lossy())))],
+            "error" if is_new => vec![Entry::End(Some(Ending::Error(Content(*content).text().into_lossy())))],
             "user" | "error" | "info" | "warning" => Vec::new(),
             kind => return warnings.unknown_type(kind),
         };
@@ -150,12 +152,12 @@ impl Chat {
             _ => {}
         }
         let line_id = if is_new { id.clone() } else { self.addition_id() };
-        let line = TreeLine { number, id: line_id, time: epoch_ms(time), entries };
+        let line = TreeLine { number, id: line_id, time: epoch_ms(*time), entries };
         self.tree.add(line, &Links { parent: Parent::Latest, response: Some(&id) });
     }
 
     /// Results come twice: in the message that made the calls, and in the user message after it.
-    fn user(&self, content: Json<'_>, typed: Json<'_>) -> Vec<Entry> {
+    fn user(&self, content: Indexed<'_>, typed: Indexed<'_>) -> Vec<Entry> {
         let outcomes = message::outcomes(content);
         if outcomes.is_empty() {
             return message::prompt(content, typed);
@@ -164,7 +166,7 @@ impl Chat {
     }
 
     /// What is new in a message of the model's.
-    fn reply(&mut self, id: &str, reply: Json<'_>) -> Vec<Entry> {
+    fn reply(&mut self, id: &str, reply: Indexed<'_>) -> Vec<Entry> {
         let [content, thoughts, calls, model, tokens] =
             reply.pick(["content", "thoughts", "toolCalls", "model", "tokens"]);
         let (seen, mut response) = (self.seen.entry(id.into()).or_default(), message::response(model, tokens));
@@ -198,16 +200,16 @@ impl Chat {
     ///
     /// With none held, the CLI has dropped its last messages. Otherwise this is a compaction: the held messages are a
     /// summary, the model's acknowledgement, and copies of the last turns, whose originals can stay as they are.
-    fn remove(&mut self, removed: &[Json<'_>], held: &[(u64, JsonBuf)]) -> usize {
+    fn remove(&mut self, removed: &[Json<'_>], held: &[(u64, SharedJson)]) -> usize {
         let Some(((number, summary), copies)) = held.split_first() else {
             if let Some(first) = removed[0].str().filter(|_| removed.iter().any(|id| id.is(&self.latest))) {
                 self.rewind_before(&first);
             }
             return 0;
         };
-        let prompts = copies.iter().map(|(_, copy)| copy.json().pick(["id", "type", "content"]));
+        let prompts = copies.iter().map(|(_, copy)| copy.indexed().pick(["id", "type", "content"]));
         let prompts = prompts.filter(|[_, kind, content]| {
-            kind.is("user") && matches!(self.user(*content, Json::ABSENT)[..], [Entry::Prompt(_)])
+            kind.is("user") && matches!(self.user(*content, Indexed::ABSENT)[..], [Entry::Prompt(_)])
         });
         let prompts: Vec<_> = prompts.filter_map(|[id, ..]| id.str()).collect();
         let kept = &self.prompts[self.prompts.len().saturating_sub(prompts.len())..];
@@ -215,12 +217,12 @@ impl Chat {
 
         let is_kept = |id: &String| !removed.iter().any(|removed| removed.is(id));
         let summarised = Summarised { after: self.opening.clone().filter(is_kept), before: kept.first().cloned() };
-        let [time, content] = summary.json().pick(["timestamp", "content"]);
+        let [time, content] = summary.indexed().pick(["timestamp", "content"]);
         let entries = vec![Entry::Compaction(summarised), Entry::Context(message::blocks(content))];
-        let line = TreeLine { number: *number, id: self.addition_id(), time: epoch_ms(time), entries };
+        let line = TreeLine { number: *number, id: self.addition_id(), time: epoch_ms(*time), entries };
         self.tree.add(line, &Links { parent: Parent::Latest, response: None });
         for (_, copy) in held {
-            let [id, content] = copy.json().pick(["id", "content"]);
+            let [id, content] = copy.indexed().pick(["id", "content"]);
             let calls = message::parts(content).into_iter().map(|part| message::call(part.get("functionCall")).id);
             let seen = Seen { has_words: true, calls: calls.collect(), prompts_before: self.prompts.len() };
             self.seen.insert(id.str().unwrap_or_default().into(), seen);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use crate::format::tree::{Entry, Response};
 use crate::format::writer::{Block, Call, Ending, Instructions, Outcome, Request};
-use crate::json::{Json, JsonBuf, object};
+use crate::json::{Indexed, Json, JsonBuf, object};
 
 /// `None` for a message of an unknown role.
-pub fn message(message: Json<'_>, instructions: &Arc<Instructions>) -> Option<Vec<Entry>> {
+pub fn message(message: Indexed<'_>, instructions: &Arc<Instructions>) -> Option<Vec<Entry>> {
     let [role, content, summary, is_private] = message.pick(["role", "content", "summary", "excludeFromContext"]);
     let context = |text: String| Entry::Context(vec![Block::text(text)]);
     Some(vec![match &*role.str()? {
@@ -16,9 +16,9 @@ pub fn message(message: Json<'_>, instructions: &Arc<Instructions>) -> Option<Ve
         "toolResult" => Entry::Result(outcome(message)),
         "custom" | "hookMessage" => Entry::Context(blocks(content)),
         "bashExecution" if is_private.is_true() => return Some(Vec::new()),
-        "bashExecution" => context(shell_text(message)),
-        "branchSummary" => context(branch_text(summary)),
-        "compactionSummary" => context(compaction_text(summary)),
+        "bashExecution" => context(shell_text(*message)),
+        "branchSummary" => context(branch_text(*summary)),
+        "compactionSummary" => context(compaction_text(*summary)),
         _ => return None,
     }])
 }
@@ -53,7 +53,7 @@ pub fn shell_text(message: Json<'_>) -> String {
 }
 
 /// `content` is a string or a list of blocks.
-pub fn blocks(content: Json<'_>) -> Vec<Block> {
+pub fn blocks(content: Indexed<'_>) -> Vec<Block> {
     if content.is_string() {
         vec![Block::text(content)]
     } else {
@@ -61,7 +61,7 @@ pub fn blocks(content: Json<'_>) -> Vec<Block> {
     }
 }
 
-fn block(block: Json<'_>) -> Option<Block> {
+fn block(block: Indexed<'_>) -> Option<Block> {
     let [kind, text, thinking, signature, redacted, id, name, arguments, media_type, data] = block.pick([
         "type",
         "text",
@@ -76,15 +76,15 @@ fn block(block: Json<'_>) -> Option<Block> {
     ]);
     Some(match &*kind.str()? {
         "text" => Block::text(text.is_string().then_some(text)?),
-        "thinking" if redacted.is_true() => Block::of(object! { "type": "redacted-reasoning", "data": signature }),
+        "thinking" if redacted.is_true() => Block::of(object! { "type": "redacted-reasoning", "data": *signature }),
         "thinking" => Block::reasoning(thinking.is_string().then_some(thinking)?, signature),
-        "toolCall" => Block::Call(Call::new(id, &name.str().unwrap_or("tool".into()), arguments)),
+        "toolCall" => Block::Call(Call::new(*id, &name.str().unwrap_or("tool".into()), arguments)),
         "image" => Block::image(media_type, data),
-        _ => Block::of(block),
+        _ => Block::Other(block.into()),
     })
 }
 
-fn response(message: Json<'_>, instructions: &Arc<Instructions>) -> Response {
+fn response(message: Indexed<'_>, instructions: &Arc<Instructions>) -> Response {
     let [content, usage, stop_reason, error, names @ ..] =
         message.pick(["content", "usage", "stopReason", "errorMessage", "provider", "model", "api"]);
     let [provider, model, api] = names.map(|name| Request::name(&name.str()?));
@@ -104,13 +104,13 @@ fn response(message: Json<'_>, instructions: &Arc<Instructions>) -> Response {
         // Under other APIs pi keeps its own notes where the signature would be, and no provider would accept those.
         blocks.iter_mut().for_each(Block::unsign);
     }
-    let request = Request { provider, model, api, instructions: instructions.clone() };
+    let request = Arc::new(Request { provider, model, api, instructions: instructions.clone() });
     Response { request, blocks, usage: tokens(usage), ending, is_whole: true, usage_may_rise: false }
 }
 
-fn tokens(usage: Json<'_>) -> JsonBuf {
+fn tokens(usage: Indexed<'_>) -> JsonBuf {
     let [Some(input), Some(output), read, written] =
-        usage.pick(["input", "output", "cacheRead", "cacheWrite"]).map(Json::count)
+        usage.pick(["input", "output", "cacheRead", "cacheWrite"]).map(|count| count.count())
     else {
         return JsonBuf::default();
     };
@@ -119,8 +119,8 @@ fn tokens(usage: Json<'_>) -> JsonBuf {
     )
 }
 
-fn outcome(message: Json<'_>) -> Outcome {
+fn outcome(message: Indexed<'_>) -> Outcome {
     let [id, content, failed, details] = message.pick(["toolCallId", "content", "isError", "details"]);
-    let diff = details.get("patch").str().map(String::from);
-    Outcome { call_id: Call::id(id), blocks: blocks(content), failed: failed.is_true(), output: None, diff }
+    let diff = Some(details.get("patch")).filter(|patch| patch.is_string()).map(Into::into);
+    Outcome { call_id: Call::id(*id), blocks: blocks(content), failed: failed.is_true(), output: None, diff }
 }

@@ -10,12 +10,14 @@ use super::request;
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
-use crate::json::{Json, to_size};
+use crate::json::{Indexed, Json, to_size};
 use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
 
 pub const NAME: &str = "pi";
 
 const NEWEST_VERSION: u64 = 3;
+/// The keys under which an entry has members that are read.
+const OPENED: &[&str] = &["message", "content", "usage", "details"];
 /// The types of entry that are known to add nothing for the model.
 const SETTING_TYPES: [&str; 6] = ["custom", "label", "model_change", "session_info", "thinking_level_change", "usage"];
 /// Each patch makes a copy of the system prompt. Past this many bytes of copies, patches are not applied.
@@ -78,36 +80,28 @@ impl Format for Pi {
 impl Reader for PiReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        each_record(
-            line,
-            r#"{"type":"message""#,
-            &["type", "id", "parentId", "timestamp"],
-            warnings,
-            |row, warnings| {
-                let [kind, id, parent, time] = row.fields;
-                let Some(kind) = kind.str() else { return warn(warnings, number, "skipped: it has no `type`") };
-                if kind == "session" {
-                    return self.read_header(row.json, number, log, warnings);
-                }
-                if !log.header().exists() {
-                    set_header(log, NAME, epoch_ms(time).unwrap_or(0), Json::ABSENT);
-                }
-                self.count += 1;
-                let id = id.str().map_or_else(|| numbered(self.count), String::from);
-                let named = parent.str();
-                let unnamed = if parent.exists() { Parent::None } else { Parent::Latest };
-                let parent = named.as_deref().map_or(unnamed, Parent::Line);
+        each_record(line, r#"{"type":"message""#, OPENED, warnings, &mut |entry, warnings| {
+            let [kind, id, parent, time] = entry.pick(["type", "id", "parentId", "timestamp"]).map(|it| it.json);
+            let Some(kind) = kind.str() else { return warn(warnings, number, "skipped: it has no `type`") };
+            if kind == "session" {
+                return self.read_header(*entry, number, log, warnings);
+            }
+            if !log.header().exists() {
+                set_header(log, NAME, epoch_ms(time).unwrap_or(0), Json::ABSENT);
+            }
+            self.count += 1;
+            let id = id.str().map_or_else(|| numbered(self.count), String::from);
+            let named = parent.str();
+            let unnamed = if parent.exists() { Parent::None } else { Parent::Latest };
+            let parent = named.as_deref().map_or(unnamed, Parent::Line);
 
-                self.follow_prompt(&id, parent, row.json, number, warnings);
-                let entries = self.entries(&kind, row.json, parent, number, warnings);
-                if !self
-                    .tree
-                    .add(TreeLine { number, id, time: epoch_ms(time), entries }, &Links { parent, response: None })
-                {
-                    warn(warnings, number, "a tool result answers no call that is open before it");
-                }
-            },
-        );
+            self.follow_prompt(&id, parent, entry, number, warnings);
+            let entries = self.entries(&kind, entry, parent, number, warnings);
+            if !self.tree.add(TreeLine { number, id, time: epoch_ms(time), entries }, &Links { parent, response: None })
+            {
+                warn(warnings, number, "a tool result answers no call that is open before it");
+            }
+        });
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
@@ -136,7 +130,14 @@ impl PiReader {
     }
 
     /// Works out the system prompt as of the entry `id`. A compaction has the whole of it.
-    fn follow_prompt(&mut self, id: &str, parent: Parent<'_>, entry: Json<'_>, number: u64, warnings: &mut Warnings) {
+    fn follow_prompt(
+        &mut self,
+        id: &str,
+        parent: Parent<'_>,
+        entry: Indexed<'_>,
+        number: u64,
+        warnings: &mut Warnings,
+    ) {
         let [message, checkpoint] = entry.pick(["message", "systemMessage"]);
         let mut prompt = match parent {
             Parent::None => Arc::default(),
@@ -152,7 +153,7 @@ impl PiReader {
                 warn(warnings, number, "skipped: the system prompt has changed too often");
             } else {
                 let mut parts = prompt.parts.clone();
-                parts.patch(patch);
+                parts.patch(*patch);
                 prompt = Arc::new(Prompt { whole: Arc::new(parts.instructions()), parts, size });
             }
         }
@@ -163,7 +164,7 @@ impl PiReader {
     fn entries(
         &self,
         kind: &str,
-        entry: Json<'_>,
+        entry: Indexed<'_>,
         parent: Parent<'_>,
         number: u64,
         warnings: &mut Warnings,
@@ -174,11 +175,11 @@ impl PiReader {
         match kind {
             "message" => return self.message(message, parent, warnings),
             "custom_message" => return vec![Entry::Context(entry::blocks(content))],
-            "branch_summary" => return vec![Entry::Branch, context(entry::branch_text(summary))],
+            "branch_summary" => return vec![Entry::Branch, context(entry::branch_text(*summary))],
             "compaction" => {
                 let before = kept_id.str().map(String::from).or_else(|| Some(numbered(to_size(kept_index.count()?))));
                 let summarised = Summarised { after: None, before };
-                return vec![Entry::Compaction(summarised), context(entry::compaction_text(summary))];
+                return vec![Entry::Compaction(summarised), context(entry::compaction_text(*summary))];
             }
             "context_edit" => match self.edit(entry) {
                 Some(edit) => return vec![edit],
@@ -190,7 +191,7 @@ impl PiReader {
         Vec::new()
     }
 
-    fn message(&self, message: Json<'_>, parent: Parent<'_>, warnings: &mut Warnings) -> Vec<Entry> {
+    fn message(&self, message: Indexed<'_>, parent: Parent<'_>, warnings: &mut Warnings) -> Vec<Entry> {
         let role = message.get("role").str().unwrap_or_default();
         let mut entries = entry::message(message, &self.latest_prompt.whole).unwrap_or_else(|| {
             if role != "system" {
@@ -207,7 +208,7 @@ impl PiReader {
     }
 
     /// `None` if the edit would part a call from its result.
-    fn edit(&self, edit: Json<'_>) -> Option<Entry> {
+    fn edit(&self, edit: Indexed<'_>) -> Option<Entry> {
         let [target, replacement] = edit.pick(["targetId", "replacement"]);
         let (line, blocks) = (target.str()?.into_owned(), entry::blocks(replacement.get("content").or(replacement)));
         let is_paired = |entry: &Entry| matches!(entry, Entry::Result(_)) || entry.calls().next().is_some();

@@ -1,5 +1,7 @@
 //! What a line adds to the conversation.
 
+use std::sync::Arc;
+
 use crate::format::writer::{Block, Call, Ending, Outcome, Request};
 use crate::json::JsonBuf;
 use crate::model::BOUNDARY_PREFIX;
@@ -32,7 +34,7 @@ pub enum Entry {
 /// Some or all of the blocks of one model response.
 #[derive(Default)]
 pub struct Response {
-    pub request: Request,
+    pub request: Arc<Request>,
     pub blocks: Vec<Block>,
     pub usage: JsonBuf,
     /// Later lines of the response may have higher token counts.

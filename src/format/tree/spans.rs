@@ -6,8 +6,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::mem;
+use std::sync::Arc;
 
-use super::entry::Entry;
+use super::entry::{Entry, Response};
+use crate::format::writer::Request;
 
 /// Spans are named by their index. The first is an empty one, which stands above every root.
 pub struct Tree {
@@ -23,6 +25,8 @@ pub struct Tree {
     orphans: HashMap<String, Orphan>,
     /// Results that came before their call, by its id.
     early_results: HashMap<String, TreeLine>,
+    /// That of the last response. Most have the same, and share this copy of it.
+    request: Arc<Request>,
 }
 
 #[derive(Default)]
@@ -80,8 +84,18 @@ struct Orphan {
 
 impl Default for Tree {
     fn default() -> Self {
-        let (places, responses, calls, orphans, early_results, changes) = Default::default();
-        Self { spans: vec![Span::default()], tip: 0, changes, places, responses, calls, orphans, early_results }
+        let (places, responses, calls, orphans, early_results, changes, request) = Default::default();
+        Self {
+            spans: vec![Span::default()],
+            tip: 0,
+            changes,
+            places,
+            responses,
+            calls,
+            orphans,
+            early_results,
+            request,
+        }
     }
 }
 
@@ -201,13 +215,19 @@ impl Tree {
     }
 
     fn new_span(&mut self, parent: usize) -> usize {
-        self.spans[parent].has_child = true;
+        if !mem::replace(&mut self.spans[parent].has_child, true) {
+            self.spans[parent].lines.shrink_to_fit();
+        }
         self.spans.push(Span { parent, ..Span::default() });
         self.spans.len() - 1
     }
 
-    fn push(&mut self, span: usize, line: TreeLine) {
+    fn push(&mut self, span: usize, mut line: TreeLine) {
         self.note_calls(span, &line.entries);
+        line.entries.shrink_to_fit();
+        if let Some(Entry::Response(Response { request, .. })) = line.entries.first_mut() {
+            if *request == self.request { request.clone_from(&self.request) } else { self.request.clone_from(request) }
+        }
         self.spans[span].lines.push(line);
         self.changes.grown.insert(span);
     }

@@ -69,8 +69,8 @@ pub struct WireReader {
 impl Reader for WireReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        each_record(line, OPENER, &["type", "time", "version"], warnings, |row, warnings| {
-            let [kind, time, version] = row.fields;
+        each_record(line, OPENER, &[], warnings, &mut |record, warnings| {
+            let [kind, time, version] = record.pick(["type", "time", "version"]);
             let kind = kind.str().unwrap_or_default();
             if kind == NAME && version.count() > Some(VERSION) {
                 let why = format_args!("the log has format version {}; this release reads {VERSION}", version.raw());
@@ -83,7 +83,7 @@ impl Reader for WireReader {
             if !log.header().exists() {
                 set_header(log, NAME, time.int().unwrap_or(0), Json::ABSENT);
             }
-            if let Err(error) = self.session.apply(&kind, row.json) {
+            if let Err(error) = self.session.apply(&kind, *record) {
                 return warn(warnings, number, format_args!("skipped: {error}"));
             }
             let writer = &mut self.writer.writer(log);
@@ -92,11 +92,11 @@ impl Reader for WireReader {
             match (&*kind, &self.session.exchange) {
                 ("request", Some(exchange)) => self.teller.request(writer, exchange, continues),
                 ("bytes", Some(exchange)) => self.teller.bytes(writer, exchange),
-                ("end", Some(exchange)) => self.teller.end(writer, exchange, row.json),
+                ("end", Some(exchange)) => self.teller.end(writer, exchange, *record),
                 ("result", Some(exchange)) => {
                     exchange
                         .dialect
-                        .decode_message(row.json.get("message"))
+                        .decode_message(record.json.get("message"))
                         .iter()
                         .for_each(|it| self.teller.tell(writer, it));
                 }

@@ -249,10 +249,9 @@ fn block(part: &Part<'_>) -> Option<Block> {
         Part::Reasoning { text, signature } => Block::reasoning(text.is_string().then_some(text)?, signature),
         Part::RedactedReasoning { data } => Block::of(object! { "type": "redacted-reasoning", "data": data }),
         Part::Call(call) => Block::Call(Call::new(call.id, &call.name.str().unwrap_or("tool".into()), call.arguments)),
-        Part::Image(image) => match image.url.str() {
-            Some(url) => Block::image_at(&url),
-            None => Block::image(image.media_type, image.base64),
-        },
+        Part::Image(image) => {
+            Block::image_at(image.url).unwrap_or_else(|| Block::image(image.media_type, image.base64))
+        }
         Part::Other { kind } => Block::of(object! { "type": kind }),
     })
 }

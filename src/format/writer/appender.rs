@@ -4,13 +4,18 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::json::{Encode, Json, JsonBuf, object};
-use crate::log::{Draft, Event, Kind};
+use crate::log::{Draft, Event, Kind, Lender};
+
+/// Few events are longer than this, without their loans.
+const USUAL_EVENT: usize = 2048;
 
 #[derive(Default)]
 pub struct Surface {
     /// The messages that a model sees, in its order.
     visible: Vec<Visible>,
     replacements: Vec<Replacement>,
+    /// Where each event is written, on its way to the log.
+    scratch: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,27 +54,34 @@ impl EventAppender<'_, '_> {
     }
 
     pub fn push(&mut self, kind: Kind, time: i64, data: impl Encode) {
+        self.push_lent(kind, time, &data, &Lender::default());
+    }
+
+    /// Adds an event whose `data` has loans from `lender`.
+    pub fn push_lent(&mut self, kind: Kind, time: i64, data: &dyn Encode, lender: &Lender) {
         let is_message = matches!(kind, Kind::UserMessage | Kind::AssistantMessage | Kind::ToolResult);
         if is_message {
             self.surface.visible.push(Visible { seq: self.len(), first_seq: self.len() });
         }
-        self.write(kind, time, data, is_message.then_some("append"), None);
+        self.write(kind, time, data, lender, &is_message.then_some("append"), None);
     }
 
     /// Adds a message that stands in for the visible messages at `places`.
-    pub fn replace(&mut self, kind: Kind, places: Range<usize>, time: i64, data: impl Encode) {
+    pub fn replace(&mut self, kind: Kind, places: Range<usize>, time: i64, data: &dyn Encode, lender: &Lender) {
         let replaced = self.surface.visible.get(places.clone()).unwrap_or_default().to_vec();
-        let Some(&Visible { first_seq, .. }) = replaced.first() else { return self.push(kind, time, data) };
+        let Some(&Visible { first_seq, .. }) = replaced.first() else {
+            return self.push_lent(kind, time, data, lender);
+        };
         let (seq, sources) = (self.len(), replaced.iter().map(|message| message.seq).collect::<Vec<_>>());
         let op = object! { "op": "replace", "start": sources.first(), "end": sources.last() };
-        self.write(kind, time, data, op, Some(&sources));
+        self.write(kind, time, data, lender, &op, Some(&sources));
         self.surface.visible.splice(places.clone(), [Visible { seq, first_seq }]);
         self.surface.replacements.push(Replacement { seq, place: places.start, replaced });
     }
 
     /// Removes the events from `len` on.
     pub fn truncate(&mut self, len: usize) {
-        let Surface { visible, replacements } = self.surface;
+        let Surface { visible, replacements, .. } = self.surface;
         while let Some(Replacement { place, replaced, .. }) = replacements.pop_if(|last| last.seq >= len) {
             if place < visible.len() {
                 visible.splice(place..=place, replaced);
@@ -79,12 +91,23 @@ impl EventAppender<'_, '_> {
         self.log.truncate(len);
     }
 
-    fn write(&mut self, kind: Kind, time: i64, data: impl Encode, op: impl Encode, sources: Option<&[usize]>) {
-        let event = JsonBuf::of(object! {
-            "type": kind.name(), "seq": self.len(), "time": time, "data": data, "sourceEventSeqs": sources, "surfaceOp": op,
-        });
-        // A well-formed event is refused only by a log that has the most events a log can have, which then stays so.
-        let _ = self.log.push(event.json());
+    fn write(
+        &mut self,
+        kind: Kind,
+        time: i64,
+        data: &dyn Encode,
+        lender: &Lender,
+        op: &dyn Encode,
+        sources: Option<&[usize]>,
+    ) {
+        let (seq, scratch) = (self.len(), &mut self.surface.scratch);
+        let event = object! {
+            "type": kind.name(), "seq": seq, "time": time, "data": data, "sourceEventSeqs": sources, "surfaceOp": op,
+        };
+        event.encode(scratch);
+        self.log.push_outline(kind, simdutf8::basic::from_utf8(scratch).expect("encoders write UTF-8"), lender);
+        scratch.clear();
+        scratch.shrink_to(USUAL_EVENT);
     }
 }
 

@@ -1,12 +1,13 @@
 //! The calls that the model makes, and their results.
 
+use std::borrow::Cow;
 use std::mem;
 
-use super::block::{Block, Call};
+use super::block::{Block, Call, content};
 use super::outcome::Outcome;
 use super::state::{AnsweredCall, Writer};
 use crate::json::{Encode, Json, JsonBuf, object};
-use crate::log::Kind;
+use crate::log::{Kind, Lender};
 
 /// A change to a call or a result writes all of it again, so time stays linear only if their number is bounded.
 const MAX_CHANGES: usize = 8;
@@ -41,7 +42,8 @@ impl Writer<'_, '_> {
         change(call);
         (reply.run.is_amended, open.amendments, reply.early_joins) = (true, open.amendments + 1, reply.early_joins + 1);
         if open.amendments <= MAX_CHANGES {
-            self.appender.push(Kind::ToolCall, at.time, call.started(at.turn, at.step));
+            let lender = &Lender::default();
+            self.appender.push_lent(Kind::ToolCall, at.time, &call.started(at.turn, at.step, lender), lender);
         }
         if reply.early_joins <= MAX_CHANGES {
             self.join_pieces();
@@ -88,7 +90,7 @@ impl Writer<'_, '_> {
             return false;
         };
         self.write_said();
-        self.appender.replace(Kind::ToolResult, place..place + 1, self.now, data);
+        self.appender.replace(Kind::ToolResult, place..place + 1, self.now, &data, &Lender::default());
         true
     }
 
@@ -107,13 +109,15 @@ impl Writer<'_, '_> {
 
     fn write_result(&mut self, id: &str, early_output: &[Block], outcome: &Outcome, error: Option<Json<'_>>) {
         let (Outcome { call_id, blocks, failed, .. }, at) = (outcome, &self.state.at);
-        let blocks: Vec<_> = early_output.iter().chain(blocks).collect();
+        let all =
+            if early_output.is_empty() { Cow::Borrowed(blocks) } else { Cow::Owned([early_output, blocks].concat()) };
+        let lender = &Lender::default();
+        let blocks = content(&all, lender);
         let result = object! { "type": "tool-result", "toolCallId": call_id, "content": blocks, "isError": failed };
         let source = object! { "kind": "tool", "callId": call_id };
         let message = object! { "id": id, "role": "user", "source": source, "content": [result] };
-        let data =
-            object! { "turn": at.turn, "step": at.step, "message": message, "error": error, "meta": outcome.meta() };
-        self.appender.push(Kind::ToolResult, at.time, data);
+        let data = object! { "turn": at.turn, "step": at.step, "message": message, "error": error, "meta": outcome.meta(lender) };
+        self.appender.push_lent(Kind::ToolResult, at.time, &data, lender);
     }
 }
 

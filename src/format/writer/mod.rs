@@ -24,5 +24,5 @@ pub use block::{Block, Call};
 pub use ending::Ending;
 pub use outcome::{Outcome, file_diff, replacing_hunk};
 pub use request::{Instructions, MAX_NAME_CHARS, Request};
-pub use state::{Mark, Writer, WriterState};
-pub use user::{Author, NO_SUMMARY};
+pub use state::{Author, Mark, Writer, WriterState};
+pub use user::NO_SUMMARY;

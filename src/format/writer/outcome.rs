@@ -1,7 +1,8 @@
 //! What came of a tool call.
 
 use super::block::Block;
-use crate::json::{Encode, object};
+use crate::json::{Encode, SharedJson, object};
+use crate::log::Lender;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Outcome {
@@ -10,17 +11,18 @@ pub struct Outcome {
     pub blocks: Vec<Block>,
     pub failed: bool,
     /// What the tool really printed, if the host wrapped or cut that for the model.
-    pub output: Option<String>,
+    pub output: Option<SharedJson>,
     /// The changes that it made to files, as a unified diff.
-    pub diff: Option<String>,
+    pub diff: Option<SharedJson>,
 }
 
 impl Outcome {
     /// The `meta` of its `tool/result`: what only a person is shown.
-    pub(super) fn meta(&self) -> Option<impl Encode> {
-        let is_seen = |output: &str| matches!(&self.blocks[..], [block] if block.words().as_deref() == Some(output));
-        let output = self.output.as_deref().filter(|output| !is_seen(output));
-        (output.is_some() || self.diff.is_some()).then_some(object! { "output": output, "diff": &self.diff })
+    pub(super) fn meta<'a>(&'a self, lender: &'a Lender) -> Option<impl Encode> {
+        let is_seen = |output: &SharedJson| matches!(&self.blocks[..], [Block::Text(seen)] if seen == output);
+        let output = self.output.as_ref().filter(|output| !is_seen(output));
+        let [output, diff] = [output, self.diff.as_ref()].map(|text| text.map(|text| lender.lend(text)));
+        (output.is_some() || diff.is_some()).then_some(object! { "output": output, "diff": diff })
     }
 }
 

@@ -6,10 +6,11 @@
 
 use std::mem;
 
-use super::block::Block;
+use super::block::{Block, content};
+use super::request::Request;
 use super::state::{OpenCall, Reply, Run, Usage, Writer};
-use crate::json::{Json, JsonBuf, Text, object};
-use crate::log::Kind;
+use crate::json::{Encode, Json, JsonBuf, Text, object};
+use crate::log::{Kind, Lender};
 use crate::model::Voice;
 
 impl Writer<'_, '_> {
@@ -77,7 +78,7 @@ impl Writer<'_, '_> {
 
     /// Logs the blocks and token counts that the log lacks, and then the start of each call among them.
     pub(super) fn write_piece(&mut self) {
-        let (Reply { id, source, run, is_logged, usage, .. }, at) = (&mut self.state.reply, &self.state.at);
+        let (Reply { id, request, run, is_logged, usage, .. }, at) = (&mut self.state.reply, &self.state.at);
         let blocks = &run.blocks[run.logged..];
         let counts = if let Usage::Final(counts) = usage { Some(&*counts) } else { None };
         if blocks.is_empty() && counts.is_none() {
@@ -86,17 +87,18 @@ impl Writer<'_, '_> {
         if !blocks.is_empty() {
             run.pieces.push(self.appender.len());
         }
-        let message = object! { "id": &*id, "role": "assistant", "content": blocks, "source": &*source };
+        let lender = &Lender::default();
+        let message = assistant_message(id, blocks, request, lender);
         let continues = mem::replace(is_logged, true).then_some(true);
         let data =
             object! { "turn": at.turn, "step": at.step, "message": message, "usage": counts, "continues": continues };
-        self.appender.push(Kind::AssistantMessage, at.time, data);
+        self.appender.push_lent(Kind::AssistantMessage, at.time, &data, lender);
         if counts.is_some() {
             *usage = Usage::Logged;
         }
         for block in blocks {
             if let Block::Call(call) = block {
-                self.appender.push(Kind::ToolCall, at.time, call.started(at.turn, at.step));
+                self.appender.push_lent(Kind::ToolCall, at.time, &call.started(at.turn, at.step, lender), lender);
             }
         }
         run.logged = run.blocks.len();
@@ -112,7 +114,7 @@ impl Writer<'_, '_> {
     /// be part of that replacement, so they are replaced by an empty message, which no model is sent.
     pub(super) fn join_pieces(&mut self) {
         self.write_said();
-        let (Reply { id, source, run, .. }, at) = (&mut self.state.reply, &self.state.at);
+        let (Reply { id, request, run, .. }, at) = (&mut self.state.reply, &self.state.at);
         if !mem::take(&mut run.is_amended) && run.pieces.len() < 2 {
             return;
         }
@@ -121,10 +123,11 @@ impl Writer<'_, '_> {
         // From the last, so that the places of the others stay as they are.
         for (nth, group) in groups.into_iter().enumerate().rev() {
             let blocks = if nth == 0 { &run.blocks[..] } else { &[] };
-            let message = object! { "id": &*id, "role": "assistant", "content": blocks, "source": &*source };
+            let lender = &Lender::default();
+            let message = assistant_message(id, blocks, request, lender);
             let continues = (nth > 0 || run.continues).then_some(true);
             let data = object! { "turn": at.turn, "step": at.step, "message": message, "continues": continues };
-            self.appender.replace(Kind::AssistantMessage, group[0]..group[0] + group.len(), at.time, data);
+            self.appender.replace(Kind::AssistantMessage, group[0]..group[0] + group.len(), at.time, &data, lender);
         }
         run.pieces.truncate(1);
     }
@@ -149,7 +152,7 @@ impl Writer<'_, '_> {
         self.enter_step();
         if !self.has_reply() {
             self.announce_request();
-            (self.state.reply.id, self.state.reply.source) = (self.message_id(id), self.state.request.source());
+            (self.state.reply.id, self.state.reply.request) = (self.message_id(id), self.state.request.clone());
             self.state.at.answered = true;
         }
     }
@@ -161,4 +164,8 @@ impl Writer<'_, '_> {
             Voice::Reasoning => Block::reasoning(text, Json::ABSENT),
         }));
     }
+}
+
+fn assistant_message<'a>(id: &'a str, blocks: &'a [Block], request: &'a Request, lender: &'a Lender) -> impl Encode {
+    object! { "id": id, "role": "assistant", "content": content(blocks, lender), "source": request.source() }
 }

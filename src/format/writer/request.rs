@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::json::{JsonBuf, first, object};
+use crate::json::{Encode, JsonBuf, first, object};
 
 /// A name or id that is repeated for each message or call has a bounded length, so that memory stays linear.
 pub const MAX_NAME_CHARS: usize = 200;
@@ -32,9 +32,9 @@ impl Request {
     }
 
     /// The `source` of an assistant message, which must name a provider and a model.
-    pub(super) fn source(&self) -> JsonBuf {
+    pub(super) fn source(&self) -> impl Encode {
         let [provider, model] = [&self.provider, &self.model].map(|name| name.as_deref().unwrap_or("unknown"));
-        JsonBuf::of(object! { "kind": "model", "provider": provider, "model": model })
+        object! { "kind": "model", "provider": provider, "model": model }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the writer knows: where it is in the log, and what the open step holds.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::appender::{EventAppender, Surface};
 use super::block::Block;
@@ -26,14 +27,14 @@ pub struct Writer<'a, 'd> {
 #[derive(Default)]
 pub(super) struct Progress {
     pub at: Position,
-    pub request: Request,
+    pub request: Arc<Request>,
     pub reply: Reply,
     /// The reply of the step that ended last, in case more of it follows.
     pub last_reply: Reply,
     pub open_calls: HashMap<String, OpenCall>,
     pub answered_calls: HashMap<String, AnsweredCall>,
     /// User messages that are held back until the open calls are answered.
-    pub waiting: Vec<JsonBuf>,
+    pub waiting: Vec<UserMessage>,
     /// How the turn will end, once it is closed.
     pub ending: Option<Ending>,
 }
@@ -49,7 +50,7 @@ pub(super) struct Position {
     pub time: i64,
     pub messages: u64,
     /// What the last `request/header` said, and how many bytes of instructions the headers have held in all.
-    pub announced: Option<Request>,
+    pub announced: Option<Arc<Request>>,
     pub announced_bytes: usize,
 }
 
@@ -66,7 +67,8 @@ pub(super) enum Phase {
 pub(super) struct Reply {
     /// Empty until the model has spoken.
     pub id: String,
-    pub source: JsonBuf,
+    /// The request that it answers.
+    pub request: Arc<Request>,
     /// Text that is in the log as chunks, and not yet in a piece.
     pub streamed: Vec<(Voice, Text<'static>)>,
     pub run: Run,
@@ -114,6 +116,22 @@ pub(super) struct AnsweredCall {
     /// The seq of its first result.
     pub place: usize,
     pub extensions: usize,
+}
+
+/// Who wrote a user message.
+#[derive(Clone, Copy)]
+pub enum Author {
+    Person,
+    /// The host of this name, as context for the model.
+    Host(&'static str),
+    /// That host again, in the system's or the developer's role.
+    System(&'static str),
+}
+
+pub(super) struct UserMessage {
+    pub id: String,
+    pub author: Author,
+    pub blocks: Vec<Block>,
 }
 
 /// A point to go back to. The default is the empty log.

@@ -2,23 +2,13 @@
 
 use std::ops::Range;
 
-use super::block::Block;
-use super::state::Writer;
-use crate::json::{JsonBuf, object};
-use crate::log::{Event, Kind};
+use super::block::{Block, content};
+use super::state::{Author, UserMessage, Writer};
+use crate::json::{Encode, object};
+use crate::log::{Event, Kind, Lender};
 
 /// What stands in for the earlier messages when a compaction has no summary that can be read.
 pub const NO_SUMMARY: &str = "The earlier conversation was compacted.";
-
-/// Who wrote a user message.
-#[derive(Clone, Copy)]
-pub enum Author {
-    Person,
-    /// The host of this name, as context for the model.
-    Host(&'static str),
-    /// That host again, in the system's or the developer's role.
-    System(&'static str),
-}
 
 impl Writer<'_, '_> {
     /// Logs a user message. A person's opens a turn if none is open; the host's may stand between turns.
@@ -29,7 +19,7 @@ impl Writer<'_, '_> {
         if matches!(author, Author::Person) && !self.in_turn() {
             self.start_turn();
         }
-        let message = self.user_data(id, author, blocks);
+        let message = self.new_user_message(id, author, blocks);
         if self.has_open_calls() {
             return self.state.waiting.push(message);
         }
@@ -50,7 +40,9 @@ impl Writer<'_, '_> {
     /// The first place among the visible messages, from the event `seq` on, that parts no response from its results.
     pub fn cut_at(&self, seq: usize) -> usize {
         let place = self.appender.place_at(seq);
-        let is_tied = |event: &Event<'_>| event.kind == Kind::ToolResult || event.data().get("continues").is_true();
+        let is_tied = |event: &Event<'_>| {
+            event.kind == Kind::ToolResult || event.outline().get("data").get("continues").is_true()
+        };
         place + self.visible(place).take_while(is_tied).count()
     }
 
@@ -62,22 +54,30 @@ impl Writer<'_, '_> {
     pub fn replace_as(&mut self, places: Range<usize>, id: Option<&str>, author: Author, blocks: &[Block]) {
         self.write_piece();
         self.touch();
-        let message = self.user_data(id, author, blocks);
-        self.appender.replace(Kind::UserMessage, places, self.now, message);
+        let message = self.new_user_message(id, author, blocks);
+        let lender = &Lender::default();
+        self.appender.replace(Kind::UserMessage, places, self.now, &message.data(lender), lender);
     }
 
-    pub(super) fn write_user_message(&mut self, message: &JsonBuf) {
+    pub(super) fn write_user_message(&mut self, message: &UserMessage) {
         self.write_step_start();
-        self.appender.push(Kind::UserMessage, self.state.at.time, message);
+        let lender = &Lender::default();
+        self.appender.push_lent(Kind::UserMessage, self.state.at.time, &message.data(lender), lender);
         self.state.at.answered = false;
     }
 
-    fn user_data(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) -> JsonBuf {
-        let source = match author {
+    fn new_user_message(&mut self, id: Option<&str>, author: Author, blocks: &[Block]) -> UserMessage {
+        UserMessage { id: self.message_id(id), author, blocks: blocks.into() }
+    }
+}
+
+impl UserMessage {
+    fn data<'a>(&'a self, lender: &'a Lender) -> impl Encode {
+        let source = match self.author {
             Author::Person => object! { "kind": "user", "plugin": None, "role": None },
             Author::Host(name) => object! { "kind": "plugin", "plugin": Some(name), "role": None },
             Author::System(name) => object! { "kind": "plugin", "plugin": Some(name), "role": Some("system") },
         };
-        JsonBuf::of(object! { "id": self.message_id(id), "role": "user", "content": blocks, "source": source })
+        object! { "id": &self.id, "role": "user", "content": content(&self.blocks, lender), "source": source }
     }
 }

@@ -85,8 +85,8 @@ impl From<Session> for acp::Session {
             name,
             kind,
             input,
-            content,
-            output,
+            content: content.json().into(),
+            output: output.json().into(),
             ..acp::Tool::default()
         };
         let calls = calls.into_iter().map(|(id, open)| (id, open.map(tool))).collect();

@@ -120,8 +120,8 @@ impl<'a> Log<'a> {
             Reader::Dsh(reader) => Content::Events { store, warnings, damage: reader.damage() },
             _ => Content::Source {
                 origin: Some(Bytes::new(bytes)),
-                text: Bytes::new(&[]),
-                numbers: Vec::new().into(),
+                text: Vec::new().into(),
+                numbers: Vec::new(),
                 overlong: BTreeMap::new(),
                 events: v2::checksum(store.text),
             },

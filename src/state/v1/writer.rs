@@ -78,7 +78,7 @@ pub struct Call {
 
 impl From<Call> for writer::Call {
     fn from(Call { id, name, arguments }: Call) -> Self {
-        Self { id, name, arguments, title: None }
+        Self { id, name, arguments: arguments.json().into(), title: None }
     }
 }
 

@@ -52,10 +52,10 @@ pub fn decode<'a, T: Deserialize<'a>>(cbor: &'a [u8]) -> Result<T> {
     minicbor_serde::from_slice(cbor).map_err(|error| ErrorKind::BadInput.because(error))
 }
 
-impl<'a> From<&'a context::Handle> for Handle<'a> {
-    fn from(handle: &'a context::Handle) -> Self {
-        match handle {
-            context::Handle::Log(log) => Self::Log(Box::new(Log::of(log))),
+impl<'a> Handle<'a> {
+    pub fn of(handle: &'a context::Handle) -> Result<Self> {
+        Ok(match handle {
+            context::Handle::Log(log) => Self::Log(Box::new(Log::of(log)?)),
             context::Handle::Live(live) => Self::Live(Live::of(live)),
             context::Handle::Display(projection) => Self::Display(Display::of(projection)),
             context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
@@ -66,11 +66,9 @@ impl<'a> From<&'a context::Handle> for Handle<'a> {
                 Self::History(History { dir: StoredPath::of(&history.dir), durability })
             }
             context::Handle::Poisoned | context::Handle::LeftInParent => Self::Poisoned,
-        }
+        })
     }
-}
 
-impl Handle<'_> {
     pub fn restore(self, resume: Resume) -> Result<context::Handle> {
         Ok(match self {
             Self::Log(log) => ViewedLog::new(log.restore(resume)?).into_handle(),

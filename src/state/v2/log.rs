@@ -10,9 +10,9 @@ use serde_bytes::Bytes;
 use super::path::StoredPath;
 use super::value::json;
 use crate::error::{ErrorKind, Reason, Result};
-use crate::format;
 use crate::json::utf8;
 use crate::log::{self, Draft, LogFile, OpenLog, Source};
+use crate::{format, memory};
 
 /// Brings an empty log to where it was in its origin.
 pub type Resume = fn(&[u8], &mut OpenLog) -> Result<()>;
@@ -35,8 +35,9 @@ pub enum Content<'a> {
     /// The lines to read again, after the log's `origin` if it has one: a log handle of version 1.
     Source {
         origin: Option<&'a Bytes>,
-        text: &'a Bytes,
-        numbers: Cow<'a, [u64]>,
+        #[serde(with = "serde_bytes")]
+        text: Cow<'a, [u8]>,
+        numbers: Vec<u64>,
         overlong: BTreeMap<u64, usize>,
         /// The checksum of the events as the host knows them.
         events: u32,
@@ -107,33 +108,48 @@ pub fn checksum(events: &[u8]) -> u32 {
     crc32fast::hash(events)
 }
 
+fn checksum_of(store: &log::Store) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    store.each_line(|line| hasher.update(line));
+    hasher.finalize()
+}
+
+fn joined(source: &Source) -> Result<Vec<u8>> {
+    let mut text = memory::buffer(source.bytes())?;
+    for line in source.lines() {
+        text.extend_from_slice(line.bytes);
+        text.push(b'\n');
+    }
+    Ok(text)
+}
+
 impl<'a> Log<'a> {
-    pub fn of(OpenLog { store, intake, file, declared, origin, outdated }: &'a OpenLog) -> Self {
+    pub fn of(OpenLog { store, intake, file, declared, origin, outdated }: &'a OpenLog) -> Result<Self> {
         let content = match &intake.source {
-            Some(Source { text, numbers, overlong }) => Content::Source {
+            Some(source) => Content::Source {
                 origin: origin.as_deref().map(Bytes::new),
-                text: Bytes::new(text),
-                numbers: numbers.into(),
-                overlong: overlong.clone(),
-                events: outdated.unwrap_or_else(|| checksum(store.text().as_bytes())),
+                text: joined(source)?.into(),
+                numbers: source.lines().map(|line| line.number).collect(),
+                overlong: source.overlong().collect(),
+                events: outdated.unwrap_or_else(|| checksum_of(store)),
             },
             None => {
                 let log::Warnings { faults, unknown_types, unnamed, .. } = intake.warnings.clone();
                 Content::Events {
-                    store: Store { header: store.header().raw(), text: Bytes::new(store.text().as_bytes()) },
+                    store: Store { header: store.header().raw(), text: Bytes::new(store.outlines().as_bytes()) },
                     warnings: Warnings { faults, unknown_types, unnamed },
                     damage: intake.warnings.damage.as_ref().map(Damage::of),
                 }
             }
         };
         let log::Lines { ended, ref unfinished, overlong } = intake.lines;
-        Self {
+        Ok(Self {
             format: intake.format.name(),
             declared: declared.map(|format| format.name()),
             file: file.as_ref().map(File::of),
             lines: Lines { ended, unfinished: Bytes::new(unfinished), overlong },
             content,
-        }
+        })
     }
 
     pub fn restore(self, resume: Resume) -> Result<OpenLog> {
@@ -151,12 +167,11 @@ impl<'a> Log<'a> {
                     resume(origin, &mut log)?;
                     log.origin = Some(origin.to_vec());
                 }
-                if memchr::memchr_iter(b'\n', text).count() != numbers.len() {
+                if memchr::memchr_iter(b'\n', &text).count() != numbers.len() {
                     return Err(ErrorKind::BadInput.because("a log's lines and their numbers do not match"));
                 }
-                let source = Source { text: text.to_vec(), numbers: numbers.into(), overlong };
-                log.intake.read_again(source, &mut Draft::new(&mut log.store, usize::MAX))?;
-                log.outdated = (checksum(log.store.text().as_bytes()) != events).then_some(events);
+                log.intake.read_again(&text, &numbers, &overlong, &mut Draft::new(&mut log.store, usize::MAX))?;
+                log.outdated = (checksum_of(&log.store) != events).then_some(events);
             }
             _ => return Err(ErrorKind::BadInput.because("a log's content is not that of its format")),
         }
