@@ -2,7 +2,7 @@
 // It prints rows for the benchmark's table, and needs `npm ci && npm run build` in bindings/node.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { buildSidechatInheritance, EventBus, Log } from "../../bindings/node/dist/index.js";
+import { boundaryDelivered, buildSidechatInheritance, EventBus, forkEvents, Log } from "../../bindings/node/dist/index.js";
 import { medianMs } from "./time.mjs";
 
 /**
@@ -72,11 +72,11 @@ async function mirrorAndFork(path) {
   const log = mirror();
   assert.equal(log.info().events, events.length);
   report("Node: fork a mirrored log of 200,000 events", "ms", await medianMs(() => log.fork()), copying, 20);
-  const seed = () => {
-    const { keep, append } = log.fork();
-    return events.slice(0, keep).concat(append);
-  };
-  report("Node: that fork, and the seed as an array", "ms", await medianMs(seed), copying);
+  report("Node: `forkEvents` of them as an array", "ms", await medianMs(() => forkEvents(events)), copying, 1);
+  const isBoundary = (/** @type {any} */ { type, data }) =>
+    type === "user/message" && data.content[0].text.startsWith("Side conversation boundary");
+  const [asking, scanning] = [await medianMs(() => boundaryDelivered(events)), await medianMs(() => events.some(isBoundary))];
+  report("Node: `boundaryDelivered` of that array", "ms", asking, ["a plain scan", scanning], 0.2);
   report(
     "Node: `buildSidechatInheritance` of those events",
     "ms",

@@ -55,6 +55,7 @@ def fork_events_held_in_python(path: Path) -> None:
         events = log.events()
         copy = ("copying each event", median_ms(lambda: [dict(event) for event in events]))
         report(f"Python: `Log.fork` of {len(events):,} events", "ms", median_ms(log.fork), *copy, faster=20)
+    report("Python: `fork_events` of them as a list", "ms", median_ms(lambda: sidelog.fork_events(events)), *copy, 1)
     report(
         "Python: `build_inheritance` of those events", "ms", median_ms(lambda: sidelog.build_inheritance(events)), *copy
     )
@@ -68,8 +69,8 @@ def one_small_call() -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit("usage: speed.py LOG")
+    if len(sys.argv) != 3:
+        sys.exit("usage: speed.py SETTLED_LOG CHUNKY_LOG")
     open_and_fork(Path(sys.argv[1]))
-    fork_events_held_in_python(Path(sys.argv[1]))
+    fork_events_held_in_python(Path(sys.argv[2]))
     one_small_call()

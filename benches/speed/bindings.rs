@@ -18,7 +18,12 @@ pub fn run() {
     let python_path = root().join("bindings/python/src");
     print!(
         "{}",
-        output_of(command("python3", "benches/python").env("PYTHONPATH", &python_path).arg("speed.py").arg(&settled))
+        output_of(
+            command("python3", "benches/python")
+                .env("PYTHONPATH", &python_path)
+                .arg("speed.py")
+                .args([&settled, &chunky])
+        )
     );
     let tools = root().join("target/bench-python");
     output_of(command("python3", ".").args(["-m", "venv"]).arg(&tools));

@@ -61,6 +61,6 @@ fn pause(plugin: &Plugin) {
         "ms",
         median(pauses),
         ("reading that log", median(reads)),
-        Target::Within(2.0),
+        Target::Within(1.5),
     );
 }

@@ -8,6 +8,8 @@ mod history;
 mod import;
 mod loader;
 mod logs;
+mod memory;
+mod open;
 mod provider;
 mod replay;
 mod scaling;
@@ -16,6 +18,8 @@ mod side;
 mod view;
 
 const AREAS: &[(&str, fn())] = &[
+    ("open", open::run),
+    ("context", open::context),
     ("side", side::run),
     ("display", display::run),
     ("replay", replay::run),

@@ -1,9 +1,7 @@
-//! Forking, and the cost of an open log.
+//! Forking.
 
-use std::fs;
 use std::hint::black_box;
 
-use serde_json::json;
 use sidelog_testkit::bench::{Target, heading, median_ms, method_fn, node_ms, pure_fn, report};
 use sidelog_testkit::{Context, Shape, file_of, synthetic_log};
 
@@ -11,12 +9,10 @@ use crate::logs::{self, CHUNKY, SETTLED};
 
 pub fn run() {
     heading("Forking");
-    inheritance("chunky", CHUNKY, 15.0);
-    inheritance("settled", SETTLED, 25.0);
+    inheritance("chunky", CHUNKY, 20.0);
+    inheritance("settled", SETTLED, 20.0);
     let (long, short) = (fork_us(200_000), fork_us(2_000));
     report("`log_fork`, 200,000 events", "µs", long, ("2,000 events", short), Target::Within(2.0));
-    memory("chunky", CHUNKY);
-    memory("settled", SETTLED);
 }
 
 fn inheritance(name: &str, (shape, events): (Shape, usize), target: f64) {
@@ -46,25 +42,4 @@ fn fork_us(events: usize) -> f64 {
     log.call("log_append", logs::text((Shape::Chunky, events))).bytes();
     let mut fork = method_fn(log, "log_fork");
     median_ms(|| (0..1000).for_each(|_| fork(b"")))
-}
-
-fn memory(name: &str, log: (Shape, usize)) {
-    let (file, cx) = (file_of(logs::text(log)), Context::default());
-    let before = allocated_mb();
-    cx.open("log_open", json!({"path": file.to_str()}));
-    let size = fs::metadata(&file).unwrap().len() as f64 / 1e6;
-    report(
-        &format!("Memory of an open log, {name}"),
-        "MB",
-        allocated_mb() - before,
-        ("its file", size),
-        Target::Within(1.5),
-    );
-}
-
-/// All that `malloc` has handed out, whether or not it has been touched.
-fn allocated_mb() -> f64 {
-    // SAFETY: this only reads the allocator's counters.
-    let heap = unsafe { libc::mallinfo2() };
-    (heap.uordblks + heap.hblkhd) as f64 / 1e6
 }

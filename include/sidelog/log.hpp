@@ -17,6 +17,10 @@ struct LogOptions {
     OptionalText format = {};
     /** Makes the file of a "wire" log if it is missing. */
     bool create = false;
+    /** "context" reads a file from its last compaction, and "tail" from one at least 16 MB before its end. */
+    OptionalText from = {};
+    /** The byte at which to stop reading. */
+    OptionalInt until = {};
 };
 
 struct ChildOptions {
@@ -64,7 +68,7 @@ public:
     explicit Log(const std::filesystem::path &path, const LogOptions &options = {}, const Context &context = {})
         : Handle(context, api().log_open,
                  detail::Args().text("path", path.string()).text("format", options.format)
-                     .flag("create", options.create)) {}
+                     .flag("create", options.create).text("from", options.from).number("until", options.until)) {}
 
     /** Adds raw lines, cut at any byte. {events, kept} */
     Json append(std::string_view lines) { return call(api().log_append, lines); }

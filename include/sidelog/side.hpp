@@ -20,6 +20,15 @@ inline Json build_inheritance(JsonText events, OptionalJson live = {}) {
     return detail::pure(api().build_inheritance, detail::Args().json("live", live).json("events", events));
 }
 
+/** {keep, append, snapshot}. `omitted` counts the events that were left out as `events_needed` allows. */
+inline Json fork_events(JsonText events, OptionalJson live = {}, OptionalInt omitted = {}) {
+    detail::Args args;
+    return detail::pure(api().fork_events, args.json("live", live).number("omitted", omitted).json("events", events));
+}
+
+/** The events that each function here reads. */
+inline Json events_needed() { return detail::pure(api().events_needed, {}); }
+
 inline std::optional<std::string> open_turn_snapshot(JsonText events, OptionalJson live = {}) {
     return detail::pure(api().open_turn_snapshot, detail::Args().json("live", live).json("events", events))
         .as_optional_string();

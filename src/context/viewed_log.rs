@@ -25,8 +25,8 @@ impl ViewedLog {
         self.log.store.end_call();
     }
 
-    pub fn open(path: Option<&Path>, format: Option<&str>, max_bytes: usize) -> Result<Self> {
-        OpenLog::open(path, format.map(format::named).transpose()?, format::ALL, max_bytes).map(Self::new)
+    pub fn open(file: Option<LogFile>, until: u64, format: Option<&str>, max_bytes: usize) -> Result<Self> {
+        OpenLog::open(file, until, format.map(format::named).transpose()?, format::ALL, max_bytes).map(Self::new)
     }
 
     pub fn append(&mut self, bytes: &[u8], max_bytes: usize) -> Result<Growth> {
@@ -39,8 +39,9 @@ impl ViewedLog {
 
     /// Opens the wire log at `path` in order to record in it, making the file if there is none.
     pub fn create(path: &Path, max_bytes: usize) -> Result<Self> {
-        LogFile::new(path)?.append(b"")?;
-        let mut log = Self::open(Some(path), Some(Wire.name()), max_bytes)?;
+        let file = LogFile::new(path)?;
+        file.append(b"")?;
+        let mut log = Self::open(Some(file), u64::MAX, Some(Wire.name()), max_bytes)?;
         log.record(max_bytes, |recorder| {
             recorder.reopen();
             Ok(())

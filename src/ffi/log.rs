@@ -10,7 +10,7 @@ use crate::format;
 use crate::format::child::{ChildOptions, ChildSession};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
-use crate::log::{Environment, Search};
+use crate::log::{Environment, Extent, LogFile, Search};
 use crate::side::{self, Fork, thread};
 use crate::{memory, model};
 
@@ -22,7 +22,12 @@ use crate::{memory, model};
 /// A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool
 /// that an earlier process left running counts as interrupted.
 ///
-/// Input:  {path?, format?, create?}
+/// With `from`, a plain file of Claude Code, Codex or pi is read from a compaction on, and the limit on size applies to
+/// what is read. "context" reads what the model can still see, and gives the same side requests as all of the file.
+/// "tail" reads at least the last 16 MB, for showing. Seqs and turns are counted from there. `until` is a byte offset
+/// at which to stop: pass the `skippedBytes` of one part to get the part before it.
+///
+/// Input:  {path?, format?, create?, from?, until?}
 /// Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
 pub fn log_open(input: Input<'_>) -> Result<ViewedLog> {
     let args = input.args()?;
@@ -32,7 +37,11 @@ pub fn log_open(input: Input<'_>) -> Result<ViewedLog> {
         (Some(path), Some("wire")) if args.optional("create")? == Some(true) => {
             ViewedLog::create(path, input.max_bytes)
         }
-        (path, format) => ViewedLog::open(path, format, input.max_bytes),
+        (path, format) => {
+            let extent = Extent::argument(&args)?;
+            let file = path.map(LogFile::new).transpose()?.map(|file| LogFile { extent, ..file });
+            ViewedLog::open(file, args.optional("until")?.unwrap_or(u64::MAX), format, input.max_bytes)
+        }
     }
 }
 
@@ -59,9 +68,10 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
 /// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
 /// With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
+/// `skippedBytes` is there if `from` left out the start of the file.
 ///
 /// Input:  {lasting?}
-/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}
+/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?}
 pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let lasting = input.args()?.optional("lasting")?.unwrap_or(false);
     let events = log.events();
@@ -73,6 +83,7 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
         "ownFrom": thread::history_start(events),
         "boundaryDelivered": side::boundary_delivered(events),
         "warnings": if lasting { log.lasting_warnings() } else { log.warnings() },
+        "skippedBytes": log.skipped(),
     })
 }
 

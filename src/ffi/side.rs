@@ -36,6 +36,27 @@ pub fn build_inheritance(input: Input<'_>) -> Reply<'_> {
     Ok(Fork::of(parent.events(), &LiveChunk::argument(&args)?).inheritance(&parent))
 }
 
+/// `sidelog_v1_log_fork` for events that the host holds: the seed is the first `keep` of them, then `append`. `omitted`
+/// counts the events that were left out as `sidelog_v1_events_needed` allows.
+///
+/// Input:  {events, live?, omitted?}
+/// Result: {keep, append, snapshot}
+pub fn fork_events(input: Input<'_>) -> Reply<'_> {
+    let (parent, args) = Parsed::events_of(input)?;
+    let fork = Fork::of(parent.events(), &LiveChunk::argument(&args)?);
+    reply(fork.after(args.optional("omitted")?.unwrap_or(0)))
+}
+
+/// Which events each function of this section reads, by its name, so that the others need not be sent. Find the last
+/// event whose type is in `since`, and start at the one before it, or else at the first. From there, send those whose
+/// type is in `types`, or all if that is left out. Before there, send those whose type is in `earlier`.
+///
+/// Result: {NAME: {since, types?, earlier}}
+pub fn events_needed(input: Input<'_>) -> Reply<'_> {
+    input.args()?;
+    reply(side::events_needed())
+}
+
 /// The open turn as text: its question, the output so far and its tool calls.
 ///
 /// Input:  {events, live?}

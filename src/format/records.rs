@@ -34,6 +34,11 @@ pub fn each_record(
     records.into_iter().for_each(|record| each(Indexed::within(record, line.owner), warnings));
 }
 
+/// The record on a line of a file, which is absent if that is not JSON.
+pub fn record_on(line: &[u8]) -> Json<'_> {
+    Line::trimmed(line).text.and_then(Json::parse).unwrap_or_default()
+}
+
 /// Reports something about the line `number`.
 pub fn warn(warnings: &mut Warnings, number: u64, what: impl std::fmt::Display) {
     warnings.fault(&ErrorKind::BadInput.because(what).at_line(number));

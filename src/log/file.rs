@@ -7,8 +7,12 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{frames, saved};
+use super::excerpt::{Excerpt, Extent, LinesFromEnd};
+use super::format::Format;
+use super::frames::{self, FrameDecoder};
+use super::saved;
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::to_size;
 use crate::{memory, platform};
 
 /// Small enough to stay in the cache between being read and being parsed.
@@ -21,6 +25,9 @@ const FINGERPRINT: u64 = 4096;
 pub struct LogFile {
     pub path: OsString,
     pub seen: Option<Seen>,
+    pub extent: Extent,
+    /// How many bytes come before the excerpt that was read.
+    pub skipped: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,6 +52,8 @@ pub struct UnreadBytes {
     before: Seen,
     /// The size of the text.
     pub len: usize,
+    /// Set if the file ends in the middle of a frame.
+    pub decoder: Option<FrameDecoder>,
     source: Source,
 }
 
@@ -57,7 +66,7 @@ enum Source {
 impl LogFile {
     pub fn new(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).map_err(|error| Error::io("open", path, &error))?;
-        Ok(Self { path: path.into(), seen: None })
+        Ok(Self { path: path.into(), seen: None, extent: Extent::Whole, skipped: 0 })
     }
 
     pub fn path(&self) -> &Path {
@@ -90,47 +99,75 @@ impl LogFile {
     }
 
     pub fn unread(&self, max_bytes: usize) -> Result<UnreadBytes> {
+        self.unread_until(u64::MAX, None, max_bytes)
+    }
+
+    /// Like [`unread`](Self::unread), as if a plain file ended at the offset `until`. `decoder` is the one that was
+    /// left in the middle of the last frame.
+    pub fn unread_until(&self, until: u64, decoder: Option<FrameDecoder>, max_bytes: usize) -> Result<UnreadBytes> {
         let failed = |error| Error::io("read", self.path(), &error);
         // Opening a pipe would wait for its writer.
         if !fs::metadata(&self.path).map_err(failed)?.is_file() {
             return Err(failed(io::Error::other("it is not a regular file")));
         }
         let file = File::open(&self.path).map_err(failed)?;
-        let mut now = Seen::of(&file).map_err(failed)?;
-        if now.size > max_bytes as u64 {
-            return Err(too_large("is larger than", max_bytes));
-        }
         let head = read_range(&file, 0, 4).map_err(failed)?;
-        let is_copy = saved::is_encoded(&head);
+        let (is_copy, is_compressed) = (saved::is_encoded(&head), frames::is_compressed(&head));
+        let is_plain = !is_copy && !is_compressed;
+        let mut now = Seen::of(&file, if is_plain { until } else { u64::MAX }).map_err(failed)?;
         // Such a copy can be decoded only from its start, so any change makes it a new file.
         let continued = self.seen.filter(|seen| seen.is_start_of(&now, &file) && (!is_copy || seen.size == now.size));
-        let before = continued.unwrap_or_default();
+        let (before, skipped) = continued.map(|seen| (seen, self.skipped)).unwrap_or_default();
+        let awaits_excerpt = is_plain && continued.is_none() && self.extent != Extent::Whole;
+        if now.size.saturating_sub(skipped) > max_bytes as u64 && !awaits_excerpt {
+            return Err(too_large("is larger than", max_bytes));
+        }
 
-        let read_rest = || {
-            let buffer = memory::buffer(now.size.saturating_sub(before.offset) as usize)?;
-            read_range_into(buffer, &file, before.offset, now.size).map_err(failed)
+        let read_from = |offset: u64| {
+            let buffer = memory::buffer(now.size.saturating_sub(offset) as usize)?;
+            read_range_into(buffer, &file, offset, now.size).map_err(failed)
         };
+        let mut decoder = decoder.filter(|_| continued.is_some());
         let source = if is_copy {
-            let bytes = read_rest()?;
+            let bytes = read_from(before.offset)?;
             let text = saved::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
             let total = before.text_read.saturating_add(text.len() as u64);
             (now.offset, now.text_before_offset, now.text_read) = (now.size, total, total);
             Source::Text(text)
-        } else if frames::is_compressed(&head) {
-            let bytes = read_rest()?;
-            now.measure_frames(&before, &bytes, max_bytes)?;
+        } else if let Some(decoder) = &mut decoder {
+            let (bytes, mut text) = (read_from(before.size)?, Vec::new());
+            now.decode(&before, (before.size, before.text_read), decoder, &bytes, max_bytes, |piece| {
+                text.try_reserve(piece.len()).map_err(memory::exhausted)?;
+                text.extend_from_slice(piece);
+                Ok(())
+            })?;
+            Source::Text(text)
+        } else if is_compressed {
+            // Nothing is kept of this first pass, so that a bomb or a bad checksum is found before it costs any memory.
+            let (bytes, decoder) = (read_from(before.offset)?, decoder.insert(FrameDecoder::new()?));
+            now.decode(&before, (before.offset, before.text_before_offset), decoder, &bytes, max_bytes, |_| Ok(()))?;
             Source::Frames(bytes)
         } else {
             (now.offset, now.text_before_offset, now.text_read) = (now.size, now.size, now.size);
             Source::Plain(file)
         };
-        let len = now.text_read.saturating_sub(before.text_read) as usize;
-        let after = Self { path: self.path.clone(), seen: Some(now) };
-        Ok(UnreadBytes { from_start: continued.is_none(), after, before, len, source })
+        let len = to_size(now.text_read.saturating_sub(before.text_read));
+        let after = Self { seen: Some(now), skipped, ..self.clone() };
+        let decoder = decoder.filter(|decoder| decoder.is_in_frame());
+        Ok(UnreadBytes { from_start: continued.is_none(), after, before, len, decoder, source })
     }
 }
 
 impl UnreadBytes {
+    /// Leaves out what comes before the excerpt that `format` finds in a new file, and returns its opening lines.
+    pub fn skip_to_excerpt(&mut self, format: &dyn Format, max_bytes: usize) -> Option<Vec<u8>> {
+        let (Source::Plain(file), Some(Seen { size, .. })) = (&self.source, self.after.seen) else { return None };
+        let Excerpt { opening, start } =
+            format.excerpt(&mut LinesFromEnd::new(file, self.after.extent, size, max_bytes))?;
+        (self.before.offset, self.after.skipped, self.len) = (start, start, to_size(size - start));
+        Some(opening)
+    }
+
     /// Hands `each` the text, piece by piece, until it breaks.
     pub fn read(&self, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         match &self.source {
@@ -151,7 +188,7 @@ impl UnreadBytes {
             }
             Source::Frames(bytes) => {
                 let mut known = self.before.text_read.saturating_sub(self.before.text_before_offset) as usize;
-                frames::decode(bytes, &mut vec![0; PIECE], |piece| {
+                FrameDecoder::new()?.decode(bytes, &mut vec![0; PIECE], &mut |piece| {
                     let skipped = known.min(piece.len());
                     known -= skipped;
                     each(&piece[skipped..])
@@ -163,10 +200,10 @@ impl UnreadBytes {
 }
 
 impl Seen {
-    fn of(file: &File) -> io::Result<Self> {
+    fn of(file: &File, until: u64) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let (inode, size) = (platform::file_id(file)?, metadata.len());
+        let (inode, size) = (platform::file_id(file)?, metadata.len().min(until));
         Ok(Self { inode, modified, size, fingerprint: fingerprint(file, size)?, ..Self::default() })
     }
 
@@ -177,23 +214,34 @@ impl Seen {
             && fingerprint(file, self.size).is_ok_and(|found| found == self.fingerprint)
     }
 
-    /// Decodes `bytes` and keeps nothing, so that a bomb or a bad checksum is found before it costs any memory.
-    fn measure_frames(&mut self, before: &Self, bytes: &[u8], max_bytes: usize) -> Result<()> {
-        let (mut total, limit) = (before.text_before_offset, max_bytes as u64);
-        let whole = frames::decode(bytes, &mut vec![0; PIECE], |piece| {
+    /// Hands `each` the text in `bytes`, which start at these offsets in the file and in its text, and notes how far
+    /// that reaches.
+    fn decode(
+        &mut self,
+        before: &Self,
+        (offset, text_offset): (u64, u64),
+        decoder: &mut FrameDecoder,
+        bytes: &[u8],
+        max_bytes: usize,
+        mut each: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut total, mut verdict) = (text_offset, Ok(()));
+        let whole = decoder.decode(bytes, &mut vec![0; PIECE], &mut |piece| {
             total = total.saturating_add(piece.len() as u64);
-            if total > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            verdict =
+                if total > max_bytes as u64 { Err(too_large("decompresses past", max_bytes)) } else { each(piece) };
+            if verdict.is_err() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        if total > limit {
-            return Err(too_large("decompresses past", max_bytes));
-        }
-        self.offset = before.offset.saturating_add(whole.compressed as u64);
-        (self.text_before_offset, self.text_read) = (before.text_before_offset + whole.decoded as u64, total);
-        Ok(())
+        (self.offset, self.text_before_offset) = match whole {
+            Some(whole) => (offset.saturating_add(whole.compressed as u64), text_offset + whole.decoded as u64),
+            None => (before.offset, before.text_before_offset),
+        };
+        self.text_read = total;
+        verdict
     }
 }
 
-fn too_large(how: &str, max_bytes: usize) -> Error {
+pub fn too_large(how: &str, max_bytes: usize) -> Error {
     ErrorKind::TooLarge.because(format_args!("the file {how} the limit of {max_bytes} bytes (`maxBytes`)"))
 }
 

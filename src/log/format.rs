@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::path::{Path, PathBuf};
 
+use super::excerpt::{Excerpt, LinesFromEnd};
 use super::last_request::LastRequest;
 use super::lines::Line;
 use super::search::{Search, Session};
@@ -39,6 +40,11 @@ pub trait Format: Sync {
         None
     }
 
+    /// The end of a file, from a compaction on, as a log of its own. `None` if all of the file has to be read.
+    fn excerpt(&self, _lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
+        None
+    }
+
     /// The request that the agent last sent, when its log had just these lines.
     fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
         LastRequest::default()
@@ -58,6 +64,11 @@ pub trait Reader: Any + Send {
 
     /// Called after each batch of lines, to bring `log` up to date with them.
     fn flush(&mut self, _log: &mut Draft<'_>) {}
+
+    /// How often lines have referred to what may be before an excerpt. When this rises, another one has to be found.
+    fn reaches_back(&self) -> usize {
+        0
+    }
 
     /// A warning that holds for the lines so far, and that later ones may lift.
     fn caveat(&self) -> Option<String> {

@@ -17,29 +17,48 @@ pub fn is_compressed(head: &[u8]) -> bool {
 }
 
 /// How far the whole frames reach.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Whole {
     pub compressed: usize,
     pub decoded: usize,
 }
 
-/// Hands `each` all that can be decoded of `bytes`, piece by piece, until it breaks.
-pub fn decode(bytes: &[u8], scratch: &mut [u8], mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<Whole> {
-    let mut decoder = Decoder::new().map_err(failed)?;
-    let (mut whole, mut read, mut decoded) = (Whole::default(), 0, 0);
-    loop {
+/// It can be kept in the middle of a frame, so that a file which is one long frame is not decoded again as it grows.
+pub struct FrameDecoder {
+    decoder: Decoder<'static>,
+    is_in_frame: bool,
+}
+
+impl FrameDecoder {
+    pub fn new() -> Result<Self> {
+        Ok(Self { decoder: Decoder::new().map_err(failed)?, is_in_frame: false })
+    }
+
+    pub fn is_in_frame(&self) -> bool {
+        self.is_in_frame
+    }
+
+    /// Hands `each` all that can be decoded of `bytes`, piece by piece, until it breaks. `None` if no frame ends there.
+    pub fn decode(
+        &mut self,
+        bytes: &[u8],
+        scratch: &mut [u8],
+        each: &mut dyn FnMut(&[u8]) -> ControlFlow<()>,
+    ) -> Result<Option<Whole>> {
+        let (mut whole, mut read, mut decoded) = (None, 0, 0);
         // After a crash, a file can end in zeros where its last write should have been.
-        if read == whole.compressed && bytes[read..].iter().all(|&byte| byte == 0) {
-            return Ok(whole);
+        while self.is_in_frame || bytes[read..].iter().any(|&byte| byte != 0) {
+            let step = self.decoder.run_on_buffers(&bytes[read..], scratch).map_err(failed)?;
+            (read, decoded) = (read + step.bytes_read, decoded + step.bytes_written);
+            self.is_in_frame = step.remaining > 0;
+            if !self.is_in_frame {
+                whole = Some(Whole { compressed: read, decoded });
+            }
+            if each(&scratch[..step.bytes_written]).is_break() || step.bytes_read + step.bytes_written == 0 {
+                break;
+            }
         }
-        let step = decoder.run_on_buffers(&bytes[read..], scratch).map_err(failed)?;
-        (read, decoded) = (read + step.bytes_read, decoded + step.bytes_written);
-        if step.remaining == 0 {
-            whole = Whole { compressed: read, decoded };
-        }
-        if each(&scratch[..step.bytes_written]).is_break() || step.bytes_read + step.bytes_written == 0 {
-            return Ok(whole);
-        }
+        Ok(whole)
     }
 }
 

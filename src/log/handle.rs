@@ -1,12 +1,13 @@
 //! The state behind a log handle: the events, the lines that they were made from, and the file that those came from.
 
 use std::ops::ControlFlow;
-use std::path::Path;
 
 use super::base::inherited;
 use super::events::Events;
-use super::file::{LogFile, UnreadBytes};
+use super::excerpt::Extent;
+use super::file::{LogFile, UnreadBytes, too_large};
 use super::format::{Format, Formats};
+use super::frames::FrameDecoder;
 use super::intake::Intake;
 use super::lines::Lines;
 use super::recognise::{Recognition, recognise};
@@ -18,6 +19,8 @@ use crate::memory;
 
 /// The messages are held as they are read, as they are written, and in the host's buffer.
 const COPIES_TO_RETELL: usize = 5;
+/// How much of a file is read to tell its format, if only an excerpt is wanted.
+const HEAD_BYTES: usize = 16 << 20;
 
 pub struct OpenLog {
     pub store: Store,
@@ -29,6 +32,8 @@ pub struct OpenLog {
     pub origin: Option<Vec<u8>>,
     /// The checksum of the events that the host knows, if a swap has brought a reader that makes others of the lines.
     pub outdated: Option<u32>,
+    /// Where it is in a frame of the file that is still being written. Without it, that frame is decoded again.
+    pub decoder: Option<FrameDecoder>,
 }
 
 /// What a call did to a log: it now has `events` events, of which the first `kept` are as they were.
@@ -44,16 +49,18 @@ impl Encode for Growth {
 }
 
 impl OpenLog {
+    /// `until` is the offset at which a plain file is taken to end for now.
     pub fn open(
-        path: Option<&Path>,
+        file: Option<LogFile>,
+        until: u64,
         declared: Option<&'static dyn Format>,
         formats: Formats,
         max_bytes: usize,
     ) -> Result<Self> {
         let mut log = Self::empty(declared.unwrap_or(formats[0]), declared);
-        if let Some(path) = path {
-            log.file = Some(LogFile::new(path)?);
-            log.refresh(formats, max_bytes)?;
+        if file.is_some() {
+            log.file = file;
+            log.read_until(until, formats, max_bytes)?;
         }
         Ok(log)
     }
@@ -66,6 +73,7 @@ impl OpenLog {
             declared,
             origin: None,
             outdated: None,
+            decoder: None,
         }
     }
 
@@ -95,7 +103,15 @@ impl OpenLog {
         } else if self.intake.lines.unfinished().is_some() {
             warnings.push(format!("line {line}: the last line is torn or still being written, and is left out"));
         }
+        if let Some(skipped) = self.skipped().filter(|_| warnings.iter().any(|it| it.starts_with("line "))) {
+            warnings.push(format!("these lines are counted from byte {skipped} of the file, where reading began"));
+        }
         warnings
+    }
+
+    /// How many bytes of the file come before what was read, if any do.
+    pub fn skipped(&self) -> Option<u64> {
+        self.file.as_ref().map(|file| file.skipped).filter(|&skipped| skipped > 0)
     }
 
     /// The warnings without those that change all the time in a growing log: the counts, and a torn last line.
@@ -130,6 +146,10 @@ impl OpenLog {
     }
 
     pub fn refresh(&mut self, formats: Formats, max_bytes: usize) -> Result<Growth> {
+        self.read_until(u64::MAX, formats, max_bytes)
+    }
+
+    fn read_until(&mut self, until: u64, formats: Formats, max_bytes: usize) -> Result<Growth> {
         let no_file =
             || ErrorKind::InvalidArgument.because("this log was opened without a `path`; feed it with log_append");
         let mut file = self.file.clone().ok_or_else(no_file)?;
@@ -138,12 +158,23 @@ impl OpenLog {
             // The file still has the lines that the log lacks.
             file.forget();
         }
-        let kept = file.unread(max_bytes).and_then(|unread| {
+        let kept = file.unread_until(until, self.decoder.take(), max_bytes).and_then(|unread| {
             if unread.from_start {
-                self.read_afresh(unread, formats, max_bytes)
-            } else {
-                self.read_on(unread, max_bytes)
+                return self.read_afresh(unread, formats, max_bytes);
             }
+            let reached_back = self.intake.reader.reaches_back();
+            let kept = self.read_on(unread, max_bytes)?;
+            if file.skipped == 0 || self.intake.reader.reaches_back() <= reached_back {
+                return Ok(kept);
+            }
+            // Should this fail, the host still has to learn of what was just read, and the next call to try again.
+            let outdated = self.outdated.replace(0);
+            file.forget();
+            self.file = Some(file.clone());
+            let unread = file.unread(max_bytes)?;
+            let kept_again = self.read_afresh(unread, formats, max_bytes)?;
+            self.outdated = outdated;
+            Ok(kept.min(kept_again))
         });
         Ok(self.grown(kept.map_err(|error| error.in_file(file.path()))?))
     }
@@ -153,16 +184,25 @@ impl OpenLog {
     }
 
     fn read_afresh(&mut self, mut unread: UnreadBytes, formats: Formats, max_bytes: usize) -> Result<usize> {
-        // The first line may be all of the file.
-        memory::room_for(2, unread.len)?;
-        let Recognition { format, doubt } = recognise(&unread, formats, self.declared, max_bytes)?;
+        let opening = find_excerpt(&mut unread, formats, self.declared, max_bytes)?;
+        let Recognition { format, doubt } = match opening {
+            Some((format, _)) => Recognition { format: Some(format), doubt: None },
+            None => {
+                // The first line may be all of the file.
+                memory::room_for(2, unread.len)?;
+                recognise(&unread, formats, self.declared, max_bytes)?
+            }
+        };
         let format = format.unwrap_or_else(|| {
             // No line is complete yet, so the next refresh has to look again.
             unread.after.forget();
             self.declared.unwrap_or(formats[0])
         });
         let mut fresh = Self::empty(format, self.declared);
-        let inherited = inherited(format, &unread, max_bytes)?;
+        let inherited = match opening {
+            Some((_, opening)) => vec![opening],
+            None => inherited(format, &unread, max_bytes)?,
+        };
         let lines = || Ok(count_unread_lines(&unread)? + inherited.iter().map(|text| count_lines(text)).sum::<usize>());
         fresh.intake.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), lines, &mut fresh.store)?;
         let mut draft = Draft::new(&mut fresh.store, max_bytes);
@@ -180,7 +220,7 @@ impl OpenLog {
             return Err(cause);
         }
         let kept = fresh.store.kept_of(&self.store);
-        *self = Self { file: Some(unread.after), outdated: self.outdated, ..fresh };
+        *self = Self { file: Some(unread.after), decoder: unread.decoder, outdated: self.outdated, ..fresh };
         Ok(kept)
     }
 
@@ -201,9 +241,30 @@ impl OpenLog {
             self.intake = before;
             return Err(refusal.clone());
         }
-        self.file = Some(unread.after);
+        (self.file, self.decoder) = (Some(unread.after), unread.decoder);
         verdict.map(|()| draft.kept())
     }
+}
+
+/// Cuts `unread` down to an excerpt, if one is wanted and there is one, and returns its format and its opening lines.
+fn find_excerpt(
+    unread: &mut UnreadBytes,
+    formats: Formats,
+    declared: Option<&'static dyn Format>,
+    max_bytes: usize,
+) -> Result<Option<(&'static dyn Format, Vec<u8>)>> {
+    if unread.after.extent == Extent::Whole {
+        return Ok(None);
+    }
+    let len = unread.len;
+    unread.len = len.min(HEAD_BYTES);
+    let format = recognise(unread, formats, declared, max_bytes).ok().and_then(|found| found.format);
+    unread.len = len;
+    let opening = format.and_then(|format| Some((format, unread.skip_to_excerpt(format, max_bytes)?)));
+    if unread.len > max_bytes {
+        return Err(too_large("has no compaction that would bring it under", max_bytes));
+    }
+    Ok(opening)
 }
 
 fn count_lines(text: &[u8]) -> usize {

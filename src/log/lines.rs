@@ -25,6 +25,11 @@ impl<'a> Line<'a> {
         Self { number, text: utf8(bytes), bytes, owner: None }
     }
 
+    /// A line of a file as it is written, whose number is not known.
+    pub fn trimmed(bytes: &'a [u8]) -> Self {
+        Self::new(0, trimmed(bytes))
+    }
+
     pub fn overlong(number: u64, max_bytes: usize) -> Self {
         let error = ErrorKind::TooLarge.because(format_args!("longer than the limit of {max_bytes} bytes"));
         Self { number, text: Err(error), bytes: &[], owner: None }

@@ -9,6 +9,7 @@
 mod base;
 mod event;
 mod events;
+mod excerpt;
 mod file;
 mod foreign;
 mod format;
@@ -32,6 +33,7 @@ mod warnings;
 
 pub use event::{Event, Kind};
 pub use events::Events;
+pub use excerpt::{Excerpt, Extent, LinesFromEnd};
 pub use file::{LogFile, Seen};
 pub use format::{Base, Format, Formats, Reader};
 pub use handle::{Growth, OpenLog};

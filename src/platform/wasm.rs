@@ -125,9 +125,10 @@ impl Unlocked {
 pub mod zstandard {
     use std::io;
 
-    pub enum Decoder {}
+    pub struct Decoder<'a>(&'a Never);
+    enum Never {}
 
-    impl Decoder {
+    impl Decoder<'_> {
         pub fn new() -> io::Result<Self> {
             Err(io::ErrorKind::Unsupported.into())
         }
@@ -143,9 +144,9 @@ pub mod zstandard {
         fn run_on_buffers(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<Status>;
     }
 
-    impl Operation for Decoder {
+    impl Operation for Decoder<'_> {
         fn run_on_buffers(&mut self, _input: &[u8], _output: &mut [u8]) -> io::Result<Status> {
-            match *self {}
+            match *self.0 {}
         }
     }
 }

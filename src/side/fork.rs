@@ -42,6 +42,15 @@ impl Fork {
         out
     }
 
+    /// The same fork of a log that has `omitted` more events before its open turn.
+    pub fn after(mut self, omitted: usize) -> Self {
+        self.keep = self.keep.saturating_add(omitted);
+        for (nth, event) in self.append.iter_mut().enumerate() {
+            *event = event.json().with(&[("seq", &self.keep.saturating_add(nth))]);
+        }
+        self
+    }
+
     pub(super) fn push(&mut self, kind: Kind, data: impl Encode) {
         let (seq, time) = (self.keep + self.append.len(), self.time.json().or(Json::trusted("0")));
         self.append.push(JsonBuf::of(object! { "type": kind.name(), "seq": seq, "time": time, "data": data }));

@@ -7,6 +7,7 @@ mod boundary;
 mod child;
 mod fork;
 mod in_flight;
+mod needs;
 mod snapshot;
 pub mod thread;
 mod turn;
@@ -15,6 +16,7 @@ pub use boundary::{BOUNDARY_PROMPT, INJECTION_PLUGIN, boundary_delivered, bounda
 pub use child::child_log;
 pub use fork::Fork;
 pub use in_flight::InFlight;
+pub use needs::events_needed;
 pub use snapshot::{describe_unsent, open_turn_snapshot};
 pub use turn::{has_dangling_tool_call, is_mid_step};
 

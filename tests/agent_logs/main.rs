@@ -4,6 +4,7 @@
 
 mod claude_code;
 mod codex;
+mod excerpts;
 mod forks;
 mod pi;
 mod support;

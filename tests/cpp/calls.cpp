@@ -74,6 +74,8 @@ void side_threads() {
     assert(has_dangling_tool_call(events, -1) && !has_dangling_tool_call(events, 115) && !boundary_delivered(events));
     assert(is_context_injection(events.items()[5]["data"]) && side_label("why?") == "Side: why?");
     assert(thread_own_log_events(events).items().size() == events.items().size());
+    assert(fork_events("[]", {}, 7)["keep"].text() == "7");
+    assert(contains(events_needed().text(), "turn/start"));
     assert(resolve_preset_id(R"({"agentPreset":"coder"})", events) == "coder");
 
     const char *entries = R"([{"event":{"type":"turn/end","seq":0,"time":0,"data":{"turn":1}}}])";

@@ -33,6 +33,32 @@ fn following_a_growing_file_equals_reading_it_once() {
 }
 
 #[test]
+fn one_long_frame_is_followed_with_or_without_swaps() {
+    let plain = sample();
+    let mut encoder = zstd::Encoder::new(Vec::new(), 3).unwrap();
+    plain
+        .split_inclusive('\n')
+        .for_each(|line| encoder.write_all(line.as_bytes()).and_then(|()| encoder.flush()).unwrap());
+    let bytes = [encoder.finish().unwrap(), compress("\n")].concat();
+    for swap_every in [5, usize::MAX] {
+        let (file, mut cx) = (File::new(""), Context::default());
+        let id = cx.open("log_open", file.options()).id;
+        for (nth, piece) in bytes.chunks(37).enumerate() {
+            file.append(piece);
+            if (nth + 1) % swap_every == 0 {
+                cx = cx.swapped_into(Context::default());
+            }
+            (0..2).for_each(|_| drop(cx.handle(id).call("log_refresh", "").bytes().to_vec()));
+            assert_eq!(
+                cx.handle(id).call("log_info", "").json(),
+                ask(fs::read(&file.path).unwrap(), "log_info").json()
+            );
+        }
+        assert!(cx.handle(id).call("log_events", "").text() == ask(&plain, "log_events").text());
+    }
+}
+
+#[test]
 fn a_file_that_was_cut_or_replaced_is_read_again() {
     let first = line(0, "turn/start") + &line(1, "turn/end") + &line(2, "turn/start");
     let (file, cx) = (File::new(first.clone() + &line(3, "a")), Context::default());

@@ -5,13 +5,15 @@
 
 mod shapes;
 
-use std::{env, fs};
+use std::env;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sidelog_testkit::bench::{Target, heading, method_fn, report, time_ms};
 use sidelog_testkit::{Context, Handle, Reply, pure};
+
+use crate::memory::peak_rise_mb;
 
 /// Linear is 10 and quadratic 100. The margin is for caches, and for the depth of ordered maps.
 const LINEAR: f64 = 20.0;
@@ -131,19 +133,10 @@ impl Run {
         self.measure(&format!("`{name}` of each"), || inputs.into_iter().for_each(|input| call(input.as_ref())));
     }
 
-    /// Memory is how far the process's peak rises above where it was.
     fn measure<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
-        // SAFETY: this only returns free pages to the system.
-        unsafe { libc::malloc_trim(0) };
-        fs::write("/proc/self/clear_refs", "5").unwrap();
-        let (before, mut result) = (peak_mb(), None);
-        let ms = time_ms(|| result = Some(work()));
-        self.0.push((name.into(), [ms, peak_mb() - before]));
+        let (mut ms, mut result) = (0.0, None);
+        let mb = peak_rise_mb(|| ms = time_ms(|| result = Some(work())));
+        self.0.push((name.into(), [ms, mb]));
         result.unwrap()
     }
-}
-
-fn peak_mb() -> f64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1e3
 }

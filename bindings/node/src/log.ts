@@ -5,7 +5,7 @@ import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
 import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
 import { type Bytes, encode, environment, pathOf } from "./runtime.js";
-import type { SeedEvent } from "./side.js";
+import type { Fork, SeedEvent } from "./side.js";
 import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from "./sse.js";
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
@@ -17,6 +17,10 @@ export interface LogOptions extends HandleOptions {
   format?: LogFormat;
   /** Makes the file of a "wire" log if it is missing. */
   create?: boolean;
+  /** Reads a file from a compaction on: the last for "context", and one at least 16 MB before the end for "tail". */
+  from?: "context" | "tail";
+  /** The byte at which to stop reading. With the `skippedBytes` of one part, this gives the part before it. */
+  until?: number;
 }
 
 /** A log after it has taken in more bytes. */
@@ -38,6 +42,8 @@ export interface LogInfo {
   ownFrom: number;
   boundaryDelivered: boolean;
   warnings: string[];
+  /** How much of the file `from` has left out, if any. */
+  skippedBytes?: number;
 }
 
 /** A message as a model sees it. */
@@ -53,13 +59,6 @@ export interface ForkOptions {
   at?: number;
   /** The reply that is streaming outside the log. */
   live?: readonly AssistantLiveChunk[];
-}
-
-/** A side thread's inheritance, without a copy of the log: to make the seed, add `append` to `keep` events. */
-export interface Fork {
-  keep: number;
-  append: SeedEvent[];
-  snapshot: string | null;
 }
 
 /** The coding agents that can resume a fork. */

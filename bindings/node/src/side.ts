@@ -1,6 +1,7 @@
-// Side threads, as functions of an array of events. Each call carries the whole array across; `Log` avoids that.
+// Side threads, as functions of an array of events. A call carries across only the events that its rule reads.
 import { pure } from "./call.js";
 import type { AssistantLiveChunk } from "./live.js";
+import { entryType, needed } from "./needed.js";
 
 /** The least that sidelog needs of a session's event. */
 export interface SidechatLogEvent {
@@ -29,6 +30,13 @@ export interface SidechatInheritance {
   /** Ends outside any turn, with no unanswered call and nothing queued. */
   seed: SeedEvent[];
   /** The part of the open turn that the seed cannot hold, as text for the boundary message. */
+  snapshot: string | null;
+}
+
+/** A side thread's inheritance, without a copy of the log: to make the seed, add `append` to `keep` events. */
+export interface Fork {
+  keep: number;
+  append: SeedEvent[];
   snapshot: string | null;
 }
 
@@ -71,22 +79,30 @@ export function buildSidechatInheritance(
   return pure("build_inheritance", { events, live });
 }
 
+/** `buildSidechatInheritance` without the copy of every event, which is nearly all of its cost. */
+export function forkEvents(events: readonly SidechatLogEvent[], live?: readonly AssistantLiveChunk[]): Fork {
+  const sent = needed("fork_events", events);
+  return pure("fork_events", { events: sent, live, omitted: sent === events ? 0 : events.length - sent.length });
+}
+
 /** The open turn's question, output and tool calls as text. Null if no turn is open or it has nothing to show. */
 export function buildOpenTurnSnapshot(
   events: readonly SidechatLogEvent[],
   live?: readonly AssistantLiveChunk[],
 ): string | null {
-  return pure("open_turn_snapshot", { events, live });
+  return pure("open_turn_snapshot", { events: needed("open_turn_snapshot", events), live });
 }
 
 /** Whether a `tool/call` after the index `turnStart` (-1 for all) still waits for its result. */
 export function hasDanglingToolCall(events: readonly SidechatLogEvent[], turnStart: number): boolean {
-  return pure("has_dangling_tool_call", { events, turnStart });
+  const name = "has_dangling_tool_call";
+  if (!Array.isArray(events) || !Number.isSafeInteger(turnStart)) return pure(name, { events, turnStart });
+  return pure(name, { events: needed(name, events.slice(Math.max(turnStart + 1, 0))), turnStart: -1 });
 }
 
 /** Whether a thread's log holds a boundary message of its own, not counting inherited ones. */
 export function boundaryDelivered(events: readonly SidechatLogEvent[]): boolean {
-  return pure("boundary_delivered", { events });
+  return pure("boundary_delivered", { events: needed("boundary_delivered", events) });
 }
 
 /** Whether the data of a `user/message` was put there by a program and not typed by a person. */
@@ -114,27 +130,27 @@ export function sideThreadRows(
 
 /** What follows the newest `session/end-seed`. Resuming a thread adds such a marker, so prefer `threadHistory`. */
 export function threadOwnLogEvents(events: readonly SidechatLogEvent[]): SidechatLogEvent[] {
-  return pure("thread_own_log_events", { events });
+  return pure("thread_own_log_events", { events: needed("thread_own_log_events", events) });
 }
 
 /** Everything that a thread logged itself, however often it was resumed. */
 export function threadHistory(events: readonly SidechatLogEvent[]): SidechatLogEvent[] {
-  return pure("thread_history", { events });
+  return pure("thread_history", { events: needed("thread_history", events) });
 }
 
 /** `threadOwnLogEvents` for a client's entries. */
 export function threadOwnEvents(entries: readonly SidebarHistoryEntry[]): SidechatLogEvent[] {
-  return pure("thread_own_events", { entries });
+  return pure("thread_own_events", { entries: needed("thread_own_events", entries, entryType) });
 }
 
 /** Whether one of the thread's own turns has ended, which it needs to be saved as a session. */
 export function threadHasCompletedTurn(entries: readonly SidebarHistoryEntry[]): boolean {
-  return pure("thread_has_completed_turn", { entries });
+  return pure("thread_has_completed_turn", { entries: needed("thread_has_completed_turn", entries, entryType) });
 }
 
 /** Whether saving the thread would leave behind a last message whose turn has not ended. */
 export function threadTrailingPending(entries: readonly SidebarHistoryEntry[]): boolean {
-  return pure("thread_trailing_pending", { entries });
+  return pure("thread_trailing_pending", { entries: needed("thread_trailing_pending", entries, entryType) });
 }
 
 /** The agent preset in force: the one selected last, else the header's. */
@@ -142,5 +158,6 @@ export function resolvePresetId(
   header: { agentPreset?: string },
   events: readonly SidechatLogEvent[],
 ): string | undefined {
-  return pure<string | null>("resolve_preset_id", { header, events }) ?? undefined;
+  const selections = needed("resolve_preset_id", events);
+  return pure<string | null>("resolve_preset_id", { header, events: selections }) ?? undefined;
 }

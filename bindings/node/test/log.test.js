@@ -105,3 +105,15 @@ test("a log's views go straight into a display, a bus and a history", async (t) 
   for (const record of log.view({ as: "history" }).items) await repo.append("s", record);
   assert.equal(await repo.getFirstUserText("s"), question);
 });
+
+test("at every cut, an array forks as its log does, and what no rule reads is not converted", async () => {
+  const log = await Log.open(sample);
+  const events = log.events();
+  for (let at = 0; at <= events.length; at++) {
+    assert.deepEqual(sidelog.forkEvents(events.slice(0, at)), log.fork({ at }));
+  }
+  events[1] = { type: "other", data: 1n };
+  assert.deepEqual(sidelog.forkEvents(events), log.fork());
+  assert.equal(sidelog.boundaryDelivered(events), false);
+  assert.throws(() => sidelog.forkEvents("events"), { code: "INVALID_ARGUMENT" });
+});

@@ -138,6 +138,8 @@ macro_rules! with_slots {
             log_save_child: Method,
             log_sse: Method,
             bus_take: Method,
+            fork_events: Pure,
+            events_needed: Pure,
         }
     };
 }
@@ -146,4 +148,4 @@ with_slots!(table);
 
 // The last slot of each release stays where it was, so nothing can have been inserted before it.
 const _: () = assert!(offset_of!(Api, side_request) == 16 + 70 * size_of::<Pure>(), "the table of 1.0 has changed");
-const _: () = assert!(offset_of!(Api, bus_take) == 16 + 78 * size_of::<Pure>(), "the table of 1.1 has changed");
+const _: () = assert!(offset_of!(Api, events_needed) == 16 + 80 * size_of::<Pure>(), "the table of 1.1 has changed");

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sidelog_loader::{Fork as Forked, Log, Plugin, SavedChild};
 use tempfile::NamedTempFile;
 
-use crate::input::{self, LogInfo, LogSource};
+use crate::input::{self, LogInfo, LogSource, Part};
 use crate::terminal::{self, count};
 use crate::{sessions, system};
 
@@ -39,7 +39,8 @@ pub struct Fork {
 impl Fork {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let file = self.log.locate(plugin)?;
-        let (log, info) = file.open(plugin)?;
+        let part = if self.agent.is_some() { Part::for_a_model(self.at) } else { Part::Whole };
+        let (log, info) = file.open(plugin, part)?;
         if let Some(agent) = &self.agent {
             return self.save_session(&log, agent, out);
         }

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
 use crate::{plugin, progress, sessions, terminal};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
-const MAX_BYTES: u64 = 1 << 30;
+pub const MAX_BYTES: u64 = 1 << 30;
 const GZIP: [u8; 2] = [0x1F, 0x8B];
 
 /// The arguments that name a log.
@@ -34,11 +34,42 @@ pub struct LogFile {
     format: Option<String>,
 }
 
+/// How much of a log is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Whole,
+    Context,
+    Tail,
+}
+
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LogInfo {
     pub format: String,
     pub events: u64,
     pub warnings: Vec<String>,
+    pub skipped_bytes: Option<u64>,
+}
+
+impl Part {
+    /// What a model sees is enough, unless `--at` counts events from the start.
+    pub fn for_a_model(at: Option<u64>) -> Self {
+        if at.is_some() { Self::Whole } else { Self::Context }
+    }
+
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Whole => None,
+            Self::Context => Some("context"),
+            Self::Tail => Some("tail"),
+        }
+    }
+}
+
+impl LogInfo {
+    pub fn report_warnings(&self) {
+        self.warnings.iter().for_each(|warning| terminal::report("warning", warning));
+    }
 }
 
 /// For a command's `mut_arg("log", …)`, so that LOG may be left out.
@@ -59,8 +90,8 @@ impl LogSource {
         Ok(LogFile { path, format: self.format.clone() })
     }
 
-    pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
-        self.locate(plugin)?.open(plugin)
+    pub fn open(&self, plugin: &Plugin, part: Part) -> Result<(Log, LogInfo)> {
+        self.locate(plugin)?.open(plugin, part)
     }
 }
 
@@ -72,14 +103,14 @@ fn as_session_id(log: &Path) -> Option<&str> {
 
 impl LogFile {
     /// Reads the log and reports its warnings.
-    pub fn open(&self, plugin: &Plugin) -> Result<(Log, LogInfo)> {
+    pub fn open(&self, plugin: &Plugin, part: Part) -> Result<(Log, LogInfo)> {
         let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;
         let path = copy.as_ref().map_or(&*self.path, NamedTempFile::path);
-        let (log, info) = self.open_copy(plugin, path)?;
+        let (log, info) = self.open_copy(plugin, path, part)?;
         if info.events == 0 {
             self.ensure_just_begun(&log, path)?;
         }
-        info.warnings.iter().for_each(|warning| terminal::report("warning", warning));
+        info.report_warnings();
         if info.events == 0 {
             terminal::report("warning", format_args!("{} has no events", name(&self.path)));
         }
@@ -97,9 +128,15 @@ impl LogFile {
     }
 
     /// Reads the log from the file at `path`, which is the log itself or a copy of it.
-    pub fn open_copy(&self, plugin: &Plugin, path: &Path) -> Result<(Log, LogInfo)> {
-        let path = utf8(path)?;
-        let log = progress::during("Reading the log", || plugin.open_log(json!({"path": path, "format": self.format})));
+    pub fn open_copy(&self, plugin: &Plugin, path: &Path, part: Part) -> Result<(Log, LogInfo)> {
+        progress::during("Reading the log", || self.open_quietly(plugin, path, &json!({"from": part.name()})))
+    }
+
+    /// The same with no sign of progress. `options` are the plugin's.
+    pub fn open_quietly(&self, plugin: &Plugin, path: &Path, options: &Value) -> Result<(Log, LogInfo)> {
+        let mut options = options.clone();
+        (options["path"], options["format"]) = (utf8(path)?.into(), json!(self.format));
+        let log = plugin.open_log(options);
         // An I/O error names the file itself.
         let log = log.map_err(|error| match error.reason() {
             Reason::Io => anyhow!(error),

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 use sidelog_loader::{Log, SideRequest};
 
+use crate::input::Part;
 use crate::{plugin, terminal};
 
 #[derive(clap::Args)]
@@ -35,6 +36,10 @@ pub struct RequestOptions {
 }
 
 impl RequestOptions {
+    pub fn part(&self) -> Part {
+        Part::for_a_model(self.at)
+    }
+
     /// The request that asks `question`, and the provider that it is for. What the log lacks is reported.
     pub fn request(&self, log: &Log, question: &str, streamed: bool) -> Result<(String, SideRequest)> {
         let mut base = Map::from_iter(self.set.clone());

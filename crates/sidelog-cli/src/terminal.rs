@@ -38,10 +38,15 @@ pub fn write_indented(out: &mut impl Write, margin: &str, text: &str) -> io::Res
 /// Writes a line of JSON to standard output. JSON lets some control characters stand in a string, so for a terminal
 /// they are escaped; a program gets the very bytes.
 pub fn write_json(out: &mut impl Write, json: &str) -> io::Result<()> {
+    writeln!(out, "{}", safe_json(json))
+}
+
+/// JSON, or a piece of it, as [`write_json`] writes it.
+pub fn safe_json(json: &str) -> Cow<'_, str> {
     if !io::stdout().is_terminal() {
-        return writeln!(out, "{json}");
+        return json.into();
     }
-    writeln!(out, "{}", escaped(json, |c| if c == '\r' { " ".into() } else { format!("\\u{:04x}", c as u32) }))
+    escaped(json, |c| if c == '\r' { " ".into() } else { format!("\\u{:04x}", c as u32) })
 }
 
 /// Writes a line such as "warning: …" to standard error.

@@ -117,6 +117,10 @@ pure! {
     thread_trailing_pending(input) -> bool;
     /// `{header, events}` → a string or null
     resolve_preset_id(input) -> Reply;
+    /// `{events, live?, omitted?}` → `{keep, append, snapshot}`
+    fork_events(input) -> Reply;
+    /// The events that each of these functions reads.
+    events_needed() -> Reply;
     /// `{chunks, tailSeq}` → rows
     live_events_of(input) -> Reply;
     /// `{offset, chunk}` → a transcript event

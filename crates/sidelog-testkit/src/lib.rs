@@ -1,6 +1,7 @@
 //! What sidelog's tests and benchmarks share: the built library behind its exported C functions, golden vectors, the
 //! recorded corpus, and timing.
 
+mod agent_log;
 pub mod bench;
 mod c;
 mod command;
@@ -10,6 +11,7 @@ mod library;
 mod seed;
 mod watchdog;
 
+pub use agent_log::{AGENTS, AgentLog};
 pub use c::{Program, compiler, slots_of};
 pub use command::{bare_command, cargo, output_of};
 pub use data::{SAMPLE, Vector, corpus, file_of, first_release, own_logs, real_path, root, sample, seeded, vectors};

@@ -87,6 +87,11 @@ impl Reply {
         Self { status: call(&mut out.0), out }
     }
 
+    /// The result or the error, whichever it is.
+    pub fn either(&self) -> String {
+        String::from_utf8_lossy(self.out.bytes()).into()
+    }
+
     /// The result, which must be a success.
     #[track_caller]
     pub fn bytes(&self) -> &[u8] {

@@ -11,7 +11,7 @@ use crate::json::{Indexed, JsonBuf, object};
 use crate::model::Content;
 
 /// The model of a reply that the client logged by itself. Text that Esc cut short is among those.
-const SYNTHETIC: &str = "<synthetic>";
+pub const SYNTHETIC: &str = "<synthetic>";
 /// What the client puts in the model's mouth so that a resumed conversation alternates.
 const FILLERS: [&str; 2] = ["No response requested.", "(no content)"];
 
@@ -69,7 +69,7 @@ fn system(record: &Record<'_>) -> Vec<Entry> {
 }
 
 /// Preserved messages go after their anchor. That is the boundary if they come before the summary, else the summary.
-fn summarised(boundary: &Record<'_>) -> Summarised {
+pub fn summarised(boundary: &Record<'_>) -> Summarised {
     let [listed, segment] = boundary.compaction.pick(["preservedMessages", "preservedSegment"]);
     let [anchor, head, tail, uuids] = listed.or(segment).pick(["anchorUuid", "headUuid", "tailUuid", "uuids"]);
     let uuids = uuids.items();

@@ -3,6 +3,7 @@
 //! File order is not conversation order: each line names its parent, so the lines are read as a tree.
 
 mod blocks;
+mod context;
 mod entry;
 mod find;
 mod reader;

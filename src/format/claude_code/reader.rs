@@ -3,12 +3,12 @@
 use super::entry::entries;
 use super::record::{OPENED, Record};
 use super::shapes::Shapes;
-use super::{find, request};
+use super::{context, find, request};
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::set_header;
 use crate::json::Json;
-use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
+use crate::log::{Draft, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings};
 
 pub const NAME: &str = "claude-code";
 
@@ -72,6 +72,10 @@ impl Format for ClaudeCode {
         request::last_request(lines)
     }
 
+    fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
+        context::excerpt(lines)
+    }
+
     fn reader(&self) -> Box<dyn Reader> {
         let (tree, script, shapes) = (Tree::default(), Script::new(NAME), Shapes::default());
         Box::new(ClaudeCodeReader { tree, script, shapes, session: None, has_main: false, has_sub_agent: false })
@@ -107,6 +111,10 @@ impl Reader for ClaudeCodeReader {
         self.script.update(&mut self.tree, log);
     }
 
+    fn reaches_back(&self) -> usize {
+        self.tree.missing_parents()
+    }
+
     fn caveat(&self) -> Option<String> {
         self.tree.caveat()
     }
@@ -121,7 +129,7 @@ impl ClaudeCodeReader {
         let entries = entries(record, message, &self.shapes.current);
         let mut line = TreeLine { number, id: uuid.into(), time: epoch_ms(*record.time), entries };
 
-        let is_sub_agent = record.is_sidechain.is_true() || record.team.unquoted().is_some_and(|name| !name.is_empty());
+        let is_sub_agent = record.is_sub_agent();
         if is_sub_agent && self.has_main {
             // It stays as a link, in case a line of the main conversation names it as its parent.
             line.entries.clear();

@@ -29,3 +29,9 @@ record! {
     content = "content", details = "toolUseResult", rendered = "rendered", rendered_role = "renderedRole",
     shape = "shape", shape_hash = "shapeHash",
 }
+
+impl Record<'_> {
+    pub fn is_sub_agent(&self) -> bool {
+        self.is_sidechain.is_true() || self.team.unquoted().is_some_and(|name| !name.is_empty())
+    }
+}

@@ -9,7 +9,7 @@ use crate::log::Kind;
 use crate::model::Content;
 
 /// How many bytes of the agent's last replies stand in for a summary that is encrypted.
-const MAX_REPLIES: usize = 16_000;
+pub const MAX_REPLIES: usize = 16_000;
 const ENCRYPTED: &str = "The earlier conversation was compacted into a summary that only OpenAI can read.";
 
 /// The history becomes the messages of `replacement_history`, or else the earlier prompts and then the summary.

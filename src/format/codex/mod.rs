@@ -7,6 +7,7 @@
 mod base;
 mod commands;
 mod compaction;
+mod context;
 mod find;
 mod history;
 mod item;

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::item::{NAME, set_tools};
 use super::rollout::Rollout;
-use super::{base, find, request};
+use super::{base, context, find, request};
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::writer::{Mark, Writer, WriterState, set_header};
 use crate::json::{Json, JsonBuf, clip};
-use crate::log::{Base, Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
+use crate::log::{Base, Draft, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings};
 
 /// The keys under which a line has members that are read.
 const OPENED: &[&str] = &["payload", "content", "output", "item", "replacement_history", "info", "summary"];
@@ -44,6 +44,10 @@ impl Format for Codex {
 
     fn base(&self, first_line: Json<'_>, path: &Path) -> Option<Base> {
         base::base(first_line, path)
+    }
+
+    fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
+        context::excerpt(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {
@@ -94,6 +98,10 @@ impl Reader for CodexReader {
 
     fn flush(&mut self, log: &mut Draft<'_>) {
         self.writer.writer(log).flush();
+    }
+
+    fn reaches_back(&self) -> usize {
+        self.rollout.rollbacks
     }
 }
 

@@ -51,6 +51,7 @@ pub struct Rollout {
     /// Each response has a `token_usage_record`, which `token_count` only repeats.
     pub has_usage_records: bool,
     pub commands: Commands,
+    pub rollbacks: usize,
 }
 
 #[derive(Default)]
@@ -176,6 +177,7 @@ impl Rollout {
             "item_completed" => self.commands.hear(item),
             "exec_command_end" | "patch_apply_end" => self.commands.hear(event),
             "thread_rolled_back" => {
+                self.rollbacks += 1;
                 let keep = self.prompted.len().saturating_sub(turns.count().map_or(0, to_size));
                 if let Some(Checkpoint { mark, carried }) = self.prompted.drain(keep..).next() {
                     writer.rewind(mark);

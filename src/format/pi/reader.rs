@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::entry;
-use super::find;
 use super::prompt::SystemPrompt;
 use super::request;
+use super::{context, find};
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
 use crate::json::{Indexed, Json, to_size};
-use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
+use crate::log::{Draft, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings};
 
 pub const NAME: &str = "pi";
 
@@ -57,6 +57,10 @@ impl Format for Pi {
 
     fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
         request::last_request(lines)
+    }
+
+    fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
+        context::excerpt(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {
@@ -106,6 +110,10 @@ impl Reader for PiReader {
 
     fn flush(&mut self, log: &mut Draft<'_>) {
         self.script.update(&mut self.tree, log);
+    }
+
+    fn reaches_back(&self) -> usize {
+        self.tree.missing_parents()
     }
 
     fn caveat(&self) -> Option<String> {

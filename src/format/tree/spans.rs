@@ -176,6 +176,11 @@ impl Tree {
         self.calls.contains_key(call_id)
     }
 
+    /// How many parents have been named that have not come.
+    pub fn missing_parents(&self) -> usize {
+        self.orphans.len()
+    }
+
     /// A warning of the first line whose parent or call has not come.
     pub fn caveat(&self) -> Option<String> {
         let results =

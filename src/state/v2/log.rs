@@ -11,7 +11,7 @@ use super::path::StoredPath;
 use super::value::json;
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::utf8;
-use crate::log::{self, Draft, LogFile, OpenLog, Source};
+use crate::log::{self, Draft, Extent, LogFile, OpenLog, Source};
 use crate::{format, memory};
 
 /// Brings an empty log to where it was in its origin.
@@ -91,6 +91,16 @@ enum FailureKind {
 pub struct File {
     path: StoredPath,
     seen: Option<Seen>,
+    /// Absent if all of it is read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    excerpt: Option<Excerpt>,
+}
+
+/// Each with the number of bytes that were skipped.
+#[derive(Serialize, Deserialize)]
+enum Excerpt {
+    Context(u64),
+    Tail(u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,7 +134,7 @@ fn joined(source: &Source) -> Result<Vec<u8>> {
 }
 
 impl<'a> Log<'a> {
-    pub fn of(OpenLog { store, intake, file, declared, origin, outdated }: &'a OpenLog) -> Result<Self> {
+    pub fn of(OpenLog { store, intake, file, declared, origin, outdated, decoder: _ }: &'a OpenLog) -> Result<Self> {
         let content = match &intake.source {
             Some(source) => Content::Source {
                 origin: origin.as_deref().map(Bytes::new),
@@ -214,7 +224,7 @@ impl<'a> Damage<'a> {
 }
 
 impl File {
-    fn of(LogFile { path, seen }: &LogFile) -> Self {
+    fn of(LogFile { path, seen, extent, skipped }: &LogFile) -> Self {
         let seen =
             seen.map(|log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| Seen {
                 inode,
@@ -225,7 +235,12 @@ impl File {
                 text_before_offset,
                 text_read,
             });
-        Self { path: StoredPath::of(path), seen }
+        let excerpt = match extent {
+            Extent::Whole => None,
+            Extent::Context => Some(Excerpt::Context(*skipped)),
+            Extent::Tail => Some(Excerpt::Tail(*skipped)),
+        };
+        Self { path: StoredPath::of(path), seen, excerpt }
     }
 
     fn restore(self) -> Result<LogFile> {
@@ -233,6 +248,11 @@ impl File {
             self.seen.map(|Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| {
                 log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }
             });
-        Ok(LogFile { path: self.path.restore()?, seen })
+        let (extent, skipped) = match self.excerpt {
+            None => (Extent::Whole, 0),
+            Some(Excerpt::Context(skipped)) => (Extent::Context, skipped),
+            Some(Excerpt::Tail(skipped)) => (Extent::Tail, skipped),
+        };
+        Ok(LogFile { path: self.path.restore()?, seen, extent, skipped })
     }
 }

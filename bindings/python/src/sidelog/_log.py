@@ -4,7 +4,7 @@
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from ._context import Context, Handle
 from ._json import arguments, encode, utf8
@@ -34,7 +34,8 @@ class Log(Handle):
     """An empty log, or the file at `path`, plain or compressed. A file's format is recognised unless given.
 
     Where a method takes `at`, it ignores the events from that seq on. `live` is `LiveBuffer.chunks`.
-    `create` makes the file of a `wire` log if it is missing.
+    `create` makes the file of a `wire` log if it is missing. `from_` reads a file from a compaction on: the last for
+    `context`, and one at least 16 MB before the end for `tail`. `until` is the byte at which to stop reading.
     """
 
     def __init__(
@@ -43,10 +44,12 @@ class Log(Handle):
         *,
         format: LogFormat | None = None,
         create: bool = False,
+        from_: Literal["context", "tail"] | None = None,
+        until: int | None = None,
         context: Context | None = None,
     ) -> None:
         file = None if path is None else os.fsdecode(path)
-        self._open("log_open", context, path=file, create=create or None, format=format)
+        self._open("log_open", context, path=file, create=create or None, format=format, until=until, **{"from": from_})
 
     def append(self, lines: bytes | str) -> LogGrowth:
         """Adds the format's raw lines, cut anywhere. A line counts once its line feed has arrived."""

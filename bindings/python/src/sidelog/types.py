@@ -82,6 +82,7 @@ class LogInfo(TypedDict):
     ownFrom: int
     boundaryDelivered: bool
     warnings: list[str]
+    skippedBytes: NotRequired[int]
 
 
 class Fork(TypedDict):

@@ -40,7 +40,8 @@ pub struct Btw {
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         system::on_interrupt(explain_an_interrupt)?;
-        let (provider, request) = self.options.request(&self.log.open(plugin)?.0, &self.question, true)?;
+        let (provider, request) =
+            self.options.request(&self.log.open(plugin, self.options.part())?.0, &self.question, true)?;
         let endpoint = Endpoint::new(&provider, request.model.as_deref(), self.endpoint.as_deref())?;
         let client = Client::new(endpoint, request.headers, Duration::from_secs(self.timeout.into()));
         let model = request.model.as_deref().unwrap_or(&provider);

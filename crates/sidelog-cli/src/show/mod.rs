@@ -7,25 +7,32 @@ mod block;
 mod feed;
 mod gist;
 mod page;
+mod parts;
 pub mod screen;
 mod source;
 
 use std::io::Write;
+use std::mem;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 use serde_json::value::RawValue;
-use sidelog_loader::Plugin;
+use sidelog_loader::{Log, Plugin};
 
+use self::block::{Block, Change};
 use self::feed::{Feed, Update};
 use self::page::Page;
+use self::parts::Parts;
 use self::source::Followed;
-use crate::input::{self, LogSource};
+use crate::input::{self, LogFile, LogSource, Part};
 use crate::{progress, system, terminal};
 
 /// How long a followed log is left alone between looks.
 const PAUSE: Duration = Duration::from_millis(50);
+
+/// A larger log is read in parts, if it has been compacted.
+const MAX_WHOLE_BYTES: u64 = 32 << 20;
 
 const LAYING_OUT: &str = "Laying out the conversation";
 
@@ -52,23 +59,82 @@ impl Show {
     }
 
     fn print(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let (log, _) = self.log.open(plugin)?;
+        let file = &self.log.locate(plugin)?;
+        let ((log, info), parts) = (file.open(plugin, self.part_of(file))?, Parts { file, plugin });
         let mut feed = Feed::new(plugin)?;
         if self.json {
             let blocks = progress::during(LAYING_OUT, || feed.blocks_from(&log, 0))?;
-            let blocks: Vec<&RawValue> = blocks.parse()?;
-            let first = self.tail.map_or(0, |tail| blocks.len().saturating_sub(tail));
-            return Ok(terminal::write_json(out, &serde_json::to_string(&blocks[first..])?)?);
+            return self.print_json(&parts, info.skipped_bytes, blocks.parse()?, out);
         }
-        let mut page = Page::new();
-        page.write(out, &self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?))?;
+        let (updates, mut page) =
+            (self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?), Page::new());
+        self.each_earlier(&parts, info.skipped_bytes, updates.len(), |blocks| page.write_part(out, blocks))?;
+        page.write(out, &updates)?;
         Ok(page.finish(out)?)
     }
 
+    fn print_json(
+        &self,
+        parts: &Parts<'_>,
+        skipped: Option<u64>,
+        last: Vec<&RawValue>,
+        out: &mut impl Write,
+    ) -> Result<()> {
+        let last = &last[self.tail.map_or(0, |tail| last.len().saturating_sub(tail))..];
+        let mut separator = "";
+        let mut write = |out: &mut dyn Write, block: &str| {
+            write!(out, "{}{}", mem::replace(&mut separator, ","), terminal::safe_json(block))
+        };
+        write!(out, "[")?;
+        self.each_earlier(parts, skipped, last.len(), |blocks| {
+            blocks.iter().try_for_each(|block| Ok(write(out, &serde_json::to_string(block)?)?))
+        })?;
+        last.iter().try_for_each(|block| write(out, block.get()))?;
+        Ok(writeln!(out, "]")?)
+    }
+
+    /// Offsets count from the start of what is read, so JSON for the whole log is made in parts only if it must be.
+    fn part_of(&self, file: &LogFile) -> Part {
+        let most = if self.json && self.tail.is_none() { input::MAX_BYTES } else { MAX_WHOLE_BYTES };
+        if file.path.metadata().is_ok_and(|found| found.len() > most) { Part::Tail } else { Part::Whole }
+    }
+
+    /// Hands `write` the blocks that are wanted of the `skipped` bytes, when the last part has `shown` of its own.
+    fn each_earlier(
+        &self,
+        parts: &Parts<'_>,
+        skipped: Option<u64>,
+        shown: usize,
+        mut write: impl FnMut(&[Block]) -> Result<()>,
+    ) -> Result<()> {
+        let blocks_of = |log: &Log| anyhow::Ok(Feed::new(parts.plugin)?.blocks_from(log, 0)?.parse::<Vec<Block>>()?);
+        match (skipped, self.tail) {
+            (Some(until), None) => parts.forwards(until, |log| write(&blocks_of(log)?)),
+            (Some(until), Some(tail)) if shown < tail => {
+                let (mut found, mut wanted) = (Vec::new(), tail - shown);
+                parts.backwards(until, |log| {
+                    let mut blocks = blocks_of(log)?;
+                    blocks.retain(|block| self.json || !block.is_blank());
+                    let blocks = blocks.split_off(blocks.len().saturating_sub(wanted));
+                    wanted -= blocks.len();
+                    found.push(blocks);
+                    Ok(wanted > 0)
+                })?;
+                found.iter().rev().try_for_each(|blocks| write(blocks))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn follow(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let mut source = Followed::open(&self.log.locate(plugin)?, plugin)?;
+        let file = &self.log.locate(plugin)?;
+        let mut source = Followed::open(file, plugin, self.part_of(file))?;
         let (mut feed, mut page) = (Feed::new(plugin)?, (!self.json).then(Page::new));
         let mut updates = self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&source.log, 0))?);
+        self.each_earlier(&Parts { file, plugin }, source.skipped, updates.len(), |blocks| match &mut page {
+            Some(page) => page.write_part(out, blocks),
+            None => blocks.iter().try_for_each(|block| write_json(out, &Update::Block(block, Change::New))),
+        })?;
         let ended = loop {
             match &mut page {
                 Some(page) => page.write(out, &updates)?,

@@ -94,6 +94,16 @@ impl Page {
         Ok(())
     }
 
+    /// Writes an earlier part of the log. The blocks of the next may have the same offsets.
+    pub fn write_part(&mut self, out: &mut impl Write, blocks: &[Block]) -> Result<()> {
+        self.write(out, &blocks.iter().map(|block| Update::Block(block, Change::New)).collect::<Vec<_>>())?;
+        self.end_text(out)?;
+        if let Last::Waiting(_) = self.last {
+            self.last = Last::Rows;
+        }
+        Ok(())
+    }
+
     pub fn finish(&mut self, out: &mut impl Write) -> io::Result<()> {
         if matches!(self.last, Last::Nothing) { writeln!(out, "No messages.") } else { self.end_text(out) }
     }

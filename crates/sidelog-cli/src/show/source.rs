@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
-use crate::input::{self, LogFile, LogInfo};
+use crate::input::{self, LogFile, LogInfo, Part};
 use crate::{system, terminal};
 
 /// Describing a log takes longer the longer it is, so it is not asked for its warnings at every look.
@@ -18,6 +18,8 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Followed {
     pub log: Log,
+    /// How much of the file came before what was first read.
+    pub skipped: Option<u64>,
     name: String,
     events: u64,
     pipe: Option<Pipe>,
@@ -43,11 +45,12 @@ pub struct Growth {
 }
 
 impl Followed {
-    pub fn open(source: &LogFile, plugin: &Plugin) -> Result<Self> {
+    pub fn open(source: &LogFile, plugin: &Plugin, part: Part) -> Result<Self> {
         let pipe = source.is_stream().then(|| Pipe::start(source)).transpose()?;
-        let (log, info) = source.open_copy(plugin, pipe.as_ref().map_or(&source.path, |pipe| pipe.copy.path()))?;
+        let (log, info) =
+            source.open_copy(plugin, pipe.as_ref().map_or(&source.path, |pipe| pipe.copy.path()), part)?;
         let (name, reported, warnings_due) = (input::name(&source.path), BTreeSet::new(), Instant::now());
-        Ok(Self { log, name, events: info.events, pipe, reported, warnings_due })
+        Ok(Self { log, skipped: info.skipped_bytes, name, events: info.events, pipe, reported, warnings_due })
     }
 
     /// Reads what the log has gained. `None` once a pipe has ended and all of it was read.

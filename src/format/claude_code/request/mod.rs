@@ -7,4 +7,4 @@ mod hashes;
 mod later;
 mod rebuild;
 
-pub use rebuild::last_request;
+pub use rebuild::{lacks_lines, last_request};

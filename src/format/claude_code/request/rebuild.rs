@@ -14,6 +14,9 @@ const MAX_CACHE_MARKS: usize = 4;
 
 /// A clause that says why the request cannot be had.
 type Cause = &'static str;
+const NO_SHAPE: Cause = "the log lacks its system prompt and tools";
+const NO_BASE: Cause = "the log lacks a request that it builds on";
+const NO_MESSAGE: Cause = "the log lacks one of its messages";
 
 /// The index of each `api-request` line, by its `id`.
 type Requests<'a> = HashMap<&'a str, usize>;
@@ -25,6 +28,11 @@ pub fn last_request(lines: Vec<Line<'_>>) -> LastRequest {
     }
 }
 
+/// Whether the request names a line that is not among `lines`.
+pub fn lacks_lines(lines: Vec<Line<'_>>) -> bool {
+    rebuild(&Transcript::read(lines)).is_err_and(|cause| [NO_SHAPE, NO_BASE, NO_MESSAGE].contains(&cause))
+}
+
 fn rebuild(transcript: &Transcript<'_>) -> Result<SentRequest, Cause> {
     let with_ids =
         transcript.of_kind("api-request").map(|(index, line)| Some((line.json.get("id").unquoted()?, index)));
@@ -33,11 +41,10 @@ fn rebuild(transcript: &Transcript<'_>) -> Result<SentRequest, Cause> {
 
     let [shape_hash, params, marks] = transcript.lines[request].json.pick(["shapeHash", "params", "cacheControl"]);
     let mut shapes = transcript.of_kind("api-request-shape").map(|(_, line)| line.json.pick(["shapeHash", "shape"]));
-    let [_, shape] =
-        shapes.rfind(|[hash, _]| *hash == shape_hash).ok_or("the log lacks its system prompt and tools")?;
+    let [_, shape] = shapes.rfind(|[hash, _]| *hash == shape_hash).ok_or(NO_SHAPE)?;
     let [system, tools] = shape.pick(["system", "tools"]);
-    let hashes = message_hashes(transcript, &requests, request).ok_or("the log lacks a request that it builds on")?;
-    let messages = messages_of(transcript, &hashes).ok_or("the log lacks one of its messages")?;
+    let hashes = message_hashes(transcript, &requests, request).ok_or(NO_BASE)?;
+    let messages = messages_of(transcript, &hashes).ok_or(NO_MESSAGE)?;
 
     let mut body = params.with(&[
         ("betas", &Json::ABSENT),

@@ -1,0 +1,144 @@
+//! Reading only the end of a file: the part that its model can still see.
+//!
+//! A format searches the file backwards for a place to start from, and supplies a few opening lines that make what
+//! follows a log of its own. The reader is then given those and the rest, and knows nothing of the gap.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use super::lines::Line;
+use crate::error::{ErrorKind, Result};
+use crate::json::{Args, Encode, Indexed, MemberIndex};
+use crate::memory;
+
+/// What a search reads at a time, unless a line is longer.
+const PIECE: usize = 256 << 10;
+/// How much of the start of a file has what is logged only once.
+const HEAD_BYTES: u64 = 4 << 20;
+/// The least that [`Extent::Tail`] reads.
+const TAIL_BYTES: u64 = 16 << 20;
+
+/// How much of a file is read.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// From the last compaction, with whatever else it takes to make the same requests as from all of it.
+    Context,
+    /// From a compaction some way before the end, for a person to read.
+    Tail,
+}
+
+impl Extent {
+    /// A call's `from` argument.
+    pub fn argument(args: &Args<'_>) -> Result<Self> {
+        match args.get("from") {
+            from if from.is_nullish() => Ok(Self::Whole),
+            from if from.is("context") => Ok(Self::Context),
+            from if from.is("tail") => Ok(Self::Tail),
+            from => Err(from.mismatch("from", r#""context" or "tail""#).into_kind(ErrorKind::InvalidArgument)),
+        }
+    }
+}
+
+/// The `opening` lines, then the file from the offset `start`.
+pub struct Excerpt {
+    pub opening: Vec<u8>,
+    pub start: u64,
+}
+
+impl Excerpt {
+    pub fn starting_at(start: u64) -> Self {
+        Self { opening: Vec::new(), start }
+    }
+
+    pub fn open_with(&mut self, record: impl Encode) {
+        record.encode(&mut self.opening);
+        self.opening.push(b'\n');
+    }
+}
+
+/// The lines of a file, from the last to the first.
+///
+/// Any failure just ends them. The search then finds no excerpt, and reading the whole file reports the cause.
+pub struct LinesFromEnd<'a> {
+    file: &'a File,
+    pub extent: Extent,
+    end: u64,
+    max_bytes: usize,
+    /// The bytes from `offset` on. The first `unread` of them come before the line that was given last.
+    buffer: Vec<u8>,
+    offset: u64,
+    unread: usize,
+}
+
+impl<'a> LinesFromEnd<'a> {
+    pub(super) fn new(file: &'a File, extent: Extent, end: u64, max_bytes: usize) -> Self {
+        Self { file, extent, end, max_bytes, buffer: Vec::new(), offset: end, unread: 0 }
+    }
+
+    /// The offset of the line that was given last.
+    pub fn position(&self) -> u64 {
+        self.offset + self.unread as u64
+    }
+
+    /// Whether enough has been passed for an excerpt to start here.
+    pub fn is_far_enough(&self) -> bool {
+        self.extent != Extent::Tail || self.end - self.position() >= TAIL_BYTES
+    }
+
+    /// What `read` makes of the line before, which is absent if it is not JSON. `None` at the start of the file, and
+    /// once an excerpt would be past the limit.
+    pub fn previous_record<T>(&mut self, opened: &[&str], read: impl FnOnce(Indexed<'_>) -> T) -> Option<T> {
+        if self.end - self.position() > self.max_bytes as u64 {
+            return None;
+        }
+        let index = Line::trimmed(self.previous()?).text.and_then(|text| MemberIndex::parse(text, opened));
+        Some(read(index.as_ref().map_or(Indexed::ABSENT, |index| index.root(None))))
+    }
+
+    /// The line before, unparsed.
+    pub fn previous(&mut self) -> Option<&[u8]> {
+        let mut searched = self.unread.saturating_sub(1);
+        let start = loop {
+            match memchr::memrchr(b'\n', &self.buffer[..searched]) {
+                Some(end) => break end + 1,
+                None if self.offset == 0 => break 0,
+                None => searched = self.read_earlier()?.min(self.unread - 1),
+            }
+        };
+        let line = &self.buffer[start..self.unread];
+        self.unread = start;
+        (!line.is_empty()).then_some(line)
+    }
+
+    /// Each of the first lines that start before the offset `end`.
+    pub fn head(&self, end: u64) -> Vec<Vec<u8>> {
+        let mut file = self.file;
+        if file.rewind().is_err() {
+            return Vec::new();
+        }
+        BufReader::new(file.take(end.min(HEAD_BYTES))).split(b'\n').map_while(io::Result::ok).collect()
+    }
+
+    /// The text from the offset `start` to the end.
+    pub fn text_from(&self, start: u64) -> Option<Vec<u8>> {
+        self.read(start, usize::try_from(self.end - start).ok()?, 0)
+    }
+
+    /// Puts more in front of the unread bytes, and returns how much.
+    fn read_earlier(&mut self) -> Option<usize> {
+        let len = (self.unread.max(PIECE) as u64).min(self.offset) as usize;
+        let mut bytes =
+            self.read(self.offset - len as u64, len, self.unread).filter(|_| self.unread <= self.max_bytes)?;
+        bytes.extend_from_slice(&self.buffer[..self.unread]);
+        (self.offset, self.unread, self.buffer) = (self.offset - len as u64, bytes.len(), bytes);
+        Some(len)
+    }
+
+    fn read(&self, start: u64, len: usize, spare: usize) -> Option<Vec<u8>> {
+        let (mut file, mut bytes) = (self.file, memory::buffer(len + spare).ok()?);
+        file.seek(SeekFrom::Start(start)).ok()?;
+        (file.take(len as u64).read_to_end(&mut bytes).ok()? == len).then_some(bytes)
+    }
+}
