@@ -272,6 +272,8 @@ typedef struct sidelog_api {
     sidelog_method log_save_child;
     sidelog_method log_sse;
     sidelog_method bus_take;
+    sidelog_pure fork_events;
+    sidelog_pure events_needed;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -376,6 +378,24 @@ int32_t sidelog_v1_constants(const char *input, size_t len, struct sidelog_buf *
  * Result: {seed, snapshot}
  */
 int32_t sidelog_v1_build_inheritance(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * `sidelog_v1_log_fork` for events that the host holds: the seed is the first `keep` of them, then `append`. `omitted`
+ * counts the events that were left out as `sidelog_v1_events_needed` allows.
+ *
+ * Input:  {events, live?, omitted?}
+ * Result: {keep, append, snapshot}
+ */
+int32_t sidelog_v1_fork_events(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * Which events each function of this section reads, by its name, so that the others need not be sent. Find the last
+ * event whose type is in `since`, and start at the one before it, or else at the first. From there, send those whose
+ * type is in `types`, or all if that is left out. Before there, send those whose type is in `earlier`.
+ *
+ * Result: {NAME: {since, types?, earlier}}
+ */
+int32_t sidelog_v1_events_needed(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
  * The open turn as text: its question, the output so far and its tool calls.
@@ -491,7 +511,12 @@ int32_t sidelog_v1_resolve_preset_id(const char *input, size_t len, struct sidel
  * A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool
  * that an earlier process left running counts as interrupted.
  *
- * Input:  {path?, format?, create?}
+ * With `from`, a plain file of Claude Code, Codex or pi is read from a compaction on, and the limit on size applies to
+ * what is read. "context" reads what the model can still see, and gives the same side requests as all of the file.
+ * "tail" reads at least the last 16 MB, for showing. Seqs and turns are counted from there. `until` is a byte offset
+ * at which to stop: pass the `skippedBytes` of one part to get the part before it.
+ *
+ * Input:  {path?, format?, create?, from?, until?}
  * Errors: IO; BAD_INPUT for an unknown or damaged file; TOO_LARGE; UNSUPPORTED for a newer format version
  */
 int32_t sidelog_v1_log_open(sidelog_context *cx,
@@ -531,9 +556,10 @@ int32_t sidelog_v1_log_refresh(sidelog_context *cx,
  * Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
  * in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
  * With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
+ * `skippedBytes` is there if `from` left out the start of the file.
  *
  * Input:  {lasting?}
- * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}
+ * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?}
  */
 int32_t sidelog_v1_log_info(sidelog_context *cx,
                             uint64_t handle,

@@ -46,7 +46,7 @@ fn compacted(format: &'static str) -> AgentLog {
 #[test]
 fn at_every_line_the_context_gives_the_requests_of_the_whole_file() {
     let actions = prop::collection::vec((0..8_usize, any::<bool>()), 4..10);
-    TestRunner::new(seeded(12))
+    TestRunner::new(seeded(24))
         .run(&actions, |actions| {
             for format in AGENTS {
                 let (mut log, cx) = (AgentLog::new(format), Context::default());

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
-use sidelog_testkit::{AGENTS, AgentLog, file_of, root};
+use sidelog_testkit::{AGENTS, AgentLog, bare_command, file_of, output_of, root};
 
 /// Runs `sidelog` with 256 MiB of address space, and returns all that it printed.
 fn capped(command: &str, path: &Path, more: &[&str]) -> String {
@@ -96,8 +96,9 @@ fn a_large_log_is_shown_in_parts_with_each_message_once() {
             log.respond(&format!("Answer {nth}."), &[]);
         }
         let path = file_of(log.take());
-        let questions = |more| capped("show", &path, more).matches("Question ").count();
-        let shown = capped("show", &path, &[]);
+        let show =
+            |more: &[&str]| output_of(bare_command(env!("CARGO_BIN_EXE_sidelog")).arg("show").arg(&path).args(more));
+        let (shown, questions) = (show(&[]), |more| show(more).matches("Question ").count());
         let said: Vec<_> = shown.lines().map(str::trim).filter(|line| line.starts_with(['Q', 'L', 'G', 'w'])).collect();
         let expected = (0..3).flat_map(|nth| [format!("Question {nth}."), "Looking.".into(), "Go on.".into()]);
         assert_eq!(said, expected.collect::<Vec<_>>(), "{format}: {shown}");

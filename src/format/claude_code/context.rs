@@ -4,7 +4,7 @@ use super::entry::{SYNTHETIC, summarised};
 use super::record::Record;
 use super::request;
 use crate::format::records::record_on;
-use crate::format::tree::{Node, Role, Summarised, context_start};
+use crate::format::tree::{LEFT_OUT, Node, Role, Summarised, context_start};
 use crate::json::{Json, OrNull, object};
 use crate::log::{Excerpt, Extent, Line, LinesFromEnd};
 
@@ -24,7 +24,7 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
     let [session, cwd, time] = first.pick(["sessionId", "cwd", "timestamp"]);
     let mut excerpt = Excerpt::starting_at(start.offset);
     excerpt.open_with(object! {
-        "parentUuid": OrNull(Json::ABSENT), "isSidechain": false, "type": "progress",
+        "parentUuid": OrNull(Json::ABSENT), "isSidechain": false, "type": "progress", "subtype": LEFT_OUT,
         "uuid": start.parent.as_deref().unwrap_or(OPENING_ID), "sessionId": session, "cwd": cwd, "timestamp": time,
     });
     if lines.extent == Extent::Tail || !logs_requests {
@@ -46,10 +46,7 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
 }
 
 fn node(line: &Record<'_>) -> Option<Node> {
-    let id = line.uuid.str()?.into_owned();
-    if line.is_sub_agent() {
-        return Some(Node { id, parent: None, role: Role::Other });
-    }
+    let id = line.uuid.str().filter(|_| !line.is_sub_agent())?.into_owned();
     let [response, model, content] = line.message.pick(["id", "model", "content"]);
     let role = match line.kind.unquoted()? {
         // The client's own replies name no model.
@@ -64,5 +61,7 @@ fn node(line: &Record<'_>) -> Option<Node> {
         },
         _ => Role::Other,
     };
-    Some(Node { id, parent: line.parent.str().map(String::from), role })
+    let is_whole_summary = matches!(role, Role::Compaction { kept_from: None });
+    let parent = if is_whole_summary { line.parent.or(line.logical_parent) } else { line.parent };
+    Some(Node { id, parent: parent.str().map(String::from), role })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::blocks::blocks;
 use super::record::Record;
 use super::user;
-use crate::format::tree::{Entry, Response, Summarised};
+use crate::format::tree::{Entry, LEFT_OUT, Response, Summarised};
 use crate::format::writer::{Ending, Instructions, Request};
 use crate::json::{Indexed, JsonBuf, object};
 use crate::model::Content;
@@ -24,6 +24,7 @@ pub fn entries(record: &Record<'_>, message: [Indexed<'_>; 4], instructions: &Ar
         Some("assistant") => vec![assistant(message, record.is_api_error.is_true(), instructions)],
         Some("system") => system(record),
         Some("attachment") => attachment(record),
+        Some("progress") if record.subtype.is(LEFT_OUT) => vec![Entry::Context(Vec::new())],
         _ => Vec::new(),
     }
 }

@@ -57,20 +57,28 @@ fn context_start(lines: &mut LinesFromEnd<'_>) -> Option<u64> {
     let (mut undone, mut has_prompt) = (0_u64, false);
     // Once a sealed compaction has been passed: the bytes of the replies before it.
     let mut replies: Option<usize> = None;
+    let (mut has_sealed, mut has_reply, end_of_file) = (false, false, lines.position());
     loop {
         let end = lines.position();
+        // With a sealed summary, another provider's request is made from the events, and only a reply brings the
+        // system prompt into those.
+        let may_stop = !has_sealed || has_reply || end_of_file - end > MAX_LOOK_BACK;
         match (lines.previous_record(OPENED, landmark)?, replies) {
             (Landmark::Rollback(turns), _) => {
                 (undone, has_prompt, replies) = (undone.saturating_add(turns), false, None)
             }
-            (Landmark::Compaction { .. }, Some(_)) => return Some(end),
+            (Landmark::Compaction { .. }, Some(_)) if may_stop => return Some(end),
             (Landmark::Compaction { is_sealed }, None) if undone == 0 && lines.is_far_enough() => {
-                if !is_sealed || lines.extent == Extent::Tail {
+                if is_sealed && lines.extent == Extent::Context {
+                    (replies, has_sealed) = (Some(0), true);
+                } else if may_stop {
                     return Some(lines.position());
                 }
-                replies = Some(0);
             }
-            (Landmark::Reply(bytes), Some(so_far)) => replies = Some(so_far + bytes),
+            (Landmark::Reply(bytes), _) => {
+                has_reply |= undone == 0;
+                replies = replies.map(|so_far| so_far + bytes);
+            }
             (Landmark::TurnStart, Some(bytes)) if bytes > MAX_REPLIES => return Some(lines.position()),
             (Landmark::TurnStart, _) => (undone, has_prompt) = (undone.saturating_sub(has_prompt.into()), false),
             (Landmark::Prompt, _) => has_prompt = true,

@@ -1,7 +1,7 @@
 //! The end of a session as a session of its own.
 
 use crate::format::records::record_on;
-use crate::format::tree::{Node, Role, context_start};
+use crate::format::tree::{LEFT_OUT, Node, Role, context_start};
 use crate::json::{Indexed, Json, OrNull, object};
 use crate::log::{Excerpt, LinesFromEnd};
 
@@ -15,7 +15,7 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
     let mut excerpt = Excerpt::starting_at(start.offset);
     excerpt.open_with(header);
     excerpt.open_with(object! {
-        "type": "custom", "customType": "sidelog-excerpt", "id": start.parent?, "parentId": OrNull(Json::ABSENT),
+        "type": "custom", "customType": LEFT_OUT, "id": start.parent?, "parentId": OrNull(Json::ABSENT),
         "timestamp": header.get("timestamp"),
     });
     Some(excerpt)

@@ -8,7 +8,7 @@ use super::prompt::SystemPrompt;
 use super::request;
 use super::{context, find};
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
-use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
+use crate::format::tree::{Entry, LEFT_OUT, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
 use crate::json::{Indexed, Json, to_size};
 use crate::log::{Draft, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings};
@@ -183,6 +183,7 @@ impl PiReader {
         match kind {
             "message" => return self.message(message, parent, warnings),
             "custom_message" => return vec![Entry::Context(entry::blocks(content))],
+            "custom" if entry.get("customType").is(LEFT_OUT) => return vec![Entry::Context(Vec::new())],
             "branch_summary" => return vec![Entry::Branch, context(entry::branch_text(*summary))],
             "compaction" => {
                 let before = kept_id.str().map(String::from).or_else(|| Some(numbered(to_size(kept_index.count()?))));

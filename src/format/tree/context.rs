@@ -5,6 +5,10 @@ use std::collections::HashSet;
 use crate::json::Indexed;
 use crate::log::LinesFromEnd;
 
+/// Marks the opening line that stands for all before an excerpt. It is read as an empty message, so that a summary has
+/// something to take the place of, in front of the messages that its compaction keeps.
+pub const LEFT_OUT: &str = "sidelog-excerpt";
+
 /// What the search needs to know of a line.
 pub struct Node {
     pub id: String,
@@ -39,6 +43,8 @@ pub fn context_start(
 ) -> Option<Start> {
     // The parents that have been named and not yet met, and likewise the first lines that compactions keep.
     let (mut parents, mut kept) = (HashSet::new(), HashSet::new());
+    // The next line of the branch that the file ends in. A compaction may name no parent, and follows the line before.
+    let mut live: Option<String> = None;
     let (mut is_compacted, mut has_response) = (false, false);
     // A start on a line of a response holds only if no earlier line is part of that response.
     let mut proposed: Option<(Start, String)> = None;
@@ -51,7 +57,10 @@ pub fn context_start(
         }
         parents.remove(&id);
         kept.remove(&id);
-        has_response |= matches!(role, Role::Response(_));
+        if live.as_ref().is_none_or(|live| *live == id) {
+            has_response |= matches!(role, Role::Response(_));
+            live.clone_from(&parent);
+        }
         if let Role::Compaction { kept_from } = &role {
             // If a later line hangs from an earlier one, the conversation was rewound past this. And until a response
             // follows it, only those before it tell of the model and its instructions.

@@ -8,7 +8,7 @@ mod entry;
 mod script;
 mod spans;
 
-pub use context::{Node, Role, context_start};
+pub use context::{LEFT_OUT, Node, Role, context_start};
 pub use entry::{Entry, Response, Summarised};
 pub use script::Script;
 pub use spans::{Links, Parent, Tree, TreeLine};
