@@ -43,7 +43,7 @@ impl<'a> Event<'a> {
 
     /// Folds the `events` argument of the input `text`, in one pass and without collecting them.
     pub fn fold<A>(text: &'a str, init: impl Fn() -> A, step: impl Fn(&mut A, Self)) -> Result<A> {
-        fold_alike(text, "events", &FIELDS, init, |folded, row| Self::read(row).map(|event| step(folded, event)))
+        Ok(fold_alike(text, "events", &FIELDS, init, |folded, row| Self::read(row).map(|event| step(folded, event)))?.1)
     }
 
     /// The `events` argument of the input `text`, and its other arguments.

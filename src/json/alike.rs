@@ -9,24 +9,24 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer as _};
 use serde_json::Deserializer;
 
-use super::read::EachMember;
+use super::read::{EachMember, position_of};
 use super::{Args, Json, Row};
 use crate::error::Result;
 
-/// [`Args::fold_rows`] for an input whose only argument is the list `key`, with the same results and errors.
+/// [`Args::fold_rows`], with the same results and errors, and quicker if the list `key` is the only argument.
 pub fn fold_alike<'a, A, const N: usize>(
     text: &'a str,
     key: &str,
     fields: &[&str; N],
     init: impl Fn() -> A,
     mut step: impl FnMut(&mut A, &Row<'a, N>) -> Result<()>,
-) -> Result<A> {
+) -> Result<(Args<'a>, A)> {
     let mut folded = init();
     if each_row(text, key, fields, |row| step(&mut folded, row).ok()).is_some() {
-        return Ok(folded);
+        return Ok((Args::of(Vec::new()), folded));
     }
     drop(folded);
-    Ok(Args::fold_rows(text, key, fields, init, step)?.1)
+    Args::fold_rows(text, key, fields, init, step)
 }
 
 /// Gives up on anything but `{"<key>": [objects]}`, valid or not.
@@ -68,8 +68,7 @@ impl<'a, const N: usize> Latest<'a, N> {
         self.values.clear();
         (self.row.fields, self.row.has_others) = ([Json::ABSENT; N], false);
         let note = |key: Json<'a>, value: Json<'a>| {
-            let name = key.str().unwrap_or_default();
-            let field = fields.iter().position(|field| *field == name);
+            let field = position_of(key, fields);
             match field {
                 Some(field) => self.row.fields[field] = value,
                 None => self.row.has_others = true,
@@ -183,7 +182,7 @@ mod tests {
                 for text in [format!("{head}{new}{tail}"), format!("{head}{new}{old}{tail}"), format!("{head}{tail}")] {
                     let general = Args::fold_rows(&text, "rows", &FIELDS, Vec::new, see);
                     let alike = fold_alike(&text, "rows", &FIELDS, Vec::new, see);
-                    assert_eq!(alike.ok(), general.ok().map(|(_, seen)| seen), "{text}");
+                    assert_eq!(alike.ok().map(|(_, seen)| seen), general.ok().map(|(_, seen)| seen), "{text}");
                 }
             }
         }

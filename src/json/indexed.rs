@@ -12,7 +12,7 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
 
 use super::Json;
-use super::read::position_of;
+use super::read::{each_member, position_of, position_of_written};
 use super::value::syntax_error;
 use crate::error::Result;
 
@@ -91,7 +91,7 @@ impl<'a> Indexed<'a> {
             }
         };
         if self.inside.is_empty() {
-            super::read::each_member(self.json, |key, value| note(key, Self::within(value, self.owner)));
+            each_member(self.json, |key, value| note(key, Self::within(value, self.owner)));
         } else if self.is_object() {
             self.children().for_each(|(key, value)| note(key, value));
         }
@@ -171,7 +171,7 @@ impl<'a> DeserializeSeed<'a> for Step<'_, 'a, '_> {
         let Self { walk, key, depth } = self;
         let (start, bracket) = walk.next_token();
         let (at, has_room) = (walk.members.len(), walk.members.len() <= MAX_MEMBERS);
-        let is_wanted = || key.unquoted().is_none_or(|key| walk.opened.contains(&key));
+        let is_wanted = || key.unquoted().is_none_or(|key| position_of_written(key, walk.opened).is_some());
         if !(matches!(bracket, b'{' | b'[') && depth < MAX_DEPTH && has_room && is_wanted()) {
             let value = Json::deserialize(parser)?;
             walk.pass(value);

@@ -56,8 +56,15 @@ impl<'a, const N: usize> Row<'a, N> {
 #[inline]
 pub fn position_of(key: Json<'_>, keys: &[&str]) -> Option<usize> {
     let written = key.unquoted().unwrap_or_default();
-    let unescaped = || written.contains('\\').then(|| keys.iter().position(|name| key.is(name)))?;
-    keys.iter().position(|name| *name == written).or_else(unescaped)
+    let unescaped = || written.bytes().any(|byte| byte == b'\\').then(|| keys.iter().position(|name| key.is(name)))?;
+    position_of_written(written, keys).or_else(unescaped)
+}
+
+/// Many keys have the same length, and their first bytes tell them apart without a call to `memcmp`.
+#[inline]
+pub fn position_of_written(key: &str, keys: &[&str]) -> Option<usize> {
+    keys.iter()
+        .position(|name| name.len() == key.len() && name.as_bytes().first() == key.as_bytes().first() && *name == key)
 }
 
 /// Calls `each` for every member of the object `text`, which this validates.
@@ -224,7 +231,7 @@ impl<'a, const N: usize> Visitor<'a> for &mut OneRow<'a, '_, N> {
         while let Some(key) = map.next_key::<&str>()? {
             first_key.get_or_insert(key);
             last_value = map.next_value::<Json>()?.raw();
-            match self.keys.iter().position(|name| *name == key) {
+            match position_of_written(key, self.keys) {
                 Some(at) => row.fields[at] = Json::trusted(last_value),
                 None => row.has_others = true,
             }

@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::path::{Path, PathBuf};
 
+use super::draft::Draft;
 use super::excerpt::{Excerpt, LinesFromEnd};
 use super::last_request::LastRequest;
 use super::lines::Line;
 use super::search::{Search, Session};
-use super::store::Draft;
 use super::warnings::Warnings;
 use crate::json::Json;
 

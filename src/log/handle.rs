@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::base::inherited;
+use super::draft::Draft;
 use super::events::Events;
 use super::excerpt::Extent;
 use super::file::{LogFile, UnreadBytes, too_large};
@@ -12,7 +13,7 @@ use super::intake::Intake;
 use super::lines::Lines;
 use super::recognise::{Recognition, recognise};
 use super::source::Source;
-use super::store::{Draft, Store};
+use super::store::Store;
 use crate::error::{ErrorKind, Result, require_files};
 use crate::json::{Encode, Json, object};
 use crate::memory;

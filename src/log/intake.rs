@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::mem;
 
+use super::draft::Draft;
 use super::format::{Format, Reader};
 use super::lines::{Line, Lines};
 use super::source::Source;
-use super::store::{Draft, Store};
+use super::store::Store;
 use super::warnings::Warnings;
 use crate::error::Result;
 use crate::memory::{self, Cost};

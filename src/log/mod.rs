@@ -7,6 +7,7 @@
 //! [`OpenLog`] is the state behind a log handle. It knows formats only through the [`Format`] trait.
 
 mod base;
+mod draft;
 mod event;
 mod events;
 mod excerpt;
@@ -31,6 +32,7 @@ mod source;
 mod store;
 mod warnings;
 
+pub use draft::Draft;
 pub use event::{Event, Kind};
 pub use events::Events;
 pub use excerpt::{Excerpt, Extent, LinesFromEnd};
@@ -45,5 +47,5 @@ pub use packed::{is_packed, timed};
 pub use parsed::Parsed;
 pub use search::{Environment, Search, Session};
 pub use source::Source;
-pub use store::{Draft, LINE_KEYS, LineRow, Store};
+pub use store::{LINE_KEYS, LineRow, Store};
 pub use warnings::{Damage, Warnings};

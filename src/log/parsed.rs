@@ -4,7 +4,7 @@ use super::event::{ENVELOPE, Form, Kind};
 use super::events::Events;
 use super::index::{Entry, Index};
 use crate::error::Result;
-use crate::json::{Args, Input, Output, Row};
+use crate::json::{Args, Input, Output, Row, fold_alike};
 
 /// The events in the input of one call, indexed where they lie.
 pub struct Parsed<'a> {
@@ -17,7 +17,7 @@ impl<'a> Parsed<'a> {
     pub fn events_of(input: Input<'a>) -> Result<(Self, Args<'a>)> {
         let text = input.text()?;
         let add = |index: &mut Index, event: &Row<'a, 7>| Self::add(index, text, event);
-        let (args, index) = Args::fold_rows(text, "events", &ENVELOPE, Index::default, add)?;
+        let (args, index) = fold_alike(text, "events", &ENVELOPE, Index::default, add)?;
         Ok((Self { text, index }, args))
     }
 

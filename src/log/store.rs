@@ -3,7 +3,7 @@
 use super::event::{Form, Kind};
 use super::events::Events;
 use super::index::{Index, MAX_EVENTS};
-use super::loans::{Lender, Loan, Loans, first_difference};
+use super::loans::{Loan, Loans, first_difference};
 use super::packed::{self, PackedRow};
 use super::{ranges, room};
 use crate::error::{ErrorKind, Result};
@@ -17,13 +17,13 @@ pub type LineRow<'a> = Row<'a, 4>;
 #[derive(Default)]
 pub struct Store {
     /// Absent if the log has none.
-    header: JsonBuf,
+    pub(super) header: JsonBuf,
     /// Each line ends in LF.
-    text: String,
-    loans: Loans,
-    index: Index,
+    pub(super) text: String,
+    pub(super) loans: Loans,
+    pub(super) index: Index,
     /// About how many bytes its packed rows and seq ranges gain by expanding, and its upgrades have consulted.
-    growth: usize,
+    pub(super) growth: usize,
 }
 
 impl Store {
@@ -86,7 +86,7 @@ impl Store {
     }
 
     /// `replaced` is the text that used to stand from `offset` on, with its `loans`, when there were `len` events.
-    fn kept(&self, offset: usize, replaced: &[u8], loans: &[Loan], len: usize) -> usize {
+    pub(super) fn kept(&self, offset: usize, replaced: &[u8], loans: &[Loan], len: usize) -> usize {
         let now = &self.text.as_bytes()[offset..];
         let same_text = match now.starts_with(replaced) {
             true => replaced.len(),
@@ -104,7 +104,7 @@ impl Store {
         self.events().until(seq).open_turn().map_or(seq, |start| start.seq)
     }
 
-    fn push(&mut self, line: LineRow<'_>, upgrade_growth: usize, max_growth: usize) -> Result<()> {
+    pub(super) fn push(&mut self, line: LineRow<'_>, upgrade_growth: usize, max_growth: usize) -> Result<()> {
         let [kind, seq, data, sources] = line.fields;
         if !kind.is_string() {
             return Err(if line.json.is_object() {
@@ -131,7 +131,7 @@ impl Store {
     }
 
     #[inline]
-    fn add_line(&mut self, text: &str, kind: Kind, form: Form, count: usize, data: Json<'_>) {
+    pub(super) fn add_line(&mut self, text: &str, kind: Kind, form: Form, count: usize, data: Json<'_>) {
         let start = self.text.len();
         self.text.reserve_exact(room::growth(start, self.text.capacity(), text.len() + 1));
         self.text.push_str(text);
@@ -160,87 +160,9 @@ impl Store {
     }
 
     /// Keeps the first `lines` lines, and returns the text after them with its loans.
-    fn truncate(&mut self, lines: usize) -> (String, Vec<Loan>) {
+    pub(super) fn truncate(&mut self, lines: usize) -> (String, Vec<Loan>) {
         let end = self.index.entries.get(lines).map_or(self.text.len(), |line| line.span.start);
         self.index.truncate(lines);
         (self.text.split_off(end), self.loans.split_off(end))
-    }
-}
-
-/// One call's changes to a store. It knows what was there before, so it can tell how much of that is unchanged.
-pub struct Draft<'a> {
-    store: &'a mut Store,
-    max_growth: usize,
-    len_before: usize,
-    growth_before: usize,
-    /// How many lines, and how many bytes, have stayed in place throughout.
-    lines_in_place: usize,
-    bytes_in_place: usize,
-    /// The earlier text after those, last piece first.
-    replaced: Vec<(String, Vec<Loan>)>,
-}
-
-impl<'a> Draft<'a> {
-    pub fn new(store: &'a mut Store, max_growth: usize) -> Self {
-        let (len_before, lines_in_place) = (store.index.len, store.index.entries.len());
-        let (growth_before, bytes_in_place) = (store.growth, store.text.len());
-        Self { store, max_growth, len_before, growth_before, lines_in_place, bytes_in_place, replaced: Vec::new() }
-    }
-
-    pub fn events(&self) -> Events<'_, '_> {
-        self.store.events()
-    }
-
-    pub fn header(&self) -> Json<'_> {
-        self.store.header()
-    }
-
-    pub fn set_header(&mut self, header: JsonBuf) {
-        self.store.header = header;
-    }
-
-    /// Adds an event, or a packed row, that is on one line and has the next seq.
-    pub fn push_row(&mut self, line: LineRow<'_>) -> Result<()> {
-        self.store.push(line, 0, self.max_growth)
-    }
-
-    /// Adds an event that this library wrote, so that it needs no checking. `lender` has its loans. A log that has the
-    /// most events that a log can have stays as it is.
-    pub fn push_outline(&mut self, kind: Kind, outline: &str, lender: &Lender) {
-        debug_assert!(kind != Kind::InboxSpliced, "the index would need its data");
-        if self.store.index.len < MAX_EVENTS {
-            let form = if self.store.loans.add(lender, self.store.text.len()) { Form::Outline } else { Form::Plain };
-            self.store.add_line(outline, kind, form, 1, Json::ABSENT);
-        }
-    }
-
-    /// Adds an event that took `growth` bytes from elsewhere in the log to bring up to date.
-    pub fn push_upgraded(&mut self, line: Json<'_>, growth: usize) -> Result<()> {
-        self.store.push(Row::of(line, &LINE_KEYS), growth, self.max_growth)
-    }
-
-    /// Removes the events from `seq` on. Writing the same ones again does not count as a change.
-    pub fn truncate(&mut self, seq: usize) {
-        let lines = self.store.index.lines_before(seq);
-        let (mut removed, mut loans) = self.store.truncate(lines);
-        if lines < self.lines_in_place {
-            removed.truncate(self.bytes_in_place - self.store.text.len());
-            loans.retain(|loan| loan.at < self.bytes_in_place);
-            self.replaced.push((removed, loans));
-            (self.lines_in_place, self.bytes_in_place) = (lines, self.store.text.len());
-        }
-    }
-
-    /// How many of the earlier events are unchanged: all of them, or those before the first turn that changed.
-    pub fn kept(self) -> usize {
-        let replaced: String = self.replaced.iter().rev().map(|(text, _)| text.as_str()).collect();
-        let loans: Vec<_> = self.replaced.into_iter().rev().flat_map(|(_, loans)| loans).collect();
-        self.store.kept(self.bytes_in_place, replaced.as_bytes(), &loans, self.len_before)
-    }
-
-    /// Takes back the events that were added.
-    pub fn undo_pushes(self) {
-        self.store.truncate(self.lines_in_place);
-        self.store.growth = self.growth_before;
     }
 }

@@ -6,7 +6,7 @@ use crate::json::{Encode, Json, Output, fold_alike};
 
 /// Coalesces the `events` argument of the input `text`.
 pub fn coalesce(text: &str) -> Result<Output<'_>> {
-    let coalescer = fold_alike(text, "events", &FIELDS, Coalescer::new, |coalescer, row| {
+    let (_, coalescer) = fold_alike(text, "events", &FIELDS, Coalescer::new, |coalescer, row| {
         WebEvent::read(row).map(|event| coalescer.push(event))
     })?;
     Ok(coalescer.finish().into())

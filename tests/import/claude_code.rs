@@ -329,3 +329,22 @@ proptest! {
         check_growth(FORMAT, lines.chunks(batch).map(jsonl));
     }
 }
+
+#[test]
+fn terminals_that_take_turns_each_get_their_own_branch() {
+    for terminals in [2, 3, 5] {
+        let mut lines = vec![user("r", "", "Hello."), answer("s", "r", "Hello to you.")];
+        let mut leaves = vec!["s".to_owned(); terminals];
+        for turn in 0..4 * terminals {
+            let [prompt, used, result_id, reply] = ["p", "c", "t", "a"].map(|name| format!("{name}{turn}"));
+            let leaf = &mut leaves[turn % terminals];
+            lines.push(user(&prompt, leaf, format!("Question {turn}. ").repeat(20)));
+            lines.extend([call(&used, &prompt, &used, &used), result(&result_id, &used, &used)]);
+            lines.push(answer(&reply, &result_id, "Done."));
+            *leaf = reply;
+        }
+        check_growth(FORMAT, jsonl(&lines).split_inclusive('\n'));
+        let prompts = conversation_of(&lines).iter().filter(|message| message.contains("Question")).count();
+        assert_eq!(prompts, 4);
+    }
+}

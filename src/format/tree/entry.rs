@@ -59,6 +59,16 @@ impl Entry {
         if is_boundary { Self::Context(blocks) } else { Self::Prompt(blocks) }
     }
 
+    pub(super) fn blocks_mut(&mut self) -> Option<&mut Vec<Block>> {
+        match self {
+            Self::Prompt(blocks) | Self::Queued(blocks) | Self::Context(blocks) | Self::Instructions(blocks) => {
+                Some(blocks)
+            }
+            Self::Response(Response { blocks, .. }) | Self::Result(Outcome { blocks, .. }) => Some(blocks),
+            _ => None,
+        }
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         let blocks = if let Self::Response(response) = self { &response.blocks[..] } else { &[] };
         blocks.iter().filter_map(|block| if let Block::Call(call) = block { Some(call) } else { None })

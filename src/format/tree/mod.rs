@@ -3,6 +3,7 @@
 //! A format says what each line adds, as [`Entry`] values. Reading a line only puts it in the [`Tree`]. Once a batch,
 //! the [`Script`] brings the events up to date with the live branch, so a branch that is dropped again costs nothing.
 
+mod branch;
 mod context;
 mod entry;
 mod script;

@@ -230,6 +230,7 @@ impl Tree {
     fn push(&mut self, span: usize, mut line: TreeLine) {
         self.note_calls(span, &line.entries);
         line.entries.shrink_to_fit();
+        line.entries.iter_mut().filter_map(Entry::blocks_mut).for_each(Vec::shrink_to_fit);
         if let Some(Entry::Response(Response { request, .. })) = line.entries.first_mut() {
             if *request == self.request { request.clone_from(&self.request) } else { self.request.clone_from(request) }
         }
