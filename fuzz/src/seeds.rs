@@ -90,7 +90,7 @@ fn streams() -> Vec<(&'static str, Vec<String>)> {
 pub fn side() -> Vec<Vec<u8>> {
     let calls = |(op, input): (String, String)| {
         let names: &[&str] = match &*op {
-            "inheritance" => &["build_inheritance"],
+            "inheritance" => &["build_inheritance", "fork_events"],
             "snapshot" => &["open_turn_snapshot"],
             "dangling" => &["has_dangling_tool_call"],
             "liveEvents" => &["live_events_of"],

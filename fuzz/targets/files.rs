@@ -50,6 +50,11 @@ fn run(input: &[u8]) {
             assert_eq!(events(followed), events(*whole), "the events depend on the cut at {}", head.len());
         }
     }
+    let excerpt = serde_json::json!({"path": *FILE, "from": "context", "until": rng.bool().then_some(head.len())});
+    if let Ok(log) = host.open("log_open", &excerpt.to_string()) {
+        _ = host.call(log, "log_refresh", "");
+        logs::survey(&host, log, rng.usize(..));
+    }
     if let Ok(log) = whole {
         logs::survey(&host, log, rng.usize(..));
         fs::write(&*FILE, head).unwrap();

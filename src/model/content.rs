@@ -72,6 +72,11 @@ impl<'a> Content<'a> {
         first.text().or_else(|| first.get("text").text()).unwrap_or_default()
     }
 
+    /// How many pictures it has, if any.
+    pub fn images(self) -> Option<usize> {
+        Some(self.parts().filter(|part| matches!(part, Part::Image(_))).count()).filter(|&count| count > 0)
+    }
+
     pub fn has_blocks(self) -> bool {
         self.0.raw().strip_prefix('[').is_some_and(|rest| !rest.trim_ascii_start().starts_with(']'))
     }

@@ -13,15 +13,15 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         };
     }
     macro_rules! whole {
-        ($role:literal, $prefix:literal, $text:expr) => {
+        ($role:literal, $prefix:literal, $text:expr $(, $key:literal: $value:expr)*) => {
             event!("message", "role": $role, "messageId": format!("{}:{seq}", $prefix), "text": $text, "start": true,
-                "final": true)
+                "final": true $(, $key: $value)*)
         };
     }
     match moment {
         Moment::TurnStart { turn } => event!("turn", "index": turn - 1),
         Moment::StepStart => event!("step"),
-        Moment::User { content, .. } => whole!("user", "user", content.text()),
+        Moment::User { content, .. } => whole!("user", "user", content.text(), "images": content.images()),
         Moment::Context(content) => whole!("system", "context", content.text()),
         Moment::Notice(_, text) => whole!("system", "notice", text),
         Moment::Piece(Piece { block, text, .. }) => {

@@ -4,7 +4,7 @@ use super::items::Items;
 use super::moment::{ALLOWED, Moment, Piece, Severity, string_or_empty, summary, todo};
 use super::recorded::{Effect, Scope};
 use crate::json::{Json, object};
-use crate::model::{Ending, Outcome, Part, Voice, headline};
+use crate::model::{Ending, Outcome, Voice, headline};
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
     let at = out.origin.time;
@@ -15,10 +15,7 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         };
     }
     match moment {
-        Moment::User { content, .. } => {
-            let images = || content.parts().filter(|part| matches!(part, Part::Image(_))).count();
-            out.push(event!("user", "text": content.text(), "images": Some(images()).filter(|&count| count > 0)));
-        }
+        Moment::User { content, .. } => out.push(event!("user", "text": content.text(), "images": content.images())),
         Moment::Piece(Piece { block, text, reasoning_units }) => match block.voice {
             Voice::Text => out.push_as(Effect::Says(Voice::Text, "text"), event!("chunk", "text": text)),
             Voice::Reasoning => out.push_as(

@@ -348,3 +348,9 @@ fn terminals_that_take_turns_each_get_their_own_branch() {
         assert_eq!(prompts, 4);
     }
 }
+
+#[test]
+fn a_line_that_is_its_own_parent_follows_the_line_before() {
+    let (cx, lines) = (Context::default(), [user("a", "", "One."), answer("b", "b", "Two.")]);
+    assert_eq!((conversation_of(&lines).len(), warnings(read(&cx, &lines))), (2, json!([])));
+}

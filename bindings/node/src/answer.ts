@@ -33,6 +33,11 @@ export class Answer {
     return SHAPE_REFUSED.includes(this.#status);
   }
 
+  /** Whether the model stopped at its limit of tokens. */
+  get isCutShort(): boolean {
+    return this.#notices.has("max-tokens");
+  }
+
   /** Sends the request, and yields the text of its reply. */
   async *pieces(signal?: AbortSignal): AsyncGenerator<string> {
     for await (const [status, bytes] of this.endpoint.post(this.#body, signal)) {

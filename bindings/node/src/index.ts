@@ -9,6 +9,7 @@ export type * from "./history-record.js";
 export * from "./history.js";
 export * from "./live.js";
 export * from "./log.js";
+export * from "./post.js";
 export * from "./provider.js";
 export * from "./sessions.js";
 export * from "./side.js";

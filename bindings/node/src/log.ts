@@ -200,8 +200,9 @@ export class Log extends Handle {
     return this.call("wire_result", json({ ...options, callId, content }));
   }
 
-  info(): LogInfo {
-    return this.call("log_info");
+  /** With `lasting`, the warnings leave out those that keep changing as a log grows: counts, and a torn last line. */
+  info(options: { lasting?: boolean } = {}): LogInfo {
+    return this.call("log_info", json(options));
   }
 
   /** The events from the seq `from` up to, but not including, `to`. */

@@ -37,6 +37,8 @@ export type TranscriptEventBody = Readonly<
       mode?: "delta" | "snapshot";
       start?: boolean;
       final?: boolean;
+      /** From a log's view: how many pictures a user's message has. A display does not keep it. */
+      images?: number;
     }
   | { kind: "tool-call"; name: string; callId?: string; args?: unknown; headline?: string; update?: boolean }
   | { kind: "tool-result"; ok: boolean; callId?: string; content?: string; output?: string; diff?: string }

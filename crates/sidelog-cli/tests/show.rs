@@ -320,3 +320,12 @@ fn every_recorded_log_shows_every_word_of_its_replies() {
         assert_eq!(words.find(|word| !printed.any(|next| next == *word)), None, "{file}");
     }
 }
+
+#[test]
+fn a_message_tells_of_its_pictures() {
+    let mut log = sidelog_testkit::AgentLog::new("codex");
+    log.prompt("See this.", Some("AAAA"));
+    log.prompt("", Some("AAAA"));
+    let shown = sidelog(&["show", "-"], log.take()).out;
+    assert!(shown.starts_with("User\n  See this.\n  [1 image]\n") && shown.ends_with("User\n  [1 image]\n"), "{shown}");
+}

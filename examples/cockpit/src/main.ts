@@ -3,25 +3,28 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { ConversationHistoryRepo, EventBus, MAX_BUFFERED } from "sidelog";
-import type { Published } from "./protocol.js";
-import { publish, replicate } from "./redis.js";
-import { type Cockpit, cockpitServer } from "./server.js";
-import { historyId, Session } from "./session.js";
+import { ConversationHistoryRepo, MAX_BUFFERED, type Provider } from "sidelog";
+import { APIS } from "./providers.js";
+import { replicate } from "./redis.js";
+import { cockpitServer } from "./server.js";
+import { Sessions } from "./sessions.js";
 import { SideThreads } from "./side.js";
-import { file, sample } from "./source.js";
+import { sample } from "./source.js";
 
 const MIN_BACKLOG = 10;
 const USAGE = `Usage: examples/cockpit/run [LOG] [OPTIONS]
 
-Follows LOG in the browser. Without one, it replays a sample.
+Follows LOG in the browser. Without one, it replays a sample. The page also lists this directory's sessions.
 
   --port N           The port on 127.0.0.1; 0 picks a free one [default: 7420]
   --history DIR      Where to record history [default: examples/cockpit/.history]
   --backlog N        How many events to hold for a browser that reconnects [default: ${MAX_BUFFERED}]
-  --endpoint URL     The OpenAI-compatible API for side questions; its key goes in COCKPIT_API_KEY
+  --endpoint URL     The API's base URL for side questions, with its version; its key goes in COCKPIT_API_KEY
+  --provider NAME    That API: ${Object.keys(APIS).join(", ")} [default: openai]
   --model NAME       The model to ask [default: the log's]
+  --timeout SECONDS  How long to wait for more of an answer [default: 120]
   --redis URL        Keep the backlog in a Redis Stream too
+  --expire SECONDS   How long that stream outlives this host [default: 86400]
   --replica SESSION  Serve SESSION from Redis instead of following a log
   --origin URL       Where a proxy in front of this host serves the page`;
 
@@ -34,8 +37,11 @@ function readOptions() {
       history: { ...text, default: fileURLToPath(new URL("../.history", import.meta.url)) },
       backlog: { ...text, default: `${MAX_BUFFERED}` },
       endpoint: text,
+      provider: { ...text, default: "openai" },
       model: text,
+      timeout: { ...text, default: "120" },
       redis: text,
+      expire: { ...text, default: "86400" },
       replica: text,
       origin: text,
       help: { type: "boolean", short: "h" },
@@ -52,43 +58,33 @@ function readOptions() {
     const url = values[name];
     if (url !== undefined && !(URL.canParse(url) && new URL(url).host)) throw new Error(`--${name} must be a full URL`);
   }
-  return { ...values, path, port, capacity };
+  if (!Object.hasOwn(APIS, values.provider)) throw new Error(`--provider must be one of ${Object.keys(APIS).join(", ")}`);
+  const seconds = (name: "timeout" | "expire") => {
+    if (!/^[1-9]\d{0,5}$/.test(values[name])) throw new Error(`--${name} must be from 1 to 999999 seconds`);
+    return Number(values[name]);
+  };
+  const provider = values.provider as Provider;
+  return { ...values, path, port, capacity, provider, timeout: seconds("timeout"), expire: seconds("expire") };
 }
 
-async function serve({ path, port, capacity, redis: url, replica, ...options }: ReturnType<typeof readOptions>) {
-  const source = replica ? undefined : await (path ? file(path) : sample());
-  const id = source?.id ?? `${replica}`;
+async function serve({ path, port, capacity, replica, expire, ...options }: ReturnType<typeof readOptions>) {
   const history = new ConversationHistoryRepo({ dir: options.history });
-  const stored = async () => {
-    const conversation = await history
-      .getHistory(historyId(id))
-      .catch((error) => console.error(`history: ${error.message}`));
-    return conversation?.events ?? [];
-  };
-  // Numbering from the clock puts every id of an earlier run below this bus, so its browsers are told of a gap.
-  const bus = new EventBus<Published>({ capacity, lastSeq: Date.now() * 1000 });
-  const cockpit: Cockpit = {
-    feed: { bus, stored },
-    side: source && new SideThreads(source.log, { ...options, apiKey: process.env.COCKPIT_API_KEY }),
-    publicUrl: options.origin ? new URL(options.origin) : undefined,
-  };
+  const redis = options.redis === undefined ? undefined : { url: options.redis, expire };
+  const sessions = new Sessions({ capacity, history, redis });
+  const source = replica ? undefined : await (path ? sessions.file(path) : sample());
+  const threads = new SideThreads({ ...options, apiKey: process.env.COCKPIT_API_KEY });
 
   // The port comes first: a second copy, started by mistake, must not touch the first one's history or stream.
-  const server = cockpitServer(cockpit).listen(port, "127.0.0.1");
+  const publicUrl = options.origin ? new URL(options.origin) : undefined;
+  const server = cockpitServer({ sessions, threads, publicUrl }).listen(port, "127.0.0.1");
   await once(server, "listening");
-  console.log(`Session ${id} is at http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
-
   if (source) {
-    const session = new Session({ id, log: source.log, bus, capacity, history });
-    if (url) publish({ url, session: id, capacity }, bus, () => session.republish());
-    await source.drive(session);
-  } else if (url) {
-    await replicate({ url, session: id, capacity }, (next) => {
-      server.closeAllConnections();
-      cockpit.feed.bus.close();
-      cockpit.feed.bus = next;
-    });
+    sessions.keep(source.id, sessions.follow(source));
+  } else if (redis && replica) {
+    const dropPages = () => server.closeAllConnections();
+    sessions.keep(replica, { feed: replicate({ ...redis, session: replica, capacity }, history, dropPages) });
   }
+  console.log(`Session ${source?.id ?? replica} is at http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
 }
 
 function fail(status: number, message: string): never {

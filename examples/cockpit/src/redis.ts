@@ -1,13 +1,20 @@
 // The backlog in a Redis Stream. An entry's id is its event's `seq`, so a Last-Event-ID means the same everywhere.
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "@redis/client";
-import { EventBus } from "sidelog";
+import { type Backlog, type ConversationHistoryRepo, EventBus } from "sidelog";
+import { storedBefore } from "./history.js";
 import type { Published } from "./protocol.js";
+import type { Feed } from "./stream.js";
 
 const RETRY_MS = 500;
 
-export interface StreamOptions {
+export interface RedisOptions {
   url: string;
+  /** How many seconds a stream outlives its writer. */
+  expire: number;
+}
+
+interface StreamOptions extends RedisOptions {
   session: string;
   capacity: number;
 }
@@ -30,31 +37,76 @@ function connect({ url, session }: StreamOptions) {
   return { client, key: `sidelog:${session}`, report };
 }
 
-/** Copies the events of `bus` to the stream. Redis lacks whatever came before each connection, so `republish` it. */
-export function publish(options: StreamOptions, bus: EventBus<Published>, republish: () => void): void {
+/**
+ * Copies the events of `bus` to the stream, until the function returned is called. Redis lacks whatever came before
+ * each connection, and what came while it was too slow to keep up, so `republish` is called after both.
+ */
+export function publish(options: StreamOptions, bus: EventBus<Published>, republish: () => void): () => void {
   const { client, key, report } = connect(options);
   const TRIM = { strategy: "MAXLEN", strategyModifier: "~", threshold: options.capacity } as const;
-  bus.subscribe((event) => {
-    if (client.isReady) client.xAdd(key, `${event.seq}-0`, { event: JSON.stringify(event) }, { TRIM }).catch(report);
+  let [waiting, limit, overflowed] = [0, Infinity, false];
+
+  const keepAlive = () => client.isReady && client.expire(key, options.expire).catch(report);
+  const startOver = () => {
+    [limit, overflowed] = [Infinity, false];
+    republish();
+    limit = waiting + options.capacity;
+    void keepAlive();
+  };
+  const unsubscribe = bus.subscribe(async (event) => {
+    if (!overflowed && waiting >= limit) report(new Error("it has fallen behind, and will be sent the session afresh"));
+    overflowed ||= waiting >= limit;
+    if (!client.isReady || overflowed) return;
+    waiting++;
+    await client.xAdd(key, `${event.seq}-0`, { event: JSON.stringify(event) }, { TRIM }).catch(report);
+    if (--waiting === 0 && overflowed && client.isReady) startOver();
   });
-  client.on("ready", republish);
+  client.on("ready", startOver);
+  const timer = setInterval(keepAlive, (options.expire * 1000) / 3);
+  return () => {
+    clearInterval(timer);
+    unsubscribe();
+    client.destroy();
+  };
 }
 
-/** Copies the stream to a bus. Where the numbers jump, it goes on in a new bus, whose clients are told of the gap. */
-export async function replicate(options: StreamOptions, onBus: (bus: EventBus<Published>) => void): Promise<never> {
+/** Serves a session from its stream. Where the numbers jump, it goes on in a new bus, after calling `dropPages`. */
+export function replicate(options: StreamOptions, history: ConversationHistoryRepo, dropPages: () => void): Feed {
   const { client, key, report } = connect(options);
-  let bus: EventBus<Published> | undefined;
-  for (;;) {
-    const read = { key, id: `${bus?.lastSeq ?? 0}-0` };
-    const streams = client.isReady ? await client.xRead(read, { BLOCK: 0 }).catch(report) : undefined;
-    if (!streams) await sleep(RETRY_MS);
-    for (const { message } of streams?.[0]?.messages ?? []) {
-      const event = JSON.parse(message.event) as Published;
-      if (bus?.lastSeq !== event.seq - 1) {
-        bus = new EventBus({ capacity: options.capacity, lastSeq: event.seq - 1 });
-        onBus(bus);
+  const feed: Feed = {
+    bus: new EventBus({ lastSeq: 1 }),
+    redraw: (backlog) => redraw(backlog, (turn) => storedBefore(history, options.session, turn)),
+  };
+  void (async () => {
+    for (;;) {
+      const read = { key, id: `${feed.bus.lastSeq}-0` };
+      const streams = client.isReady ? await client.xRead(read, { BLOCK: 0 }).catch(report) : undefined;
+      if (!streams) await sleep(RETRY_MS);
+      for (const { message } of streams?.[0]?.messages ?? []) {
+        const event = JSON.parse(message.event) as Published;
+        if (feed.bus.lastSeq !== event.seq - 1) {
+          dropPages();
+          feed.bus.close();
+          feed.bus = new EventBus({ capacity: options.capacity, lastSeq: event.seq - 1 });
+        }
+        feed.bus.emit(event);
       }
-      bus.emit(event);
     }
-  }
+  })();
+  return feed;
+}
+
+/** The backlog from its first whole turn, after the earlier turns from history. There may be no such turn yet. */
+async function redraw(
+  backlog: Backlog<Published>,
+  before: (turn: number) => ReturnType<typeof storedBefore>,
+): Promise<Backlog<Published> | undefined> {
+  const held = backlog.events;
+  const events = held.slice(held.findLastIndex((event) => event.t === "reset") + 1);
+  const start = events.findIndex((event) => event.t === "blocks" && event.turn !== undefined);
+  const first = events[start];
+  if (first?.t !== "blocks") return undefined;
+  const { turn = 0, seq, at } = first;
+  const earlier: Published[] = turn > 0 ? [{ t: "history", at, seq: seq - 1, ...(await before(turn)) }] : [];
+  return { ...backlog, events: [...earlier, ...events.slice(start)] };
 }

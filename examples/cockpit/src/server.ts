@@ -1,87 +1,131 @@
 // The routes, and who may use them.
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { json } from "node:stream/consumers";
-import type { Question, SideEvent } from "./protocol.js";
-import type { SideThreads } from "./side.js";
-import { type Feed, stream } from "./stream.js";
+import type { Question } from "./protocol.js";
+import type { Served, Sessions } from "./sessions.js";
+import type { SideThread, SideThreads } from "./side.js";
+import { stream } from "./stream.js";
 
 const MAX_BODY_BYTES = 64 * 1024;
 const LOOPBACK = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
+/** A browser opens six connections to a host, for all its tabs together. Those past this many poll instead. */
+const STREAMS_PER_BROWSER = 3;
 
 const FILES = new Map<string, [path: string, type: string]>([
   ["/", ["../page/index.html", "text/html"]],
   ["/style.css", ["../page/style.css", "text/css"]],
+  ["/markdown-it.js", [import.meta.resolve("markdown-it/browser"), "text/javascript"]],
 ]);
-for (const name of ["main", "blocks", "side", "dom"]) FILES.set(`/${name}.js`, [`page/${name}.js`, "text/javascript"]);
+for (const name of ["main", "blocks", "conversation", "dom", "header", "markdown", "side"]) {
+  FILES.set(`/${name}.js`, [`page/${name}.js`, "text/javascript"]);
+}
 
 const HEADERS = new Map([
   ["Cache-Control", "no-cache"],
   ["Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"],
   ["Cross-Origin-Resource-Policy", "same-origin"],
+  ["Referrer-Policy", "same-origin"],
   ["X-Content-Type-Options", "nosniff"],
+  ["X-DNS-Prefetch-Control", "off"],
 ]);
 
 export interface Cockpit {
-  feed: Feed;
-  /** A replica has no log to fork. */
-  side?: SideThreads;
+  sessions: Sessions;
+  threads: SideThreads;
   /** Where a proxy in front of this host serves the page. */
   publicUrl?: URL;
 }
 
+/** A request that is answered with this status and sentence. */
+class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    why: string,
+  ) {
+    super(why);
+  }
+}
+
+function refuse(status: number, why: string): never {
+  throw new Refusal(status, why);
+}
+
 export function cockpitServer(cockpit: Cockpit): Server {
+  const streams = new Map<ServerResponse, string>();
   return createServer((request, response) => {
-    route(cockpit, request, response.setHeaders(HEADERS)).catch((error: Error) => {
-      console.error(`${request.method} ${request.url}: ${error.message}`);
-      response.destroy();
+    route(cockpit, streams, request, response.setHeaders(HEADERS)).catch((error: Error) => {
+      if (!(error instanceof Refusal)) console.error(`${request.method} ${request.url}: ${error.message}`);
+      if (response.headersSent) return response.destroy();
+      const status = error instanceof Refusal ? error.status : 500;
+      return response.writeHead(status, { "Content-Type": "text/plain; charset=utf-8" }).end(error.message);
     });
   });
 }
 
-async function route({ feed, side, publicUrl }: Cockpit, request: IncomingMessage, response: ServerResponse) {
+/** `streams` has the browser of each open event stream. */
+async function route(
+  { sessions, threads, publicUrl }: Cockpit,
+  streams: Map<ServerResponse, string>,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<unknown> {
   const { host = "", origin, "last-event-id": lastEventId } = request.headers;
   // Any site can point a name of its own at 127.0.0.1, and then counts as the same origin under that name.
-  if (!LOOPBACK.test(host) && host !== publicUrl?.host) return refuse(response, 403, "Unknown host; see --origin.");
+  if (!LOOPBACK.test(host) && host !== publicUrl?.host) refuse(403, "Unknown host; see --origin.");
   if (origin !== undefined && origin !== `http://${host}` && origin !== publicUrl?.origin) {
-    return refuse(response, 403, "Only the cockpit's own page may do this.");
+    refuse(403, "Only the cockpit's own page may do this.");
   }
 
-  const [path = ""] = (request.url ?? "").split("?");
-  const file = FILES.get(path);
-  if (request.method === "GET" && file) {
-    const body = await readFile(new URL(file[0], import.meta.url));
-    response.writeHead(200, { "Content-Type": `${file[1]}; charset=utf-8` }).end(body);
-  } else if (request.method === "GET" && path === "/events") {
-    stream(feed, lastEventId?.toString(), response);
-  } else if (request.method === "POST" && path === "/ask") {
-    if (side) await ask(side, request, response);
-    else refuse(response, 501, "This instance is a replica. Ask the one that follows the log.");
-  } else {
-    refuse(response, 404, "Not found.");
+  const { pathname, searchParams: query } = new URL(request.url ?? "", "http://localhost");
+  const closed = once(response, "close");
+  const session = (): Promise<Served> =>
+    sessions.use(query.get("session") ?? "", closed) ?? refuse(404, "This directory has no such session.");
+  const thread = (id?: string): SideThread =>
+    threads.get(id) ?? refuse(404, "The host no longer has this thread. Start a new one.");
+
+  switch (`${request.method} ${pathname}`) {
+    case "GET /events": {
+      const [{ feed }, browser] = [await session(), query.get("browser") ?? ""];
+      const polls = [...streams.values()].filter((other) => browser && other === browser).length >= STREAMS_PER_BROWSER;
+      if (!polls) streams.set(response, browser);
+      void closed.finally(() => streams.delete(response));
+      return response.closed || stream(feed, lastEventId?.toString(), response, polls);
+    }
+    case "GET /sessions":
+      return response.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(sessions.list()));
+    case "POST /ask": {
+      const { question, thread: id } = await readQuestion(request);
+      const log = (await session()).log ?? refuse(501, "This instance is a replica. Ask the one that follows the log.");
+      const asked = thread(id);
+      if (asked.isBusy) refuse(409, "This thread is still answering another question.");
+      return send(asked, asked.ask(log, question), response);
+    }
+    case "GET /thread":
+      return send(thread(query.get("thread") ?? ""), 0, response);
+    case "POST /stop":
+      thread(query.get("thread") ?? "").stop();
+      return response.writeHead(204).end();
+    default: {
+      const [path, type] = (request.method === "GET" && FILES.get(pathname)) || refuse(404, "Not found.");
+      const body = await readFile(new URL(path, import.meta.url));
+      return response.writeHead(200, { "Content-Type": `${type}; charset=utf-8` }).end(body);
+    }
   }
 }
 
-async function ask(side: SideThreads, request: IncomingMessage, response: ServerResponse): Promise<void> {
+async function readQuestion(request: IncomingMessage): Promise<Question> {
   // Node reads no more of a body than its stated length.
-  const length = request.headers["content-length"];
-  if (length === undefined) return refuse(response, 411, "State the body's Content-Length.");
-  if (Number(length) > MAX_BODY_BYTES) return refuse(response, 413, `A question may have ${MAX_BODY_BYTES} bytes.`);
+  const length = request.headers["content-length"] ?? refuse(411, "State the body's Content-Length.");
+  if (Number(length) > MAX_BODY_BYTES) refuse(413, `A question may have ${MAX_BODY_BYTES} bytes.`);
   const { question, thread } = ((await json(request).catch(() => null)) ?? {}) as Partial<Question>;
-  if (typeof question !== "string" || !question.trim()) return refuse(response, 400, 'Post {"question": "..."}.');
-
-  const gone = new AbortController();
-  response.on("close", () => gone.abort());
-  response.writeHead(200, { "Content-Type": "application/x-ndjson" });
-  const send = (event: SideEvent) => response.write(`${JSON.stringify(event)}\n`);
-  try {
-    for await (const event of side.ask({ question, thread }, gone.signal)) send(event);
-  } catch (error) {
-    send({ t: "error", message: (error as Error).message });
-  }
-  response.end();
+  if (typeof question !== "string" || !question.trim()) refuse(400, 'Post {"question": "..."}.');
+  return { question, thread };
 }
 
-function refuse(response: ServerResponse, status: number, why: string): void {
-  response.writeHead(status, { "Content-Type": "text/plain; charset=utf-8" }).end(why);
+async function send(thread: SideThread, from: number, response: ServerResponse): Promise<void> {
+  response.writeHead(200, { "Content-Type": "application/x-ndjson" });
+  for await (const event of thread.events(from)) response.write(`${JSON.stringify(event)}\n`);
+  response.end();
 }

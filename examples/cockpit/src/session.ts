@@ -1,144 +1,157 @@
-// One log, told three ways: as blocks for the page, as web events for its status line, and as history on disk.
+// One log, told as blocks for the page, with a status line from its web events.
 import {
-  type ConversationHistoryRepo,
+  type Backlog,
   createDisplayProjection,
-  deriveDisplay,
-  type DisplayBlock,
+  type Display,
   type EventBus,
   type LeanApplyResult,
-  type Log,
   type LogGrowth,
+  type TranscriptEvent,
 } from "sidelog";
-import type { PageEvent, Patch, Published, Status } from "./protocol.js";
+import { blocksOf, imagesIn, readable } from "./blocks.js";
+import type { Recorder } from "./history.js";
+import type { Block, PageEvent, Patch, Published, Status } from "./protocol.js";
+import type { Source } from "./source.js";
+import { StatusLine } from "./status.js";
+import type { Feed } from "./stream.js";
+
+/** The items of the event `seq` have offsets from `seq` times this. */
+const OFFSETS_PER_EVENT = 2 ** 24;
 
 export interface SessionOptions {
-  id: string;
-  log: Log;
+  source: Source;
   bus: EventBus<Published>;
   /** How many events the bus holds. */
   capacity: number;
-  history: ConversationHistoryRepo;
+  recorder: Recorder;
 }
 
-/** The cockpit rewrites its history from the log, so it keeps clear of the file that another host has for `id`. */
-export const historyId = (id: string): string => `cockpit-${id}`;
-
-const failedToStore = (error: Error): void => console.error(`history: ${error.message}`);
-
-/** Everything that is worked out from the log, and so starts again when the log rewrites its past. */
-class Progress {
-  readonly display = createDisplayProjection({ lean: true });
-  readonly next = { transcript: 0, web: 0, history: 0 };
-  users = 0;
-  /** The latest turn, as history counts them, and the offset of its first block. */
-  turn = { index: 0, offset: 0 };
-  latest: Pick<Status, "tokens" | "plan"> = {};
-}
-
-/** Publishes a log to a bus. Between calls the bus always holds a `turn` to start from, and a status after it. */
-export class Session {
+/** Publishes what a log gains to a bus. A page that lacks more than the bus holds is drawn from the log itself. */
+export class Session implements Feed {
+  readonly bus: EventBus<Published>;
   readonly #options: SessionOptions;
-  #progress = new Progress();
+  readonly #status: StatusLine;
+  /** It has the blocks since the last rewind, which are all that can still change. */
+  #display?: Display<LeanApplyResult>;
+  #next = 0;
   #events = 0;
-  /** The number of the latest event that a page can start from. */
-  #startSeq = 0;
-  #sentStatus = "";
+  /** The offset of each user message. History counts a turn for each. */
+  #prompts: number[] = [];
+  /** For replicas: the number of the latest event that a page can start from. */
+  #startSeq?: number;
+  #sent?: Status;
 
   constructor(options: SessionOptions) {
+    this.bus = options.bus;
     this.#options = options;
-    this.republish();
-  }
-
-  /** Publishes what the log has gained. */
-  update({ events, kept }: LogGrowth): void {
-    if (kept < this.#events) return this.republish();
-    if (events > this.#events) {
-      for (const result of this.#progress.display.applyEach(this.#view("transcript"))) this.#publish(result);
-      this.#record();
-    }
+    this.#status = new StatusLine(options.source);
+    this.#readFrom(0);
+    this.#events = options.source.log.info().events;
+    options.recorder.update();
     this.report();
   }
 
-  /** Publishes the whole log afresh, one event to a turn. */
-  republish(): void {
-    const { id, history } = this.#options;
-    this.#progress.display.close();
-    const { display } = (this.#progress = new Progress());
-    display.applyAll(this.#view("transcript"));
-
-    this.#emit({ t: "reset" });
-    let index = 0;
-    let blocks: DisplayBlock[] = [];
-    for (const block of display.blocks()) {
-      if (this.#opensTurn(block)) {
-        this.#emitTurn(index++, blocks);
-        blocks = [];
-      }
-      blocks.push(block);
+  /** Publishes what the log has gained, or has rewritten. */
+  update({ events, kept }: LogGrowth): void {
+    if (kept < this.#events) {
+      const from = kept * OFFSETS_PER_EVENT;
+      this.#emit({ t: "replace", from, blocks: blocksOf(this.#readFrom(from)) });
+      this.#options.recorder.update(from);
+      if (this.#startSeq !== undefined) this.#repeatTurn();
+    } else if (events > this.#events) {
+      const items = this.#view();
+      const images = imagesIn(items);
+      for (const result of this.#display?.applyEach(items) ?? []) this.#publish(result, images);
+      this.#options.recorder.update();
     }
-    this.#emitTurn(index, blocks);
-
-    history.clear(historyId(id)).catch(failedToStore);
-    this.#record();
+    this.#events = events;
     this.report();
   }
 
   /** Publishes the status if it has changed. */
   report(problem?: string): void {
-    const { id, log, bus, capacity } = this.#options;
-    const { turn, latest } = this.#progress;
-    // A long turn is about to push its own start out of the backlog, so say it again in one event.
-    if (bus.lastSeq - this.#startSeq >= capacity / 2) {
-      this.#emitTurn(turn.index, deriveDisplay(log.view({ as: "transcript", from: turn.offset }).items));
+    // A long turn is about to push its own start out of a replica's backlog, so say it again in one event.
+    if (this.bus.lastSeq - (this.#startSeq ?? Infinity) >= this.#options.capacity / 2) this.#repeatTurn();
+    const status = this.#status.now(problem);
+    if (JSON.stringify(status) !== JSON.stringify(this.#sent)) this.#emit({ t: "status", status: (this.#sent = status) });
+  }
+
+  redraw(backlog: Backlog<Published>): Promise<Backlog<Published>> {
+    const all = { t: "replace", from: 0, blocks: this.#published(0), status: this.#sent } as const;
+    const events = [{ ...all, at: Date.now(), seq: backlog.lastSeq }];
+    return Promise.resolve({ ...backlog, events, missed: 0, stale: false });
+  }
+
+  /** For replicas, which have only the bus: publishes the whole log afresh, one event to a turn. */
+  republish(): void {
+    this.#emit({ t: "reset" });
+    const turns: Block[][] = [[]];
+    for (const block of this.#published(0)) {
+      if (block.startOffset === this.#prompts[turns.length]) turns.push([]);
+      turns.at(-1)?.push(block);
     }
-    const { header, openTurn } = log.info();
-    const cwd = typeof header?.cwd === "string" ? header.cwd : undefined;
-    const status = { session: id, cwd, running: openTurn !== null, ...latest, problem };
-    if (JSON.stringify(status) === this.#sentStatus) return;
-    this.#sentStatus = JSON.stringify(status);
-    this.#emit({ t: "status", status });
+    turns.forEach((blocks, turn) => this.#emitTurn(turn, blocks));
+    this.report();
   }
 
-  #publish(result: LeanApplyResult): void {
-    if ("closed" in result && result.closed) this.#emit({ t: "blocks", blocks: [result.closed] });
-    const { changed, appended, delta } = result;
-    if (!changed) return;
-    if (delta) this.#emit({ t: "chunk", id: changed.id, text: delta });
-    if (appended && this.#opensTurn(changed)) this.#emitTurn(this.#progress.turn.index, [changed]);
-    else if (delta === undefined || (changed.kind === "text" && changed.complete)) {
-      this.#emit({ t: "blocks", blocks: [changed] });
-    }
+  close(): void {
+    this.#display?.close();
+    this.bus.close();
   }
 
-  /** Counts a new block. Whatever comes before the first user message belongs to its turn. */
-  #opensTurn(block: Patch): boolean {
-    if (block.kind !== "text" || block.role !== "user" || this.#progress.users++ === 0) return false;
-    this.#progress.turn = { index: this.#progress.users - 1, offset: block.startOffset };
-    return true;
-  }
-
-  #record(): void {
-    const { id, log, history } = this.#options;
-    this.#events = log.info().events;
-    for (const record of this.#view("history")) history.append(historyId(id), record).catch(failedToStore);
-    for (const event of this.#view("web")) {
-      if (event.t === "tokens") this.#progress.latest.tokens = event.total;
-      if (event.t === "plan") this.#progress.latest.plan = event.steps;
-    }
-  }
-
-  #view<As extends keyof Progress["next"]>(as: As) {
-    const { items, next } = this.#options.log.view({ as, from: this.#progress.next[as] });
-    this.#progress.next[as] = next;
+  /** Forgets all from the offset `from`, which is between two turns, and takes in what the log has there now. */
+  #readFrom(from: number): TranscriptEvent[] {
+    this.#display?.close();
+    this.#display = createDisplayProjection({ lean: true });
+    this.#next = from;
+    this.#status.rewind(from);
+    const items = this.#view();
+    this.#display.applyAll(items);
+    const prompts = items.filter((item) => item.kind === "message" && item.role === "user");
+    this.#prompts = [...this.#prompts.filter((offset) => offset < from), ...prompts.map((item) => item.offset)];
     return items;
   }
 
+  #view(): TranscriptEvent[] {
+    const { items, next } = this.#options.source.log.view({ as: "transcript", from: this.#next });
+    this.#next = next;
+    this.#status.advance(items);
+    return items;
+  }
+
+  /** The blocks from the offset `from`. A refresh that has yet to be published may have taken the log further. */
+  #published(from: number): Block[] {
+    const { items } = this.#options.source.log.view({ as: "transcript", from });
+    return blocksOf(items.filter((item) => item.offset < this.#next));
+  }
+
+  #publish(result: LeanApplyResult, images: Map<number, number>): void {
+    if ("closed" in result && result.closed) this.#emit({ t: "blocks", blocks: [result.closed] });
+    if (result.delta !== undefined) {
+      const { changed, delta } = result;
+      if (delta) this.#emit({ t: "chunk", id: changed.id, text: delta });
+      if (changed.complete) this.#emit({ t: "blocks", blocks: [changed] });
+    } else if (result.changed) {
+      const block = readable(result.changed, images);
+      const isPrompt = result.appended && block.kind === "text" && block.role === "user";
+      // Whatever comes before the first user message belongs to its turn.
+      if (isPrompt && this.#prompts.push(block.startOffset) > 1) this.#emitTurn(this.#prompts.length - 1, [block]);
+      else this.#emit({ t: "blocks", blocks: [block] });
+    }
+  }
+
+  #repeatTurn(): void {
+    const turn = Math.max(this.#prompts.length - 1, 0);
+    this.#emitTurn(turn, this.#published(turn > 0 ? (this.#prompts[turn] ?? 0) : 0));
+  }
+
   #emitTurn(turn: number, blocks: readonly Patch[]): void {
-    this.#startSeq = this.#emit({ t: "blocks", turn, blocks });
-    this.#sentStatus = "";
+    const seq = this.#emit({ t: "blocks", turn, blocks });
+    // A page that starts here needs a status too.
+    if (this.#startSeq !== undefined || turn === 0) [this.#startSeq, this.#sent] = [seq, undefined];
   }
 
   #emit(event: PageEvent): number {
-    return this.#options.bus.emit(event).seq;
+    return this.bus.emit(event).seq;
   }
 }

@@ -1,96 +1,144 @@
-// Side questions: the log forked as it is at this moment, and put to an OpenAI-compatible endpoint.
+// Side threads: the log forked as it is at this moment. They live here, so that a page can reload in mid-answer.
 import { randomUUID } from "node:crypto";
-import OpenAI from "openai";
-import type {
-  ChatCompletionChunk as Chunk,
-  ChatCompletionCreateParamsStreaming as Request,
-  ChatCompletionMessageParam as Message,
-} from "openai/resources/chat/completions";
-import { accumulateStream, type Log, type RepairedRequest, SidelogError, sideRequest } from "sidelog";
-import type { Question, SideEvent } from "./protocol.js";
+import { EventEmitter, once } from "node:events";
+import { AskError, type Log, type LogSideRequest, postSideRequest, type Provider, SidelogError } from "sidelog";
+import type { SideEvent } from "./protocol.js";
+import { APIS } from "./providers.js";
 
-/** How many threads can be followed up. Each holds a copy of the conversation. */
+/** How many threads are kept. Each holds a copy of the conversation. */
 const MAX_THREADS = 16;
-const provider = "openai";
+const REQUEST_END_CHARS = 20_000;
 
 export interface SideOptions {
+  provider: Provider;
   endpoint?: string;
   apiKey?: string;
   model?: string;
+  /** How many seconds the endpoint may be silent. */
+  timeout: number;
 }
 
-function callsOf(message: Message): string[] {
-  const calls = (message.role === "assistant" && message.tool_calls) || [];
-  return calls.flatMap((call) => (call.type === "function" ? `${call.function.name} ${call.function.arguments}` : []));
-}
+export class SideThread {
+  readonly id = randomUUID();
+  readonly #options: SideOptions;
+  readonly #events: SideEvent[] = [];
+  readonly #added = new EventEmitter().setMaxListeners(0);
+  /** The last request that was answered, with its answer. */
+  #log?: Log;
+  #asking?: AbortController;
 
-/** The start of a message, for a list of them. */
-function gist(message: Message): { role: string; text: string } {
-  const { role, content } = message;
-  const texts = Array.isArray(content)
-    ? content.map((part) => ("text" in part ? part.text : `[${part.type}]`))
-    : [content];
-  return { role, text: [...texts, ...callsOf(message)].join(" ").trim().slice(0, 300) };
+  constructor(options: SideOptions) {
+    this.#options = options;
+  }
+
+  get isBusy(): boolean {
+    return this.#asking !== undefined;
+  }
+
+  /** Starts on a question, and returns the index of its first event. Until one is answered, each forks `parent`. */
+  ask(parent: Log, question: string): number {
+    const first = this.#events.length;
+    const asking = (this.#asking = new AbortController());
+    this.#add({ t: "question", thread: this.id, text: question });
+    void this.#answer(parent, question, asking)
+      .catch((error: Error) => ({ answered: false, note: this.#explain(error) }))
+      .then((outcome) => {
+        this.#asking = undefined;
+        this.#add({ t: "done", ...outcome });
+      });
+    return first;
+  }
+
+  stop(): void {
+    this.#asking?.abort(new Error("Stopped."));
+  }
+
+  /** The events from the index `from`, until no question is waiting. */
+  async *events(from = 0): AsyncGenerator<SideEvent> {
+    while (from < this.#events.length || this.isBusy) {
+      const event = this.#events[from];
+      if (event) yield (from++, event);
+      else await once(this.#added, "event");
+    }
+  }
+
+  close(): void {
+    this.stop();
+    this.#log?.close();
+  }
+
+  async #answer(parent: Log, question: string, asking: AbortController) {
+    const { provider, endpoint, apiKey, timeout } = this.#options;
+    const side = this.#request(parent, question);
+    this.#add({ t: "request", end: JSON.stringify(side.request, null, 2).slice(-REQUEST_END_CHARS), sent: !!endpoint });
+    if (!endpoint) return { answered: false, note: "Nothing was sent. Start the host with --endpoint for answers." };
+
+    const api = APIS[provider];
+    const url = endpoint.replace(/\/$/, "") + api.path(side.model ?? "");
+    const silence = setTimeout(() => asking.abort(new Error(`No text came for ${timeout} seconds.`)), timeout * 1000);
+    const answer = postSideRequest(side, url, { headers: api.headers(apiKey || "none"), signal: asking.signal });
+    try {
+      for await (const text of answer.text) {
+        silence.refresh();
+        this.#add({ t: "text", text });
+      }
+    } catch (error) {
+      answer.log.close();
+      throw error;
+    } finally {
+      clearTimeout(silence);
+    }
+    this.#log?.close();
+    this.#log = answer.log;
+    return { answered: true, note: answer.isCutShort ? "The answer stopped at the model's limit of tokens." : undefined };
+  }
+
+  #request(parent: Log, question: string): LogSideRequest<object> {
+    const { provider, model } = this.#options;
+    const options = { provider, question, base: { ...APIS[provider].streaming, model } };
+    if (this.#log) return this.#log.sideRequest({ ...options, followUp: true });
+    const side = parent.sideRequest(options);
+    const notes = [...side.missing, ...side.repairs.map((repair) => `Repaired: ${repair.message}.`)];
+    this.#add({ t: "forked", at: Date.now(), messages: parent.messages().length, notes });
+    return side;
+  }
+
+  #explain(error: Error): string {
+    if (!(error instanceof SidelogError)) return error.message;
+    if (error.reason === "no-model") return "The log names no model for this provider. Start the host with --model.";
+    if (error.reason === "interrupted") return "The connection to the endpoint failed before the answer was whole.";
+    const { apiKey = "" } = this.#options;
+    // Some servers quote the key in their errors. A short one stands in for a local server's, and may be any word.
+    const cause = apiKey.length >= 8 ? error.message.replaceAll(apiKey, "$COCKPIT_API_KEY") : error.message;
+    const isLimited = error instanceof AskError && error.status === 429;
+    return `${isLimited ? "The endpoint is limiting requests, so try again in a while" : "No answer"}: ${cause}`;
+  }
+
+  #add(event: SideEvent): void {
+    this.#events.push(event);
+    this.#added.emit("event");
+  }
 }
 
 export class SideThreads {
-  readonly #log: Log;
-  readonly #model?: string;
-  readonly #client?: OpenAI;
-  /** Each thread's last request and answer, least recently used first. */
-  readonly #threads = new Map<string, { request: Request; partial: Chunk[] }>();
+  readonly #options: SideOptions;
+  /** The least recently used first. */
+  readonly #threads = new Map<string, SideThread>();
 
-  constructor(log: Log, { endpoint, apiKey, model }: SideOptions) {
-    this.#log = log;
-    this.#model = model;
-    if (!endpoint) return;
-    // Left unset, these would come from OPENAI_* variables, which are not meant for any endpoint but OpenAI's.
-    this.#client = new OpenAI({ baseURL: endpoint, apiKey: apiKey || "none", organization: null, project: null });
+  constructor(options: SideOptions) {
+    this.#options = options;
   }
 
-  async *ask({ question, thread }: Question, signal: AbortSignal): AsyncGenerator<SideEvent> {
-    let request: Request;
-    if (thread === undefined) {
-      const side = this.#fork(question);
-      request = side.request;
-      // The last two messages are the thread's own: the boundary and the question.
-      const inherited = request.messages.slice(0, -2);
-      yield { t: "inherits", messages: inherited.length, last: inherited.slice(-4).map(gist), repairs: side.repairs };
-    } else {
-      const last = this.#threads.get(thread);
-      if (!last) throw new Error("The host no longer has this thread. Start a new one.");
-      request = sideRequest({ provider, ...last, question, followUp: true }).request;
+  /** The thread `id` if it is still kept, or with no `id` a new one. */
+  get(id?: string): SideThread | undefined {
+    const thread = id === undefined ? new SideThread(this.#options) : this.#threads.get(id);
+    if (!thread) return undefined;
+    this.#threads.delete(thread.id);
+    this.#threads.set(thread.id, thread);
+    for (const old of [...this.#threads.values()].slice(0, -MAX_THREADS)) {
+      this.#threads.delete(old.id);
+      old.close();
     }
-    yield { t: "request", request, sent: this.#client !== undefined };
-    if (!this.#client) return;
-
-    const partial: Chunk[] = [];
-    const chunks = await this.#client.chat.completions.create(request, { signal }).catch((cause: Error) => {
-      throw new Error(`The endpoint failed: ${cause.message}`, { cause });
-    });
-    for await (const chunk of chunks) {
-      partial.push(chunk);
-      const text = chunk.choices?.[0]?.delta?.content;
-      if (text) yield { t: "text", text };
-    }
-    const { message, complete } = accumulateStream<Message | null>(provider, partial);
-    yield { t: "done", thread: this.#keep(request, partial, thread), complete, calls: message ? callsOf(message) : [] };
-  }
-
-  #fork(question: string): RepairedRequest<Request> {
-    try {
-      return this.#log.sideRequest({ provider, question, base: { model: this.#model, stream: true } });
-    } catch (error) {
-      // The model is the only argument that can be missing.
-      if (!(error instanceof SidelogError && error.code === "INVALID_ARGUMENT")) throw error;
-      throw new Error("The log names no model yet. Start the host with --model.", { cause: error });
-    }
-  }
-
-  #keep(request: Request, partial: Chunk[], thread: string = randomUUID()): string {
-    this.#threads.delete(thread);
-    this.#threads.set(thread, { request, partial });
-    for (const old of [...this.#threads.keys()].slice(0, -MAX_THREADS)) this.#threads.delete(old);
     return thread;
   }
 }

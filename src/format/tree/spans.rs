@@ -138,7 +138,9 @@ impl Tree {
             line.entries.clear();
         }
         let span = self.span_for(&line, owner, parent, child);
-        if let (Parent::Line(id), None) = (links.parent, named) {
+        if let (Parent::Line(id), None) = (links.parent, named)
+            && id != line.id
+        {
             let span = Some(span).filter(|&span| self.spans[span].lines.is_empty());
             self.orphans.entry(id.into()).or_insert(Orphan { number: line.number, parent, span });
         }

@@ -28,6 +28,8 @@ pub struct Feed<'p> {
     /// The offset to view from.
     next: u64,
     blocks: Vec<Block>,
+    /// The number of pictures in each message that has any, by its offset.
+    images: BTreeMap<u64, u64>,
 }
 
 #[derive(Deserialize)]
@@ -35,6 +37,12 @@ struct Viewed<'a> {
     #[serde(borrow)]
     items: &'a RawValue,
     next: u64,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    offset: u64,
+    images: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -46,21 +54,33 @@ struct Applied {
 
 impl<'p> Feed<'p> {
     pub fn new(plugin: &'p Plugin) -> Result<Self> {
-        Ok(Self { plugin, display: open_display(plugin)?, next: 0, blocks: Vec::new() })
+        Ok(Self { plugin, display: open_display(plugin)?, next: 0, blocks: Vec::new(), images: BTreeMap::new() })
     }
 
     /// The blocks from the event `seq` on, which starts a turn or lies between two.
     pub fn blocks_from(&mut self, log: &Log, seq: u64) -> Result<Reply> {
         (self.display, self.next) = (open_display(self.plugin)?, seq * OFFSETS_PER_EVENT);
+        self.images.split_off(&self.next);
         self.apply(log, false)?;
         Ok(self.display.blocks()?)
+    }
+
+    /// The same blocks, parsed.
+    pub fn read_from(&mut self, log: &Log, seq: u64) -> Result<Vec<Block>> {
+        let mut blocks: Vec<Block> = self.blocks_from(log, seq)?.parse()?;
+        blocks.iter_mut().for_each(|block| self.count_images(block));
+        Ok(blocks)
+    }
+
+    fn count_images(&self, block: &mut Block) {
+        block.images = self.images.get(&block.start_offset).copied().unwrap_or(0);
     }
 
     /// Reads the log again from the event `seq`. Blocks that come out as they were, or only go further, are no rewind.
     pub fn redo_from(&mut self, log: &Log, seq: u64) -> Result<Vec<Update<'_>>> {
         let first = self.index_of(seq * OFFSETS_PER_EVENT);
         let earlier = self.blocks.split_off(first);
-        let now: Vec<Block> = self.blocks_from(log, seq)?.parse()?;
+        let now = self.read_from(log, seq)?;
         self.blocks.extend(now);
 
         let now = &self.blocks[first..];
@@ -94,11 +114,16 @@ impl<'p> Feed<'p> {
         let reply = log.view(json!({"as": "transcript", "from": self.next}))?;
         let Viewed { items, next } = reply.parse()?;
         self.next = next;
+        if items.get().contains(r#""images":"#) {
+            let items: Vec<Item> = serde_json::from_str(items.get())?;
+            self.images.extend(items.into_iter().filter_map(|item| Some((item.offset, item.images?))));
+        }
         Ok(self.display.apply_all(format!(r#"{{"results":{results},"events":{items}}}"#))?)
     }
 
     /// Stores `block`, which comes without its text if there is a `delta`.
     fn store(&mut self, mut block: Block, delta: Option<String>) -> (usize, Change) {
+        self.count_images(&mut block);
         let index = self.index_of(block.start_offset);
         let Some(stored) = self.blocks.get_mut(index) else {
             self.blocks.push(block);

@@ -107,7 +107,7 @@ impl Show {
         shown: usize,
         mut write: impl FnMut(&[Block]) -> Result<()>,
     ) -> Result<()> {
-        let blocks_of = |log: &Log| anyhow::Ok(Feed::new(parts.plugin)?.blocks_from(log, 0)?.parse::<Vec<Block>>()?);
+        let blocks_of = |log: &Log| Feed::new(parts.plugin)?.read_from(log, 0);
         match (skipped, self.tail) {
             (Some(until), None) => parts.forwards(until, |log| write(&blocks_of(log)?)),
             (Some(until), Some(tail)) if shown < tail => {

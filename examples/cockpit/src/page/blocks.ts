@@ -1,23 +1,24 @@
 // How each kind of block looks, and how it is patched in place.
 import type { DerivedPermission, DerivedTool, DisplayTextBlock } from "sidelog";
-import type { Patch } from "../protocol.js";
-import { element, fold } from "./dom.js";
+import type { Block } from "../protocol.js";
+import { count, element, fold } from "./dom.js";
+import { markdown } from "./markdown.js";
 
 export interface BlockView {
   root: HTMLElement;
   /** Where a text block's deltas go. */
   text?: Text;
-  /** Shows a later state of the same block, and writes only what differs. */
-  update(block: Patch): void;
+  /** Shows a later state of the same block. */
+  update(block: Block): void;
 }
 
-export function draw(block: Patch): BlockView {
+export function draw(block: Block): BlockView {
   const view = create(block);
   view.update(block);
   return view;
 }
 
-function create(block: Patch): BlockView {
+function create(block: Block): BlockView {
   switch (block.kind) {
     case "text":
       return textView(block);
@@ -25,8 +26,6 @@ function create(block: Patch): BlockView {
       return toolView();
     case "permission":
       return permissionView(block.permission);
-    case "gap":
-      return { root: gap("Some events are missing here"), update() {} };
   }
 }
 
@@ -40,20 +39,23 @@ function mark(root: HTMLElement, state: string): boolean {
   return differs;
 }
 
-function textView({ role, messageId = "" }: Omit<DisplayTextBlock, "text">): BlockView {
+function textView({ role, messageId = "", images }: DisplayTextBlock & Block): BlockView {
   const [source] = messageId.split(":");
   const kind = role !== "system" ? role : source === "reasoning" || source === "context" ? source : "notice";
   const text = new Text();
   const body = element("div", "text", text);
   const root = kind === "context" ? fold(kind, ["Injected context"], body) : element("article", kind, body);
+  if (images) root.append(element("p", "images", `[${count(images, "image")}]`));
   return {
     root,
     text,
     update(block) {
       if (block.kind !== "text") return;
-      if ("text" in block && block.text !== text.data) text.data = block.text;
       // A retry wipes the reply that it replaces.
-      mark(root, !block.complete ? "streaming" : text.data.trim() ? "complete" : "empty");
+      mark(root, !block.complete ? "streaming" : block.text.trim() || images ? "complete" : "empty");
+      // Until a reply is whole it is plain, so that a delta costs only itself.
+      if (block.complete && (kind === "assistant" || kind === "reasoning")) body.replaceChildren(markdown(block.text));
+      else if (block.text !== text.data) text.data = block.text;
     },
   };
 }
@@ -62,12 +64,10 @@ function toolView(): BlockView {
   const [name, detail, input] = [element("b", ""), element("code", "detail"), element("dl", "")];
   const [state, output] = [element("span", "state"), element("pre", "output")];
   const root = element("article", "tool", fold("", [name, detail, state], input), output);
-  let drawnUpTo: number | undefined;
   return {
     root,
     update(block) {
-      if (block.kind !== "tool" || block.endOffset === drawnUpTo) return;
-      drawnUpTo = block.endOffset;
+      if (block.kind !== "tool") return;
       const { tool } = block;
       const { result } = tool;
       name.textContent = tool.name;
@@ -76,7 +76,7 @@ function toolView(): BlockView {
       state.textContent = !result ? "running" : result.ok ? "done" : "failed";
       mark(root, state.textContent);
       if (result?.ok && result.diff) output.replaceChildren(...diffLines(result.diff));
-      else output.textContent = (result?.output ?? result?.content ?? "").trimEnd();
+      else output.textContent = (result?.content ?? "").trimEnd();
     },
   };
 }
@@ -86,8 +86,14 @@ function argumentRows({ args }: DerivedTool): HTMLElement[] {
     typeof args === "object" && args !== null ? Object.entries(args) : [["input", args ?? ""]];
   return members.flatMap(([key, value]) => [
     element("dt", "", key),
-    element("dd", "", typeof value === "string" ? value : JSON.stringify(value)),
+    element("dd", "", spelled(value)),
   ]);
+}
+
+/** A command may be a list of its words, of which the last is a whole script. */
+function spelled(value: unknown): string {
+  if (Array.isArray(value) && value.every((word) => typeof word === "string")) return value.join(" ");
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }
 
 function diffLines(diff: string): HTMLElement[] {

@@ -1,4 +1,4 @@
-// The only way that the page makes elements. Strings become text nodes, so nothing in a log is ever read as markup.
+// How the page makes elements, Markdown aside. Strings become text nodes, so nothing in a log is ever read as markup.
 
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
@@ -23,6 +23,15 @@ export function byId<T extends HTMLElement>(id: string): T {
 export function count(n: number, noun: string): string {
   return `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 }
+
+/** A time of day, with its date unless that is today's. */
+export function when(time: number): string {
+  const isToday = new Date(time).toDateString() === new Date().toDateString();
+  return new Date(time).toLocaleString(undefined, { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
+}
+
+/** The session that the page's address names. Empty, it is the one that the host was started on. */
+export const session = new URLSearchParams(location.search).get("session") ?? "";
 
 /** Keeps `pane` at its end as `content` grows, unless the reader has scrolled up. */
 export function followEnd(

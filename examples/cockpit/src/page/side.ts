@@ -1,6 +1,7 @@
-// The side panel: a question, what its thread inherits, and the answer as it streams.
+// The side panel: a question, what its thread inherits, and the answer as it streams. The host keeps the thread.
 import type { Question, SideEvent } from "../protocol.js";
-import { byId, count, element, fold, followEnd } from "./dom.js";
+import { byId, count, element, fold, followEnd, session, when } from "./dom.js";
+import { markdown } from "./markdown.js";
 
 const exchanges = byId("exchanges");
 const form = byId<HTMLFormElement>("ask");
@@ -8,17 +9,44 @@ const input = byId<HTMLTextAreaElement>("question");
 const submit = byId<HTMLButtonElement>("submit");
 const toEnd = followEnd(byId("side-pane"), exchanges);
 
-let thread: string | undefined;
-let asking: AbortController | undefined;
+/** Where this tab remembers its thread. */
+const KEY = `thread:${session}`;
+const thread = () => sessionStorage.getItem(KEY) ?? undefined;
+let reading: AbortController | undefined;
 
-function setThread(id?: string): void {
-  thread = id;
-  submit.textContent = id ? "Follow up" : "Ask";
+const note = (text: string) => element("p", "note", text);
+
+/** Draws one question, and returns what draws the events that follow it. */
+function exchange(question: string): (event: SideEvent) => void {
+  const root = element("section", "", element("article", "user", element("div", "text", question)));
+  const answer = new Text();
+  const reply = element("article", "assistant", element("div", "text", answer));
+  exchanges.append(root);
+  toEnd();
+  return (event) => {
+    if (event.t === "forked") {
+      const summary = `Forked at ${when(event.at)}, with ${count(event.messages, "message")}`;
+      root.append(event.notes.length > 0 ? fold("inherits", [summary], ...event.notes.map(note)) : note(summary));
+    } else if (event.t === "request") {
+      const body = element("pre", "", event.end);
+      const request = fold("request", [`The end of the request${event.sent ? "" : " that would be sent"}`], body);
+      request.open = !event.sent;
+      reply.dataset.state = "streaming";
+      root.append(request, ...(event.sent ? [reply] : []));
+      body.scrollTop = body.scrollHeight;
+    } else if (event.t === "text") {
+      answer.appendData(event.text);
+    } else if (event.t === "done") {
+      reply.dataset.state = answer.data ? "complete" : "empty";
+      reply.replaceChildren(markdown(answer.data));
+      if (event.note) root.append(element("p", event.answered ? "note" : "error", event.note));
+      if (event.answered) submit.textContent = "Follow up";
+      else if (root === exchanges.lastElementChild) input.value ||= question;
+    }
+  };
 }
 
-async function* post(question: Question, signal: AbortSignal): AsyncGenerator<SideEvent> {
-  const headers = { "Content-Type": "application/json" };
-  const response = await fetch("ask", { method: "POST", headers, body: JSON.stringify(question), signal });
+async function* eventsOf(response: Response): AsyncGenerator<SideEvent> {
   if (!response.ok || !response.body) throw new Error(await response.text());
   let rest = "";
   for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
@@ -28,63 +56,48 @@ async function* post(question: Question, signal: AbortSignal): AsyncGenerator<Si
   }
 }
 
-const note = (text: string) => element("p", "note", text);
-
-function inherited({ messages, last, repairs }: SideEvent & { t: "inherits" }): HTMLElement {
-  const summary = `Inherits ${count(messages, "message")}${messages > last.length ? ", ending with" : ""}`;
-  const rows = last.flatMap(({ role, text }) => [element("dt", "", role), element("dd", "", text)]);
-  const mended = repairs.map((repair) => note(`Repaired: ${repair.message}.`));
-  const root = fold("inherits", [summary], element("dl", "", ...rows), ...mended);
-  root.open = messages > 0;
-  return root;
-}
-
-async function ask(question: string, signal: AbortSignal): Promise<void> {
-  const exchange = element("section", "", element("article", "user", element("div", "text", question)));
-  const answer = new Text();
-  const reply = element("article", "assistant", element("div", "text", answer));
-  exchanges.append(exchange);
-  toEnd();
+/** Shows the events that `url` sends. `question` is the one that is being posted there. */
+async function read(url: string, question?: Question): Promise<void> {
+  const { signal } = (reading = new AbortController());
+  const post = question && { method: "POST", body: JSON.stringify(question) };
+  let draw = question && exchange(question.question);
+  [submit.disabled, byId("stop").hidden] = [true, false];
   try {
-    for await (const event of post({ question, thread }, signal)) {
-      if (event.t === "error") throw new Error(event.message);
-      if (event.t === "inherits") exchange.append(inherited(event));
-      if (event.t === "text") answer.appendData(event.text);
-      if (event.t === "request") {
-        const body = element("pre", "", JSON.stringify(event.request, null, 2));
-        const request = fold("request", [event.sent ? "The request" : "The request that would be sent"], body);
-        request.open = !event.sent;
-        reply.dataset.state = "streaming";
-        exchange.append(
-          request,
-          event.sent ? reply : note("Nothing was sent. Start the host with --endpoint for answers."),
-        );
-        // The boundary and the question are at the end.
-        body.scrollTop = body.scrollHeight;
+    for await (const event of eventsOf(await fetch(url, { ...post, signal }))) {
+      if (event.t !== "question") {
+        draw?.(event);
+        continue;
       }
-      if (event.t === "done") {
-        setThread(event.thread);
-        if (event.calls.length > 0)
-          exchange.append(note(`The model called ${event.calls.join(", ")}. Tools do not run here.`));
-        if (!event.complete) exchange.append(note("The answer was cut short."));
-      }
+      sessionStorage.setItem(KEY, event.thread);
+      if (question) continue;
+      // An earlier question that got no answer has been put again, or given up.
+      input.value = "";
+      draw = exchange(event.text);
     }
   } catch (error) {
-    exchange.append(element("p", "error", (error as Error).message));
-    if (!signal.aborted) input.value ||= question;
+    const why = error instanceof TypeError ? "The connection to the host was lost." : (error as Error).message;
+    if (!signal.aborted) draw?.({ t: "done", answered: false, note: why });
+    if (!draw) sessionStorage.removeItem(KEY);
   }
-  reply.dataset.state = answer.data ? "complete" : "empty";
+  [submit.disabled, byId("stop").hidden] = [false, true];
 }
 
-form.addEventListener("submit", async (event) => {
+function stop(): void {
+  const id = thread();
+  if (id) fetch(`stop?${new URLSearchParams({ thread: id })}`, { method: "POST" }).catch(() => reading?.abort());
+}
+
+function unfold(isOpen: boolean): void {
+  byId("fold").ariaExpanded = `${isOpen}`;
+  byId("fold").textContent = isOpen ? "Hide" : "Show";
+}
+
+form.addEventListener("submit", (event) => {
   event.preventDefault();
   const question = input.value.trim();
   if (!question || submit.disabled) return;
   input.value = "";
-  submit.disabled = true;
-  asking = new AbortController();
-  await ask(question, asking.signal);
-  submit.disabled = false;
+  void read(`ask?${new URLSearchParams({ session })}`, { question, thread: thread() });
 });
 
 input.addEventListener("keydown", (event) => {
@@ -93,9 +106,24 @@ input.addEventListener("keydown", (event) => {
   form.requestSubmit();
 });
 
-byId("new-thread").addEventListener("click", () => {
-  asking?.abort();
-  exchanges.replaceChildren();
-  setThread();
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target === input || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  unfold(true);
   input.focus();
 });
+
+byId("stop").onclick = stop;
+byId("fold").onclick = () => unfold(byId("fold").ariaExpanded === "false");
+byId("new-thread").onclick = () => {
+  stop();
+  reading?.abort();
+  sessionStorage.removeItem(KEY);
+  exchanges.replaceChildren();
+  submit.textContent = "Ask";
+  unfold(true);
+  input.focus();
+};
+
+const remembered = thread();
+if (remembered) void read(`thread?${new URLSearchParams({ thread: remembered })}`);

@@ -1,0 +1,109 @@
+// The sessions that this host serves: the one that it was started on, and any of this directory's that a page opens.
+import { type ConversationHistoryRepo, EventBus, listSessions, type Log, type Session as Found } from "sidelog";
+import { Recorder } from "./history.js";
+import type { Listed, Published } from "./protocol.js";
+import { publish, type RedisOptions } from "./redis.js";
+import { Session } from "./session.js";
+import { file, type Source } from "./source.js";
+import type { Feed } from "./stream.js";
+
+const LIST_MS = 2000;
+/** A session that no page has asked for in this long is closed. */
+const UNUSED_MS = 60_000;
+
+/** A replica has no log. */
+export interface Served {
+  feed: Feed;
+  log?: Log;
+}
+
+export interface SessionsOptions {
+  capacity: number;
+  history: ConversationHistoryRepo;
+  redis?: RedisOptions;
+}
+
+interface Open {
+  served: Promise<Served>;
+  users: number;
+  stop: AbortController;
+  closing?: NodeJS.Timeout;
+}
+
+export class Sessions {
+  readonly #options: SessionsOptions;
+  readonly #open = new Map<string, Open>();
+  #found: Found[] = [];
+  #foundAt = 0;
+
+  constructor(options: SessionsOptions) {
+    this.#options = options;
+  }
+
+  list(): Listed[] {
+    return this.#find().map(({ id, format, title, running, lastActive }) => ({ id, format, title, running, lastActive }));
+  }
+
+  file(path: string): Promise<Source> {
+    return file(path, (id) => this.#find().find((found) => found.id === id)?.running);
+  }
+
+  /** Serves the session `id` for good, and to a page that names none. */
+  keep(id: string, served: Served): void {
+    const open = { served: Promise.resolve(served), users: 1, stop: new AbortController() };
+    this.#open.set("", open).set(id, open);
+  }
+
+  /** The session `id`, which stays open until `done` has settled. Only a listed one is opened, never a page's path. */
+  use(id: string, done: Promise<unknown>): Promise<Served> | undefined {
+    const open = this.#open.get(id) ?? this.#openListed(id);
+    if (!open) return undefined;
+    clearTimeout(open.closing);
+    open.users++;
+    const release = () => {
+      if (--open.users > 0) return;
+      open.closing = setTimeout(() => this.#close(id, open), UNUSED_MS);
+    };
+    done.then(release, release);
+    return open.served;
+  }
+
+  /** Follows `source` until `signal` aborts. */
+  follow(source: Source, signal?: AbortSignal): Served {
+    const { capacity, history, redis } = this.#options;
+    // Numbering from the clock puts every id of an earlier run below this bus, so its browsers are drawn afresh.
+    const bus = new EventBus<Published>({ capacity, lastSeq: Date.now() * 1000 });
+    const recorder = new Recorder(history, source.id, source.log);
+    const session = new Session({ source, bus, capacity, recorder });
+    const stopPublishing = redis && publish({ ...redis, session: source.id, capacity }, bus, () => session.republish());
+    void source.drive(session, signal).then(async () => {
+      if (!signal?.aborted) return;
+      stopPublishing?.();
+      await recorder.finish();
+      [session, source.log].forEach((part) => part.close());
+    });
+    return { feed: session, log: source.log };
+  }
+
+  #openListed(id: string): Open | undefined {
+    const path = this.#find().find((found) => found.id === id)?.path;
+    if (path === undefined) return undefined;
+    const stop = new AbortController();
+    const open = { served: this.file(path).then((source) => this.follow(source, stop.signal)), users: 0, stop };
+    open.served.catch(() => this.#close(id, open));
+    this.#open.set(id, open);
+    return open;
+  }
+
+  #close(id: string, open: Open): void {
+    open.stop.abort();
+    if (this.#open.get(id) === open) this.#open.delete(id);
+  }
+
+  #find(): Found[] {
+    if (Date.now() - this.#foundAt > LIST_MS) {
+      [this.#found, this.#foundAt] = [listSessions({ cwd: process.cwd() }).sessions, Date.now()];
+    }
+    return this.#found;
+  }
+}
