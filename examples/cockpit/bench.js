@@ -2,11 +2,11 @@
 // A write is one MutationObserver record. The log has the shape of the other benchmarks': each turn has four steps of
 // 80 deltas and a tool call.
 import assert from "node:assert/strict";
-import { ConversationHistoryRepo, EventBus, Log, sseFrames } from "sidelog";
+import { ConversationHistoryRepo, sseFrames } from "sidelog";
+import { Sessions } from "./dist/sessions.js";
 import { cockpitServer } from "./dist/server.js";
-import { Session } from "./dist/session.js";
 import { Agent } from "./test/agent.js";
-import { directory, launch, listen, shown } from "./test/support.js";
+import { directory, host, launch, listen, shown } from "./test/support.js";
 
 const EVENTS = 5000;
 const TARGET = 10;
@@ -14,30 +14,36 @@ const TARGET = 10;
 // Room for every event, so that both pages are sent the whole session.
 const capacity = 2 * EVENTS;
 const agent = new Agent();
-const bus = new EventBus({ capacity, lastSeq: 1 });
-const log = await Log.open(agent.path);
 const history = new ConversationHistoryRepo({ dir: directory() });
-const session = new Session({ id: "bench", log, bus, capacity, history });
-while (bus.length < EVENTS) {
+const sessions = new Sessions({ capacity, history });
+const source = { ...(await sessions.file(agent.path)), drive: async () => {} };
+const served = sessions.follow(source);
+const [session, { bus }] = [served.feed, served.feed];
+function turn(agent, deltas) {
   agent.user("Go on.");
   for (let step = 0; step < 4; step++) {
     const id = `call_${agent.events}`;
-    agent.say("ab ".repeat(80)).call(id, "npm test").result(id, "ok\n".repeat(60));
+    agent.say("ab ".repeat(deltas)).call(id, "npm test").result(id, "ok\n".repeat(60));
   }
   agent.end();
-  session.update(await log.refresh());
+}
+while (bus.length < EVENTS) {
+  turn(agent, 80);
+  session.update(await source.log.refresh());
 }
 session.report("End of the benchmark");
+sessions.keep("bench", served);
+sessions.list = () => [];
 
 const cleanups = [];
-const server = cockpitServer({ feed: { bus, stored: async () => [] } });
-const { url } = await listen({ after: (cleanup) => cleanups.push(cleanup) }, server);
+const run = { after: (cleanup) => cleanups.push(cleanup) };
+const { url } = await listen(run, cockpitServer({ sessions, streams: new Map() }));
 const browser = await launch();
 
 /** Opens the page. With `body`, that is its event stream instead of the host's. */
 async function reopen(body) {
   const page = await browser.newPage();
-  if (body) await page.route("**/events", (route) => route.fulfill({ contentType: "text/event-stream", body }));
+  if (body) await page.route("**/events?*", (route) => route.fulfill({ contentType: "text/event-stream", body }));
   await page.addInitScript(() => {
     globalThis.writes = 0;
     const everything = { subtree: true, childList: true, characterData: true, attributes: true };
@@ -47,6 +53,7 @@ async function reopen(body) {
   });
   await page.goto(url);
   await page.getByText("End of the benchmark").waitFor();
+  await page.waitForFunction(() => !document.querySelector("section:empty"));
   return { writes: await page.evaluate(() => globalThis.writes), blocks: await shown(page) };
 }
 
@@ -63,6 +70,14 @@ try {
     `${TARGET}x: ${ratio >= TARGET ? "met" : "**missed**"}`,
   ];
   console.log(`| ${row.join(" | ")} |`);
+
+  const long = new Agent();
+  while (long.events < 40_000) turn(long, 1);
+  long.user("The last question.");
+  const [page, start] = [await browser.newPage(), performance.now()];
+  await page.goto((await host(run, [long.path])).url);
+  await page.getByText("The last question.").waitFor();
+  console.log(`| Start the cockpit on 40,000 events, and see their end | ${Math.round(performance.now() - start)} ms | | | |`);
 } finally {
   await browser.close();
   for (const cleanup of cleanups) cleanup();

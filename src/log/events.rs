@@ -62,8 +62,7 @@ impl<'a, 'i> Events<'a, 'i> {
     pub fn weight_from(self, seq: usize) -> usize {
         let lines = self.lines_from(seq);
         let span = lines.first().zip(lines.last()).map_or(0..0, |(first, last)| first.span.start..last.span.end);
-        let loans = self.loans.map_or(&[][..], |loans| loans.within(span.clone()));
-        let text = loans.iter().fold(span.len(), |sum, loan| sum.saturating_add(loan.value.weight()));
+        let text = span.len().saturating_add(self.loans.map_or(0, |loans| loans.weight(span)));
         text.saturating_add(self.len.saturating_sub(seq).saturating_mul(WEIGHT_OF_EVENT))
     }
 

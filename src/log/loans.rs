@@ -78,6 +78,11 @@ impl Loans {
         &self.list[self.places(span)]
     }
 
+    /// About how many bytes the loans within `span` take to write.
+    pub fn weight(&self, span: Range<usize>) -> usize {
+        self.within(span).iter().fold(0, |sum, loan| sum.saturating_add(loan.value.weight()))
+    }
+
     /// Writes `outline`, which is at `offset` in the store, with its loans in their places.
     pub fn write_whole(&self, outline: &str, offset: usize, out: &mut Vec<u8>) {
         let mut written = 0;
@@ -91,11 +96,10 @@ impl Loans {
 
     /// The event that `outline` stands for, which has a loan.
     pub fn whole(&self, outline: &str, offset: usize) -> &str {
-        let places = self.places(offset..offset + outline.len());
-        self.list[places.start].whole.get_or_init(|| {
-            self.read.borrow_mut().push(places.start);
-            let lent: usize = self.list[places].iter().map(|loan| loan.value.weight()).sum();
-            let mut bytes = Vec::with_capacity(outline.len() + lent);
+        let first = self.places(offset..offset).start;
+        self.list[first].whole.get_or_init(|| {
+            self.read.borrow_mut().push(first);
+            let mut bytes = Vec::with_capacity(outline.len() + self.weight(offset..offset + outline.len()));
             self.write_whole(outline, offset, &mut bytes);
             String::from_utf8(bytes).expect("encoders write UTF-8").into()
         })

@@ -44,11 +44,12 @@ impl Store {
     }
 
     /// Hands `each` the text of the whole events, a line at a time.
-    pub fn each_line(&self, mut each: impl FnMut(&[u8])) {
+    pub fn each_line(&self, mut each: impl FnMut(&[u8])) -> Result<()> {
         let mut whole = Vec::new();
         for line in &self.index.entries {
             let outline = &self.text[line.span.start..=line.span.end];
             if line.form == Form::Outline {
+                memory::room_for_result(self.loans.weight(line.span.clone()))?;
                 whole.clear();
                 self.loans.write_whole(outline, line.span.start, &mut whole);
                 each(&whole);
@@ -56,6 +57,7 @@ impl Store {
                 each(outline.as_bytes());
             }
         }
+        Ok(())
     }
 
     /// Drops the copies that were made for reading.

@@ -1,6 +1,7 @@
 """Questions in mid-text to llama.cpp's real server, on each of its three APIs."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -74,3 +75,16 @@ def test_node(llama):
     """
     command = ["node", "--input-type=module", "--eval", script, json.dumps([f"{llama.url}/v1", MESSAGES, BOUNDARY])]
     assert subprocess.check_output(command, cwd=Path(__file__).parent, timeout=120).strip()
+
+
+def test_the_cockpit_shows_its_answer(llama, tmp_path):
+    log = tmp_path / "session.jsonl"
+    said = {"type": "user", "uuid": "u", "parentUuid": None, "sessionId": "s", "message": MESSAGES[0]}
+    log.write_text(json.dumps(said) + "\n")
+    visit = Path(__file__).parents[2] / "examples/cockpit/test/visit.js"
+    options = [log, "--endpoint", f"{llama.url}/v1", "--model", "small"]
+    command = ["node", visit, "Count from one", "What did I ask for? Answer in three words.", *options]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    seen = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=300))
+    assert seen["errors"] == []
+    assert seen["answers"][0].strip()

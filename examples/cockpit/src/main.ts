@@ -1,5 +1,6 @@
 // Reads the command line and puts the parts together.
 import { once } from "node:events";
+import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
@@ -76,12 +77,13 @@ async function serve({ path, port, capacity, replica, expire, ...options }: Retu
 
   // The port comes first: a second copy, started by mistake, must not touch the first one's history or stream.
   const publicUrl = options.origin ? new URL(options.origin) : undefined;
-  const server = cockpitServer({ sessions, threads, publicUrl }).listen(port, "127.0.0.1");
+  const streams = new Map<ServerResponse, string>();
+  const server = cockpitServer({ sessions, threads, streams, publicUrl }).listen(port, "127.0.0.1");
   await once(server, "listening");
   if (source) {
     sessions.keep(source.id, sessions.follow(source));
   } else if (redis && replica) {
-    const dropPages = () => server.closeAllConnections();
+    const dropPages = () => streams.forEach((_, response) => response.destroy());
     sessions.keep(replica, { feed: replicate({ ...redis, session: replica, capacity }, history, dropPages) });
   }
   console.log(`Session ${source?.id ?? replica} is at http://127.0.0.1:${(server.address() as AddressInfo).port}/`);

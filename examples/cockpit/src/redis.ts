@@ -7,6 +7,8 @@ import type { Published } from "./protocol.js";
 import type { Feed } from "./stream.js";
 
 const RETRY_MS = 500;
+/** How many entries may wait for Redis to take them. */
+const MAX_WAITING = 2000;
 
 export interface RedisOptions {
   url: string;
@@ -50,7 +52,7 @@ export function publish(options: StreamOptions, bus: EventBus<Published>, republ
   const startOver = () => {
     [limit, overflowed] = [Infinity, false];
     republish();
-    limit = waiting + options.capacity;
+    limit = waiting + MAX_WAITING;
     void keepAlive();
   };
   const unsubscribe = bus.subscribe(async (event) => {

@@ -34,6 +34,8 @@ const HEADERS = new Map([
 export interface Cockpit {
   sessions: Sessions;
   threads: SideThreads;
+  /** Each open event stream, with the browser that it goes to. */
+  streams: Map<ServerResponse, string>;
   /** Where a proxy in front of this host serves the page. */
   publicUrl?: URL;
 }
@@ -53,9 +55,8 @@ function refuse(status: number, why: string): never {
 }
 
 export function cockpitServer(cockpit: Cockpit): Server {
-  const streams = new Map<ServerResponse, string>();
   return createServer((request, response) => {
-    route(cockpit, streams, request, response.setHeaders(HEADERS)).catch((error: Error) => {
+    route(cockpit, request, response.setHeaders(HEADERS)).catch((error: Error) => {
       if (!(error instanceof Refusal)) console.error(`${request.method} ${request.url}: ${error.message}`);
       if (response.headersSent) return response.destroy();
       const status = error instanceof Refusal ? error.status : 500;
@@ -64,10 +65,8 @@ export function cockpitServer(cockpit: Cockpit): Server {
   });
 }
 
-/** `streams` has the browser of each open event stream. */
 async function route(
-  { sessions, threads, publicUrl }: Cockpit,
-  streams: Map<ServerResponse, string>,
+  { sessions, threads, streams, publicUrl }: Cockpit,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<unknown> {

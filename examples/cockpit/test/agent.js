@@ -79,3 +79,5 @@ export class Agent {
     return { id: `m${this.events}`, role, source, content };
   }
 }
+
+export const midTool = () => new Agent().user("Run the tests.").say("Running.").call("c1", "npm test");

@@ -60,12 +60,17 @@ test("a body that is too large, unbounded or not a question is refused", async (
   for (const body of ["", "{", "null", "[]", '{"question":1}', '{"question":" "}']) {
     assert.equal(await status(url, { method: "POST", body }), 400, body);
   }
-  assert.match(await text(await send(url, question)), /names no model yet. Start the host with --model/);
+  assert.match(await text(await send(url, question)), /names no model for this provider. Start the host with --model/);
   const unknownThread = await send(url, { method: "POST", body: '{"question":"Why?","thread":"gone"}' });
   assert.match(await text(unknownThread), /no longer has this thread/);
 });
 
-test("a client that stops reading holds nobody up, and catches up from history", async (t) => {
+test("a page cannot name a file, only a session that is listed", async (t) => {
+  const [{ url }, other] = [await host(t, [new Agent().path]), new Agent().user("Private")];
+  assert.equal(await status(`${url}events?${new URLSearchParams({ session: other.path })}`), 404);
+});
+
+test("a client that stops reading holds nobody up, and catches up from the log", async (t) => {
   const agent = new Agent();
   const { url } = await host(t, [agent.path, "--backlog", "10"]);
   const slow = await send(`${url}events`);
@@ -78,13 +83,10 @@ test("a client that stops reading holds nobody up, and catches up from history",
   agent.user("Last");
   await quick;
 
-  const events = await readUntil(slow, isLast);
-  const redrawn = events.slice(events.findLastIndex((event) => event.missed > 0) + 1);
-  assert.deepEqual([redrawn[0].t, redrawn[0].lost], ["history", 0]);
-  const texts = new Map(
-    redrawn.flatMap(({ t, blocks = [] }) => blocks.map(({ id, text }) => [t + id, text.split(" ")[0]])),
-  );
-  assert.deepEqual([...texts.values()], [...Array.from({ length: 48 }, (_, turn) => `${turn}`), "Last"]);
+  const redrawn = (await readUntil(slow, isLast)).at(-1);
+  assert.deepEqual([redrawn.t, redrawn.from], ["replace", 0]);
+  const texts = redrawn.blocks.map(({ text }) => text.split(" ")[0]);
+  assert.deepEqual(texts, [...Array.from({ length: 48 }, (_, turn) => `${turn}`), "Last"]);
 });
 
 test("a mistake on the command line is named", async (t) => {
@@ -94,12 +96,14 @@ test("a mistake on the command line is named", async (t) => {
     [2, /--backlog must be/, "--backlog", "1"],
     [2, /--replica needs --redis/, "--replica", "test"],
     [2, /--endpoint must be a full URL/, "--endpoint", "localhost:8080"],
+    [2, /--provider must be one of/, "--provider", "toString"],
+    [2, /--timeout must be/, "--timeout", "0"],
     [2, /Unknown option '--colour'/, "--colour"],
     [1, /absent\.jsonl/, join(directory(), "absent.jsonl")],
     [1, /address already in use/, "--port", port],
   ];
   for (const [expected, message, ...args] of cases) {
-    const { status, stderr } = spawnSync(process.execPath, [MAIN, ...args], { encoding: "utf8" });
+    const { status, stderr } = spawnSync(process.execPath, [MAIN, ...args], { encoding: "utf8", env: {} });
     assert.match(stderr, message);
     assert.equal(status, expected, stderr);
   }

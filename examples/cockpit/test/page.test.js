@@ -1,38 +1,18 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { appendFileSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { appendFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
+import { join } from "node:path";
 import { after, test } from "node:test";
-import { checkRequest } from "sidelog";
-import { Agent } from "./agent.js";
-import { eventually, host, launch, listen, open, shown } from "./support.js";
+import { corpus } from "../../../bindings/node/test/support.js";
+import { Agent, midTool } from "./agent.js";
+import { endpoint } from "./endpoint.js";
+import { ask, directory, eventually, host, launch, listen, open, shown } from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
 
 const MARKUP = `<img src=x onerror="document.title='run'"><script>alert(1)</script>\n\ndata: {"t":"reset"}\n\n&amp;`;
-const midTool = () => new Agent().user("Run the tests.").say("Running.").call("c1", "npm test");
-
-async function ask(page, question) {
-  await page.locator("#submit:enabled").waitFor();
-  await page.fill("#question", question);
-  await page.press("#question", "Enter");
-}
-
-/** An OpenAI-compatible endpoint. The test writes each response. */
-async function endpoint(t) {
-  const server = createServer();
-  const { url } = await listen(t, server);
-  async function next() {
-    const [request, response] = await once(server, "request");
-    const send = (delta, finish_reason = null) =>
-      response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`);
-    const finish = (reason = "stop") => (send({}, reason), response.end("data: [DONE]\n\n"));
-    return { request, response, body: await json(request), send, finish };
-  }
-  const asked = async (page, question) => (await Promise.all([next(), ask(page, question)]))[0];
-  return { url: `${url}v1`, asked };
-}
 
 test("the sample replays to the middle of a tool call", async (t) => {
   const page = await open(t, browser, (await host(t, [])).url);
@@ -43,7 +23,7 @@ test("the sample replays to the middle of a tool call", async (t) => {
     "user context reasoning assistant tool reasoning tool assistant user reasoning assistant tool permission tool",
   );
   await page.getByText("684 tokens").waitFor();
-  await page.getByText("Turn in progress").waitFor();
+  await page.getByText("The replay is over").waitFor();
 });
 
 test("a call shows its headline, and then its real output or its diff", async (t) => {
@@ -82,73 +62,98 @@ test("markup shows as text wherever it comes from", async (t) => {
     "li",
   ];
   for (const place of [...places.map((it) => `main ${it}`), "aside .user", "aside .assistant"]) {
-    assert.equal(await page.textContent(place), MARKUP, place);
+    // Markdown reads an entity, and joins paragraphs in its own way.
+    assert.ok((await page.textContent(place)).startsWith(MARKUP.split("\n")[0]), place);
   }
   assert.equal(await page.locator("body :is(img, script)").count(), 0);
 });
 
-test("without an endpoint, a question shows what it inherits and its request, and no answer", async (t) => {
-  const page = await open(t, browser, (await host(t, [midTool().path])).url);
-  await ask(page, "What is running?");
-  await page.getByText("Nothing was sent").waitFor();
-  assert.match(await page.textContent(".inherits"), /^Inherits 3 messages.*Run the tests.*npm test.*still running/);
-  const request = JSON.parse(await page.innerText(".request pre"));
-  assert.deepEqual(checkRequest("openai", request), []);
-  assert.deepEqual(request.messages.at(-1), { role: "user", content: "What is running?" });
-  assert.equal(await page.locator("aside .assistant").count(), 0);
+test("a reply is Markdown that can neither run script nor fetch anything, and output has no colour codes", async (t) => {
+  const links = "[web](https://example.invalid/) [script](javascript:alert(1)) [own](/events) ![p](http://127.0.0.1:1/p)";
+  const agent = new Agent().user("**Mine**").say(`**Bold** ${links}\n\n\`\`\`js\na < b\n\`\`\``).call("c1", "npm test");
+  agent.result("c1", "\x1b[32m12 passed\x1b[0m");
+  const page = await open(t, browser, (await host(t, [agent.path])).url);
+  assert.deepEqual([await page.textContent(".assistant strong"), await page.textContent("pre code")], ["Bold", "a < b\n"]);
+  assert.deepEqual([await page.textContent(".user"), await page.textContent(".output")], ["**Mine**", "12 passed"]);
+  const targets = await page.$$eval("main a", (links) => links.map((link) => link.href));
+  assert.deepEqual([targets, await page.locator("img").count()], [["https://example.invalid/", "http://127.0.0.1:1/p"], 0]);
 });
 
-test("an answer streams, a follow-up goes on from it, and a new thread forks again", async (t) => {
-  const [agent, model] = [midTool(), await endpoint(t)];
-  const env = { COCKPIT_API_KEY: "test-key", OPENAI_API_KEY: "not-this-one" };
-  const page = await open(
-    t,
-    browser,
-    (await host(t, [agent.path, "--endpoint", model.url, "--model", "small"], env)).url,
-  );
+/** A Claude Code transcript in which each line follows the one before. */
+function transcript(cwd, ...contents) {
+  const line = (content, nth) => {
+    const [type, parentUuid] = [nth % 2 ? "assistant" : "user", nth ? `u${nth - 1}` : null];
+    const message = { id: `m${nth}`, role: type, content };
+    return { type, uuid: `u${nth}`, parentUuid, sessionId: "s", cwd, timestamp: "2025-03-04T12:00:00Z", message };
+  };
+  return contents.map((content, nth) => `${JSON.stringify(line(content, nth))}\n`).join("");
+}
 
-  const first = await model.asked(page, "What is running?");
-  assert.deepEqual(
-    [first.request.url, first.request.headers.authorization],
-    ["/v1/chat/completions", "Bearer test-key"],
-  );
-  assert.deepEqual([first.body.model, first.body.stream, checkRequest("openai", first.body)], ["small", true, []]);
-  first.send({ role: "assistant", content: "The " });
-  await page.locator('aside [data-state="streaming"]', { hasText: "The" }).waitFor();
-  first.send({ content: "tests." });
-  first.finish();
+test("a finished session is idle, shows a picture and a command as the user's, and tells of a damaged line", async (t) => {
+  const path = join(directory(), "s.jsonl");
+  const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } };
+  writeFileSync(path, transcript("/", [image], "A cat.", "<command-name>/review</command-name>"));
+  const page = await open(t, browser, (await host(t, [path])).url, { locale: "en-GB", timezoneId: "UTC" });
+  await page.getByText("Idle, last active 4 Mar 2025, 12:00").waitFor();
+  assert.deepEqual(await shown(page), ["user complete: [1 image]", "assistant complete: A cat.", "user complete: /review"]);
+  appendFileSync(path, '{"type":"us\n');
+  await page.getByRole("alert").getByText("line 4").waitFor();
+});
 
+test("this directory's sessions are listed, and one opens", async (t) => {
+  const [HOME, cwd] = [directory(), realpathSync(directory())];
+  const folder = join(HOME, ".claude/projects", cwd.replace(/[^a-z0-9]/gi, "-"));
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "s.jsonl"), transcript(cwd, "Fix the <b>total</b>.", "Fixed."));
+  const page = await open(t, browser, (await host(t, [midTool().path], { HOME }, cwd)).url);
+  assert.match(await page.textContent('option[value="s"]'), /^Fix the <b>total<\/b>. · claude-code · /);
+  await page.selectOption("#sessions", "s");
+  await page.getByText("Fixed.").waitFor();
+  await ask(page, "Why?");
+  await page.getByText("names no model").waitFor();
+  await page.goto(new URL("?session=gone", page.url()).href);
+  await page.getByText("This directory has no such session.").waitFor();
+});
+
+const codex = corpus("codex");
+test("the reader's place and an open card stay as a real rollout grows", { skip: codex.skip }, async (t) => {
+  const lines = readFileSync(join(codex.dir, "interrupted-0.40.jsonl"), "utf8").split(/(?<=\n)/);
+  const path = join(directory(), "rollout.jsonl");
+  writeFileSync(path, lines.slice(0, 700).join(""));
+  const { url } = await host(t, [path]);
+  const page = await open(t, browser, url);
+  await page.locator("section:last-child .tool").first().waitFor();
+  await eventually(async () => assert.equal(await page.locator("section:empty").count(), 0));
+  const card = await page.locator(".tool summary").nth(20).elementHandle();
+  await card.click();
+  const place = () => card.evaluate((it) => [Math.round(it.getBoundingClientRect().top), it.parentNode.open]);
+  const before = await place();
+  for (const line of lines.slice(700)) await appendFile(path, line);
+  appendFileSync(path, '{"type":"response_item","payload":{"type":"message","role":"user","content":"The end."}}\n');
+  await page.getByText("The end.").waitFor();
+  assert.deepEqual(await place(), [before[0], true]);
+});
+
+test("a long session is all drawn in the end, and a rewind takes back groups that are not drawn yet", async (t) => {
+  const path = join(directory(), "s.jsonl");
+  writeFileSync(path, transcript("/", ...Array.from({ length: 1200 }, (_, nth) => `Message ${nth}`)));
+  const { url } = await host(t, [path]);
+  const page = await open(t, browser, url);
+  await eventually(async () => assert.equal(await page.locator("main article").count(), 1200));
+  await page.reload();
+  appendFileSync(path, transcript("/", "", "", "Again").split("\n")[2].replace('"u2"', '"again"') + "\n");
+  const expected = ["user complete: Message 0", "assistant complete: Message 1", "user complete: Again"];
+  await eventually(async () => assert.deepEqual([await shown(page), await page.locator("section").count()], [expected, 1]));
+});
+
+test("eight tabs of one browser all follow the log, and can still ask", async (t) => {
+  const [agent, context] = [midTool(), await browser.newContext()];
+  const [{ url }, tabs] = [await host(t, [agent.path]), []];
+  while (tabs.length < 8) tabs.push(await open(t, context, url));
   agent.result("c1", "12 passed");
-  await page.getByText("12 passed").waitFor();
-  const second = await model.asked(page, "Which?");
-  const added = [
-    { role: "assistant", content: "The tests." },
-    { role: "user", content: "Which?" },
-  ];
-  assert.deepEqual(second.body.messages, [...first.body.messages, ...added]);
-  second.send({ tool_calls: [{ index: 0, id: "x", type: "function", function: { name: "ls", arguments: "{}" } }] });
-  second.finish("tool_calls");
-  await page.getByText("The model called ls {}. Tools do not run here.").waitFor();
-
-  await page.click("#new-thread");
-  const third = await model.asked(page, "And now?");
-  assert.match(JSON.stringify(third.body), /12 passed/);
-  assert.doesNotMatch(JSON.stringify(third.body), /Which\?/);
-  await Promise.all([once(third.response, "close"), page.click("#new-thread")]);
-});
-
-test("an endpoint's refusal, or an answer that stops early, is shown as such", async (t) => {
-  const model = await endpoint(t);
-  const page = await open(t, browser, (await host(t, [midTool().path, "--endpoint", model.url])).url);
-  const { response } = await model.asked(page, "Why?");
-  response.writeHead(401, { "Content-Type": "application/json" }).end('{"error":{"message":"bad key"}}');
-  await page.getByText("401 bad key").waitFor();
-  assert.equal(await page.inputValue("#question"), "Why?");
-
-  const retry = await model.asked(page, "Why?");
-  retry.send({ content: "Becau" });
-  retry.response.end();
-  await page.getByText("The answer was cut short.").waitFor();
+  for (const tab of tabs) await tab.getByText("12 passed").waitFor();
+  await ask(tabs.at(-1), "Why?");
+  await tabs.at(-1).getByText("Nothing was sent").waitFor();
 });
 
 test("the page follows the end until the reader scrolls up", async (t) => {
@@ -161,8 +166,8 @@ test("the page follows the end until the reader scrolls up", async (t) => {
   await page.mouse.move(200, 200);
   await page.mouse.wheel(0, -500);
   await page.locator("#latest").waitFor();
-  agent.say(`${"line\n".repeat(200)}last`);
-  await page.getByText("last").waitFor();
+  agent.say(`${"line\n".repeat(200)}bottom`);
+  await page.getByText("bottom").waitFor();
   await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
   assert.ok((await below()) > 3000);
   await page.click("#latest");

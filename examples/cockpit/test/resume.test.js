@@ -1,5 +1,6 @@
 // Whatever happens to a connection, the page ends with the text of a page that was never interrupted.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -52,7 +53,7 @@ async function midReply(t, ...args) {
   const first = await host(t, [agent.path, ...args]);
   const link = await proxy(t, first);
   const page = await open(t, browser, link.url);
-  await page.getByText("Live").waitFor();
+  await page.getByText("Connected").waitFor();
   before(agent);
   await endsWith(page, MID_REPLY);
   await page.$eval("article", (block) => (block.title = "drawn first"));
@@ -114,14 +115,15 @@ test("a host that is killed and restarted redraws the page, and stores nothing t
   });
 });
 
-test("turns that have left the backlog come from history", async (t) => {
+test("turns that have left the backlog come from the log, with their reasoning", async (t) => {
   const run = await midReply(t, "--backlog", "10");
   run.link.cut();
   meanwhile(run.agent);
   afterwards(run.agent);
   await endsWith(await open(t, browser, run.first.url), WHOLE.at(-1));
   run.link.route(run.first);
-  await shows(run.page, [WHOLE[0], ...WHOLE.slice(3, 8), HISTORY_NOTE, ...WHOLE.slice(8)]);
+  await shows(run.page, WHOLE);
+  await wasPatchedInPlace(run.page);
 });
 
 test("a reply longer than the backlog is whole after a reload", async (t) => {
@@ -166,14 +168,45 @@ test("a replica's page outlasts a restart of Redis, then of the host that follow
   await finish({ agent: run.agent, page });
 });
 
-test("a replica with neither the backlog nor the history shows a gap", async (t) => {
-  const { url } = await redis(t);
-  const run = await midReply(t, "--redis", url, "--backlog", "10");
+test("a replica takes what Redis has dropped from history, and without that shows a gap", async (t) => {
+  const [{ url }, history] = [await redis(t), directory()];
+  const run = await midReply(t, "--redis", url, "--backlog", "10", "--history", history);
   afterwards(meanwhile(run.agent));
   const replica = await host(t, ["--redis", url, "--replica", "test", "--backlog", "10"]);
   await endsWith(await open(t, browser, replica.url), WHOLE.at(-1));
   const missing = "gap -: 1 earlier turn missing: this host has no history of it";
   await shows(await open(t, browser, replica.url), [missing, ...WHOLE.slice(8)]);
+
+  const sharing = await host(t, ["--redis", url, "--replica", "test", "--backlog", "10", "--history", history]);
+  const page = await open(t, browser, sharing.url);
+  await endsWith(page, WHOLE.at(-1));
+  await page.reload();
+  await shows(page, [WHOLE[0], ...WHOLE.slice(3, 8), HISTORY_NOTE, ...WHOLE.slice(8)]);
+});
+
+test("a stream lasts while its writer does, and then expires", async (t) => {
+  const store = await redis(t);
+  const writer = await host(t, [new Agent().user("Hi").path, "--redis", store.url, "--expire", "2"]);
+  const left = () => Number(execFileSync("redis-cli", ["-u", store.url, "PTTL", "sidelog:test"]));
+  await eventually(() => assert.ok(left() > 0));
+  let before = left();
+  await eventually(() => assert.ok(before < (before = left()), "it has not been renewed"));
+  await writer.kill();
+  await eventually(() => assert.equal(left(), -2));
+});
+
+test("nothing piles up for a Redis that stalls, and it is brought up to date afterwards", async (t) => {
+  const store = await redis(t);
+  const run = await midReply(t, "--redis", store.url);
+  const page = await open(t, browser, (await host(t, ["--redis", store.url, "--replica", "test"])).url);
+  await endsWith(page, MID_REPLY);
+  store.child.kill("SIGSTOP");
+  run.agent.say(" ab".repeat(2500));
+  await eventually(() => assert.match(run.first.errors(), /redis: it has fallen behind/));
+  run.agent.say(" and more");
+  await endsWith(run.page, `${MID_REPLY}${" ab".repeat(2500)} and more`);
+  store.child.kill("SIGCONT");
+  await shows(page, await shown(run.page));
 });
 
 test("a rewind takes the abandoned turn off the page and out of history", async (t) => {
@@ -188,6 +221,7 @@ test("a rewind takes the abandoned turn off the page and out of history", async 
   add("assistant", "a2", "u2", "Abandoned");
   const page = await open(t, browser, (await host(t, [path, "--history", history])).url);
   await endsWith(page, "assistant complete: Abandoned");
+  await page.$eval("article", (block) => (block.title = "drawn first"));
 
   add("user", "u3", "a1", "Again");
   add("assistant", "a3", "u3", "Second");
@@ -197,6 +231,7 @@ test("a rewind takes the abandoned turn off the page and out of history", async 
     "user complete: Again",
     "assistant complete: Second",
   ]);
+  await wasPatchedInPlace(page);
   await eventually(() => {
     const lines = readFileSync(join(history, "cockpit-s.jsonl"), "utf8").trim().split("\n");
     assert.deepEqual(

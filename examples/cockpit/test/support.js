@@ -30,8 +30,8 @@ export async function eventually(check) {
 }
 
 /** Starts a program and waits for a line of its output that matches `ready`. */
-async function start(t, program, args, ready, env) {
-  const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"], env: { ...process.env, ...env } });
+async function start(t, program, args, ready, options) {
+  const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"], ...options });
   const closed = once(child, "close");
   const kill = () => (child.kill("SIGKILL"), closed);
   t.after(kill);
@@ -41,14 +41,15 @@ async function start(t, program, args, ready, env) {
     createInterface(child.stdout).on("line", (line) => ready.test(line) && resolve(ready.exec(line)));
     closed.then(() => reject(new Error(`${program} ended: ${errors}`)), reject);
   });
-  return { match, kill };
+  return { match, kill, child, errors: () => errors };
 }
 
-/** Later options override the defaults here. */
-export async function host(t, args, env) {
+/** Later options override the defaults here. It has a home and a directory of its own, so it lists no one's sessions. */
+export async function host(t, args, variables, cwd = directory()) {
+  const env = { HOME: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY, ...variables };
   const all = [MAIN, "--port", "0", "--history", directory(), ...args];
-  const { match, kill } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:(\d+)\//, env);
-  return { url: match[0], port: match[1], kill };
+  const { match, ...running } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:(\d+)\//, { env, cwd });
+  return { url: match[0], port: match[1], ...running };
 }
 
 export async function listen(t, server) {
@@ -65,8 +66,8 @@ export async function redis(t, port) {
     await once(placeholder.close(), "close");
   }
   const args = ["--bind", "127.0.0.1", "--port", `${port}`, "--save", "", "--dir", directory()];
-  const { kill } = await start(t, "redis-server", args, /Ready to accept connections/);
-  return { url: `redis://127.0.0.1:${port}`, port, kill };
+  const { kill, child } = await start(t, "redis-server", args, /Ready to accept connections/);
+  return { url: `redis://127.0.0.1:${port}`, port, kill, child };
 }
 
 /** A load balancer with one backend. `cut` drops every connection, and `route` chooses where new ones go, if anywhere. */
@@ -101,6 +102,12 @@ export async function open(t, browser, url, options) {
   });
   await page.goto(url);
   return page;
+}
+
+export async function ask(page, question) {
+  await page.locator("#submit:enabled").waitFor();
+  await page.fill("#question", question);
+  await page.press("#question", "Enter");
 }
 
 /** What the conversation shows, as a line of kind, state and text for each block. */

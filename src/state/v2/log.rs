@@ -118,10 +118,10 @@ pub fn checksum(events: &[u8]) -> u32 {
     crc32fast::hash(events)
 }
 
-fn checksum_of(store: &log::Store) -> u32 {
+fn checksum_of(store: &log::Store) -> Result<u32> {
     let mut hasher = crc32fast::Hasher::new();
-    store.each_line(|line| hasher.update(line));
-    hasher.finalize()
+    store.each_line(|line| hasher.update(line))?;
+    Ok(hasher.finalize())
 }
 
 fn joined(source: &Source) -> Result<Vec<u8>> {
@@ -141,7 +141,7 @@ impl<'a> Log<'a> {
                 text: joined(source)?.into(),
                 numbers: source.lines().map(|line| line.number).collect(),
                 overlong: source.overlong().collect(),
-                events: outdated.unwrap_or_else(|| checksum_of(store)),
+                events: outdated.map_or_else(|| checksum_of(store), Ok)?,
             },
             None => {
                 let log::Warnings { faults, unknown_types, unnamed, .. } = intake.warnings.clone();
@@ -181,7 +181,7 @@ impl<'a> Log<'a> {
                     return Err(ErrorKind::BadInput.because("a log's lines and their numbers do not match"));
                 }
                 log.intake.read_again(&text, &numbers, &overlong, &mut Draft::new(&mut log.store, usize::MAX))?;
-                log.outdated = (checksum_of(&log.store) != events).then_some(events);
+                log.outdated = (checksum_of(&log.store)? != events).then_some(events);
             }
             _ => return Err(ErrorKind::BadInput.because("a log's content is not that of its format")),
         }

@@ -1,0 +1,28 @@
+"""The cockpit in Chromium, beside an agent that is in the middle of a tool. `.ci/cockpit` builds it."""
+
+import json
+import os
+from pathlib import Path
+
+from agents import ClaudeCode
+from plays import ANSWER, FINISHED
+
+VISIT = Path(__file__).parents[2] / "examples/cockpit/test/visit.js"
+QUESTION = "What is left? cue:aside"
+
+
+def test_a_running_agent_is_listed_followed_and_asked(machine):
+    agent = ClaudeCode(machine)
+    process = agent.start("Fix the total. cue:work")
+    machine.wait_until_held(process)
+    machine.wait_until_settled(agent.logs()[0])
+
+    options = ["--provider", "anthropic", "--endpoint", f"{machine.model.url}/v1"]
+    # Chromium puts a socket in TMPDIR, whose path must be short.
+    visit = ["env", f"TMPDIR={os.environ['TMPDIR']}", "node", VISIT]
+    seen = json.loads(machine.start(*visit, "touch held", QUESTION, *options).output())
+    assert seen == {"activity": "Turn in progress", "answers": [ANSWER], "errors": []}
+    assert "still running" in machine.model.requests[-1].text
+
+    machine.release()
+    assert FINISHED in process.output()
