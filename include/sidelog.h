@@ -365,7 +365,7 @@ int32_t sidelog_v1_close(sidelog_context *cx,
 /* ==== Side threads ================================================================================================ */
 
 /**
- * The constants of the four contracts, by name: SIDE_LABEL_PREFIX, SIDE_NEW_THREAD_TITLE, LABEL_MAX_CHARS,
+ * The library's constants, by name: SIDE_LABEL_PREFIX, SIDE_NEW_THREAD_TITLE, LABEL_MAX_CHARS,
  * SIDE_BOUNDARY_PREFIX, SIDE_INJECTION_PLUGIN, SIDE_BOUNDARY_PROMPT and MAX_BUFFERED.
  */
 int32_t sidelog_v1_constants(const char *input, size_t len, struct sidelog_buf *out);

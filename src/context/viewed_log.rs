@@ -40,7 +40,7 @@ impl ViewedLog {
     /// Opens the wire log at `path` in order to record in it, making the file if there is none.
     pub fn create(path: &Path, max_bytes: usize) -> Result<Self> {
         let file = LogFile::new(path)?;
-        file.append(b"")?;
+        file.create()?;
         let mut log = Self::open(Some(file), u64::MAX, Some(Wire.name()), max_bytes)?;
         log.record(max_bytes, |recorder| {
             recorder.reopen();

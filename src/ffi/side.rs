@@ -11,7 +11,7 @@ use crate::side::{self, Fork, thread};
 
 /// # Side threads
 ///
-/// The constants of the four contracts, by name: SIDE_LABEL_PREFIX, SIDE_NEW_THREAD_TITLE, LABEL_MAX_CHARS,
+/// The library's constants, by name: SIDE_LABEL_PREFIX, SIDE_NEW_THREAD_TITLE, LABEL_MAX_CHARS,
 /// SIDE_BOUNDARY_PREFIX, SIDE_INJECTION_PLUGIN, SIDE_BOUNDARY_PROMPT and MAX_BUFFERED.
 pub fn constants(input: Input<'_>) -> Reply<'_> {
     input.args()?;

@@ -78,13 +78,27 @@ impl LogFile {
         self.seen = None;
     }
 
-    /// Adds `bytes` to the file. If there is none, it is made for its owner alone.
+    /// Makes the file for its owner alone, if there is none, and checks that lines can be added to it.
+    pub fn create(&self) -> Result<()> {
+        self.write(b"", true)
+    }
+
+    /// Adds `bytes` to the file, if it still holds what was read of it. They would make no sense after anything else.
     pub fn append(&self, bytes: &[u8]) -> Result<()> {
+        self.write(bytes, false)
+    }
+
+    fn write(&self, bytes: &[u8], creates: bool) -> Result<()> {
         let write = || {
             if fs::metadata(&self.path).is_ok_and(|it| !it.is_file()) {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            let mut file = platform::private_options().read(true).append(true).create(true).open(&self.path)?;
+            let mut file = platform::private_options().read(true).append(true).create(creates).open(&self.path)?;
+            if let Some(seen) = self.seen
+                && (platform::file_id(&file)? != seen.inode || file.metadata()?.len() < seen.size)
+            {
+                return Err(io::Error::other("it was cut or replaced after it was read"));
+            }
             let head = read_range(&file, 0, 4)?;
             if saved::is_encoded(&head) || frames::is_compressed(&head) {
                 return Err(io::Error::other("it is not plain UTF-8 text"));

@@ -33,7 +33,7 @@ pub fn read_request<'a>(
         let checked = match frameworks::refuse_message(&message.node) {
             Some(refusal) => Err(refusal),
             None if is_answered => Ok(()),
-            None => check_message(dialect, "request", &message).and_then(|()| check_shape(dialect, &message)),
+            None => check_message(dialect, "request", &message).and_then(|()| check_shape(dialect, &message.node)),
         };
         checked.map_err(|error| error.within(format_args!("{list}[{index}]")))?;
         messages.push(message);
@@ -90,12 +90,13 @@ fn no_conversation(dialect: &'static dyn Dialect, body: &Node<'_>) -> Error {
     })
 }
 
-fn check_shape(dialect: &dyn Dialect, message: &Message<'_>) -> Result<()> {
-    let (node, key) = (&message.node, dialect.vocabulary().content);
+/// Refuses what is not shaped like a message.
+pub fn check_shape(dialect: &dyn Dialect, node: &Node<'_>) -> Result<()> {
+    let key = dialect.vocabulary().content;
     if !node.is_object() {
         return Err(node.json().mismatch("message", "an object"));
     }
-    if message.role == Role::Unknown {
+    if dialect.role(node) == Role::Unknown {
         // Where a reply is a list, an item needs only a type.
         let is_item = dialect.vocabulary().replies_with_list && (node.get("type").exists() || node.get("id").exists());
         return if is_item { Ok(()) } else { node.get("role").json().quoted("role").map(drop) };

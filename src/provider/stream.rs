@@ -87,9 +87,13 @@ impl Stream {
         &self.reply
     }
 
-    /// Like [`answer`](Self::answer), but nothing of an attempt that failed.
+    /// Like [`answer`](Self::answer), but nothing of an attempt that failed, and only what a request could hold.
     pub fn sendable(&self) -> Result<Answer<'_>> {
-        if self.progress.has_failed { Ok(Answer::default()) } else { self.answer() }
+        let answer = if self.progress.has_failed { Answer::default() } else { self.answer()? };
+        for node in &answer.messages {
+            recognise::check_shape(self.dialect, node).map_err(|error| error.within("the stream's reply"))?;
+        }
+        Ok(answer)
     }
 
     pub fn answer(&self) -> Result<Answer<'_>> {

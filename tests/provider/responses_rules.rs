@@ -136,6 +136,16 @@ fn ending_whose_output_is_not_items_is_skipped_and_what_streamed_stays() {
 }
 
 #[test]
+fn streamed_item_that_no_request_could_hold_is_refused() {
+    let item = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": [[""]]});
+    let partial = json!([{"type": "response.output_item.done", "output_index": 0, "item": item}]);
+    let input =
+        json!({"provider": PROVIDER, "request": request(json!([user("a")])), "partial": partial, "question": "Why?"});
+    let refusal = pure("side_request", input).failure(sidelog_abi::BAD_INPUT);
+    assert_eq!(refusal.message, "the stream's reply: `content[0]` must be an object, not an array");
+}
+
+#[test]
 fn finished_items_go_back_as_the_server_wrote_them() {
     for name in ["text", "reasoning-and-calls", "server-tools", "refusal", "llama-cpp"] {
         let stream = recording(PROVIDER, name);

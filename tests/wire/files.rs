@@ -80,6 +80,29 @@ fn a_request_whose_base_is_damaged_is_not_made_up_from_another() {
 }
 
 #[test]
+fn nothing_is_recorded_in_a_file_that_was_removed_cut_or_replaced() {
+    let changes: [fn(&Path); 3] = [
+        |path| fs::remove_file(path).unwrap(),
+        |path| fs::write(path, "").unwrap(),
+        |path| {
+            fs::write(path.with_extension("new"), "Notes.\n".repeat(999)).unwrap();
+            fs::rename(path.with_extension("new"), path).unwrap();
+        },
+    ];
+    for change in changes {
+        let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+        let path = folder.path().join("chat.jsonl");
+        let tap = saving(&cx, "openai", &path);
+        tap.exchange("Help.", &[User("One.")], Text("1"));
+        change(&path);
+        let stored = fs::read(&path).ok();
+        let next = request("openai", "Help.", &[User("One."), Text("1"), User("Two.")]);
+        tap.log.call("wire_request", json!({"provider": "openai", "request": next})).failure(IO);
+        assert_eq!(fs::read(&path).ok(), stored);
+    }
+}
+
+#[test]
 fn a_later_version_and_a_missing_file_are_refused() {
     let (cx, later) = (Context::default(), file_of("{\"type\":\"wire\",\"version\":2}\n"));
     let open = |input| cx.try_open("log_open", input).1;

@@ -12,7 +12,7 @@ try {
   const page = await open(run, browser, url);
   const [session] = await (await fetch(`${url}sessions`)).json();
   if (session) await Promise.all([page.waitForURL(/session=/), page.selectOption("#sessions", session.id)]);
-  await page.locator("main").getByText(seen).last().waitFor();
+  await page.locator("main").getByText(seen).filter({ visible: true }).first().waitFor();
   await ask(page, question);
   await page.locator('aside :is(.assistant[data-state="complete"], .error)').first().waitFor();
   const texts = (selector) => page.locator(selector).allTextContents();
