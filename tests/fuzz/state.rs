@@ -73,6 +73,14 @@ fn a_stored_value_must_be_on_one_line() {
 }
 
 #[test]
+fn an_unfinished_line_must_be_one_line() {
+    let cx = Context::default();
+    cx.open("log_open", json!({"format": "codex"})).call("log_append", "half a line").bytes();
+    Context::default().import(&tampered(&cx, b"half a line", b"half-a-line")).bytes();
+    Context::default().import(&tampered(&cx, b"half a line", b"half\na line")).failure(BAD_INPUT);
+}
+
+#[test]
 fn the_count_of_gaps_does_not_overflow() {
     let cx = Context::default();
     let display = cx.open("display_open", "").id;

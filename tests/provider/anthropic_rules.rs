@@ -54,6 +54,16 @@ fn result_without_a_call_becomes_text() {
 }
 
 #[test]
+fn blocks_inside_a_result_without_a_call_never_become_calls_results_or_thinking() {
+    for inner in [tool_use("y"), tool_result("y", "ok"), thinking("s")] {
+        let result = json!({"type": "tool_result", "tool_use_id": "x", "content": [inner]});
+        let note = format!("[{} left out]", inner["type"].as_str().unwrap());
+        let messages = repair(json!([user([result])]), "A3@0");
+        assert_eq!(messages, json!([user([text("Result of an earlier tool call (x):"), text(&note)])]));
+    }
+}
+
+#[test]
 fn later_call_with_the_same_id_is_renamed_with_its_result() {
     let step = |result| [assistant([tool_use("x")]), user([tool_result("x", result)])];
     let messages = repair([&[user("a")], &step("1")[..], &step("2")].concat().into(), "A4@3");

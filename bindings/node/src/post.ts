@@ -24,7 +24,7 @@ export interface SideAnswer {
 export function postSideRequest(side: LogSideRequest<object>, url: string | URL, options: PostOptions = {}): SideAnswer {
   const headers = new Headers({ "content-type": "application/json", ...side.headers, ...options.headers });
   // A redirect would take a key in any header but `authorization` to another host.
-  const answer = new Answer(side, new Endpoint(options.fetch ?? fetch, `${url}`, headers, { redirect: "error" }));
+  const answer = new Answer(side, new Endpoint(options.fetch ?? fetch, String(url), headers, { redirect: "error" }));
   async function* text(): AsyncGenerator<string, void> {
     yield* answer.pieces(options.signal);
     answer.check();

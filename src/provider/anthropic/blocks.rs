@@ -64,7 +64,9 @@ pub fn results_to_text<'a>(message: &mut Message<'a>, mut is_orphan: impl FnMut(
             let said = orphan_blocks(&block.get("tool_use_id").str(), block.take("content"));
             let fits = |block: &Node| match Block::of(block) {
                 Block::Text => true,
-                _ => message.role == Role::User && !block.has_type("tool_reference"),
+                Block::Attachment | Block::Other => message.role == Role::User && !block.has_type("tool_reference"),
+                // Outside the result, these would be taken for the conversation's own calls, results and thinking.
+                _ => false,
             };
             blocks.extend(said.into_iter().map(|block| if fits(&block) { block } else { left_out(&block) }));
         } else {

@@ -165,6 +165,9 @@ impl<'a> Log<'a> {
     pub fn restore(self, resume: Resume) -> Result<OpenLog> {
         let mut log = OpenLog::empty(format::named(self.format)?, self.declared.map(format::named).transpose()?);
         let Lines { ended, unfinished, overlong } = self.lines;
+        if memchr::memchr(b'\n', unfinished).is_some() {
+            return Err(ErrorKind::BadInput.because("a log's unfinished line has an end"));
+        }
         log.intake.lines = log::Lines { ended, unfinished: unfinished.to_vec(), overlong };
         log.file = self.file.map(File::restore).transpose()?;
         match (self.content, log.format().lines_are_events()) {
