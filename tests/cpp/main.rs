@@ -75,3 +75,15 @@ fn the_snippets_of_the_manual_run() {
         assert!(printed.contains(part), "no {part:?} in {printed}");
     }
 }
+
+#[test]
+fn the_c_snippet_of_the_readme_prints_a_side_request() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let snippet = readme.split_once("```c\n").unwrap().1.split_once("```").unwrap().0;
+    let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+    let includes = "#include <stdio.h>\n#include <string.h>\n#include <sidelog.h>";
+    fs::write(&source, format!("{includes}\nint main(void) {{\n{snippet}return 0;\n}}\n")).unwrap();
+    let printed =
+        output_of(&mut Program::build("c99", source.path().to_str().unwrap(), &["include".as_ref()]).command());
+    assert!(printed.starts_with(r#"{"request":"#) && printed.contains("what is left?"), "{printed}");
+}

@@ -114,8 +114,10 @@ def test_btw_typed_while_a_tool_runs_sees_the_results_so_far(root, server):
     assert results(server.parent_requests[1]) == ['"first file"', '"second file"']
 
 
-def test_the_snippets_of_the_manual_run(root, monkeypatch):
-    monkeypatch.chdir(root)
-    snippets = re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["python", "guides/fork-a-log", "guides/show-a-log", "guides/keep-history"])
+def test_the_snippets_of_the_manual_run(root, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(root / "examples")
+    snippets = re.findall(r"```python\n(.*?)```", (root / f"docs/{page}.md").read_text(), re.DOTALL)
     assert snippets
     exec("".join(snippets), {})

@@ -183,10 +183,10 @@ def test_a_format_that_is_a_class_stays_or_goes_like_any_other(provider, name):
     ],
     ids=["plain", "streaming", "long", "schema", "class"],
 )
-def test_the_snippet_of_the_readme_prints_an_answer(root, server, claude, capsys, members):
+def test_the_snippet_of_the_guide_prints_an_answer(root, server, claude, capsys, members):
     snippet = next(
         it
-        for it in re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.DOTALL)
+        for it in re.findall(r"```python\n(.*?)```", (root / "docs/guides/own-agent.md").read_text(), re.DOTALL)
         if "events_so_far" in it
     )
     request = {"model": "m", "max_tokens": 100, "messages": PROMPT, **members}

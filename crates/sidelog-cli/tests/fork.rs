@@ -101,3 +101,11 @@ fn a_dash_is_not_taken_for_the_name_of_a_child() {
     let run = sidelog(&["fork", SAMPLE, "-o", "-"], "");
     assert!(run.status == 1 && run.err.contains("give -o a file"), "{run:?}");
 }
+
+#[test]
+fn the_command_of_the_readme_forks_the_sample() {
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let line = readme.lines().find_map(|line| line.strip_prefix("cargo run -- ")).unwrap();
+    let run = sidelog(&line.split_whitespace().take_while(|word| *word != "#").collect::<Vec<_>>(), "");
+    assert!(run.status == 0 && run.out.contains("`bash` (executing)"), "{run:?}");
+}
