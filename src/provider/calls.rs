@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use sha2::{Digest, Sha256};
 
 use super::report::{Report, Rule, quoted};
-use super::tree::{Node, into_blocks, is_blank_text, text_block};
-use crate::json::{Json, is_blank, object};
+use super::tree::{Node, is_blank_text, text_block};
+use crate::json::{Json, JsonBuf, is_blank, object};
 use crate::model::{Ledger, Pairing};
 
 pub const NO_OUTPUT: &str = "(no output)";
@@ -103,9 +103,24 @@ pub fn orphan_heading(id: &str) -> String {
 
 /// What a result that answers no call says, as blocks of a user message.
 pub fn orphan_blocks<'a>(id: &str, content: Node<'a>) -> Vec<Node<'a>> {
-    let mut blocks = vec![text_block(&*orphan_heading(id))];
-    blocks.extend(into_blocks(content).into_iter().filter(|block| !is_blank_text(block)));
+    let mut blocks = orphan_parts(id, content, text_block);
+    blocks.retain(|block| !is_blank_text(block));
     blocks
+}
+
+/// The same in any dialect. `text_part` wraps whatever is not a part already: a string, or else the value's JSON.
+pub fn orphan_parts<'a>(id: &str, mut content: Node<'a>, text_part: impl Fn(Node<'a>) -> Node<'a>) -> Vec<Node<'a>> {
+    let in_words = |value: Node<'a>| {
+        text_part(if value.json().is_string() { value } else { Node::of(JsonBuf::of(&value).json().raw()) })
+    };
+    let mut parts = vec![text_part(Node::of(orphan_heading(id)))];
+    if content.is_array() {
+        content.open();
+        parts.extend(content.edit_items().drain(..).map(|item| if item.is_object() { item } else { in_words(item) }));
+    } else if !content.is_nullish() && !content.is("") {
+        parts.push(in_words(content));
+    }
+    parts
 }
 
 fn is_name_char(c: char) -> bool {

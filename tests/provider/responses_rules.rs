@@ -71,6 +71,16 @@ fn output_without_a_call_keeps_its_words() {
 }
 
 #[test]
+fn output_without_a_call_is_told_in_words_if_it_is_not_made_of_parts() {
+    for (output, said) in [(json!(["q"]), "q"), (json!([[1]]), "[1]"), (json!({"n": 42}), r#"{"n":42}"#)] {
+        let output = json!({"type": "function_call_output", "call_id": "x", "output": output});
+        let input = json!({"provider": PROVIDER, "request": request(json!([user("a"), output]))});
+        let items = pure("repair_request", input).json()["request"]["input"].take();
+        assert_eq!(items[1]["content"][1], json!({"type": "input_text", "text": said}));
+    }
+}
+
+#[test]
 fn reasoning_that_nothing_follows_goes() {
     assert_eq!(repair(request(json!([user("a"), reasoning("rs_1"), user("b")])), "R4"), [user("a"), user("b")]);
     assert_eq!(repair(request(json!([user("a"), reasoning("rs_1")])), "R4"), [user("a")]);

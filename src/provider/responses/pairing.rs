@@ -6,7 +6,7 @@ use std::mem;
 
 use super::item::{self, as_call, as_output, is_plain_output};
 use crate::model::Ledger;
-use crate::provider::calls::{fresh_id, orphan_heading, placeholder};
+use crate::provider::calls::{fresh_id, orphan_parts, placeholder};
 use crate::provider::report::{Rule, quoted};
 use crate::provider::request::{Message, Request, Role};
 use crate::provider::tree::{Node, message};
@@ -102,13 +102,6 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
     open.waiting().copied().collect()
 }
 
-fn as_user_text<'a>(id: &str, mut output: Node<'a>) -> Node<'a> {
-    let mut parts = vec![item::text_part(Role::User, Node::of(orphan_heading(id)))];
-    if output.is_array() {
-        output.open();
-        parts.append(output.edit_items());
-    } else if output.has_text() {
-        parts.push(item::text_part(Role::User, output));
-    }
-    message("user", parts)
+fn as_user_text<'a>(id: &str, output: Node<'a>) -> Node<'a> {
+    message("user", orphan_parts(id, output, |text| item::text_part(Role::User, text)))
 }
