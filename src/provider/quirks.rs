@@ -104,7 +104,7 @@ pub fn declare_called_tools<'a>(
     declare: fn(&Tool<'_>) -> Node<'static>,
     no_calls: &'static str,
 ) {
-    let later = request.messages.iter().filter(|message| !message.is_answered());
+    let later = request.messages.iter().filter(|message| !message.is_answered() && message.role == Role::Assistant);
     let names = later.flat_map(|message| dialect.calls(&message.node)).filter_map(|call| call.name.str());
     let mut missing: BTreeSet<_> = names.map(String::from).collect();
     request.body.get("tools").items().iter().for_each(|tool| _ = missing.remove(&*name_of(tool).str()));

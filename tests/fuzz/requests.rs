@@ -14,3 +14,11 @@ fn a_streamed_block_of_the_other_provider_is_refused() {
         assert!(pure(name, &input).failure(BAD_INPUT).message.contains("an `image_url` part"));
     }
 }
+
+#[test]
+fn only_the_assistants_calls_have_their_tools_declared() {
+    let call = json!({"id": "a", "type": "function", "function": {"name": "f?", "arguments": "{}"}});
+    let request = json!({"messages": [{"role": "user", "content": "q", "tool_calls": [call]}]});
+    let repaired = pure("repair_request", json!({"provider": "openai", "profile": "portable", "request": request}));
+    assert_eq!(repaired.json(), json!({"request": request, "repairs": []}));
+}
