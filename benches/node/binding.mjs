@@ -2,7 +2,13 @@
 // It prints rows for the benchmark's table, and needs `npm ci && npm run build` in bindings/node.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { boundaryDelivered, buildSidechatInheritance, EventBus, forkEvents, Log } from "../../bindings/node/dist/index.js";
+import {
+  boundaryDelivered,
+  buildSidechatInheritance,
+  EventBus,
+  forkEvents,
+  Log,
+} from "../../bindings/node/dist/index.js";
 import { medianMs } from "./time.mjs";
 
 /**
@@ -75,7 +81,10 @@ async function mirrorAndFork(path) {
   report("Node: `forkEvents` of them as an array", "ms", await medianMs(() => forkEvents(events)), copying, 1);
   const isBoundary = (/** @type {any} */ { type, data }) =>
     type === "user/message" && data.content[0].text.startsWith("Side conversation boundary");
-  const [asking, scanning] = [await medianMs(() => boundaryDelivered(events)), await medianMs(() => events.some(isBoundary))];
+  const [asking, scanning] = [
+    await medianMs(() => boundaryDelivered(events)),
+    await medianMs(() => events.some(isBoundary)),
+  ];
   report("Node: `boundaryDelivered` of that array", "ms", asking, ["a plain scan", scanning], 0.2);
   report(
     "Node: `buildSidechatInheritance` of those events",

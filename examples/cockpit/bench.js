@@ -77,7 +77,9 @@ try {
   const [page, start] = [await browser.newPage(), performance.now()];
   await page.goto((await host(run, [long.path])).url);
   await page.getByText("The last question.").waitFor();
-  console.log(`| Start the cockpit on 40,000 events, and see their end | ${Math.round(performance.now() - start)} ms | | | |`);
+  console.log(
+    `| Start the cockpit on 40,000 events, and see their end | ${Math.round(performance.now() - start)} ms | | | |`,
+  );
 } finally {
   await browser.close();
   for (const cleanup of cleanups) cleanup();

@@ -21,7 +21,11 @@ export interface SideAnswer {
 }
 
 /** Posts `side` to `url`, and reads the reply of any provider, streamed or not. */
-export function postSideRequest(side: LogSideRequest<object>, url: string | URL, options: PostOptions = {}): SideAnswer {
+export function postSideRequest(
+  side: LogSideRequest<object>,
+  url: string | URL,
+  options: PostOptions = {},
+): SideAnswer {
   const headers = new Headers({ "content-type": "application/json", ...side.headers, ...options.headers });
   // A redirect would take a key in any header but `authorization` to another host.
   const answer = new Answer(side, new Endpoint(options.fetch ?? fetch, String(url), headers, { redirect: "error" }));

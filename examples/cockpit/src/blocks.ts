@@ -15,7 +15,8 @@ export function readable(block: DisplayBlock, images?: Map<number, number>): Blo
     return { ...block, tool: { ...block.tool, result: { ...result, content: plain(output) } } };
   }
   if (block.kind === "text" && block.messageId?.startsWith("context:")) return { ...block, text: plain(block.text) };
-  if (block.kind === "text" && images?.has(block.startOffset)) return { ...block, images: images.get(block.startOffset) };
+  if (block.kind === "text" && images?.has(block.startOffset))
+    return { ...block, images: images.get(block.startOffset) };
   return block as Block;
 }
 

@@ -26,7 +26,9 @@ export class Recorder {
   update(rewound = Infinity): void {
     this.#isVoid ||= rewound < this.#next;
     this.#isDue = true;
-    this.#writing ??= this.#write().catch(failed).finally(() => (this.#writing = undefined));
+    this.#writing ??= this.#write()
+      .catch(failed)
+      .finally(() => (this.#writing = undefined));
   }
 
   /** Waits until the log is no longer needed. */

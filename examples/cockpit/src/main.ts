@@ -59,7 +59,8 @@ function readOptions() {
     const url = values[name];
     if (url !== undefined && !(URL.canParse(url) && new URL(url).host)) throw new Error(`--${name} must be a full URL`);
   }
-  if (!Object.hasOwn(APIS, values.provider)) throw new Error(`--provider must be one of ${Object.keys(APIS).join(", ")}`);
+  if (!Object.hasOwn(APIS, values.provider))
+    throw new Error(`--provider must be one of ${Object.keys(APIS).join(", ")}`);
   const seconds = (name: "timeout" | "expire") => {
     if (!/^[1-9]\d{0,5}$/.test(values[name])) throw new Error(`--${name} must be from 1 to 999999 seconds`);
     return Number(values[name]);

@@ -73,7 +73,8 @@ export class Session implements Feed {
     // A long turn is about to push its own start out of a replica's backlog, so say it again in one event.
     if (this.bus.lastSeq - (this.#startSeq ?? Infinity) >= this.#options.capacity / 2) this.#repeatTurn();
     const status = this.#status.now(problem);
-    if (JSON.stringify(status) !== JSON.stringify(this.#sent)) this.#emit({ t: "status", status: (this.#sent = status) });
+    if (JSON.stringify(status) !== JSON.stringify(this.#sent))
+      this.#emit({ t: "status", status: (this.#sent = status) });
   }
 
   redraw(backlog: Backlog<Published>): Promise<Backlog<Published>> {

@@ -41,7 +41,13 @@ export class Sessions {
   }
 
   list(): Listed[] {
-    return this.#find().map(({ id, format, title, running, lastActive }) => ({ id, format, title, running, lastActive }));
+    return this.#find().map(({ id, format, title, running, lastActive }) => ({
+      id,
+      format,
+      title,
+      running,
+      lastActive,
+    }));
   }
 
   file(path: string): Promise<Source> {

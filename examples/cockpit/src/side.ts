@@ -90,7 +90,10 @@ export class SideThread {
     }
     this.#log?.close();
     this.#log = answer.log;
-    return { answered: true, note: answer.isCutShort ? "The answer stopped at the model's limit of tokens." : undefined };
+    return {
+      answered: true,
+      note: answer.isCutShort ? "The answer stopped at the model's limit of tokens." : undefined,
+    };
   }
 
   #request(parent: Log, question: string): LogSideRequest<object> {

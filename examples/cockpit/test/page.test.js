@@ -69,14 +69,21 @@ test("markup shows as text wherever it comes from", async (t) => {
 });
 
 test("a reply is Markdown that can neither run script nor fetch anything, and output has no colour codes", async (t) => {
-  const links = "[web](https://example.invalid/) [script](javascript:alert(1)) [own](/events) ![p](http://127.0.0.1:1/p)";
+  const links =
+    "[web](https://example.invalid/) [script](javascript:alert(1)) [own](/events) ![p](http://127.0.0.1:1/p)";
   const agent = new Agent().user("**Mine**").say(`**Bold** ${links}\n\n\`\`\`js\na < b\n\`\`\``).call("c1", "npm test");
   agent.result("c1", "\x1b[32m12 passed\x1b[0m");
   const page = await open(t, browser, (await host(t, [agent.path])).url);
-  assert.deepEqual([await page.textContent(".assistant strong"), await page.textContent("pre code")], ["Bold", "a < b\n"]);
+  assert.deepEqual(
+    [await page.textContent(".assistant strong"), await page.textContent("pre code")],
+    ["Bold", "a < b\n"],
+  );
   assert.deepEqual([await page.textContent(".user"), await page.textContent(".output")], ["**Mine**", "12 passed"]);
   const targets = await page.$$eval("main a", (links) => links.map((link) => link.href));
-  assert.deepEqual([targets, await page.locator("img").count()], [["https://example.invalid/", "http://127.0.0.1:1/p"], 0]);
+  assert.deepEqual(
+    [targets, await page.locator("img").count()],
+    [["https://example.invalid/", "http://127.0.0.1:1/p"], 0],
+  );
 });
 
 /** A Claude Code transcript in which each line follows the one before. */
@@ -95,7 +102,11 @@ test("a finished session is idle, shows a picture and a command as the user's, a
   writeFileSync(path, transcript("/", [image], "A cat.", "<command-name>/review</command-name>"));
   const page = await open(t, browser, (await host(t, [path])).url, { locale: "en-GB", timezoneId: "UTC" });
   await page.getByText("Idle, last active 4 Mar 2025, 12:00").waitFor();
-  assert.deepEqual(await shown(page), ["user complete: [1 image]", "assistant complete: A cat.", "user complete: /review"]);
+  assert.deepEqual(await shown(page), [
+    "user complete: [1 image]",
+    "assistant complete: A cat.",
+    "user complete: /review",
+  ]);
   appendFileSync(path, '{"type":"us\n');
   await page.getByRole("alert").getByText("line 4").waitFor();
 });
@@ -143,7 +154,9 @@ test("a long session is all drawn in the end, and a rewind takes back groups tha
   await page.reload();
   appendFileSync(path, transcript("/", "", "", "Again").split("\n")[2].replace('"u2"', '"again"') + "\n");
   const expected = ["user complete: Message 0", "assistant complete: Message 1", "user complete: Again"];
-  await eventually(async () => assert.deepEqual([await shown(page), await page.locator("section").count()], [expected, 1]));
+  await eventually(async () =>
+    assert.deepEqual([await shown(page), await page.locator("section").count()], [expected, 1]),
+  );
 });
 
 test("eight tabs of one browser all follow the log, and can still ask", async (t) => {

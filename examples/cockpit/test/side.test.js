@@ -17,7 +17,9 @@ async function withEndpoint(t, args = [], options = {}) {
 
 const whole = (response, body, status = 200) =>
   response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
-const choice = (message) => ({ choices: [{ index: 0, message: { role: "assistant", ...message }, finish_reason: "stop" }] });
+const choice = (message) => ({
+  choices: [{ index: 0, message: { role: "assistant", ...message }, finish_reason: "stop" }],
+});
 
 test("without an endpoint, a question shows what it inherits and its request, and no answer", async (t) => {
   const page = await open(t, browser, (await host(t, [midTool().path])).url);

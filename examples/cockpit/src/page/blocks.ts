@@ -84,10 +84,7 @@ function toolView(): BlockView {
 function argumentRows({ args }: DerivedTool): HTMLElement[] {
   const members: [string, unknown][] =
     typeof args === "object" && args !== null ? Object.entries(args) : [["input", args ?? ""]];
-  return members.flatMap(([key, value]) => [
-    element("dt", "", key),
-    element("dd", "", spelled(value)),
-  ]);
+  return members.flatMap(([key, value]) => [element("dt", "", key), element("dd", "", spelled(value))]);
 }
 
 /** A command may be a list of its words, of which the last is a whole script. */

@@ -62,5 +62,7 @@ async function explain(): Promise<void> {
 }
 
 const latest = byId("latest");
-latest.onclick = followEnd(byId("pane"), byId("conversation"), (following) => latest.toggleAttribute("hidden", following));
+latest.onclick = followEnd(byId("pane"), byId("conversation"), (following) =>
+  latest.toggleAttribute("hidden", following),
+);
 connect();
