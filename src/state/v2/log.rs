@@ -133,13 +133,20 @@ fn joined(source: &Source) -> Result<Vec<u8>> {
     Ok(text)
 }
 
+fn numbers(source: &Source) -> Result<Vec<u64>> {
+    let mut numbers = Vec::new();
+    numbers.try_reserve_exact(source.lines().count()).map_err(memory::exhausted)?;
+    numbers.extend(source.lines().map(|line| line.number));
+    Ok(numbers)
+}
+
 impl<'a> Log<'a> {
     pub fn of(OpenLog { store, intake, file, declared, origin, outdated, decoder: _ }: &'a OpenLog) -> Result<Self> {
         let content = match &intake.source {
             Some(source) => Content::Source {
                 origin: origin.as_deref().map(Bytes::new),
                 text: joined(source)?.into(),
-                numbers: source.lines().map(|line| line.number).collect(),
+                numbers: numbers(source)?,
                 overlong: source.overlong().collect(),
                 events: outdated.map_or_else(|| checksum_of(store), Ok)?,
             },
