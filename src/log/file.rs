@@ -186,7 +186,7 @@ impl UnreadBytes {
     pub fn read(&self, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         match &self.source {
             Source::Plain(file) => {
-                let (mut file, mut piece) = (file, vec![0; PIECE.min(self.len)]);
+                let (mut file, mut piece) = (file, zeroed(PIECE.min(self.len))?);
                 let failed = |error| Error::io("read", self.after.path(), &error);
                 file.seek(SeekFrom::Start(self.before.offset)).map_err(failed)?;
                 for start in (0..self.len).step_by(PIECE) {
@@ -202,7 +202,7 @@ impl UnreadBytes {
             }
             Source::Frames(bytes) => {
                 let mut known = self.before.text_read.saturating_sub(self.before.text_before_offset) as usize;
-                FrameDecoder::new()?.decode(bytes, &mut vec![0; PIECE], &mut |piece| {
+                FrameDecoder::new()?.decode(bytes, &mut zeroed(PIECE)?, &mut |piece| {
                     let skipped = known.min(piece.len());
                     known -= skipped;
                     each(&piece[skipped..])
@@ -240,7 +240,7 @@ impl Seen {
         mut each: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let (mut total, mut verdict) = (text_offset, Ok(()));
-        let whole = decoder.decode(bytes, &mut vec![0; PIECE], &mut |piece| {
+        let whole = decoder.decode(bytes, &mut zeroed(PIECE)?, &mut |piece| {
             total = total.saturating_add(piece.len() as u64);
             verdict =
                 if total > max_bytes as u64 { Err(too_large("decompresses past", max_bytes)) } else { each(piece) };
@@ -262,6 +262,13 @@ pub fn too_large(how: &str, max_bytes: usize) -> Error {
 fn fingerprint(file: &File, size: u64) -> io::Result<u32> {
     let head = read_range(file, 0, size.min(FINGERPRINT))?;
     Ok(crc32fast::hash(&[head, read_range(file, size.saturating_sub(FINGERPRINT), size)?].concat()))
+}
+
+/// A piece is small, but is often asked for just after a large buffer has taken what there was.
+fn zeroed(len: usize) -> Result<Vec<u8>> {
+    let mut bytes = memory::buffer(len)?;
+    bytes.resize(len, 0);
+    Ok(bytes)
 }
 
 /// For a few bytes.
