@@ -95,9 +95,11 @@ export function buildOpenTurnSnapshot(
 
 /** Whether a `tool/call` after the index `turnStart` (-1 for all) still waits for its result. */
 export function hasDanglingToolCall(events: readonly SidechatLogEvent[], turnStart: number): boolean {
-  const name = "has_dangling_tool_call";
-  if (!Array.isArray(events) || !Number.isSafeInteger(turnStart)) return pure(name, { events, turnStart });
-  return pure(name, { events: needed(name, events.slice(Math.max(turnStart + 1, 0))), turnStart: -1 });
+  const input =
+    Array.isArray(events) && Number.isSafeInteger(turnStart)
+      ? { events: needed("has_dangling_tool_call", events.slice(Math.max(turnStart + 1, 0))), turnStart: -1 }
+      : { events, turnStart };
+  return pure("has_dangling_tool_call", input);
 }
 
 /** Whether a thread's log holds a boundary message of its own, not counting inherited ones. */
