@@ -32,10 +32,12 @@ fn a_turn_as_transcript_events() {
         {"optionId": "allowed-once", "name": "Allow", "kind": "allow-once"},
         {"optionId": "rejected", "name": "Reject", "kind": "reject-once"},
     ]);
+    let mut prompt = whole(2, "user", "user", "Go");
+    prompt["images"] = json!(1);
     let expected = [
         json!({"kind": "turn", "offset": 0, "index": 0}),
         json!({"kind": "step", "offset": at(1)}),
-        whole(2, "user", "user", "Go"),
+        prompt,
         whole(3, "system", "context", "Rules"),
         json!({"kind": "message", "offset": at(4), "role": "assistant", "messageId": "reply:1:1", "text": "On it"}),
         json!({"kind": "message", "offset": at(4) + 1, "role": "assistant", "messageId": "reply:1:1", "text": "",
