@@ -11,11 +11,11 @@ use crate::platform;
 /// Work on fewer bytes is not checked: a process that cannot spare them is about to fail anyway.
 const SMALL: usize = 256 << 10;
 
-/// An empty buffer that holds `len` bytes without growing.
-pub fn buffer(len: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len).map_err(exhausted)?;
-    Ok(bytes)
+/// An empty buffer that holds `len` items without growing.
+pub fn buffer<T>(len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(len).map_err(exhausted)?;
+    Ok(items)
 }
 
 /// Checks that `copies` buffers of `len` bytes could be had at once, for work whose allocations are too many to check
@@ -61,7 +61,7 @@ fn is_unchecked(len: usize) -> bool {
 }
 
 fn can_hold(copies: usize, len: usize) -> bool {
-    let held: Result<Vec<_>> = (0..copies).map(|_| buffer(len)).collect();
+    let held: Result<Vec<_>> = (0..copies).map(|_| buffer::<u8>(len)).collect();
     // The optimiser would otherwise take allocations that nothing uses to have succeeded.
     black_box(held).is_ok()
 }

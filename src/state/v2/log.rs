@@ -134,8 +134,7 @@ fn joined(source: &Source) -> Result<Vec<u8>> {
 }
 
 fn numbers(source: &Source) -> Result<Vec<u64>> {
-    let mut numbers = Vec::new();
-    numbers.try_reserve_exact(source.lines().count()).map_err(memory::exhausted)?;
+    let mut numbers = memory::buffer(source.lines().count())?;
     numbers.extend(source.lines().map(|line| line.number));
     Ok(numbers)
 }
