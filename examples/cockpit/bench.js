@@ -2,11 +2,11 @@
 // A write is one MutationObserver record. The log has the shape of the other benchmarks': each turn has four steps of
 // 80 deltas and a tool call.
 import assert from "node:assert/strict";
-import { ConversationHistoryRepo, sseFrames } from "sidelog";
+import { sseFrames } from "sidelog";
 import { Sessions } from "./dist/sessions.js";
 import { cockpitServer } from "./dist/server.js";
 import { Agent } from "./test/agent.js";
-import { directory, host, launch, listen, shown } from "./test/support.js";
+import { host, launch, listen, shown } from "./test/support.js";
 
 const EVENTS = 5000;
 const TARGET = 10;
@@ -14,8 +14,7 @@ const TARGET = 10;
 // Room for every event, so that both pages are sent the whole session.
 const capacity = 2 * EVENTS;
 const agent = new Agent();
-const history = new ConversationHistoryRepo({ dir: directory() });
-const sessions = new Sessions({ capacity, history });
+const sessions = new Sessions({ capacity });
 const source = { ...(await sessions.file(agent.path)), drive: async () => {} };
 const served = sessions.follow(source);
 const [session, { bus }] = [served.feed, served.feed];
@@ -83,5 +82,4 @@ try {
 } finally {
   await browser.close();
   for (const cleanup of cleanups) cleanup();
-  await history.flush();
 }

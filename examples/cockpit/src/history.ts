@@ -49,13 +49,13 @@ export class Recorder {
   }
 }
 
-/** The stored blocks before the turn `turn`, and how many of those turns are not stored. */
+/** The stored blocks before the turn `turn`, and how many of those turns are not stored: without `history`, all. */
 export async function storedBefore(
-  history: ConversationHistoryRepo,
+  history: ConversationHistoryRepo | undefined,
   id: string,
   turn: number,
 ): Promise<{ blocks: Block[]; lost: number }> {
-  const stored = await history.getHistory(historyId(id)).catch(failed);
+  const stored = await history?.getHistory(historyId(id)).catch(failed);
   const earlier = stored?.events.filter((event) => event.turnIndex < turn) ?? [];
   const blocks = blocksOf(earlier.flatMap(retell).map((event, offset) => ({ ...event, offset })));
   return { blocks, lost: turn - earlier.filter((event) => event.type === "user").length };

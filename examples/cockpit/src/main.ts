@@ -2,7 +2,6 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { ConversationHistoryRepo, MAX_BUFFERED, type Provider } from "sidelog";
 import { APIS } from "./providers.js";
@@ -18,7 +17,7 @@ const USAGE = `Usage: examples/cockpit/run [LOG] [OPTIONS]
 Follows LOG in the browser. Without one, it replays a sample. The page also lists this directory's sessions.
 
   --port N           The port on 127.0.0.1; 0 picks a free one [default: 7420]
-  --history DIR      Where to record history [default: examples/cockpit/.history]
+  --history DIR      Copy each session that is opened to DIR; a replica reads its older turns there
   --backlog N        How many events to hold for a browser that reconnects [default: ${MAX_BUFFERED}]
   --endpoint URL     The API's base URL for side questions, with its version; its key goes in COCKPIT_API_KEY
   --provider NAME    That API: ${Object.keys(APIS).join(", ")} [default: openai]
@@ -35,7 +34,7 @@ function readOptions() {
     allowPositionals: true,
     options: {
       port: { ...text, default: "7420" },
-      history: { ...text, default: fileURLToPath(new URL("../.history", import.meta.url)) },
+      history: text,
       backlog: { ...text, default: `${MAX_BUFFERED}` },
       endpoint: text,
       provider: { ...text, default: "openai" },
@@ -54,6 +53,7 @@ function readOptions() {
   if (!/^\d+$/.test(values.port) || port > 65535) throw new Error("--port must be a number from 0 to 65535");
   if (!Number.isInteger(capacity) || capacity < MIN_BACKLOG)
     throw new Error(`--backlog must be ${MIN_BACKLOG} or more`);
+  if (values.history === "") throw new Error("--history must name a directory");
   if (values.replica && (path || !values.redis)) throw new Error("--replica needs --redis, and takes no log");
   for (const name of ["endpoint", "redis", "origin"] as const) {
     const url = values[name];
@@ -70,7 +70,7 @@ function readOptions() {
 }
 
 async function serve({ path, port, capacity, replica, expire, ...options }: ReturnType<typeof readOptions>) {
-  const history = new ConversationHistoryRepo({ dir: options.history });
+  const history = options.history === undefined ? undefined : new ConversationHistoryRepo({ dir: options.history });
   const redis = options.redis === undefined ? undefined : { url: options.redis, expire };
   const sessions = new Sessions({ capacity, history, redis });
   const source = replica ? undefined : await (path ? sessions.file(path) : sample());

@@ -73,7 +73,11 @@ export function publish(options: StreamOptions, bus: EventBus<Published>, republ
 }
 
 /** Serves a session from its stream. Where the numbers jump, it goes on in a new bus, after calling `dropPages`. */
-export function replicate(options: StreamOptions, history: ConversationHistoryRepo, dropPages: () => void): Feed {
+export function replicate(
+  options: StreamOptions,
+  history: ConversationHistoryRepo | undefined,
+  dropPages: () => void,
+): Feed {
   const { client, key, report } = connect(options);
   const feed: Feed = {
     bus: new EventBus({ lastSeq: 1 }),

@@ -23,7 +23,7 @@ export interface SessionOptions {
   bus: EventBus<Published>;
   /** How many events the bus holds. */
   capacity: number;
-  recorder: Recorder;
+  recorder?: Recorder;
 }
 
 /** Publishes what a log gains to a bus. A page that lacks more than the bus holds is drawn from the log itself. */
@@ -47,7 +47,7 @@ export class Session implements Feed {
     this.#status = new StatusLine(options.source);
     this.#readFrom(0);
     this.#events = options.source.log.info().events;
-    options.recorder.update();
+    options.recorder?.update();
     this.report();
   }
 
@@ -56,13 +56,13 @@ export class Session implements Feed {
     if (kept < this.#events) {
       const from = kept * OFFSETS_PER_EVENT;
       this.#emit({ t: "replace", from, blocks: blocksOf(this.#readFrom(from)) });
-      this.#options.recorder.update(from);
+      this.#options.recorder?.update(from);
       if (this.#startSeq !== undefined) this.#repeatTurn();
     } else if (events > this.#events) {
       const items = this.#view();
       const images = imagesIn(items);
       for (const result of this.#display?.applyEach(items) ?? []) this.#publish(result, images);
-      this.#options.recorder.update();
+      this.#options.recorder?.update();
     }
     this.#events = events;
     this.report();

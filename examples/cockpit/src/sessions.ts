@@ -19,7 +19,8 @@ export interface Served {
 
 export interface SessionsOptions {
   capacity: number;
-  history: ConversationHistoryRepo;
+  /** Where to copy each session. Without it, nothing is written to disk. */
+  history?: ConversationHistoryRepo;
   redis?: RedisOptions;
 }
 
@@ -79,13 +80,13 @@ export class Sessions {
     const { capacity, history, redis } = this.#options;
     // Numbering from the clock puts every id of an earlier run below this bus, so its browsers are drawn afresh.
     const bus = new EventBus<Published>({ capacity, lastSeq: Date.now() * 1000 });
-    const recorder = new Recorder(history, source.id, source.log);
+    const recorder = history && new Recorder(history, source.id, source.log);
     const session = new Session({ source, bus, capacity, recorder });
     const stopPublishing = redis && publish({ ...redis, session: source.id, capacity }, bus, () => session.republish());
     void source.drive(session, signal).then(async () => {
       if (!signal?.aborted) return;
       stopPublishing?.();
-      await recorder.finish();
+      await recorder?.finish();
       [session, source.log].forEach((part) => part.close());
     });
     return { feed: session, log: source.log };

@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
 import { Agent } from "./agent.js";
-import { directory, host, MAIN } from "./support.js";
+import { directory, eventually, host, MAIN } from "./support.js";
 
 async function send(url, { body, ...options } = {}) {
   const [response] = await once(request(url, { agent: false, ...options }).end(body), "response");
@@ -70,6 +72,25 @@ test("a page cannot name a file, only a session that is listed", async (t) => {
   assert.equal(await status(`${url}events?${new URLSearchParams({ session: other.path })}`), 404);
 });
 
+test("a session is copied to disk only with --history", async (t) => {
+  const checkout = fileURLToPath(new URL("..", import.meta.url));
+  const inCheckout = () =>
+    readdirSync(checkout, { withFileTypes: true })
+      .filter((entry) => entry.isDirectory() && entry.name !== "node_modules")
+      .flatMap(({ name }) => readdirSync(join(checkout, name)).map((file) => join(checkout, name, file)))
+      .map((path) => [path, statSync(path).mtimeMs]);
+  const [agent, before] = [new Agent().user("Private").end(), inCheckout()];
+  const [HOME, TMPDIR, cwd, history] = [directory(), directory(), directory(), directory()];
+  const { url } = await host(t, [agent.path], { HOME, TMPDIR }, cwd);
+  await readUntil(await send(`${url}events`), (event) => event.blocks?.[0]?.text === "Private");
+
+  // A host that starts later has written its copy, so the first has had the time to.
+  await host(t, [agent.path, "--history", history]);
+  await eventually(() => assert.match(readFileSync(join(history, "cockpit-test.jsonl"), "utf8"), /Private/));
+  assert.deepEqual([...readdirSync(HOME), ...readdirSync(TMPDIR), ...readdirSync(cwd)], []);
+  assert.deepEqual(inCheckout(), before);
+});
+
 test("a client that stops reading holds nobody up, and catches up from the log", async (t) => {
   const agent = new Agent();
   const { url } = await host(t, [agent.path, "--backlog", "10"]);
@@ -94,6 +115,7 @@ test("a mistake on the command line is named", async (t) => {
   const cases = [
     [2, /--port must be/, "--port", "http"],
     [2, /--backlog must be/, "--backlog", "1"],
+    [2, /--history must name a directory/, "--history", ""],
     [2, /--replica needs --redis/, "--replica", "test"],
     [2, /--endpoint must be a full URL/, "--endpoint", "localhost:8080"],
     [2, /--provider must be one of/, "--provider", "toString"],

@@ -47,7 +47,7 @@ async function start(t, program, args, ready, options) {
 /** Later options override the defaults here. It has a home and a directory of its own, so it lists no one's sessions. */
 export async function host(t, args, variables, cwd = directory()) {
   const env = { HOME: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY, ...variables };
-  const all = [MAIN, "--port", "0", "--history", directory(), ...args];
+  const all = [MAIN, "--port", "0", ...args];
   const { match, ...running } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:(\d+)\//, { env, cwd });
   return { url: match[0], port: match[1], ...running };
 }
