@@ -2,6 +2,7 @@
 // A write is one MutationObserver record. The log has the shape of the other benchmarks': each turn has four steps of
 // 80 deltas and a tool call.
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { sseFrames } from "sidelog";
 import { Sessions } from "./dist/sessions.js";
 import { cockpitServer } from "./dist/server.js";
@@ -36,7 +37,8 @@ sessions.list = () => [];
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.push(cleanup) };
-const { url } = await listen(run, cockpitServer({ sessions, streams: new Map() }));
+const token = randomUUID();
+const { url } = await listen(run, cockpitServer({ sessions, streams: new Map(), token }));
 const browser = await launch();
 
 /** Opens the page. With `body`, that is its event stream instead of the host's. */
@@ -50,7 +52,7 @@ async function reopen(body) {
     // Parsing is over, and the page's module has yet to run.
     document.addEventListener("readystatechange", () => observer.observe(document, everything), { once: true });
   });
-  await page.goto(url);
+  await page.goto(`${url}?token=${token}`);
   await page.getByText("End of the benchmark").waitFor();
   await page.waitForFunction(() => !document.querySelector("section:empty"));
   return { writes: await page.evaluate(() => globalThis.writes), blocks: await shown(page) };

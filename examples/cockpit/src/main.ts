@@ -1,4 +1,5 @@
 // Reads the command line and puts the parts together.
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -15,6 +16,7 @@ const MIN_BACKLOG = 10;
 const USAGE = `Usage: examples/cockpit/run [LOG] [OPTIONS]
 
 Follows LOG in the browser. Without one, it replays a sample. The page also lists this directory's sessions.
+The address that is printed holds a token, which is new at each start unless COCKPIT_TOKEN sets it.
 
   --port N           The port on 127.0.0.1; 0 picks a free one [default: 7420]
   --history DIR      Copy each session that is opened to DIR; a replica reads its older turns there
@@ -74,12 +76,13 @@ async function serve({ path, port, capacity, replica, expire, ...options }: Retu
   const redis = options.redis === undefined ? undefined : { url: options.redis, expire };
   const sessions = new Sessions({ capacity, history, redis });
   const source = replica ? undefined : await (path ? sessions.file(path) : sample());
+  const token = process.env.COCKPIT_TOKEN || randomBytes(24).toString("hex");
   const threads = new SideThreads({ ...options, apiKey: process.env.COCKPIT_API_KEY });
 
   // The port comes first: a second copy, started by mistake, must not touch the first one's history or stream.
   const publicUrl = options.origin ? new URL(options.origin) : undefined;
   const streams = new Map<ServerResponse, string>();
-  const server = cockpitServer({ sessions, threads, streams, publicUrl }).listen(port, "127.0.0.1");
+  const server = cockpitServer({ sessions, threads, streams, token, publicUrl }).listen(port, "127.0.0.1");
   await once(server, "listening");
   if (source) {
     sessions.keep(source.id, sessions.follow(source));
@@ -87,7 +90,8 @@ async function serve({ path, port, capacity, replica, expire, ...options }: Retu
     const dropPages = () => streams.forEach((_, response) => response.destroy());
     sessions.keep(replica, { feed: replicate({ ...redis, session: replica, capacity }, history, dropPages) });
   }
-  console.log(`Session ${source?.id ?? replica} is at http://127.0.0.1:${(server.address() as AddressInfo).port}/`);
+  const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}/?${new URLSearchParams({ token })}`;
+  console.log(`Session ${source?.id ?? replica} is at ${address}`);
 }
 
 function fail(status: number, message: string): never {

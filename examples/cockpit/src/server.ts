@@ -1,4 +1,5 @@
 // The routes, and who may use them.
+import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
@@ -13,19 +14,20 @@ const LOOPBACK = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 /** A browser opens six connections to a host, for all its tabs together. Those past this many poll instead. */
 const STREAMS_PER_BROWSER = 3;
 
-const FILES = new Map<string, [path: string, type: string]>([
-  ["/", ["../page/index.html", "text/html"]],
+/** The scripts and the style sheet. They hold no secret, and are all that is served without the token. */
+const ASSETS = new Map<string, [path: string, type: string]>([
   ["/style.css", ["../page/style.css", "text/css"]],
   ["/markdown-it.js", [import.meta.resolve("markdown-it/browser"), "text/javascript"]],
 ]);
 for (const name of ["main", "blocks", "conversation", "dom", "header", "markdown", "side"]) {
-  FILES.set(`/${name}.js`, [`page/${name}.js`, "text/javascript"]);
+  ASSETS.set(`/${name}.js`, [`page/${name}.js`, "text/javascript"]);
 }
 
 const HEADERS = new Map([
-  ["Cache-Control", "no-cache"],
+  ["Cache-Control", "no-store"],
   ["Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"],
   ["Cross-Origin-Resource-Policy", "same-origin"],
+  // The page's address holds the token, so no other origin may be sent it.
   ["Referrer-Policy", "same-origin"],
   ["X-Content-Type-Options", "nosniff"],
   ["X-DNS-Prefetch-Control", "off"],
@@ -36,6 +38,8 @@ export interface Cockpit {
   threads: SideThreads;
   /** Each open event stream, with the browser that it goes to. */
   streams: Map<ServerResponse, string>;
+  /** What a request's query must have as `token`. A cookie would also go to every other port of 127.0.0.1. */
+  token: string;
   /** Where a proxy in front of this host serves the page. */
   publicUrl?: URL;
 }
@@ -57,7 +61,9 @@ function refuse(status: number, why: string): never {
 export function cockpitServer(cockpit: Cockpit): Server {
   return createServer((request, response) => {
     route(cockpit, request, response.setHeaders(HEADERS)).catch((error: Error) => {
-      if (!(error instanceof Refusal)) console.error(`${request.method} ${request.url}: ${error.message}`);
+      // The query holds the token, so it is left out.
+      const path = request.url?.split("?")[0];
+      if (!(error instanceof Refusal)) console.error(`${request.method} ${path}: ${error.message}`);
       if (response.headersSent) return response.destroy();
       const status = error instanceof Refusal ? error.status : 500;
       return response.writeHead(status, { "Content-Type": "text/plain; charset=utf-8" }).end(error.message);
@@ -66,7 +72,7 @@ export function cockpitServer(cockpit: Cockpit): Server {
 }
 
 async function route(
-  { sessions, threads, streams, publicUrl }: Cockpit,
+  { sessions, threads, streams, token, publicUrl }: Cockpit,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<unknown> {
@@ -77,7 +83,14 @@ async function route(
     refuse(403, "Only the cockpit's own page may do this.");
   }
 
+  if (!URL.canParse(request.url ?? "", "http://localhost")) refuse(400, "This address is not a valid URL.");
   const { pathname, searchParams: query } = new URL(request.url ?? "", "http://localhost");
+  const asset = request.method === "GET" && ASSETS.get(pathname);
+  if (asset) return sendFile(...asset, response);
+  if (!isSameSecret(query.get("token") ?? "", token)) {
+    refuse(403, "The token is missing or no longer valid. Open the address that the cockpit printed when it started.");
+  }
+
   const closed = once(response, "close");
   const session = (): Promise<Served> =>
     sessions.use(query.get("session") ?? "", closed) ?? refuse(404, "This directory has no such session.");
@@ -85,6 +98,8 @@ async function route(
     threads.get(id) ?? refuse(404, "The host no longer has this thread. Start a new one.");
 
   switch (`${request.method} ${pathname}`) {
+    case "GET /":
+      return sendFile("../page/index.html", "text/html", response);
     case "GET /events": {
       const [{ feed }, browser] = [await session(), query.get("browser") ?? ""];
       const polls = [...streams.values()].filter((other) => browser && other === browser).length >= STREAMS_PER_BROWSER;
@@ -106,12 +121,20 @@ async function route(
     case "POST /stop":
       thread(query.get("thread") ?? "").stop();
       return response.writeHead(204).end();
-    default: {
-      const [path, type] = (request.method === "GET" && FILES.get(pathname)) || refuse(404, "Not found.");
-      const body = await readFile(new URL(path, import.meta.url));
-      return response.writeHead(200, { "Content-Type": `${type}; charset=utf-8` }).end(body);
-    }
+    default:
+      return refuse(404, "Not found.");
   }
+}
+
+/** Compares in constant time. `timingSafeEqual` takes only equal lengths, which digests have. */
+function isSameSecret(given: string, expected: string): boolean {
+  const digest = (text: string) => createHash("sha256").update(text).digest();
+  return timingSafeEqual(digest(given), digest(expected));
+}
+
+async function sendFile(path: string, type: string, response: ServerResponse): Promise<void> {
+  const body = await readFile(new URL(path, import.meta.url));
+  response.writeHead(200, { "Content-Type": `${type}; charset=utf-8` }).end(body);
 }
 
 async function readQuestion(request: IncomingMessage): Promise<Question> {

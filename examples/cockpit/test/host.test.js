@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { request } from "node:http";
+import { mkdirSync, readdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { Agent } from "./agent.js";
-import { directory, eventually, host, MAIN } from "./support.js";
+import { Agent, midTool } from "./agent.js";
+import { directory, eventually, host, listen, MAIN } from "./support.js";
 
 async function send(url, { body, ...options } = {}) {
   const [response] = await once(request(url, { agent: false, ...options }).end(body), "response");
@@ -35,8 +35,62 @@ async function readUntil(response, isLast) {
 
 const question = { method: "POST", body: '{"question":"Why?"}' };
 
+test("the token is new at each start, unless COCKPIT_TOKEN has one", async (t) => {
+  const start = (COCKPIT_TOKEN) => host(t, [new Agent().path], { COCKPIT_TOKEN });
+  const [first, second, empty, fixed] = await Promise.all([undefined, undefined, "", "a b&c=é+#"].map(start));
+  for (const { url } of [first, second, empty]) assert.match(url, /^http:\/\/127\.0\.0\.1:\d+\/\?token=[0-9a-f]{48}$/);
+  assert.notEqual(first.token, second.token);
+  assert.equal(await status(empty.at("", { token: "" })), 403);
+  assert.deepEqual([fixed.token, await status(fixed.url)], ["a b&c=é+#", 200]);
+});
+
+test("without the token nothing is served but scripts and the style sheet, and the key is not spent", async (t) => {
+  let asked = 0;
+  const model = await listen(
+    t,
+    createServer((_, response) => (asked++, response.end())),
+  );
+  const { origin, token, at } = await host(t, [midTool().path, "--endpoint", model.url]);
+  const { thread } = JSON.parse((await text(await send(at("ask"), question))).split("\n")[0]);
+  const routes = [[""], ["events"], ["sessions"], ["thread"], ["stop", { method: "POST" }], ["ask", question]];
+  const wrong = ["", token.slice(0, -1), `${token}0`, `${token.slice(0, -1)}x`];
+  for (const [path, options] of routes) {
+    for (const url of [`${origin}/${path}?thread=${thread}`, ...wrong.map((token) => at(path, { thread, token }))]) {
+      const response = await send(url, options);
+      assert.equal(response.statusCode, 403, url);
+      assert.match(await text(response), /^The token is .* Open the address that the cockpit printed/);
+    }
+  }
+  assert.equal(asked, 1);
+  for (const [path, options] of routes) {
+    assert.equal(await status(at(path, { thread }), options), path === "stop" ? 204 : 200, path);
+  }
+  for (const path of ["style.css", "main.js", "markdown-it.js"]) {
+    const response = await send(`${origin}/${path}`);
+    assert.deepEqual([response.statusCode, (await text(response)).includes(token)], [200, false]);
+  }
+});
+
+test("a request that fails is reported without its token", async (t) => {
+  const [HOME, cwd] = [directory(), realpathSync(directory())];
+  const folder = join(HOME, ".claude/projects", cwd.replace(/[^a-z0-9]/gi, "-"));
+  const line = { type: "user", uuid: "u", sessionId: "s", cwd, message: { role: "user", content: "Hi" } };
+  mkdirSync(folder, { recursive: true });
+  const { origin, token, at, errors } = await host(t, [new Agent().path], { HOME }, cwd);
+  assert.equal(await status(`${origin}//&token=${token}:x`), 400);
+  // The list is kept for a moment, so a session that has just been deleted is found and then fails to open.
+  await eventually(async () => {
+    writeFileSync(join(folder, "s.jsonl"), `${JSON.stringify(line)}\n`);
+    assert.match(await text(await send(at("sessions"))), /"id":"s"/);
+    rmSync(join(folder, "s.jsonl"));
+    assert.equal(await status(at("events", { session: "s" })), 500);
+  });
+  await eventually(() => assert.match(errors(), /^GET \/events: /m));
+  assert.ok(!errors().includes(token), errors());
+});
+
 test("only loopback names and the page's own origin are served", async (t) => {
-  const { url, port } = await host(t, [new Agent().path, "--origin", "https://cockpit.example"]);
+  const { url, at, port } = await host(t, [new Agent().path, "--origin", "https://cockpit.example"]);
   const cases = [
     [200, {}],
     [200, { Host: `localhost:${port}`, Origin: `http://localhost:${port}` }],
@@ -49,14 +103,14 @@ test("only loopback names and the page's own origin are served", async (t) => {
     [403, { Origin: "null" }],
   ];
   for (const [expected, headers] of cases) {
-    const statuses = [url, `${url}events`].map((to) => status(to, { headers }));
-    statuses.push(status(`${url}ask`, { ...question, headers }));
+    const statuses = [url, at("events")].map((to) => status(to, { headers }));
+    statuses.push(status(at("ask"), { ...question, headers }));
     assert.deepEqual(await Promise.all(statuses), [expected, expected, expected], JSON.stringify(headers));
   }
 });
 
 test("a body that is too large, unbounded or not a question is refused", async (t) => {
-  const url = `${(await host(t, [new Agent().user("Hi").path])).url}ask`;
+  const url = (await host(t, [new Agent().user("Hi").path])).at("ask");
   assert.equal(await status(url, { method: "POST", headers: { "Content-Length": 64 * 1024 + 1 } }), 413);
   assert.equal(await status(url, { ...question, headers: { "Transfer-Encoding": "chunked" } }), 411);
   for (const body of ["", "{", "null", "[]", '{"question":1}', '{"question":" "}']) {
@@ -68,8 +122,8 @@ test("a body that is too large, unbounded or not a question is refused", async (
 });
 
 test("a page cannot name a file, only a session that is listed", async (t) => {
-  const [{ url }, other] = [await host(t, [new Agent().path]), new Agent().user("Private")];
-  assert.equal(await status(`${url}events?${new URLSearchParams({ session: other.path })}`), 404);
+  const [{ at }, other] = [await host(t, [new Agent().path]), new Agent().user("Private")];
+  assert.equal(await status(at("events", { session: other.path })), 404);
 });
 
 test("a session is copied to disk only with --history", async (t) => {
@@ -81,8 +135,8 @@ test("a session is copied to disk only with --history", async (t) => {
       .map((path) => [path, statSync(path).mtimeMs]);
   const [agent, before] = [new Agent().user("Private").end(), inCheckout()];
   const [HOME, TMPDIR, cwd, history] = [directory(), directory(), directory(), directory()];
-  const { url } = await host(t, [agent.path], { HOME, TMPDIR }, cwd);
-  await readUntil(await send(`${url}events`), (event) => event.blocks?.[0]?.text === "Private");
+  const { at } = await host(t, [agent.path], { HOME, TMPDIR }, cwd);
+  await readUntil(await send(at("events")), (event) => event.blocks?.[0]?.text === "Private");
 
   // A host that starts later has written its copy, so the first has had the time to.
   await host(t, [agent.path, "--history", history]);
@@ -93,10 +147,10 @@ test("a session is copied to disk only with --history", async (t) => {
 
 test("a client that stops reading holds nobody up, and catches up from the log", async (t) => {
   const agent = new Agent();
-  const { url } = await host(t, [agent.path, "--backlog", "10"]);
-  const slow = await send(`${url}events`);
+  const { at } = await host(t, [agent.path, "--backlog", "10"]);
+  const slow = await send(at("events"));
   const isLast = (event) => event.blocks?.at(-1)?.text === "Last";
-  const quick = readUntil(await send(`${url}events`), isLast);
+  const quick = readUntil(await send(at("events")), isLast);
 
   // More than the sockets between them can hold.
   for (let turn = 0; turn < 24; turn++) agent.user(`${turn} ${"x".repeat(1 << 20)}`).end();
@@ -125,7 +179,8 @@ test("a mistake on the command line is named", async (t) => {
     [1, /address already in use/, "--port", port],
   ];
   for (const [expected, message, ...args] of cases) {
-    const { status, stderr } = spawnSync(process.execPath, [MAIN, ...args], { encoding: "utf8", env: {} });
+    const env = { HOME: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY };
+    const { status, stderr } = spawnSync(process.execPath, [MAIN, ...args], { encoding: "utf8", env });
     assert.match(stderr, message);
     assert.equal(status, expected, stderr);
   }

@@ -111,19 +111,48 @@ test("a finished session is idle, shows a picture and a command as the user's, a
   await page.getByRole("alert").getByText("line 4").waitFor();
 });
 
-test("this directory's sessions are listed, and one opens", async (t) => {
+test("this directory's sessions are listed, and one opens and reloads with the token and no cookie", async (t) => {
   const [HOME, cwd] = [directory(), realpathSync(directory())];
   const folder = join(HOME, ".claude/projects", cwd.replace(/[^a-z0-9]/gi, "-"));
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "s.jsonl"), transcript(cwd, "Fix the <b>total</b>.", "Fixed."));
-  const page = await open(t, browser, (await host(t, [midTool().path], { HOME }, cwd)).url);
+  const { url, at } = await host(t, [midTool().path], { HOME, COCKPIT_TOKEN: "a b&c=é+#" }, cwd);
+  const page = await open(t, browser, url);
   assert.match(await page.textContent('option[value="s"]'), /^Fix the <b>total<\/b>. · claude-code · /);
   await page.selectOption("#sessions", "s");
   await page.getByText("Fixed.").waitFor();
   await ask(page, "Why?");
   await page.getByText("names no model").waitFor();
-  await page.goto(new URL("?session=gone", page.url()).href);
+  await page.reload();
+  await page.getByText("Fixed.").waitFor();
+  await page.getByText("names no model").waitFor();
+  assert.deepEqual(await page.context().cookies(), []);
+  await page.goto(at("", { session: "gone" }));
   await page.getByText("This directory has no such session.").waitFor();
+});
+
+test("an address without the token says which one to open, even in a browser that has been there", async (t) => {
+  const { url, origin } = await host(t, [midTool().path]);
+  const page = await open(t, browser, url);
+  await page.getByText("Connected").waitFor();
+  await page.goto(origin);
+  assert.match(await page.textContent("body"), /Open the address that the cockpit printed/);
+});
+
+test("another site is sent no Referer, which would hold the token", async (t) => {
+  const referers = new Map();
+  const other = await listen(
+    t,
+    createServer(({ url, headers }, response) => (referers.set(url, headers.referer), response.end("another site"))),
+  );
+  const agent = new Agent().user("Where?").say(`[Here](${other.url}link)`).end();
+  const page = await open(t, browser, (await host(t, [agent.path])).url);
+  await page.click("main a");
+  await eventually(() => assert.ok(referers.has("/link")));
+  // A link has a `rel` of its own. This way out has only the page's policy.
+  await page.evaluate((url) => location.assign(url), `${other.url}script`);
+  await eventually(() => assert.ok(referers.has("/script")));
+  assert.deepEqual([referers.get("/link"), referers.get("/script")], [undefined, undefined]);
 });
 
 const codex = corpus("codex");
@@ -187,30 +216,31 @@ test("the page follows the end until the reader scrolls up", async (t) => {
   await eventually(async () => assert.ok((await below()) < 2));
 });
 
-test("a page of another origin can neither read the stream nor post a question", async (t) => {
+test("a page of another origin can neither read the stream nor post a question, even with the token", async (t) => {
   const asked = [];
   const model = await listen(
     t,
     createServer((request, response) => (asked.push(request.url), response.end())),
   );
-  const { url } = await host(t, [midTool().path, "--endpoint", model.url]);
+  const { url, at } = await host(t, [midTool().path, "--endpoint", model.url]);
   const other = await listen(
     t,
     createServer((_, response) => response.end("another site")),
   );
 
+  const routes = { events: at("events"), ask: at("ask") };
   const attempt = async (from) =>
-    (await open(t, browser, from)).evaluate(async (url) => {
-      const source = new EventSource(`${url}events`);
+    (await open(t, browser, from)).evaluate(async ({ events, ask }) => {
+      const source = new EventSource(events);
       const read = await new Promise((resolve) => (source.onmessage = source.onerror = ({ type }) => resolve(type)));
       // This kind of request is sent without asking the server first.
       const post = { method: "POST", mode: "no-cors", body: '{"question":"Why?"}' };
-      await fetch(`${url}ask`, post).then(
+      await fetch(ask, post).then(
         (response) => response.text(),
         () => {},
       );
       return read;
-    }, url);
+    }, routes);
   assert.equal(await attempt(other.url), "error");
   assert.equal(await attempt(url), "message");
   assert.equal(asked.length, 1);

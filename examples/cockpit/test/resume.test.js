@@ -5,10 +5,13 @@ import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { Agent } from "./agent.js";
-import { directory, eventually, host, launch, open, proxy, redis, shown } from "./support.js";
+import { ask, directory, eventually, host as startHost, launch, open, proxy, redis, shown } from "./support.js";
 
 const browser = await launch();
 after(() => browser.close());
+
+/** A page can move between hosts that have the same token. */
+const host = (t, args) => startHost(t, args, { COCKPIT_TOKEN: "shared-token" });
 
 const HISTORY_NOTE = "gap -: Above: from stored history, which keeps no reasoning or injected context";
 const shows = (page, expected) => eventually(async () => assert.deepEqual(await shown(page), expected));
@@ -115,6 +118,23 @@ test("a host that is killed and restarted redraws the page, and stores nothing t
   });
 });
 
+test("a page whose host has restarted with another token says so, and stops trying", async (t) => {
+  const { agent, first, link, page } = await midReply(t);
+  await page.clock.install();
+  await first.kill();
+  link.route(await startHost(t, [agent.path]));
+  await page.getByRole("alert").getByText("no longer valid. Open the address that the cockpit printed").waitFor();
+  await page.getByText("Disconnected").waitFor();
+
+  const requested = [];
+  page.on("request", (request) => requested.push(new URL(request.url()).pathname));
+  await page.clock.runFor(60_000);
+  await ask(page, "Why?");
+  await page.locator("aside .error", { hasText: "no longer valid" }).waitFor();
+  assert.ok(!requested.includes("/events"), requested.join());
+  assert.deepEqual([await page.textContent("#link"), (await shown(page)).at(-1)], ["Disconnected", MID_REPLY]);
+});
+
 test("turns that have left the backlog come from the log, with their reasoning", async (t) => {
   const run = await midReply(t, "--backlog", "10");
   run.link.cut();
@@ -138,7 +158,8 @@ test("a reply longer than the backlog is whole after a reload", async (t) => {
 test("a browser moves to a replica that has only Redis", async (t) => {
   const { url } = await redis(t);
   const replica = await host(t, ["--redis", url, "--replica", "test"]);
-  assert.equal((await fetch(`${replica.url}events`)).status, 503);
+  assert.equal((await fetch(`${replica.origin}/events`)).status, 403);
+  assert.equal((await fetch(replica.at("events"))).status, 503);
   const run = await midReply(t, "--redis", url);
   await away(t, run, replica);
   await finish(run);

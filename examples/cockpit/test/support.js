@@ -44,12 +44,18 @@ async function start(t, program, args, ready, options) {
   return { match, kill, child, errors: () => errors };
 }
 
-/** Later options override the defaults here. It has a home and a directory of its own, so it lists no one's sessions. */
+/**
+ * Later options override the defaults here. It has a home and a directory of its own, so it lists no one's sessions.
+ * `url` is the address that it printed, and `at` gives that of a route, with the token.
+ */
 export async function host(t, args, variables, cwd = directory()) {
   const env = { HOME: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY, ...variables };
   const all = [MAIN, "--port", "0", ...args];
-  const { match, ...running } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:(\d+)\//, { env, cwd });
-  return { url: match[0], port: match[1], ...running };
+  const { match, ...running } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:\S+/, { env, cwd });
+  const { href: url, origin, port, searchParams } = new URL(match[0]);
+  const token = searchParams.get("token");
+  const at = (path, query) => `${origin}/${path}?${new URLSearchParams({ token, ...query })}`;
+  return { url, origin, port, token, at, ...running };
 }
 
 export async function listen(t, server) {
@@ -85,7 +91,8 @@ export async function proxy(t, backend) {
   const route = (next) => void (backend = next);
   const cut = () => [route(), sockets.forEach((socket) => socket.destroy())];
   t.after(cut);
-  return { ...(await listen(t, server)), cut, route };
+  const { url } = await listen(t, server);
+  return { url: url + new URL(backend.url).search, cut, route };
 }
 
 export const launch = () => chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });

@@ -8,9 +8,9 @@ const cleanups = [];
 const run = { after: (cleanup) => cleanups.unshift(cleanup) };
 const browser = await launch();
 try {
-  const { url } = await host(run, options, { HOME: process.env.HOME }, process.cwd());
+  const { url, at } = await host(run, options, { HOME: process.env.HOME }, process.cwd());
   const page = await open(run, browser, url);
-  const [session] = await (await fetch(`${url}sessions`)).json();
+  const [session] = await (await fetch(at("sessions"))).json();
   if (session) await Promise.all([page.waitForURL(/session=/), page.selectOption("#sessions", session.id)]);
   await page.locator("main").getByText(seen).filter({ visible: true }).first().waitFor();
   await ask(page, question);

@@ -30,8 +30,15 @@ export function when(time: number): string {
   return new Date(time).toLocaleString(undefined, { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
 }
 
+const own = new URLSearchParams(location.search);
+
 /** The session that the page's address names. Empty, it is the one that the host was started on. */
-export const session = new URLSearchParams(location.search).get("session") ?? "";
+export const session = own.get("session") ?? "";
+
+/** The address of one of the host's routes, with the token from the page's own address. */
+export function address(path: string, query: Record<string, string> = {}): string {
+  return `${path}?${new URLSearchParams({ token: own.get("token") ?? "", ...query })}`;
+}
 
 /** Keeps `pane` at its end as `content` grows, unless the reader has scrolled up. */
 export function followEnd(

@@ -1,6 +1,6 @@
 // The status line, the plan, and the list of sessions.
 import type { Listed, Status } from "../protocol.js";
-import { byId, count, element, session, when } from "./dom.js";
+import { address, byId, count, element, session, when } from "./dom.js";
 
 const ACTIVITIES = { running: "Turn in progress", idle: "Idle", over: "The replay is over" };
 
@@ -27,16 +27,16 @@ export function showProblem(text: string): void {
   show("problem", text);
 }
 
-export function showLink(state: "Connected" | "Reconnecting"): void {
+export function showLink(state: "Connected" | "Reconnecting" | "Disconnected"): void {
   show("link", state);
   if (byId("link").className !== state.toLowerCase()) byId("link").className = state.toLowerCase();
 }
 
 const picker = byId<HTMLSelectElement>("sessions");
-picker.onchange = () => location.assign(`?${new URLSearchParams({ session: picker.value })}`);
+picker.onchange = () => location.assign(address("", { session: picker.value }));
 
 async function listSessions(): Promise<void> {
-  const sessions = (await (await fetch("sessions")).json()) as Listed[];
+  const sessions = (await (await fetch(address("sessions"))).json()) as Listed[];
   const options = sessions.map(({ id, format, title, running, lastActive }) => {
     const label = `${title ?? "(no prompt yet)"} · ${format} · ${running ? "running" : when(lastActive)}`;
     return new Option(label, id, false, id === session);

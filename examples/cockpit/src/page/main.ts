@@ -2,7 +2,7 @@
 import type { PageEvent } from "../protocol.js";
 import { gap } from "./blocks.js";
 import { append, replace, showEarlier, store } from "./conversation.js";
-import { byId, count, followEnd, session } from "./dom.js";
+import { address, byId, count, followEnd, session } from "./dom.js";
 import { showLink, showProblem, showStatus } from "./header.js";
 import "./side.js";
 
@@ -34,7 +34,7 @@ function apply(event: PageEvent): void {
 
 // The host counts the streams of each browser, so that its tabs leave it a connection to ask questions on.
 const browser = (localStorage.browser ??= `${Math.random()}`) as string;
-const url = `events?${new URLSearchParams({ session, browser })}`;
+const url = address("events", { session, browser });
 let lost: number | undefined;
 
 function connect(): void {
@@ -50,15 +50,23 @@ function connect(): void {
     lost ??= window.setTimeout(showLink, PATIENCE_MS, "Reconnecting");
     // EventSource gives up on an error status, such as a proxy's while the host restarts, and does not tell which.
     if (source.readyState !== EventSource.CLOSED) return;
-    void explain().catch(() => {});
-    setTimeout(connect, RETRY_MS);
+    void explain()
+      .catch(() => undefined)
+      .then((status) => {
+        if (status !== 403) return void setTimeout(connect, RETRY_MS);
+        // The host has restarted with another token. This page's will never work again.
+        clearTimeout(lost);
+        showLink("Disconnected");
+      });
   });
 }
 
-async function explain(): Promise<void> {
+/** Asks for the stream once more, shows why the host refuses it, and returns the status. */
+async function explain(): Promise<number> {
   const response = await fetch(url);
-  if ([404, 500].includes(response.status)) showProblem(await response.text());
+  if ([403, 404, 500].includes(response.status)) showProblem(await response.text());
   else await response.body?.cancel();
+  return response.status;
 }
 
 const latest = byId("latest");

@@ -1,6 +1,6 @@
 // The side panel: a question, what its thread inherits, and the answer as it streams. The host keeps the thread.
 import type { Question, SideEvent } from "../protocol.js";
-import { byId, count, element, fold, followEnd, session, when } from "./dom.js";
+import { address, byId, count, element, fold, followEnd, session, when } from "./dom.js";
 import { markdown } from "./markdown.js";
 
 const exchanges = byId("exchanges");
@@ -84,7 +84,7 @@ async function read(url: string, question?: Question): Promise<void> {
 
 function stop(): void {
   const id = thread();
-  if (id) fetch(`stop?${new URLSearchParams({ thread: id })}`, { method: "POST" }).catch(() => reading?.abort());
+  if (id) fetch(address("stop", { thread: id }), { method: "POST" }).catch(() => reading?.abort());
 }
 
 function unfold(isOpen: boolean): void {
@@ -97,7 +97,7 @@ form.addEventListener("submit", (event) => {
   const question = input.value.trim();
   if (!question || submit.disabled) return;
   input.value = "";
-  void read(`ask?${new URLSearchParams({ session })}`, { question, thread: thread() });
+  void read(address("ask", { session }), { question, thread: thread() });
 });
 
 input.addEventListener("keydown", (event) => {
@@ -126,4 +126,4 @@ byId("new-thread").onclick = () => {
 };
 
 const remembered = thread();
-if (remembered) void read(`thread?${new URLSearchParams({ thread: remembered })}`);
+if (remembered) void read(address("thread", { thread: remembered }));
