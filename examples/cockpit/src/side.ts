@@ -77,23 +77,26 @@ export class SideThread {
     const url = endpoint.replace(/\/$/, "") + api.path(side.model ?? "");
     const silence = setTimeout(() => asking.abort(new Error(`No text came for ${timeout} seconds.`)), timeout * 1000);
     const answer = postSideRequest(side, url, { headers: api.headers(apiKey || "none"), signal: asking.signal });
+    let isCutOff = false;
     try {
       for await (const text of answer.text) {
         silence.refresh();
         this.#add({ t: "text", text });
       }
     } catch (error) {
-      answer.log.close();
-      throw error;
+      // The words of an answer that was cut off have all come, and a follow-up can ask for the rest.
+      isCutOff = error instanceof AskError && error.reason === "cut-off";
+      if (!isCutOff) {
+        answer.log.close();
+        throw error;
+      }
     } finally {
       clearTimeout(silence);
     }
     this.#log?.close();
     this.#log = answer.log;
-    return {
-      answered: true,
-      note: answer.isCutShort ? "The answer stopped at the model's limit of tokens." : undefined,
-    };
+    if (answer.isCutShort) return { answered: true, note: "The answer was cut off at the model's limit of tokens." };
+    return { answered: true, note: isCutOff ? "The answer was cut off by the server." : undefined };
   }
 
   #request(parent: Log, question: string): LogSideRequest<object> {

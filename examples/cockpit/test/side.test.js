@@ -118,13 +118,33 @@ test("whatever goes wrong is said in a sentence, with the answer so far, and the
     assert.match(await page.locator("aside .error").nth(nth).textContent(), sentence);
     assert.equal(await page.inputValue("#question"), `Question ${nth}`);
   }
-  const { send, finish } = await model.asked(page, "At length?");
-  send({ content: "Becau" });
-  finish("length");
-  await page.getByText("The answer stopped at the model's limit of tokens.").waitFor();
   const answers = await page.locator('aside [data-state="complete"]').allTextContents();
-  assert.deepEqual(answers, ["Half", "I will not.", "Becau"]);
+  assert.deepEqual(answers, ["Half", "I will not."]);
 });
+
+for (const [reason, note] of [
+  ["length", "The answer was cut off at the model's limit of tokens."],
+  ["unheard_of", "The answer was cut off by the server."],
+]) {
+  test(`an answer that stops with "${reason}" is shown as cut off, and can be followed up`, async (t) => {
+    const { model, page } = await withEndpoint(t);
+    const first = await model.asked(page, "At length?");
+    first.send({ content: "Becau" });
+    first.finish(reason);
+    await page.getByText("Follow up").waitFor();
+    const texts = (selector) => page.locator(`aside ${selector}`).allTextContents();
+    assert.deepEqual(await Promise.all([".assistant", ".request ~ .note", ".error"].map(texts)), [
+      ["Becau"],
+      [note],
+      [],
+    ]);
+    const added = [
+      { role: "assistant", content: "Becau" },
+      { role: "user", content: "Go on." },
+    ];
+    assert.deepEqual((await model.asked(page, "Go on.")).body.messages, [...first.body.messages, ...added]);
+  });
+}
 
 test("a thread survives a reload in the middle of its answer", async (t) => {
   const { model, page } = await withEndpoint(t);
