@@ -33,7 +33,7 @@
  *   server-held-history the server holds the conversation, in a way that a side request would disturb
  *   over-budget       what a side request has to hold is over its `budget`
  *   no-request        a wire log has seen no request to a model
- *   ambiguous-conversation a wire log has seen two conversations that could each be the asker's
+ *   ambiguous-conversation a wire log has seen a second conversation, and either could be the asker's
  *   no-files          the call needs files, and this is the WebAssembly build
  *   out-of-memory     the process has too little memory left for this call
  *
@@ -624,8 +624,8 @@ int32_t sidelog_v1_log_child(sidelog_context *cx,
 
 /**
  * Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
- * `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. No file is
- * ever replaced.
+ * `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. The file is
+ * whole or absent, and replaces none. It is dated before the agent's latest session in `cwd`, which so stays the latest.
  *
  * Input:  {as, env, at?, id?, question?, cwd?}
  * Result: {id, path, cwd, command: [string]}
@@ -868,7 +868,8 @@ int32_t sidelog_v1_sse_frames(const char *input, size_t len, struct sidelog_buf 
  * delivery is {"overflow":true,"after":N}: close it, and attach again after N.
  *
  * `epoch` names this run of the bus. Events carry it as `busEpoch`, their SSE ids are "EPOCH:SEQ", and any other id is
- * stale.
+ * stale. A bus makes up its own, unless it is given one or a `lastSeq`: with that, the host sees to it that a number is
+ * never used twice.
  *
  * Input:  {capacity?, lastSeq?, epoch?, maxQueued?, maxQueuedBytes?}
  */
@@ -1144,13 +1145,14 @@ int32_t sidelog_v1_summarize_tool_input(const char *input, size_t len, struct si
  * are the thread's own last request and answer.
  *
  * Once `partial` has begun, or with `accepted`, the messages of `request` are kept byte for byte. `profile` adds the
- * rules of some kind of server. The members of `base` override the parent's, and a null one removes it. With
+ * rules of some kind of server. The members of `base` override the parent's, and a null one removes it. The parent's
+ * response format goes, unless `base` has it. `maxTokens` limits the answer, in the member that the model takes. With
  * `useTools: false` the model has to answer in words. `budget` is the most input tokens to send. `kept` counts the
  * parent's first messages that are unchanged, `tokens` errs high, and `skipped` counts payloads that were not
  * understood. docs/requests.md has the details and the rules.
  *
- * Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, useTools?,
- *          budget?}
+ * Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, maxTokens?,
+ *          useTools?, budget?}
  * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
  * Errors: BAD_INPUT for a request or stream that is not this provider's; UNSUPPORTED for a history that the server
  *         holds and cannot fork; TOO_LARGE past `budget` or the provider's limit on messages
@@ -1159,14 +1161,19 @@ int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_bu
 
 /**
  * The same from a log of any format, as if it had only `at` events. Left out, `provider` is the one that the log's agent
- * speaks. A request to the agent's own model starts with the one that it last sent, where the log can give that; send
+ * speaks. A request to the agent's own API starts with the one that it last sent, where the log can give that; send
  * `headers` with it. A request to any other carries all that the model saw. `missing` has a sentence for each thing that
  * the log could not give. `model` is null only for "gemini", whose body names none. docs/agents.md has the details.
  * From a wire log, `exchange` is the number of the request whose URL and headers to use.
  *
- * Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
+ * `server` is the agent's name for the server that it used, or null. `atMaker` says that this is the server of
+ * `provider`'s own maker. Unless it is true, post the request only where the user has chosen. With `env`, as for
+ * `sidelog_v1_list_sessions`, it is also false if the agent's settings give that server another URL.
+ *
+ * Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, maxTokens?, useTools?, budget?,
+ *          env?}
  * Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing,
- *          exchange?}
+ *          exchange?, server, atMaker}
  * Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
  */
 int32_t sidelog_v1_log_side_request(sidelog_context *cx,
@@ -1211,10 +1218,12 @@ int32_t sidelog_v1_accumulate_stream(const char *input, size_t len, struct sidel
  * Gives a log of the format "wire" a request that the host's client is sending. `request` is its body. `path` is the
  * path of its URL, which tells the provider and is not stored; or name the `provider`. If the request continues the
  * conversation, it is recorded and `exchange` numbers it. For any other, such as one for a title or to another endpoint,
- * `exchange` is null and the reply is not wanted. docs/tap.md has the rule.
+ * `exchange` is null and the reply is not wanted. `stopped` says that a second conversation has ended the recording.
+ * docs/tap.md has the rule. Credentials in the body stay in this process's memory. A file is locked for each call, which
+ * first reads what other processes have added to it.
  *
  * Input:  {request, path?, provider?}
- * Result: {exchange, provider, kept}: a retry or an edit takes back the events from `kept` on
+ * Result: {exchange, provider, kept, stopped?}: a retry or an edit takes back the events from `kept` on
  * Errors: INVALID_ARGUMENT for a log of another format; IO if its file cannot be written
  */
 int32_t sidelog_v1_wire_request(sidelog_context *cx,
@@ -1228,8 +1237,11 @@ int32_t sidelog_v1_wire_request(sidelog_context *cx,
  * no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
  * whole reply in one call costs the least, and is stored the most compactly.
  *
+ * Once the reply has ended, `outcome` says how. Only "completed" is a whole answer. The others are "max-tokens", "blocked",
+ * "error", "interrupted" for a stream that broke, and "paused" and "cut-off", which come with the server's `stopReason`.
+ *
  * Input:  the line {exchange, status?, end?}, an LF, and then the bytes; not one JSON document
- * Result: {events, kept}
+ * Result: {events, kept, outcome?, stopReason?}
  * Errors: as `sidelog_v1_wire_request`
  */
 int32_t sidelog_v1_wire_reply(sidelog_context *cx,

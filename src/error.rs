@@ -65,7 +65,7 @@ reasons! {
     OverBudget = "over-budget",
     /// a wire log has seen no request to a model
     NoRequest = "no-request",
-    /// a wire log has seen two conversations that could each be the asker's
+    /// a wire log has seen a second conversation, and either could be the asker's
     AmbiguousConversation = "ambiguous-conversation",
     /// the call needs files, and this is the WebAssembly build
     NoFiles = "no-files",

@@ -16,7 +16,7 @@ typedef struct {
     sidelog_buf out;
     uint64_t bus;
     uint64_t subscription;
-    unsigned long long last_event_id; /* what the browser remembers of the frames it has had */
+    char last_event_id[96]; /* what the browser remembers of the frames it has had */
 } server;
 
 static void check(int32_t status, const sidelog_buf *out) {
@@ -28,7 +28,7 @@ static void check(int32_t status, const sidelog_buf *out) {
 static void send_frames(server *s, const sidelog_buf *frames) {
     fwrite(frames->ptr, 1, frames->len, stdout);
     for (const char *line = frames->ptr; *line; line = strchr(line, '\n') + 1)
-        sscanf(line, "id: %llu", &s->last_event_id);
+        sscanf(line, "id: %95s", s->last_event_id);
 }
 
 static void disconnect(server *s) {
@@ -51,9 +51,10 @@ static void deliver(void *user, uint64_t subscription, const char *json, size_t 
 }
 
 static void connect_browser(server *s) {
-    char input[48];
-    snprintf(input, sizeof input, "{\"after\":%llu}", s->last_event_id);
-    printf(": connected with Last-Event-ID %llu\n\n", s->last_event_id);
+    char input[128];
+    /* The id names this run of the bus too, so pass it on whole. A real host would quote it with its JSON library. */
+    snprintf(input, sizeof input, "{\"after\":\"%s\"}", s->last_event_id);
+    printf(": connected with Last-Event-ID %s\n\n", s->last_event_id);
 
     check(sidelog_v1_bus_attach(s->cx, s->bus, input, strlen(input), &s->out), &s->out);
     /* `subscription` is the result's last member. A real host would use its JSON parser. */
@@ -88,5 +89,5 @@ int main(void) {
 
     sidelog_v1_context_free(s.cx);
     sidelog_v1_buf_free(&s.out);
-    return s.last_event_id != 5;
+    return strstr(s.last_event_id, ":5") == NULL;
 }

@@ -52,6 +52,9 @@ struct LogSideRequestOptions {
     bool follow_up = false;
     bool use_tools = true;
     OptionalInt budget = {};
+    OptionalInt max_tokens = {};
+    /** An object of environment variables, by which the agent's settings are found for `atMaker`. */
+    OptionalJson env = {};
 };
 
 /** A session log. With `at`, it answers as if it had only that many events. `live` is `LiveBuffer::chunks`. */
@@ -128,8 +131,8 @@ public:
     }
 
     /**
-     * {request, repairs, kept, tokens, profile, skipped, provider, model, headers, missing}. An empty `provider` is
-     * the one that the log's agent speaks.
+     * {request, repairs, kept, tokens, profile, skipped, provider, model, headers, missing, server, atMaker}. An empty
+     * `provider` is the one that the log's agent speaks.
      */
     Json side_request(std::string_view provider, std::string_view question,
                       const LogSideRequestOptions &options = {}) const {
@@ -137,8 +140,8 @@ public:
         args.text("provider", provider.empty() ? OptionalText() : provider);
         args.text("question", question).text("boundaryPrompt", options.boundary_prompt);
         args.number("at", options.at).json("live", options.live).json("base", options.base);
-        args.text("profile", options.profile).flag("followUp", options.follow_up);
-        args.flag("useTools", options.use_tools).number("budget", options.budget);
+        args.text("profile", options.profile).flag("followUp", options.follow_up).json("env", options.env);
+        args.flag("useTools", options.use_tools).number("budget", options.budget).number("maxTokens", options.max_tokens);
         return call(api().log_side_request, args);
     }
 

@@ -25,6 +25,8 @@ struct SideRequestOptions {
     bool use_tools = true;
     /** The most input tokens to send. */
     OptionalInt budget = {};
+    /** The most tokens of the answer, in the member that the model takes. */
+    OptionalInt max_tokens = {};
 };
 
 /** {request, repairs, kept, tokens, profile, skipped}. `capabilities` lists the providers and profiles. */
@@ -33,7 +35,7 @@ inline Json side_request(std::string_view provider, JsonText request, std::strin
     detail::Args args;
     args.text("provider", provider).text("question", question).text("boundaryPrompt", options.boundary_prompt);
     args.text("profile", options.profile).flag("accepted", options.accepted).json("base", options.base);
-    args.flag("useTools", options.use_tools).number("budget", options.budget);
+    args.flag("useTools", options.use_tools).number("budget", options.budget).number("maxTokens", options.max_tokens);
     args.flag("followUp", options.follow_up).json("partial", options.partial).json("request", request);
     return detail::pure(api().side_request, args);
 }

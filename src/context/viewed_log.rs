@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::format;
-use crate::format::wire::{Recorder, Wire};
+use crate::format::wire::{Credentials, Recorder, Wire};
 use crate::log::{Format, Growth, LogFile, OpenLog};
 use crate::view::Cursors;
 
@@ -13,12 +13,14 @@ use crate::view::Cursors;
 pub struct ViewedLog {
     log: OpenLog,
     cursors: Cursors,
+    /// Those of the last request that was recorded through this handle. They are not part of exported state.
+    credentials: Credentials,
 }
 
 impl ViewedLog {
     pub fn new(mut log: OpenLog) -> Self {
         log.store.end_call();
-        Self { log, cursors: Cursors::default() }
+        Self { log, cursors: Cursors::default(), credentials: Credentials::default() }
     }
 
     pub fn end_call(&mut self) {
@@ -50,15 +52,22 @@ impl ViewedLog {
     }
 
     /// Adds the lines that `work` records to a wire log, by way of its file if it has one.
+    ///
+    /// A line refers to those before it. So the file is locked meanwhile, and `work` sees what other processes have added.
     pub fn record<R>(
         &mut self,
         max_bytes: usize,
         work: impl FnOnce(&mut Recorder<'_>) -> Result<R>,
     ) -> Result<(R, Growth)> {
-        let mut recorder = Recorder::of(&self.log)?;
+        // A log of another format is refused before its file is touched.
+        self.recorder()?;
+        let file = self.log.file.as_ref().map(LogFile::lock).transpose()?;
+        let caught_up = file.as_ref().map(|_| self.refresh(max_bytes)).transpose()?;
+
+        let mut recorder = self.recorder()?;
         let (result, lines) = (work(&mut recorder)?, recorder.into_lines());
         self.log.room_to_append(&lines)?;
-        let growth = match &self.log.file {
+        let mut growth = match &file {
             Some(file) if !lines.is_empty() => {
                 // Even a write that fails may leave part of a line, which the log has to know of.
                 let written = file.append(&lines);
@@ -66,8 +75,18 @@ impl ViewedLog {
                 written.and(growth)
             }
             _ => self.append(&lines, max_bytes),
-        };
-        Ok((result, growth?))
+        }?;
+        growth.kept = caught_up.map_or(growth.kept, |before| before.kept.min(growth.kept));
+        Ok((result, growth))
+    }
+
+    /// A recorder to ask. Only [`record`](Self::record) keeps what one writes.
+    pub fn recorder(&mut self) -> Result<Recorder<'_>> {
+        Recorder::of(&self.log, &mut self.credentials)
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
     }
 
     pub fn log_and_cursors(&mut self) -> (&OpenLog, &mut Cursors) {

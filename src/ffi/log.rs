@@ -146,8 +146,8 @@ pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 }
 
 /// Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
-/// `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. No file is
-/// ever replaced.
+/// `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. The file is
+/// whole or absent, and replaces none. It is dated before the agent's latest session in `cwd`, which so stays the latest.
 ///
 /// Input:  {as, env, at?, id?, question?, cwd?}
 /// Result: {id, path, cwd, command: [string]}
@@ -156,7 +156,8 @@ pub fn log_save_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     require_files()?;
     let args = input.args()?;
     let writer = format::writer_named(&args.required::<Cow<str>>("as")?)?;
-    reply(ChildSession::of(log, writer, &ChildOptions::read(&args)?)?.save(Environment::argument(&args)?)?)
+    let child = ChildSession::of(log, writer, &ChildOptions::read(&args)?)?;
+    reply(child.save(format::named(writer.format())?, Environment::argument(&args)?)?)
 }
 
 /// The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose

@@ -5,6 +5,7 @@ use crate::context::ViewedLog;
 use crate::format;
 use crate::json::Input;
 use crate::live::LiveChunk;
+use crate::log::Environment;
 use crate::memory::Cost;
 use crate::provider::{self, Arguments, Profile, SideOptions};
 
@@ -19,13 +20,14 @@ const COST: Cost = Cost { copies: 6, per_item: 640 };
 /// are the thread's own last request and answer.
 ///
 /// Once `partial` has begun, or with `accepted`, the messages of `request` are kept byte for byte. `profile` adds the
-/// rules of some kind of server. The members of `base` override the parent's, and a null one removes it. With
+/// rules of some kind of server. The members of `base` override the parent's, and a null one removes it. The parent's
+/// response format goes, unless `base` has it. `maxTokens` limits the answer, in the member that the model takes. With
 /// `useTools: false` the model has to answer in words. `budget` is the most input tokens to send. `kept` counts the
 /// parent's first messages that are unchanged, `tokens` errs high, and `skipped` counts payloads that were not
 /// understood. docs/requests.md has the details and the rules.
 ///
-/// Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, useTools?,
-///          budget?}
+/// Input:  {provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, maxTokens?,
+///          useTools?, budget?}
 /// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped}
 /// Errors: BAD_INPUT for a request or stream that is not this provider's; UNSUPPORTED for a history that the server
 ///         holds and cannot fork; TOO_LARGE past `budget` or the provider's limit on messages
@@ -38,21 +40,30 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 }
 
 /// The same from a log of any format, as if it had only `at` events. Left out, `provider` is the one that the log's agent
-/// speaks. A request to the agent's own model starts with the one that it last sent, where the log can give that; send
+/// speaks. A request to the agent's own API starts with the one that it last sent, where the log can give that; send
 /// `headers` with it. A request to any other carries all that the model saw. `missing` has a sentence for each thing that
 /// the log could not give. `model` is null only for "gemini", whose body names none. docs/agents.md has the details.
 /// From a wire log, `exchange` is the number of the request whose URL and headers to use.
 ///
-/// Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}
+/// `server` is the agent's name for the server that it used, or null. `atMaker` says that this is the server of
+/// `provider`'s own maker. Unless it is true, post the request only where the user has chosen. With `env`, as for
+/// `sidelog_v1_list_sessions`, it is also false if the agent's settings give that server another URL.
+///
+/// Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, maxTokens?, useTools?, budget?,
+///          env?}
 /// Result: {request, repairs: [{rule, index, message}], kept, tokens, profile, skipped, provider, model, headers, missing,
-///          exchange?}
+///          exchange?, server, atMaker}
 /// Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let events = log.events().at(args.optional("at")?)?;
     log.room_to_retell(events)?;
-    let last = format::native::last_request(log, events);
+    let mut last = format::native::last_request(log, events);
     last.refusal.clone().map_or(Ok(()), Err)?;
+    log.credentials().restore(&mut last);
+    if let Some((server, env)) = last.server.as_mut().zip(Environment::optional(&args)?) {
+        format::native::check_settings(log, server, env);
+    }
     let (dialect, options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
     provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options)
 }

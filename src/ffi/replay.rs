@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::json::{Array, FromJson, Input, Json, object};
 use crate::memory;
-use crate::replay::{self, Bus, Frames, MAX_BUFFERED, QueueLimits, ResumePoint};
+use crate::replay::{self, Bus, Epoch, Frames, MAX_BUFFERED, QueueLimits, ResumePoint};
 
 /// A limit, which leaves room for at least one.
 struct Positive(usize);
@@ -55,7 +55,8 @@ pub fn sse_frames(input: Input<'_>) -> Reply<'_> {
 /// delivery is {"overflow":true,"after":N}: close it, and attach again after N.
 ///
 /// `epoch` names this run of the bus. Events carry it as `busEpoch`, their SSE ids are "EPOCH:SEQ", and any other id is
-/// stale.
+/// stale. A bus makes up its own, unless it is given one or a `lastSeq`: with that, the host sees to it that a number is
+/// never used twice.
 ///
 /// Input:  {capacity?, lastSeq?, epoch?, maxQueued?, maxQueuedBytes?}
 pub fn bus_open(input: Input<'_>) -> Result<Bus> {
@@ -65,12 +66,9 @@ pub fn bus_open(input: Input<'_>) -> Result<Bus> {
         events: limit("maxQueued", QueueLimits::DEFAULT.events)?,
         bytes: limit("maxQueuedBytes", QueueLimits::DEFAULT.bytes)?,
     };
-    Ok(Bus::new(
-        limit("capacity", MAX_BUFFERED)?,
-        args.optional("lastSeq")?.unwrap_or(0),
-        args.optional("epoch")?,
-        limits,
-    ))
+    let last_seq: Option<u64> = args.optional("lastSeq")?;
+    let epoch = args.optional("epoch")?.or_else(|| last_seq.is_none().then(Epoch::random));
+    Ok(Bus::new(limit("capacity", MAX_BUFFERED)?, last_seq.unwrap_or(0), epoch, limits))
 }
 
 /// Gives an event the next `seq`, and the time as `at` if it has none, then stores and delivers it. If a delivery on

@@ -2,7 +2,9 @@
 
 use super::records::salvage;
 use crate::json::Row;
-use crate::log::{Draft, Event, Events, Kind, LastRequest, Line, OpenLog, Source, Store, Warnings};
+use crate::log::{
+    Draft, Environment, Event, Events, Kind, LastRequest, Line, OpenLog, Server, Source, Store, Warnings,
+};
 use crate::model::Content;
 
 /// The agent's last request, as if `log` had only `events`, which are its first.
@@ -15,6 +17,13 @@ pub fn last_request(log: &OpenLog, events: Events<'_, '_>) -> LastRequest {
     let own = format.last_request(source.lines().collect()).provider;
     let cause = "`at` falls between two messages that one line of the log holds";
     own.map_or_else(LastRequest::default, |own| LastRequest::lost(Some(own), cause))
+}
+
+/// Takes back that `server` is the maker's, if the settings of the agent of `log` send it elsewhere.
+pub fn check_settings(log: &OpenLog, server: &mut Server, env: Environment<'_>) {
+    if let Some(file) = server.is_makers.then(|| log.format().redirecting_settings(&server.name, env)).flatten() {
+        *server = Server { name: format!("{}, at the URL in {}", server.name, file.display()), is_makers: false };
+    }
 }
 
 /// The lines that made `events`, which are the first of `log`'s. `None` if the log keeps no lines, or if `events` end

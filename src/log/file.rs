@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::excerpt::{Excerpt, Extent, LinesFromEnd};
@@ -13,7 +13,8 @@ use super::frames::{self, FrameDecoder};
 use super::saved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::to_size;
-use crate::{memory, platform};
+use crate::memory;
+use crate::platform::{self, Access, Locked};
 
 /// Small enough to stay in the cache between being read and being parsed.
 const PIECE: usize = 128 << 10;
@@ -63,6 +64,18 @@ enum Source {
     Text(Vec<u8>),
 }
 
+/// A log's file, to which no other process adds until this is dropped.
+pub struct LockedLog {
+    locked: Locked,
+    path: PathBuf,
+}
+
+impl LockedLog {
+    pub fn append(&self, bytes: &[u8]) -> Result<()> {
+        self.locked.append(bytes).map_err(|error| Error::io("write", &self.path, &error))
+    }
+}
+
 impl LogFile {
     pub fn new(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).map_err(|error| Error::io("open", path, &error))?;
@@ -80,32 +93,33 @@ impl LogFile {
 
     /// Makes the file for its owner alone, if there is none, and checks that lines can be added to it.
     pub fn create(&self) -> Result<()> {
-        self.write(b"", true)
+        self.lock_for(Access::Create).map(drop)
     }
 
-    /// Adds `bytes` to the file, if it still holds what was read of it. They would make no sense after anything else.
-    pub fn append(&self, bytes: &[u8]) -> Result<()> {
-        self.write(bytes, false)
+    /// Waits for the file's lock, if it still holds what was read of it. More lines would make no sense in any other.
+    pub fn lock(&self) -> Result<LockedLog> {
+        self.lock_for(Access::Write)
     }
 
-    fn write(&self, bytes: &[u8], creates: bool) -> Result<()> {
-        let write = || {
+    fn lock_for(&self, access: Access) -> Result<LockedLog> {
+        let lock = || {
             if fs::metadata(&self.path).is_ok_and(|it| !it.is_file()) {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            let mut file = platform::private_options().read(true).append(true).create(creates).open(&self.path)?;
+            let locked = Locked::open(self.path(), access)?;
+            let file = locked.file();
             if let Some(seen) = self.seen
-                && (platform::file_id(&file)? != seen.inode || file.metadata()?.len() < seen.size)
+                && (platform::file_id(file)? != seen.inode || file.metadata()?.len() < seen.size)
             {
                 return Err(io::Error::other("it was cut or replaced after it was read"));
             }
-            let head = read_range(&file, 0, 4)?;
+            let head = read_range(file, 0, 4)?;
             if saved::is_encoded(&head) || frames::is_compressed(&head) {
                 return Err(io::Error::other("it is not plain UTF-8 text"));
             }
-            file.write_all(bytes)
+            Ok(LockedLog { locked, path: self.path().into() })
         };
-        write().map_err(|error| Error::io("write", self.path(), &error))
+        lock().map_err(|error| Error::io("write", self.path(), &error))
     }
 
     pub fn has_unfinished_frame(&self) -> bool {

@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::excerpt::{Excerpt, LinesFromEnd};
 use super::last_request::LastRequest;
 use super::lines::Line;
-use super::search::{Search, Session};
+use super::search::{Environment, Search, Session};
 use super::warnings::Warnings;
 use crate::json::Json;
 
@@ -48,6 +48,11 @@ pub trait Format: Sync {
     /// The request that the agent last sent, when its log had just these lines.
     fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
         LastRequest::default()
+    }
+
+    /// The file of the agent's settings that gives the server `name` another URL, if one does. The log would not show it.
+    fn redirecting_settings(&self, _name: &str, _env: Environment<'_>) -> Option<PathBuf> {
+        None
     }
 }
 

@@ -39,7 +39,7 @@ pub struct OpenLog {
 
 /// What a call did to a log: it now has `events` events, of which the first `kept` are as they were.
 pub struct Growth {
-    events: usize,
+    pub events: usize,
     pub kept: usize,
 }
 

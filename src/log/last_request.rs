@@ -1,12 +1,14 @@
 //! What a log tells of the last request that its agent sent.
 
 use crate::error::Error;
-use crate::json::JsonBuf;
+use crate::json::{Json, JsonBuf, clip};
 
 #[derive(Default)]
 pub struct LastRequest {
     /// The API that the agent speaks, by its name as a `provider`.
     pub provider: Option<&'static str>,
+    /// Where the agent last sent the conversation, if the log says.
+    pub server: Option<Server>,
     /// `None` if the log cannot give it, so that a request has to be made from the events.
     pub sent: Option<SentRequest>,
     /// Sentences on how a request to that API will differ from the agent's own.
@@ -15,6 +17,20 @@ pub struct LastRequest {
     pub exchange: Option<u64>,
     /// Why no side request may be made from the log.
     pub refusal: Option<Error>,
+}
+
+pub struct Server {
+    /// What the agent calls it, such as `ollama` or `bedrock`.
+    pub name: String,
+    /// It is that of the API's maker. Many others speak the same API, and what went to them must not go to the maker.
+    pub is_makers: bool,
+}
+
+impl Server {
+    /// `makers` is the agent's name for the maker's own server.
+    pub fn named(name: Json<'_>, makers: &str) -> Option<Self> {
+        Some(Self { name: clip(&name.str()?, 80).into(), is_makers: name.is(makers) })
+    }
 }
 
 #[derive(Default)]

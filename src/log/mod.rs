@@ -40,7 +40,7 @@ pub use file::{LogFile, Seen};
 pub use format::{Base, Format, Formats, Reader};
 pub use handle::{Growth, OpenLog};
 pub use index::INBOX_TARGETS;
-pub use last_request::{LastRequest, SentRequest};
+pub use last_request::{LastRequest, SentRequest, Server};
 pub use lines::{Line, Lines};
 pub use loans::{Lender, Lent};
 pub use packed::{is_packed, timed};

@@ -18,6 +18,11 @@ impl<'a> Environment<'a> {
         args.required("env").map(|Object(variables)| Self(variables))
     }
 
+    /// The same where it may be left out.
+    pub fn optional(args: &Args<'a>) -> Result<Option<Self>> {
+        Ok(args.optional("env")?.map(|Object(variables)| Self(variables)))
+    }
+
     pub fn home(self) -> Option<PathBuf> {
         platform::HOME_VARIABLES.iter().find_map(|name| self.value(name))
     }

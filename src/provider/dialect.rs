@@ -23,8 +23,10 @@ pub struct Vocabulary {
     pub list: &'static str,
     pub content: &'static str,
     pub roles: &'static [(&'static str, Role)],
-    /// Whether a request names its model, which may be in the URL instead.
+    /// Whether a request names its model and asks for a stream. If not, its URL does both.
     pub has_model: bool,
+    /// Whether the provider keeps a request that has no `store`. `None` if the API has no such member.
+    pub stores_by_default: Option<bool>,
     /// Whether a reply is a list of items, and not one message.
     pub replies_with_list: bool,
     pub max_messages: usize,
@@ -88,10 +90,12 @@ pub trait Dialect: Traffic + Sync {
     fn detach(&self, _request: &mut Request<'_>) -> Result<()> {
         Ok(())
     }
-    /// Removes what would make the model call a tool.
+    /// Removes what would make the model call a tool, and any response format that the caller has not set.
     fn allow_words(&self, request: &mut Request<'_>);
-    /// Leaves the model no way to answer but in words.
+    /// Forbids calls, which leaves the model no way to answer but in words.
     fn require_words(&self, request: &mut Request<'_>);
+    /// Sets the member in which the model of `body` takes the most tokens of an answer.
+    fn limit_answer(&self, body: &mut Node<'_>, tokens: u64);
 }
 
 impl Vocabulary {

@@ -27,6 +27,8 @@ pub struct Request<'a> {
     pub calls_as_text: bool,
     /// The members that the caller has set for a side request, and that are therefore meant as they are.
     pub base: Json<'a>,
+    /// The caller has set the most tokens of the answer, in `base` or as `maxTokens`.
+    pub has_own_limit: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +79,7 @@ impl<'a> Request<'a> {
             waiting: None,
             calls_as_text: false,
             base,
+            has_own_limit: false,
         }
     }
 

@@ -7,8 +7,16 @@ pub trait Traffic {
     /// How the paths of its URLs end.
     fn paths(&self) -> &'static [&'static str];
 
+    /// `reason` is empty if a stream ended in good order and gave none.
     fn stop(&self, reason: &str) -> Stop;
     fn output_tokens(&self, usage: Json<'_>) -> Option<u64>;
+    /// The member that limits an answer's tokens, if some servers call an answer finished when it has run into that.
+    fn unreported_limit(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Where a request can hold a credential. Each is a path of members from the body, and passes through any list.
+    fn credentials(&self) -> &'static [&'static str];
 
     /// The id by which a later request can continue the reply, if `payload` has it.
     fn reply_id<'a>(&self, _payload: Json<'a>) -> Option<Json<'a>> {
@@ -31,8 +39,12 @@ pub trait Traffic {
 #[derive(PartialEq, Eq)]
 pub enum Stop {
     Finished,
+    /// The server waits for the client to send the reply back, and will then go on with it.
+    Paused,
     Length,
     Refused,
+    /// Any reason that is not known. The providers keep adding ways of ending early, so it is no success.
+    CutOff,
 }
 
 pub struct Continuation<'a> {

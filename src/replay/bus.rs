@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::backlog::Backlog;
-use super::epoch::{EPOCH_KEY, Epoch};
+use super::epoch::Epoch;
 use super::event::WebEvent;
 use super::fanout::{Fanout, QueueLimits};
 use super::sse::ResumePoint;
@@ -36,11 +36,7 @@ impl Bus {
             return Err(ErrorKind::TooLarge.because("`seq` has reached 2^53 - 1; open a new bus"));
         }
         self.last_seq += 1;
-        let mut stamped = event.stamp(self.last_seq);
-        if let Some(epoch) = &self.epoch {
-            stamped = stamped.json().with(&[(EPOCH_KEY, &epoch.as_str())]);
-        }
-        let stamped = Arc::new(stamped);
+        let stamped = Arc::new(event.stamp(self.last_seq, self.epoch.as_ref()));
         if self.held.len() >= self.capacity {
             self.held.pop_front();
         }

@@ -1,6 +1,7 @@
 //! The name of one run of a bus, which goes into its SSE ids.
 
 use crate::json::{FromJson, Json};
+use crate::platform;
 
 /// The member under which a bus's events carry its epoch, so that whoever writes their frames need not be told it.
 pub const EPOCH_KEY: &str = "busEpoch";
@@ -15,6 +16,11 @@ impl Epoch {
     pub fn new(text: &str) -> Option<Self> {
         let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte));
         (is_plain && (1..=LONGEST).contains(&text.len())).then(|| Self(text.into()))
+    }
+
+    /// One that no other run has. Every event carries it, so it is short: 48 bits.
+    pub fn random() -> Self {
+        Self(format!("{:012x}", platform::random() >> 16))
     }
 
     pub fn as_str(&self) -> &str {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::epoch::{EPOCH_KEY, Epoch};
 use crate::clock;
 use crate::error::Result;
 use crate::json::{Encode, Json, JsonBuf, Object, Row, object};
@@ -55,31 +56,34 @@ impl<'a> WebEvent<'a> {
     }
 
     /// The event as a bus keeps it: compact, numbered, and timed by the clock unless it came with a time.
-    pub fn stamp(&self, seq: u64) -> JsonBuf {
+    pub fn stamp(&self, seq: u64, epoch: Option<&Epoch>) -> JsonBuf {
         let compact = self.json.compact();
-        let now = self.at.is_nullish().then(clock::now);
-        if self.seq.exists() || self.at == Json::NULL {
+        let (now, epoch) = (self.at.is_nullish().then(clock::now), epoch.map(Epoch::as_str));
+        if self.seq.exists() || self.at == Json::NULL || (epoch.is_some() && compact.contains(EPOCH_KEY)) {
             let at = now.map_or_else(|| self.at.to_buf(), JsonBuf::of);
-            return Json::trusted(&compact).with(&[("at", &at), ("seq", &seq)]);
+            let changes: [(&str, &dyn Encode); 3] = [("at", &at), ("seq", &seq), (EPOCH_KEY, &epoch)];
+            return Json::trusted(&compact).with(&changes[..if epoch.is_some() { 3 } else { 2 }]);
         }
-        JsonBuf::of(Stamped { compact: &compact, now, seq })
+        JsonBuf::of(Stamped { compact: &compact, now, seq, epoch })
     }
 }
 
-/// An object with `at`, if given, and `seq` added at its end, which spares taking it apart.
+/// An object with `at` and the epoch, if given, and `seq` added at its end, which spares taking it apart.
 struct Stamped<'a> {
     compact: &'a str,
     now: Option<i64>,
     seq: u64,
+    epoch: Option<&'a str>,
 }
 
 impl Encode for Stamped<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
-        out.reserve(self.compact.len() + r#","at":9007199254740991,"seq":9007199254740991"#.len());
+        let added = r#","at":9007199254740991,"seq":9007199254740991,"busEpoch":"""#;
+        out.reserve(self.compact.len() + added.len() + self.epoch.map_or(0, str::len));
         out.extend_from_slice(self.compact.as_bytes());
         let brace = out.len() - 1;
         out.truncate(brace);
-        object! { "at": self.now, "seq": self.seq }.encode(out);
+        object! { "at": self.now, "seq": self.seq, "busEpoch": self.epoch }.encode(out);
         out[brace] = b',';
     }
 }

@@ -27,7 +27,8 @@ fn the_linked_and_the_loaded_example_fork_the_sample_alike() {
 #[test]
 fn the_resuming_example_gets_the_rest_of_its_reply() {
     let frames = output_of(&mut example("resume").command());
-    let ids: Vec<u64> = frames.lines().filter_map(|line| line.strip_prefix("id: ")?.parse().ok()).collect();
+    let ids: Vec<u64> =
+        frames.lines().filter_map(|line| line.strip_prefix("id: ")?.split_once(':')?.1.parse().ok()).collect();
     assert!(ids.len() > 2 && ids.is_sorted_by(|a, b| a < b), "{frames}");
 }
 

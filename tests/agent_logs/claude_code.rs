@@ -197,7 +197,7 @@ fn another_provider_gets_all_that_the_model_saw_but_not_its_name() {
     }
     assert_eq!(ask(FORMAT, &mid_tool(), json!({"provider": "gemini"}))["model"], Value::Null);
 
-    for provider in ["openai", "openai-responses", "gemini", "anthropic"] {
+    for provider in ["openai", "openai-responses", "gemini"] {
         let asked = ask(FORMAT, &mid_tool(), json!({"provider": provider, "base": {"model": "other"}}));
         for seen in ["Be exact.", "Runs it.", "Rules of the project.", "The date.", "total.py", RUNNING] {
             assert!(has(&asked["request"], seen), "{provider} lacks {seen}");
@@ -205,4 +205,12 @@ fn another_provider_gets_all_that_the_model_saw_but_not_its_name() {
         assert!(!has(&asked, "claude-x") && !has(&asked, "adaptive"), "{provider}");
         assert_eq!([&asked["model"], &asked["headers"], &asked["missing"]], [&json!("other"), &json!({}), &json!([])]);
     }
+}
+
+#[test]
+fn naming_another_model_changes_nothing_else() {
+    let mut own = ask(FORMAT, &mid_tool(), json!({}));
+    let other = ask(FORMAT, &mid_tool(), json!({"base": {"model": "other"}}));
+    own["request"]["model"] = json!("other");
+    assert_eq!([&other["request"], &other["headers"]], [&own["request"], &own["headers"]]);
 }

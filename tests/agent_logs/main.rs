@@ -7,4 +7,5 @@ mod codex;
 mod excerpts;
 mod forks;
 mod pi;
+mod servers;
 mod support;

@@ -71,7 +71,7 @@ fn the_snippets_of_the_manual_run() {
     let source = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();
     fs::write(&source, format!("#include <iostream>\n#include <sidelog.hpp>\nint main() {{\n{snippets}}}\n")).unwrap();
     let printed = run(source.path().to_str().unwrap());
-    for part in ["my-model", "no-such-file.jsonl\nid: 1\n", "id: 2\n", "gap:0"] {
+    for part in ["my-model", "no-such-file.jsonl\nid: ", ":1\ndata: ", ":2\ndata: ", "gap:0"] {
         assert!(printed.contains(part), "no {part:?} in {printed}");
     }
 }

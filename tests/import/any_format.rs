@@ -210,3 +210,15 @@ fn a_note_of_a_change_to_the_tools_is_not_sent_as_words() {
     let asked = open(&Context::default(), "dsh", &jsonl(&[note])).call("log_side_request", question).text();
     assert!(asked.contains("Use it.") && !asked.contains("tool-addition"), "{asked}");
 }
+
+#[test]
+fn a_header_with_no_time_leaves_the_format_to_the_next_line() {
+    let header = json!({ "type": "session", "version": 3, "id": "s" });
+    let entry =
+        json!({ "type": "message", "id": "1", "parentId": null, "message": { "role": "user", "content": "Hi" } });
+    let event = json!({ "type": "turn/start", "seq": 0, "time": 1, "data": { "turn": 1 } });
+    for (next, format) in [(entry, "pi"), (event, "dsh")] {
+        let info = open_file(&Context::default(), jsonl(&[header.clone(), next])).call("log_info", "").json();
+        assert_eq!([&info["format"], &info["header"]["id"]], [format, "s"]);
+    }
+}

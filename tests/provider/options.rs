@@ -84,7 +84,7 @@ fn choice_that_forces_a_call_goes_and_is_listed() {
 }
 
 #[test]
-fn without_tools_whatever_forces_a_call_or_a_format_goes_and_is_listed() {
+fn whatever_forces_a_call_or_a_format_goes_and_is_listed() {
     let schema = json!({"type": "json_schema", "schema": {"type": "object"}});
     let any = json!({"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["run"]}});
     for (provider, members, gone) in [
@@ -104,7 +104,7 @@ fn without_tools_whatever_forces_a_call_or_a_format_goes_and_is_listed() {
         ("gemini", json!({"generationConfig": {"responseMimeType": "application/json", "seed": "stays"}}), "json"),
         ("gemini", json!({"generationConfig": {"responseSchema": {"type": "ARRAY"}}}), "ARRAY"),
     ] {
-        let asked = side(provider, &parent(provider, members.clone()), json!({"accepted": true, "useTools": false}));
+        let asked = side(provider, &parent(provider, members.clone()), json!({"accepted": true}));
         let request = asked["request"].to_string();
         assert!(!request.contains(gone) && asked["repairs"] != json!([]), "{members} gave {asked}");
         assert_eq!(request.contains("stays"), members.to_string().contains("stays"), "{asked}");
@@ -112,12 +112,36 @@ fn without_tools_whatever_forces_a_call_or_a_format_goes_and_is_listed() {
 }
 
 #[test]
-fn format_stays_unless_tools_are_off_and_base_does_not_ask_for_it() {
+fn a_format_stays_if_base_asks_for_it() {
     let format = json!({"response_format": {"type": "json_object"}});
-    for more in [json!({}), json!({"useTools": false, "base": format})] {
+    for more in [json!({"base": format}), json!({"useTools": false, "base": format})] {
         let asked = side("openai", &parent("openai", format.clone()), more);
         assert_eq!(asked["request"]["response_format"], format["response_format"]);
     }
+}
+
+#[test]
+fn max_tokens_is_set_in_the_member_that_the_model_takes() {
+    let (old, new) = (json!({"max_tokens": 500}), json!({"max_completion_tokens": 500}));
+    let limits = |provider, members| {
+        let mut request = side(provider, &parent(provider, members), json!({"maxTokens": 500}))["request"].take();
+        request.as_object_mut().unwrap().retain(|key, _| key.starts_with("max_") || key.starts_with("generation"));
+        request
+    };
+    for model in ["o3", "o4-mini", "gpt-5", "gpt-6.3-astra", "openai/o1-pro", "ft:o4-mini:acme::1"] {
+        assert_eq!(limits("openai", json!({"model": model, "max_tokens": 9})), new, "{model}");
+    }
+    for model in ["gpt-4o", "gpt-35-turbo", "gpt-oss-20b", "olmo-2", "mistral-large"] {
+        assert_eq!(limits("openai", json!({"model": model})), old, "{model}");
+    }
+    assert_eq!(limits("openai", json!({"model": "my-deployment", "max_completion_tokens": 9})), new);
+    assert_eq!(limits("anthropic", json!({"max_tokens": 9})), old);
+    assert_eq!(limits("openai-responses", json!({})), json!({"max_output_tokens": 500}));
+    assert_eq!(
+        limits("gemini", json!({"generation_config": {"seed": 1, "max_output_tokens": 9}})),
+        json!({"generation_config": {"seed": 1, "max_output_tokens": 500}})
+    );
+    assert_eq!(limits("gemini", json!({})), json!({"generationConfig": {"maxOutputTokens": 500}}));
 }
 
 #[test]

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use sidelog_abi::{BAD_INPUT, INVALID_ARGUMENT, TOO_LARGE};
 use sidelog_testkit::{Context, pure};
 
-use crate::{chunk, emit_chunks};
+use crate::{NO_EPOCH, chunk, emit_chunks};
 
 #[test]
 fn an_event_without_a_time_gets_the_clock() {
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
     let cx = Context::default();
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     for (event, seq) in
         [r#"{"t":"ping"}"#, r#"{"at":null,"t":"ping"}"#, r#"{"seq":"x","t":"ping"}"#].into_iter().zip(1..)
     {
@@ -26,15 +26,16 @@ fn an_event_without_a_time_gets_the_clock() {
 #[test]
 fn an_unknown_event_is_carried_as_written() {
     let cx = Context::default();
-    let stamped =
-        cx.open("bus_open", "").call("bus_emit", "{ \"z\":1.50,\n \"t\":\"new\", \"a\":\"\\ud83d\", \"at\":0 }\n");
+    let stamped = cx
+        .open("bus_open", NO_EPOCH)
+        .call("bus_emit", "{ \"z\":1.50,\n \"t\":\"new\", \"a\":\"\\ud83d\", \"at\":0 }\n");
     assert_eq!(stamped.text(), r#"{"z":1.50,"t":"new","a":"\ud83d","at":0,"seq":1}"#);
 }
 
 #[test]
 fn resume_reports_what_was_missed_and_a_number_from_an_earlier_bus() {
     let cx = Context::default();
-    let bus = cx.open("bus_open", r#"{"capacity":3}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"capacity":3}"#);
     let empty = json!({ "events": [], "firstSeq": 1, "lastSeq": 0, "missed": 0, "stale": false });
     assert_eq!(bus.call("bus_resume", "").json(), empty);
 
@@ -51,7 +52,7 @@ fn resume_reports_what_was_missed_and_a_number_from_an_earlier_bus() {
 #[test]
 fn a_string_after_is_read_as_last_event_id() {
     let cx = Context::default();
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     emit_chunks(bus, &["a", "b", "c"]);
     let count = |after: Value| bus.call("bus_since", json!({ "after": after })).json().as_array().unwrap().len();
     for header in ["2", " \t002 "] {
@@ -89,7 +90,7 @@ fn limits_are_integers_from_one() {
 #[test]
 fn a_malformed_event_names_its_field_and_changes_nothing() {
     let cx = Context::default();
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     let before = cx.export();
     for (event, field) in [
         ("[]", "`event`"),

@@ -62,7 +62,7 @@ proptest! {
     #[test]
     fn a_client_ends_in_the_same_state_from_any_resume_point(log in log()) {
         let cx = Context::default();
-        let bus = cx.open("bus_open", "");
+        let bus = cx.open("bus_open", crate::NO_EPOCH);
         for event in &log {
             bus.call("bus_emit", event).bytes();
         }

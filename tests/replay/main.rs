@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 use sidelog_abi::{Buf, Deliver, OK};
 use sidelog_testkit::{Context, Handle, Out, symbol};
 
+/// The options of a bus whose events and ids have bare numbers.
+const NO_EPOCH: &str = r#"{"lastSeq":0}"#;
+
 fn chunk(text: &str) -> Value {
     json!({ "t": "chunk", "text": text, "at": 1 })
 }

@@ -10,7 +10,7 @@ use crate::emit_chunks;
 #[test]
 fn an_attach_result_becomes_a_gap_frame_and_the_backlog() {
     let cx = Context::default();
-    let bus = cx.open("bus_open", r#"{"capacity":2}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"capacity":2}"#);
     emit_chunks(bus, &["a", "b", "c"]);
     let frames = |header: &str| pure("sse_frames", bus.call("bus_attach", json!({ "after": header })).text()).text();
     let backlog = "id: 3\ndata: {\"at\":1,\"t\":\"chunk\",\"text\":\"bc\",\"seq\":3}\n\n";
@@ -79,4 +79,24 @@ proptest! {
         let frames = pure("sse_frames", pretty).text();
         prop_assert_eq!(frames.split(['\r', '\n']).collect::<Vec<_>>(), ["id: 1", &format!("data: {event}"), "", ""]);
     }
+}
+
+#[test]
+fn a_default_bus_knows_its_own_ids_from_those_of_the_run_before() {
+    let cx = Context::default();
+    let run = |texts: &[&str]| {
+        let bus = cx.open("bus_open", "");
+        emit_chunks(bus, texts);
+        let frames = pure("sse_frames", bus.call("bus_resume", "").text()).text();
+        (bus, frames.lines().next().unwrap().strip_prefix("id: ").unwrap().to_owned())
+    };
+    let ((_, before_restart), (bus, own)) = (run(&["a", "b"]), run(&["c", "d", "e"]));
+    let resumed = bus.call("bus_resume", json!({ "after": before_restart })).json();
+    assert_eq!([&resumed["stale"], &resumed["events"][0]["text"]], [&json!(true), &json!("cde")]);
+
+    let swapped = cx.swapped_into(Context::default());
+    let resumed = swapped.handle(bus.id).call("bus_resume", json!({ "after": own })).json();
+    assert_eq!([&resumed["stale"], &resumed["events"]], [&json!(false), &json!([])]);
+    let relayed = bus.call("bus_emit", r#"{"t":"ping","busEpoch":"other"}"#).text();
+    assert!(relayed.matches("busEpoch").count() == 1 && !relayed.contains("other"), "{relayed}");
 }

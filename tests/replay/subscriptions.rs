@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sidelog_abi::{BAD_HANDLE, BUSY, INVALID_ARGUMENT, OK};
 use sidelog_testkit::{Context, Handle};
 
-use crate::{chunk, emit_chunks, reentrant, subscribe, without_callback};
+use crate::{NO_EPOCH, chunk, emit_chunks, reentrant, subscribe, without_callback};
 
 /// The deliveries so far, each as its subscription and its `seq`, or the whole of a notice.
 #[derive(Clone, Default)]
@@ -56,7 +56,7 @@ fn overflow(after: u64) -> Value {
 fn a_held_subscription_queues_even_what_the_bus_has_dropped() {
     let inbox = Inbox::default();
     let cx = inbox.context();
-    let bus = cx.open("bus_open", r#"{"capacity":1}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"capacity":1}"#);
     emit_chunks(bus, &["before"]);
     let subscription = subscribe(bus);
     emit_chunks(bus, &["a", "b"]);
@@ -74,7 +74,7 @@ fn an_event_emitted_by_a_listener_waits_until_the_current_one_has_reached_everyo
             assert_eq!(subscription.cx.handle(BUS).call("bus_emit", chunk("echo")).json()["seq"], 2);
         }
     });
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     let (first, second) = (subscribe(bus), subscribe(bus));
     start(second);
     start(first);
@@ -89,7 +89,7 @@ fn closing_stops_delivery_at_once() {
         let closing = if event["seq"] == 1 { 3 } else { BUS };
         subscription.cx.handle(closing).call("close", "").bytes();
     });
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     let subscriptions = [(); 3].map(|()| start(subscribe(bus)));
     emit_chunks(bus, &["closes one subscription"]);
     assert_eq!((inbox.take(), watchers(bus)), (json!([[2, 1], [4, 1]]), json!(2)));
@@ -104,7 +104,7 @@ fn closing_stops_delivery_at_once() {
 #[test]
 fn a_bus_and_a_subscription_are_not_mistaken_for_each_other() {
     let cx = Context::default();
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     assert_eq!(bus.call("bus_start", "").failure(BAD_HANDLE).message, "handle 1 is not an open subscription");
     let refused = subscribe(bus).call("bus_emit", chunk("a")).failure(BAD_HANDLE);
     assert_eq!(refused.message, "handle 2 is a subscription, not a bus");
@@ -115,9 +115,10 @@ fn a_bus_and_a_subscription_are_not_mistaken_for_each_other() {
 #[test]
 fn a_held_subscription_that_overflows_is_told_where_to_resume() {
     let size = r#"{"at":1,"t":"chunk","text":"a","seq":1}"#.len();
-    for limit in [json!({ "maxQueued": 3 }), json!({ "maxQueuedBytes": size * 3 })] {
+    for mut limit in [json!({ "maxQueued": 3 }), json!({ "maxQueuedBytes": size * 3 })] {
         let inbox = Inbox::default();
         let cx = inbox.context();
+        limit["lastSeq"] = 0.into();
         let bus = cx.open("bus_open", limit);
         emit_chunks(bus, &["a"]);
         let behind = subscribe(bus);
@@ -141,7 +142,7 @@ fn a_listener_that_is_outrun_is_told_after_the_last_event_it_got() {
             emit_chunks(subscription.cx.handle(BUS), &["b", "c", "d"]);
         }
     });
-    let bus = cx.open("bus_open", r#"{"maxQueued":2}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"maxQueued":2}"#);
     start(subscribe(bus));
     emit_chunks(bus, &["a", "e"]);
     assert_eq!(inbox.take(), json!([[2, 1], [2, overflow(1)]]));
@@ -151,7 +152,7 @@ fn a_listener_that_is_outrun_is_told_after_the_last_event_it_got() {
 fn one_event_always_fits_the_queue() {
     let inbox = Inbox::default();
     let cx = inbox.context();
-    let bus = cx.open("bus_open", r#"{"maxQueuedBytes":1}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"maxQueuedBytes":1}"#);
     start(subscribe(bus));
     emit_chunks(bus, &["a", "b"]);
     assert_eq!(inbox.take(), json!([[2, 1], [2, 2]]));
@@ -160,7 +161,7 @@ fn one_event_always_fits_the_queue() {
 #[test]
 fn a_subscription_that_overflowed_or_closed_keeps_no_events() {
     let cx = Context::default();
-    let bus = cx.open("bus_open", r#"{"capacity":1,"maxQueued":2}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"capacity":1,"maxQueued":2}"#);
     let holds = |text: &str| String::from_utf8_lossy(cx.export().bytes()).contains(text);
     subscribe(bus);
     emit_chunks(bus, &["first", "-"]);
@@ -176,7 +177,7 @@ fn a_subscription_that_overflowed_or_closed_keeps_no_events() {
 fn subscriptions_in_every_state_survive_a_swap() {
     let inbox = Inbox::default();
     let old = Context::default();
-    let bus = old.open("bus_open", r#"{"capacity":1,"maxQueued":3}"#);
+    let bus = old.open("bus_open", r#"{"lastSeq":0,"capacity":1,"maxQueued":3}"#);
     let overflowed = subscribe(bus).id;
     emit_chunks(bus, &["a", "b"]);
     let held = subscribe(bus).id;
@@ -197,7 +198,7 @@ fn subscriptions_in_every_state_survive_a_swap() {
 fn export_is_busy_during_a_delivery() {
     let inbox = Inbox::default();
     let cx = inbox.reacting(|subscription, _| assert_eq!(subscription.cx.export().status, BUSY));
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     start(subscribe(bus));
     emit_chunks(bus, &["a"]);
     assert_eq!((inbox.take(), cx.export().status), (json!([[2, 1]]), OK));
@@ -206,7 +207,7 @@ fn export_is_busy_during_a_delivery() {
 #[test]
 fn subscribing_needs_a_callback() {
     let cx = without_callback("");
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     for method in ["bus_subscribe", "bus_attach"] {
         assert!(bus.call(method, "").failure(INVALID_ARGUMENT).message.contains("no `deliver` callback"));
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sidelog_abi::{BAD_HANDLE, INVALID_ARGUMENT};
 use sidelog_testkit::{Context, Handle};
 
-use crate::{emit_chunks, subscribe, without_callback};
+use crate::{NO_EPOCH, emit_chunks, subscribe, without_callback};
 
 fn context() -> Context {
     without_callback(r#"{"take":true}"#)
@@ -20,7 +20,7 @@ fn take(handle: Handle<'_>, input: &str) -> Value {
 #[test]
 fn a_subscription_gives_each_of_its_events_once() {
     for cx in [context(), Context::default()] {
-        let bus = cx.open("bus_open", r#"{"capacity":1}"#);
+        let bus = cx.open("bus_open", r#"{"lastSeq":0,"capacity":1}"#);
         let (first, second) = (subscribe(bus), subscribe(bus));
         emit_chunks(bus, &["a", "b", "c"]);
         assert_eq!(
@@ -36,7 +36,7 @@ fn a_subscription_gives_each_of_its_events_once() {
 #[test]
 fn a_bus_gives_those_of_its_started_subscriptions_in_order_across_a_swap() {
     let old = context();
-    let bus = old.open("bus_open", "");
+    let bus = old.open("bus_open", NO_EPOCH);
     let [first, held, last] = [(); 3].map(|()| subscribe(bus));
     for subscription in [last, first] {
         subscription.call("bus_start", "").bytes();
@@ -51,7 +51,7 @@ fn a_bus_gives_those_of_its_started_subscriptions_in_order_across_a_swap() {
 #[test]
 fn a_batch_is_bounded_and_one_event_always_fits() {
     let cx = context();
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     let subscription = subscribe(bus);
     emit_chunks(bus, &[&"x".repeat(1 << 20), "b"]);
     assert_eq!(take(subscription, ""), json!([[[2, 1]], true]));
@@ -60,7 +60,7 @@ fn a_batch_is_bounded_and_one_event_always_fits() {
 #[test]
 fn an_overflow_is_the_last_delivery() {
     let cx = context();
-    let bus = cx.open("bus_open", r#"{"maxQueued":1}"#);
+    let bus = cx.open("bus_open", r#"{"lastSeq":0,"maxQueued":1}"#);
     let subscription = subscribe(bus);
     emit_chunks(bus, &["a"]);
     take(subscription, "");
@@ -74,7 +74,7 @@ fn an_overflow_is_the_last_delivery() {
 #[test]
 fn a_refused_call_takes_nothing() {
     let cx = context();
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     let subscription = subscribe(bus);
     emit_chunks(bus, &["a"]);
     subscription.call("bus_take", r#"{"limit":0}"#).failure(INVALID_ARGUMENT);

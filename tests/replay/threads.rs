@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sidelog_testkit::Context;
 
-use crate::{emit_chunks, reentrant, subscribe};
+use crate::{NO_EPOCH, emit_chunks, reentrant, subscribe};
 
 #[test]
 fn each_subscriber_gets_each_event_once_and_in_order() {
@@ -25,7 +25,7 @@ fn each_subscriber_gets_each_event_once_and_in_order() {
             subscribe(bus).call("close", "").bytes();
         }
     });
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     subscribe(bus).call("bus_start", "").bytes();
 
     // Each subscription, the `seq` that its backlog ended at, and whether it stayed to the end.
@@ -93,7 +93,7 @@ fn a_stuck_listener_blocks_neither_emit_nor_close() {
         stuck.wait();
         stuck.wait();
     });
-    let bus = cx.open("bus_open", "");
+    let bus = cx.open("bus_open", NO_EPOCH);
     let subscription = subscribe(bus);
     subscription.call("bus_start", "").bytes();
     thread::scope(|scope| {

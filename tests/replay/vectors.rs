@@ -23,7 +23,7 @@ enum Step {
 fn bus(input: &RawValue) -> Value {
     let Script { capacity, steps } = serde_json::from_str(input.get()).unwrap();
     let cx = Context::default();
-    let bus = cx.open("bus_open", json!({ "capacity": capacity }));
+    let bus = cx.open("bus_open", json!({ "capacity": capacity, "lastSeq": 0 }));
     let run = |step| match step {
         Step::Emit(event) => bus.call("bus_emit", event).json(),
         Step::Since(after) => bus.call("bus_since", json!({ "after": after })).json(),

@@ -1,16 +1,18 @@
 //! A wire log on disk.
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Barrier;
+use std::{fs, thread};
 
 use serde_json::json;
-use sidelog_abi::{IO, UNSUPPORTED};
+use sidelog_abi::{BAD_INPUT, IO, UNSUPPORTED};
 use sidelog_testkit::{Context, file_of};
 
 use crate::support::Said::{Call, Result, Text, User};
 use crate::support::*;
 
-fn saving<'a>(cx: &'a Context, provider: &'static str, path: &Path) -> Tap<'a> {
+pub fn saving<'a>(cx: &'a Context, provider: &'static str, path: &Path) -> Tap<'a> {
     Tap { log: cx.open("log_open", json!({"format": "wire", "path": path, "create": true})), provider }
 }
 
@@ -128,4 +130,39 @@ fn a_file_of_version_1_opens_whole() {
     );
     assert_eq!(tap.request("Search.", &[User("Find it."), Call("s"), Result("s")]), None);
     assert_ne!(tap.try_ask().status, 0, "the sub-agent that the file remembers has outlived its call");
+}
+
+#[test]
+fn a_recorder_first_reads_what_another_has_added() {
+    let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("chat.jsonl");
+    let (first, second) = (saving(&cx, "anthropic", &path), saving(&cx, "anthropic", &path));
+    let history = [User("ALICE"), Call("a"), Result("a"), Call("b"), Result("b")];
+    first.exchange("Help.", &history[..1], Call("a"));
+    second.exchange("Help.", &history[..3], Call("b"));
+    first.exchange("Help.", &history, Text("Done."));
+    assert!(first.ask().starts_with(&history.map(|said| message("anthropic", said))));
+
+    assert_eq!(second.request("Help.", &[User("BOB")]), None);
+    assert_eq!(second.try_ask().failure(BAD_INPUT).reason.unwrap(), "ambiguous-conversation");
+    assert!(!fs::read_to_string(&path).unwrap().contains("BOB"));
+}
+
+#[test]
+fn recorders_that_write_at_once_take_turns() {
+    const EACH: usize = 40;
+    let folder = tempfile::tempdir().unwrap();
+    let (path, all_open) = (folder.path().join("chat.jsonl"), Barrier::new(3));
+    let numbers: BTreeSet<_> = thread::scope(|scope| {
+        let record = || {
+            let cx = Context::default();
+            let tap = saving(&cx, "openai", &path);
+            all_open.wait();
+            (0..EACH).map(|_| tap.request("Help.", &[User("The same request.")]).unwrap()).collect::<Vec<_>>()
+        };
+        [(); 3].map(|()| scope.spawn(record)).into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    assert_eq!(numbers.len(), 3 * EACH, "two requests were given one number");
+    let cx = Context::default();
+    assert_eq!(cx.open("log_open", json!({"path": path})).call("log_info", "").json()["warnings"], json!([]));
 }

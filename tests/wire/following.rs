@@ -80,7 +80,7 @@ fn a_reply_is_over_at_its_last_event_even_if_the_host_reads_no_further() {
     };
     each_provider(|tap| {
         unended(tap, Text("Hello."));
-        tap.exchange("Help.", &[User("SUMMARY")], Text("Go on."));
+        tap.exchange("Help.", &[User("SUMMARY"), Text("Hello."), User("More.")], Text("Go on."));
         assert_follows(tap, "SUMMARY");
     });
 
@@ -104,14 +104,85 @@ fn a_handoff_and_a_summary_are_followed_by_the_call_that_they_name() {
 }
 
 #[test]
-fn a_new_conversation_replaces_one_that_is_over() {
+fn a_history_that_shares_nothing_never_takes_the_conversations_place() {
+    let plain = |provider, instructions, prompt| {
+        let mut body = request(provider, instructions, &[User(prompt)]);
+        body.as_object_mut().unwrap().remove("tools");
+        body
+    };
+    for instructions in ["Help.", "Help Bob."] {
+        each_provider(|tap| {
+            tap.exchange("Help.", &[User("ALICE")], Text("Hello."));
+            let sent =
+                json!({"provider": tap.provider, "request": request(tap.provider, instructions, &[User("BOB")])});
+            let recorded = tap.log.call("wire_request", sent).json();
+            assert_eq!([&recorded["exchange"], &recorded["stopped"]], [&json!(null), &json!(true)]);
+            assert_refuses(tap);
+            assert_eq!(tap.shown(), ["user ALICE", "chunk Hello.", "turn-end"]);
+        });
+        // Tools that the first person's agent lacks do not make the first a guardrail.
+        each_provider(|tap| {
+            let exchange = tap.send(&plain(tap.provider, "Help.", "ALICE"));
+            tap.bytes(json!({"exchange": exchange, "end": true}), stream(tap.provider, Text("Hello.")).as_bytes());
+            tap.request(instructions, &[User("BOB")]);
+            assert_refuses(tap);
+        });
+    }
+}
+
+#[test]
+fn a_word_that_two_people_both_said_does_not_make_them_one() {
     each_provider(|tap| {
-        tap.exchange("Help.", &[User("OLD")], Text("Hello."));
-        tap.exchange("Help.", &[User("NEW")], Text("Hello."));
-        tap.exchange("Help.", &[User("NEW"), Text("Hello."), User("More.")], Text("Yes."));
-        assert_follows(tap, "NEW");
-        assert!(!tap.try_ask().text().contains("OLD") && !tap.log.call("log_messages", "").text().contains("OLD"));
-        assert_eq!(tap.shown().iter().filter(|line| line.starts_with("user")).count(), 3);
+        tap.exchange("Help.", &[User("ALICE"), Text("Shall I?"), User("yes")], Text("Done."));
+        let history =
+            [User("BOB"), Text("Sure?"), User("yes"), Text("Really?"), User("yes"), Text("Gone."), User("Oh.")];
+        tap.request("Help.", &history);
+        assert_refuses(tap);
+    });
+}
+
+#[test]
+fn two_pictures_with_no_caption_are_two_prompts() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai");
+    for (url, is_followed) in [("ALICE.png", true), ("ALICE.png", true), ("BOB.png", false)] {
+        let content = json!([{"type": "image_url", "image_url": {"url": format!("https://example.com/{url}")}}]);
+        let exchange = tap.send(&json!({"model": "m", "messages": [{"role": "user", "content": content}]}));
+        assert_eq!(exchange.is_some(), is_followed);
+        tap.bytes(json!({"exchange": 1, "end": true}), stream("openai", Text("A cat.")).as_bytes());
+        tap.bytes(json!({"exchange": 2, "end": true}), stream("openai", Text("A cat.")).as_bytes());
+    }
+    assert_refuses(tap);
+}
+
+#[test]
+fn a_trim_or_a_summary_that_keeps_anything_is_followed() {
+    let kept: [&[Said<'_>]; 5] = [
+        &[User("b"), Text("Two."), User("NEXT")],
+        &[User("SUMMARY"), Text("Two."), User("NEXT")],
+        &[User("SUMMARY"), Text("Got it."), User("b"), Text("Two."), User("NEXT")],
+        &[User("SUMMARY"), Text("Got it."), User("b"), User("NEXT")],
+        &[User("a"), User("SUMMARY"), User("NEXT")],
+    ];
+    for history in kept {
+        each_provider(|tap| {
+            tap.exchange("Help.", &[User("a")], Text("One."));
+            tap.exchange("Help.", &[User("a"), Text("One."), User("b")], Text("Two."));
+            tap.exchange("Help.", history, Text("Three."));
+            assert_follows(tap, "NEXT");
+        });
+    }
+}
+
+#[test]
+fn the_agent_takes_over_from_a_title_that_was_made_first_of_its_prompt() {
+    each_provider(|tap| {
+        let mut title = request(tap.provider, "Write a title.", &[User("A title for: ALICE asks")]);
+        title.as_object_mut().unwrap().remove("tools");
+        tap.bytes(json!({"exchange": tap.send(&title), "end": true}), stream(tap.provider, Text("TITLE")).as_bytes());
+        tap.exchange("Help.", &[User("ALICE asks")], Text("Hello."));
+        assert!(!tap.try_ask().text().contains("TITLE"));
+        assert_follows(tap, "ALICE");
     });
 }
 
@@ -140,7 +211,7 @@ fn two_replies_at_once_are_refused_whatever_their_instructions() {
 fn conversations_that_take_turns_are_refused_even_if_the_model_says_the_same_in_both() {
     each_provider(|tap| {
         tap.exchange("Help.", &[User("CAROL")], Text("Hello."));
-        tap.exchange("Help.", &[User("ALICE")], Text("Hello."));
+        tap.request("Help.", &[User("ALICE")]);
         tap.request("Help.", &[User("CAROL"), Text("Hello."), User("BOB")]);
         assert_refuses(tap);
     });
@@ -216,7 +287,7 @@ fn chains_at_the_server_that_take_turns_are_refused() {
     let cx = Context::default();
     let tap = Tap::new(&cx, "openai-responses");
     tap.exchange("Help Carol.", &[User("CAROL")], Text("carol"));
-    tap.exchange("Help Alice.", &[User("ALICE")], Text("alice"));
+    tap.request("Help Alice.", &[User("ALICE")]);
     let mut body = request(tap.provider, "Help Carol.", &[User("BOB")]);
     body["previous_response_id"] = json!("reply-carol");
     tap.send(&body);

@@ -143,7 +143,7 @@ pure! {
     check_request(input) -> Reply;
     /// `{provider, request, profile?}` → `{request, repairs}`
     repair_request(input) -> Reply;
-    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, useTools?,
+    /// `{provider, request, partial?, question, boundaryPrompt?, followUp?, profile?, accepted?, base?, maxTokens?, useTools?,
     /// budget?}` → a [`SideRequest`](crate::SideRequest)
     side_request(input) -> Reply;
     /// `{env, cwd?, id?}` → `{sessions, warnings}`
@@ -177,7 +177,8 @@ handles! {
         child = log_child(input) -> Reply;
         /// The same and `env`, written where the agent `as` keeps its sessions → a [`SavedChild`](crate::SavedChild)
         save_child = log_save_child(input) -> Reply;
-        /// `{provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, useTools?, budget?}` → a
+        /// `{provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, maxTokens?, useTools?, budget?,
+        /// env?}` → a
         /// [`SideRequest`](crate::SideRequest)
         side_request = log_side_request(input) -> Reply;
         /// `{as, from?, live?}` → a [`View`](crate::View)

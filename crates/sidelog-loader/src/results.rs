@@ -142,6 +142,13 @@ pub struct SideRequest {
     /// From a log: a sentence for each thing that the log could not give.
     #[serde(default)]
     pub missing: Vec<String>,
+    /// From a log: the agent's name for the server that it used, if the log has one.
+    #[serde(default)]
+    pub server: Option<String>,
+    /// From a log: the conversation has been to the server of `provider`'s own maker. If not, post it only where the
+    /// user has chosen.
+    #[serde(default, rename = "atMaker")]
+    pub at_maker: bool,
 }
 
 /// A rule that a request breaks, or broke until it was repaired.

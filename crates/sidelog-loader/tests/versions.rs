@@ -40,7 +40,7 @@ fn a_lost_handle_of_any_kind_is_noticed() {
 #[test]
 fn an_answer_may_gain_keys_but_not_lose_or_change_one() {
     let plugin = load();
-    let (display, bus) = (plugin.open_display(()).unwrap(), plugin.open_bus(()).unwrap());
+    let (display, bus) = (plugin.open_display(()).unwrap(), plugin.open_bus(json!({"lastSeq": 0})).unwrap());
     display.apply(json!({"kind": "message", "offset": 0, "role": "user", "text": "Hi"})).unwrap();
     bus.emit(json!({"t": "chunk", "text": "Hi", "at": 1})).unwrap();
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::env;
 use std::path::{self, Path};
+use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
@@ -12,9 +13,10 @@ use super::save::write_new;
 use super::writer::{NewSession, SessionWriter};
 use crate::clock;
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::find::is_recent;
 use crate::format::native::lines_behind;
 use crate::json::{Args, Encode, Json, clip, object};
-use crate::log::{Environment, LogFile, OpenLog};
+use crate::log::{Environment, Format, LogFile, OpenLog, Search};
 use crate::model::Surface;
 use crate::platform;
 use crate::side::{Fork, boundary_message, is_mid_step, thread};
@@ -64,16 +66,33 @@ impl<'a> ChildSession<'a> {
         Ok(Self { writer, session, text: lines.0 })
     }
 
-    /// Writes it where its agent looks for sessions, and gives `{id, path, cwd, command}`.
-    pub fn save(self, env: Environment<'_>) -> Result<impl Encode + use<>> {
+    /// Writes it where its agent looks for sessions, and gives `{id, path, cwd, command}`. `format` is that agent's.
+    pub fn save(self, format: &dyn Format, env: Environment<'_>) -> Result<impl Encode + use<>> {
         let no_home = || ErrorKind::InvalidArgument.because("HOME is not set, so the agent's folder cannot be found");
         let path = self.writer.path(&self.session, env).ok_or_else(no_home)?;
         let path = path::absolute(&path).map_err(|error| Error::io("find", &path, &error))?;
         let name = as_text(&path)?;
-        write_new(&path, &self.text)?;
+        write_new(&path, &self.text, self.time_behind_the_latest(format, env))?;
         let command = self.writer.command(&self.session, &name);
         Ok(object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command })
     }
+
+    /// `claude --continue` and its like open the session whose file was written last. A fork that nobody has opened must
+    /// not be that one, so it is dated before the user's latest there, and before its parent.
+    fn time_behind_the_latest(&self, format: &dyn Format, env: Environment<'_>) -> Option<SystemTime> {
+        /// Some file systems keep times only to two seconds.
+        const MARGIN: Duration = Duration::from_secs(2);
+        let sessions = format.sessions(&mut Search::new(env, Some(self.session.cwd.as_ref()), ""));
+        let latest = sessions.iter().max_by_key(|session| session.last_active).map(|session| &*session.path);
+        // Claude Code deletes sessions that are a month old, so a fork of an old log must not take that log's age.
+        let parent =
+            self.session.parent_path.filter(|path| modified(path).map(clock::millis_of).is_some_and(is_recent));
+        [latest, parent].into_iter().flatten().filter_map(modified).min()?.checked_sub(MARGIN)
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 /// The agents find a session by a UUID in its file's name.

@@ -1,20 +1,27 @@
 //! The end of a transcript as a transcript of its own.
 
+use std::iter;
+
+use memchr::memmem;
+
 use super::entry::{SYNTHETIC, summarised};
 use super::record::Record;
 use super::request;
 use crate::format::records::record_on;
 use crate::format::tree::{LEFT_OUT, Node, Role, Summarised, context_start};
-use crate::json::{Json, OrNull, object};
+use crate::json::{Json, JsonBuf, OrNull, object};
 use crate::log::{Excerpt, Extent, Line, LinesFromEnd};
 
 /// The `uuid` of the opening line, if no other hangs from it.
 const OPENING_ID: &str = "00000000-0000-4000-8000-000000000000";
 
+const ROUTE: &str = "api-request-route";
+
 pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
-    let mut logs_requests = false;
+    let (mut logs_requests, mut route) = (false, None);
     let start = context_start(lines, &["message", "content"], &mut |line| {
         logs_requests |= line.get("type").is("api-request");
+        route = route.take().or_else(|| line.get("type").is(ROUTE).then(|| line.to_buf()));
         node(&Record::of(line))
     })?;
 
@@ -27,6 +34,11 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
         "parentUuid": OrNull(Json::ABSENT), "isSidechain": false, "type": "progress", "subtype": LEFT_OUT,
         "uuid": start.parent.as_deref().unwrap_or(OPENING_ID), "sessionId": session, "cwd": cwd, "timestamp": time,
     });
+    // The last route says which server has the conversation, however long ago it was logged.
+    if lines.extent == Extent::Context && head.iter().any(|line| route_on(line).is_some()) {
+        let earlier = || iter::from_fn(|| lines.previous().map(route_on)).flatten().next();
+        route.or_else(earlier).into_iter().for_each(|route| excerpt.open_with(route));
+    }
     if lines.extent == Extent::Tail || !logs_requests {
         return Some(excerpt);
     }
@@ -43,6 +55,11 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
     let shapes = head.iter().map(|line| record_on(line)).filter(|line| line.get("type").is("api-request-shape"));
     shapes.for_each(|shape| excerpt.open_with(shape));
     (!lacks_lines(&excerpt.opening)).then_some(excerpt)
+}
+
+fn route_on(line: &[u8]) -> Option<JsonBuf> {
+    memmem::find(line, ROUTE.as_bytes())?;
+    Some(record_on(line)).filter(|record| record.get("type").is(ROUTE)).map(Json::to_buf)
 }
 
 fn node(line: &Record<'_>) -> Option<Node> {

@@ -34,6 +34,7 @@ enum Landmark {
 #[derive(Clone, Copy, PartialEq)]
 enum Setting {
     Model,
+    Server,
     Tools,
     SystemPrompt,
 }
@@ -109,7 +110,8 @@ fn settings(head: &[Vec<u8>], lines: &mut LinesFromEnd<'_>, start: u64) -> Vec<V
 fn setting_on(line: &[u8]) -> Option<Setting> {
     // The type and the role come first, and most lines are not worth parsing.
     let start = &line[..line.len().min(512)];
-    ["turn_context", "additional_tools", "developer"].iter().find_map(|word| memmem::find(start, word.as_bytes()))?;
+    let words = ["turn_context", "thread_settings_applied", "additional_tools", "developer"];
+    words.iter().find_map(|word| memmem::find(start, word.as_bytes()))?;
     if let Landmark::Setting(setting) = landmark(record_on(line).into()) { Some(setting) } else { None }
 }
 
@@ -124,6 +126,7 @@ fn landmark(line: Indexed<'_>) -> Landmark {
         }
         ("event_msg", "thread_rolled_back") => Landmark::Rollback(turns.count().unwrap_or(0)),
         ("event_msg", "task_started" | "turn_started") => Landmark::TurnStart,
+        ("event_msg", "thread_settings_applied") => Landmark::Setting(Setting::Server),
         ("turn_context", _) => Landmark::Setting(Setting::Model),
         ("response_item", _) if metadata.get("compaction_output").is_true() => Landmark::Other,
         ("response_item", _) if is_prompt(payload) => Landmark::Prompt,

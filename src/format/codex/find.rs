@@ -6,12 +6,23 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use crate::clock;
-use crate::format::find::{Locks, first_record, is_recent};
+use crate::format::find::{Locks, first_record, is_recent, settings};
 use crate::json::{Json, utf8};
 use crate::log::{Environment, Search, Session};
 
 pub fn root(env: Environment<'_>) -> Option<PathBuf> {
     env.path("CODEX_HOME").or_else(|| Some(env.home()?.join(".codex")))
+}
+
+/// `config.toml`, if it gives OpenAI's server another URL. The rollout says `openai` all the same.
+pub fn redirecting_settings(env: Environment<'_>) -> Option<PathBuf> {
+    let path = root(env)?.join("config.toml");
+    // It errs towards yes, as for a profile that is not in use: that costs the user a flag, and no would cost a leak.
+    let redirects = |line: &str| {
+        let line = line.trim_start().replace(['"', '\''], "");
+        !line.starts_with('#') && ["openai_base_url", "model_providers.openai]"].iter().any(|key| line.contains(key))
+    };
+    settings(&path)?.map_or(true, |text| text.lines().any(redirects)).then_some(path)
 }
 
 pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {

@@ -1,6 +1,6 @@
 //! Recognising the format, and reading it line by line.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::item::{NAME, set_tools};
 use super::rollout::Rollout;
@@ -8,7 +8,9 @@ use super::{base, context, find, request};
 use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
 use crate::format::writer::{Mark, Writer, WriterState, set_header};
 use crate::json::{Json, JsonBuf, clip};
-use crate::log::{Base, Draft, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings};
+use crate::log::{
+    Base, Draft, Environment, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings,
+};
 
 /// The keys under which a line has members that are read.
 const OPENED: &[&str] = &["payload", "content", "output", "item", "replacement_history", "info", "summary"];
@@ -40,6 +42,10 @@ impl Format for Codex {
 
     fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
         request::last_request(lines)
+    }
+
+    fn redirecting_settings(&self, _name: &str, env: Environment<'_>) -> Option<PathBuf> {
+        find::redirecting_settings(env)
     }
 
     fn base(&self, first_line: Json<'_>, path: &Path) -> Option<Base> {

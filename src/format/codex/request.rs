@@ -6,7 +6,7 @@ use uuid::{Uuid, uuid};
 
 use super::history::{History, output_of};
 use crate::json::{Json, JsonBuf, object};
-use crate::log::{LastRequest, Line, SentRequest};
+use crate::log::{LastRequest, Line, SentRequest, Server};
 
 const PROVIDER: &str = "openai-responses";
 /// Codex derives the id of an output that it makes up from the call's, so that every request has the same.
@@ -15,8 +15,17 @@ const NO_TOOLS: &str = "Codex does not log this model's tool definitions, so the
 prompt cache will not hold.";
 
 pub fn last_request(lines: Vec<Line<'_>>) -> LastRequest {
-    let rebuilt = History::read(lines).and_then(|history| rebuild(&history));
-    rebuilt.unwrap_or_else(|cause| LastRequest::lost(Some(PROVIDER), cause))
+    let lost = |cause| LastRequest::lost(Some(PROVIDER), cause);
+    History::read(lines)
+        .map_or_else(lost, |history| LastRequest { server: server(&history), ..rebuild(&history).unwrap_or_else(lost) })
+}
+
+/// `session_meta` has the server that the thread began on. A thread that is resumed on another logs its new settings.
+fn server(history: &History<'_>) -> Option<Server> {
+    let events = history.lines.iter().rev().filter(|line| line.kind == "event_msg");
+    let applied =
+        events.map(|line| line.payload.get("thread_settings").get("model_provider_id")).find(|it| it.exists());
+    Server::named(applied.unwrap_or(history.meta.get("model_provider")), "openai")
 }
 
 fn rebuild(history: &History<'_>) -> Result<LastRequest, &'static str> {
@@ -90,10 +99,11 @@ fn without_image_detail(parts: Json<'_>) -> JsonBuf {
         true => part.with(&[("detail", &Json::ABSENT)]),
         false => part.to_buf(),
     };
-    if parts.is_array() {
-        JsonBuf::of(parts.items().into_iter().map(as_sent).collect::<Vec<_>>())
-    } else {
-        parts.to_buf()
+    match parts {
+        _ if parts.is_array() => JsonBuf::of(parts.items().into_iter().map(as_sent).collect::<Vec<_>>()),
+        // A rollout may have one part on its own, where the API takes only a string or a list.
+        _ if parts.has("type") => JsonBuf::of([as_sent(parts)]),
+        _ => parts.to_buf(),
     }
 }
 

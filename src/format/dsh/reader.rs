@@ -16,8 +16,9 @@ impl Format for Dsh {
 
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, version, seq, time] = line.pick(["type", "version", "seq", "time"]);
-        // The header of a pi session differs only in how it tells the time.
-        (kind.is("session") && version.exists() && !line.get("timestamp").is_string())
+        // The header of a pi session, whose versions are 1 to 3, differs only in having `timestamp` for `createdAt`.
+        let may_be_pi = || line.get("timestamp").is_string() || matches!(version.count(), Some(1..=3));
+        (kind.is("session") && version.exists() && (line.has("createdAt") || !may_be_pi()))
             || (kind.is_string() && seq.exists() && time.exists())
             || is_packed(kind)
     }

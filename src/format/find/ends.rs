@@ -72,6 +72,11 @@ pub fn start_of(path: &Path) -> io::Result<impl BufRead + use<>> {
     Ok(BufReader::new(File::open(path)?.take(START_BYTES)))
 }
 
+/// The text of a file of an agent's settings, if there is one.
+pub fn settings(path: &Path) -> Option<io::Result<String>> {
+    path.is_file().then(|| io::read_to_string(start_of(path)?))
+}
+
 fn record(line: &str) -> Option<Json<'_>> {
     Json::parse(line.trim_start_matches('\u{FEFF}')).ok()
 }

@@ -7,6 +7,6 @@ mod ends;
 mod list;
 mod running;
 
-pub use ends::{Ends, first_record, start_of};
+pub use ends::{Ends, first_record, settings, start_of};
 pub use list::list;
 pub use running::{Locks, is_recent};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::format::find::{Ends, first_record, is_recent};
+use crate::format::find::{Ends, first_record, is_recent, settings};
 use crate::json::Json;
 use crate::log::{Environment, Search, Session};
 
@@ -23,6 +23,17 @@ pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
     };
     let logs: Vec<_> = folders.iter().flat_map(|folder| search.files(folder, "jsonl")).collect();
     logs.into_iter().filter_map(|path| session(search, path)).collect()
+}
+
+/// `models.json`, if it gives the built-in provider `name` another URL, or cannot be read. Replies keep that name.
+pub fn redirecting_settings(name: &str, env: Environment<'_>) -> Option<PathBuf> {
+    let path = root(env)?.join("models.json");
+    let redirects = |text: String| match Json::parse(&text) {
+        Ok(models) => models.get("providers").get(name).raw().contains("baseUrl"),
+        // pi allows comments in it.
+        Err(_) => text.contains("baseUrl") && text.contains(&format!("\"{name}\"")),
+    };
+    settings(&path)?.map_or(true, redirects).then_some(path)
 }
 
 fn root(env: Environment<'_>) -> Option<PathBuf> {

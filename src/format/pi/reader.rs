@@ -1,6 +1,7 @@
 //! Recognising the format, and reading it line by line.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::entry;
@@ -11,7 +12,9 @@ use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_sessio
 use crate::format::tree::{Entry, LEFT_OUT, Links, Parent, Script, Summarised, Tree, TreeLine};
 use crate::format::writer::{Block, Instructions, set_header};
 use crate::json::{Indexed, Json, to_size};
-use crate::log::{Draft, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings};
+use crate::log::{
+    Draft, Environment, Excerpt, Format, LastRequest, Line, LinesFromEnd, Reader, Search, Session, Warnings,
+};
 
 pub const NAME: &str = "pi";
 
@@ -52,11 +55,15 @@ impl Format for Pi {
 
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, id, time, parent] = line.pick(["type", "id", "timestamp", "parentId"]);
-        id.is_string() && time.is_string() && (kind.is("session") || (kind.is_string() && parent.exists()))
+        id.is_string() && ((kind.is("session") && time.is_string()) || (kind.is_string() && parent.exists()))
     }
 
     fn last_request(&self, lines: Vec<Line<'_>>) -> LastRequest {
         request::last_request(lines)
+    }
+
+    fn redirecting_settings(&self, name: &str, env: Environment<'_>) -> Option<PathBuf> {
+        find::redirecting_settings(name, env)
     }
 
     fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {

@@ -1,5 +1,6 @@
 //! The line that ends a reply, and holds it whole.
 
+use super::credentials::Credentials;
 use super::framing::split;
 use super::session::Exchange;
 use crate::clock;
@@ -10,12 +11,12 @@ use crate::provider::{Stop, Stream};
 const MAX_ERROR_CHARS: usize = 1000;
 
 /// `body` is the last bytes of the reply. With an `error_status`, they are no reply.
-pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>) -> JsonBuf {
+pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>, credentials: &Credentials) -> JsonBuf {
     let (dialect, time) = (exchange.dialect, clock::now());
     let failure = |error: &str, status: Option<u64>| {
-        JsonBuf::of(
-            object! { "type": "end", "time": time, "outcome": "error", "status": status, "error": clip(error, MAX_ERROR_CHARS) },
-        )
+        let error = credentials.mask(error);
+        let error = clip(&error, MAX_ERROR_CHARS);
+        JsonBuf::of(object! { "type": "end", "time": time, "outcome": "error", "status": status, "error": error })
     };
     if let Some(status) = error_status {
         let text = String::from_utf8_lossy(body);
@@ -40,23 +41,30 @@ pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>) -> 
         Ok(answer) => answer,
         Err(refusal) => return failure(refusal.message(), None),
     };
-    let outcome = match dialect.stop(&progress.stop_reason.json().str().unwrap_or_default()) {
+    let reason = progress.stop_reason.json().str().unwrap_or_default();
+    let output_tokens = dialect.output_tokens(progress.usage.json());
+    let limit = dialect.unreported_limit().and_then(|member| exchange.member(member)?.json().count());
+    let outcome = match dialect.stop(&reason) {
         _ if !progress.is_complete => "interrupted",
+        Stop::Finished if limit.is_some() && output_tokens >= limit => "max-tokens",
         Stop::Finished => "completed",
         Stop::Length => "max-tokens",
         Stop::Refused => "blocked",
+        Stop::Paused => "paused",
+        Stop::CutOff => "cut-off",
     };
+    let reason = matches!(outcome, "paused" | "cut-off").then(|| clip(&reason, 80));
     let line = JsonBuf::of(object! {
-        "type": "end", "time": time, "outcome": outcome, "id": id, "messages": &answer.messages,
+        "type": "end", "time": time, "outcome": outcome, "stopReason": reason, "id": id, "messages": &answer.messages,
         "reasoning": Some(&answer.unsent.reasoning).filter(|text| !text.is_empty()),
-        "inputTokens": progress.input_tokens, "outputTokens": dialect.output_tokens(progress.usage.json()),
+        "inputTokens": progress.input_tokens, "outputTokens": output_tokens,
     });
     line.json().to_buf()
 }
 
 /// The line that has ended the reply, or that would end it now.
 pub fn end_so_far(exchange: &Exchange) -> JsonBuf {
-    exchange.end.clone().unwrap_or_else(|| end_line(exchange, &[], None))
+    exchange.end.clone().unwrap_or_else(|| end_line(exchange, &[], None, &Credentials::default()))
 }
 
 /// The message of an error, in the shape of any provider.

@@ -4,7 +4,7 @@ use super::end_line::end_so_far;
 use super::follow::{Activity, Evidence};
 use super::outline::{self, Outline};
 use super::session::{Exchange, Session};
-use crate::model::Utterance;
+use crate::model::{Role, Utterance};
 
 /// `outline` is that of `next`. A host that waits for a reply, or for its calls, either sends the same request again or
 /// goes on from what that reply has said.
@@ -23,7 +23,21 @@ pub fn gather(session: &Session, next: &Exchange, outline: &Outline) -> Evidence
         has_another_reply(next, current, &words(&reply))
     };
     let has_distinct_call = reply.iter().flat_map(|it| &it.parts).any(outline::is_distinct_call);
-    Evidence { calls: outline::of_history(&reply), has_distinct_call, is_at_odds }
+    // A guardrail runs beside the agent, or before it on the same words. A title is made of those words too.
+    let is_unanswered = current.end.is_none() && reply.is_empty();
+    let was_preamble = session.number == 1 && before.replies.is_empty() && (is_unanswered || quotes(current, next));
+    Evidence { calls: outline::of_history(&reply), has_distinct_call, is_at_odds, was_preamble }
+}
+
+/// Whether a message of `first` holds the words of the last prompt of `second`.
+fn quotes(first: &Exchange, second: &Exchange) -> bool {
+    let said = |exchange: &Exchange, role: Option<Role>| -> Vec<String> {
+        let history = exchange.history();
+        let utterances = history.iter().flat_map(|message| exchange.dialect.decode_message(message.json.json()));
+        utterances.filter(|it| role.is_none_or(|role| it.role == role)).map(|it| outline::words(&it.parts)).collect()
+    };
+    let prompt = said(second, Some(Role::User)).pop().filter(|prompt| !prompt.is_empty());
+    prompt.is_some_and(|prompt| said(first, None).iter().any(|words| words.contains(&prompt)))
 }
 
 fn has_same_messages(first: &Exchange, second: &Exchange) -> bool {

@@ -1,7 +1,7 @@
 //! Which request continues the conversation.
 //!
-//! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries two
-//! conversations that could each be the asker's, there is no right choice, and none is made.
+//! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries a second
+//! conversation, either could be the asker's. There is no right choice then, so none is made and recording stops.
 
 use std::collections::HashSet;
 use std::mem;
@@ -20,6 +20,9 @@ pub struct Followed {
     pub calls: Vec<Print>,
     /// The ids of the conversation's replies, and of whatever its requests have carried on at the server.
     pub own_ids: HashSet<String>,
+    /// Every prompt and every reply that the conversation has had, also those that the host has trimmed since.
+    prompts: HashSet<Print>,
+    pub replies: HashSet<Print>,
     others: Vec<Other>,
     pub is_ambiguous: bool,
 }
@@ -50,6 +53,8 @@ pub struct Evidence {
     pub has_distinct_call: bool,
     /// The request is not the current one's sequel, however alike their prompts.
     pub is_at_odds: bool,
+    /// The current request is the only one so far, and may be a guardrail or a title that got ahead of its agent.
+    pub was_preamble: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -67,7 +72,8 @@ impl Followed {
         if next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id)) {
             return Verdict::Follow;
         }
-        let grows = !evidence.is_at_odds && next.continues.is_none() && next.growth_from(&current.history).is_some();
+        let overlaps = next.growth_from(&current.history).is_some() && self.shares_anything(next);
+        let grows = overlaps && !evidence.is_at_odds && next.continues.is_none();
         let has_same_instructions = next.instructions.is_some() && next.instructions == current.instructions;
         let names_a_call =
             evidence.calls.iter().any(|call| next.history.contains(call)) && (grows || evidence.has_distinct_call);
@@ -82,17 +88,40 @@ impl Followed {
         }
         let is_same_agent =
             has_same_instructions || (next.instructions, next.tools) == (current.instructions, current.tools);
+        let outranks = next.rank() > current.rank();
+        let may_take_over = self.is_rewritten_as(next) || (outranks && !is_same_agent && evidence.was_preamble);
+        let take_over = if may_take_over { Verdict::Follow } else { Verdict::Ambiguous };
         match self.activity {
             // It carries on a reply that is not this conversation's.
             _ if is_same_agent && next.continues.is_some() => Verdict::Ambiguous,
-            Activity::Idle => Verdict::Follow,
+            Activity::Idle => take_over,
             _ if is_same_agent => Verdict::Ambiguous,
-            _ if next.rank() > current.rank() => Verdict::Follow,
+            _ if outranks => take_over,
             Activity::RunningTools => Verdict::SubAgent,
             Activity::Replying if !evidence.calls.is_empty() => Verdict::SubAgent,
             // No tool is running yet, so this is no sub-agent.
             Activity::Replying => Verdict::Ambiguous,
         }
+    }
+
+    /// Whether `next` is this conversation after an edit, a trim or a summary, each of which keeps some of it.
+    fn is_rewritten_as(&self, next: &Outline) -> bool {
+        if next.prompts.first().is_some_and(|first| self.prompts.contains(first)) {
+            return true;
+        }
+        // Two people may both have said "yes", or been told "Done.". The rest of their replies then gives them away,
+        // where a summary brings at most one reply of its own, in which the model accepts it.
+        let known = next.replies.iter().filter(|reply| self.replies.contains(reply)).count();
+        let latest = self.current.as_ref().and_then(|current| current.prompts.last());
+        let keeps_latest = latest.is_some_and(|latest| next.prompts.contains(latest));
+        self.shares_anything(next) && next.replies.len() - known <= known + usize::from(keeps_latest)
+    }
+
+    /// A conversation in which nothing has been said yet, as when its first request had only instructions, is anyone's.
+    fn shares_anything(&self, next: &Outline) -> bool {
+        (self.prompts.is_empty() && self.replies.is_empty())
+            || next.prompts.iter().any(|prompt| self.prompts.contains(prompt))
+            || next.replies.iter().any(|reply| self.replies.contains(reply))
     }
 
     /// The latest conversation that `next` carries on decides, since a sub-agent may be given the same task twice.
@@ -111,6 +140,11 @@ impl Followed {
                 || next.growth_from(&current.history).is_some()
                 || self.calls.iter().any(|call| next.history.contains(call))
         };
+        if !self.current.as_ref().is_some_and(goes_on) && !self.is_rewritten_as(&next) {
+            (self.prompts, self.replies) = Default::default();
+        }
+        self.prompts.extend(&next.prompts);
+        self.replies.extend(&next.replies);
         if let Some(displaced) = self.current.take().filter(|current| !goes_on(current)) {
             let ids = mem::take(&mut self.own_ids);
             self.remember(displaced.history, ids);

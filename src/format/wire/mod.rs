@@ -4,6 +4,7 @@
 //! decides which requests belong to the conversation. All that it knows comes from reading those lines back into a
 //! [`Session`](session::Session), so a log that is swapped, or reopened after a crash, carries on as if it had not been.
 
+mod credentials;
 mod end_line;
 mod evidence;
 mod follow;
@@ -15,5 +16,6 @@ mod request_line;
 mod session;
 mod teller;
 
+pub use credentials::Credentials;
 pub use reader::Wire;
 pub use recorder::Recorder;

@@ -18,6 +18,9 @@ pub struct Outline {
     pub streams: bool,
     /// Its prompts and its calls, in order.
     pub history: Vec<Print>,
+    /// What its prompts say, and what its replies say and call. These tell whose conversation it is.
+    pub prompts: Vec<Print>,
+    pub replies: Vec<Print>,
     /// The id of what it carries on at the server.
     pub continues: Option<String>,
 }
@@ -46,14 +49,30 @@ pub fn of_history(utterances: &[Utterance<'_>]) -> Vec<Print> {
         if *role == Role::User {
             prints.push(of_words(parts));
         }
-        for part in parts {
-            if let Part::Call(call) = part {
-                let arguments = (call.id == call.name).then(|| sorted(call.arguments));
-                prints.push(print([call.id.str(), call.name.str(), arguments.map(Into::into)]));
-            }
-        }
+        prints.extend(parts.iter().filter_map(of_call));
     }
     prints
+}
+
+/// The words and the calls of those `utterances` that have this `role`. A picture with no caption stands for words.
+/// A call that any conversation could have made is left out.
+pub fn of_role(utterances: &[Utterance<'_>], role: Role<'_>) -> Vec<Print> {
+    let mut prints = Vec::new();
+    for Utterance { parts, .. } in utterances.iter().filter(|utterance| utterance.role == role) {
+        let picture = |part: &Part| if let Part::Image(it) = part { Some(print([it.url, it.base64])) } else { None };
+        match words(parts) {
+            words if words.is_empty() => prints.extend(parts.iter().filter_map(picture)),
+            words => prints.push(print(words)),
+        }
+        prints.extend(parts.iter().filter(|part| is_distinct_call(part)).filter_map(of_call));
+    }
+    prints
+}
+
+fn of_call(part: &Part<'_>) -> Option<Print> {
+    let Part::Call(call) = part else { return None };
+    let arguments = (call.id == call.name).then(|| sorted(call.arguments));
+    Some(print([call.id.str(), call.name.str(), arguments.map(Into::into)]))
 }
 
 /// Whether `part` is a call that has an id or arguments to be known by.

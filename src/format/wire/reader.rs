@@ -1,5 +1,6 @@
 //! Reading the lines of a wire log.
 
+use super::credentials;
 use super::session::{Session, VERSION};
 use super::teller::{NAME, Teller};
 use crate::error::{Error, ErrorKind, Reason};
@@ -12,7 +13,7 @@ use crate::log::{Damage, Draft, Format, LastRequest, Line, Reader, SentRequest, 
 pub struct Wire;
 
 const OPENER: &str = r#"{"type""#;
-const AMBIGUOUS: &str = "the client has carried two conversations that cannot be told apart";
+const AMBIGUOUS: &str = "the client has carried two conversations";
 
 impl Format for Wire {
     fn name(&self) -> &'static str {
@@ -45,6 +46,7 @@ impl Format for Wire {
             return refused(ErrorKind::InvalidArgument.because(why), Reason::NoRequest);
         };
         let status = exchange.end.as_ref().and_then(|end| end.json().get("status").count());
+        let missing = Vec::from_iter(exchange.lacks_credentials.then(|| credentials::LEFT_OUT.into()));
         let sent = SentRequest {
             body: exchange.body(),
             later: exchange.reply().into_iter().map(JsonBuf::of).chain(exchange.results.clone()).collect(),
@@ -52,10 +54,7 @@ impl Format for Wire {
             streaming: exchange.payloads,
             ..SentRequest::default()
         };
-        LastRequest {
-            exchange: Some(session.number),
-            ..LastRequest::rebuilt(exchange.dialect.name(), sent, Vec::new())
-        }
+        LastRequest { exchange: Some(session.number), ..LastRequest::rebuilt(exchange.dialect.name(), sent, missing) }
     }
 }
 

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::mem;
 
+use super::credentials::Credentials;
 use super::end_line::{end_line, end_so_far};
 use super::evidence;
 use super::follow::{Activity, Verdict};
@@ -19,19 +20,31 @@ use crate::provider::{Dialect, open_part};
 
 pub struct Recorder<'l> {
     session: &'l Session,
+    credentials: &'l mut Credentials,
     lines: Vec<u8>,
     is_torn: bool,
     needs_header: bool,
 }
 
 impl<'l> Recorder<'l> {
-    pub fn of(log: &'l OpenLog) -> Result<Self> {
+    pub fn of(log: &'l OpenLog, credentials: &'l mut Credentials) -> Result<Self> {
         let reader = (&*log.intake.reader as &dyn Any).downcast_ref::<WireReader>().ok_or_else(|| {
             let why = format_args!("this log has the format {}; open one with the format wire", log.format().name());
             ErrorKind::InvalidArgument.because(why)
         })?;
         let is_torn = log.intake.lines.unfinished().is_some();
-        Ok(Self { session: &reader.session, lines: Vec::new(), is_torn, needs_header: !log.header().exists() })
+        let needs_header = !log.header().exists();
+        Ok(Self { session: &reader.session, credentials, lines: Vec::new(), is_torn, needs_header })
+    }
+
+    /// Whether a second conversation has ended the recording.
+    pub fn has_stopped(&self) -> bool {
+        self.session.followed.is_ambiguous
+    }
+
+    /// The line that ended the reply to the request `number`, if that is the last request.
+    pub fn ending(&self, number: u64) -> Option<&'l JsonBuf> {
+        self.session.exchange.as_ref().filter(|_| number == self.session.number)?.end.as_ref()
     }
 
     /// The lines to add to the log.
@@ -42,7 +55,7 @@ impl<'l> Recorder<'l> {
     /// Ends the open reply if its last event has come. A host may act on that event, and never read the stream's end.
     /// The line must have been read back before the next request is judged.
     pub fn end_whole_reply(&mut self) {
-        let line = self.open_exchange().map(end_so_far);
+        let line = self.open_exchange().map(|exchange| end_line(exchange, &[], None, self.credentials));
         if let Some(line) = line.filter(|line| !line.json().get("outcome").is("interrupted")) {
             self.write(line);
         }
@@ -50,8 +63,10 @@ impl<'l> Recorder<'l> {
 
     /// Records a request if it continues the conversation, and returns its number.
     pub fn request(&mut self, dialect: &'static dyn Dialect, body: Json<'_>, streams: bool) -> Result<Option<u64>> {
-        let session = self.session;
-        let line = request_line(session, dialect, body, streams).filter(|_| !session.followed.is_ambiguous);
+        let (session, credentials) = (self.session, Credentials::of(dialect, body));
+        let withheld = credentials.withhold(body);
+        let body = withheld.as_ref().map_or(body, JsonBuf::json);
+        let line = request_line(session, dialect, body, streams, withheld.is_some()).filter(|_| !self.has_stopped());
         let Some(line) = line else { return Ok(None) };
         let next = session.read_request(line.json())?;
         let outline = next.outline();
@@ -59,6 +74,7 @@ impl<'l> Recorder<'l> {
             Verdict::Follow => {
                 self.end_open_reply();
                 self.write(line);
+                *self.credentials = credentials;
                 return Ok(Some(session.number + 1));
             }
             Verdict::Ignore => {}
@@ -75,6 +91,11 @@ impl<'l> Recorder<'l> {
     pub fn reply(&mut self, number: u64, status: Option<u64>, bytes: &[u8], has_ended: bool) {
         let Some(exchange) = self.open_exchange().filter(|_| number == self.session.number) else { return };
         let is_error = status.or(exchange.status) >= Some(400);
+        let bytes: &[u8] = match (self.credentials.is_empty(), is_error) {
+            (true, _) => bytes,
+            (false, true) => &self.credentials.whole_error(bytes, has_ended),
+            (false, false) => &self.credentials.whole_payloads(bytes, has_ended),
+        };
         if !has_ended && (is_error || !may_finish(&exchange.unfinished, bytes)) {
             return self.write(
                 object! { "type": "bytes", "time": clock::now(), "status": status, "rest": write_bytes(bytes) },
@@ -83,7 +104,8 @@ impl<'l> Recorder<'l> {
         let body: Cow<[u8]> =
             if exchange.unfinished.is_empty() { bytes.into() } else { [&exchange.unfinished, bytes].concat().into() };
         if has_ended {
-            return self.write(end_line(exchange, &body, status.or(exchange.status).filter(|_| is_error)));
+            let error_status = status.or(exchange.status).filter(|_| is_error);
+            return self.write(end_line(exchange, &body, error_status, self.credentials));
         }
         let mut payloads = Vec::new();
         let rest = split(&body, false, &mut |payload| {

@@ -16,8 +16,14 @@ const MIN_SHARED_BYTES: usize = 64;
 /// A member's name, and its value on one line.
 type Member<'a> = (Cow<'a, str>, Cow<'a, str>);
 
-/// `None` if `body` holds no conversation.
-pub fn request_line(session: &Session, dialect: &dyn Dialect, body: Json<'_>, streams: bool) -> Option<JsonBuf> {
+/// `None` if `body` holds no conversation. With `withheld`, credentials have been taken out of it.
+pub fn request_line(
+    session: &Session,
+    dialect: &dyn Dialect,
+    body: Json<'_>,
+    streams: bool,
+    withheld: bool,
+) -> Option<JsonBuf> {
     let list = dialect.vocabulary().list;
     let mut members: Vec<Member> =
         body.entries().into_iter().map(|(key, it)| (key.str().unwrap_or_default(), it.one_line())).collect();
@@ -53,6 +59,7 @@ pub fn request_line(session: &Session, dialect: &dyn Dialect, body: Json<'_>, st
     Some(JsonBuf::of(object! {
         "type": "request", "time": clock::now(), "exchange": session.number + 1, "provider": dialect.name(),
         "streams": streams || settings.json().get("stream").is_true(), "resumes": resumed,
+        "withheld": withheld.then_some(true),
         "body": Obj(changed.collect::<Vec<_>>()), "same": same, "messages": messages.map(|it| differences(before, &it)),
     }))
 }

@@ -27,6 +27,8 @@ pub struct Exchange {
     pub members: Vec<(String, Arc<JsonBuf>)>,
     pub messages: Option<Vec<Arc<SentMessage>>>,
     streams: bool,
+    /// Credentials were taken out of it before it was recorded.
+    pub lacks_credentials: bool,
     /// If its history was written out: the reply that it continued, and how many messages that stood for.
     pub resumes: JsonBuf,
     /// The reply's payloads while it is open, and the bytes after them.
@@ -44,6 +46,8 @@ pub struct SentMessage {
     pub json: JsonBuf,
     pub is_reply: bool,
     history: Vec<Print>,
+    prompts: Vec<Print>,
+    replies: Vec<Print>,
     instructions: Option<Print>,
 }
 
@@ -53,7 +57,8 @@ impl SentMessage {
         // An item that only its provider can read is, as a rule, part of a reply.
         let is_reply = utterances.iter().all(|it| it.role == Role::Assistant);
         let (history, instructions) = (outline::of_history(&utterances), instructions_in(&utterances));
-        Arc::new(Self { json, is_reply, history, instructions })
+        let [prompts, replies] = [Role::User, Role::Assistant].map(|role| outline::of_role(&utterances, role));
+        Arc::new(Self { json, is_reply, history, prompts, replies, instructions })
     }
 }
 
@@ -86,8 +91,10 @@ impl Session {
             ("end", Some(exchange)) => {
                 (exchange.end, exchange.payloads, exchange.unfinished) = (Some(line.to_buf()), Vec::new(), Vec::new());
                 let [id, outcome] = line.pick(["id", "outcome"]);
-                let calls = outline::of_history(&exchange.reply_utterances());
-                let is_waiting = outcome.is("completed") && !calls.is_empty();
+                let reply = exchange.reply_utterances();
+                let calls = outline::of_history(&reply);
+                self.followed.replies.extend(outline::of_role(&reply, Role::Assistant));
+                let is_waiting = (outcome.is("completed") || outcome.is("cut-off")) && !calls.is_empty();
                 self.followed.activity = if is_waiting { Activity::RunningTools } else { Activity::Idle };
                 self.followed.calls = calls;
                 self.followed.own_ids.extend(id.str().map(String::from));
@@ -106,8 +113,8 @@ impl Session {
 
     /// The request that `line` describes. It names what it repeats of the one before, and holds only the rest.
     pub fn read_request(&self, line: Json<'_>) -> Result<Exchange> {
-        let [number, name, streams, resumes, body, same, listed] =
-            line.pick(["exchange", "provider", "streams", "resumes", "body", "same", "messages"]);
+        let [number, name, streams, withheld, resumes, body, same, listed] =
+            line.pick(["exchange", "provider", "streams", "withheld", "resumes", "body", "same", "messages"]);
         let dialect = provider::named(&name.str().unwrap_or_default())?;
         let before = self.exchange.as_ref().filter(|_| number.count() == self.number.checked_add(1));
         let lost = || ErrorKind::BadInput.because("it repeats part of a request that is not in the log");
@@ -144,6 +151,7 @@ impl Session {
             members,
             messages,
             streams: streams.is_true(),
+            lacks_credentials: withheld.is_true(),
             resumes: resumes.to_buf(),
             payloads,
             unfinished,
@@ -197,6 +205,8 @@ impl Exchange {
             tools: outline::of_tools(&decoded).or(has_tools.then_some(0)),
             streams: self.streams,
             history: history.iter().flat_map(|message| message.history.iter().copied()).collect(),
+            prompts: history.iter().flat_map(|message| message.prompts.iter().copied()).collect(),
+            replies: history.iter().flat_map(|message| message.replies.iter().copied()).collect(),
             continues: self.dialect.continuation(settings.json()).and_then(|it| it.of.str().map(String::from)),
         }
     }

@@ -109,7 +109,9 @@ impl Teller {
             *print = Some(print_of(&reply));
         }
         match &*outcome.str().unwrap_or_default() {
-            "completed" if writer.has_open_calls() => {}
+            // A host may run whole calls, whatever the reason that came with them.
+            "completed" | "cut-off" if writer.has_open_calls() => {}
+            "paused" => {}
             "completed" => writer.end_turn(Ending::Completed),
             "max-tokens" => writer.end_turn(Ending::MaxTokens),
             "blocked" => writer.end_turn(Ending::Blocked),

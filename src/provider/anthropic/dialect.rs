@@ -26,6 +26,7 @@ static VOCABULARY: Vocabulary = Vocabulary {
     content: "content",
     roles: &[("user", Role::User), ("assistant", Role::Assistant), ("system", Role::System)],
     has_model: true,
+    stores_by_default: None,
     replies_with_list: false,
     max_messages: 100_000,
 };
@@ -164,10 +165,14 @@ impl Dialect for Messages {
         if kind.is("any") || kind.is("tool") {
             request.remove_constraint(&["tool_choice"]);
         }
+        request.remove_inherited_constraints(&[&["output_config", "format"], &["output_format"]]);
     }
 
     fn require_words(&self, request: &mut Request<'_>) {
         request.forbid_calls("tool_choice", r#"{"type":"none"}"#);
-        request.remove_inherited_constraints(&[&["output_config", "format"], &["output_format"]]);
+    }
+
+    fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
+        body.set("max_tokens", Node::of(tokens));
     }
 }

@@ -75,8 +75,8 @@ pub fn settle_settings(request: &mut Request<'_>) {
         let fault = "thinking is on, but the unfinished tool loop does not start with a thinking block";
         request.report.add(Rule::A14, index, fault, "turned thinking off");
         request.body.remove("thinking");
-    } else if has_no_room && request.base.has("max_tokens") && !request.base.has("thinking") {
-        // Some models do think for longer than `max_tokens`, so this is sure only of a limit that `base` has lowered.
+    } else if has_no_room && request.has_own_limit && !request.base.has("thinking") {
+        // Some models do think for longer than `max_tokens`, so this is sure only of a limit that the caller has lowered.
         request.remove_setting(Rule::A23, &["thinking"], "has a budget that `max_tokens` leaves no room for");
     }
     if request.body.get("thinking").is_nullish() && request.body.get("context_management").exists() {

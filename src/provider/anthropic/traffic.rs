@@ -14,10 +14,16 @@ impl Traffic for Messages {
 
     fn stop(&self, reason: &str) -> Stop {
         match reason {
+            "" | "end_turn" | "stop_sequence" | "tool_use" => Stop::Finished,
+            "pause_turn" | "compaction" => Stop::Paused,
             "max_tokens" | "model_context_window_exceeded" => Stop::Length,
             "refusal" => Stop::Refused,
-            _ => Stop::Finished,
+            _ => Stop::CutOff,
         }
+    }
+
+    fn credentials(&self) -> &'static [&'static str] {
+        &["mcp_servers.authorization_token", "fallback_credit_token"]
     }
 
     fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {

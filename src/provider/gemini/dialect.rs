@@ -26,6 +26,7 @@ static VOCABULARY: Vocabulary = Vocabulary {
     content: "parts",
     roles: &[("user", Role::User), ("model", Role::Assistant)],
     has_model: false,
+    stores_by_default: Some(false),
     replies_with_list: false,
     max_messages: usize::MAX,
 };
@@ -136,5 +137,9 @@ impl Dialect for GenerateContent {
 
     fn require_words(&self, request: &mut Request<'_>) {
         settings::require_words(request);
+    }
+
+    fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
+        settings::limit_answer(body, tokens);
     }
 }

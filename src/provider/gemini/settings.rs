@@ -8,13 +8,19 @@ use crate::provider::tree::Node;
 
 const TOOL_CONFIG: Names = ["toolConfig", "tool_config"];
 const CALLING_CONFIG: Names = ["functionCallingConfig", "function_calling_config"];
-const FORMATS: [Names; 3] = [
+const GENERATION_CONFIG: Names = ["generationConfig", "generation_config"];
+const MAX_OUTPUT_TOKENS: Names = ["maxOutputTokens", "max_output_tokens"];
+const FORMATS: [Names; 4] = [
+    ["responseFormat", "response_format"],
     ["responseMimeType", "response_mime_type"],
     ["responseSchema", "response_schema"],
     ["responseJsonSchema", "response_json_schema"],
 ];
 
 pub fn allow_words(request: &mut Request<'_>) {
+    for holder in GENERATION_CONFIG.into_iter().chain(["config"]) {
+        FORMATS.as_flattened().iter().for_each(|format| request.remove_inherited_constraints(&[&[holder, format]]));
+    }
     let settings = settings_of(&mut request.body);
     let Some(tool_config) = name_in(settings, TOOL_CONFIG).and_then(|name| settings.open_mut(name)) else { return };
     let Some(name) = name_in(tool_config, CALLING_CONFIG) else { return };
@@ -40,9 +46,16 @@ pub fn require_words(request: &mut Request<'_>) {
         }
         settings.set(name, tool_config);
     }
-    for holder in ["generationConfig", "generation_config", "config"] {
-        FORMATS.as_flattened().iter().for_each(|format| request.remove_inherited_constraints(&[&[holder, format]]));
-    }
+}
+
+/// The parent's other settings, such as its `thinkingConfig`, stay beside the limit.
+pub fn limit_answer(body: &mut Node<'_>, tokens: u64) {
+    let in_body = name_in(body, GENERATION_CONFIG).unwrap_or(GENERATION_CONFIG[0]);
+    let holder = if body.get("config").is_object() { "config" } else { in_body };
+    let mut settings = Some(body.take(holder)).filter(Node::is_object).unwrap_or(Json::EMPTY_OBJECT.into());
+    settings.open();
+    settings.set(name_in(&settings, MAX_OUTPUT_TOKENS).unwrap_or(MAX_OUTPUT_TOKENS[0]), Node::of(tokens));
+    body.set(holder, settings);
 }
 
 fn settings_of<'n, 'a>(body: &'n mut Node<'a>) -> &'n mut Node<'a> {

@@ -12,13 +12,26 @@ impl Traffic for GenerateContent {
         &[":generateContent", ":streamGenerateContent"]
     }
 
-    /// Each of the twenty or so other reasons is a way of holding the reply back.
     fn stop(&self, reason: &str) -> Stop {
         match reason {
             "STOP" => Stop::Finished,
-            "MAX_TOKENS" => Stop::Length,
-            _ => Stop::Refused,
+            "MAX_TOKENS" | "CONTINUATION" => Stop::Length,
+            "SAFETY" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "RECITATION" | "LANGUAGE" => Stop::Refused,
+            "IMAGE_SAFETY" | "IMAGE_PROHIBITED_CONTENT" | "IMAGE_RECITATION" => Stop::Refused,
+            "MODEL_ARMOR" | "JAILBREAK" => Stop::Refused,
+            _ => Stop::CutOff,
         }
+    }
+
+    fn credentials(&self) -> &'static [&'static str] {
+        &[
+            "tools.mcpServers.streamableHttpTransport.headers",
+            "tools.googleMaps.authConfig",
+            "tools.retrieval.externalApi.apiAuth",
+            "tools.retrieval.externalApi.authConfig",
+            "tools.parallelAiSearch.apiKey",
+            "tools.exaAiSearch.apiKey",
+        ]
     }
 
     fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {

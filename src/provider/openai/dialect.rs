@@ -31,6 +31,7 @@ static VOCABULARY: Vocabulary = Vocabulary {
         ("developer", Role::System),
     ],
     has_model: true,
+    stores_by_default: Some(false),
     replies_with_list: false,
     max_messages: usize::MAX,
 };
@@ -126,6 +127,12 @@ impl Dialect for ChatCompletions {
                 request.remove_constraint(&[key]);
             }
         }
+        let formats = ["response_format", "modalities", "audio", "prediction"];
+        // These are llama.cpp's and vLLM's.
+        let grammars = ["grammar", "json_schema", "guided_json", "guided_regex", "guided_choice", "guided_grammar"];
+        for key in formats.into_iter().chain(grammars).chain(["structured_outputs"]) {
+            request.remove_inherited_constraints(&[&[key]]);
+        }
     }
 
     fn require_words(&self, request: &mut Request<'_>) {
@@ -134,9 +141,22 @@ impl Dialect for ChatCompletions {
             request.body.set("function_call", "none");
             request.report.note(Rule::S2, None, "`useTools` is false", "told the model to call no function");
         }
-        let formats = ["response_format", "modalities", "audio", "prediction"];
-        // These are llama.cpp's and vLLM's.
-        let grammars = ["grammar", "json_schema", "guided_json", "guided_regex", "structured_outputs"];
-        formats.into_iter().chain(grammars).for_each(|key| request.remove_inherited_constraints(&[&[key]]));
     }
+
+    /// OpenAI's reasoning models refuse `max_tokens`, and many compatible servers know nothing else.
+    fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
+        const NEW: &str = "max_completion_tokens";
+        let takes_new = !body.get(NEW).is_nullish() || is_openai_reasoning_model(&body.get("model").str());
+        let (taken, other) = if takes_new { (NEW, "max_tokens") } else { ("max_tokens", NEW) };
+        body.remove(other);
+        body.set(taken, Node::of(tokens));
+    }
+}
+
+/// The `o` series, and `gpt-5` and later: also as `openai/o3` at a gateway, or fine-tuned as `ft:o4-mini:…`.
+fn is_openai_reasoning_model(model: &str) -> bool {
+    let name = model.rsplit('/').next().unwrap_or(model).trim_start_matches("ft:").to_ascii_lowercase();
+    let generation = |series| name.strip_prefix(series)?.split(['-', '.', ':']).next()?.parse::<u32>().ok();
+    // Azure spells GPT-3.5 as `gpt-35`.
+    generation("o").is_some() || generation("gpt-").is_some_and(|number| number >= 5 && number != 35)
 }

@@ -11,12 +11,26 @@ impl Traffic for ChatCompletions {
         &["/chat/completions"]
     }
 
+    /// The first line has OpenAI's own reasons, and the second those of compatible servers.
     fn stop(&self, reason: &str) -> Stop {
-        match reason {
-            "length" => Stop::Length,
+        match &*reason.to_ascii_lowercase() {
+            "" | "stop" | "tool_calls" | "function_call" => Stop::Finished,
+            "eos" | "eos_token" | "end_turn" | "stop_sequence" | "tool_call" | "tool_use" => Stop::Finished,
+            "length" | "max_tokens" | "model_length" => Stop::Length,
             "content_filter" => Stop::Refused,
-            _ => Stop::Finished,
+            _ => Stop::CutOff,
         }
+    }
+
+    /// OpenAI defines none here. These are Azure's data sources, and the MCP tools and the key that gateways take.
+    fn credentials(&self) -> &'static [&'static str] {
+        &[
+            "data_sources.parameters.authentication",
+            "data_sources.parameters.embedding_dependency.authentication",
+            "tools.authorization",
+            "tools.headers",
+            "api_key",
+        ]
     }
 
     fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {

@@ -31,6 +31,7 @@ static VOCABULARY: Vocabulary = Vocabulary {
         ("developer", Role::System),
     ],
     has_model: true,
+    stores_by_default: Some(true),
     replies_with_list: true,
     max_messages: usize::MAX,
 };
@@ -149,11 +150,15 @@ impl Dialect for Responses {
         if choice.is("required") || (choice.is_object() && !choice.get("mode").is("auto")) {
             request.remove_constraint(&["tool_choice"]);
         }
+        // The second is the Python SDK's argument for the first.
+        request.remove_inherited_constraints(&[&["text", "format"], &["text_format"]]);
     }
 
     fn require_words(&self, request: &mut Request<'_>) {
         request.forbid_calls("tool_choice", r#""none""#);
-        // The second is the Python SDK's argument for the first.
-        request.remove_inherited_constraints(&[&["text", "format"], &["text_format"]]);
+    }
+
+    fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
+        body.set("max_output_tokens", Node::of(tokens));
     }
 }

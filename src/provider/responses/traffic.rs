@@ -16,10 +16,30 @@ impl Traffic for Responses {
 
     fn stop(&self, reason: &str) -> Stop {
         match reason {
-            "max_output_tokens" | "incomplete" => Stop::Length,
+            "" | "completed" => Stop::Finished,
+            "max_output_tokens" | "max_tokens" => Stop::Length,
             "content_filter" => Stop::Refused,
-            _ => Stop::Finished,
+            _ => Stop::CutOff,
         }
+    }
+
+    /// Items such as `additional_tools` and `tool_search_output` declare tools too.
+    fn credentials(&self) -> &'static [&'static str] {
+        &[
+            "tools.authorization",
+            "tools.headers",
+            "tools.container.network_policy.domain_secrets",
+            "tools.environment.network_policy.domain_secrets",
+            "input.tools.authorization",
+            "input.tools.headers",
+            "input.tools.container.network_policy.domain_secrets",
+            "input.tools.environment.network_policy.domain_secrets",
+        ]
+    }
+
+    /// llama.cpp gives every response the status `completed`.
+    fn unreported_limit(&self) -> Option<&'static str> {
+        Some("max_output_tokens")
     }
 
     fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
@@ -38,9 +58,13 @@ impl Traffic for Responses {
     }
 
     fn without_echo(&self, payload: Json<'_>) -> Option<JsonBuf> {
-        let response = Some(payload.get("response")).filter(|response| response.is_object())?;
-        let own = Obj(OWN_MEMBERS.into_iter().zip(response.pick(OWN_MEMBERS)).collect::<Vec<_>>());
-        Some(payload.with(&[("response", &own)]))
+        let own = |response: Json<'_>| {
+            JsonBuf::of(Obj(OWN_MEMBERS.into_iter().zip(response.pick(OWN_MEMBERS)).collect::<Vec<_>>()))
+        };
+        match payload.pick(["response", "object"]) {
+            [response, _] if response.is_object() => Some(payload.with(&[("response", &own(response))])),
+            [_, object] => object.is("response").then(|| own(payload)),
+        }
     }
 
     /// The other kinds of output say how the call ended, which text alone does not tell.

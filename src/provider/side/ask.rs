@@ -45,6 +45,7 @@ pub fn ask<'a>(
     let reason = if options.boundary.is_some() { Missing::Running } else { Missing::NotRun };
     request.waiting = open_step.map(|from| Waiting { from, reason });
     request.base = options.base;
+    request.has_own_limit = options.max_tokens.is_some() || options.base.has("max_tokens");
     adjust_settings(dialect, &mut request, options)?;
     set_aside_answered(dialect, &mut request);
     let meter = Meter::new(&request, input_tokens);

@@ -55,13 +55,21 @@ pub fn log_side_request<'a>(
     let has_shown_results = request.all().any(|it| it.is_answered() && !dialect.results(&it.node).is_empty());
     let unsent = unsent.unwrap_or_else(|| add_reply_in_flight(dialect, &mut request, &InFlight::read(events, live)));
     let side = ask(dialect, Parent { request, open_step, unsent, input_tokens, has_shown_results }, options)?;
-    let more: [(&str, &dyn Encode); 6] = [
+    let went_to_maker = last.server.as_ref().is_some_and(|server| server.is_makers)
+        && last
+            .provider
+            .map(named)
+            .transpose()?
+            .is_some_and(|own| own.vocabulary().maker == dialect.vocabulary().maker);
+    let more: [(&str, &dyn Encode); 8] = [
         ("skipped", &0),
         ("provider", &dialect.name()),
         ("model", &OrNull(model)),
         ("headers", &Obj(headers)),
         ("missing", &missing),
         ("exchange", &last.exchange),
+        ("server", &OrNull(last.server.as_ref().map(|server| &server.name))),
+        ("atMaker", &went_to_maker),
     ];
     // The result cannot borrow from the log, whose lock is released before it is copied out.
     Ok(side.write(&more).parts().collect::<Vec<_>>().concat().into())
@@ -95,8 +103,7 @@ fn start<'a, 'e: 'a>(
     let is_continuation =
         own.zip(last.sent.as_ref()).is_some_and(|(own, it)| own.continuation(it.body.json()).is_some());
     let mut conversation = match own.zip(last.sent.as_ref()) {
-        // Another model may refuse this one's settings and has no cache to keep, so its request is made anew if it can be.
-        Some((_, sent)) if is_own && (sent.has_sealed_summary || is_continuation || !changes_model(sent, options)) => {
+        Some((_, sent)) if is_own => {
             return Ok(Start { missing: last.missing.clone(), ..resend(dialect, sent, events, options)? });
         }
         Some(_) if is_continuation => {
@@ -117,11 +124,19 @@ fn start<'a, 'e: 'a>(
     if own.is_some_and(|own| own.vocabulary().maker != dialect.vocabulary().maker) {
         conversation.model = None;
     }
-    encode(dialect, conversation, missing, options)
+    let store = forbids_storage(dialect, own.zip(last.sent.as_ref())).then_some(false);
+    encode(dialect, conversation, store, missing, options)
 }
 
-fn changes_model(sent: &SentRequest, options: &SideOptions<'_>) -> bool {
-    options.changes_model(&open_request(sent.body.json()))
+/// Whether a request that is made anew for `dialect` needs `store: false`. It does if the agent opted out of storage.
+/// It also does where the provider would keep it unasked, unless the agent's own requests are known to be kept.
+fn forbids_storage(dialect: &dyn Dialect, own: Option<(&dyn Dialect, &SentRequest)>) -> bool {
+    let Some(stores_by_default) = dialect.vocabulary().stores_by_default else { return false };
+    let Some((own, sent)) = own else { return stores_by_default };
+    match sent.body.json().get("store").bool() {
+        Some(stores) => !stores,
+        None => stores_by_default && own.vocabulary().stores_by_default != Some(true),
+    }
 }
 
 /// The agent's request itself, and what the log has after it.
@@ -183,6 +198,7 @@ fn decode<'a>(dialect: &dyn Dialect, sent: &'a SentRequest) -> Conversation<'a> 
 fn encode<'a>(
     dialect: &'static dyn Dialect,
     conversation: Conversation<'a>,
+    store: Option<bool>,
     mut missing: Vec<String>,
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
@@ -197,6 +213,9 @@ fn encode<'a>(
     missing.extend(outgoing.tools.is_empty().then(|| NO_TOOLS.into()));
 
     let mut body = dialect.encode(outgoing);
+    if let Some(store) = store {
+        body.set("store", Node::of(store));
+    }
     options.apply_base(dialect, &mut body);
     let request = read_request(dialect, body, Some(profile), false).map_err(|error| error.within("`base`"))?;
     Ok(Start { request, model, input_tokens: None, headers: Vec::new(), missing, unsent: None })

@@ -16,6 +16,7 @@ pub struct SideOptions<'a> {
     pub(super) profile: Option<&'static Profile>,
     pub(super) accepted: bool,
     pub(super) base: Json<'a>,
+    pub(super) max_tokens: Option<u64>,
     pub(super) use_tools: bool,
     pub(super) budget: Option<u64>,
 }
@@ -36,6 +37,7 @@ impl<'a> SideOptions<'a> {
             profile: Profile::argument(args)?,
             accepted: args.optional("accepted")?.unwrap_or(false),
             base: args.optional("base")?.map_or(Json::EMPTY_OBJECT, |Object(base)| base),
+            max_tokens: args.optional("maxTokens")?,
             use_tools: args.optional("useTools")?.unwrap_or(true),
             budget: args.optional("budget")?,
         })
@@ -46,7 +48,7 @@ impl<'a> SideOptions<'a> {
         self.base.get("model").str().is_some_and(|model| model != body.get("model").str())
     }
 
-    /// Puts the members of `base` in `body`. The conversation is not the caller's to replace.
+    /// Puts the members of `base` in `body`, and then the limit `maxTokens`. The conversation is not the caller's to replace.
     pub(super) fn apply_base(&self, dialect: &dyn Dialect, body: &mut Node<'a>) {
         let vocabulary = dialect.vocabulary();
         let takes_model = vocabulary.has_model || body.get("model").exists();
@@ -54,10 +56,14 @@ impl<'a> SideOptions<'a> {
             let key = key.str().unwrap_or_default();
             match &*key {
                 "model" if value.is_nullish() || !takes_model => {}
+                "stream" if !vocabulary.has_model => {}
                 list if list == vocabulary.list || list == "messages" => {}
                 _ if value.is_nullish() => drop(body.remove(&key)),
                 _ => body.set(key, if value.is_array() { open_part(value) } else { value.into() }),
             }
+        }
+        if let Some(tokens) = self.max_tokens {
+            dialect.limit_answer(body, tokens);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::hashes::messages_of;
 use super::later::later_messages;
 use crate::format::claude_code::transcript::{Transcript, blocks_of};
 use crate::json::{Json, JsonBuf};
-use crate::log::{LastRequest, Line, SentRequest};
+use crate::log::{LastRequest, Line, SentRequest, Server};
 
 const PROVIDER: &str = "anthropic";
 /// The API takes no more.
@@ -22,10 +22,14 @@ const NO_MESSAGE: Cause = "the log lacks one of its messages";
 type Requests<'a> = HashMap<&'a str, usize>;
 
 pub fn last_request(lines: Vec<Line<'_>>) -> LastRequest {
-    match rebuild(&Transcript::read(lines)) {
+    let transcript = Transcript::read(lines);
+    let last = match rebuild(&transcript) {
         Ok(sent) => LastRequest::rebuilt(PROVIDER, sent, Vec::new()),
         Err(cause) => LastRequest::lost(Some(PROVIDER), cause),
-    }
+    };
+    // Its other values include `bedrock`, `vertex`, `foundry` and, for any base URL, `customEndpoint`.
+    let route = transcript.of_kind("api-request-route").next_back();
+    LastRequest { server: route.and_then(|(_, line)| Server::named(line.json.get("provider"), "anthropic")), ..last }
 }
 
 /// Whether the request names a line that is not among `lines`.

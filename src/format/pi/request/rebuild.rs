@@ -1,16 +1,34 @@
 //! Choosing the API, and saying what the log cannot tell.
 
 use super::context::{Context, Turn};
-use super::entries::{after_compaction, live_branch};
+use super::entries::{SessionEntry, after_compaction, live_branch};
 use super::{chat, messages, responses};
 use crate::json::Json;
-use crate::log::{LastRequest, Line};
+use crate::log::{LastRequest, Line, Server};
 
 const SETTINGS: &str = "pi does not log its settings for a model. If they are not the defaults of one that you add \
 yourself, the request differs from pi's, and its prompt cache may not hold.";
 
 pub fn last_request(lines: Vec<Line<'_>>) -> LastRequest {
     let (session_id, branch) = live_branch(lines);
+    LastRequest { server: server(&branch), ..rebuild(session_id, branch) }
+}
+
+/// The provider that was chosen last, which is that of the last reply unless the model has been changed since.
+fn server(branch: &[SessionEntry<'_>]) -> Option<Server> {
+    let choices =
+        branch.iter().rev().map(|entry| if entry.kind == "model_change" { entry.json } else { entry.message });
+    let name = choices.map(|choice| choice.get("provider")).find(|name| name.exists())?;
+    let api = branch.iter().rev().find_map(|entry| entry.message.get("api").unquoted());
+    let makers = match api.unwrap_or_default() {
+        "anthropic-messages" => "anthropic",
+        "google-generative-ai" => "google",
+        _ => "openai",
+    };
+    Server::named(name, makers)
+}
+
+fn rebuild(session_id: Option<&str>, branch: Vec<SessionEntry<'_>>) -> LastRequest {
     let last_reply = branch.iter().map(|entry| entry.message).rfind(|message| message.get("role").is("assistant"));
     let reply = last_reply.unwrap_or_default();
     let Some(provider) = provider_of(reply.get("api")) else {
