@@ -51,6 +51,16 @@ class Watcher:
         assert QUESTION not in self.machine.model.requests[-1].text
 
 
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, PiOnChatCompletions, PiOnItsOwnClaude, GeminiCli])
+def test_a_session_with_another_server_is_not_sent_to_the_maker(machine, kind):
+    kind(machine).start("Look first. cue:explore").output()
+    for variable in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+        del machine.environment[variable]
+    refused = machine.sidelog("btw", QUESTION, "--dry-run")
+    assert refused.wait() == 1
+    assert "so the conversation is not sent to" in refused.stderr.read_text()
+
+
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex, Pi, PiOnChatCompletions, PiOnResponses, GeminiCli])
 def test_an_agent_in_mid_tool_is_found_shown_and_asked(machine, kind):
     agent = kind(machine)

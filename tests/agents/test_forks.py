@@ -115,3 +115,20 @@ def test_a_fork_is_found_from_a_long_directory_and_a_folder_that_the_user_chose(
     assert path.is_relative_to(chosen)
     assert "npm test" in request.text
     assert [other for other in chosen.rglob(path.name) if other != path] == []
+
+
+@pytest.mark.parametrize("kind", RESUMING)
+def test_continuing_after_a_fork_opens_the_users_own_session_until_the_fork_is_used(machine, kind):
+    agent = kind(machine)
+    agent.start("Look first. cue:explore").output()
+    [log] = agent.logs()
+    child = json.loads(machine.sidelog("fork", log, "--as", agent.format, "--json").output())
+    machine.sidelog("fork", SAMPLE, "--as", agent.format).output()
+
+    agent.start("In the parent. cue:aside", resume=True).output()
+    assert "In the parent." in log.read_text()
+    assert BOUNDARY not in machine.model.requests[-1].text
+
+    agent.unattended(child["command"], QUESTION).output()
+    agent.start("In the fork. cue:aside", resume=True).output()
+    assert "In the fork." in Path(child["path"]).read_text()

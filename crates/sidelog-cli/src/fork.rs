@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
 use serde_json::{Value, json};
 use sidelog_loader::{Fork as Forked, Log, Plugin, SavedChild};
@@ -31,6 +31,9 @@ pub struct Fork {
     /// Also write the side thread's log, for DeepSeek Harness to load; compressed if CHILD ends in .zstd
     #[arg(short, long, value_name = "CHILD")]
     output: Option<PathBuf>,
+    /// Replace CHILD if it exists
+    #[arg(long, requires = "output", conflicts_with = "agent")]
+    force: bool,
     /// The side thread's session id [default: a new one]
     #[arg(long, requires = "child")]
     id: Option<String>,
@@ -67,7 +70,7 @@ impl Fork {
         terminal::report("note", format_args!("wrote {}", child.path));
         let is_here = same_file::is_same_file(&child.cwd, ".").unwrap_or(false);
         let command = system::shell_command((!is_here).then_some(&child.cwd), &child.command)?;
-        Ok(writeln!(out, "{}", terminal::safe_line(&command))?)
+        Ok(writeln!(out, "{command}")?)
     }
 
     fn give_account(&self, info: &LogInfo, forked: &Forked, out: &mut impl Write) -> io::Result<()> {
@@ -98,7 +101,7 @@ impl Fork {
             )?;
         }
         if let Some(path) = &self.output {
-            writeln!(out, "Child log  {}", terminal::safe_line(&input::name(path)))?;
+            writeln!(out, "Child log  {}", terminal::safe(&input::name(path)))?;
         }
         match snapshot {
             Some(snapshot) => {
@@ -116,7 +119,12 @@ impl Fork {
         ensure!(!is_parent, "{} is the log being forked; give -o another path", path.display());
         ensure!(!path.exists() || path.is_file(), "{} is not a regular file; give -o another path", path.display());
         let child = log.child(json!({"at": self.at, "id": self.id}))?;
-        save(child.as_bytes(), path).with_context(|| format!("cannot write {}", path.display()))
+        match save(child.as_bytes(), path, self.force) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                bail!("{} exists; give -o another path, or replace it with --force", path.display())
+            }
+            saved => saved.with_context(|| format!("cannot write {}", path.display())),
+        }
     }
 }
 
@@ -126,7 +134,7 @@ fn file_at(path: &Path) -> Option<Handle> {
 }
 
 /// Writes beside `path` and then renames, so that a failure leaves no half of a log there.
-fn save(lines: &[u8], path: &Path) -> io::Result<()> {
+fn save(lines: &[u8], path: &Path, replaces: bool) -> io::Result<()> {
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     if path.extension().is_some_and(|extension| extension == "zstd") {
         // The host reads the header from a frame of its own.
@@ -137,6 +145,7 @@ fn save(lines: &[u8], path: &Path) -> io::Result<()> {
     } else {
         file.write_all(lines)?;
     }
-    file.persist(path)?;
+    file.as_file().sync_all()?;
+    if replaces { file.persist(path) } else { file.persist_noclobber(path) }?;
     Ok(())
 }

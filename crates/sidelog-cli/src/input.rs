@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
-use crate::{plugin, progress, sessions, terminal};
+use crate::{plugin, progress, sessions, system, terminal};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 pub const MAX_BYTES: u64 = 1 << 30;
@@ -153,7 +153,7 @@ impl LogFile {
 
     /// The plugin recognises and decompresses files only.
     fn copy_to_file(&self) -> Result<NamedTempFile> {
-        let mut file = NamedTempFile::new().context("cannot make a temporary file")?;
+        let mut file = system::scratch_file().context("cannot make a temporary file")?;
         copy(&self.path, file.as_file_mut())?;
         Ok(file)
     }

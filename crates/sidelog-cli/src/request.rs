@@ -5,13 +5,13 @@ use serde_json::{Map, Value, json};
 use sidelog_loader::{Log, SideRequest};
 
 use crate::input::Part;
-use crate::{plugin, terminal};
+use crate::{plugin, sessions, terminal};
 
 #[derive(clap::Args)]
 pub struct RequestOptions {
     /// The API that the request is for [default: the agent's own]
     #[arg(long, value_name = "PROVIDER", value_parser = plugin::providers())]
-    to: Option<String>,
+    pub to: Option<String>,
     /// Ask as if the log had only its first N events
     #[arg(long, value_name = "N")]
     at: Option<u64>,
@@ -44,29 +44,23 @@ impl RequestOptions {
     pub fn request(&self, log: &Log, question: &str, streamed: bool) -> Result<(String, SideRequest)> {
         let mut base = Map::from_iter(self.set.clone());
         base.extend(self.model.clone().map(|model| ("model".into(), model.into())));
-        let build = |base: &Map<String, Value>| {
-            self.call(log, json!({"provider": self.to, "question": question, "at": self.at, "base": base}))
-        };
-        // Each provider spells the other members in its own way, and only a request tells which is the agent's.
-        let provider = match &self.to {
-            Some(provider) => provider.clone(),
-            None => build(&base)?.provider.context("the plugin named no provider")?,
-        };
-        if let Some(limit) = self.max_tokens {
-            limit_answer(&mut base, &provider, limit)?;
-        }
-        // Gemini is asked for a stream in the URL.
-        if streamed && provider != "gemini" {
+        if streamed {
             base.entry("stream").or_insert(true.into());
         }
-        let request = build(&base)?;
+        let (max_tokens, env) = (self.max_tokens, sessions::environment());
+        let request = self.call(
+            log,
+            json!({"provider": self.to, "question": question, "at": self.at, "base": base, "maxTokens": max_tokens, "env": env}),
+        )?;
+        let provider = request.provider.clone().context("the plugin named no provider")?;
         request.missing.iter().for_each(|sentence| terminal::report("note", sentence));
         Ok((provider, request))
     }
 
     /// The next request of a side thread. Its log has the members of the last one.
     pub fn follow_up(&self, thread: &Log, question: &str) -> Result<SideRequest> {
-        self.call(thread, json!({"question": question, "followUp": true}))
+        // A response format is kept only if it is named again.
+        self.call(thread, json!({"question": question, "followUp": true, "base": Map::from_iter(self.set.clone()), "maxTokens": self.max_tokens}))
     }
 
     fn call(&self, log: &Log, mut input: Value) -> Result<SideRequest> {
@@ -84,19 +78,6 @@ impl RequestOptions {
             request => Ok(request?.parse()?),
         }
     }
-}
-
-/// Sets the member that `--max-tokens` stands for.
-fn limit_answer(base: &mut Map<String, Value>, provider: &str, limit: u64) -> Result<()> {
-    match provider {
-        "openai-responses" => base.insert("max_output_tokens".into(), limit.into()),
-        "gemini" => {
-            let config = base.entry("generationConfig").or_insert(json!({})).as_object_mut();
-            config.context("`generationConfig` must be an object")?.insert("maxOutputTokens".into(), limit.into())
-        }
-        _ => base.insert("max_tokens".into(), limit.into()),
-    };
-    Ok(())
 }
 
 fn member(argument: &str) -> Result<(String, Value), String> {

@@ -97,6 +97,19 @@ fn a_closed_pipe_is_not_an_error() {
 }
 
 #[test]
+fn a_file_that_is_there_is_replaced_only_by_force() {
+    let folder = tempfile::tempdir().unwrap();
+    let child = folder.path().join("child.jsonl").into_os_string().into_string().unwrap();
+    fs::write(&child, "a week of work").unwrap();
+    let run = sidelog(&["fork", SAMPLE, "-o", &child], "");
+    assert!(run.status == 1 && run.err.contains("replace it with --force"), "{run:?}");
+    assert_eq!(fs::read_to_string(&child).unwrap(), "a week of work");
+    assert_eq!(sidelog(&["fork", SAMPLE, "-o", &child, "--force"], "").status, 0);
+    assert!(fs::read_to_string(&child).unwrap().contains("Fix it"));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
 fn a_dash_is_not_taken_for_the_name_of_a_child() {
     let run = sidelog(&["fork", SAMPLE, "-o", "-"], "");
     assert!(run.status == 1 && run.err.contains("give -o a file"), "{run:?}");

@@ -18,8 +18,17 @@ pub struct Answer {
     pub tools: Vec<String>,
     /// The server's own words for a failure.
     pub error: Option<String>,
-    /// Why the reply ended early: "max-tokens", "blocked" or "interrupted".
-    pub notice: Option<String>,
+    pub ending: Ending,
+}
+
+/// How a reply ended, once it has.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    /// Only "completed" is a whole answer.
+    pub outcome: Option<String>,
+    /// The server's own word, if it ended the reply for a reason that has no outcome of its own.
+    pub stop_reason: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -49,13 +58,13 @@ impl Answer {
         let exchange = exchange.context("the request is not one whose answer can be read")?;
         // What the view has so far is the conversation that the request repeats.
         let View { next, .. } = log.view(json!({"as": "web"}))?.parse()?;
-        Ok(Self { log, exchange, next, held: String::new(), tools: Vec::new(), error: None, notice: None })
+        Ok(Self { log, exchange, next, held: String::new(), tools: Vec::new(), error: None, ending: Ending::default() })
     }
 
     /// Takes the reply's next bytes, of which there are none at its end. Returns the text that they add.
     pub fn take(&mut self, status: u16, bytes: &[u8]) -> Result<String> {
         let head = json!({"exchange": self.exchange, "status": status, "end": bytes.is_empty()});
-        self.log.wire_reply([format!("{head}\n").as_bytes(), bytes].concat())?;
+        self.ending = self.log.wire_reply([format!("{head}\n").as_bytes(), bytes].concat())?.parse()?;
         let view: View = self.log.view(json!({"as": "web", "from": self.next}))?.parse()?;
         self.next = view.next;
         for item in &view.items {
@@ -65,7 +74,6 @@ impl Answer {
                 "chunk" => self.held += &string[1..string.len() - 1],
                 "tool" => self.tools.push(lossy(string)?),
                 "error" => self.error = Some(lossy(string)?),
-                "notice" => self.notice = Some(lossy(string)?),
                 _ => {}
             }
         }

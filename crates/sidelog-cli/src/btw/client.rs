@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ureq::http::Response;
+use anyhow::{Context, Result, anyhow};
+use hyper_util::client::proxy::matcher::Matcher;
+use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body, Error};
+use ureq::{Agent, Body, Error, Proxy};
 
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, variable};
 use crate::terminal::count;
 
 pub struct Client {
@@ -20,8 +22,8 @@ pub struct Client {
 
 impl Client {
     /// `headers` are those that the agent sent. `patience` is how long the server may be silent.
-    pub fn new(endpoint: Endpoint, mut headers: BTreeMap<String, String>, patience: Duration) -> Self {
-        headers.extend(endpoint.headers());
+    pub fn new(endpoint: Endpoint, mut headers: BTreeMap<String, String>, patience: Duration) -> Result<Self> {
+        endpoint.add_headers(&mut headers);
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
         let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         // The system's roots include those that a company has added for its proxy.
@@ -30,6 +32,7 @@ impl Client {
             .unversioned_rustls_crypto_provider(cryptography);
         let config = Agent::config_builder()
             .tls_config(tls.build())
+            .proxy(proxy_for(&endpoint.url)?)
             .user_agent(concat!("sidelog/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             // A redirect would take the key and the conversation somewhere that the user did not name.
@@ -40,11 +43,11 @@ impl Client {
             .timeout_connect(Some(patience))
             .timeout_per_write(Some(patience))
             .timeout_per_read(Some(patience));
-        Self { endpoint, agent: config.build().new_agent(), headers, patience }
+        Ok(Self { endpoint, agent: config.build().new_agent(), headers, patience })
     }
 
     pub fn destination(&self) -> String {
-        let proxy = self.agent.config().proxy().filter(|proxy| !proxy.is_no_proxy(&self.endpoint.url));
+        let proxy = self.agent.config().proxy();
         let through = proxy.map(|proxy| format!(", through the proxy {}:{}", proxy.host(), proxy.port()));
         self.endpoint.shown() + &through.unwrap_or_default()
     }
@@ -64,4 +67,23 @@ impl Client {
             error => error.to_string(),
         }
     }
+}
+
+/// The proxy that curl would use for `url`: that of its scheme, or else `ALL_PROXY`, unless `NO_PROXY` has its host. One
+/// that is set and cannot be used is an error, since going round it is what the user set it to prevent.
+fn proxy_for(url: &Uri) -> Result<Option<Proxy>> {
+    let either_case = |name: &str| {
+        Some(name.into())
+            .into_iter()
+            .chain([name.to_ascii_uppercase()])
+            .find_map(|name: String| Some((variable(&name)?, name)))
+    };
+    let own = format!("{}_proxy", url.scheme_str().unwrap_or_default());
+    let Some((address, name)) = either_case(&own).or_else(|| either_case("all_proxy")) else { return Ok(None) };
+    // The address is not repeated, because it may hold a password.
+    let unusable = || format!("{name} is not the URL of an HTTP or SOCKS proxy");
+    let exempt = either_case("no_proxy").map(|(hosts, _)| hosts).unwrap_or_default();
+    let matcher =
+        Matcher::builder().all(address.as_str()).no(exempt).build_strict().map_err(|_| anyhow!(unusable()))?;
+    matcher.intercept(url).map(|_| Proxy::new(&address).ok().with_context(unusable)).transpose()
 }

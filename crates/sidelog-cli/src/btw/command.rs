@@ -4,18 +4,19 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use sidelog_loader::{Log, Plugin};
+use sidelog_loader::{Log, Plugin, SideRequest};
 
 use super::client::Client;
-use super::endpoint::Endpoint;
+use super::endpoint::{Choice, Endpoint};
 use super::exchange::{Outcome, exchange};
 use crate::input::{self, LogSource};
 use crate::request::RequestOptions;
 use crate::{system, terminal};
 
 const VARIABLES: &str = "\
+A conversation goes to a model's maker only if the log shows that it has been there, or with --to.
 Keys and base URLs come from the environment:
-  anthropic                 ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN; ANTHROPIC_BASE_URL
+  anthropic                 ANTHROPIC_AUTH_TOKEN or ANTHROPIC_API_KEY; ANTHROPIC_BASE_URL
   openai, openai-responses  OPENAI_API_KEY; OPENAI_BASE_URL
   gemini                    GEMINI_API_KEY or GOOGLE_API_KEY; GOOGLE_GEMINI_BASE_URL";
 
@@ -29,9 +30,11 @@ pub struct Btw {
     log: LogSource,
     #[command(flatten)]
     options: RequestOptions,
-    /// The server's base URL, in place of the provider's variable; with it, no key is required
-    #[arg(long, value_name = "URL")]
-    endpoint: Option<String>,
+    #[command(flatten)]
+    choice: Choice,
+    /// Print where the question would go, with which key and how much, and send nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Give up when the server has been silent for this long
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
@@ -42,9 +45,12 @@ impl Btw {
         system::on_interrupt(explain_an_interrupt)?;
         let (provider, request) =
             self.options.request(&self.log.open(plugin, self.options.part())?.0, &self.question, true)?;
-        let endpoint = Endpoint::new(&provider, request.model.as_deref(), self.endpoint.as_deref())?;
-        let client = Client::new(endpoint, request.headers, Duration::from_secs(self.timeout.into()));
+        let endpoint = Endpoint::new(&provider, &request, &self.choice, self.options.to.is_some())?;
+        let client = Client::new(endpoint, request.headers.clone(), Duration::from_secs(self.timeout.into()))?;
         let model = request.model.as_deref().unwrap_or(&provider);
+        if self.dry_run {
+            return Ok(write_plan(&client, model, &request, out)?);
+        }
         terminal::report("asking", format_args!("{} at {}", terminal::safe_line(model), client.destination()));
 
         let Outcome { thread, trouble } = exchange(plugin, &client, &request.request, out)?;
@@ -69,6 +75,19 @@ impl Btw {
         }
         Ok(())
     }
+}
+
+/// What `--dry-run` prints. It names variables and headers, and never their values.
+fn write_plan(client: &Client, model: &str, request: &SideRequest, out: &mut impl Write) -> io::Result<()> {
+    let mut row = |name: &str, value: &str| writeln!(out, "{name:<8}{}", terminal::safe_line(value));
+    row("To", &client.destination())?;
+    row("Model", model)?;
+    row("Key", client.endpoint.key_variable().unwrap_or("none"))?;
+    for extra in &client.endpoint.extras {
+        row("Header", &format!("{}, from {}", extra.header, extra.variable))?;
+    }
+    let bytes = terminal::count(request.request.get().len() as u64, "byte");
+    row("Size", &format!("{bytes}, up to {}", terminal::count(request.tokens.unwrap_or(0), "token")))
 }
 
 /// `None` for an empty line or the end of the input.

@@ -1,22 +1,33 @@
-//! Where a provider's requests go, and with which key. Only the environment is asked, never an agent's stored login.
+//! Where a provider's requests go, and with which key.
+//!
+//! A conversation goes to a server only if it has been there already, or if the user has chosen that server. A key goes
+//! only to the server that it was set for. Only the environment is asked, never an agent's stored login.
 
+use std::collections::BTreeMap;
 use std::env;
 
 use anyhow::{Context, Result, bail, ensure};
-use ureq::http::Uri;
+use sidelog_loader::SideRequest;
+use ureq::http::{HeaderName, HeaderValue, Uri};
 
 struct Api {
     provider: &'static str,
+    maker: &'static str,
     base_variable: &'static str,
     default_base: &'static str,
     /// The start of the path, which a base URL may already end with.
     version: &'static str,
     path: &'static str,
-    /// The first that is set is used.
+    /// The first that is set is used, as the agents do. The last has the header in which the API takes a plain key.
     keys: &'static [KeySource],
     headers: &'static [(&'static str, &'static str)],
+    /// Headers that go with a key, each with the variables that may hold it.
+    account: &'static [(&'static str, [&'static str; 2])],
+    /// The variable with the user's own headers, and what parts one from the next.
+    custom_headers: (&'static str, char),
 }
 
+#[derive(Clone, Copy)]
 struct KeySource {
     variable: &'static str,
     header: &'static str,
@@ -33,12 +44,19 @@ const fn plain(variable: &'static str, header: &'static str) -> KeySource {
 
 const OPENAI: Api = Api {
     provider: "openai",
+    maker: "OpenAI",
     base_variable: "OPENAI_BASE_URL",
     default_base: "https://api.openai.com/v1",
     version: "",
     path: "/chat/completions",
     keys: &[bearer("OPENAI_API_KEY")],
     headers: &[],
+    // The SDKs read the first of each pair, and Codex the second.
+    account: &[
+        ("openai-organization", ["OPENAI_ORG_ID", "OPENAI_ORGANIZATION"]),
+        ("openai-project", ["OPENAI_PROJECT_ID", "OPENAI_PROJECT"]),
+    ],
+    custom_headers: ("OPENAI_CUSTOM_HEADERS", '\n'),
 };
 
 static APIS: [Api; 4] = [
@@ -46,59 +64,116 @@ static APIS: [Api; 4] = [
     Api { provider: "openai-responses", path: "/responses", ..OPENAI },
     Api {
         provider: "anthropic",
+        maker: "Anthropic",
         base_variable: "ANTHROPIC_BASE_URL",
         default_base: "https://api.anthropic.com",
         version: "/v1",
         path: "/messages",
-        keys: &[plain("ANTHROPIC_API_KEY", "x-api-key"), bearer("ANTHROPIC_AUTH_TOKEN")],
+        keys: &[bearer("ANTHROPIC_AUTH_TOKEN"), plain("ANTHROPIC_API_KEY", "x-api-key")],
         headers: &[("anthropic-version", "2023-06-01")],
+        account: &[],
+        custom_headers: ("ANTHROPIC_CUSTOM_HEADERS", '\n'),
     },
     Api {
         provider: "gemini",
+        maker: "Google",
         base_variable: "GOOGLE_GEMINI_BASE_URL",
         default_base: "https://generativelanguage.googleapis.com",
         version: "/v1beta",
         path: "/models/{model}:streamGenerateContent?alt=sse",
         keys: &[plain("GEMINI_API_KEY", "x-goog-api-key"), plain("GOOGLE_API_KEY", "x-goog-api-key")],
         headers: &[],
+        account: &[],
+        custom_headers: ("GEMINI_CLI_CUSTOM_HEADERS", ','),
     },
 ];
+
+/// What the user has said about the server.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// The server's base URL, in place of the provider's variable; it gets no key but that of --key-env
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// The variable that holds the key to send, in place of the provider's
+    #[arg(long, value_name = "NAME")]
+    key_env: Option<String>,
+}
 
 pub struct Endpoint {
     api: &'static Api,
     pub url: Uri,
-    key: Option<(&'static KeySource, String)>,
+    key: Option<Setting>,
+    /// The organisation, the project and the user's own headers.
+    pub extras: Vec<Setting>,
+    /// It was named with `--endpoint`.
+    is_named: bool,
+}
+
+/// A header whose value comes from a variable, and may be secret.
+pub struct Setting {
+    pub variable: String,
+    pub header: String,
+    scheme: &'static str,
+    value: String,
 }
 
 impl Endpoint {
-    /// `base` is a base URL that the user gave. A server there may need no key.
-    pub fn new(provider: &str, model: Option<&str>, base: Option<&str>) -> Result<Self> {
+    /// `has_chosen_provider` is whether the user named `provider` with `--to`.
+    pub fn new(provider: &str, request: &SideRequest, choice: &Choice, has_chosen_provider: bool) -> Result<Self> {
         let api = APIS.iter().find(|api| api.provider == provider);
         let api = api.with_context(|| format!("btw cannot post to {provider}; `sidelog ask` prints the request"))?;
-        let key = api.keys.iter().find_map(|source| Some((source, variable(source.variable)?)));
-        if key.is_none() && base.is_none() {
-            bail!("there is no key for {provider}; set {}, since an agent's own login is never read", api.variables());
-        }
-        if let Some((source, key)) = &key {
-            ensure!(key.chars().all(|c| c.is_ascii_graphic()), "{} has a character that no key has", source.variable);
-        }
-        let (origin, base) = match base {
-            Some(base) => ("--endpoint", base.into()),
-            None => (api.base_variable, variable(api.base_variable).unwrap_or(api.default_base.into())),
+        let (origin, base) = match (&choice.endpoint, variable(api.base_variable)) {
+            (Some(base), _) => ("--endpoint", base.clone()),
+            (None, Some(base)) => (api.base_variable, base),
+            (None, None) if request.at_maker || has_chosen_provider => (api.maker, api.default_base.into()),
+            (None, None) => bail!(api.refusal(request.server.as_deref())),
         };
         // The value is not repeated, because a key may have been put there by mistake.
-        let url =
-            api.url(&base, &api.path_for(model)?).with_context(|| format!("{origin} is not an http or https URL"))?;
-        Ok(Self { api, url, key })
+        let url = api.url(&base, &api.path_for(request.model.as_deref())?);
+        let url = url.with_context(|| format!("{origin} is not an http or https URL"))?;
+
+        // The provider's variables were set for its maker or for its base URL, and not for a server that is named here.
+        let is_named = choice.endpoint.is_some();
+        let extras = if is_named { Vec::new() } else { api.extras()? };
+        let key = match &choice.key_env {
+            Some(name) => Some(api.named_key(name)?),
+            None if is_named => None,
+            None => api.keys.iter().find_map(|source| source.read(source.variable)),
+        };
+        if let Some(key) = &key {
+            ensure!(
+                key.value.chars().all(|c| c.is_ascii_graphic()),
+                "{} has a character that no key has",
+                key.variable
+            );
+        }
+        let is_a_key = |extra: &Setting| api.keys.iter().any(|key| key.header == extra.header);
+        if key.is_none() && !is_named && !extras.iter().any(is_a_key) {
+            bail!("there is no key for {provider}; set {}, since an agent's own login is never read", api.variables());
+        }
+        Ok(Self { api, url, key, extras, is_named })
     }
 
     pub fn provider(&self) -> &'static str {
         self.api.provider
     }
 
-    pub fn headers(&self) -> impl Iterator<Item = (String, String)> {
-        let key = self.key.iter().map(|(source, key)| (source.header.into(), format!("{}{key}", source.scheme)));
-        self.api.headers.iter().map(|&(name, value)| (name.into(), value.into())).chain(key)
+    pub fn key_variable(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| &*key.variable)
+    }
+
+    /// Adds its headers to those that the agent sent. The user's own come last and win, as they do in the SDKs.
+    pub fn add_headers(&self, headers: &mut BTreeMap<String, String>) {
+        headers.extend(self.api.headers.iter().map(|&(name, value)| (name.into(), value.into())));
+        for Setting { header, scheme, value, .. } in self.settings() {
+            // The body is refused without the betas that the agent used.
+            let betas = headers.get(header).filter(|_| header == "anthropic-beta").map(|betas| format!("{betas},"));
+            headers.insert(header.clone(), format!("{}{scheme}{value}", betas.unwrap_or_default()));
+        }
+    }
+
+    fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.key.iter().chain(&self.extras)
     }
 
     /// The URL without its user, password and query, any of which may be secret.
@@ -111,22 +186,76 @@ impl Endpoint {
     /// Some servers quote the key in their errors.
     pub fn without_key(&self, text: &str) -> String {
         // One that is shorter is a stand-in for a local server, such as "none", and may be an ordinary word.
-        let secret = self.key.as_ref().filter(|(_, key)| key.len() >= 8);
-        secret.map_or(text.into(), |(source, key)| text.replace(key, &format!("${}", source.variable)))
+        let secrets = self.settings().map(|it| (it.value.trim_start_matches("Bearer "), &it.variable));
+        let secrets = secrets.filter(|(secret, _)| secret.len() >= 8);
+        secrets.fold(text.into(), |text, (secret, variable)| text.replace(secret, &format!("${variable}")))
     }
 
     /// What to say when the server has not let the request in.
     pub fn denial(&self) -> String {
-        match &self.key {
-            Some((source, _)) => format!("the server did not accept the key in {}", source.variable),
+        match self.key_variable() {
+            Some(variable) => format!("the server did not accept the key in {variable}"),
+            None if self.is_named => "the server wants a key; name the variable that holds it with --key-env".into(),
             None => format!("the server wants a key in {}", self.api.variables()),
         }
+    }
+}
+
+impl KeySource {
+    /// The key in the variable `name`, to be sent as this one's is.
+    fn read(self, name: &str) -> Option<Setting> {
+        // Gemini CLI has this for gateways that take no other header.
+        let as_bearer = || variable("GEMINI_API_KEY_AUTH_MECHANISM").is_some_and(|it| it == "bearer");
+        let Self { header, scheme, .. } =
+            if self.header == "x-goog-api-key" && as_bearer() { bearer("") } else { self };
+        Some(Setting { variable: name.into(), header: header.into(), scheme, value: variable(name)? })
     }
 }
 
 impl Api {
     fn variables(&self) -> String {
         self.keys.iter().map(|source| source.variable).collect::<Vec<_>>().join(" or ")
+    }
+
+    /// Why nothing is sent to the maker unasked. `server` is the one that the log names.
+    fn refusal(&self, server: Option<&str>) -> String {
+        let Self { maker, provider, base_variable, .. } = self;
+        let known = match server {
+            Some(server) => format!("this session's agent used another server ({server})"),
+            None => "the log does not say which server its agent used".into(),
+        };
+        format!(
+            "{known}, so the conversation is not sent to {maker} unasked. Name the server with --endpoint URL or \
+             {base_variable}, or choose {maker} with --to {provider}"
+        )
+    }
+
+    fn named_key(&self, name: &str) -> Result<Setting> {
+        let source = self.keys.iter().find(|source| source.variable == name).or(self.keys.last());
+        // The name is not repeated, because the key itself may have been put there by mistake.
+        let unset = "the variable that --key-env names is not set; give its name, and not its value";
+        source.and_then(|source| source.read(name)).context(unset)
+    }
+
+    fn extras(&self) -> Result<Vec<Setting>> {
+        let setting = |variable: &str, header: &str, value: &str| {
+            let (header, value) = (header.trim().to_ascii_lowercase(), value.trim().to_owned());
+            let is_valid = header.parse::<HeaderName>().is_ok() && value.parse::<HeaderValue>().is_ok();
+            ensure!(is_valid, "{variable} holds something that cannot be sent as a header");
+            Ok(Setting { variable: variable.into(), header, scheme: "", value })
+        };
+        let mut extras = Vec::new();
+        for (header, names) in self.account {
+            if let Some((name, value)) = names.iter().find_map(|name| Some((name, variable(name)?))) {
+                extras.push(setting(name, header, &value)?);
+            }
+        }
+        let (name, separator) = self.custom_headers;
+        for line in header_lines(&variable(name).unwrap_or_default(), separator) {
+            let (header, value) = line.split_once(':').with_context(|| format!("{name} must hold `Name: value`"))?;
+            extras.push(setting(name, header, value)?);
+        }
+        Ok(extras)
     }
 
     fn path_for(&self, model: Option<&str>) -> Result<String> {
@@ -153,7 +282,21 @@ impl Api {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+/// A comma parts two headers only where a name and a colon follow it, since a value may have commas too.
+fn header_lines(text: &str, separator: char) -> Vec<String> {
+    let has_name =
+        |piece: &str| piece.split_once(':').is_some_and(|(name, _)| name.trim().parse::<HeaderName>().is_ok());
+    let mut lines: Vec<String> = Vec::new();
+    for piece in text.split(separator).filter(|piece| !piece.trim().is_empty()) {
+        match lines.last_mut() {
+            Some(last) if separator == ',' && !has_name(piece) => *last += &format!(",{piece}"),
+            _ => lines.push(piece.into()),
+        }
+    }
+    lines
+}
+
+pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 

@@ -84,11 +84,14 @@ impl Reply {
         if !self.head.status.is_success() {
             return Some(self.rejection(client));
         }
-        let Answer { error, notice, tools, .. } = &self.answer;
+        let Answer { error, ending, tools, .. } = &self.answer;
         if let Some(error) = error {
             return Some(format!("the server gave up on the answer: {error}"));
         }
-        Some(match (notice.as_deref(), &self.broken) {
+        if let Some(reason) = &ending.stop_reason {
+            return Some(format!("the answer was cut off: the server ended it for the reason `{reason}`"));
+        }
+        Some(match (ending.outcome.as_deref().filter(|outcome| *outcome != "completed"), &self.broken) {
             (Some("blocked"), _) => "the model refused to answer".into(),
             (Some("max-tokens"), _) => "the answer stopped at its length limit; raise that with --max-tokens".into(),
             (Some(_), Some(error)) => format!("the answer was cut off: {}", client.explain(error)),

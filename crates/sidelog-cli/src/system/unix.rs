@@ -11,6 +11,8 @@ use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
 use tempfile::{NamedTempFile, TempPath};
 
+use crate::terminal;
+
 /// Terminals here always understand escape codes.
 pub fn enable_escape_codes() {}
 
@@ -21,11 +23,24 @@ pub fn variable_name(name: String) -> String {
 
 /// A line for the user's shell that runs `words`, in `folder` if there is one.
 pub fn shell_command(folder: Option<&str>, words: &[String]) -> Result<String> {
-    let command = shlex::try_join(words.iter().map(String::as_str))?;
+    let command = words.iter().map(|word| quoted(word)).collect::<Result<Vec<_>>>()?.join(" ");
     Ok(match folder {
-        Some(folder) => format!("cd {} && {command}", shlex::try_quote(folder)?),
+        // A command's output loses any newline at its end, which the slash keeps from being the last character.
+        Some(folder) if folder.ends_with('\n') => format!("cd {} && {command}", quoted(&format!("{folder}/"))?),
+        Some(folder) => format!("cd {} && {command}", quoted(folder)?),
         None => command,
     })
+}
+
+/// A character that a terminal would act on cannot be printed, nor copied back, so the shell's `printf` makes it.
+fn quoted(word: &str) -> Result<String> {
+    let is_unprintable = |c: char| c.is_control() || terminal::is_dangerous(c);
+    if !word.contains(is_unprintable) {
+        return Ok(shlex::try_quote(word)?.into());
+    }
+    let in_octal = |c: char| c.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect::<String>();
+    let escape = |c: char| if is_unprintable(c) || "'\\%".contains(c) { in_octal(c) } else { c.into() };
+    Ok(format!(r#""$(printf '{}')""#, word.chars().map(escape).collect::<String>()))
 }
 
 /// Waits for `time`, or fails as a write would as soon as nobody is reading standard output.

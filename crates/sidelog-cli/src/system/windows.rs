@@ -12,6 +12,8 @@ use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
 use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::core::BOOL;
 
+use crate::terminal;
+
 /// PowerShell ends a quoted word at any of these, unless it is doubled.
 const QUOTES: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
 
@@ -39,7 +41,12 @@ fn quoted(word: &str) -> String {
         return word.into();
     }
     let doubled = QUOTES.iter().fold(word.to_owned(), |word, &quote| word.replace(quote, &format!("{quote}{quote}")));
-    format!("'{doubled}'")
+    if !word.contains(terminal::is_dangerous) {
+        return format!("'{doubled}'");
+    }
+    // A character that a terminal would act on cannot be printed, nor copied back.
+    let escape = |c: char| if terminal::is_dangerous(c) { format!("'+[char]{}+'", u32::from(c)) } else { c.into() };
+    format!("('{}')", doubled.chars().map(escape).collect::<String>())
 }
 
 /// Waits for `time`. Only the next write can tell that nobody is reading standard output.

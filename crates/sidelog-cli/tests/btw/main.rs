@@ -1,5 +1,6 @@
 //! `sidelog btw`, against servers on loopback. Every run names one of them.
 
+mod destination;
 #[path = "../home/mod.rs"]
 mod home;
 mod server;
@@ -98,6 +99,7 @@ fn each_way_of_failing_has_its_sentence_after_what_did_come() {
         (chat("", Some("content_filter")), "", "the model refused to answer"),
         (chat("", Some("stop")), "", "the model's answer was empty"),
         (chat("Half", Some("length")), "Half\n", "stopped at its length limit"),
+        (chat("Half", Some("overloaded")), "Half\n", "cut off: the server ended it for the reason `overloaded`"),
         (chat("Half", None), "Half\n", "the answer was cut off"),
         (short, "Half\n", "the answer was cut off"),
         (chat("Half", None) + &format!("data: {}\n\n", error("Busy")), "Half\n", "gave up on the answer: Busy"),
@@ -138,16 +140,4 @@ fn a_redirect_is_not_followed() {
         assert!(run.status == 1 && run.err.contains(&format!("redirects to {}/there", other.url)), "{run:?}");
     }
     assert!(other.requests.try_recv().is_err());
-}
-
-#[test]
-fn a_proxy_is_used_and_named_unless_the_host_is_exempt() {
-    let (server, proxy) = (Server::new(&[answer("openai", "Direct.")]), Server::new(&[status(403, "", "")]));
-    let mut home = home_for(&server, "OPENAI_API_KEY");
-    home.set("HTTP_PROXY", &proxy.url);
-    let (run, address) = (home.run(&ASK), |server: &Server| server.url.replace("http://", ""));
-    assert!(run.status == 1 && run.err.contains(&format!("through the proxy {}", address(&proxy))), "{run:?}");
-    assert!(proxy.requests.recv().unwrap().line.contains(&address(&server)));
-    home.set("NO_PROXY", "127.0.0.1");
-    assert_eq!(home.run(&ASK).out, "Direct.\n");
 }
