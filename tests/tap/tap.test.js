@@ -292,6 +292,30 @@ for (const [actions, options, reason, message] of [
   });
 }
 
+for (const [stopReason, message] of [
+  ["length", /limit of tokens/],
+  ["overloaded", /"overloaded"/],
+]) {
+  test(`an answer that stops for ${stopReason} gives its words, and then throws`, async () => {
+    const reasons = ["stop", stopReason];
+    const choice = () => ({ index: 0, message: { role: "assistant", content: "Half" }, finish_reason: reasons.shift() });
+    const tap = new Tap({ fetch: async () => Response.json({ choices: [choice()] }) });
+    await (await tap.fetch(endpoint, post())).json();
+    const pieces = tap.ask(QUESTION);
+    assert.equal((await pieces.next()).value, "Half");
+    await assert.rejects(pieces.next(), { constructor: AskError, reason: "cut-off", message });
+  });
+}
+
+test("a second person after a finished turn is reported, and never shown", async () => {
+  await script();
+  const [tap, warned] = [new Tap(), once(process, "warning")];
+  for (const name of ["Ann", "Bob"]) await textOf(await chat(tap, { ...request(`I am ${name}.`), tools: undefined }));
+  assert.throws(() => tap.ask(QUESTION), { reason: "ambiguous-conversation" });
+  assert.doesNotMatch(JSON.stringify(tap.log.view({ as: "web" })), /Bob/);
+  assert.match((await warned)[0].message, /a second conversation/);
+});
+
 test("a title is passed over, and a second person's conversation bars questions", async () => {
   const tap = await waiting();
   const title = { model: "gpt-5", messages: [{ role: "user", content: "Name this chat." }] };

@@ -119,6 +119,36 @@ def test_a_refused_shape_is_tried_once_more_as_portable_and_follow_ups_keep_to_t
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize(("reason", "words"), [("length", "limit of tokens"), ("overloaded", "'overloaded'")])
+def test_an_answer_that_is_cut_off_gives_its_words_then_raises_and_can_be_followed_up(tap, reason, words):
+    reasons, sent = iter(["stop", reason, "stop"]), []
+
+    def model(request):
+        sent.append(request.content.decode())
+        choice = {"message": {"role": "assistant", "content": f"Part {len(sent)}"}, "finish_reason": next(reasons)}
+        return httpx2.Response(200, json={"choices": [{"index": 0, **choice}]})
+
+    client = tap.http_client(httpx2.Client(transport=httpx2.MockTransport(model)))
+    client.post("http://127.0.0.1/v1/chat/completions", json=request(stream=False))
+    pieces = tap.ask(QUESTION, max_tokens=7)
+    assert next(pieces) == "Part 2"
+    with pytest.raises(sidelog.AskError, match=words) as raised:
+        next(pieces)
+    assert (raised.value.reason, json.loads(sent[1])["max_completion_tokens"]) == ("cut-off", 7)
+    assert "".join(tap.ask("Go on?", follow_up=True)) == "Part 3"
+    assert "Part 2" in sent[2]
+
+
+def test_a_servers_token_is_sent_with_a_question_and_its_follow_up_but_never_saved(server, tmp_path):
+    mcp = {"type": "mcp", "server_label": "docs", "server_url": server.url, "authorization": "made-up-token"}
+    with sidelog.Tap(tmp_path / "chat.jsonl") as tap:
+        client = OpenAI(base_url=f"{server.url}/v1", api_key=KEY, http_client=tap.http_client())
+        client.responses.create(model="gpt-5", input=PROMPT, tools=[mcp])
+        assert ["".join(tap.ask(QUESTION, follow_up=follow_up)) for follow_up in (False, True)] == [ANSWER] * 2
+    assert [sent["sent"]["tools"] for sent in server.requests] == [[mcp]] * 3
+    assert "made-up-token" not in (tmp_path / "chat.jsonl").read_text()
+
+
 def test_the_second_try_is_of_the_moment_of_the_question_too(server, tap):
     chat = completions(server, tap.http_client())
     list(chat.create(**request("I am Ann.", tools=False)))

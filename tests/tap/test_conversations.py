@@ -5,7 +5,7 @@ import asyncio
 import httpx2
 import pytest
 from agents import Agent, Runner, function_tool
-from chat import QUESTION, completions, read_two_words, refusal, request, seen_by_a_question
+from chat import QUESTION, completions, read_two_words, refusal, request, seen_by_a_question, shown
 from sdk_agents import PROMPT, SYSTEM, agents_model
 from server import ANSWER, FINISHED, WORKING
 from test_sdks import Host
@@ -97,3 +97,22 @@ def test_parallel_runs_have_a_tap_each_over_one_client(server):
     assert asyncio.run(both()) == [ANSWER] * 2
     names = sorted((sent["text"].count("Ann"), sent["text"].count("Bob")) for sent in server.requests)
     assert names == [(0, 1), (0, 2), (1, 0), (2, 0)]
+
+
+def test_a_second_person_after_a_finished_turn_is_reported_and_never_shown(server, tap, caplog):
+    chat = completions(server, tap.http_client())
+    for name in ("Ann", "Bob", "Cat"):
+        list(chat.create(**request(f"I am {name}.", tools=False)))
+    assert refusal(tap).reason == "ambiguous-conversation"
+    assert shown(tap.log, "user") == "I am Ann."
+    assert caplog.text.count("a second conversation") == 1
+
+
+def test_a_question_is_not_sent_with_this_taps_key_about_what_another_has_recorded(server, tmp_path):
+    with Tap(tmp_path / "chat.jsonl") as first, Tap(tmp_path / "chat.jsonl") as second:
+        chats = [completions(server, tap.http_client()) for tap in (first, second)]
+        for chat in chats:
+            list(chat.create(**request()))
+        chats[0].create(**request("Name this chat.", "You write titles.", tools=False, stream=False))
+        assert refusal(first).reason == "no-request"
+        assert "".join(second.ask(QUESTION)) == ANSWER

@@ -39,6 +39,18 @@ def messages(url, client):
     return (event.delta.text for event in events if event.type == "content_block_delta")
 
 
+def words(answer):
+    """The agents' limit of 12 tokens holds for a side question too, so an answer may be cut off."""
+    text = ""
+    try:
+        for piece in answer:
+            text += piece
+    except AskError as error:
+        if error.reason != "cut-off":
+            raise
+    return text.strip()
+
+
 @pytest.mark.parametrize("agent", [completions, responses, messages])
 def test_python(llama, tap, agent):
     expected = "".join(filter(None, agent(llama.url, None)))
@@ -47,8 +59,18 @@ def test_python(llama, tap, agent):
     answer = tap.ask("What are you doing?", boundary_prompt=BOUNDARY)
     assert json.dumps(begun.strip())[1:-1] in json.dumps(tap.side_request("Well?")["request"])
     assert begun + "".join(pieces) == expected
-    assert "".join(answer).strip()
-    assert "".join(tap.ask("Why?", follow_up=True)).strip()
+    assert words(answer)
+    assert words(tap.ask("Why?", follow_up=True))
+
+
+@pytest.mark.parametrize("agent", [completions, responses, messages])
+def test_an_answer_that_is_cut_off_gives_its_words_and_then_raises(llama, tap, agent):
+    list(agent(llama.url, tap.http_client()))
+    answer = tap.ask("Count on to one hundred.", boundary_prompt=BOUNDARY, max_tokens=2)
+    assert next(answer)
+    with pytest.raises(AskError) as raised:
+        list(answer)
+    assert raised.value.reason == "cut-off"
 
 
 def test_a_template_that_refuses_the_shape_is_asked_again_as_portable(tap):
@@ -56,7 +78,7 @@ def test_a_template_that_refuses_the_shape_is_asked_again_as_portable(tap):
         list(completions(server.url, tap.http_client()))
         with pytest.raises(AskError, match="alternate"):
             list(tap.ask("What did you do?", boundary_prompt=BOUNDARY, profile="standard"))
-        assert "".join(tap.ask("What did you do?", boundary_prompt=BOUNDARY)).strip()
+        assert words(tap.ask("What did you do?", boundary_prompt=BOUNDARY))
 
 
 def test_node(llama):
@@ -66,10 +88,15 @@ def test_node(llama):
         const [baseURL, messages, boundaryPrompt] = JSON.parse(process.argv[1]);
         const tap = new Tap();
         const { completions } = new OpenAI({ baseURL, apiKey: "none", fetch: tap.fetch }).chat;
-        let answer;
+        const answer = [];
         const chunks = await completions.create({ model: "small", messages, max_tokens: 12, stream: true });
         for await (const chunk of chunks) {
-          if (chunk.choices[0].delta.content) answer ??= await Array.fromAsync(tap.ask("Why?", { boundaryPrompt }));
+          if (!chunk.choices[0].delta.content || answer.length > 0) continue;
+          try {
+            for await (const text of tap.ask("Why?", { boundaryPrompt })) answer.push(text);
+          } catch (error) {
+            if (error.reason !== "cut-off") throw error;
+          }
         }
         console.log(answer.join(""));
     """

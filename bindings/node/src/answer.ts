@@ -1,7 +1,7 @@
 // A side request's answer, read by a `wire` log of its own. That log is also what a follow-up builds on.
 import type { Endpoint } from "./endpoint.js";
 import { AskError } from "./error.js";
-import { Log, type LogSideRequest } from "./log.js";
+import { Log, type LogSideRequest, type WireReply } from "./log.js";
 import type { Profile } from "./provider.js";
 
 /** How servers refuse a request's shape. llama.cpp answers 500 when a chat template does. */
@@ -18,7 +18,7 @@ export class Answer {
   #status = 200;
   #error?: string;
   #tool?: string;
-  readonly #notices = new Set<string>();
+  #ending?: WireReply;
 
   constructor({ request, provider, profile }: LogSideRequest<object>, endpoint: Endpoint) {
     this.endpoint = endpoint;
@@ -35,7 +35,7 @@ export class Answer {
 
   /** Whether the model stopped at its limit of tokens. */
   get isCutShort(): boolean {
-    return this.#notices.has("max-tokens");
+    return this.#ending?.outcome === "max-tokens";
   }
 
   /** Sends the request, and yields the text of its reply. */
@@ -54,27 +54,27 @@ export class Answer {
       const message = `the server answered with an error (status ${status}): ${this.#error || "no message"}`;
       throw new AskError("server-error", message, { status });
     }
-    if (this.#notices.has("interrupted"))
-      throw new AskError("interrupted", "the stream ended before the answer was whole");
-    if (this.#notices.has("blocked")) throw new AskError("blocked", "the model or its provider declined to answer");
+    const { outcome, stopReason } = this.#ending ?? {};
+    if (outcome === "blocked") throw new AskError("blocked", "the model or its provider declined to answer");
+    if (this.isCutShort)
+      throw new AskError("cut-off", "the answer stopped at its limit of tokens; raise that with `maxTokens`");
+    if (stopReason !== undefined)
+      throw new AskError("cut-off", `the server ended the answer early, for the reason ${JSON.stringify(stopReason)}`);
+    if (outcome !== "completed") throw new AskError("interrupted", "the stream ended before the answer was whole");
     if (this.hasText) return;
     if (this.#tool)
       throw new AskError("no-text", `the model only called \`${this.#tool}\`; ask with \`useTools: false\``);
-    if (this.#notices.has("max-tokens")) {
-      throw new AskError("no-text", "the model reached its limit of tokens before any text; raise it in `base`");
-    }
     throw new AskError("no-text", "the model's answer has no text");
   }
 
   #read(bytes: Uint8Array, end: boolean): string[] {
-    this.log.wireReply(this.#exchange, bytes, { status: this.#status, end });
+    this.#ending = this.log.wireReply(this.#exchange, bytes, { status: this.#status, end });
     const { items, next } = this.log.view({ as: "web", from: this.#next });
     this.#next = next;
     const pieces = [];
     for (const item of items) {
       if (item.t === "chunk") pieces.push(item.text);
       else if (item.t === "tool") this.#tool ??= item.name;
-      else if (item.t === "notice") this.#notices.add(item.text);
       else if (item.t === "error") this.#error = item.text;
     }
     this.hasText ||= pieces.some((piece) => piece.trim());

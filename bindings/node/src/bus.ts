@@ -9,7 +9,10 @@ export interface EventBusOptions extends HandleOptions {
   capacity?: number;
   /** The number to go on from, for a replica or a restarted host. */
   lastSeq?: number;
-  /** Names this run of the bus in its SSE ids, so that an id from an earlier run is seen to be stale. */
+  /**
+   * Names this run of the bus in its SSE ids, so that an id from an earlier run is seen to be stale. A bus makes up its
+   * own unless it has `lastSeq`.
+   */
   epoch?: string | number;
   /** How many events may wait for one subscription before it overflows. The default is 100,000. */
   maxQueued?: number;

@@ -94,6 +94,8 @@ export interface LogSideRequestOptions extends ForkOptions, QuestionOptions {
   provider?: Provider;
   /** The log is the side thread's own, and already has its boundary. */
   followUp?: boolean;
+  /** Stands in for this process's environment, by which the agent's settings are found for `atMaker`. */
+  env?: Record<string, string | undefined>;
 }
 
 export interface LogSideRequest<Request> extends SideRequest<Request> {
@@ -106,6 +108,10 @@ export interface LogSideRequest<Request> extends SideRequest<Request> {
   missing: string[];
   /** From a "wire" log, the number of the request whose URL and headers to use. */
   exchange?: number;
+  /** The agent's name for the server that it used, if the log has one. */
+  server: string | null;
+  /** The conversation has been to the server of `provider`'s maker. If not, post it only where the user has chosen. */
+  atMaker: boolean;
 }
 
 export interface WireExchange {
@@ -114,6 +120,15 @@ export interface WireExchange {
   provider: Provider | null;
   /** As in `LogGrowth`. A retry or an edit takes events back. */
   kept: number;
+  /** A second conversation has ended the recording. */
+  stopped?: true;
+}
+
+export interface WireReply extends LogGrowth {
+  /** How the reply ended, once it has. Only "completed" is a whole answer. */
+  outcome?: "completed" | "max-tokens" | "blocked" | "paused" | "cut-off" | "interrupted" | "error";
+  /** The server's own word for "paused" or "cut-off". */
+  stopReason?: string;
 }
 
 /** An event of the AI SDK's UI message stream or of AG-UI, and its place. */
@@ -191,7 +206,7 @@ export class Log extends Handle {
   }
 
   /** Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too. */
-  wireReply(exchange: number, bytes: Uint8Array, options: { status?: number; end?: boolean } = {}): LogGrowth {
+  wireReply(exchange: number, bytes: Uint8Array, options: { status?: number; end?: boolean } = {}): WireReply {
     return this.call("wire_reply", concat(utf8(`${JSON.stringify({ ...options, exchange })}\n`), utf8(bytes)));
   }
 
@@ -232,9 +247,9 @@ export class Log extends Handle {
 
   /** The body of a request that asks a provider a side question about this log. */
   sideRequest<Request extends object = Record<string, unknown>>(
-    options: LogSideRequestOptions,
+    { env = environment(), ...options }: LogSideRequestOptions,
   ): LogSideRequest<Request> {
-    return this.call("log_side_request", json(options));
+    return this.call("log_side_request", json({ ...options, env }));
   }
 
   /** The log in the words of a view. Pass `next` back as `from` to follow it. */

@@ -14,7 +14,7 @@ export interface PostOptions {
 export interface SideAnswer {
   /** The text in pieces. If the reply was no whole answer in words, the loop then throws an `AskError`. */
   readonly text: AsyncGenerator<string, void>;
-  /** Whether the model stopped at its limit of tokens. */
+  /** Whether the model stopped at its limit of tokens. The loop has then thrown with the reason "cut-off". */
   readonly isCutShort: boolean;
   /** The request and its reply. A follow-up is its `sideRequest` with `followUp`. Close it when the thread is over. */
   readonly log: Log;

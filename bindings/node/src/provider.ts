@@ -41,6 +41,8 @@ export interface QuestionOptions extends ProfileOptions {
   boundaryPrompt?: string;
   /** Members of the request body, such as `model`, that override the parent's, or remove them if null. */
   base?: object;
+  /** The most tokens of the answer, in the member that the model takes. */
+  maxTokens?: number;
   /** With false, the model must answer in words. */
   useTools?: boolean;
   /** The most input tokens to send. */

@@ -73,7 +73,10 @@ export class Reply {
 export class Recording extends Log {
   readonly hasFile: boolean;
   #reply?: Reply;
+  /** The last request that this process recorded: its number, and where it went. */
+  #exchange?: number;
   #endpoint?: Endpoint;
+  #hasStopped = false;
   #fault?: { cause: unknown };
   #closed = false;
   #kept = Infinity;
@@ -86,10 +89,14 @@ export class Recording extends Log {
   /** Records a request. Returns where its reply goes, if it is part of the followed conversation. */
   begin(body: string | Uint8Array, endpoint: Endpoint, signal?: AbortSignal | null): Reply | undefined {
     if (this.#closed) return undefined;
-    const { exchange } = this.wireRequest(body, { path: endpoint.path });
+    const { exchange, stopped } = this.wireRequest(body, { path: endpoint.path });
+    if (stopped && !this.#hasStopped) {
+      this.#hasStopped = true;
+      warn(new Error("a tap has met a second conversation, and records no more"));
+    }
     if (exchange === null) return undefined;
     this.#reply?.end();
-    this.#endpoint = endpoint;
+    [this.#exchange, this.#endpoint] = [exchange, endpoint];
     return (this.#reply = new Reply(this, exchange, signal));
   }
 
@@ -107,7 +114,9 @@ export class Recording extends Log {
       const message = `the tap could not record (${String(this.#fault.cause)}); \`reset\` starts afresh`;
       throw new AskError("recording-failed", message, this.#fault);
     }
-    return [this.sideRequest(options), this.#endpoint];
+    const side = this.sideRequest<Request>({ ...options, env: {} });
+    // If another process has recorded since, the conversation may be with another server than ours.
+    return [side, side.exchange === this.#exchange ? this.#endpoint : undefined];
   }
 
   /** What the traffic has done to the log since the last refresh. A retry, for one, takes events back. */

@@ -10,7 +10,7 @@ import { tappedFetch } from "./tapped-fetch.js";
 export interface TapOptions {
   /** What sends the parent's requests and the questions. The default is the global one. */
   fetch?: typeof globalThis.fetch;
-  /** The conversation is saved here as it grows, after what the file already holds. The URL and headers never are. */
+  /** The conversation is saved here as it grows, after what the file already holds. URLs and credentials never are. */
   path?: string | URL;
 }
 
@@ -70,7 +70,8 @@ export class Tap implements Disposable {
 
   /**
    * Asks the parent's model, and yields the answer in pieces. The request is built at once, so a refusal is thrown from
-   * this call. If no `profile` is given and the server refuses the request, "portable" is tried once.
+   * this call. If no `profile` is given and the server refuses the request, "portable" is tried once. An answer that
+   * the server cuts off is yielded as far as it came, and then throws an `AskError` with the reason "cut-off".
    */
   ask(question: string, { followUp, signal, ...options }: AskOptions = {}): AsyncGenerator<string, void> {
     const conversation = this.#conversation;

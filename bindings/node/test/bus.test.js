@@ -44,7 +44,7 @@ for (const [where, onError] of [
 }
 
 test("an event that a listener emits comes after the current one has reached everyone", () => {
-  const bus = new EventBus();
+  const bus = new EventBus({ lastSeq: 0 });
   const large = "x".repeat(2 << 20);
   let nested;
   bus.subscribe((event) => event.seq === 1 && (nested = bus.emit(chunk(large))));
@@ -73,7 +73,7 @@ test("unsubscribing stops delivery at once, and twice is harmless", () => {
 });
 
 test("a listener may close the context that is calling it", () => {
-  const bus = new EventBus({ context: new Context() });
+  const bus = new EventBus({ context: new Context(), lastSeq: 0 });
   const unsubscribe = bus.subscribe(() => bus.context.close());
   assert.equal(bus.emit(chunk("a")).seq, 1);
   assert.throws(() => bus.emit(chunk("b")), { code: "BAD_HANDLE" });
@@ -81,7 +81,7 @@ test("a listener may close the context that is calling it", () => {
 });
 
 test("an attached client gets its backlog, then what waited for the start", () => {
-  const bus = new EventBus({ capacity: 2 });
+  const bus = new EventBus({ capacity: 2, lastSeq: 0 });
   for (const text of "abcd") bus.emit(chunk(text));
   const seen = [];
   const client = bus.attach("1", (event) => seen.push(event.text));

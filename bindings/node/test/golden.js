@@ -37,7 +37,7 @@ export const operationsOf = (sidelog) => ({
 
   coalesce: ({ events }) => sidelog.coalesce(events),
   bus({ capacity, steps }) {
-    const bus = new sidelog.EventBus({ capacity });
+    const bus = new sidelog.EventBus({ capacity, lastSeq: 0 });
     return steps.map((step) => {
       const [[name, argument]] = Object.entries(step);
       return typeof bus[name] === "function" ? bus[name](argument) : bus[name];

@@ -59,7 +59,7 @@ def test_events_from_many_threads_arrive_once_and_in_order():
 
 
 def test_an_attached_listener_waits_for_start():
-    bus, seen = sidelog.Bus(capacity=2), []
+    bus, seen = sidelog.Bus(capacity=2, last_seq=0), []
     for text in "abcd":
         bus.emit(chunk(text))
     backlog, subscription = bus.attach("1", seen.append)

@@ -164,10 +164,10 @@ class Verdict(pydantic.BaseModel):
     ("provider", "name"),
     [("openai", "response_format"), ("anthropic", "output_format"), ("openai-responses", "text_format")],
 )
-def test_a_format_that_is_a_class_stays_or_goes_like_any_other(provider, name):
+def test_a_format_that_is_a_class_goes_unless_base_has_it(provider, name):
     request = {"model": "m", "input" if provider == "openai-responses" else "messages": PROMPT, name: Verdict}
-    assert sidelog.side_request(provider, request, "why?")["request"][name] is Verdict
-    side = sidelog.side_request(provider, request, "why?", use_tools=False)
+    assert sidelog.side_request(provider, request, "why?", base={name: Verdict})["request"][name] is Verdict
+    side = sidelog.side_request(provider, request, "why?")
     assert name not in side["request"]
     assert name in side["repairs"][0]["message"]
 

@@ -11,7 +11,7 @@ import sidelog
 
 def test_halves_of_characters_big_integers_and_key_order_survive():
     event = {"t": "custom", "z": "\ud83d", "a": "\\\ude00 é 😀 \0", "big": 2**200 + 1, "\udc00": -(2**64), "at": 1}
-    stamped = sidelog.Bus().emit(event)
+    stamped = sidelog.Bus(last_seq=0).emit(event)
     del stamped["seq"]
     assert list(stamped.items()) == list(event.items())
 

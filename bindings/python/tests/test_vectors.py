@@ -32,7 +32,7 @@ def display(steps):
 
 
 def bus(steps, capacity=None):
-    bus = sidelog.Bus(capacity=capacity)
+    bus = sidelog.Bus(capacity=capacity, last_seq=0)
     calls = [next(iter(step.items())) for step in steps]
     return [getattr(bus, call)(value) if call in ("emit", "since") else bus.info()[call] for call, value in calls]
 

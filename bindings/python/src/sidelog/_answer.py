@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ._errors import ask_error
 from ._json import encode
 from ._log import Log
-from .types import LogSideRequest
+from .types import LogSideRequest, WireReply
 
 if TYPE_CHECKING:
     from ._endpoint import Endpoint
@@ -27,7 +27,7 @@ class Answer:
         self._exchange = exchange
         self._next = self.log.view("web")["next"]
         self._error: str | None = None
-        self._notices: set[str] = set()
+        self._ending: WireReply | None = None
         self._tools: list[str] = []
 
     @property
@@ -36,7 +36,7 @@ class Answer:
 
     def read(self, data: bytes, *, end: bool = False) -> list[str]:
         """The pieces of text that `data` completes."""
-        self.log.wire_reply(self._exchange, data, status=self.status, end=end)
+        self._ending = self.log.wire_reply(self._exchange, data, status=self.status, end=end)
         view = self.log.view("web", self._next)
         self._next = view["next"]
         pieces = []
@@ -46,8 +46,6 @@ class Answer:
                     pieces.append(item["text"])
                 case "tool":
                     self._tools.append(item["name"])
-                case "notice":
-                    self._notices.add(item["text"])
                 case "error":
                     self._error = item["text"]
         self.has_text = self.has_text or any(piece.strip() for piece in pieces)
@@ -58,14 +56,19 @@ class Answer:
         if self._error is not None or (self.status or 0) >= 300:
             message = f"the server answered with an error (status {self.status}): {self._error or 'no message'}"
             raise ask_error("server-error", message, self.status)
-        if "interrupted" in self._notices:
-            raise ask_error("interrupted", "the stream ended before the answer was whole")
-        if "blocked" in self._notices:
-            raise ask_error("blocked", "the model or its provider declined to answer")
+        match self._ending:
+            case {"outcome": "completed"}:
+                pass
+            case {"outcome": "blocked"}:
+                raise ask_error("blocked", "the model or its provider declined to answer")
+            case {"outcome": "max-tokens"}:
+                raise ask_error("cut-off", "the answer stopped at its limit of tokens; raise that with `max_tokens`")
+            case {"stopReason": reason}:
+                raise ask_error("cut-off", f"the server ended the answer early, for the reason {reason!r}")
+            case _:
+                raise ask_error("interrupted", "the stream ended before the answer was whole")
         if self.has_text:
             return
         if self._tools:
             raise ask_error("no-text", f"the model only called `{self._tools[0]}`; ask with `use_tools=False`")
-        if "max-tokens" in self._notices:
-            raise ask_error("no-text", "the model reached its limit of tokens before any text; raise it in `base`")
         raise ask_error("no-text", "the model's answer has no text")

@@ -27,6 +27,7 @@ from .types import (
     SseKind,
     ViewKind,
     WireExchange,
+    WireReply,
 )
 
 
@@ -73,7 +74,7 @@ class Log(Handle):
         """
         return self._call("wire_request", request=request, provider=provider, path=path)
 
-    def wire_reply(self, exchange: int, data: bytes, *, status: int | None = None, end: bool = False) -> LogGrowth:
+    def wire_reply(self, exchange: int, data: bytes, *, status: int | None = None, end: bool = False) -> WireReply:
         """Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too."""
         return json.loads(self._send("wire_reply", arguments(exchange=exchange, status=status, end=end) + b"\n" + data))
 
@@ -140,13 +141,17 @@ class Log(Handle):
         base: Object | None = None,
         profile: Profile | None = None,
         follow_up: bool = False,
+        max_tokens: int | None = None,
         use_tools: bool | None = None,
         budget: int | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> LogSideRequest:
         """A request that asks `question` about the log. The members of `base`, such as `model`, override the log's.
 
         With `provider` as `None`, it is for the one that the log's agent speaks. With `follow_up`, the log is the side
-        thread's own. The other options are those of `sidelog.side_request`.
+        thread's own. Unless the result has `atMaker`, post it only where the user has chosen; `env` stands in for this
+        process's environment in finding the agent's settings for that. The other options are those of
+        `sidelog.side_request`.
         """
         return self._call(
             "log_side_request",
@@ -158,8 +163,10 @@ class Log(Handle):
             base=base,
             profile=profile,
             followUp=follow_up,
+            maxTokens=max_tokens,
             useTools=use_tools,
             budget=budget,
+            env=dict(os.environ if env is None else env),
         )
 
     def view(self, kind: ViewKind, start: int | None = None, *, live: Objects | None = None) -> LogView:

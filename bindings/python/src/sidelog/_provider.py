@@ -20,13 +20,19 @@ from .types import (
 _CLASS = {"type": "json_schema", "python_class": True}
 
 
-def _call(name: str, request: Object, **named: object) -> Any:
+def _classes(members: Object | None) -> dict[str, type]:
+    return {key: value for key, value in (members or {}).items() if isinstance(value, type)}
+
+
+def _call(name: str, request: Object, base: Object | None = None, **named: object) -> Any:
     if not isinstance(request, Mapping):
-        return pure(name, request=request, **named)
-    classes = {key: value for key, value in request.items() if isinstance(value, type)}
-    result = pure(name, request={**request, **dict.fromkeys(classes, _CLASS)}, **named)
+        return pure(name, request=request, base=base, **named)
+    own, overriding = _classes(request), _classes(base)
+    request = {**request, **dict.fromkeys(own, _CLASS)}
+    base = base and {**base, **dict.fromkeys(overriding, _CLASS)}
+    result = pure(name, request=request, base=base, **named)
     body = result.get("request", {})
-    body.update({key: value for key, value in classes.items() if body.get(key) == _CLASS})
+    body.update({key: value for key, value in (own | overriding).items() if body.get(key) == _CLASS})
     return result
 
 
@@ -41,6 +47,7 @@ def side_request(
     profile: Profile | None = None,
     accepted: bool | None = None,
     base: Object | None = None,
+    max_tokens: int | None = None,
     use_tools: bool | None = None,
     budget: int | None = None,
 ) -> SideRequest:
@@ -50,8 +57,9 @@ def side_request(
     payloads of its answer so far, or the whole response. With `follow_up`, they are the side thread's own last request
     and answer. `accepted` says that the server took `request`, so that its messages are kept as they are.
 
-    `profile` names the kind of server. The members of `base` override the parent's, and `None` removes one. With
-    `use_tools=False` the model must answer in words. `budget` is the most input tokens to send.
+    `profile` names the kind of server. The members of `base` override the parent's, and `None` removes one.
+    `max_tokens` limits the answer, and with `use_tools=False` it must be in words. `budget` is the most input tokens
+    to send.
     """
     return _call(
         "side_request",
@@ -64,6 +72,7 @@ def side_request(
         profile=profile,
         accepted=accepted,
         base=base,
+        maxTokens=max_tokens,
         useTools=use_tools,
         budget=budget,
     )

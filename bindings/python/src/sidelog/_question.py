@@ -62,7 +62,8 @@ class Question:
     def _prepare(self, options: dict[str, Any]) -> Answer:
         if earlier := self._earlier:
             options = {**options, "profile": options.get("profile") or earlier.profile}
-            return Answer(earlier.log.side_request(None, self._text, follow_up=True, **options), earlier.endpoint)
+            side = earlier.log.side_request(None, self._text, follow_up=True, env={}, **options)
+            return Answer(side, earlier.endpoint)
         side, endpoint = self._conversation.recording.question(self._text, **options)
         if endpoint is None:
             raise ask_error("no-request", "a file holds no URL or key, so the parent must send a request first")

@@ -57,7 +57,10 @@ class Recording(Log):
         super().__init__(path, format="wire", create=self.has_file)
         self.lock = threading.RLock()
         self._reply: Reply | None = None
+        # The last request that this process recorded: its number, and where it went.
+        self._exchange: int | None = None
         self._endpoint: Endpoint | None = None
+        self._has_stopped = False
         self._fault: Exception | None = None
         self._catching_up = False
         self._closed = False
@@ -72,9 +75,12 @@ class Recording(Log):
         with self.lock, self.guard():
             if self._closed:
                 return None
-            exchange = self.wire_request(body, path=endpoint.url.path)["exchange"]
-            if exchange is not None:
-                self._reply, self._endpoint = Reply(self, exchange), endpoint
+            recorded = self.wire_request(body, path=endpoint.url.path)
+            if recorded.get("stopped") and not self._has_stopped:
+                self._has_stopped = True
+                logging.getLogger("sidelog").warning("a tap has met a second conversation, and records no more")
+            if (exchange := recorded["exchange"]) is not None:
+                self._reply, self._exchange, self._endpoint = Reply(self, exchange), exchange, endpoint
                 return self._reply
         return None
 
@@ -118,7 +124,9 @@ class Recording(Log):
             if self._fault is not None:
                 message = f"the tap could not record ({self._fault}); `reset` starts afresh"
                 raise ask_error("recording-failed", message) from self._fault
-            return self.side_request(None, question, **options), self._endpoint
+            side = self.side_request(None, question, env={}, **options)
+            # If another process has recorded since, the conversation may be with another server than ours.
+            return side, self._endpoint if side.get("exchange") == self._exchange else None
 
     def refresh(self) -> LogGrowth:
         """What the traffic has done to the log since the last refresh. A retry, for one, takes events back."""

@@ -22,7 +22,7 @@ class Bus(Handle):
     with a seq: close the subscription, and attach again after that seq.
 
     Where a method takes `after`, a string is read as a `Last-Event-ID` header. `epoch` names this run of the bus in
-    its SSE ids, so that an id from an earlier run is seen to be stale.
+    its SSE ids, so that an id from an earlier run is seen to be stale. A bus makes up its own unless it has `last_seq`.
     """
 
     def __init__(

@@ -19,7 +19,7 @@ class Tap(Resource):
     """Follows one conversation through an SDK's HTTP client, and asks side questions about it.
 
     With `path`, the conversation is saved there as it grows, after what the file already holds. The URL and the
-    headers of a request are never saved, but its body is. Any thread may call any method.
+    headers of a request are never saved, nor are the credentials in its body. Any thread may call any method.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
@@ -48,7 +48,8 @@ class Tap(Resource):
         """Asks the parent's model, and yields the answer in pieces. Closing the generator cancels the question.
 
         With `follow_up`, it continues the last side thread. The options are those of `sidelog.side_request`. If no
-        `profile` is given and the server refuses the request, "portable" is tried once.
+        `profile` is given and the server refuses the request, "portable" is tried once. An answer that the server cuts
+        off is yielded as far as it came, and then raises an `AskError` with the reason "cut-off".
         """
         return Question(self._conversation, question, follow_up, dict(options)).pieces()
 

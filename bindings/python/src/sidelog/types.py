@@ -128,6 +128,7 @@ class QuestionOptions(TypedDict, total=False):
     boundary_prompt: str | None
     profile: Profile | None
     base: Object | None
+    max_tokens: int | None
     use_tools: bool | None
     budget: int | None
 
@@ -136,6 +137,12 @@ class WireExchange(TypedDict):
     exchange: int | None
     provider: Provider | None
     kept: int
+    stopped: NotRequired[bool]
+
+
+class WireReply(LogGrowth):
+    outcome: NotRequired[Literal["completed", "max-tokens", "blocked", "paused", "cut-off", "interrupted", "error"]]
+    stopReason: NotRequired[str]
 
 
 class SideRequest(RepairedRequest):
@@ -151,6 +158,8 @@ class LogSideRequest(SideRequest):
     headers: dict[str, str]
     missing: list[str]
     exchange: NotRequired[int]
+    server: str | None
+    atMaker: bool
 
 
 class _StreamState(TypedDict):
