@@ -5,8 +5,8 @@ use sidelog_abi::{BAD_INPUT, INTERNAL, UNSUPPORTED};
 use sidelog_testkit::Context;
 
 use crate::cbor;
-use crate::play::{Player, Step};
-use crate::recording::{Recording, checksum, recordings, version_written};
+use crate::play::{Player, Script, Step};
+use crate::recording::{Recording, checksum, fixture, recordings, version_written};
 
 /// Words that the reader of version 1 skipped, with a warning, so that its state never had them. By script.
 const LOST_BY_VERSION_1: [(&str, &str); 1] = [("codex, restless", "c1out")];
@@ -17,50 +17,77 @@ fn words(answer: &str) -> Vec<&str> {
     marked.map(|rest| rest.split(|c: char| !c.is_alphanumeric()).next().unwrap()).collect()
 }
 
-/// Every answer must be the same, unless this release has corrected how the script is read. The part that the earlier
-/// release read then stays as that one read it, and it is the conversation's words that must come out the same.
-fn check(version: u8) {
-    for Recording { script, states, answers: recorded } in &recordings(version) {
-        let whole = Player::new(script);
-        let expected: Vec<_> = script.steps.iter().map(|step| whole.take(step)).collect();
-        let is_exact = checksum(&expected) == *recorded && !(script.only_words && version == 1);
-        if checksum(&expected) != *recorded {
-            eprintln!("version {version}, {}: this release reads it differently; comparing words", script.name);
+/// The scripts that this release answers differently from the one that recorded them, because a reader was corrected.
+/// Each has its fixture, its name, and the checksum of all that this release answers from every cut. Change one only
+/// when you know why the answers changed.
+const CORRECTED: &[(&str, &str, u32)] = &[
+    ("v1", "claude-code", 0x959cb877),
+    ("v1", "codex", 0x85d016dd),
+    ("v1", "acp", 0x12428a81),
+    ("v1", "claude-code, reused uuids", 0x5fbae136),
+    ("v1", "codex, restless", 0x6a2c25b4),
+    ("v1", "acp, restless", 0xb508a8d0),
+    ("v1", "codex, with 900 bytes of damage", 0xaf106668),
+    ("v1", "claude-code, from a file", 0xa3cc8855),
+    ("v1", "codex, from a file", 0x631efc4f),
+    ("v1", "acp, from a file", 0x52cd0758),
+    ("v2", "claude-code, by way of version 1", 0xb0763649),
+    ("v2", "codex, by way of version 1", 0xcd43b94f),
+    ("v2", "acp, by way of version 1", 0xaa0a686c),
+];
+
+/// What the host sees when `state`, which was exported after the step `cut`, is imported and the script goes on.
+fn answers_from(script: &Script, cut: usize, state: &[u8]) -> Vec<String> {
+    let mut player = Player::resume(script, cut, state).unwrap();
+    let mut answers = vec![player.probe()];
+    for (nth, step) in script.steps[cut + 1..].iter().enumerate() {
+        // What was migrated has to survive this release's own exports, before and after it has grown.
+        if nth < 2 {
+            player.swap();
         }
+        answers.push(player.take(step));
+    }
+    answers
+}
+
+/// Every answer must be the recorded one, or else the one that `CORRECTED` pins. Either way, no word may be lost.
+fn check(name: &str) {
+    let mut changed = Vec::new();
+    for Recording { script, states, answers: recorded } in &fixture(name) {
+        let whole = Player::new(script);
+        let uncut: Vec<_> = script.steps.iter().map(|step| whole.take(step)).collect();
+        let (mut all, mut is_as_recorded) = (uncut.clone(), checksum(&uncut) == *recorded);
         for (cut, state) in states.iter().enumerate() {
-            let place = format!("{}, cut after step {cut}", script.name);
-            let mut player = Player::resume(script, cut, state).expect(&place);
-            let mut answer = player.probe();
-            if is_exact {
-                assert_eq!(answer, expected[cut].split_once('\n').unwrap().1, "{place}");
-            }
-            for (at, step) in script.steps.iter().enumerate().skip(cut + 1) {
-                // What was migrated has to survive this release's own exports, before and after it has grown.
-                if at <= cut + 2 {
-                    player.swap();
-                }
-                answer = player.take(step);
-                if is_exact {
-                    assert_eq!(answer, expected[at], "{place}, at step {at}");
-                }
-            }
-            let [found, wanted] = [&answer, expected.last().unwrap()].map(|answer| {
-                let is_lost = |word: &&str| version == 1 && LOST_BY_VERSION_1.contains(&(&script.name, word));
-                words(answer).into_iter().filter(|word| !is_lost(word)).collect::<Vec<_>>()
+            let answers = answers_from(script, cut, state);
+            is_as_recorded &= answers[0] == uncut[cut].split_once('\n').unwrap().1 && answers[1..] == uncut[cut + 1..];
+            let [found, wanted] = [&answers, &uncut].map(|answers| {
+                let is_lost = |word: &&str| name == "v1" && LOST_BY_VERSION_1.contains(&(&script.name, word));
+                words(answers.last().unwrap()).into_iter().filter(|word| !is_lost(word)).collect::<Vec<_>>()
             });
-            assert_eq!(found, wanted, "{place}");
+            assert_eq!(found, wanted, "{}, cut after step {cut}", script.name);
+            all.extend(answers);
+        }
+        let pinned = CORRECTED.iter().find(|it| (it.0, it.1) == (name, &script.name)).map(|it| it.2);
+        if pinned != (!is_as_recorded).then(|| checksum(&all)) {
+            changed.push(format!("({name:?}, {:?}, {:#010x}),", script.name, checksum(&all)));
         }
     }
+    assert!(changed.is_empty(), "the answers of these scripts have changed:\n{}", changed.join("\n"));
 }
 
 #[test]
 fn version_1_carries_on_from_every_step() {
-    check(1);
+    check("v1");
 }
 
 #[test]
 fn version_2_carries_on_from_every_step() {
-    check(2);
+    check("v2");
+}
+
+#[test]
+fn a_log_of_every_format_from_release_1_1_carries_on_from_every_line() {
+    check("release-1.1.0");
 }
 
 #[test]

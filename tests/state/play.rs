@@ -24,8 +24,6 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// The calls that show the handle's state, with their input. They follow every step.
     pub probes: Vec<(String, String)>,
-    /// Whether release 1.0 held back changes that a migration applies at once, so that only the words stay the same.
-    pub only_words: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! The scripts that a new fixture is made from: every kind of handle, and every format appended and from a file.
 
 use serde_json::{Value, json};
+use sidelog_testkit::own_logs;
 
 use crate::logs;
 use crate::play::{DIR, Script, Step};
@@ -31,9 +32,21 @@ pub fn all() -> Vec<Script> {
     scripts
 }
 
+/// Each of the project's own logs, line by line, with its fork and a view among the probes.
+pub fn every_format() -> Vec<Script> {
+    let more = [("log_fork", String::new()), ("log_view", r#"{"as":"transcript"}"#.into())];
+    let script = |(nth, (format, text)): (usize, (String, String))| {
+        let lines = text.split_inclusive('\n').map(Vec::from).collect();
+        let mut script = appended(&format!("{format}, log {nth}"), &format, lines);
+        script.probes.splice(..0, more.clone().map(|(name, input)| (name.into(), input)));
+        script
+    };
+    own_logs().into_iter().enumerate().map(script).collect()
+}
+
 fn script(name: &str, steps: Vec<Step>, probes: &[(&str, &str)]) -> Script {
     let probes = probes.iter().map(|&(name, input)| (name.into(), input.into())).collect();
-    Script { name: name.into(), options: String::new(), steps, probes, only_words: false }
+    Script { name: name.into(), options: String::new(), steps, probes }
 }
 
 fn open(name: &str, input: Value) -> Step {
@@ -60,7 +73,7 @@ fn restless(format: &str, log: &[Value]) -> Script {
     let mut pieces = lines(log);
     let first = pieces.drain(..log.len() - 5).collect::<Vec<_>>().concat();
     pieces.insert(0, first);
-    Script { only_words: true, ..appended(&format!("{format}, restless"), format, pieces) }
+    appended(&format!("{format}, restless"), format, pieces)
 }
 
 /// The line `damage` comes after the third, and all of it comes in pieces that end inside lines.
