@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod builder;
 mod clock;
 mod context;
 mod display;
@@ -19,9 +20,13 @@ mod memory;
 mod model;
 mod platform;
 mod provider;
+mod recorder;
 mod replay;
+mod sessions;
 mod side;
 mod state;
 mod view;
 
 pub use ffi::API;
+#[doc(hidden)]
+pub use log::decode;

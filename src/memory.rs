@@ -18,6 +18,15 @@ pub fn buffer<T>(len: usize) -> Result<Vec<T>> {
     Ok(items)
 }
 
+/// Adds `item` to a list that a log keeps. It grows by an eighth, where doubling would leave up to half of it unused.
+#[inline]
+pub fn push_tightly<T>(list: &mut Vec<T>, item: T) {
+    if list.len() == list.capacity() {
+        list.reserve_exact(list.len() / 8 + 4);
+    }
+    list.push(item);
+}
+
 /// Checks that `copies` buffers of `len` bytes could be had at once, for work whose allocations are too many to check
 /// one by one. The buffers are never written to, so this costs address space for a moment, and no pages.
 pub fn room_for(copies: usize, len: usize) -> Result<()> {

@@ -15,6 +15,9 @@ const TIME: &str = "2026-01-02T03:04:05.678Z";
 /// The lines of a step, which has a reply and two parallel calls, and the prompt before it if it opens a turn.
 type Step = fn(usize, bool) -> Vec<Value>;
 
+/// The formats that no agent's log in the test kit has.
+pub const OTHERS: [(&str, Step); 3] = [("acp", acp), ("gemini-cli", gemini_cli), ("wire", wire)];
+
 pub fn run() {
     heading("Readers, at 100 MB against 10 MB");
     for (format, step) in [("claude-code", claude_code as Step), ("codex", codex), ("acp", acp)] {
@@ -47,7 +50,7 @@ fn read_ms(format: &str, pieces: &[&str]) -> f64 {
     ms
 }
 
-fn log(step: Step, size: usize, steps_per_turn: usize) -> String {
+pub fn log(step: Step, size: usize, steps_per_turn: usize) -> String {
     let mut text = String::new();
     for nth in 0.. {
         if text.len() >= size {
@@ -129,4 +132,49 @@ fn acp(step: usize, opens_turn: bool) -> Vec<Value> {
     let results = call_ids(step)
         .map(|id| json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "status": "completed", "content": content }));
     prompt.into_iter().chain(chunks.chain(calls).chain(results).map(update)).collect()
+}
+
+/// A message is written again once its calls have ended, and their results follow as the user's.
+fn gemini_cli(step: usize, opens_turn: bool) -> Vec<Value> {
+    let message = |nth: usize, kind, content| json!({ "id": format!("{step:08x}-0000-4000-8000-{nth:012}"), "timestamp": TIME, "type": kind, "content": content });
+    let header = json!({ "sessionId": "s", "projectHash": "p", "startTime": TIME });
+    let answer =
+        |id| json!({ "functionResponse": { "id": id, "name": "read_file", "response": { "output": tool_output() } } });
+    let mut reply = message(1, "gemini", json!(REPLY));
+    (reply["model"], reply["tokens"]) = (json!("model"), json!({ "input": 12_005, "output": 90, "cached": 12_000 }));
+    let mut ended = reply.clone();
+    ended["toolCalls"] = json!(call_ids(step).map(|id| {
+        json!({ "id": id, "name": "read_file", "args": input(), "result": [answer(id)], "status": "success", "timestamp": TIME })
+    }));
+    let opening = (step == 0)
+        .then_some(header)
+        .into_iter()
+        .chain(opens_turn.then(|| message(0, "user", json!([{ "text": PROMPT }]))));
+    opening.chain([reply, ended, message(2, "user", json!(call_ids(step).map(answer)))]).collect()
+}
+
+/// Each request names the messages of the one before, and adds the last reply and its results. Replies are not streamed.
+fn wire(step: usize, opens_turn: bool) -> Vec<Value> {
+    let reply = |step| {
+        let function = json!({ "name": "read", "arguments": input().to_string() });
+        let calls = call_ids(step).map(|id| json!({ "id": id, "type": "function", "function": function }));
+        json!({ "role": "assistant", "content": REPLY, "tool_calls": calls })
+    };
+    // A conversation is trimmed to its last few hundred messages, as its model's context requires.
+    let had = if step == 0 { 0 } else { 1 + 3 * ((step - 1) % 100) + usize::from(step > 100) * 3 };
+    let kept = if step % 100 == 0 { 1 } else { had };
+    let mut messages = vec![if step == 0 { json!({ "role": "user", "content": PROMPT }) } else { json!([0, kept]) }];
+    if let Some(before) = step.checked_sub(1) {
+        messages.push(reply(before));
+        messages
+            .extend(call_ids(before).map(|id| json!({ "role": "tool", "tool_call_id": id, "content": tool_output() })));
+    }
+    let body = json!({ "model": "model", "messages": null });
+    let request = json!({ "type": "request", "time": 1, "exchange": step + 1, "provider": "openai", "body": body, "messages": messages });
+    let end = json!({ "type": "end", "time": 1, "outcome": "completed", "messages": [reply(step)], "inputTokens": 12_005, "outputTokens": 90 });
+    (step == 0 && opens_turn)
+        .then(|| json!({ "type": "wire", "version": 1 }))
+        .into_iter()
+        .chain([request, end])
+        .collect()
 }

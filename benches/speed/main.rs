@@ -19,6 +19,9 @@ mod view;
 
 const AREAS: &[(&str, fn())] = &[
     ("open", open::run),
+    ("memory", open::memory),
+    ("outputs", open::outputs),
+    ("rival", open::rival),
     ("context", open::context),
     ("side", side::run),
     ("display", display::run),

@@ -1,9 +1,11 @@
 //! Forking.
 
 use std::hint::black_box;
+use std::path::Path;
+use std::process::Command;
 
-use sidelog_testkit::bench::{Target, heading, median_ms, method_fn, node_ms, pure_fn, report};
-use sidelog_testkit::{Context, Shape, file_of, synthetic_log};
+use sidelog_testkit::bench::{Target, heading, median_ms, method_fn, node_ms, pure_fn, pure_fn_of, report};
+use sidelog_testkit::{Context, Shape, file_of, output_of, root, synthetic_log};
 
 use crate::logs::{self, CHUNKY, SETTLED};
 
@@ -27,6 +29,10 @@ fn inheritance(name: &str, (shape, events): (Shape, usize), target: f64) {
         ("Node's parse and stringify", node_ms("round-trip.mjs", &file)),
         Target::Faster(target),
     );
+
+    let first_release = output_of(Command::new(root().join(".ci/first-release")).current_dir(root()));
+    let mut build = pure_fn_of(Path::new(first_release.trim_end()), "build_inheritance");
+    report(&measure, "ms", ours, ("release 1.0", median_ms(|| build(input.as_bytes()))), Target::Within(1.0));
 
     let mut copy = vec![0; input.len()];
     let floor = median_ms(|| {

@@ -10,15 +10,6 @@ pub trait Kind: Sized {
     fn of(handle: &mut Handle) -> Option<&mut Self>;
 }
 
-impl Handle {
-    /// Drops what was kept only for the call that has just ended.
-    pub fn end_call(&mut self) {
-        if let Self::Log(log) = self {
-            log.end_call();
-        }
-    }
-}
-
 /// Declares the kinds. A new one does not compile until `state` can export it.
 macro_rules! handles {
     ($($variant:ident($state:ty) = $name:literal,)*) => {

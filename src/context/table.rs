@@ -91,9 +91,7 @@ impl Context {
         let shared = self.table().get::<K>(id)?;
         let mut handle = shared.state.lock().map_err(|_| Handle::Poisoned.refusal::<K>(id))?;
         let Some(state) = K::of(&mut handle) else { return Err(handle.refusal::<K>(id)) };
-        let result = work(state);
-        handle.end_call();
-        result
+        work(state)
     }
 
     /// Forgets `id` without waiting. Its state is freed when the last call that uses it returns.

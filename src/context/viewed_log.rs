@@ -5,8 +5,9 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::format;
-use crate::format::wire::{Credentials, Recorder, Wire};
+use crate::format::wire::Wire;
 use crate::log::{Format, Growth, LogFile, OpenLog};
+use crate::recorder::{Credentials, Recorder};
 use crate::view::Cursors;
 
 /// The log is lent only for reading, so that no change to it can pass the cursors by.
@@ -18,13 +19,8 @@ pub struct ViewedLog {
 }
 
 impl ViewedLog {
-    pub fn new(mut log: OpenLog) -> Self {
-        log.store.end_call();
+    pub fn new(log: OpenLog) -> Self {
         Self { log, cursors: Cursors::default(), credentials: Credentials::default() }
-    }
-
-    pub fn end_call(&mut self) {
-        self.log.store.end_call();
     }
 
     pub fn open(file: Option<LogFile>, until: u64, format: Option<&str>, max_bytes: usize) -> Result<Self> {

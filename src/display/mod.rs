@@ -15,7 +15,9 @@ mod view;
 
 pub use block::{Block, TextBlock};
 pub use chunk::{encode_event, parse_chunk};
-pub use event::{Event, Role};
+pub use event::{
+    Body, Choice, ChoiceKind, Event, Message, Mode, Policy, Request, Resolution, Role, ToolCall, ToolResult,
+};
 pub use projection::Projection;
 pub use record::{Record, RecordKind, Slot};
 pub use stream::StreamedText;

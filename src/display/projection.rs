@@ -36,6 +36,13 @@ pub struct Change {
     delta_from: Option<usize>,
 }
 
+impl Change {
+    /// The indexes of the blocks that it closed or changed.
+    pub fn touched(&self) -> impl Iterator<Item = usize> + use<> {
+        self.closed.into_iter().chain(self.changed)
+    }
+}
+
 impl Projection {
     pub fn new(lean: bool) -> Self {
         Self { lean, mark: -1, blocks: Vec::new(), waiting: BTreeMap::new(), gaps: 0 }

@@ -116,7 +116,6 @@ pub unsafe fn borrow_context<'a>(cx: *mut abi::Context) -> Result<&'a Context> {
     unsafe { cx.cast::<Context>().as_ref() }.ok_or_else(|| null("cx"))
 }
 
-#[inline(never)]
 pub unsafe fn borrow_input<'a>(input: *const c_char, len: usize, max_bytes: usize) -> Result<Input<'a>> {
     let bytes = if len == 0 {
         &[]

@@ -7,12 +7,12 @@ use super::boundary::{Reply, reply};
 use crate::context::ViewedLog;
 use crate::error::{Result, require_files};
 use crate::format;
-use crate::format::child::{ChildOptions, ChildSession};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
-use crate::log::{Environment, Extent, LogFile, Search};
+use crate::log::{Environment, Extent, LogFile, Search, Surface};
+use crate::memory;
+use crate::sessions::{self, ChildOptions, ChildSession};
 use crate::side::{self, Fork, thread};
-use crate::{memory, model};
 
 /// # Logs
 ///
@@ -76,10 +76,10 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let lasting = input.args()?.optional("lasting")?.unwrap_or(false);
     let events = log.events();
     reply(object! {
-        "format": log.format().name(),
+        "format": log.format.name(),
         "header": OrNull(log.header()),
         "events": events.len(),
-        "openTurn": OrNull(events.open_turn().map(|start| start.number("turn"))),
+        "openTurn": OrNull(events.open_turn().map(|start| start.read().step.turn)),
         "ownFrom": thread::history_start(events),
         "boundaryDelivered": side::boundary_delivered(events),
         "warnings": if lasting { log.lasting_warnings() } else { log.warnings() },
@@ -96,7 +96,7 @@ pub fn log_events<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let events = log.events().until(args.optional("to")?.unwrap_or(usize::MAX));
     let from = args.optional("from")?.unwrap_or(0);
     memory::room_for_result(events.weight_from(from))?;
-    reply(Array(events.from(from)))
+    reply(Array(events.since(from)))
 }
 
 /// The messages that a model sees after the first `at` events, with compaction and pruning applied.
@@ -106,8 +106,7 @@ pub fn log_events<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 pub fn log_messages<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let events = log.events().at(input.args()?.optional("at")?)?;
     memory::room_for_result(events.weight_from(0))?;
-    let surface = model::Surface::read(events)?;
-    reply(Array(surface.messages().iter().map(|(_, message)| message.span)))
+    reply(Surface::read(events)?.encoded())
 }
 
 /// Forks the log as if it had only `at` events. The seed is its first `keep` events, then `append`. Only the open
@@ -173,6 +172,6 @@ pub fn list_sessions(input: Input<'_>) -> Reply<'_> {
     let env = Environment::argument(&args)?;
     require_files()?;
     let mut search = Search::new(env, cwd.as_deref().map(Path::new), id.as_deref().unwrap_or_default());
-    let sessions = format::find::list(format::ALL, &mut search, input.max_bytes);
+    let sessions = sessions::list(format::ALL, &mut search, input.max_bytes);
     reply(object! { "sessions": sessions, "warnings": search.warnings })
 }

@@ -2,7 +2,6 @@
 
 use super::boundary::Reply;
 use crate::context::ViewedLog;
-use crate::format;
 use crate::json::Input;
 use crate::live::LiveChunk;
 use crate::log::Environment;
@@ -57,12 +56,12 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let events = log.events().at(args.optional("at")?)?;
-    log.room_to_retell(events)?;
-    let mut last = format::native::last_request(log, events);
+    log.room_to_convert(events)?;
+    let mut last = log.last_request(events);
     last.refusal.clone().map_or(Ok(()), Err)?;
     log.credentials().restore(&mut last);
     if let Some((server, env)) = last.server.as_mut().zip(Environment::optional(&args)?) {
-        format::native::check_settings(log, server, env);
+        server.check_settings(log.format, env);
     }
     let (dialect, options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
     provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options)

@@ -6,15 +6,18 @@ use super::boundary::Reply;
 use crate::context::ViewedLog;
 use crate::json::Input;
 use crate::live::LiveChunk;
-use crate::view::{self, Client, Telling};
+use crate::view::{self, Client, Start, Telling};
 
 /// # Views
 ///
 /// Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
 /// those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
 /// has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
-/// costs only what was added. When `kept` is below the number of events that the log had, the items of the later
-/// events are void; an event's items start at its seq times 2^24.
+/// costs only what was added. When a refresh gives a `kept` below the number of events that the log had, pass that in
+/// place of `from`: the result's `from` is then the offset from which your items are void, and `items` replace them.
+///
+/// With "blocks", the items are display blocks, each whole: those that began or changed at or after `from`. One takes the
+/// place of any earlier one with its `id`. A person's message has its pictures as `images`: {mediaType, data} or {url}.
 ///
 /// With "ai-sdk" and "ag-ui", each item is {offset, event}, and the event is that protocol's own.
 ///
@@ -22,11 +25,12 @@ use crate::view::{self, Client, Telling};
 /// lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
 /// comes when the log has it.
 ///
-/// Input:  {as, from?, live?}
-/// Result: {items, next, missed?}
+/// Input:  {as, from?, kept?, live?}
+/// Result: {items, next, from?, missed?}
 pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let (view, from) = (view::named(args.get("as"), |_| true)?, args.optional("from")?.unwrap_or(0));
+    let view = view::named(args.get("as"), |_| true)?;
+    let from = args.optional("kept")?.map_or(Start::Offset(args.optional("from")?.unwrap_or(0)), Start::Event);
     let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
     cursors.view(Telling { view, events: log.events(), live, max_bytes: input.max_bytes }, from)
 }

@@ -1,26 +1,21 @@
 //! The log formats of each host, read into the one shape that the other areas know.
 //!
-//! A format is a folder that implements [`Format`](crate::log::Format), and a line in [`ALL`]. Those whose lines are
-//! not events share `records`, which finds the JSON on a line, and `writer`, which keeps the events valid.
+//! A format is a folder that implements [`Format`](crate::log::Format), and a line in [`ALL`]. It has one type
+//! for a line, and its reader alone decides which lines are live. Requests and copies are made from what that has found.
 
 pub mod acp;
-pub mod child;
 pub mod claude_code;
 pub mod codex;
 pub mod dsh;
-pub mod find;
 pub mod gemini_cli;
-pub mod native;
 pub mod pi;
 mod records;
-mod tree;
 pub mod wire;
-pub mod writer;
 
-use self::child::SessionWriter;
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::clip;
 use crate::log::{Format, Formats};
+use crate::sessions::SessionWriter;
 
 /// In the order in which they are tried on a line.
 pub const ALL: Formats =

@@ -1,10 +1,11 @@
 //! A call's input: raw bytes, one value, or an object of named arguments.
-
-use std::borrow::Cow;
+//!
+//! Unlike the rest of `json`, this reads strictly, with an error that says what was expected and what was found.
 
 use super::read::{self, Member};
-use super::{FromJson, Json, Object, Row, utf8};
-use crate::error::{ErrorKind, Result};
+use super::{Json, Row, Text, clip, utf8};
+use crate::error::{Error, ErrorKind, Result};
+use std::borrow::Cow;
 
 /// The bytes that a host passed to one call, known to be within its size limit.
 #[derive(Clone, Copy)]
@@ -71,20 +72,107 @@ impl<'a> Args<'a> {
         Ok((args, folded))
     }
 
-    #[inline(never)]
     pub fn get(&self, key: &str) -> Json<'a> {
         self.0.iter().rfind(|(name, _)| name == key).map_or(Json::ABSENT, |(_, value)| *value)
     }
 
-    #[inline(never)]
     pub fn required<T: FromJson<'a>>(&self, key: &str) -> Result<T> {
         self.get(key).required(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
     }
 
     /// `None` when the argument is absent or `null`.
-    #[inline(never)]
     pub fn optional<T: FromJson<'a>>(&self, key: &str) -> Result<Option<T>> {
         self.get(key).optional(key).map_err(|error| error.into_kind(ErrorKind::InvalidArgument))
+    }
+}
+
+/// A type that a JSON value either is or is not.
+pub trait FromJson<'a>: Sized {
+    /// What a value must be, as it reads after "must be".
+    const EXPECTED: &'static str;
+
+    fn from_json(json: Json<'a>) -> Option<Self>;
+}
+
+/// A span that is known to be an object.
+#[derive(Clone, Copy)]
+pub struct Object<'a>(pub Json<'a>);
+
+macro_rules! from_json {
+    ($($type:ty, $expected:literal, $read:expr;)*) => {$(
+        impl<'a> FromJson<'a> for $type {
+            const EXPECTED: &'static str = $expected;
+
+            #[inline]
+            fn from_json(json: Json<'a>) -> Option<Self> {
+                $read(json)
+            }
+        }
+    )*};
+}
+
+from_json! {
+    Json<'a>, "a JSON value", |json: Json<'a>| json.exists().then_some(json);
+    Object<'a>, "an object", |json: Json<'a>| json.is_object().then_some(Object(json));
+    Vec<Json<'a>>, "an array", |json: Json<'a>| json.is_array().then(|| json.items());
+    Text<'a>, "a string", Json::text;
+    Cow<'a, str>, "a string", Json::str;
+    bool, "true or false", Json::bool;
+    f64, "a number", Json::number;
+    i64, "an integer of magnitude below 2^53", Json::int;
+    u64, "an integer from 0 to 2^53 - 1", Json::count;
+    usize, "an integer from 0 to 2^53 - 1", |json: Json<'a>| json.count().map(to_size);
+}
+
+/// Where sizes have 32 bits, a larger count is as good as the largest: past every end, and no limit.
+pub fn to_size(count: u64) -> usize {
+    count.try_into().unwrap_or(usize::MAX)
+}
+
+impl<'a> Json<'a> {
+    /// Reads this value, which the error calls `name`.
+    #[inline]
+    pub fn required<T: FromJson<'a>>(self, name: &str) -> Result<T> {
+        T::from_json(self).ok_or_else(|| self.mismatch(name, T::EXPECTED))
+    }
+
+    /// Like [`required`](Self::required), but absent and `null` are `None`.
+    #[inline]
+    pub fn optional<T: FromJson<'a>>(self, name: &str) -> Result<Option<T>> {
+        if self.is_nullish() { Ok(None) } else { self.required(name).map(Some) }
+    }
+
+    /// The error for a value called `name` that is not `expected`.
+    #[cold]
+    pub fn mismatch(self, name: &str, expected: &str) -> Error {
+        let found = match self.raw().as_bytes().first() {
+            None => return ErrorKind::BadInput.because(format_args!("`{name}` is missing; it must be {expected}")),
+            Some(b'{') => "an object".into(),
+            Some(b'[') => "an array".into(),
+            Some(_) => clip(self.raw(), 40),
+        };
+        ErrorKind::BadInput.because(format_args!("`{name}` must be {expected}, not {found}"))
+    }
+}
+
+/// A span that is known to be a string.
+#[derive(Clone, Copy)]
+pub struct Quoted<'a>(pub Json<'a>);
+
+impl<'a> FromJson<'a> for Quoted<'a> {
+    const EXPECTED: &'static str = "a string";
+
+    #[inline]
+    fn from_json(json: Json<'a>) -> Option<Self> {
+        json.is_string().then_some(Self(json))
+    }
+}
+
+impl Json<'_> {
+    /// This value, which the error calls `name`, if it is a string.
+    #[inline]
+    pub fn quoted(self, name: &str) -> Result<Self> {
+        self.required(name).map(|Quoted(string)| string)
     }
 }
 

@@ -3,31 +3,23 @@
 //! A [`Json`] is always a slice that `serde_json` has validated. Rules read the few members they need and pass the
 //! rest on untouched, so key order, big integers and unpaired surrogate escapes survive.
 //!
-//! The functions marked `#[inline(never)]` have hundreds of callers each. Inlined, they would be a tenth of the library.
+//! Use [`Json::pick`] for one level of a small value, and [`record!`] for a line whose members are nested or long.
 
 mod alike;
-mod buf;
-mod field;
-mod indexed;
 mod input;
-mod members;
-mod quoted;
+mod owned;
 mod read;
-mod rewrite;
-mod shared;
-mod span;
+mod record;
 mod text;
 mod value;
 mod write;
 
 pub use alike::fold_alike;
-pub use buf::JsonBuf;
-pub use field::{FromJson, Object, to_size};
-pub use indexed::{Indexed, MemberIndex};
-pub use input::{Args, Input};
-pub use quoted::Quoted;
+pub use input::{Args, FromJson, Input, Object, Quoted, to_size};
+pub use owned::{JsonBuf, JsonCow};
 pub use read::Row;
-pub use shared::SharedJson;
+pub(crate) use record::record;
+pub use record::{Cursor, List, Members, Record};
 pub use text::{Text, clip, collapse_whitespace, first, is_blank, is_whitespace};
 pub use value::{Json, MAX_SAFE_INTEGER, utf8};
 pub(crate) use write::object;

@@ -35,6 +35,16 @@ impl<'a> Text<'a> {
         Text(Cow::Owned(self.0.into_owned()))
     }
 
+    /// `texts` with `separator` between them.
+    pub fn join(mut texts: impl Iterator<Item = Self>, separator: &str) -> Self {
+        let mut joined = texts.next().unwrap_or_default();
+        for text in texts {
+            joined.push(&separator.into());
+            joined.push(&text);
+        }
+        joined
+    }
+
     /// Appends by UTF-16 units, so that two halves which meet become one character.
     pub fn push(&mut self, more: &Text<'_>) {
         let pair = self.trailing_high().zip(half(&more.0));
@@ -109,20 +119,45 @@ impl<'a> Json<'a> {
         written == text || (written.len() > text.len() && self.is_escaped_form_of(text))
     }
 
-    #[inline(never)]
+    /// Whether two optional strings are both absent, or hold the same text however it is escaped.
+    #[inline]
+    pub fn same_text(self, other: Json<'_>) -> bool {
+        self.raw() == other.raw() || self.text() == other.text()
+    }
+
+    /// Whether it is a string that is not blank. Nearly always its first byte tells.
+    pub fn has_words(self) -> bool {
+        let starts_with_word =
+            self.unquoted().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_graphic() && c != '\\'));
+        starts_with_word || self.str().is_some_and(|text| !is_blank(&text))
+    }
+
+    /// At least the first `len` bytes of a string's text, without decoding all of a long one.
+    pub fn head(self, len: usize) -> Cow<'a, str> {
+        let written = self.unquoted().unwrap_or_default();
+        let head = &written[..written.ceil_char_boundary(len)];
+        if head.contains('\\') { self.str().unwrap_or_default() } else { head.into() }
+    }
+
+    /// Whether this string has only the escapes that `JSON.stringify` and `serde_json` both write for printable text.
+    /// It is then the same once it is decoded and encoded again.
+    pub(super) fn is_plainly_escaped(self) -> bool {
+        let bytes = self.raw().as_bytes();
+        !memchr::memchr_iter(b'\\', bytes).any(|at| matches!(bytes[at + 1], b'u' | b'/'))
+    }
+
+    #[cold]
     fn is_escaped_form_of(self, text: &str) -> bool {
         self.raw().contains('\\') && self.unescape() == text
     }
 
     /// The value if it is a string, surrogate halves included.
-    #[inline(never)]
     pub fn text(self) -> Option<Text<'a>> {
         let written = self.unquoted()?;
         Some(if written.contains('\\') { self.unescape() } else { written.into() })
     }
 
     /// The value if it is a string, with U+FFFD for each unpaired half.
-    #[inline(never)]
     pub fn str(self) -> Option<Cow<'a, str>> {
         let written = self.unquoted()?;
         Some(if written.contains('\\') { self.unescape().into_lossy().into() } else { written.into() })

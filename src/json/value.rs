@@ -1,6 +1,8 @@
-//! A validated span of JSON, and what can be told of it without scanning it.
+//! A validated span of JSON, what can be told of it without scanning it, and how it is taken from the parser.
 
 use crate::error::{Error, ErrorKind, Result};
+use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
+use std::fmt;
 
 /// The largest integer that JavaScript holds exactly, 2^53 - 1.
 pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
@@ -30,6 +32,7 @@ pub fn syntax_error(error: &serde_json::Error) -> Error {
 impl<'a> Json<'a> {
     pub const ABSENT: Self = Self("");
     pub const NULL: Self = Self("null");
+    pub const EMPTY_STRING: Self = Self(r#""""#);
     pub const EMPTY_ARRAY: Self = Self("[]");
     pub const EMPTY_OBJECT: Self = Self("{}");
 
@@ -72,6 +75,16 @@ impl<'a> Json<'a> {
         self.0 == "true"
     }
 
+    /// Whether it is a string that is not empty.
+    pub fn has_text(self) -> bool {
+        self.is_string() && self.0.len() > 2
+    }
+
+    /// The value if it is a string, and else absent.
+    pub fn if_string(self) -> Self {
+        if self.is_string() { self } else { Self::ABSENT }
+    }
+
     /// JavaScript's `??`.
     pub fn or(self, fallback: Self) -> Self {
         if self.is_nullish() { fallback } else { self }
@@ -87,7 +100,6 @@ impl<'a> Json<'a> {
     }
 
     /// The value if it is a safe integer, however it is spelled: `1`, `1.0` or `1e0`.
-    #[inline(never)]
     pub fn int(self) -> Option<i64> {
         let whole = || self.number().filter(|number| number.fract() == 0.0).map(|number| number as i64);
         self.0.parse().ok().or_else(whole).filter(|int| (-MAX_SAFE_INTEGER..=MAX_SAFE_INTEGER).contains(int))
@@ -102,6 +114,35 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn unquoted(self) -> Option<&'a str> {
         self.0.strip_prefix('"')?.strip_suffix('"')
+    }
+}
+
+/// The name by which the parser knows to answer with a span. It is private, so `Cargo.toml` bounds the version.
+///
+/// `RawValue` asks the same way, but then parses the span a second time, in case it came from some other deserializer.
+/// That takes 33 to 74% more instructions, by callgrind, to open logs, view them and make requests.
+const RAW_VALUE: &str = "$serde_json::private::RawValue";
+
+impl<'a> Deserialize<'a> for Json<'a> {
+    #[inline]
+    fn deserialize<D: Deserializer<'a>>(parser: D) -> std::result::Result<Self, D::Error> {
+        parser.deserialize_newtype_struct(RAW_VALUE, Span)
+    }
+}
+
+struct Span;
+
+impl<'a> Visitor<'a> for Span {
+    type Value = Json<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    #[inline]
+    fn visit_map<A: MapAccess<'a>>(self, mut wrapper: A) -> std::result::Result<Json<'a>, A::Error> {
+        let entry = wrapper.next_entry::<IgnoredAny, &str>()?;
+        entry.map(|(_, span)| Json::trusted(span)).ok_or_else(|| de::Error::custom("no span"))
     }
 }
 

@@ -37,15 +37,15 @@ pub struct Array<I>(pub I);
 pub struct OrNull<T>(pub T);
 
 /// The members of an [`Obj`], each written with a comma after it.
-pub trait Members {
+pub trait EncodeMembers {
     fn encode_members(&self, out: &mut Vec<u8>);
 }
 
-impl Members for () {
+impl EncodeMembers for () {
     fn encode_members(&self, _: &mut Vec<u8>) {}
 }
 
-impl<V: Encode, Rest: Members> Members for (&'static str, V, Rest) {
+impl<V: Encode, Rest: EncodeMembers> EncodeMembers for (&'static str, V, Rest) {
     #[inline]
     fn encode_members(&self, out: &mut Vec<u8>) {
         let (quoted_key, value, rest) = self;
@@ -56,19 +56,19 @@ impl<V: Encode, Rest: Members> Members for (&'static str, V, Rest) {
     }
 }
 
-#[inline(never)]
+#[inline]
 fn encode_member(quoted_key: &str, value: &impl Encode, out: &mut Vec<u8>) {
     append(out, quoted_key);
     value.encode(out);
     out.push(b',');
 }
 
-#[inline(never)]
+#[inline]
 fn append(out: &mut Vec<u8>, json: &str) {
     out.extend_from_slice(json.as_bytes());
 }
 
-impl<K: Encode, V: Encode> Members for Vec<(K, V)> {
+impl<K: Encode, V: Encode> EncodeMembers for Vec<(K, V)> {
     fn encode_members(&self, out: &mut Vec<u8>) {
         for (key, value) in self.iter().filter(|(_, value)| !value.is_absent()) {
             key.encode(out);
@@ -80,13 +80,13 @@ impl<K: Encode, V: Encode> Members for Vec<(K, V)> {
 }
 
 /// Ends a list whose every element was written with a comma after it.
-#[inline(never)]
+#[inline]
 fn close(out: &mut Vec<u8>, bracket: u8) {
     out.pop_if(|last| *last == b',');
     out.push(bracket);
 }
 
-impl<M: Members> Encode for Obj<M> {
+impl<M: EncodeMembers> Encode for Obj<M> {
     #[inline]
     fn encode(&self, out: &mut Vec<u8>) {
         out.push(b'{');
@@ -136,7 +136,6 @@ impl Encode for Json<'_> {
 }
 
 impl Encode for str {
-    #[inline(never)]
     fn encode(&self, out: &mut Vec<u8>) {
         serde_json::to_writer(out, self).expect("a Vec takes any write");
     }
@@ -168,6 +167,7 @@ encode_as! {
     [] i32: this => i64::from(*this);
     [] i64: this => Json::trusted(itoa::Buffer::new().format(*this));
     [] u64: this => Json::trusted(itoa::Buffer::new().format(*this));
+    [] u32: this => u64::from(*this);
     [] usize: this => *this as u64;
     [] String: this => this.as_str();
     [] Cow<'_, str>: this => this.as_ref();

@@ -1,28 +1,73 @@
-//! A read-only view of a log, or of its first events.
+//! A read-only view of a log, or of its first events: the one thing that forks, views and requests read.
+//!
+//! Behind it is either a timeline of typed records, or DeepSeek Harness's own lines, which are parsed when they are
+//! asked for. An [`Event`] of either gives the same [`TypedEvent`], and encodes as DeepSeek Harness's text.
 
 use std::ops::Range;
 
-use super::event::{Event, Form, Kind};
-use super::index::{Entry, Index};
-use super::loans::Loans;
-use super::packed::PackedRow;
+use super::dsh::{self, Delta, DshEvents, Form, Parsed};
+use super::timeline::{Record, RecordBody, Resolver, Timeline};
 use crate::error::{ErrorKind, Result};
-use crate::json::Json;
+use crate::json::{Encode, Json, JsonCow};
+use crate::model::{
+    Author, Body, EmbeddedStream, Kind, Message, MessageId, PartOf, Reply, ResultNotes, Role, Settings, Step,
+    StreamEvent, TypedEvent, is_boundary,
+};
 
-/// What an event takes beyond its text: the envelope of an unpacked delta, or the structs that a rule reads it into.
+/// What an event takes beyond its values: its keys, or the structs that a rule reads it into.
 const WEIGHT_OF_EVENT: usize = 128;
+/// The same for a typed one, none of whose keys are in its values.
+const WEIGHT_OF_RECORD: usize = 384;
 
 #[derive(Clone, Copy)]
-pub struct Events<'a, 'i> {
-    text: &'a str,
-    loans: Option<&'a Loans>,
-    index: &'i Index,
+pub struct Events<'a> {
+    rows: Rows<'a>,
+    /// The seq of each `turn/start` and `turn/end`.
+    turn_edges: &'a [u32],
     len: usize,
 }
 
-impl<'a, 'i> Events<'a, 'i> {
-    pub(super) fn new(text: &'a str, loans: Option<&'a Loans>, index: &'i Index) -> Self {
-        Self { text, loans, index, len: index.len }
+/// A row is one event, except for a packed line of DeepSeek Harness's deltas.
+#[derive(Clone, Copy)]
+enum Rows<'a> {
+    Dsh(DshEvents<'a>),
+    Typed(&'a [Record], Resolver<'a>, &'static str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub seq: usize,
+    pub kind: Kind,
+    stored: Stored<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Stored<'a> {
+    Line(Json<'a>, Form),
+    Delta(Delta<'a>),
+    /// With the name of the log's host.
+    Record(&'a Record, Resolver<'a>, &'static str),
+}
+
+impl<'a> From<DshEvents<'a>> for Events<'a> {
+    fn from(lines: DshEvents<'a>) -> Self {
+        Self { rows: Rows::Dsh(lines), turn_edges: lines.turn_edges(), len: lines.len() }
+    }
+}
+
+impl Parsed<'_> {
+    pub fn events(&self) -> Events<'_> {
+        self.lines().into()
+    }
+}
+
+impl<'a> Events<'a> {
+    pub(super) fn typed(
+        Timeline { records, turn_edges }: &'a Timeline,
+        resolver: Resolver<'a>,
+        host: &'static str,
+    ) -> Self {
+        Self { rows: Rows::Typed(records, resolver, host), turn_edges, len: records.len() }
     }
 
     pub fn len(self) -> usize {
@@ -44,34 +89,30 @@ impl<'a, 'i> Events<'a, 'i> {
     }
 
     pub fn get(self, seq: usize) -> Option<Event<'a>> {
-        self.until(seq.saturating_add(1)).from(seq).next()
+        self.until(seq.saturating_add(1)).since(seq).next()
     }
 
     /// The events from `seq` on.
-    pub fn from(self, seq: usize) -> impl Iterator<Item = Event<'a>> + Clone {
+    pub fn since(self, seq: usize) -> impl Iterator<Item = Event<'a>> + Clone {
         self.select(seq, |_| true)
     }
 
     /// The events from `seq` on whose kind is `wanted`. The others cost no parsing.
     pub fn select(self, seq: usize, wanted: impl Fn(Kind) -> bool + Clone) -> impl Iterator<Item = Event<'a>> + Clone {
-        let lines = self.lines_from(seq).iter();
-        lines.filter(move |line| wanted(line.kind)).flat_map(move |line| self.expand(line, seq..self.len))
-    }
-
-    /// About how many bytes the events from `seq` on take once they are unpacked and read.
-    pub fn weight_from(self, seq: usize) -> usize {
-        let lines = self.lines_from(seq);
-        let span = lines.first().zip(lines.last()).map_or(0..0, |(first, last)| first.span.start..last.span.end);
-        let text = span.len().saturating_add(self.loans.map_or(0, |loans| loans.weight(span)));
-        text.saturating_add(self.len.saturating_sub(seq).saturating_mul(WEIGHT_OF_EVENT))
+        self.rows_from(seq).filter(move |&row| wanted(self.kind(row))).flat_map(move |row| {
+            let packed = if let Rows::Dsh(lines) = self.rows { lines.packed(row) } else { None };
+            let single = packed.is_none().then(|| self.event(row));
+            let deltas = packed.into_iter().flat_map(move |packed| packed.deltas(seq..self.len));
+            let event =
+                |delta: Delta<'a>| Event { seq: delta.seq, kind: Kind::AssistantChunk, stored: Stored::Delta(delta) };
+            single.into_iter().chain(deltas.map(event))
+        })
     }
 
     /// The events whose kind is `wanted`, last first. It does not look for chunks.
     pub fn backwards(self, wanted: impl Fn(Kind) -> bool) -> impl Iterator<Item = Event<'a>> {
-        let lines = self.lines().iter().rev();
-        lines
-            .filter(move |line| line.kind != Kind::AssistantChunk && wanted(line.kind))
-            .map(move |line| self.event(line))
+        let is_wanted = move |kind| kind != Kind::AssistantChunk && wanted(kind);
+        self.rows_from(0).rev().filter(move |&row| is_wanted(self.kind(row))).map(move |row| self.event(row))
     }
 
     /// The last event of one of `kinds`.
@@ -79,34 +120,188 @@ impl<'a, 'i> Events<'a, 'i> {
         self.backwards(|kind| kinds.contains(&kind)).next()
     }
 
+    /// How the last request was made.
+    pub fn settings(self) -> Settings<'a> {
+        match self.last(&[Kind::RequestHeader]).map(|event| event.read().body) {
+            Some(Body::Settings(settings)) => settings,
+            _ => Settings::default(),
+        }
+    }
+
     /// The `turn/start` of a turn that has not ended.
     pub fn open_turn(self) -> Option<Event<'a>> {
-        self.get(self.index.last_turn_edge(self.len)?).filter(|event| event.kind == Kind::TurnStart)
+        let edges = &self.turn_edges[..self.turn_edges.partition_point(|&seq| (seq as usize) < self.len)];
+        self.get(*edges.last()? as usize).filter(|event| event.kind == Kind::TurnStart)
+    }
+
+    /// The seq at which the turn starts that is open before the event `seq`, or else `seq` itself.
+    pub fn start_of_turn_at(self, seq: usize) -> usize {
+        self.until(seq).open_turn().map_or(seq, |start| start.seq)
     }
 
     /// How many messages are waiting in each of the inbox's queues.
     pub fn pending_inbox(self) -> [u64; 2] {
-        self.index.pending(self.len)
+        if let Rows::Dsh(lines) = self.rows { lines.pending(self.len) } else { [0; 2] }
     }
 
-    fn lines(self) -> &'i [Entry] {
-        &self.index.entries[..self.index.lines_before(self.len)]
+    /// About how many bytes the events from `seq` on take once they are unpacked and read.
+    pub fn weight_from(self, seq: usize) -> usize {
+        let (values, each) = match self.rows {
+            Rows::Dsh(lines) => (lines.bytes(self.rows_from(seq)), WEIGHT_OF_EVENT),
+            Rows::Typed(records, resolver, _) => {
+                let weights = records[self.rows_from(seq)].iter().map(|record| resolver.weight(&record.body));
+                (weights.fold(0, usize::saturating_add), WEIGHT_OF_RECORD)
+            }
+        };
+        values.saturating_add(self.len.saturating_sub(seq).saturating_mul(each))
     }
 
-    fn lines_from(self, seq: usize) -> &'i [Entry] {
-        if seq < self.len { &self.lines()[self.index.lines_before(seq + 1) - 1..] } else { &[] }
+    /// How many events of `earlier` these still start with: all of them, or those before the first turn that differs.
+    pub(super) fn kept_of(self, earlier: Events<'_>) -> usize {
+        let same = self.since(0).zip(earlier.since(0)).take_while(|(is, was)| is.text() == was.text()).count();
+        if same == earlier.len { same } else { self.start_of_turn_at(same) }
     }
 
-    pub(super) fn event(self, line: &Entry) -> Event<'a> {
-        let loans = self.loans.filter(|_| line.form == Form::Outline).map(|loans| (loans, line.span.start));
-        Event { seq: line.seq(), kind: line.kind, form: line.form, text: self.text[line.span.clone()].into(), loans }
+    fn rows_from(self, seq: usize) -> Range<usize> {
+        match self.rows {
+            _ if seq >= self.len => 0..0,
+            Rows::Dsh(lines) => lines.rows_before(seq + 1) - 1..lines.rows_before(self.len),
+            Rows::Typed(..) => seq..self.len,
+        }
     }
 
-    /// The events of `line` whose seqs are `within` a range.
-    fn expand(self, line: &'i Entry, within: Range<usize>) -> impl Iterator<Item = Event<'a>> + Clone {
-        let packed = line.form == Form::Packed;
-        let row = packed.then(|| PackedRow::read(Json::trusted(&self.text[line.span.clone()])).ok()).flatten();
-        let single = (!packed).then_some(line).into_iter().map(move |line| self.event(line));
-        single.chain(row.into_iter().flat_map(move |row| row.events(within.clone())))
+    #[inline]
+    fn kind(self, row: usize) -> Kind {
+        match self.rows {
+            Rows::Dsh(lines) => lines.kind(row),
+            Rows::Typed(records, ..) => records[row].body.kind(),
+        }
+    }
+
+    #[inline]
+    fn event(self, row: usize) -> Event<'a> {
+        match self.rows {
+            Rows::Dsh(lines) => {
+                let (seq, json, form) = lines.line(row);
+                Event { seq, kind: lines.kind(row), stored: Stored::Line(json, form) }
+            }
+            Rows::Typed(records, resolver, host) => Event::typed(row, &records[row], resolver, host),
+        }
+    }
+}
+
+impl<'a> Event<'a> {
+    #[inline]
+    pub(super) fn typed(seq: usize, record: &'a Record, resolver: Resolver<'a>, host: &'static str) -> Self {
+        Self { seq, kind: record.body.kind(), stored: Stored::Record(record, resolver, host) }
+    }
+
+    /// What it means.
+    #[inline]
+    pub fn read(&self) -> TypedEvent<'a> {
+        match self.stored {
+            Stored::Line(json, _) => dsh::parse(self.kind, json),
+            Stored::Delta(delta) => delta.read(),
+            Stored::Record(&Record { time, turn, step, ref body }, resolver, _) => TypedEvent {
+                time,
+                step: Step { turn: turn.into(), step: step.into() },
+                is_replacement: matches!(body, RecordBody::Replacement(_)),
+                body: resolve(body, resolver),
+            },
+        }
+    }
+
+    /// The seqs of the first and the last message that it stands in for, if it does. One that it fails to name is `None`.
+    pub fn replaced(&self) -> Option<[Option<usize>; 2]> {
+        match self.stored {
+            Stored::Line(json, _) => dsh::replaced(json),
+            Stored::Record(Record { body: RecordBody::Replacement(it), .. }, ..) => {
+                Some([it.replaced.first(), it.replaced.last()].map(|seq| seq.map(|&seq| seq as usize)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Its `time` as it is written.
+    pub fn written_time(&self) -> JsonCow<'a> {
+        if let Stored::Line(json, _) = self.stored { json.get("time").into() } else { JsonCow::of(self.read().time) }
+    }
+
+    /// The event as DeepSeek Harness writes it.
+    pub fn text(&self) -> JsonCow<'a> {
+        if let Stored::Line(json, _) = self.stored { json.into() } else { JsonCow::of(self) }
+    }
+
+    /// The `data` of an event that only DeepSeek Harness has, such as a descriptor. It is absent for any other log's.
+    pub fn dsh_data(&self) -> Json<'a> {
+        if let Stored::Line(json, _) = self.stored { json.get("data") } else { Json::ABSENT }
+    }
+}
+
+/// The event as a host holds it in memory.
+impl Encode for Event<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        match self.stored {
+            Stored::Line(json, form) => dsh::encode_line(json, form, out),
+            Stored::Delta(delta) => delta.encode(out),
+            Stored::Record(record, resolver, host) => dsh::encode_record(self.seq, record, resolver, host, out),
+        }
+    }
+}
+
+fn resolve<'a>(body: &'a RecordBody, resolver: Resolver<'a>) -> Body<'a> {
+    let json = |span| resolver.json(span);
+    let message = |role, parts| Message::new(role, resolver.parts(parts).collect());
+    match *body {
+        RecordBody::TurnStart => Body::TurnStart,
+        RecordBody::TurnEnd(ending) => Body::TurnEnd(ending.map(json)),
+        RecordBody::StepStart => Body::StepStart,
+        RecordBody::StepEnd => Body::StepEnd,
+        RecordBody::User { id, author, parts } => {
+            let author = if is_boundary(resolver.lead(parts)) { Author::Boundary } else { author };
+            let message = Message { author, ..message(Role::User, parts) };
+            Body::Message { id: id.map(json), message, notes: ResultNotes::default() }
+        }
+        RecordBody::Reply { id, parts, request, usage, continues } => Body::Reply(Reply {
+            id: id.map(json),
+            message: message(Role::Assistant, parts),
+            model: resolver.request(request).model,
+            continues,
+            stream: EmbeddedStream::default(),
+            usage: usage.map(|usage| resolver.usage(usage)),
+        }),
+        RecordBody::Chunk { voice, text, .. } => {
+            Body::Chunk(StreamEvent::say(voice, json(text).text().unwrap_or_default()))
+        }
+        RecordBody::Call { part, title } => match resolver.stored_part(part) {
+            PartOf::Call(call) => Body::Call { call: call.map(json), title: json(title) },
+            _ => Body::Other,
+        },
+        RecordBody::Result { number, outcome } => {
+            let outcome = resolver.outcome(outcome);
+            let (output, output_start, diff) =
+                (json(outcome.output), outcome.output_start as usize, json(outcome.diff));
+            Body::Message {
+                id: number.map_or(MessageId::Given(Json::ABSENT), MessageId::Numbered),
+                message: message(
+                    Role::Result { call_id: json(outcome.call_id), failed: outcome.failed },
+                    outcome.parts,
+                ),
+                notes: ResultNotes { output, output_start, diff },
+            }
+        }
+        RecordBody::Settings { request, .. } => {
+            let request = resolver.request(request);
+            let instructions = resolver.instructions(request.instructions);
+            Body::Settings(Settings {
+                provider: request.provider.or(dsh::UNKNOWN),
+                model: request.model,
+                max_tokens: None,
+                system: resolver.system(instructions),
+                tools: resolver.tools(instructions).collect(),
+            })
+        }
+        RecordBody::Note(kind, data) => dsh::parse_data(kind, json(data)),
+        RecordBody::Replacement(ref replacement) => resolve(&replacement.message, resolver),
     }
 }

@@ -4,17 +4,24 @@
 //! follows a log of its own. The reader is then given those and the rest, and knows nothing of the gap.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+
+use memchr::memmem::Finder;
 
 use super::lines::Line;
 use crate::error::{ErrorKind, Result};
-use crate::json::{Args, Encode, Indexed, MemberIndex};
+use crate::json::{Args, Encode, Record};
 use crate::memory;
 
 /// What a search reads at a time, unless a line is longer.
 const PIECE: usize = 256 << 10;
 /// How much of the start of a file has what is logged only once.
 const HEAD_BYTES: u64 = 4 << 20;
+/// No line that a search looks for is longer, not even a first prompt with its pictures.
+const MAX_SETTING_LINE: u64 = 32 << 20;
+/// How far before an excerpt a line is looked for when nothing says that there is one, such as the header of a second
+/// session. To look through all of a log of gigabytes would take longer than the question.
+pub const MAX_LOOK_BACK: u64 = 256 << 20;
 /// The least that [`Extent::Tail`] reads.
 const TAIL_BYTES: u64 = 16 << 20;
 
@@ -87,14 +94,41 @@ impl<'a> LinesFromEnd<'a> {
         self.extent != Extent::Tail || self.end - self.position() >= TAIL_BYTES
     }
 
-    /// What `read` makes of the line before, which is absent if it is not JSON. `None` at the start of the file, and
-    /// once an excerpt would be past the limit.
-    pub fn previous_record<T>(&mut self, opened: &[&str], read: impl FnOnce(Indexed<'_>) -> T) -> Option<T> {
-        if self.end - self.position() > self.max_bytes as u64 {
-            return None;
+    /// The lines before the offset `end`, for a search of their own.
+    pub fn before(&self, end: u64) -> Self {
+        Self::new(self.file, self.extent, end, self.max_bytes)
+    }
+
+    /// Whether an excerpt that started here would be within the limit.
+    pub fn is_within_limit(&self) -> bool {
+        self.end - self.position() <= self.max_bytes as u64
+    }
+
+    /// The line before, parsed. Its members are absent if it is not JSON. `None` at the start of the file.
+    pub fn previous_record<'s, T: Record<'s>>(&'s mut self) -> Option<T> {
+        self.previous().map(parse_line)
+    }
+
+    /// The last line before this one that has any of `words`, if it starts at or after the offset `floor`. The lines
+    /// between are not even cut apart.
+    pub fn previous_with(&mut self, words: &[&str], floor: u64) -> Option<&[u8]> {
+        let finders: Vec<_> = words.iter().map(Finder::new).collect();
+        while self.position() > floor {
+            // Unless the buffer starts the file, it starts inside a line, which has to wait for the rest of it.
+            let unread = &self.buffer[..self.unread];
+            let start =
+                if self.offset == 0 { 0 } else { memchr::memchr(b'\n', unread).map_or(unread.len(), |end| end + 1) };
+            let last_hit = finders.iter().filter_map(|finder| finder.find_iter(&unread[start..]).last()).max();
+            if let Some(hit) = last_hit.map(|hit| start + hit) {
+                self.unread = memchr::memchr(b'\n', &unread[hit..]).map_or(unread.len(), |end| hit + end + 1);
+                return self.previous();
+            }
+            self.unread = if start as u64 > MAX_SETTING_LINE { 0 } else { start };
+            if self.offset > 0 {
+                self.read_earlier()?;
+            }
         }
-        let index = Line::trimmed(self.previous()?).text.and_then(|text| MemberIndex::parse(text, opened));
-        Some(read(index.as_ref().map_or(Indexed::ABSENT, |index| index.root(None))))
+        None
     }
 
     /// The line before, unparsed.
@@ -112,13 +146,19 @@ impl<'a> LinesFromEnd<'a> {
         (!line.is_empty()).then_some(line)
     }
 
-    /// Each of the first lines that start before the offset `end`.
+    /// The first lines of the file, as far as the offset `end`.
     pub fn head(&self, end: u64) -> Vec<Vec<u8>> {
-        let mut file = self.file;
-        if file.rewind().is_err() {
-            return Vec::new();
+        let (mut file, mut lines, mut read) = (self.file, Vec::new(), 0);
+        let Ok(mut file) = file.rewind().map(|()| BufReader::new(file.take(end.min(MAX_SETTING_LINE)))) else {
+            return lines;
+        };
+        while read < HEAD_BYTES {
+            let mut line = Vec::new();
+            let Ok(len @ 1..) = file.read_until(b'\n', &mut line) else { break };
+            read += len as u64;
+            lines.push(line);
         }
-        BufReader::new(file.take(end.min(HEAD_BYTES))).split(b'\n').map_while(io::Result::ok).collect()
+        lines
     }
 
     /// The text from the offset `start` to the end.
@@ -141,4 +181,10 @@ impl<'a> LinesFromEnd<'a> {
         file.seek(SeekFrom::Start(start)).ok()?;
         (file.take(len as u64).read_to_end(&mut bytes).ok()? == len).then_some(bytes)
     }
+}
+
+/// A line of a file as it is written, parsed. Its members are absent if it is not JSON.
+pub fn parse_line<'a, T: Record<'a>>(line: &'a [u8]) -> T {
+    let mut record = T::default();
+    if Line::trimmed(line).text.and_then(|text| record.parse_into(text)).is_ok() { record } else { T::default() }
 }

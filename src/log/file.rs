@@ -7,10 +7,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::decode::{self, FrameDecoder};
 use super::excerpt::{Excerpt, Extent, LinesFromEnd};
 use super::format::Format;
-use super::frames::{self, FrameDecoder};
-use super::saved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::to_size;
 use crate::memory;
@@ -114,7 +113,7 @@ impl LogFile {
                 return Err(io::Error::other("it was cut or replaced after it was read"));
             }
             let head = read_range(file, 0, 4)?;
-            if saved::is_encoded(&head) || frames::is_compressed(&head) {
+            if decode::is_encoded(&head) || decode::is_compressed(&head) {
                 return Err(io::Error::other("it is not plain UTF-8 text"));
             }
             Ok(LockedLog { locked, path: self.path().into() })
@@ -140,7 +139,7 @@ impl LogFile {
         }
         let file = File::open(&self.path).map_err(failed)?;
         let head = read_range(&file, 0, 4).map_err(failed)?;
-        let (is_copy, is_compressed) = (saved::is_encoded(&head), frames::is_compressed(&head));
+        let (is_copy, is_compressed) = (decode::is_encoded(&head), decode::is_compressed(&head));
         let is_plain = !is_copy && !is_compressed;
         let mut now = Seen::of(&file, if is_plain { until } else { u64::MAX }).map_err(failed)?;
         // Such a copy can be decoded only from its start, so any change makes it a new file.
@@ -158,7 +157,7 @@ impl LogFile {
         let mut decoder = decoder.filter(|_| continued.is_some());
         let source = if is_copy {
             let bytes = read_from(before.offset)?;
-            let text = saved::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
+            let text = decode::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
             let total = before.text_read.saturating_add(text.len() as u64);
             (now.offset, now.text_before_offset, now.text_read) = (now.size, total, total);
             Source::Text(text)

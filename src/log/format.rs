@@ -1,15 +1,18 @@
-//! What a log handle needs of a log format.
+//! What a log handle needs of a log format: a [`Reader`] of its lines, and what that reports.
+//!
+//! The reader is the only code that decides which lines of a file are the live conversation. So it also answers for the
+//! two outputs that need more of those lines than events keep: the agent's last request, and a copy of its session.
 
-use std::any::Any;
-use std::path::{Path, PathBuf};
-
-use super::draft::Draft;
 use super::excerpt::{Excerpt, LinesFromEnd};
-use super::last_request::LastRequest;
 use super::lines::Line;
 use super::search::{Environment, Search, Session};
-use super::warnings::Warnings;
-use crate::json::Json;
+use super::store::Draft;
+use super::timeline::Resolver;
+use crate::error::{Error, ErrorKind};
+use crate::json::{Json, JsonBuf, clip};
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 /// The formats that a log may have. The first is that of a log with no lines to tell by.
 pub type Formats = &'static [&'static dyn Format];
@@ -45,8 +48,8 @@ pub trait Format: Sync {
         None
     }
 
-    /// The request that the agent last sent, when its log had just these lines.
-    fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
+    /// The request that the agent last sent, as of the lines that `reader`, which is this format's, has had.
+    fn last_request(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> LastRequest {
         LastRequest::default()
     }
 
@@ -70,7 +73,8 @@ pub trait Reader: Any + Send {
     /// Called after each batch of lines, to bring `log` up to date with them.
     fn flush(&mut self, _log: &mut Draft<'_>) {}
 
-    /// How often lines have referred to what may be before an excerpt. When this rises, another one has to be found.
+    /// How often lines have rewound the conversation, or referred to a line that is not there. Either may bring back
+    /// what is before an excerpt, so when this rises, another one has to be found.
     fn reaches_back(&self) -> usize {
         0
     }
@@ -78,5 +82,134 @@ pub trait Reader: Any + Send {
     /// A warning that holds for the lines so far, and that later ones may lift.
     fn caveat(&self) -> Option<String> {
         None
+    }
+}
+
+impl dyn Reader {
+    /// The reader as its own type, for its format's other files.
+    pub fn as_a<T: Reader>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+#[derive(Default)]
+pub struct LastRequest {
+    /// The API that the agent speaks, by its name as a `provider`.
+    pub provider: Option<&'static str>,
+    /// Where the agent last sent the conversation, if the log says.
+    pub server: Option<Server>,
+    /// `None` if the log cannot give it, so that a request has to be made from the events.
+    pub sent: Option<SentRequest>,
+    /// Sentences on how a request to that API will differ from the agent's own.
+    pub missing: Vec<String>,
+    /// The number under which a host recorded it.
+    pub exchange: Option<u64>,
+    /// Why no side request may be made from the log.
+    pub refusal: Option<Error>,
+}
+
+pub struct Server {
+    /// What the agent calls it, such as `ollama` or `bedrock`.
+    pub name: String,
+    /// It is that of the API's maker. Many others speak the same API, and what went to them must not go to the maker.
+    pub is_makers: bool,
+}
+
+impl Server {
+    /// Takes back that it is the maker's, if the settings of the agent that writes `format` send it elsewhere.
+    pub fn check_settings(&mut self, format: &dyn Format, env: Environment<'_>) {
+        if let Some(file) = self.is_makers.then(|| format.redirecting_settings(&self.name, env)).flatten() {
+            *self = Self { name: format!("{}, at the URL in {}", self.name, file.display()), is_makers: false };
+        }
+    }
+
+    /// `makers` is the agent's name for the maker's own server.
+    pub fn named(name: Json<'_>, makers: &str) -> Option<Self> {
+        Some(Self { name: clip(&name.str()?, 80).into(), is_makers: name.is(makers) })
+    }
+}
+
+#[derive(Default)]
+pub struct SentRequest {
+    /// With its cache marks. One that is rebuilt has no `stream`, which is the asker's choice.
+    pub body: JsonBuf,
+    /// The messages or items that the log has after it: the response, its results, and whatever followed them.
+    pub later: Vec<JsonBuf>,
+    /// The HTTP headers without which the body would be refused.
+    pub headers: Vec<(&'static str, String)>,
+    /// Whether compaction has left a summary in it that only this API can read.
+    pub has_sealed_summary: bool,
+    /// The payloads of a response that is still streaming. It goes before `later`.
+    pub streaming: Vec<JsonBuf>,
+    /// The server found fault with it.
+    pub was_rejected: bool,
+}
+
+impl LastRequest {
+    pub fn rebuilt(provider: &'static str, sent: SentRequest, missing: Vec<String>) -> Self {
+        Self { provider: Some(provider), sent: Some(sent), missing, ..Self::default() }
+    }
+
+    /// `cause` is a clause, such as "the log has no record of it".
+    pub fn lost(provider: Option<&'static str>, cause: &str) -> Self {
+        let sentence =
+            format!("The agent's own request cannot be rebuilt, so its prompt cache will not hold: {cause}.");
+        Self { provider, missing: vec![sentence], ..Self::default() }
+    }
+}
+
+/// How many faults, and how many unknown types, are named. The rest are only counted.
+const MAX_NAMED: usize = 100;
+
+#[derive(Clone, Default)]
+pub struct Warnings {
+    pub faults: Vec<String>,
+    pub unknown_types: BTreeMap<String, u64>,
+    pub unnamed: u64,
+    pub damage: Option<Damage>,
+}
+
+/// A damaged line that a reader does not go past.
+#[derive(Clone)]
+pub struct Damage {
+    pub error: Error,
+    /// It has destroyed finished work, so the log is refused. Otherwise the log just ends before it.
+    pub is_fatal: bool,
+}
+
+impl Warnings {
+    /// Reports something about the line `number`.
+    pub fn line(&mut self, number: u64, what: impl std::fmt::Display) {
+        self.fault(&ErrorKind::BadInput.because(what).at_line(number));
+    }
+
+    /// Reports that the file has more than one session, as it does when logs are concatenated.
+    pub fn another_session(&mut self, number: u64) {
+        self.line(number, "another session starts here, so the one before it is left out; split the file to read both");
+    }
+
+    pub fn fault(&mut self, error: &Error) {
+        if self.faults.len() < MAX_NAMED {
+            self.faults.push(error.to_string());
+        } else {
+            self.unnamed = self.unnamed.saturating_add(1);
+        }
+    }
+
+    pub fn unknown_type(&mut self, name: &str) {
+        let name = clip(name, 80);
+        let named = self.unknown_types.len() < MAX_NAMED || self.unknown_types.contains_key(&*name);
+        let count = if named { self.unknown_types.entry(name.into()).or_default() } else { &mut self.unnamed };
+        *count = count.saturating_add(1);
+    }
+
+    pub fn messages(&self) -> Vec<String> {
+        let lines = |count: u64| format!("{count} line{}", if count == 1 { "" } else { "s" });
+        let unknown = self
+            .unknown_types
+            .iter()
+            .map(|(name, &count)| format!("skipped {} of unknown type `{name}`", lines(count)));
+        let unnamed = (self.unnamed > 0).then(|| format!("skipped {} more", lines(self.unnamed)));
+        self.faults.iter().cloned().chain(unknown).chain(unnamed).collect()
     }
 }

@@ -1,31 +1,39 @@
-//! The state behind a log handle: the events, the lines that they were made from, and the file that those came from.
+//! The state behind a log handle: the file, the lines that were read from it, and what a reader has made of them.
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::ops::ControlFlow;
 
 use super::base::inherited;
-use super::draft::Draft;
+use super::decode::FrameDecoder;
 use super::events::Events;
 use super::excerpt::Extent;
 use super::file::{LogFile, UnreadBytes, too_large};
-use super::format::{Format, Formats};
-use super::frames::FrameDecoder;
-use super::intake::Intake;
-use super::lines::Lines;
+use super::format::{Format, Formats, LastRequest, Warnings};
+use super::lines::{Line, Lines};
+use super::reading::Reading;
 use super::recognise::{Recognition, recognise};
 use super::source::Source;
-use super::store::Store;
 use crate::error::{ErrorKind, Result, require_files};
 use crate::json::{Encode, Json, object};
-use crate::memory;
+use crate::memory::{self, Cost};
 
+/// What reading takes beside the lines that it keeps, as a multiple of them: the index, and a line that came in pieces.
+const COPIES_BESIDE_EVENTS: usize = 2;
+/// What it takes where the lines are not the events: values that are worked out from them, and the typed records.
+const BESIDE_SOURCE: Cost = Cost { copies: 4, per_item: 1024 };
 /// The messages are held as they are read, as they are written, and in the host's buffer.
-const COPIES_TO_RETELL: usize = 5;
+const COPIES_TO_CONVERT: usize = 5;
 /// How much of a file is read to tell its format, if only an excerpt is wanted.
 const HEAD_BYTES: usize = 16 << 20;
 
 pub struct OpenLog {
-    pub store: Store,
-    pub intake: Intake,
+    pub format: &'static dyn Format,
+    /// Where the cutting of bytes into lines has got to.
+    pub lines: Lines,
+    /// Empty if the format's lines are the events.
+    pub source: Source,
+    pub reading: Reading,
     pub file: Option<LogFile>,
     /// The format that the host named, if it did.
     pub declared: Option<&'static dyn Format>,
@@ -68,8 +76,10 @@ impl OpenLog {
 
     pub fn empty(format: &'static dyn Format, declared: Option<&'static dyn Format>) -> Self {
         Self {
-            store: Store::default(),
-            intake: Intake::new(format),
+            format,
+            lines: Lines::default(),
+            source: Source::default(),
+            reading: Reading::new(format),
             file: None,
             declared,
             origin: None,
@@ -78,30 +88,44 @@ impl OpenLog {
         }
     }
 
-    pub fn format(&self) -> &'static dyn Format {
-        self.intake.format
-    }
-
     pub fn header(&self) -> Json<'_> {
-        self.store.header()
+        self.reading.store.header.json()
     }
 
-    pub fn events(&self) -> Events<'_, '_> {
-        self.store.events()
+    pub fn events(&self) -> Events<'_> {
+        self.reading.store.events(&self.source)
     }
 
-    /// The lines that the events were made from. `None` if they are the events, or if the log has an `origin`.
-    pub fn source(&self) -> Option<&Source> {
-        self.intake.source.as_ref().filter(|_| self.origin.is_none())
+    /// Hands `work` the reading of the lines that made `events`, which are this log's first. `None` if the log lacks
+    /// those lines, or if `events` end between two messages that one line holds.
+    pub fn with_reading_of<R>(&self, events: Events<'_>, work: impl FnOnce(&Reading) -> R) -> Option<R> {
+        match self.origin {
+            Some(_) => None,
+            None if events.len() == self.events().len() || self.format.lines_are_events() => Some(work(&self.reading)),
+            None => Reading::behind(events, self.format, &self.source).as_ref().map(work),
+        }
+    }
+
+    /// The agent's last request, as if the log had only `events`.
+    pub fn last_request(&self, events: Events<'_>) -> LastRequest {
+        let last_of =
+            |reading: &Reading| self.format.last_request(&*reading.reader, reading.store.resolver(&self.source));
+        self.with_reading_of(events, last_of).unwrap_or_else(|| {
+            if self.origin.is_some() {
+                return last_of(&Reading::new(self.format));
+            }
+            let cause = "`at` falls between two messages that one line of the log holds";
+            last_of(&self.reading).provider.map_or_else(LastRequest::default, |own| LastRequest::lost(Some(own), cause))
+        })
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.intake.warnings.messages();
-        warnings.extend(self.intake.reader.caveat());
-        let line = self.intake.lines.number();
+        let mut warnings = self.reading.warnings.messages();
+        warnings.extend(self.reading.reader.caveat());
+        let line = self.lines.number();
         if self.file.as_ref().is_some_and(LogFile::has_unfinished_frame) {
             warnings.push(format!("line {line}: the last Zstandard frame is torn or still being written"));
-        } else if self.intake.lines.unfinished().is_some() {
+        } else if self.lines.unfinished().is_some() {
             warnings.push(format!("line {line}: the last line is torn or still being written, and is left out"));
         }
         if let Some(skipped) = self.skipped().filter(|_| warnings.iter().any(|it| it.starts_with("line "))) {
@@ -117,19 +141,18 @@ impl OpenLog {
 
     /// The warnings without those that change all the time in a growing log: the counts, and a torn last line.
     pub fn lasting_warnings(&self) -> Vec<String> {
-        self.intake.warnings.faults.iter().cloned().chain(self.intake.reader.caveat()).collect()
+        self.reading.warnings.faults.iter().cloned().chain(self.reading.reader.caveat()).collect()
     }
 
     /// Checks the room for writing `events`, which are this log's, as a request or as another host's session.
-    pub fn room_to_retell(&self, events: Events<'_, '_>) -> Result<()> {
-        let source = self.source().map_or(0, |source| source.bytes());
-        memory::room_for(COPIES_TO_RETELL, events.weight_from(0).max(source))
+    pub fn room_to_convert(&self, events: Events<'_>) -> Result<()> {
+        memory::room_for(COPIES_TO_CONVERT, events.weight_from(0).max(self.source.bytes()))
     }
 
     pub fn room_to_append(&mut self, bytes: &[u8]) -> Result<()> {
         match memchr::memchr(b'\n', bytes) {
-            Some(_) => self.intake.make_room(bytes.len(), || Ok(count_lines(bytes)), &mut self.store),
-            None => self.intake.lines.unfinished.try_reserve(bytes.len()).map_err(memory::exhausted),
+            Some(_) => self.make_room(bytes.len(), || Ok(count_lines(bytes))),
+            None => self.lines.unfinished.try_reserve(bytes.len()).map_err(memory::exhausted),
         }
     }
 
@@ -139,10 +162,8 @@ impl OpenLog {
             // The log is no longer just the start of its file.
             file.forget();
         }
-        let mut draft = Draft::new(&mut self.store, max_bytes);
-        self.intake.feed(bytes, max_bytes, &mut draft);
-        self.intake.flush(&mut draft)?;
-        let kept = draft.kept();
+        self.feed(bytes, max_bytes);
+        let kept = self.end_batch()?;
         Ok(self.grown(kept))
     }
 
@@ -155,7 +176,7 @@ impl OpenLog {
             || ErrorKind::InvalidArgument.because("this log was opened without a `path`; feed it with log_append");
         let mut file = self.file.clone().ok_or_else(no_file)?;
         require_files()?;
-        if !self.format().lines_are_events() && self.source().is_none() {
+        if self.origin.is_some() {
             // The file still has the lines that the log lacks.
             file.forget();
         }
@@ -163,9 +184,9 @@ impl OpenLog {
             if unread.from_start {
                 return self.read_afresh(unread, formats, max_bytes);
             }
-            let reached_back = self.intake.reader.reaches_back();
+            let reached_back = self.reading.reader.reaches_back();
             let kept = self.read_on(unread, max_bytes)?;
-            if file.skipped == 0 || self.intake.reader.reaches_back() <= reached_back {
+            if file.skipped == 0 || self.reading.reader.reaches_back() <= reached_back {
                 return Ok(kept);
             }
             // Should this fail, the host still has to learn of what was just read, and the next call to try again.
@@ -205,22 +226,21 @@ impl OpenLog {
             None => inherited(format, &unread, max_bytes)?,
         };
         let lines = || Ok(count_unread_lines(&unread)? + inherited.iter().map(|text| count_lines(text)).sum::<usize>());
-        fresh.intake.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), lines, &mut fresh.store)?;
-        let mut draft = Draft::new(&mut fresh.store, max_bytes);
+        fresh.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), lines)?;
         for text in inherited {
-            fresh.intake.feed(&text, max_bytes, &mut draft);
+            fresh.feed(&text, max_bytes);
             // A warning counts lines in the file that has them.
-            fresh.intake.lines = Lines::default();
+            fresh.lines = Lines::default();
         }
         unread.read(|piece| {
-            fresh.intake.feed(piece, max_bytes, &mut draft);
+            fresh.feed(piece, max_bytes);
             ControlFlow::Continue(())
         })?;
-        fresh.intake.reach_end_of_file(max_bytes, &mut draft)?;
+        fresh.reach_end_of_file(max_bytes)?;
         if let Some(cause) = doubt.filter(|_| fresh.events().len() == 0) {
             return Err(cause);
         }
-        let kept = fresh.store.kept_of(&self.store);
+        let kept = fresh.events().kept_of(self.events());
         *self = Self { file: Some(unread.after), decoder: unread.decoder, outdated: self.outdated, ..fresh };
         Ok(kept)
     }
@@ -228,22 +248,81 @@ impl OpenLog {
     fn read_on(&mut self, unread: UnreadBytes, max_bytes: usize) -> Result<usize> {
         // All of it is read before any of it is applied, so that a failure changes nothing.
         let mut bytes = memory::buffer(unread.len)?;
-        self.intake.make_room(unread.len, || count_unread_lines(&unread), &mut self.store)?;
+        self.make_room(unread.len, || count_unread_lines(&unread))?;
         unread.read(|piece| {
             bytes.extend_from_slice(piece);
             ControlFlow::Continue(())
         })?;
-        let before = self.intake.checkpoint();
-        let mut draft = Draft::new(&mut self.store, max_bytes);
-        self.intake.feed(&bytes, max_bytes, &mut draft);
-        let verdict = self.intake.reach_end_of_file(max_bytes, &mut draft);
-        if let (Err(refusal), Some(before)) = (&verdict, before) {
-            draft.undo_pushes();
-            self.intake = before;
-            return Err(refusal.clone());
+        // Only DeepSeek Harness's reader refuses a log for damage that a later refresh may find mended.
+        let checkpoint = || (self.reading.store.dsh.checkpoint(), self.lines.clone(), self.reading.warnings.clone());
+        let before: Option<(_, Lines, Warnings)> = self.format.lines_are_events().then(checkpoint);
+        self.feed(&bytes, max_bytes);
+        let kept = self.reach_end_of_file(max_bytes);
+        if let Some((rows, lines, warnings)) = before.filter(|_| kept.is_err()) {
+            self.reading.store.dsh.undo(rows);
+            self.reading.store.take_kept(&self.source);
+            (self.lines, self.reading.warnings, self.reading.reader) = (lines, warnings, self.format.reader());
+            return kept;
         }
         (self.file, self.decoder) = (Some(unread.after), unread.decoder);
-        verdict.map(|()| draft.kept())
+        kept
+    }
+
+    /// Reads the lines that an exported log had, and keeps them. Those that are `overlong` are empty in `text`.
+    pub fn read_again(&mut self, text: &[u8], numbers: &[u64], overlong: &BTreeMap<u64, usize>) -> Result<()> {
+        self.source.reserve(text.len())?;
+        BESIDE_SOURCE.of_items(text.len(), || Ok(numbers.len()))?;
+        let mut start = 0;
+        for (end, &number) in memchr::memchr_iter(b'\n', text).zip(numbers) {
+            let (bytes, limit) = (&text[mem::replace(&mut start, end + 1)..end], overlong.get(&number).copied());
+            let line = limit.map_or_else(|| Line::new(number, bytes), |limit| Line::overlong(number, limit));
+            let (source, line) = self.source.push(&line, limit.unwrap_or_default());
+            self.reading.read(line, source, usize::MAX);
+        }
+        self.reading.flush(&self.source);
+        Ok(())
+    }
+
+    /// Makes sure of the memory for reading `bytes` more, in so many `lines`, because a reader cannot stop halfway
+    /// through a batch.
+    fn make_room(&mut self, bytes: usize, lines: impl FnOnce() -> Result<usize>) -> Result<()> {
+        let bytes = bytes + self.lines.unfinished.len() + 1;
+        if self.format.lines_are_events() {
+            self.reading.store.dsh.reserve(bytes)?;
+            return memory::room_for(COPIES_BESIDE_EVENTS, bytes);
+        }
+        self.source.reserve(bytes)?;
+        // The tables grow by an eighth at a time, and may have to be moved for that.
+        memory::room_for(1, self.events().len().saturating_mul(16))?;
+        BESIDE_SOURCE.of_items(bytes, lines)
+    }
+
+    fn feed(&mut self, bytes: &[u8], max_bytes: usize) {
+        let (lines, read) = self.lines_and_reader(max_bytes);
+        lines.feed(bytes, max_bytes, read);
+    }
+
+    /// Like [`end_batch`](Self::end_batch), but a last line that lacks only its LF counts.
+    fn reach_end_of_file(&mut self, max_bytes: usize) -> Result<usize> {
+        let (lines, read) = self.lines_and_reader(max_bytes);
+        lines.take_if_whole(read);
+        self.end_batch()
+    }
+
+    /// Returns how many of the earlier events are unchanged. It fails once the log has been refused.
+    fn end_batch(&mut self) -> Result<usize> {
+        let kept = self.reading.flush(&self.source);
+        self.lines.end_batch();
+        let fatal = self.reading.warnings.damage.as_ref().filter(|damage| damage.is_fatal);
+        fatal.map_or(Ok(kept), |damage| Err(damage.error.clone()))
+    }
+
+    fn lines_and_reader(&mut self, max_bytes: usize) -> (&mut Lines, impl FnMut(Line<'_>)) {
+        let (keeps_source, Self { lines, source, reading, .. }) = (!self.format.lines_are_events(), self);
+        (lines, move |line: Line<'_>| {
+            let (source, line) = if keeps_source { source.push(&line, max_bytes) } else { (&*source, line) };
+            reading.read(line, source, max_bytes);
+        })
     }
 }
 

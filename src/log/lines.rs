@@ -1,7 +1,6 @@
 //! Cutting a stream of bytes into numbered lines, the same way wherever the stream itself was cut.
 
 use std::mem;
-use std::sync::Arc;
 
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, utf8};
@@ -16,13 +15,11 @@ pub struct Line<'a> {
     pub text: Result<&'a str>,
     /// Empty for a line that was too long to keep.
     pub bytes: &'a [u8],
-    /// The text again, if the log keeps it, for events to borrow from.
-    pub owner: Option<&'a Arc<str>>,
 }
 
 impl<'a> Line<'a> {
     pub fn new(number: u64, bytes: &'a [u8]) -> Self {
-        Self { number, text: utf8(bytes), bytes, owner: None }
+        Self { number, text: utf8(bytes), bytes }
     }
 
     /// A line of a file as it is written, whose number is not known.
@@ -32,7 +29,7 @@ impl<'a> Line<'a> {
 
     pub fn overlong(number: u64, max_bytes: usize) -> Self {
         let error = ErrorKind::TooLarge.because(format_args!("longer than the limit of {max_bytes} bytes"));
-        Self { number, text: Err(error), bytes: &[], owner: None }
+        Self { number, text: Err(error), bytes: &[] }
     }
 }
 

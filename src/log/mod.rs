@@ -1,51 +1,42 @@
-//! The session log: its events, an index over them, and the files they come from.
+//! The session log: its lines, the typed events that point into them, and the files they come from.
 //!
-//! Events stay as the text they arrived in, packed rows and seq ranges included, and expand only as they are read.
-//! An event's seq is its position. [`Events`] is the one view that every rule reads, whether the text belongs to a
-//! [`Store`] or to the input of a single call.
+//! [`OpenLog`] is the state behind a log handle. It cuts a file into lines, keeps each in its [`Source`], and hands it
+//! to the format's [`Reader`], which adds typed records through a [`Draft`]. It knows formats only by the [`Format`]
+//! trait. [`Events`] is the one view that every rule reads. An event's seq is its position.
 //!
-//! [`OpenLog`] is the state behind a log handle. It knows formats only through the [`Format`] trait.
+//! DeepSeek Harness's lines are already events, so those are kept as they are and parsed when they are read: see `dsh`.
 
 mod base;
-mod draft;
-mod event;
+mod decode;
+mod dsh;
 mod events;
 mod excerpt;
 mod file;
-mod foreign;
 mod format;
-mod frames;
 mod handle;
-mod index;
-mod intake;
-mod last_request;
 mod lines;
-mod loans;
-mod packed;
-mod parsed;
-mod ranges;
+mod reading;
 mod recognise;
-mod room;
-mod saved;
 mod search;
 mod source;
 mod store;
-mod warnings;
+mod surface;
+mod timeline;
 
-pub use draft::Draft;
-pub use event::{Event, Kind};
-pub use events::Events;
-pub use excerpt::{Excerpt, Extent, LinesFromEnd};
+pub use decode::decode;
+pub use dsh::{DshLines, INBOX_TARGETS, LINE_KEYS, LineRow, Parsed, is_packed, parse_data, parse_parts, parse_usage};
+pub use events::{Event, Events};
+pub use excerpt::{Excerpt, Extent, LinesFromEnd, MAX_LOOK_BACK, parse_line};
 pub use file::{LogFile, Seen};
-pub use format::{Base, Format, Formats, Reader};
+pub use format::{Base, Damage, Format, Formats, LastRequest, Reader, SentRequest, Server, Warnings};
 pub use handle::{Growth, OpenLog};
-pub use index::INBOX_TARGETS;
-pub use last_request::{LastRequest, SentRequest, Server};
 pub use lines::{Line, Lines};
-pub use loans::{Lender, Lent};
-pub use packed::{is_packed, timed};
-pub use parsed::Parsed;
+pub use reading::Reading;
 pub use search::{Environment, Search, Session};
-pub use source::Source;
-pub use store::{LINE_KEYS, LineRow, Store};
-pub use warnings::{Damage, Warnings};
+pub use source::{IdMap, Source, Span};
+pub use store::{Draft, MAX_NAME_CHARS, Store};
+pub use surface::Surface;
+pub use timeline::{
+    Instructions, InstructionsId, Outcome, OutcomeId, Parts, Record, RecordBody, Replacement, Request, RequestId,
+    Resolver, Timeline, UsageId,
+};

@@ -1,13 +1,11 @@
-//! Telling a file's format from its lines.
-
-use std::ops::ControlFlow;
+//! Telling a file's format from its lines, or else saying what the file is.
 
 use super::file::UnreadBytes;
-use super::foreign;
 use super::format::{Format, Formats};
 use super::lines::{Line, Lines};
 use crate::error::{Error, ErrorKind, Reason, Result};
-use crate::json::Json;
+use crate::json::{Input, Json, clip};
+use std::ops::ControlFlow;
 
 pub struct Recognition {
     /// `None` if no line is complete yet.
@@ -76,12 +74,64 @@ impl Scan<'_> {
             self.found = self.formats.iter().copied().find(|format| format.recognises(json));
         }
         if self.found.is_none() && self.doubt.is_none() {
-            let whole_file = foreign::whole_file(&line, self.file);
+            let whole_file = what_file_is(&line, self.file);
             self.hopeless = whole_file.is_some();
-            let cause = whole_file.unwrap_or_else(|| foreign::line(&line)).at_line(line.number);
+            let cause = whole_file.unwrap_or_else(|| what_line_is(&line)).at_line(line.number);
             let names: Vec<_> = self.formats.iter().map(|format| format.name()).collect();
             let unknown = format_args!("not a log of a known format ({})", names.join(", "));
             self.doubt = Some(cause.within(unknown).with_reason(Reason::UnknownFormat));
         }
     }
+}
+
+const REQUEST: &str = "it is the body of a request to a model, not the log of a session";
+const ARRAY: &str = "it starts a JSON array, but a log has one object on each line; `jq -c '.[]'` makes that of it";
+const PRETTY: &str = "it is pretty-printed JSON, but a log has one object on each line; `jq -c .` makes that of it";
+const DATABASE: &str = "it is an SQLite database, such as OpenCode's, but a log has one JSON object on each line";
+const BINARY: &str = "it is binary, or UTF-16 with no byte-order mark; if it is text, save it as UTF-8";
+
+/// A larger pretty-printed file is not read through, only to see whether it is a request.
+const MAX_DOCUMENT_BYTES: usize = 32 << 20;
+
+/// What `file` is, if its first line rules out a log. Later lines could pass for records, and must not be tried.
+fn what_file_is(first: &Line<'_>, file: &UnreadBytes) -> Option<Error> {
+    let cause = match first.bytes {
+        b"{" if holds_request(file) => REQUEST,
+        b"{" => PRETTY,
+        b"[" | [b'[', b'{', ..] => ARRAY,
+        bytes if bytes.starts_with(b"SQLite format 3\0") => DATABASE,
+        _ => return None,
+    };
+    Some(ErrorKind::BadInput.because(cause))
+}
+
+/// What is wrong with a line that no format recognises.
+fn what_line_is(line: &Line<'_>) -> Error {
+    let cause = match line.text.clone().and_then(Json::parse) {
+        Err(_) if line.bytes.contains(&0) => BINARY.into(),
+        Err(error) => return error,
+        Ok(json) if json.is_array() => ARRAY.into(),
+        Ok(json) if is_request(json) => REQUEST.into(),
+        Ok(json) => {
+            let kind = json.get("type").str().map(|kind| format!(": its type `{}` is unknown", clip(&kind, 40)));
+            format!("it is JSON, but not a record of a log{}", kind.unwrap_or_default())
+        }
+    };
+    ErrorKind::BadInput.because(cause)
+}
+
+fn holds_request(file: &UnreadBytes) -> bool {
+    let mut bytes = Vec::new();
+    let keep = |piece: &[u8]| {
+        bytes.extend_from_slice(piece);
+        ControlFlow::Continue(())
+    };
+    file.len <= MAX_DOCUMENT_BYTES
+        && file.read(keep).is_ok()
+        && Input { bytes: &bytes, max_bytes: MAX_DOCUMENT_BYTES }.text().and_then(Json::parse).is_ok_and(is_request)
+}
+
+fn is_request(json: Json<'_>) -> bool {
+    let [messages, contents, input, model] = json.pick(["messages", "contents", "input", "model"]);
+    messages.or(contents).items().iter().any(|message| message.has("role")) || (input.exists() && model.exists())
 }

@@ -1,170 +1,306 @@
-//! The events of an open log: their lines in one string, and the index over it.
+//! A log's events, and the [`Draft`] through which a reader changes them.
 
-use super::event::{Form, Kind};
-use super::events::Events;
-use super::index::{Index, MAX_EVENTS};
-use super::loans::{Loan, Loans, first_difference};
-use super::packed::{self, PackedRow};
-use super::{ranges, room};
-use crate::error::{ErrorKind, Result};
-use crate::json::{Json, JsonBuf, Row};
-use crate::memory;
+use std::mem;
 
-/// The members of a line that storing it has to read.
-pub const LINE_KEYS: [&str; 4] = ["type", "seq", "data", "sourceEventSeqs"];
-pub type LineRow<'a> = Row<'a, 4>;
+use super::dsh::{DshLines, MAX_EVENTS};
+use super::events::{Event, Events};
+use super::source::{Source, Span, Texts};
+use super::timeline::{
+    Instructions, InstructionsId, Outcome, OutcomeId, Parts, Record, Request, RequestId, Resolver, Tables, Timeline,
+    UsageId,
+};
+use crate::json::{Encode, Json, JsonBuf, JsonCow, first, object};
+use crate::model::{CallOf, Part, PartOf, Usage};
 
+/// A name or id that is repeated for each message or call has a bounded length, so that memory stays linear.
+pub const MAX_NAME_CHARS: usize = 200;
+
+/// What a reader has made of a log's lines. It has either `dsh` lines or a `timeline`, according to its format.
 #[derive(Default)]
 pub struct Store {
     /// Absent if the log has none.
-    pub(super) header: JsonBuf,
-    /// Each line ends in LF.
-    pub(super) text: String,
-    pub(super) loans: Loans,
-    pub(super) index: Index,
-    /// About how many bytes its packed rows and seq ranges gain by expanding, and its upgrades have consulted.
-    pub(super) growth: usize,
+    pub header: JsonBuf,
+    pub dsh: DshLines,
+    /// The format's name, which is the author of the messages that no person wrote.
+    host: &'static str,
+    tables: Tables,
+    timeline: Timeline,
+    before: Before,
+}
+
+/// The events as the host last knew them.
+#[derive(Default)]
+struct Before {
+    len: usize,
+    /// How many of the first have stayed in place since.
+    in_place: usize,
+    /// The others, the last first.
+    removed: Vec<Record>,
+    /// How many are known to be unchanged, if timelines were exchanged.
+    kept_at_most: Option<usize>,
 }
 
 impl Store {
-    /// The store whose [`outlines`](Self::outlines) are `text`. The index is worked out again, so it is right by construction.
-    pub fn of(header: JsonBuf, text: &str) -> Result<Self> {
-        let mut store = Self { header, ..Self::default() };
-        store.reserve(text.len())?;
-        memory::room_for(1, text.len())?;
-        for line in text.split_terminator('\n') {
-            store.push(Row::parse(line, &LINE_KEYS)?, 0, usize::MAX)?;
+    pub fn new(host: &'static str) -> Self {
+        Self { host, ..Self::default() }
+    }
+
+    pub fn resolver<'a>(&'a self, source: &'a Source) -> Resolver<'a> {
+        Resolver { source, tables: &self.tables }
+    }
+
+    pub fn events<'a>(&'a self, source: &'a Source) -> Events<'a> {
+        match self.timeline.records.is_empty() {
+            true => self.dsh.events().into(),
+            false => Events::typed(&self.timeline, self.resolver(source), self.host),
         }
-        Ok(store)
     }
 
-    /// Its lines. They are the whole events, unless a reader has lent them values.
-    pub fn outlines(&self) -> &str {
-        &self.text
+    /// How many of the events that there were at the last call of this are unchanged: all of them, or those before the
+    /// first turn that changed. An event that was taken back and made again the same has not changed.
+    pub fn take_kept(&mut self, source: &Source) -> usize {
+        let events = self.events(source);
+        let Before { len, in_place, ref removed, kept_at_most } = self.before;
+        let kept = self.kept_of(source, in_place, removed.iter().rev()).unwrap_or(len);
+        self.before = Before { len: events.len(), in_place: self.timeline.records.len(), ..Before::default() };
+        kept_at_most.map_or(kept, |most| most.min(kept))
     }
 
-    /// Hands `each` the text of the whole events, a line at a time.
-    pub fn each_line(&self, mut each: impl FnMut(&[u8])) -> Result<()> {
-        let mut whole = Vec::new();
-        for line in &self.index.entries {
-            let outline = &self.text[line.span.start..=line.span.end];
-            if line.form == Form::Outline {
-                memory::room_for_result(self.loans.weight(line.span.clone()))?;
-                whole.clear();
-                self.loans.write_whole(outline, line.span.start, &mut whole);
-                each(&whole);
-            } else {
-                each(outline.as_bytes());
-            }
-        }
-        Ok(())
+    /// Where the turn starts in which the events from `seq` on first differ from `earlier`. `None` if they do not.
+    fn kept_of<'r>(&self, source: &Source, seq: usize, earlier: impl Iterator<Item = &'r Record>) -> Option<usize> {
+        let (events, resolver) = (self.events(source), self.resolver(source));
+        let is_same = |&(seq, was): &(usize, &Record)| {
+            let text = |record| JsonBuf::of(Event::typed(seq, record, resolver, self.host));
+            self.timeline.records.get(seq).is_some_and(|is| is == was || text(is) == text(was))
+        };
+        (seq..).zip(earlier).find(|pair| !is_same(pair)).map(|(seq, _)| events.start_of_turn_at(seq))
     }
+}
 
-    /// Drops the copies that were made for reading.
-    pub fn end_call(&mut self) {
-        self.loans.forget_wholes();
+/// A reader's access to a log, for one line or for the end of a batch.
+pub struct Draft<'a> {
+    /// It holds the line that is being read.
+    pub source: &'a Source,
+    pub store: &'a mut Store,
+    /// The limit on how far DeepSeek Harness's packed rows may expand.
+    pub max_bytes: usize,
+}
+
+impl<'a> Draft<'a> {
+    pub fn events(&self) -> Events<'_> {
+        self.store.events(self.source)
     }
 
     pub fn header(&self) -> Json<'_> {
-        self.header.json()
+        self.store.header.json()
     }
 
-    pub fn events(&self) -> Events<'_, '_> {
-        Events::new(&self.text, Some(&self.loans), &self.index)
-    }
-
-    /// Makes room for `bytes` more of text, so that a large store need not grow in the middle of a batch.
-    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        self.text
-            .try_reserve_exact(room::growth(self.text.len(), self.text.capacity(), bytes))
-            .map_err(memory::exhausted)?;
-        let lines = room::lines_ahead(self.index.entries.len(), bytes);
-        self.index.entries.try_reserve(lines).map_err(memory::exhausted)
-    }
-
-    /// How many events of `earlier` this store still starts with.
-    pub fn kept_of(&self, earlier: &Self) -> usize {
-        self.kept(0, earlier.text.as_bytes(), earlier.loans.within(0..usize::MAX), earlier.index.len)
-    }
-
-    /// `replaced` is the text that used to stand from `offset` on, with its `loans`, when there were `len` events.
-    pub(super) fn kept(&self, offset: usize, replaced: &[u8], loans: &[Loan], len: usize) -> usize {
-        let now = &self.text.as_bytes()[offset..];
-        let same_text = match now.starts_with(replaced) {
-            true => replaced.len(),
-            false => now.iter().zip(replaced).take_while(|(a, b)| a == b).count(),
-        };
-        let differs = first_difference(self.loans.within(offset..offset + same_text), loans);
-        let differs = differs.unwrap_or(usize::MAX).min(offset + same_text);
-        if differs == offset + replaced.len() {
-            return len;
-        }
-        let entries = &self.index.entries;
-        let seq = entries
-            .get(entries.partition_point(|line| line.span.end < differs))
-            .map_or(self.index.len, |line| line.seq());
-        self.events().until(seq).open_turn().map_or(seq, |start| start.seq)
-    }
-
-    pub(super) fn push(&mut self, line: LineRow<'_>, upgrade_growth: usize, max_growth: usize) -> Result<()> {
-        let [kind, seq, data, sources] = line.fields;
-        if !kind.is_string() {
-            return Err(if line.json.is_object() {
-                kind.mismatch("type", "a string")
-            } else {
-                line.json.mismatch("event", "an object")
-            });
-        }
-        let (seq, kind, form, count, growth) = match Kind::of(kind) {
-            Kind::Other if packed::is_packed(kind) => {
-                let row = PackedRow::read(line.json)?;
-                (row.seq0, Kind::AssistantChunk, Form::Packed, row.len(), row.growth())
-            }
-            kind if ranges::has_ranges(sources) => {
-                (seq.required("seq")?, kind, Form::Ranged, 1, ranges::check(sources, self.index.len)?)
-            }
-            kind => (seq.required("seq")?, kind, Form::Plain, 1, 0),
-        };
-        let growth = growth.saturating_add(upgrade_growth);
-        self.check_fit(seq, count, growth, max_growth)?;
-        self.add_line(line.json.raw(), kind, form, count, data);
-        self.growth = self.growth.saturating_add(growth);
-        Ok(())
+    /// Gives the log the header of a version 0 session. DeepSeek Harness refuses one whose `cwd` is not absolute.
+    pub fn set_header(&mut self, id: &str, created: i64, cwd: Json<'_>) {
+        let cwd = cwd.str().filter(|cwd| std::path::Path::new(&**cwd).has_root());
+        self.store.header = JsonBuf::of(
+            object! { "type": "session", "version": 0, "id": id, "createdAt": created, "cwd": cwd, "delegationDepth": 0 },
+        );
     }
 
     #[inline]
-    pub(super) fn add_line(&mut self, text: &str, kind: Kind, form: Form, count: usize, data: Json<'_>) {
-        let start = self.text.len();
-        self.text.reserve_exact(room::growth(start, self.text.capacity(), text.len() + 1));
-        self.text.push_str(text);
-        self.index.push(start..self.text.len(), kind, form, count, data);
-        self.text.push('\n');
+    pub fn resolver(&self) -> Resolver<'_> {
+        self.store.resolver(self.source)
     }
 
-    fn check_fit(&self, seq: usize, count: usize, growth: usize, max_growth: usize) -> Result<()> {
-        let len = self.index.len;
-        let (kind, why) = if seq != len && len == 0 {
-            (ErrorKind::BadInput, format!("the first event has seq {seq}, not 0; the start of the log is missing"))
-        } else if seq != len {
-            let fault = if seq > len { "has a gap" } else { "repeats itself" };
-            (ErrorKind::BadInput, format!("seq {seq} follows seq {}; the log {fault}", len - 1))
-        } else if len + count > MAX_EVENTS {
-            (ErrorKind::TooLarge, format!("the log has more than {MAX_EVENTS} events"))
-        } else if growth > 0 && self.growth.saturating_add(growth) > max_growth {
-            (
-                ErrorKind::TooLarge,
-                format!("packed rows, seq ranges and early shapes expand past the limit of {max_growth} bytes"),
-            )
-        } else {
-            return Ok(());
-        };
-        Err(kind.because(why))
+    #[inline]
+    pub fn texts(&self) -> Texts<'_> {
+        self.resolver().texts()
     }
 
-    /// Keeps the first `lines` lines, and returns the text after them with its loans.
-    pub(super) fn truncate(&mut self, lines: usize) -> (String, Vec<Loan>) {
-        let end = self.index.entries.get(lines).map_or(self.text.len(), |line| line.span.start);
-        self.index.truncate(lines);
-        (self.text.split_off(end), self.loans.split_off(end))
+    #[inline]
+    pub fn json(&self, span: Span) -> Json<'_> {
+        self.texts().json(span)
+    }
+
+    /// The value at `span`, in a form that can be read while the log is changed.
+    pub fn detached(&self, span: Span) -> JsonCow<'a> {
+        self.source.json(span).map_or_else(|| JsonCow::of(self.json(span)), JsonCow::from)
+    }
+
+    // Keeping values.
+
+    /// The span of `json`. It is copied only if it stands in no line.
+    #[inline]
+    pub fn span(&mut self, json: Json<'_>) -> Span {
+        if !json.exists() {
+            return Span::default();
+        }
+        self.source.locate(json).unwrap_or_else(|| self.store.tables.derived.push(json))
+    }
+
+    /// Keeps a value that the reader has worked out.
+    pub fn derive(&mut self, value: impl Encode) -> Span {
+        self.span(JsonCow::of(value).json())
+    }
+
+    /// Keeps a string in its one spelling, so that names can be compared as bytes. Any other value is absent.
+    #[inline]
+    pub fn name(&mut self, name: Json<'_>) -> Span {
+        self.span(name.if_string().mended().json())
+    }
+
+    /// Like [`name`](Self::name), for one that many events repeat. An empty one is absent.
+    pub fn short_name(&mut self, name: Json<'_>) -> Span {
+        match name.str().filter(|name| !name.is_empty()) {
+            Some(long) if long.len() > MAX_NAME_CHARS => self.derive(first(&long, MAX_NAME_CHARS)),
+            Some(_) => self.name(name),
+            None => Span::default(),
+        }
+    }
+
+    /// A call that has no id still pairs with a result that has none.
+    #[inline]
+    pub fn call_id(&mut self, id: Json<'_>) -> Span {
+        self.name(if id.has_text() { id } else { Json::trusted(r#""call""#) })
+    }
+
+    /// Keeps a call's arguments, which are the model's text or the value that its host parsed that into.
+    pub fn arguments(&mut self, arguments: Json<'_>) -> Span {
+        match arguments.or(Json::EMPTY_OBJECT) {
+            usual if usual.is_string() || usual.is_object() => self.span(usual),
+            other => self.derive(other.compact()),
+        }
+    }
+
+    #[inline]
+    pub fn keep_parts<'p>(&mut self, parts: impl IntoIterator<Item = Part<'p>>) -> Parts {
+        let start = self.store.tables.next_part();
+        for part in parts {
+            let part = match part {
+                Part::Call(call) => {
+                    let (id, name) = (self.call_id(call.id), self.name(call.shown().name));
+                    PartOf::Call(CallOf { id, name, arguments: self.arguments(call.arguments) })
+                }
+                Part::Reasoning { text, signature } if !signature.has_text() => {
+                    PartOf::Reasoning { text: self.span(text), signature: Span::default() }
+                }
+                Part::Data(value) => PartOf::Text(self.derive(value.compact())),
+                other => other.map(|json| self.span(json)),
+            };
+            self.store.tables.add_part(part);
+        }
+        Parts::of(start..self.store.tables.next_part())
+    }
+
+    pub fn keep_part(&mut self, part: PartOf<Span>) -> Parts {
+        let start = self.store.tables.next_part();
+        self.store.tables.add_part(part);
+        Parts::of(start..start + 1)
+    }
+
+    /// One text part.
+    pub fn keep_text(&mut self, text: impl Encode) -> Parts {
+        let text = self.derive(text);
+        self.keep_part(PartOf::Text(text))
+    }
+
+    /// The parts at `indexes` as one run. They are listed again only if they are not neighbours already.
+    #[inline]
+    pub fn gather(&mut self, indexes: impl Iterator<Item = u32> + Clone) -> Parts {
+        let (tables, first) = (&mut self.store.tables, indexes.clone().next().unwrap_or(0));
+        let next_of_run = |next: u32, index| (index == next).then_some(next + 1);
+        if let Some(end) = indexes.clone().try_fold(first, next_of_run) {
+            return Parts::of(first..end);
+        }
+        let start = tables.next_part();
+        indexes.for_each(|index| tables.add_part(tables.parts[index as usize]));
+        Parts::of(start..tables.next_part())
+    }
+
+    pub fn concat(&mut self, first: Parts, second: Parts) -> Parts {
+        self.gather(first.indexes().chain(second.indexes()))
+    }
+
+    /// An `output` that is just what the model was given is not kept apart from that.
+    #[inline]
+    pub fn keep_outcome(&mut self, mut outcome: Outcome) -> OutcomeId {
+        let printed = self.json(outcome.output).unquoted().map(|output| &output[outcome.output_start as usize..]);
+        if matches!(self.resolver().stored(outcome.parts), &[PartOf::Text(seen)] if self.json(seen).unquoted() == printed)
+        {
+            outcome.output = Span::default();
+        }
+        self.store.tables.add_outcome(outcome)
+    }
+
+    #[inline]
+    pub fn keep_usage(&mut self, usage: Option<Usage>) -> Option<UsageId> {
+        usage.map(|usage| self.store.tables.add_usage(usage))
+    }
+
+    /// Most responses are made like the one before, and share its entry.
+    #[inline]
+    pub fn keep_request(&mut self, request: Request<Json<'_>>) -> RequestId {
+        let last = self.store.tables.last_request();
+        let known = self.resolver().request(last);
+        if known.instructions == request.instructions && known.names() == request.names() {
+            return last;
+        }
+        let request = request.map(|name| self.short_name(name));
+        self.store.tables.add_request(request)
+    }
+
+    /// The request `earlier` with a `change`.
+    pub fn change_request(&mut self, earlier: RequestId, change: impl FnOnce(&mut Self, &mut Request)) -> RequestId {
+        let mut request = self.resolver().stored_request(earlier);
+        change(self, &mut request);
+        let (was, is) = (self.resolver().request(earlier), request.map(|name| self.json(name)));
+        if was.instructions == is.instructions && was.names() == is.names() {
+            return earlier;
+        }
+        self.store.tables.add_request(request)
+    }
+
+    pub fn keep_instructions(&mut self, instructions: Instructions) -> InstructionsId {
+        let (resolver, last) = (self.resolver(), self.store.tables.last_instructions());
+        if resolver.are_same_instructions(resolver.instructions(last), &instructions) {
+            return last;
+        }
+        self.store.tables.add_instructions(instructions)
+    }
+
+    /// Keeps the name, the description and the schema of each tool.
+    pub fn keep_tools<'t>(&mut self, tools: impl IntoIterator<Item = [Json<'t>; 3]>) -> Vec<[Span; 3]> {
+        tools.into_iter().map(|tool| tool.map(|member| self.span(member))).collect()
+    }
+
+    // Changing the events.
+
+    pub fn records(&self) -> &[Record] {
+        &self.store.timeline.records
+    }
+
+    /// Adds an event. A log that has the most events that a log can have stays as it is.
+    #[inline]
+    pub fn push(&mut self, record: Record) {
+        if self.records().len() < MAX_EVENTS {
+            self.store.timeline.push(record);
+        }
+    }
+
+    /// Removes the events from `seq` on.
+    pub fn truncate(&mut self, seq: usize) {
+        let Store { timeline, before, .. } = &mut *self.store;
+        let mut removed = timeline.split_off(seq);
+        removed.truncate(before.in_place.saturating_sub(seq));
+        before.removed.extend(removed.into_iter().rev());
+        before.in_place = before.in_place.min(seq);
+    }
+
+    /// Exchanges the events for those of `other`, without copying either. `update` then changes them, and returns how
+    /// many of the first are sure to be the same in both.
+    pub fn exchange(&mut self, other: &mut Timeline, update: impl FnOnce(&mut Self) -> usize) {
+        let kept_before = self.store.take_kept(self.source);
+        mem::swap(&mut self.store.timeline, other);
+        self.store.before = Before::default();
+        let shared = update(self).min(other.records.len());
+        let kept = self.store.kept_of(self.source, shared, other.records[shared..].iter()).unwrap_or(usize::MAX);
+        self.store.take_kept(self.source);
+        self.store.before.kept_at_most = Some(kept.min(kept_before));
     }
 }

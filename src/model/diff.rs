@@ -1,9 +1,11 @@
-//! The diff of an edit, made from its arguments alone. They give no line numbers, so a hunk starts with a bare `@@`.
+//! Unified diffs of what a tool changed, for the hosts that log none.
+
+use imara_diff::{Algorithm, Diff, InternedInput};
 
 use crate::json::Json;
 
 /// How many unchanged lines are kept on each side of a change.
-const CONTEXT_LINES: usize = 3;
+const CONTEXT_LINES: u32 = 3;
 
 /// The lines that name a file in the patches that OpenAI's models write.
 const FILE_MARKS: [&str; 3] = ["*** Update File: ", "*** Add File: ", "*** Delete File: "];
@@ -25,7 +27,7 @@ pub fn of_call(tool: &str, input: Json<'_>) -> Option<String> {
     let path = path(input)?;
     let written = file_text.or(if tool.to_lowercase().contains("write") { content } else { Json::ABSENT });
     let hunks = match written.str() {
-        Some(text) => hunk("", &text),
+        Some(text) => unnumbered_hunks("", &text),
         None => [input].into_iter().chain(edits.items()).filter_map(replacement).collect(),
     };
     (!hunks.is_empty()).then(|| format!("--- {path}\n+++ {path}\n{hunks}"))
@@ -64,26 +66,52 @@ fn replacement(edit: Json<'_>) -> Option<String> {
     let first_string = |keys: [&str; 4]| edit.pick(keys).into_iter().find_map(Json::str);
     let old = first_string(["old_string", "oldString", "oldText", "old_str"])?;
     let new = first_string(["new_string", "newString", "newText", "new_str"])?;
-    Some(hunk(&old, &new))
+    Some(unnumbered_hunks(&old, &new))
 }
 
-/// All that lies between the lines that both texts start with, and those that both end with, counts as changed.
-fn hunk(old: &str, new: &str) -> String {
-    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
-    if old == new {
-        return String::new();
+/// A call's arguments do not say where in the file its text is, so each of these hunks starts with a bare `@@`.
+fn unnumbered_hunks(old: &str, new: &str) -> String {
+    hunks(old, new, CONTEXT_LINES)
+        .lines()
+        .flat_map(|line| [if line.starts_with("@@") { "@@" } else { line }, "\n"])
+        .collect()
+}
+
+/// The hunks that make `new` of `old`, with `context` unchanged lines on each side. Line ends are no change.
+pub fn hunks(old: &str, new: &str, context: u32) -> String {
+    let mut input = InternedInput::default();
+    input.update_before(old.lines());
+    input.update_after(new.lines());
+    // This settles for a longer diff where the shortest would take long to find, so no input makes it hang.
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_lines(&input);
+
+    let (changes, mut text) = (diff.hunks().collect::<Vec<_>>(), String::new());
+    for near in changes.chunk_by(|change, next| next.before.start - change.before.end <= 2 * context) {
+        let (first, last) = (&near[0], &near[near.len() - 1]);
+        let (head, tail) = (context.min(first.before.start), context.min(input.before.len() as u32 - last.before.end));
+        let [old, new] = [first.before.start..last.before.end, first.after.start..last.after.end].map(|lines| {
+            let (start, len) = (lines.start - head, lines.end - lines.start + head + tail);
+            format!("{},{len}", start + u32::from(len > 0))
+        });
+        text += &format!("@@ -{old} +{new} @@\n");
+        let mut write = |sign, lines: std::ops::Range<u32>| {
+            let side = if sign == "+" { &input.after } else { &input.before };
+            text.extend(lines.flat_map(|line| [sign, input.interner[side[line as usize]], "\n"]));
+        };
+        let mut unchanged = first.before.start - head;
+        for change in near {
+            write(" ", unchanged..change.before.start);
+            write("-", change.before.clone());
+            write("+", change.after.clone());
+            unchanged = change.before.end;
+        }
+        write(" ", unchanged..unchanged + tail);
     }
-    let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
-    let (old_end, new_end) = (old.len() - tail, new.len() - tail);
-    let mut hunk = String::from("@@\n");
-    for (sign, lines) in [
-        (" ", &old[head.saturating_sub(CONTEXT_LINES)..head]),
-        ("-", &old[head..old_end]),
-        ("+", &new[head..new_end]),
-        (" ", &old[old_end..old_end + tail.min(CONTEXT_LINES)]),
-    ] {
-        hunk.extend(lines.iter().flat_map(|line| [sign, line, "\n"]));
-    }
-    hunk
+    text
+}
+
+/// One file's part of a unified diff.
+pub fn file_diff(old_path: &str, new_path: &str, hunks: &str) -> String {
+    format!("--- {old_path}\n+++ {new_path}\n{}\n", hunks.trim_end_matches('\n'))
 }

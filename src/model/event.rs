@@ -1,44 +1,105 @@
 //! What an event of a log means. A [`Json`] field is a string, if the log is sound.
 
-use super::content::Call;
-use super::message::{Message, Role};
+use super::message::{Call, Message};
 use super::stream::{EmbeddedStream, StreamEvent};
 use super::tool::ResultNotes;
-use crate::json::Json;
+use crate::json::{Encode, Json, JsonCow};
 use crate::live::LiveChunk;
-use crate::log::Kind;
+
+macro_rules! kinds {
+    ($($kind:ident = $name:literal,)*) => {
+        /// An event's `type`. The vocabulary keeps growing, so all the rest is `Other` and passes through.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind {
+            $($kind,)*
+            Other,
+        }
+
+        impl Kind {
+            #[inline]
+            pub fn of(name: Json<'_>) -> Self {
+                let named = |name: &str| match name {
+                    $($name => Some(Self::$kind),)*
+                    _ => None,
+                };
+                name.unquoted().and_then(named).or_else(|| named(&name.str()?)).unwrap_or(Self::Other)
+            }
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                    Self::Other => "other",
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    TurnStart = "turn/start",
+    TurnEnd = "turn/end",
+    StepStart = "step/start",
+    StepEnd = "step/end",
+    UserMessage = "user/message",
+    SystemMessage = "system/message",
+    DeveloperMessage = "developer/message",
+    AssistantMessage = "assistant/message",
+    AssistantChunk = "assistant/chunk",
+    AssistantAttempt = "assistant/attempt",
+    ToolCall = "tool/call",
+    ToolResult = "tool/result",
+    RequestHeader = "request/header",
+    Retry = "llm/retry",
+    InboxSpliced = "agent/inbox/spliced",
+    EndSeed = "session/end-seed",
+    Descriptor = "subagent/descriptor",
+    PresetSelected = "agent-preset/selected",
+    ApprovalAsked = "approval/asked",
+    ApprovalDecided = "approval/decided",
+    TodoWrite = "todo/write",
+}
+
+impl Kind {
+    /// Whether events of this kind are what a model is sent.
+    pub fn is_message(self) -> bool {
+        use Kind::{AssistantMessage, DeveloperMessage, SystemMessage, ToolResult, UserMessage};
+        matches!(self, UserMessage | AssistantMessage | ToolResult | SystemMessage | DeveloperMessage)
+    }
+}
 
 pub struct TypedEvent<'a> {
     pub time: i64,
+    /// The turn and the step that it names. Either is 0 if it names none.
+    pub step: Step,
     /// It stands in for earlier messages, as a summary or a pruned result does.
     pub is_replacement: bool,
     pub body: Body<'a>,
-    data: Json<'a>,
 }
 
 pub enum Body<'a> {
-    TurnStart {
-        turn: i64,
-    },
+    TurnStart,
     TurnEnd(Ending<'a>),
-    StepStart(Step),
+    StepStart,
     StepEnd,
-    /// Any message but the assistant's.
-    Message(Message<'a>),
-    Reply {
-        step: Step,
+    /// Any message but the assistant's. Only a result has `notes`.
+    Message {
+        id: MessageId<Json<'a>>,
         message: Message<'a>,
-        stream: EmbeddedStream<'a>,
-        usage: Option<Usage<'a>>,
+        notes: ResultNotes<'a>,
     },
-    Chunk(Step, StreamEvent<'a>),
+    Reply(Reply<'a>),
+    Chunk(StreamEvent<'a>),
     /// A request that failed, with what it had streamed.
-    Attempt(Step, EmbeddedStream<'a>),
+    Attempt(EmbeddedStream<'a>),
     Retry {
         message: Json<'a>,
     },
-    /// The call starts to run.
-    Call(Call<'a>),
+    /// The call starts to run. `title` is the host's own words for it, if it has any.
+    Call {
+        call: Call<'a>,
+        title: Json<'a>,
+    },
+    Settings(Settings<'a>),
     Asked(Approval<'a>),
     Decided {
         id: Json<'a>,
@@ -49,21 +110,59 @@ pub enum Body<'a> {
     Other,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A response of the model, or a piece of one.
+pub struct Reply<'a> {
+    pub id: MessageId<Json<'a>>,
+    pub message: Message<'a>,
+    /// Absent if the log does not name it.
+    pub model: Json<'a>,
+    /// It is a later piece of the last reply that has its id.
+    pub continues: bool,
+    pub stream: EmbeddedStream<'a>,
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum MessageId<V> {
+    /// The log's own.
+    Given(V),
+    /// For a log that gives it none: its number among the messages.
+    Numbered(u32),
+}
+
+/// How the requests that follow are made.
+#[derive(Default)]
+pub struct Settings<'a> {
+    pub provider: Json<'a>,
+    pub model: Json<'a>,
+    pub max_tokens: Option<u64>,
+    pub system: JsonCow<'a>,
+    /// The name, the description and the schema of each.
+    pub tools: Vec<[Json<'a>; 3]>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Step {
     pub turn: i64,
     pub step: i64,
 }
 
-pub enum Ending<'a> {
+pub type Ending<'a> = EndingOf<Json<'a>>;
+
+/// Why a turn ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EndingOf<V> {
     Completed,
-    Error {
-        message: Json<'a>,
-    },
-    /// Interrupted, aborted and the like.
-    Stopped {
-        kind: Json<'a>,
-    },
+    /// It was left unfinished, as by a crash or by a new prompt.
+    Interrupted,
+    /// The user stopped it.
+    Cancelled,
+    MaxTokens,
+    Blocked,
+    /// With the error's message.
+    Error(V),
+    /// With the host's word for it.
+    Other(V),
 }
 
 /// A request for permission to run a tool.
@@ -75,8 +174,14 @@ pub struct Approval<'a> {
     pub call_id: Json<'a>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Usage<'a>(Json<'a>);
+/// The tokens of one request. `input` leaves out those that were read from the cache or written to it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Usage {
+    pub input: i64,
+    pub output: i64,
+    pub cache_read: Option<i64>,
+    pub cache_write: Option<i64>,
+}
 
 /// A chunk that the host has published outside the log.
 pub struct LiveEvent<'a> {
@@ -86,112 +191,96 @@ pub struct LiveEvent<'a> {
     pub event: StreamEvent<'a>,
 }
 
-impl<'a> TypedEvent<'a> {
-    #[inline]
-    pub fn read(kind: Kind, event: Json<'a>) -> Self {
-        let [time, data, op] = event.pick(["time", "data", "surfaceOp"]);
-        Self { time: int(time), is_replacement: op.get("op").is("replace"), body: Body::read(kind, data), data }
-    }
-
-    /// The host's own words for a [`Body::Call`].
-    pub fn title(&self) -> Json<'a> {
-        self.data.get("title")
-    }
-
-    /// What a tool's result says besides its message.
-    pub fn result_notes(&self) -> ResultNotes<'a> {
-        ResultNotes::read(self.data.get("meta"))
+impl<'a> Body<'a> {
+    pub fn into_message(self) -> Option<Message<'a>> {
+        if let Self::Message { message, .. } | Self::Reply(Reply { message, .. }) = self { Some(message) } else { None }
     }
 }
 
-impl<'a> Body<'a> {
-    pub(super) fn read(kind: Kind, data: Json<'a>) -> Self {
-        match kind {
-            Kind::TurnStart => Self::TurnStart { turn: int(data.get("turn")) },
-            Kind::TurnEnd => Self::TurnEnd(Ending::read(data.get("reason"))),
-            Kind::StepStart => Self::StepStart(Step::of(data.pick(["turn", "step"]))),
-            Kind::StepEnd => Self::StepEnd,
-            Kind::UserMessage => Self::Message(Message::read(Role::User, data)),
-            Kind::SystemMessage | Kind::DeveloperMessage => {
-                Self::Message(Message::read(Role::Instructions, data.get("message")))
-            }
-            Kind::ToolResult => {
-                let [message, error] = data.pick(["message", "error"]);
-                Self::Message(Message::read_result(message, error.exists()))
-            }
-            Kind::AssistantMessage => {
-                let [turn, step, message, stream, usage] = data.pick(["turn", "step", "message", "stream", "usage"]);
-                let (message, usage) =
-                    (Message::read(Role::Assistant, message), usage.is_object().then_some(Usage(usage)));
-                Self::Reply { step: Step::of([turn, step]), message, stream: EmbeddedStream(stream), usage }
-            }
-            Kind::AssistantChunk => {
-                let [turn, step, chunk] = data.pick(["turn", "step", "chunk"]);
-                StreamEvent::of_chunk(chunk).map_or(Self::Other, |event| Self::Chunk(Step::of([turn, step]), event))
-            }
-            Kind::AssistantAttempt => {
-                let [turn, step, stream] = data.pick(["turn", "step", "stream"]);
-                Self::Attempt(Step::of([turn, step]), EmbeddedStream(stream))
-            }
-            Kind::Retry => Self::Retry { message: data.get("failure").get("message") },
-            Kind::ToolCall => {
-                let [id, name, arguments] = data.pick(["callId", "name", "arguments"]);
-                Self::Call(Call { id, name, arguments })
-            }
-            Kind::ApprovalAsked => {
-                let [id, tool, reason, call_id] = data.pick(["id", "toolName", "reason", "callId"]);
-                Self::Asked(Approval { id, tool, reason, call_id })
-            }
-            Kind::ApprovalDecided => {
-                let [id, outcome] = data.pick(["id", "outcome"]);
-                Self::Decided { id, outcome }
-            }
-            Kind::TodoWrite => Self::Plan(data.get("todos")),
-            _ => Self::Other,
+impl<V> MessageId<V> {
+    pub fn map<W>(self, convert: impl FnOnce(V) -> W) -> MessageId<W> {
+        match self {
+            Self::Given(id) => MessageId::Given(convert(id)),
+            Self::Numbered(number) => MessageId::Numbered(number),
+        }
+    }
+}
+
+impl Encode for MessageId<Json<'_>> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Given(id) => id.encode(out),
+            Self::Numbered(number) => format!("message-{number}").encode(out),
         }
     }
 
-    pub fn message(&self) -> Option<Message<'a>> {
-        if let Self::Message(message) | Self::Reply { message, .. } = self { Some(*message) } else { None }
+    fn is_absent(&self) -> bool {
+        matches!(self, Self::Given(id) if !id.is_string())
     }
 }
 
 impl Step {
-    fn of([turn, step]: [Json<'_>; 2]) -> Self {
-        Self { turn: int(turn), step: int(step) }
-    }
-
     pub fn of_live(live: &LiveChunk<'_>) -> Option<Self> {
         Some(Self { turn: live.turn.int()?, step: live.step.int()? })
     }
 }
 
-impl<'a> Ending<'a> {
-    fn read(reason: Json<'a>) -> Self {
-        let [kind, error] = reason.pick(["kind", "error"]);
-        match kind.str().as_deref() {
-            Some("completed") => Self::Completed,
-            Some("error") => Self::Error { message: error.get("message") },
-            _ => Self::Stopped { kind },
+impl<V> EndingOf<V> {
+    pub fn map<W>(self, convert: impl FnOnce(V) -> W) -> EndingOf<W> {
+        match self {
+            Self::Completed => EndingOf::Completed,
+            Self::Interrupted => EndingOf::Interrupted,
+            Self::Cancelled => EndingOf::Cancelled,
+            Self::MaxTokens => EndingOf::MaxTokens,
+            Self::Blocked => EndingOf::Blocked,
+            Self::Error(message) => EndingOf::Error(convert(message)),
+            Self::Other(word) => EndingOf::Other(convert(word)),
         }
     }
 }
 
-impl Usage<'_> {
-    /// The tokens of the whole input, cached or not, and those of the output.
-    pub fn tokens(self) -> (i64, i64) {
-        let counts = self.0.pick(["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]);
-        let [input, read, written, output] = counts.map(int);
-        (input + read + written, output)
+impl<'a> Ending<'a> {
+    /// The ending that hosts call `word`.
+    pub fn named(word: Json<'a>, error: Json<'a>) -> Self {
+        let known = [Self::Completed, Self::Interrupted, Self::Cancelled, Self::MaxTokens, Self::Blocked];
+        known.into_iter().chain([Self::Error(error)]).find(|it| it.word().same_text(word)).unwrap_or(Self::Other(word))
+    }
+
+    pub fn word(self) -> Json<'a> {
+        Json::trusted(match self {
+            Self::Completed => r#""completed""#,
+            Self::Interrupted => r#""interrupted""#,
+            Self::Cancelled => r#""aborted""#,
+            Self::MaxTokens => r#""max-tokens""#,
+            Self::Blocked => r#""blocked""#,
+            Self::Error(_) => r#""error""#,
+            Self::Other(word) => word.raw(),
+        })
+    }
+}
+
+impl Usage {
+    /// `None` unless the first two are counts.
+    pub fn of([input, output, cache_read, cache_write]: [Json<'_>; 4]) -> Option<Self> {
+        let count = |json: Json<'_>| json.int().filter(|&count| count >= 0);
+        let (cache_read, cache_write) = (count(cache_read), count(cache_write));
+        Some(Self { input: count(input)?, output: count(output)?, cache_read, cache_write })
+    }
+
+    /// The same, for a provider whose `input` includes what was read from the cache.
+    pub fn without_cached(self) -> Self {
+        Self { input: (self.input - self.cache_read.unwrap_or(0)).max(0), ..self }
+    }
+
+    /// The tokens of the whole input, cached or not.
+    pub fn whole_input(self) -> i64 {
+        self.input + self.cache_read.unwrap_or(0) + self.cache_write.unwrap_or(0)
     }
 }
 
 impl<'a> LiveEvent<'a> {
     pub fn read(live: &LiveChunk<'a>) -> Option<Self> {
-        Some(Self { step: Step::of_live(live), time: int(live.time), event: StreamEvent::of_chunk(live.chunk)? })
+        let (step, time) = (Step::of_live(live), live.time.int().unwrap_or(0));
+        Some(Self { step, time, event: StreamEvent::of_chunk(live.chunk)? })
     }
-}
-
-fn int(json: Json<'_>) -> i64 {
-    json.int().unwrap_or(0)
 }

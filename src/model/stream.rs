@@ -1,7 +1,9 @@
-//! The events of a reply that is streaming, whoever sent them.
+//! The events of a reply that is streaming, whoever sent them, and their fold into the reply so far.
 
-use crate::json::{Json, Text};
-use crate::log;
+use super::message::Part;
+use crate::json::{Json, JsonBuf, Text};
+use crate::json::{Record, record};
+use std::collections::BTreeMap;
 
 /// Which part of a reply an event is about. Parts stand in the order of their places.
 pub type Place = i64;
@@ -55,21 +57,9 @@ impl<'a> StreamEvent<'a> {
         Self::Delta { place: voice.place(), kind: PartKind::Said(voice), text }
     }
 
-    /// Reads one of a log's own chunks.
+    /// Parses one of DeepSeek Harness's chunks, which is also the shape of a live one.
     pub fn of_chunk(chunk: Json<'a>) -> Option<Self> {
-        let [kind, text, reason] = chunk.pick(["type", "text", "reason"]);
-        match &*kind.str()? {
-            "text-delta" => Some(Self::say(Voice::Text, text.text()?)),
-            "reasoning-delta" => Some(Self::say(Voice::Reasoning, text.text()?)),
-            "tool-call-delta" => {
-                let [index, id, name, arguments] = chunk.pick(["index", "id", "name", "argumentsDelta"]);
-                let place = index.count().unwrap_or(0) as Place;
-                Some(Self::Call { place, id, name, arguments: arguments.text().unwrap_or_default() })
-            }
-            // A retry may follow with no other event to say so.
-            "finish" if reason.get("kind").is("error") => Some(Self::Restart),
-            _ => None,
-        }
+        Chunk::of(chunk).event()
     }
 
     /// What this adds to what a reader is shown, if anything.
@@ -81,14 +71,58 @@ impl<'a> StreamEvent<'a> {
     }
 }
 
+record! {
+    /// A chunk as DeepSeek Harness writes it.
+    pub struct Chunk {
+        kind: "type",
+        text: "text",
+        index: "index",
+        id: "id",
+        name: "name",
+        arguments: "argumentsDelta",
+        reason: "reason",
+    }
+}
+
+impl<'a> Chunk<'a> {
+    /// `None` for a chunk that adds nothing to the reply.
+    pub fn event(&self) -> Option<StreamEvent<'a>> {
+        match &*self.kind.str()? {
+            "text-delta" => Some(StreamEvent::say(Voice::Text, self.text.text()?)),
+            "reasoning-delta" => Some(StreamEvent::say(Voice::Reasoning, self.text.text()?)),
+            "tool-call-delta" => {
+                let (place, arguments) = (self.index.count().unwrap_or(0) as Place, self.arguments.text());
+                Some(StreamEvent::Call {
+                    place,
+                    id: self.id,
+                    name: self.name,
+                    arguments: arguments.unwrap_or_default(),
+                })
+            }
+            // A retry may follow with no other event to say so.
+            "finish" if self.reason.get("kind").is("error") => Some(StreamEvent::Restart),
+            _ => None,
+        }
+    }
+}
+
+/// Each member of a packed run of deltas, with its time. `gaps` are the milliseconds between neighbours.
+pub fn timed<'a>(members: Vec<Json<'a>>, time0: i64, gaps: Vec<Json<'a>>) -> impl Iterator<Item = (i64, Json<'a>)> {
+    let gaps = gaps.into_iter().map(|gap| gap.int().unwrap_or(0)).chain(std::iter::repeat(0));
+    members
+        .into_iter()
+        .zip(gaps)
+        .scan(time0, |time, (member, gap)| Some((std::mem::replace(time, time.saturating_add(gap)), member)))
+}
+
 /// The `stream` that newer hosts embed in an `assistant/message` or an `assistant/attempt`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct EmbeddedStream<'a>(pub Json<'a>);
 
 impl<'a> EmbeddedStream<'a> {
     /// Calls `each` with the time, the voice and the text of every delta that says something.
     pub fn each_spoken(self, mut each: impl FnMut(i64, Voice, &Text<'a>)) {
-        let mut tell = |time, event: Option<StreamEvent<'a>>| {
+        let mut emit = |time, event: Option<StreamEvent<'a>>| {
             if let Some((voice, text)) = event.as_ref().and_then(StreamEvent::spoken) {
                 each(time, voice, text);
             }
@@ -100,14 +134,123 @@ impl<'a> EmbeddedStream<'a> {
                 Some("text-chunks") => Voice::Text,
                 Some("reasoning-chunks") => Voice::Reasoning,
                 Some("chunk") => {
-                    tell(time.int().unwrap_or(0), StreamEvent::of_chunk(chunk));
+                    emit(time.int().unwrap_or(0), StreamEvent::of_chunk(chunk));
                     continue;
                 }
                 _ => continue,
             };
-            for (time, text) in log::timed(texts.items(), time0.int().unwrap_or(0), gaps.items()) {
-                tell(time, text.text().map(|text| StreamEvent::say(voice, text)));
+            for (time, text) in timed(texts.items(), time0.int().unwrap_or(0), gaps.items()) {
+                emit(time, text.text().map(|text| StreamEvent::say(voice, text)));
             }
         }
     }
+}
+
+/// What a stream has delivered so far. It owns its text, so it can outlive the bytes of any one piece.
+#[derive(Default)]
+pub struct PartialReply {
+    parts: BTreeMap<Place, PartialPart>,
+}
+
+#[derive(Default)]
+pub struct PartialPart {
+    pub kind: PartKind,
+    /// Its text, or a call's arguments. It may stop in the middle of a character.
+    pub text: Text<'static>,
+    pub id: JsonBuf,
+    pub name: JsonBuf,
+    /// The provider's own opening of it, if the stream has such a thing.
+    pub span: JsonBuf,
+    pub is_whole: bool,
+    details: Vec<(&'static str, JsonBuf)>,
+}
+
+impl PartialReply {
+    #[inline]
+    pub fn apply(&mut self, event: &StreamEvent<'_>) {
+        match *event {
+            StreamEvent::Restart => self.parts.clear(),
+            StreamEvent::Start { place, kind, span } => {
+                self.parts.insert(place, PartialPart { kind, span: as_written(span), ..PartialPart::default() });
+            }
+            StreamEvent::Delta { place, kind, ref text } => self.open(place, kind).text.push(text),
+            StreamEvent::Call { place, id, name, ref arguments } => {
+                let call = self.open(place, PartKind::Call);
+                call.text.push(arguments);
+                for (member, value) in [(&mut call.id, id), (&mut call.name, name)] {
+                    if value.unquoted().is_some_and(|text| !text.is_empty()) {
+                        *member = value.to_buf();
+                    }
+                }
+            }
+            StreamEvent::Detail { place, key, value } => {
+                self.open(place, PartKind::Other).details.push((key, as_written(value)));
+            }
+            StreamEvent::Rewrite { place } => self.open(place, PartKind::Other).text = Text::default(),
+            StreamEvent::Discard { place } => drop(self.parts.remove(&place)),
+            StreamEvent::Stop { place } => self.open(place, PartKind::Other).is_whole = true,
+        }
+    }
+
+    #[inline]
+    pub fn say(&mut self, voice: Voice, text: &Text<'_>) {
+        self.apply(&StreamEvent::say(voice, text.borrowed()));
+    }
+
+    /// Takes in a part of a finished message, if it is text or reasoning.
+    pub fn say_part(&mut self, part: Part<'_>) {
+        match part {
+            Part::Text(text) => self.say(Voice::Text, &text.text().unwrap_or_default()),
+            Part::Reasoning { text, .. } => self.say(Voice::Reasoning, &text.text().unwrap_or_default()),
+            _ => {}
+        }
+    }
+
+    /// Takes back all that was said in `voice`.
+    pub fn unsay(&mut self, voice: Voice) {
+        self.parts.retain(|_, part| part.kind != PartKind::Said(voice));
+    }
+
+    /// All that has been said in `voice`.
+    pub fn said(&self, voice: Voice) -> Text<'_> {
+        let said = self.parts().filter(|part| part.kind == PartKind::Said(voice));
+        Text::join(said.map(|part| part.text.borrowed()), "")
+    }
+
+    /// The place after the last part's.
+    pub fn next_place(&self) -> Place {
+        self.parts.last_key_value().map_or(0, |(place, _)| place.saturating_add(1).max(0))
+    }
+
+    pub fn places(&self) -> Vec<Place> {
+        self.parts.keys().copied().collect()
+    }
+
+    pub fn part(&self, place: Place) -> Option<&PartialPart> {
+        self.parts.get(&place)
+    }
+
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &PartialPart> {
+        self.parts.values()
+    }
+
+    fn open(&mut self, place: Place, kind: PartKind) -> &mut PartialPart {
+        self.parts.entry(place).or_insert_with(|| PartialPart { kind, ..PartialPart::default() })
+    }
+}
+
+impl PartialPart {
+    /// Every value that came under `key`, oldest first.
+    pub fn details(&self, key: &str) -> impl DoubleEndedIterator<Item = Json<'_>> {
+        self.details.iter().filter(move |(name, _)| *name == key).map(|(_, value)| value.json())
+    }
+
+    /// The latest value under `key`.
+    pub fn detail(&self, key: &str) -> Json<'_> {
+        self.details(key).next_back().unwrap_or_default()
+    }
+}
+
+fn as_written(json: Json<'_>) -> JsonBuf {
+    if json.exists() { JsonBuf::of(json) } else { JsonBuf::default() }
 }

@@ -2,19 +2,22 @@
 
 use std::borrow::Cow;
 
-use super::content::{Call, Content};
 use super::diff;
-use crate::json::{Json, Text, clip, collapse_whitespace, is_blank};
+use super::message::{Call, Part, text_in, text_json_in};
+use crate::json::{Json, JsonCow, Text, clip, collapse_whitespace, is_blank};
 
 /// In code points.
 const LONGEST_HEADLINE: usize = 200;
 
-/// What a `tool/result` says besides its message. Each member is a string, or absent.
+/// What a result says besides its message, for a person alone.
 #[derive(Clone, Copy, Default)]
 pub struct ResultNotes<'a> {
-    /// What the tool printed, where the model was sent that inside some wrapping.
-    output: Json<'a>,
-    diff: Json<'a>,
+    /// What the tool printed, where the model was sent that inside some wrapping. A string, or absent.
+    pub output: Json<'a>,
+    /// How many of the bytes between the quotes of `output` are still wrapping. They end with a whole escape.
+    pub output_start: usize,
+    /// The changes to files, as a unified diff. A string, or absent.
+    pub diff: Json<'a>,
 }
 
 /// How a call ended.
@@ -23,28 +26,39 @@ pub struct Outcome<'a> {
     pub call: Call<'a>,
     pub ok: bool,
     /// What the model was sent.
-    pub content: Content<'a>,
+    pub parts: &'a [Part<'a>],
     pub notes: ResultNotes<'a>,
 }
 
 impl<'a> ResultNotes<'a> {
-    pub(super) fn read(meta: Json<'a>) -> Self {
-        let [output, diff] =
-            meta.pick(["output", "diff"]).map(|note| if note.is_string() { note } else { Json::ABSENT });
-        Self { output, diff }
+    pub fn printed(&self) -> JsonCow<'a> {
+        match self.output.unquoted().filter(|_| self.output_start > 0) {
+            Some(written) => JsonCow::trusted(["\"", &written[self.output_start..], "\""].concat().into()),
+            None => self.output.into(),
+        }
     }
 }
 
 impl<'a> Outcome<'a> {
-    /// What the tool printed.
-    pub fn output(&self) -> Text<'a> {
-        let content = self.content.text();
-        self.output_besides(&content).unwrap_or(content)
+    /// The text that the model was sent.
+    pub fn content(&self) -> JsonCow<'a> {
+        text_json_in(self.parts)
     }
 
-    /// The same, unless it is just `content`, the text that the model was sent.
-    pub fn output_besides(&self, content: &Text<'_>) -> Option<Text<'a>> {
-        self.notes.output.text().or_else(|| wrapped_output(content)).filter(|output| output != content)
+    /// What the tool printed.
+    pub fn output(&self) -> JsonCow<'a> {
+        let content = self.content();
+        self.output_besides(content.json()).unwrap_or(content)
+    }
+
+    /// The same, unless it is just the [`content`](Self::content).
+    pub fn output_besides(&self, content: Json<'_>) -> Option<JsonCow<'a>> {
+        let output = match self.notes.output.is_string() {
+            true => self.notes.printed().into_canonical(),
+            false if content.raw().starts_with("\"{") => JsonCow::of(wrapped_output(&text_in(self.parts))?),
+            false => return None,
+        };
+        (output.json() != content).then_some(output)
     }
 
     /// What an edit changed: the log's own diff, or else one made from the arguments of a call that succeeded.
@@ -56,7 +70,7 @@ impl<'a> Outcome<'a> {
 
 /// Early versions of Codex send the model `{output, metadata}` as text.
 fn wrapped_output(content: &Text<'_>) -> Option<Text<'static>> {
-    let text = content.as_bytes().starts_with(b"{").then(|| content.lossy())?;
+    let text = content.lossy();
     let [output, metadata] = Json::parse(&text).ok()?.pick(["output", "metadata"]);
     output.text().filter(|_| metadata.is_object()).map(Text::into_owned)
 }

@@ -12,6 +12,8 @@ mod unix;
 mod wasm;
 #[cfg(windows)]
 mod windows;
+#[cfg(not(target_family = "wasm"))]
+pub mod zstandard;
 
 use std::path::Path;
 
@@ -24,8 +26,6 @@ pub use unix::*;
 pub use wasm::*;
 #[cfg(windows)]
 pub use windows::*;
-#[cfg(not(target_family = "wasm"))]
-pub use zstd::stream::raw as zstandard;
 
 /// A WebAssembly memory never shrinks, so asking for room there would use it up.
 pub const GIVES_MEMORY_BACK: bool = cfg!(not(target_family = "wasm"));
@@ -35,11 +35,9 @@ pub const HAS_FILES: bool = cfg!(not(target_family = "wasm"));
 /// The variables that can name the home directory, the better first. On Windows, Git Bash sets a `HOME` of its own.
 pub const HOME_VARIABLES: [&str; 2] = if cfg!(windows) { ["USERPROFILE", "HOME"] } else { ["HOME", "USERPROFILE"] };
 
-/// Each `RandomState` has new keys, which start from the system's randomness.
 #[cfg(not(target_family = "wasm"))]
 pub fn random() -> u64 {
-    use std::hash::{BuildHasher, RandomState};
-    RandomState::new().hash_one(now())
+    getrandom::u64().expect("the system has a source of randomness")
 }
 
 /// For paths without links. Programs on Windows record a directory in whatever case it was typed.

@@ -125,28 +125,21 @@ impl Unlocked {
 pub mod zstandard {
     use std::io;
 
-    pub struct Decoder<'a>(&'a Never);
-    enum Never {}
+    pub enum Decoder {}
 
-    impl Decoder<'_> {
-        pub fn new() -> io::Result<Self> {
-            Err(io::ErrorKind::Unsupported.into())
-        }
-    }
-
-    pub struct Status {
+    pub struct Step {
         pub remaining: usize,
         pub bytes_read: usize,
         pub bytes_written: usize,
     }
 
-    pub trait Operation {
-        fn run_on_buffers(&mut self, input: &[u8], output: &mut [u8]) -> io::Result<Status>;
-    }
+    impl Decoder {
+        pub fn new() -> io::Result<Self> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
 
-    impl Operation for Decoder<'_> {
-        fn run_on_buffers(&mut self, _input: &[u8], _output: &mut [u8]) -> io::Result<Status> {
-            match *self.0 {}
+        pub fn run(&mut self, _input: &[u8], _output: &mut [u8]) -> io::Result<Step> {
+            match *self {}
         }
     }
 }

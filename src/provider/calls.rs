@@ -160,7 +160,7 @@ pub fn short_id(id: &str, position: usize, taken: &dyn Fn(&str) -> bool) -> Stri
 
 /// A call's arguments as an object. A string that spells one is parsed, and anything else is wrapped in one.
 pub fn input_object(arguments: Json<'_>) -> Node<'static> {
-    let text = arguments.str();
+    let text = if arguments.is_object() { Some(arguments.compact()) } else { arguments.str() };
     if arguments.is_nullish() || text.as_deref().is_some_and(is_blank) {
         return Json::EMPTY_OBJECT.into();
     }

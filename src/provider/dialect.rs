@@ -9,7 +9,7 @@ use super::traffic::Traffic;
 use super::tree::{Node, text_block};
 use crate::error::Result;
 use crate::json::Json;
-use crate::model::{Call, Conversation, Utterance};
+use crate::model::{self, Call, Conversation};
 
 /// The words that a dialect uses for what they all have.
 pub struct Vocabulary {
@@ -75,7 +75,7 @@ pub trait Dialect: Traffic + Sync {
     fn decoder(&self) -> Box<dyn Decoder>;
     /// The model, the tools and the instructions of a request, without its list of messages.
     fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a>;
-    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Utterance<'a>>;
+    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<model::Message<'a>>;
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a>;
 
     // Rules.

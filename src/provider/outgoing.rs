@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::profile::Profile;
 use super::tree::Node;
 use crate::json::Json;
-use crate::model::{Conversation, Part, Role, Tool, Utterance};
+use crate::model::{Conversation, Message, Part, Role, Tool, data_url};
 
 /// The image types that every provider reads.
 const IMAGE_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/gif", "image/webp"];
@@ -21,7 +21,7 @@ pub struct Outgoing<'a> {
     pub system: Vec<Json<'a>>,
     pub tools: Vec<Tool<'a>>,
     /// Only a result can have no parts.
-    pub messages: Vec<Utterance<'a>>,
+    pub messages: Vec<Message<'a>>,
 }
 
 pub enum Picture<'a> {
@@ -33,15 +33,15 @@ impl<'a> Outgoing<'a> {
     pub fn of(conversation: Conversation<'a>, model: Json<'a>, base: Json<'a>, profile: &'static Profile) -> Self {
         let mut messages = conversation.messages.into_iter().filter_map(sendable).peekable();
         let mut system = Vec::new();
-        while let Some(Utterance { parts, .. }) = messages.next_if(|message| message.role == Role::Instructions) {
-            system.extend(parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None }));
+        while let Some(Message { parts, .. }) = messages.next_if(|message| message.role == Role::Instructions) {
+            system.extend(parts.iter().filter_map(Part::words));
         }
         let max_tokens = conversation.max_tokens.filter(|_| conversation.model.and_then(Json::str) == model.str());
         Self { base, profile, model, max_tokens, system, tools: conversation.tools, messages: messages.collect() }
     }
 }
 
-fn sendable(mut message: Utterance<'_>) -> Option<Utterance<'_>> {
+fn sendable(mut message: Message<'_>) -> Option<Message<'_>> {
     let from_model = message.role == Role::Assistant;
     message.parts.retain(|part| match part {
         Part::Text(text) => !Node::from(*text).is_blank(),
@@ -64,7 +64,7 @@ impl<'a> Picture<'a> {
 
     pub fn into_url(self) -> Node<'a> {
         match self {
-            Self::Inline { media_type, base64 } => Node::of(format!("data:{media_type};base64,{base64}")),
+            Self::Inline { media_type, base64 } => Node::of(data_url(&media_type, &base64)),
             Self::Url(url) => url.into(),
         }
     }
@@ -76,7 +76,7 @@ pub fn text_of<'a>(part: &Part<'a>) -> Option<Node<'a>> {
         Part::Text(text) => Some((*text).into()),
         Part::Data(value) => Some(Node::of(value.compact())),
         Part::Image(_) => Some("[image left out]".into()),
-        Part::Other { kind } => Some(Node::of(format!("[{} left out]", kind.str()?))),
+        Part::Other { kind, .. } => Some(Node::of(format!("[{} left out]", kind.str()?))),
         _ => None,
     }
 }

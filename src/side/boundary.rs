@@ -3,8 +3,9 @@
 use super::thread;
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
-use crate::log::{Events, Kind};
-use crate::model::{BOUNDARY_PREFIX, Message, Role};
+use crate::log::{Events, parse_data};
+use crate::model::Kind;
+use crate::model::{Author, BOUNDARY_PREFIX};
 
 /// The plugin named in the source of an injected boundary. Existing clients look for this name.
 pub const INJECTION_PLUGIN: &str = "dsh-better-sidebar";
@@ -34,13 +35,13 @@ pub fn boundary_message(prompt: Option<&str>, snapshot: Option<&str>) -> Result<
 }
 
 /// Whether the thread has had a boundary of its own. One inherited from a saved side thread does not count.
-pub fn boundary_delivered(events: Events<'_, '_>) -> bool {
+pub fn boundary_delivered(events: Events<'_>) -> bool {
     let from = thread::origin(events).map_or(0, |seq| seq + 1);
     let mut messages = events.select(from, |kind| kind == Kind::UserMessage);
-    messages.any(|event| Message::read(Role::User, event.data()).is_boundary())
+    messages.any(|event| event.read().body.into_message().is_some_and(|message| message.author == Author::Boundary))
 }
 
 /// Whether a `user/message` was written by the host rather than by a person.
 pub fn is_context_injection(message: Json<'_>) -> bool {
-    Message::read(Role::User, message).is_context()
+    parse_data(Kind::UserMessage, message).into_message().is_some_and(|message| !message.is_prompt())
 }

@@ -3,11 +3,12 @@
 use super::fork::Fork;
 use super::thread;
 use crate::json::{Encode, Json, object};
-use crate::log::{Events, Kind};
+use crate::log::Events;
+use crate::model::{Kind, Settings};
 use crate::{clock, platform};
 
 /// The lines of the child's log: a header, the seed, the descriptor that makes it a side thread, and the fork marker.
-pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, question: Option<&str>) -> Vec<u8> {
+pub fn child_log(header: Json<'_>, events: Events<'_>, id: Option<&str>, question: Option<&str>) -> Vec<u8> {
     let [version, parent, cwd, depth] = header.pick(["version", "id", "cwd", "delegationDepth"]);
     let version = version.count().unwrap_or_else(|| implied_version(events));
 
@@ -36,7 +37,7 @@ pub fn child_log(header: Json<'_>, events: Events<'_, '_>, id: Option<&str>, que
         file.push(b'\n');
     };
     write_line(&header);
-    kept.from(0).for_each(|event| write_line(&event));
+    kept.since(0).for_each(|event| write_line(&event));
     fork.append.iter().for_each(|event| write_line(event));
     file
 }
@@ -45,12 +46,12 @@ fn new_id() -> String {
     format!("side-{:016x}", platform::random())
 }
 
-fn descriptor<'a>(events: Events<'a, '_>, question: Option<&str>) -> impl Encode + use<'a> {
-    let data_of = |kind| events.last(&[kind]).map(|event| event.stored().get("data")).unwrap_or_default();
-    let [provider, model] = data_of(Kind::RequestHeader).get("header").get("config").pick(["provider", "model"]);
+fn descriptor<'a>(events: Events<'a>, question: Option<&str>) -> impl Encode + use<'a> {
+    let earlier = events.last(&[Kind::Descriptor]).map(|event| event.dsh_data()).unwrap_or_default();
+    let Settings { provider, model, .. } = events.settings();
     object! {
         // The version is the host's own, so follow a descriptor that it wrote if there is one.
-        "version": data_of(Kind::Descriptor).get("version").count().unwrap_or(2),
+        "version": earlier.get("version").count().unwrap_or(2),
         "mode": "continuable",
         "provider": "sidechat",
         "label": question.map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label),
@@ -60,8 +61,8 @@ fn descriptor<'a>(events: Events<'a, '_>, question: Option<&str>) -> impl Encode
 }
 
 /// The oldest format version that could have written the events of a log with no header.
-fn implied_version(events: Events<'_, '_>) -> u64 {
-    let data_of = |kind| events.last(&[kind]).map(|event| event.stored().get("data"));
+fn implied_version(events: Events<'_>) -> u64 {
+    let data_of = |kind| events.last(&[kind]).map(|event| event.dsh_data());
     let has_tool_role = data_of(Kind::ToolResult).is_some_and(|data| data.get("message").get("role").is("tool"));
     if has_tool_role || data_of(Kind::DeveloperMessage).is_some() {
         4

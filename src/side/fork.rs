@@ -5,7 +5,8 @@ use super::snapshot;
 use super::turn::OpenTurn;
 use crate::json::{Encode, Json, JsonBuf, OrNull, Output, object};
 use crate::live::LiveChunk;
-use crate::log::{Event, Events, INBOX_TARGETS, Kind, Parsed};
+use crate::log::{Event, Events, INBOX_TARGETS, Parsed};
+use crate::model::Kind;
 
 /// The seed is the parent's first `keep` events, then `append`. Working this out reads only the open turn.
 pub struct Fork {
@@ -18,7 +19,7 @@ pub struct Fork {
 }
 
 impl Fork {
-    pub fn of(events: Events<'_, '_>, live: &[LiveChunk<'_>]) -> Self {
+    pub fn of(events: Events<'_>, live: &[LiveChunk<'_>]) -> Self {
         let mut fork = match events.open_turn() {
             None => Self::keeping(events, None),
             Some(start) => Self::of_open_turn(events, &start, &InFlight::read(events, live)),
@@ -56,30 +57,30 @@ impl Fork {
         self.append.push(JsonBuf::of(object! { "type": kind.name(), "seq": seq, "time": time, "data": data }));
     }
 
-    fn keeping(kept: Events<'_, '_>, snapshot: Option<String>) -> Self {
+    fn keeping(kept: Events<'_>, snapshot: Option<String>) -> Self {
         let last = kept.len().checked_sub(1).and_then(|seq| kept.get(seq));
-        let time = last.map(|event| event.json().get("time").to_buf()).unwrap_or_default();
+        let time = last.map(|event| event.written_time().json().to_buf()).unwrap_or_default();
         Self { keep: kept.len(), append: Vec::new(), snapshot, time }
     }
 
     /// A turn with an unanswered call cannot be closed without inventing a result, so it is cut off and described.
     /// Any other is kept and closed as interrupted.
-    fn of_open_turn(events: Events<'_, '_>, start: &Event<'_>, streaming: &InFlight) -> Self {
+    fn of_open_turn(events: Events<'_>, start: &Event<'_>, streaming: &InFlight) -> Self {
         let logged = OpenTurn::read(events, start);
         if !logged.open_calls.is_empty() {
             return Self::keeping(events.until(start.seq), snapshot::render(logged, streaming));
         }
         let mut fork = Self::keeping(events, snapshot::render(OpenTurn::default(), streaming));
-        let (turn, last) = (start.number("turn"), events.last(&[Kind::TurnStart, Kind::StepStart, Kind::StepEnd]));
+        let (turn, last) = (start.read().step.turn, events.last(&[Kind::TurnStart, Kind::StepStart, Kind::StepEnd]));
         if let Some(step) = last.filter(|event| event.kind == Kind::StepStart) {
-            fork.push(Kind::StepEnd, object! { "turn": turn, "step": step.number("step") });
+            fork.push(Kind::StepEnd, object! { "turn": turn, "step": step.read().step.step });
         }
         fork.push(Kind::TurnEnd, object! { "turn": turn, "reason": object! { "kind": "interrupted" } });
         fork
     }
 
     /// Otherwise the child would start on the work that was queued for its parent.
-    fn cancel_inbox(&mut self, kept: Events<'_, '_>) {
+    fn cancel_inbox(&mut self, kept: Events<'_>) {
         for (target, count) in INBOX_TARGETS.into_iter().zip(kept.pending_inbox()).filter(|(_, count)| *count > 0) {
             let data = object! {
                 "target": target, "start": 0, "removedCount": count, "inserted": Json::EMPTY_ARRAY, "outcome": "canceled",

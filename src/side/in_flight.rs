@@ -6,7 +6,8 @@ use memchr::memmem;
 
 use crate::json::Text;
 use crate::live::LiveChunk;
-use crate::log::{Event, Events, Kind};
+use crate::log::{Event, Events};
+use crate::model::Kind;
 use crate::model::{Body, LiveEvent, PartialReply, Step, TypedEvent, Voice};
 
 const MISSING_START: &str = "[The start of this reply is not available.] …";
@@ -20,13 +21,13 @@ pub struct InFlight {
 
 impl InFlight {
     /// The chunks logged for the request in flight, then those of `live`.
-    pub fn read(events: Events<'_, '_>, live: &[LiveChunk<'_>]) -> Self {
+    pub fn read(events: Events<'_>, live: &[LiveChunk<'_>]) -> Self {
         use Kind::{AssistantAttempt, AssistantMessage, Retry, StepEnd, StepStart, TurnStart};
         let mut in_flight = Self::default();
         let Some(start) = events.open_turn() else { return in_flight };
         let since = events.last(&[TurnStart, StepStart, StepEnd, AssistantMessage, AssistantAttempt, Retry]);
         for event in events.select(since.map_or(0, |event| event.seq), |kind| kind == Kind::AssistantChunk) {
-            if let Body::Chunk(_, chunk) = TypedEvent::read(event.kind, event.json()).body {
+            if let Body::Chunk(chunk) = event.read().body {
                 in_flight.reply.apply(&chunk);
             }
         }
@@ -49,12 +50,13 @@ impl InFlight {
 }
 
 /// The chunks that the log does not hold yet. A request's chunks linger for a moment after its outcome is logged.
-fn unlogged<'a>(events: Events<'_, '_>, start: &Event<'_>, live: &[LiveChunk<'a>]) -> Vec<LiveChunk<'a>> {
+fn unlogged<'a>(events: Events<'_>, start: &Event<'_>, live: &[LiveChunk<'a>]) -> Vec<LiveChunk<'a>> {
     if live.is_empty() {
         return Vec::new();
     }
     let messages = events.select(start.seq, |kind| kind == Kind::AssistantMessage);
-    let (turn, settled): (_, HashSet<_>) = (start.number("turn"), messages.map(|event| event.number("step")).collect());
+    let (turn, settled): (_, HashSet<_>) =
+        (start.read().step.turn, messages.map(|event| event.read().step.step).collect());
     let is_open =
         |live: &&LiveChunk| Step::of_live(live).is_some_and(|at| at.turn == turn && !settled.contains(&at.step));
     let live: Vec<_> = live.iter().filter(is_open).copied().collect();
@@ -65,8 +67,7 @@ fn unlogged<'a>(events: Events<'_, '_>, start: &Event<'_>, live: &[LiveChunk<'a>
 /// Whether `live` is the stream of the failed `attempt`. The log does not have an attempt's id, so this goes by the words,
 /// and by the clock too once a retry, which may well start with the same words, could have begun.
 fn belong_to(live: &[LiveChunk<'_>], attempt: &Event<'_>, log_len: usize) -> bool {
-    let TypedEvent { time, body: Body::Attempt(step, stream), .. } = TypedEvent::read(attempt.kind, attempt.json())
-    else {
+    let TypedEvent { time, step, body: Body::Attempt(stream), .. } = attempt.read() else {
         return false;
     };
     let (mut logged, mut heard) = (PartialReply::default(), PartialReply::default());

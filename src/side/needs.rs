@@ -1,7 +1,7 @@
 //! Which events each rule reads, so that a host which holds an array of them need not send it all.
 
 use crate::json::{Encode, Obj, object};
-use crate::log::Kind::{self, *};
+use crate::model::Kind::{self, *};
 
 /// A rule reads back to the last event of a kind in `since`, and the one before that.
 struct Needs {

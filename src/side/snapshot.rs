@@ -7,7 +7,7 @@ use super::turn::{FinishedCall, OpenCall, OpenTurn};
 use crate::json::{clip, first, is_blank};
 use crate::live::LiveChunk;
 use crate::log::Events;
-use crate::model::{Call, Voice};
+use crate::model::{Call, Voice, text_in};
 
 const HEADING: &str = "Parent session in-progress turn (reference only):";
 const REASONING: &str = "Reasoning so far";
@@ -19,7 +19,7 @@ const MAX_OPEN_CALLS: usize = 2000;
 const MAX_OPEN_ARGUMENTS: usize = 200;
 
 /// `None` if no turn is open, or it has nothing to show.
-pub fn open_turn_snapshot(events: Events<'_, '_>, live: &[LiveChunk<'_>]) -> Option<String> {
+pub fn open_turn_snapshot(events: Events<'_>, live: &[LiveChunk<'_>]) -> Option<String> {
     render(OpenTurn::read(events, &events.open_turn()?), &InFlight::read(events, live))
 }
 
@@ -87,7 +87,7 @@ fn finished_line(FinishedCall { call, failed, result }: &FinishedCall<'_>) -> St
     if !arguments.is_empty() {
         line += &format!(" — arguments: `{arguments}`");
     }
-    let result = result.text();
+    let result = text_in(result);
     if !result.is_empty() {
         line += &format!("\n  Result: {}", first(&result.lossy(), MAX_RESULT));
     }
@@ -100,6 +100,5 @@ fn open_line(OpenCall { call, started }: &OpenCall<'_>, max_arguments: usize) ->
 }
 
 fn name_and_arguments(call: Call<'_>) -> [Cow<'_, str>; 2] {
-    let Call { name, arguments, .. } = call.shown();
-    [name, arguments].map(|text| text.str().unwrap_or_default())
+    [call.shown().name.str().unwrap_or_default(), call.arguments_text()]
 }

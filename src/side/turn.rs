@@ -1,8 +1,9 @@
 //! Reading the turn that a log ends in.
 
 use crate::json::is_blank;
-use crate::log::{Event, Events, Kind};
-use crate::model::{Body, Call, Content, Ledger, Message, Part, PartialReply, Role, TypedEvent};
+use crate::log::{Event, Events};
+use crate::model::Kind;
+use crate::model::{Body, Call, Ledger, Message, Part, PartialReply, Role, TypedEvent, text_in};
 
 pub struct OpenCall<'a> {
     pub call: Call<'a>,
@@ -14,7 +15,7 @@ pub struct FinishedCall<'a> {
     /// `None` for a result that answers no open call.
     pub call: Option<Call<'a>>,
     pub failed: bool,
-    pub result: Content<'a>,
+    pub result: Vec<Part<'a>>,
 }
 
 /// The logged part of an open turn.
@@ -29,19 +30,21 @@ pub struct OpenTurn<'a> {
 }
 
 impl<'a> OpenTurn<'a> {
-    pub fn read(events: Events<'a, '_>, start: &Event<'_>) -> Self {
+    pub fn read(events: Events<'a>, start: &Event<'_>) -> Self {
         let mut turn = Self::default();
         for event in events.select(start.seq, |kind| !matches!(kind, Kind::AssistantChunk | Kind::Other)) {
-            let TypedEvent { body, is_replacement, .. } = TypedEvent::read(event.kind, event.stored());
+            let TypedEvent { body, is_replacement, .. } = event.read();
             match body {
-                Body::Message(message) if message.role == Role::User && !message.is_context() => turn.ask(&message),
+                Body::Message { message, .. } if message.is_prompt() => turn.ask(&message),
                 // A replacement is an earlier result, pruned, or the pieces of a reply, joined.
-                Body::Message(Message { role: Role::Result { call_id, failed }, content, .. }) if !is_replacement => {
+                Body::Message { message: Message { role: Role::Result { call_id, failed }, parts, .. }, .. }
+                    if !is_replacement =>
+                {
                     let call = call_id.text().and_then(|id| turn.open_calls.take(&id)).map(|open| open.call);
-                    turn.finished.push(FinishedCall { call, failed, result: content });
+                    turn.finished.push(FinishedCall { call, failed, result: parts });
                 }
-                Body::Reply { message, .. } if !is_replacement => turn.settle(message.content),
-                Body::Call(call) => turn.open_call(call, true),
+                Body::Reply(reply) if !is_replacement => turn.settle(reply.message.parts),
+                Body::Call { call, .. } => turn.open_call(call, true),
                 Body::StepEnd => turn.open_calls = Ledger::default(),
                 _ => {}
             }
@@ -50,15 +53,15 @@ impl<'a> OpenTurn<'a> {
     }
 
     fn ask(&mut self, message: &Message<'_>) {
-        let question = message.content.text().into_lossy();
+        let question = text_in(&message.parts).into_lossy();
         if !is_blank(&question) {
             self.questions.push(question);
         }
     }
 
-    fn settle(&mut self, content: Content<'a>) {
+    fn settle(&mut self, parts: Vec<Part<'a>>) {
         let mut reply = PartialReply::default();
-        for part in content.parts() {
+        for part in parts {
             match part {
                 Part::Call(call) => self.open_call(call, false),
                 said => reply.say_part(said),
@@ -75,13 +78,15 @@ impl<'a> OpenTurn<'a> {
 }
 
 /// Whether a call that started at or after the event `from` is still running. Calls that are only announced do not count.
-pub fn has_dangling_tool_call(events: Events<'_, '_>, from: usize) -> bool {
+pub fn has_dangling_tool_call(events: Events<'_>, from: usize) -> bool {
     let from = events.last(&[Kind::StepEnd]).map_or(from, |end| end.seq.max(from));
     let mut running = Ledger::default();
     for event in events.select(from, |kind| matches!(kind, Kind::ToolCall | Kind::ToolResult)) {
-        match TypedEvent::read(event.kind, event.stored()).body {
-            Body::Call(Call { id, .. }) if id.is_string() => running.open(&id.text().unwrap_or_default(), ()),
-            Body::Message(Message { role: Role::Result { call_id, .. }, .. }) => {
+        match event.read().body {
+            Body::Call { call: Call { id, .. }, .. } if id.is_string() => {
+                running.open(&id.text().unwrap_or_default(), ())
+            }
+            Body::Message { message: Message { role: Role::Result { call_id, .. }, .. }, .. } => {
                 call_id.text().and_then(|id| running.take(&id));
             }
             _ => {}
@@ -91,7 +96,7 @@ pub fn has_dangling_tool_call(events: Events<'_, '_>, from: usize) -> bool {
 }
 
 /// Whether the last reply's step is still open, so that those of its calls which have no result are running.
-pub fn is_mid_step(events: Events<'_, '_>) -> bool {
+pub fn is_mid_step(events: Events<'_>) -> bool {
     let last = events.last(&[Kind::TurnStart, Kind::TurnEnd, Kind::StepEnd, Kind::AssistantMessage]);
     events.open_turn().is_some() && last.is_some_and(|event| event.kind == Kind::AssistantMessage)
 }

@@ -29,11 +29,11 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
         ChatEvent::TurnStart(id) => {
             event!(Opens(Scope::Turn), "RUN_STARTED", "threadId": THREAD, "runId": id);
         }
-        ChatEvent::TurnEnd(_, &Ending::Error { message }) => {
+        ChatEvent::TurnEnd(_, &Ending::Error(message)) => {
             event!(Closes(Scope::Turn), "RUN_ERROR", "message": string_or_empty(message));
         }
         ChatEvent::TurnEnd(id, ending) => {
-            let was_cut = matches!(ending, Ending::Stopped { kind } if kind.is("interrupted") || kind.is("aborted"));
+            let was_cut = matches!(ending, Ending::Interrupted | Ending::Cancelled);
             let outcome = was_cut.then_some(object! { "type": "cancelled" });
             event!(Closes(Scope::Turn), "RUN_FINISHED", "threadId": THREAD, "runId": id, "outcome": outcome);
         }
@@ -72,7 +72,7 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
                 "parentMessageId": message,
                 "metadata": model::headline(call, title).map(|headline| object! { "headline": headline })
             );
-            event!(Opens(Scope::call(call)), "TOOL_CALL_ARGS", "toolCallId": call.id, "delta": call.arguments);
+            event!(Opens(Scope::call(call)), "TOOL_CALL_ARGS", "toolCallId": call.id, "delta": call.arguments_string());
             event!(Opens(Scope::call(call)), "TOOL_CALL_END", "toolCallId": call.id);
         }
         ChatEvent::Result(id, outcome) => event!(

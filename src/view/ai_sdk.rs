@@ -23,7 +23,7 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
     match event {
         ChatEvent::TurnStart(id) => chunk!(Effect::Opens(Scope::Turn), "start", "messageId": id),
         ChatEvent::TurnEnd(_, ending) => {
-            if let Ending::Error { message } = *ending {
+            if let Ending::Error(message) = *ending {
                 chunk!(Effect::None, "error", "errorText": string_or_empty(message));
             }
             chunk!(Effect::Closes(Scope::Turn), "finish", "finishReason": finish_reason(ending));
@@ -66,9 +66,9 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
 fn finish_reason(ending: &Ending<'_>) -> &'static str {
     match ending {
         Ending::Completed => "stop",
-        Ending::Error { .. } => "error",
-        Ending::Stopped { kind } if kind.is("max-tokens") => "length",
-        Ending::Stopped { kind } if kind.is("blocked") => "content-filter",
-        Ending::Stopped { .. } => "other",
+        Ending::Error(_) => "error",
+        Ending::MaxTokens => "length",
+        Ending::Blocked => "content-filter",
+        Ending::Interrupted | Ending::Cancelled | Ending::Other(_) => "other",
     }
 }

@@ -4,7 +4,7 @@
 
 use super::moment::{Moment, Piece, Severity, todo};
 use crate::json::{Encode, Json, JsonBuf, Text, object};
-use crate::model::{Call, Ending, Outcome, Voice};
+use crate::model::{Call, Ending, Outcome, Voice, text_json_in};
 
 pub enum ChatEvent<'a> {
     TurnStart(Id),
@@ -157,7 +157,7 @@ fn distinct_id(call: Call<'_>, namesakes: usize) -> JsonBuf {
 
 fn aside(moment: Moment<'_>) -> Option<(&'static str, JsonBuf)> {
     Some(match moment {
-        Moment::User { content, .. } => ("user", JsonBuf::of(object! { "text": content.text() })),
+        Moment::User { parts, .. } => ("user", JsonBuf::of(object! { "text": text_json_in(parts) })),
         Moment::Notice(Severity::Warning, text) => ("notice", JsonBuf::of(object! { "text": text })),
         Moment::Plan(todos) => {
             ("plan", JsonBuf::of(object! { "steps": todos.items().into_iter().map(todo).collect::<Vec<_>>() }))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::cursor::{Cursor, Telling};
+use super::cursor::{Cursor, Start, Telling};
 use super::recording::Recording;
 use super::sse::{self, Client};
 use crate::error::Result;
@@ -15,11 +15,12 @@ pub struct Cursors {
 }
 
 impl Cursors {
-    /// `{items, next}`: the items at or above the offset `from`.
-    pub fn view(&mut self, telling: Telling<'_>, from: u64) -> Result<Output<'static>> {
+    /// `{items, next}`: the items from `start` on.
+    pub fn view(&mut self, telling: Telling<'_>, start: Start) -> Result<Output<'static>> {
+        let from = start.offset();
         let earlier = self.of_lists.remove(telling.view.name).filter(|cursor| cursor.told.next <= from);
         let mut cursor = earlier.unwrap_or_else(|| Cursor::before(from, telling.events));
-        let items = cursor.view(telling, from);
+        let items = cursor.view(telling, start);
         self.of_lists.insert(telling.view.name, cursor);
         items
     }

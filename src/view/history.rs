@@ -4,7 +4,7 @@ use super::items::Items;
 use super::moment::{ALLOWED, Moment, REJECTED, Severity, string_or_empty, summary};
 use crate::clock;
 use crate::json::{Json, object};
-use crate::model::{Call, headline};
+use crate::model::{Call, headline, text_json_in};
 
 /// What follows the semicolon stands beside `opts`, because the store has no place for it.
 macro_rules! record {
@@ -19,7 +19,7 @@ macro_rules! record {
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
     match moment {
-        Moment::User { id, content } => record!(out, "user", "text": content.text(), "sourceId": id),
+        Moment::User { id, parts } => record!(out, "user", "text": text_json_in(parts), "sourceId": id),
         // With `attachments`, a reply is never collapsed into the one before it.
         Moment::Reply(text) => record!(out, "assistant", "text": text, "attachments": Json::EMPTY_ARRAY),
         Moment::Notice(Severity::Warning, text) => record!(out, "assistant", "text": text, "noticeLevel": "warning"),
@@ -33,10 +33,10 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
             if awaits_input(outcome.call, title) {
                 call_record(outcome.call, title, out);
             }
-            let content = outcome.content.text();
+            let content = outcome.content();
             record!(
                 out, "toolResult", "toolUseId": outcome.call.id, "content": &content, "isError": !outcome.ok;
-                "output": outcome.output_besides(&content), "diff": outcome.diff()
+                "output": outcome.output_besides(content.json()), "diff": outcome.diff()
             );
         }
         Moment::Ask { id, tool, reason, .. } => record!(
@@ -67,7 +67,7 @@ fn call_record(call: Call<'_>, title: Json<'_>, out: &mut Items) {
 
 /// ACP may announce a call by its title alone. A record cannot be amended, so it waits for the input or the result.
 fn awaits_input(call: Call<'_>, title: Json<'_>) -> bool {
-    title.exists() && (call.arguments.is("{}") || call.arguments.is(""))
+    title.exists() && matches!(&*call.arguments_text(), "{}" | "")
 }
 
 fn status(outcome: Json<'_>) -> &'static str {

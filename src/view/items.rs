@@ -1,5 +1,6 @@
 //! Numbering a view's items, and writing those that the caller has not seen.
 
+use super::blocks::Blocks;
 use super::chat::{Chat, ChatEvent};
 use super::moment::{Moment, Piece};
 use super::recorded::{Effect, Recorded};
@@ -34,6 +35,8 @@ pub enum Sink<'a> {
     /// The same, for a protocol whose events have no room for an offset: each is `{offset, event}`.
     WrappedList(&'a mut Vec<u8>),
     Recording(&'a mut Vec<Recorded>),
+    /// It folds the transcript's events, so it takes every one.
+    Blocks(Blocks<'a>),
 }
 
 pub struct Items<'a> {
@@ -95,11 +98,17 @@ impl<'a> Items<'a> {
 
     #[inline]
     pub fn push_as<E: Encode>(&mut self, effect: Effect, item: impl FnOnce(u64) -> E) {
-        let offset = self.told.next.max(self.floor);
-        self.told.next = offset + 1;
-        if offset >= self.from && self.repeated <= self.max_repeated {
+        if let Some(offset) = self.next_offset() {
             self.sink.write(offset, effect, &item(offset));
         }
+    }
+
+    /// Numbers one item, and returns its offset if it is to be written.
+    #[inline]
+    pub fn next_offset(&mut self) -> Option<u64> {
+        let offset = self.told.next.max(self.floor);
+        self.told.next = offset + 1;
+        (offset >= self.from && self.repeated <= self.max_repeated).then_some(offset)
     }
 
     /// Fails if any item was left out for its size.
@@ -115,7 +124,7 @@ impl<'a> Items<'a> {
 }
 
 impl Sink<'_> {
-    fn write(&mut self, offset: u64, effect: Effect, item: &dyn Encode) {
+    pub fn write(&mut self, offset: u64, effect: Effect, item: &dyn Encode) {
         match self {
             Self::List(list) => {
                 item.encode(list);
@@ -126,6 +135,7 @@ impl Sink<'_> {
                 list.push(b',');
             }
             Self::Recording(items) => items.push(Recorded { offset, effect, event: JsonBuf::of(item) }),
+            Self::Blocks(_) => unreachable!("only the transcript is folded"),
         }
     }
 }

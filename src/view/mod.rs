@@ -6,6 +6,7 @@
 
 mod ag_ui;
 mod ai_sdk;
+mod blocks;
 mod chat;
 mod cursor;
 mod cursors;
@@ -21,7 +22,7 @@ mod transcript;
 mod views;
 mod web;
 
-pub use cursor::Telling;
+pub use cursor::{Start, Telling};
 pub use cursors::Cursors;
 pub use sse::Client;
 pub use views::{named, names};

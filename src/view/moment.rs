@@ -5,7 +5,7 @@
 
 use crate::history::summarize_tool_input;
 use crate::json::{Encode, Json, Text, object};
-use crate::model::{Call, Content, Ending, Outcome, Step, Usage, Voice};
+use crate::model::{Call, Ending, MessageId, Outcome, Part, Step, Usage, Voice};
 
 pub enum Moment<'a> {
     TurnStart {
@@ -14,11 +14,11 @@ pub enum Moment<'a> {
     StepStart,
     /// A person's message, with its id if it has one.
     User {
-        id: Json<'a>,
-        content: Content<'a>,
+        id: MessageId<Json<'a>>,
+        parts: &'a [Part<'a>],
     },
     /// A message that the host wrote in the user's place.
-    Context(Content<'a>),
+    Context(&'a [Part<'a>]),
     Piece(Piece<'a>),
     /// The end of the text block that a display has open. If it is `wiped`, its text is taken back.
     Close {
@@ -29,7 +29,7 @@ pub enum Moment<'a> {
     Reset,
     /// The whole text of a reply.
     Reply(&'a Text<'a>),
-    Usage(Usage<'a>),
+    Usage(Usage),
     /// `title` is the host's own words for it, if any. ACP fills a call in while it runs: this one then `replaces`
     /// the open call that has its id.
     Call {
@@ -98,18 +98,18 @@ pub fn summary(call: Call<'_>) -> String {
     summarize_tool_input(call.input().json())
 }
 
+/// How many of `parts` are pictures, if any are.
+pub fn image_count(parts: &[Part<'_>]) -> Option<usize> {
+    Some(parts.iter().filter_map(Part::image).count()).filter(|&count| count > 0)
+}
+
 /// One step of a plan.
 pub fn todo(todo: Json<'_>) -> impl Encode {
     let [text, state] = todo.pick(["content", "status"]).map(string_or_empty);
     object! { "text": text, "state": state }
 }
 
-/// `json` if it is a string, else absent.
-pub fn string(json: Json<'_>) -> Json<'_> {
-    if json.is_string() { json } else { Json::ABSENT }
-}
-
 /// `json` if it is a string, else the empty one.
 pub fn string_or_empty(json: Json<'_>) -> Json<'_> {
-    string(json).or(Json::trusted(r#""""#))
+    json.if_string().or(Json::EMPTY_STRING)
 }

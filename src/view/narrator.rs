@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::mem;
 
 use super::items::{Items, Origin};
-use super::moment::{Moment, Severity, string, string_or_empty};
+use super::moment::{Moment, Severity, string_or_empty};
 use super::shown::Shown;
 use crate::json::{Json, JsonBuf, Text};
 use crate::live::LiveChunk;
-use crate::log::{Event, Events, Kind};
+use crate::log::{Event, Events};
+use crate::model::Kind;
 use crate::model::{
-    Approval, Body, Call, CallBuf, Content, Ending, Ledger, LiveEvent, Message, Outcome, ResultNotes, Role, Step,
+    Approval, Body, Call, CallOf, Ending, Ledger, LiveEvent, Message, Outcome, Part, Reply, ResultNotes, Role, Step,
     TypedEvent,
 };
 
@@ -30,7 +31,7 @@ pub struct Narrator {
 }
 
 struct OpenCall {
-    call: CallBuf,
+    call: CallOf<JsonBuf>,
     title: JsonBuf,
     namesakes: usize,
     /// The time of the `tool/call`.
@@ -38,32 +39,39 @@ struct OpenCall {
 }
 
 impl OpenCall {
-    fn result<'a>(&'a self, ok: bool, content: Content<'a>, notes: ResultNotes<'a>) -> Moment<'a> {
-        let outcome = Outcome { call: self.call.call(), ok, content, notes };
+    fn result<'a>(&'a self, ok: bool, parts: &'a [Part<'a>], notes: ResultNotes<'a>) -> Moment<'a> {
+        let outcome = Outcome { call: self.call.borrowed(), ok, parts, notes };
         Moment::Result { outcome, title: self.title.json(), namesakes: self.namesakes, started: self.started }
     }
 }
 
 impl Narrator {
     pub fn tell(&mut self, event: &Event<'_>, out: &mut Items) {
-        let typed = TypedEvent::read(event.kind, event.json());
-        let TypedEvent { time, is_replacement, .. } = typed;
+        let TypedEvent { time, step, is_replacement, body } = event.read();
         out.origin = Origin { seq: event.seq, time };
-        match typed.body {
-            Body::Message(message) if message.role == Role::User => self.user_message(&message, is_replacement, out),
+        match body {
+            Body::Message { id, message, .. } if message.role == Role::User => {
+                self.shown.closed();
+                let parts = &message.parts;
+                out.tell(if message.is_prompt() && !is_replacement {
+                    Moment::User { id, parts }
+                } else {
+                    Moment::Context(parts)
+                });
+            }
             _ if is_replacement => {}
-            Body::Message(Message { role: Role::Result { call_id, failed }, content, .. }) => {
+            Body::Message { message: Message { role: Role::Result { call_id, failed }, parts, .. }, notes, .. } => {
                 if let Some(call) = call_id.text().and_then(|id| self.calls.take(&id)) {
-                    out.tell(call.result(!failed, content, typed.result_notes()));
+                    out.tell(call.result(!failed, &parts, notes));
                 }
             }
-            Body::TurnStart { turn } => {
+            Body::TurnStart => {
                 self.started = Some(time);
                 self.shown.closed();
-                out.tell(Moment::TurnStart { turn });
+                out.tell(Moment::TurnStart { turn: step.turn });
             }
             Body::TurnEnd(ending) => mem::take(self).end_turn(&ending, out),
-            Body::StepStart(step) => {
+            Body::StepStart => {
                 self.awaited = Some(step);
                 self.shown.forget();
                 out.tell(Moment::StepStart);
@@ -72,15 +80,15 @@ impl Narrator {
                 self.awaited = None;
                 self.shown.close(out);
             }
-            Body::Chunk(step, chunk) => self.shown.chunk(step, &chunk, out),
-            Body::Attempt(step, stream) => {
+            Body::Chunk(chunk) => self.shown.chunk(step, &chunk, out),
+            Body::Attempt(stream) => {
                 self.shown.stream(step, stream, out);
                 self.shown.reset(out);
             }
-            Body::Reply { step, message, stream, usage } => {
+            Body::Reply(Reply { message, stream, usage, .. }) => {
                 self.awaited.take_if(|awaited| *awaited == step);
                 self.shown.stream(step, stream, out);
-                self.shown.settle(step, message.content, out);
+                self.shown.settle(step, &message.parts, out);
                 usage.into_iter().for_each(|usage| out.tell(Moment::Usage(usage)));
                 self.shown.close(out);
             }
@@ -89,7 +97,7 @@ impl Narrator {
                 self.shown.closed();
                 out.tell(Moment::Notice(Severity::Warning, string_or_empty(message)));
             }
-            Body::Call(call) => self.call(call.shown(), string(typed.title()), out),
+            Body::Call { call, title } => self.call(call.shown(), title.if_string(), out),
             Body::Asked(approval) => self.ask(approval, out),
             Body::Decided { id, outcome } => {
                 if id.text().and_then(|id| self.approvals.take(&id)).is_some() {
@@ -97,12 +105,12 @@ impl Narrator {
                 }
             }
             Body::Plan(todos) => out.tell(Moment::Plan(todos)),
-            Body::Message(_) | Body::Other => {}
+            Body::Message { .. } | Body::Settings(_) | Body::Other => {}
         }
     }
 
     /// Tells the chunks that follow `events`, if they are the whole of a request that the log does not hold yet.
-    pub fn tell_live(&self, events: Events<'_, '_>, live: &[LiveChunk<'_>], out: &mut Items) {
+    pub fn tell_live(&self, events: Events<'_>, live: &[LiveChunk<'_>], out: &mut Items) {
         let Some(step) = self.awaited.filter(|_| !live.is_empty()) else { return };
         // An attempt's chunks linger for a moment after it is logged.
         let just_logged = events.select(events.len() - 1, |kind| kind == Kind::AssistantAttempt).next().is_some();
@@ -119,23 +127,14 @@ impl Narrator {
             out.tell(Moment::Decision { id: id.json(), outcome: Json::trusted(r#""cancelled""#) });
         }
         for call in self.calls.waiting() {
-            out.tell(call.result(false, Content::default(), ResultNotes::default()));
+            out.tell(call.result(false, &[], ResultNotes::default()));
         }
         match *ending {
             Ending::Completed => {}
-            Ending::Error { message } => out.tell(Moment::Notice(Severity::Error, string_or_empty(message))),
-            Ending::Stopped { kind } => out.tell(Moment::Notice(Severity::Warning, string_or_empty(kind))),
+            Ending::Error(message) => out.tell(Moment::Notice(Severity::Error, string_or_empty(message))),
+            stopped => out.tell(Moment::Notice(Severity::Warning, string_or_empty(stopped.word()))),
         }
         out.tell(Moment::TurnEnd { started: self.started.unwrap_or(out.origin.time), ending });
-    }
-
-    fn user_message(&mut self, message: &Message<'_>, is_replacement: bool, out: &mut Items) {
-        self.shown.closed();
-        out.tell(if is_replacement || message.is_context() {
-            Moment::Context(message.content)
-        } else {
-            Moment::User { id: string(message.id), content: message.content }
-        });
     }
 
     fn call(&mut self, call: Call<'_>, title: Json<'_>, out: &mut Items) {
@@ -147,20 +146,20 @@ impl Narrator {
             *uses += 1;
         }
         let namesakes = *uses - 1;
-        out.tell(Moment::Call { call, title, replaces: earlier.map(|open| open.call.call()), namesakes });
+        out.tell(Moment::Call { call, title, replaces: earlier.map(|open| open.call.borrowed()), namesakes });
         let started = earlier.map_or(out.origin.time, |open| open.started);
-        self.calls.open(&id, OpenCall { call: call.to_buf(), title: title.to_buf(), namesakes, started });
+        self.calls.open(&id, OpenCall { call: call.map(Json::to_buf), title: title.to_buf(), namesakes, started });
     }
 
     fn ask(&mut self, Approval { id, tool, reason, call_id }: Approval<'_>, out: &mut Items) {
         let Some(key) = id.text() else { return };
         self.approvals.open(&key, id.to_buf());
         self.shown.closed();
-        let call = call_id.text().and_then(|id| self.calls.get(&id)).map(|open| open.call.call());
+        let call = call_id.text().and_then(|id| self.calls.get(&id)).map(|open| open.call.borrowed());
         out.tell(Moment::Ask {
             id,
-            tool: string(tool),
-            reason: string(reason),
+            tool: tool.if_string(),
+            reason: reason.if_string(),
             call,
             waiting: self.approvals.len() - 1,
         });

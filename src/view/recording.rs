@@ -4,7 +4,8 @@ use super::cursor::{Cursor, Telling};
 use super::items::{SEQ_SHIFT, Sink};
 use super::recorded::Recorded;
 use crate::error::Result;
-use crate::log::{Events, Kind};
+use crate::log::Events;
+use crate::model::Kind;
 
 pub struct Recording {
     pub cursor: Cursor,
@@ -15,7 +16,7 @@ pub struct Recording {
 
 impl Recording {
     /// A recording that can serve a client who is at `offset`: `earlier`, unless that starts too late or ends long before.
-    pub fn reaching(offset: u64, earlier: Option<Self>, events: Events<'_, '_>) -> Self {
+    pub fn reaching(offset: u64, earlier: Option<Self>, events: Events<'_>) -> Self {
         let serves = |Self { cursor, floor, .. }: &Self| {
             *floor <= offset && (offset <= cursor.told.next || Cursor::before(offset, events).seq <= cursor.seq)
         };
@@ -66,6 +67,6 @@ impl Recording {
 }
 
 /// An offset from which the last turn can be found.
-pub fn last_turn(events: Events<'_, '_>) -> u64 {
+pub fn last_turn(events: Events<'_>) -> u64 {
     events.last(&[Kind::TurnStart]).map_or(0, |start| (start.seq as u64) << SEQ_SHIFT)
 }

@@ -3,7 +3,7 @@
 use super::items::Items;
 use super::moment::{Block, Moment, Piece};
 use crate::json::Text;
-use crate::model::{Content, EmbeddedStream, LiveEvent, PartialReply, Step, StreamEvent, Voice};
+use crate::model::{EmbeddedStream, LiveEvent, Part, PartialReply, Step, StreamEvent, Voice};
 
 /// What has been shown of the request in flight.
 #[derive(Default)]
@@ -39,10 +39,10 @@ impl Shown {
         }
     }
 
-    /// Brings what is shown up to the `content` of the finished message.
-    pub fn settle(&mut self, step: Step, content: Content<'_>, out: &mut Items) {
+    /// Brings what is shown up to the `parts` of the finished message.
+    pub fn settle(&mut self, step: Step, parts: &[Part<'_>], out: &mut Items) {
         let mut whole = PartialReply::default();
-        content.parts().for_each(|part| whole.say_part(part));
+        parts.iter().for_each(|part| whole.say_part(*part));
         let text = whole.said(Voice::Text);
         if text.strip_prefix(&self.reply.said(Voice::Text)).is_none() {
             self.take_back(out);

@@ -82,12 +82,12 @@ pub fn frames(
 
 /// The id of the place before the offset `next`. It has a checksum of the event before that place, so that an id from
 /// another log, or from before a rewind, is seen to be stale.
-fn id_of(next: u64, events: Events<'_, '_>) -> String {
+fn id_of(next: u64, events: Events<'_>) -> String {
     let event = next.checked_sub(1).and_then(|last| events.get(usize::try_from(last >> SEQ_SHIFT).ok()?));
-    event.map_or("0".into(), |event| format!("{next}-{:08x}", crc32fast::hash(event.json().raw().as_bytes())))
+    event.map_or("0".into(), |event| format!("{next}-{:08x}", crc32fast::hash(event.text().json().raw().as_bytes())))
 }
 
-fn offset_of(id: &str, events: Events<'_, '_>) -> Option<u64> {
+fn offset_of(id: &str, events: Events<'_>) -> Option<u64> {
     id.split('-').next()?.parse().ok().filter(|&next| id_of(next, events) == id)
 }
 
@@ -126,7 +126,7 @@ fn without_withdrawn(items: &[Recorded]) -> Vec<&Recorded> {
 }
 
 struct Stream<'a> {
-    events: Events<'a, 'a>,
+    events: Events<'a>,
     frames: String,
     /// The offset of the first item that the client lacks.
     next: u64,

@@ -15,6 +15,8 @@ pub struct View {
     pub streams: bool,
     /// Whether it is a chat page's protocol: its items are `{offset, event}`, and a stream of it is one turn.
     pub is_chat: bool,
+    /// Whether its events are folded into display blocks.
+    pub is_folded: bool,
     /// What ends such a stream.
     pub last_frame: &'static str,
     /// The event that tells its client that the log no longer has what was sent.
@@ -27,11 +29,12 @@ const TRANSCRIPT: View = View {
     shows_deltas: true,
     streams: false,
     is_chat: false,
+    is_folded: false,
     last_frame: "",
     rewound: "",
 };
 
-static VIEWS: [View; 5] = [
+static VIEWS: [View; 6] = [
     TRANSCRIPT,
     View { name: "web", render: web::render, streams: true, ..TRANSCRIPT },
     View { name: "history", render: history::render, shows_deltas: false, ..TRANSCRIPT },
@@ -45,6 +48,7 @@ static VIEWS: [View; 5] = [
         rewound: ai_sdk::REWOUND,
         ..TRANSCRIPT
     },
+    View { name: "blocks", is_folded: true, ..TRANSCRIPT },
 ];
 
 pub fn names() -> Vec<&'static str> {

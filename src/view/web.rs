@@ -1,10 +1,10 @@
 //! Moments as the web events that a bus numbers and sends to browsers.
 
 use super::items::Items;
-use super::moment::{ALLOWED, Moment, Piece, Severity, string_or_empty, summary, todo};
+use super::moment::{ALLOWED, Moment, Piece, Severity, image_count, string_or_empty, summary, todo};
 use super::recorded::{Effect, Scope};
 use crate::json::{Json, object};
-use crate::model::{Ending, Outcome, Voice, headline};
+use crate::model::{Ending, Outcome, Voice, headline, text_json_in};
 
 pub fn render(moment: Moment<'_>, out: &mut Items) {
     let at = out.origin.time;
@@ -15,7 +15,9 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         };
     }
     match moment {
-        Moment::User { content, .. } => out.push(event!("user", "text": content.text(), "images": content.images())),
+        Moment::User { parts, .. } => {
+            out.push(event!("user", "text": text_json_in(parts), "images": image_count(parts)))
+        }
         Moment::Piece(Piece { block, text, reasoning_units }) => match block.voice {
             Voice::Text => out.push_as(Effect::Says(Voice::Text, "text"), event!("chunk", "text": text)),
             Voice::Reasoning => out.push_as(
@@ -25,7 +27,7 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         },
         Moment::Reset => out.push(event!("reply-reset")),
         Moment::Usage(usage) => {
-            let (prompt, completion) = usage.tokens();
+            let (prompt, completion) = (usage.whole_input(), usage.output);
             out.push(
                 event!("tokens", "prompt": prompt, "completion": completion, "total": prompt + completion, "cost": 0),
             );
@@ -33,16 +35,17 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
         // A second `tool` would be a second row. `tool-done` has the call as it was in the end.
         Moment::Call { replaces: Some(_), .. } => {}
         Moment::Call { call, title, .. } => out.push(event!(
-            "tool", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
+            "tool", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments_string(),
             "headline": headline(call, title)
         )),
         Moment::Result { outcome: outcome @ Outcome { call, ok, .. }, title, started, .. } => out.push(event!(
-            "tool-done", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments,
+            "tool-done", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments_string(),
             "ok": ok, "ms": ms_since(started), "headline": headline(call, title), "output": outcome.output(),
             "diff": outcome.diff()
         )),
         Moment::Ask { id, tool, call, waiting, .. } => {
-            let args = string_or_empty(call.map_or(Json::ABSENT, |call| call.arguments));
+            let args = call.map_or(Json::EMPTY_STRING.into(), |call| call.arguments_string());
+            let args = args.json();
             let ask = event!("ask", "askId": id, "tool": string_or_empty(tool), "args": args, "waiting": waiting);
             out.push_repeating(args.raw().len(), ask);
         }

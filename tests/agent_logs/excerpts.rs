@@ -142,3 +142,29 @@ fn from_has_two_values() {
     let failure = Context::default().try_open("log_open", json!({"from": "start"})).1.failure(INVALID_ARGUMENT);
     assert!(failure.message.contains(r#""context" or "tail""#));
 }
+
+#[test]
+fn a_first_prompt_of_megabytes_does_not_hide_the_compaction() {
+    for format in AGENTS {
+        let (mut log, cx) = (AgentLog::new(format), Context::default());
+        log.prompt("See this.", Some(&"A".repeat(5_000_000)));
+        log.respond("Seen.", &[]);
+        log.compact("The summary.", false);
+        turn(&mut log, "New turn.");
+        assert!(
+            info(open(&cx, &file_of(log.take()), Some("context")))["skippedBytes"].as_u64() > Some(5_000_000),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn a_fork_of_pi_has_the_thinking_level_from_before_the_context() {
+    let (text, cx) = (compacted("pi").take(), Context::default());
+    let (header, entries) = text.split_once('\n').unwrap();
+    let level = json!({"type": "thinking_level_change", "id": "t", "parentId": null, "thinkingLevel": "high"});
+    let path =
+        file_of(format!("{header}\n{level}\n{}", entries.replacen(r#""parentId":null"#, r#""parentId":"t""#, 1)));
+    let child = open(&cx, &path, Some("context")).call("log_child", json!({"as": "pi"})).text();
+    assert!(child.contains(r#""thinkingLevel":"high""#) && !child.contains("Old turn"), "{child}");
+}

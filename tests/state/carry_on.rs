@@ -34,6 +34,10 @@ const CORRECTED: &[(&str, &str, u32)] = &[
     ("v2", "claude-code, by way of version 1", 0xb0763649),
     ("v2", "codex, by way of version 1", 0xcd43b94f),
     ("v2", "acp, by way of version 1", 0xaa0a686c),
+    // A reply without token counts had `"usage": null`.
+    ("release-1.1.0", "gemini-cli, log 6", 0xa65eaf42),
+    // An edit of a message that a compaction had summarised took the summary's place.
+    ("release-1.1.0", "pi, log 8", 0xfe63decd),
 ];
 
 /// What the host sees when `state`, which was exported after the step `cut`, is imported and the script goes on.

@@ -167,7 +167,7 @@ fn a_wrong_argument_is_named() {
     let refusal = |input| open(&cx, &[]).call("log_view", input).failure(INVALID_ARGUMENT).message;
     assert_eq!(
         refusal(json!({"as": "html"})),
-        r#"`as` must be one of "transcript", "web", "history", "ag-ui", "ai-sdk", not "html""#
+        r#"`as` must be one of "transcript", "web", "history", "ag-ui", "ai-sdk", "blocks", not "html""#
     );
     assert!(refusal(json!({})).starts_with("`as` is missing"));
     assert!(refusal(json!({"as": "web", "from": -1})).starts_with("`from` must be"));

@@ -1,5 +1,6 @@
 //! Views of a log, through the exported C functions.
 
+mod blocks;
 mod corpus;
 mod events;
 mod following;

@@ -1,4 +1,5 @@
 import { concat, json, readBytes } from "./call.js";
+import type { DisplayBlock, DisplayGapBlock } from "./display.js";
 import { SidelogError } from "./error.js";
 import { Handle, type HandleOptions, openOffThread } from "./handle.js";
 import type { HistoryRecord } from "./history-record.js";
@@ -144,18 +145,33 @@ export interface ViewItems {
   history: HistoryRecord & { offset: number; headline?: string; output?: string; diff?: string };
   "ai-sdk": ProtocolItem;
   "ag-ui": ProtocolItem;
+  blocks: LogBlock;
 }
+
+/** A picture as data or as a URL. One that the log only refers to has neither. */
+export interface BlockImage {
+  mediaType?: string;
+  data?: string;
+  url?: string;
+}
+
+/** A display block, whole. It takes the place of any earlier one that has its `id`. */
+export type LogBlock = Exclude<DisplayBlock, DisplayGapBlock> & { images?: BlockImage[] };
 
 export interface ViewOptions<As extends keyof ViewItems> {
   as: As;
   /** The `next` of the previous call. */
   from?: number;
+  /** In place of `from`, after a refresh that rewrote the past: its `kept`. */
+  kept?: number;
   live?: readonly AssistantLiveChunk[];
 }
 
 export interface LogView<As extends keyof ViewItems> {
   items: ViewItems[As][];
   next: number;
+  /** With `kept`: the offset from which earlier items are void. */
+  from?: number;
 }
 
 /** UTF-8 has no room for half a character, but the JSON string that it sits in has an escape for it. */

@@ -15,7 +15,7 @@ import {
 import { SidelogError } from "./error.js";
 import { WorkerExit } from "./worker-exit.js";
 
-const MAJOR = 1;
+const [MAJOR, MINOR] = [1, 1];
 /** The most memory that the shared buffer keeps between calls. */
 const KEPT_BYTES = 1 << 20;
 /** koffi throws once 256 calls are in flight, so no more than this many are handed to it. */
@@ -85,8 +85,10 @@ export class NativeBackend implements Backend<bigint> {
     this.#path = path;
     try {
       const library = (this.#library = koffi.load(path));
-      if (!library.func("void *sidelog_get_api(uint32_t)")(MAJOR)) {
-        throw new Error(`it lacks version ${MAJOR} of the ABI`);
+      const table: unknown = library.func("void *sidelog_get_api(uint32_t)")(MAJOR);
+      // A table starts with its size, and then its minor version.
+      if (!table || (koffi.decode(table, 4, "uint32_t") as number) < MINOR) {
+        throw new Error(`it lacks version ${MAJOR}.${MINOR} of the ABI`);
       }
       this.#freeContext = library.func("void sidelog_v1_context_free(void *)");
       this.#freeBuffer = library.func("void sidelog_v1_buf_free(void *)");
@@ -143,7 +145,7 @@ export class NativeBackend implements Backend<bigint> {
     this.#call(this.#find("context_import", "void *cx, void *state, size_t len"), [cx, state, state.length], readJson);
   }
 
-  /** Each function is looked up at its first use, so that an older library serves what it has. */
+  /** Each function is looked up at its first use, which keeps the import short. */
   #find(name: string, parameters: string): EntryPoint {
     let entry = this.#entryPoints.get(name);
     if (entry) return entry;

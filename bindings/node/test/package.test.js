@@ -47,8 +47,9 @@ test("the constants come from the library", () => {
 for (const [what, source, reason] of [
   ["is missing", undefined, /No such file/],
   ["is not sidelog", "int other;", /sidelog_get_api/],
-  ["has another major version", "void *sidelog_get_api(unsigned major) { return 0; }", /lacks version 1 of the ABI/],
-  ["lacks a function", 'void *sidelog_get_api(unsigned major) { return ""; }', /sidelog_v1_/],
+  ["has another major version", "void *sidelog_get_api(unsigned major) { return 0; }", /lacks version 1\.\d+ of/],
+  ["is older", "int head[] = {576, 0, 1}; void *sidelog_get_api(unsigned major) { return head; }", /lacks version 1\./],
+  ["lacks a function", "int head[] = {0, 99, 1}; void *sidelog_get_api(unsigned major) { return head; }", /sidelog_v1_/],
 ]) {
   test(`a library that ${what} gets a message that says what to do`, (t) => {
     const path = join(scratch(t), "libsidelog.so");

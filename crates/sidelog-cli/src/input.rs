@@ -5,8 +5,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
@@ -16,7 +14,6 @@ use crate::{plugin, progress, sessions, system, terminal};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 pub const MAX_BYTES: u64 = 1 << 30;
-const GZIP: [u8; 2] = [0x1F, 0x8B];
 
 /// The arguments that name a log.
 #[derive(clap::Args)]
@@ -176,19 +173,13 @@ fn read_any_text(path: &Path) -> Result<String> {
     ensure!(size <= MAX_BYTES, "{} has {size} bytes; the limit is {MAX_BYTES}", name(path));
     let mut bytes = Vec::new();
     reader(path)?.read_to_end(&mut bytes).with_context(|| cannot_read(path))?;
-    decode(&bytes).with_context(|| cannot_read(path))
-}
-
-fn decode(bytes: &[u8]) -> Result<String> {
     let text = || {
-        let plain: Box<dyn Read> =
-            if bytes.starts_with(&GZIP) { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain).take(MAX_BYTES + 1)
+        let plain = sidelog::decode(bytes, MAX_BYTES as usize).map_err(|error| anyhow!("{error}"))?;
+        let text =
+            String::from_utf8(plain.with_context(|| format!("its text is past the limit of {MAX_BYTES} bytes"))?)?;
+        anyhow::Ok(text.strip_prefix('\u{FEFF}').map(String::from).unwrap_or(text))
     };
-    // Measured first, so that a decompression bomb costs no memory.
-    let size = io::copy(&mut text(), &mut io::sink()).context("damaged gzip file")?;
-    ensure!(size <= MAX_BYTES, "its text is past the limit of {MAX_BYTES} bytes");
-    Ok(io::read_to_string(text())?)
+    text().with_context(|| cannot_read(path))
 }
 
 /// A path as JSON can carry it.

@@ -23,7 +23,7 @@ pub enum Reason {
     BadHandle,
     /// The file system refused; [`Error::path`] says where.
     Io,
-    /// The loaded release lacks this entry point, format or version.
+    /// The loaded release lacks this format or version.
     Unsupported,
     /// A bug in the plugin. Only the handle in use is affected.
     Internal,

@@ -115,7 +115,7 @@ impl Instance {
             subscribers,
             _library: library,
         };
-        let (version, context_new) = (this.need("version", api.version)?, this.need("context_new", api.context_new)?);
+        let (version, context_new) = (filled(api.version), filled(api.context_new));
         let options = json!({"maxBytes": options.max_bytes}).to_string();
         let (deliver, user) = (Deliver(Some(subscribers::deliver)), Arc::as_ptr(&this.subscribers).cast_mut().cast());
         // SAFETY: the version is a C string, and `user` is what `deliver` expects and outlives the context.
@@ -127,47 +127,47 @@ impl Instance {
     }
 
     #[inline]
-    pub fn pure(&self, Slot(name, slot): Slot<Pure>, input: &[u8]) -> Result<Reply> {
-        let function = self.need(name, slot(&self.api).0)?;
+    pub fn pure(&self, Slot(_, slot): Slot<Pure>, input: &[u8]) -> Result<Reply> {
+        let function = filled(slot(&self.api).0);
         // SAFETY: the library is loaded, and the pointers are live.
         unsafe { Reply::of(|out| function(input.as_ptr().cast(), input.len(), out)) }
     }
 
-    pub fn open(&self, Slot(name, slot): Slot<Open>, input: &[u8]) -> Result<u64> {
-        let (function, mut handle) = (self.need(name, slot(&self.api).0)?, 0);
+    pub fn open(&self, Slot(_, slot): Slot<Open>, input: &[u8]) -> Result<u64> {
+        let (function, mut handle) = (filled(slot(&self.api).0), 0);
         // SAFETY: the library is loaded, and the pointers are live.
         unsafe { Reply::of(|out| function(self.cx, input.as_ptr().cast(), input.len(), &mut handle, out)) }?;
         Ok(handle)
     }
 
     #[inline]
-    pub fn method(&self, Slot(name, slot): Slot<Method>, handle: u64, input: &[u8]) -> Result<Reply> {
-        let function = self.need(name, slot(&self.api).0)?;
+    pub fn method(&self, Slot(_, slot): Slot<Method>, handle: u64, input: &[u8]) -> Result<Reply> {
+        let function = filled(slot(&self.api).0);
         // SAFETY: the library is loaded, and the pointers are live.
         unsafe { Reply::of(|out| function(self.cx, handle, input.as_ptr().cast(), input.len(), out)) }
     }
 
-    /// They never change within a build, so it is asked once. A 1.0 build cannot answer.
+    /// They never change within a build, so it is asked once.
     pub fn capabilities(&self) -> Result<&Capabilities> {
         self.capabilities.get_or_try_init(|| self.pure(slot!(capabilities), &[])?.parse())
     }
 
     pub fn export(&self) -> Result<Reply> {
-        let export = self.need("context_export", self.api.context_export)?;
+        let export = filled(self.api.context_export);
         // SAFETY: the library is loaded, and the pointers are live.
         unsafe { Reply::of(|out| export(self.cx, out)) }
     }
 
     pub fn import(&self, state: &[u8]) -> Result<()> {
-        let import = self.need("context_import", self.api.context_import)?;
+        let import = filled(self.api.context_import);
         // SAFETY: the library is loaded, and the pointers are live.
         unsafe { Reply::of(|out| import(self.cx, state.as_ptr().cast(), state.len(), out)) }.map(drop)
     }
+}
 
-    #[inline]
-    fn need<F>(&self, name: &str, function: Option<F>) -> Result<F> {
-        function.ok_or_else(|| Reason::Unsupported.because(format_args!("sidelog {} has no `{name}`", self.version)))
-    }
+#[inline]
+fn filled<F>(slot: Option<F>) -> F {
+    slot.expect("a table that has an empty slot is refused")
 }
 
 impl Drop for Instance {

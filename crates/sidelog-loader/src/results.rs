@@ -121,14 +121,12 @@ pub struct SideRequest {
     /// Every change that was made to the parent's request.
     pub repairs: Vec<Problem>,
     /// How many of the parent's leading messages or items are unchanged.
-    #[serde(default)]
     pub kept: u64,
-    /// An estimate of the input, which errs high. `None` from release 1.0, as is `profile`.
-    pub tokens: Option<u64>,
+    /// An estimate of the input, which errs high.
+    pub tokens: u64,
     /// The profile that was applied.
-    pub profile: Option<String>,
+    pub profile: String,
     /// How many stream payloads were not understood.
-    #[serde(default)]
     pub skipped: u64,
     /// From a log: the API that it is for.
     #[serde(default)]

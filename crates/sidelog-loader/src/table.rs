@@ -1,7 +1,7 @@
 //! Finding and checking a library's function table.
 
-use std::mem::{self, offset_of};
-use std::{ptr, slice};
+use std::mem::offset_of;
+use std::slice;
 
 use libloading::Library;
 use sidelog_abi::{self as abi, Api, Method};
@@ -9,8 +9,6 @@ use sidelog_abi::{self as abi, Api, Method};
 use crate::{Reason, Result};
 
 const FIRST_SLOT: usize = offset_of!(Api, version);
-/// No table works without the slots for contexts, which end with `close`.
-const MIN_SIZE: usize = offset_of!(Api, close) + size_of::<Method>();
 
 /// A copy of the table of `library`, at this host's size.
 ///
@@ -28,24 +26,21 @@ pub unsafe fn of(library: &Library) -> Result<Api> {
     }
 }
 
-/// The slots that an older library lacks are empty in the copy, and those that a newer one adds are left out.
+/// The slots that a newer library adds are left out.
 unsafe fn copy(theirs: *const Api) -> Result<Api> {
     // SAFETY: every table starts with its size, its minor version and its major version.
     let (size, major) = if theirs.is_null() { (0, 0) } else { unsafe { ((*theirs).size as usize, (*theirs).major) } };
     if major != abi::MAJOR {
         return Err(Reason::WrongMajor.because(format_args!("it lacks major version {} of the ABI", abi::MAJOR)));
     }
-    if size < MIN_SIZE || !(size - FIRST_SLOT).is_multiple_of(size_of::<Method>()) {
-        return Err(Reason::WrongLayout.because(format_args!("its table has a size of {size} bytes")));
+    if size < size_of::<Api>() {
+        let why = format_args!("it is older than this loader: its table has only {size} bytes");
+        return Err(Reason::WrongLayout.because(why));
     }
-    let shared = size.min(size_of::<Api>());
-    // SAFETY: both tables have `shared` bytes. Their fields are integers and optional function pointers, which may be
-    // zero and have no padding between them.
+    // SAFETY: the table has at least the size of ours. From its first slot on, it holds only optional function pointers.
     let (api, slots) = unsafe {
-        let mut api: Api = mem::zeroed();
-        ptr::copy_nonoverlapping(theirs.cast::<u8>(), ptr::from_mut(&mut api).cast(), shared);
         let slots = theirs.byte_add(FIRST_SLOT).cast::<Method>();
-        (api, slice::from_raw_parts(slots, (shared - FIRST_SLOT) / size_of::<Method>()))
+        (*theirs, slice::from_raw_parts(slots, (size_of::<Api>() - FIRST_SLOT) / size_of::<Method>()))
     };
     match slots.iter().position(|slot| slot.0.is_none()) {
         Some(empty) => Err(Reason::WrongLayout.because(format_args!("slot {empty} of its table is empty"))),

@@ -51,8 +51,8 @@ fn typed_results_take_new_keys_and_half_a_character() {
     assert_eq!((fork.keep, fork.snapshot.unwrap().as_str()), (2, "\u{FFFD} 😀 \u{D7FF}"));
     assert_eq!(load().open_log(()).unwrap().fork(()).unwrap().parse::<Fork>().unwrap().snapshot, None);
 
-    let asked =
-        r#"{"request":{"b":"\ud83d","a":1},"repairs":[{"rule":"C1","index":null,"message":"","new":1}],"new":1}"#;
+    let asked = r#"{"request":{"b":"\ud83d","a":1},"repairs":[{"rule":"C1","index":null,"message":"","new":1}],
+        "kept":0,"tokens":9,"profile":"default","skipped":0,"new":1}"#;
     let asked: SideRequest = serde_json::from_str(asked).unwrap();
     assert_eq!((asked.request.get(), asked.repairs[0].index), (r#"{"b":"\ud83d","a":1}"#, None));
 

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use common::*;
-use serde_json::{Value, json};
+use serde_json::json;
 use sidelog_loader::{Options, Plugin, Reason};
 use sidelog_testkit::{compiler, library_path};
 
@@ -87,13 +87,11 @@ fn a_build_that_hangs_is_refused() {
 }
 
 #[test]
-fn an_older_plugin_lacks_slots_and_a_newer_one_has_more() {
+fn an_older_plugin_is_refused_and_a_newer_one_may_have_more_slots() {
     let plugin = load();
     let log = sample_log(&plugin);
-    swap(&plugin, shim(r#"api->size = offsetof(sidelog_api, build_inheritance); use_layout("older_layout")"#)).unwrap();
-    assert_eq!(plugin.constants().unwrap().parse::<Value>().unwrap()["LABEL_MAX_CHARS"], 48);
-    let error = log.fork(()).unwrap_err();
-    assert!(error.reason() == Reason::Unsupported && error.to_string().ends_with("has no `log_fork`"), "{error:?}");
+    let error = swap(&plugin, shim("api->size -= sizeof(void *)")).unwrap_err();
+    assert!(error.reason() == Reason::WrongLayout && error.to_string().contains("older than this loader"), "{error:?}");
 
     swap(&plugin, shim("api->size = sizeof table; api->minor++; table.later_slot = api->constants")).unwrap();
     assert!(!is_shouting(&log));

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
+use libloading::Library;
 use sidelog_abi as abi;
 
 use crate::{Handle, Out, root, symbol};
@@ -41,7 +42,19 @@ pub fn node_ms(script: &str, input: &Path) -> f64 {
 /// The pure function `name` as a host calls it: looked up once, with one buffer for every call.
 pub fn pure_fn(name: &str) -> impl FnMut(&[u8]) + use<> {
     // SAFETY: pure functions have this type.
-    let (function, mut out) = (unsafe { symbol::<abi::Pure>(&format!("v1_{name}")) }.0.unwrap(), Out::default());
+    calling(unsafe { symbol(&format!("v1_{name}")) })
+}
+
+/// The same of another build, which stays loaded.
+pub fn pure_fn_of(library: &Path, name: &str) -> impl FnMut(&[u8]) + use<> {
+    // SAFETY: the library is a build of our own, in which pure functions have this type.
+    calling(unsafe {
+        *Box::leak(Box::new(Library::new(library).unwrap())).get(format!("sidelog_v1_{name}").as_bytes()).unwrap()
+    })
+}
+
+fn calling(function: abi::Pure) -> impl FnMut(&[u8]) {
+    let (function, mut out) = (function.0.unwrap(), Out::default());
     // SAFETY: the pointers are live.
     move |input| succeed(&mut out, |out| unsafe { function(input.as_ptr().cast(), input.len(), out) })
 }

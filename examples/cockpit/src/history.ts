@@ -1,6 +1,12 @@
 // The conversation on disk: written as the log grows, and read by a replica for the turns that Redis has dropped.
-import type { ConversationHistoryRepo, HistoryEvent, Log, TranscriptEventBody } from "sidelog";
-import { blocksOf } from "./blocks.js";
+import {
+  type ConversationHistoryRepo,
+  deriveDisplay,
+  type HistoryEvent,
+  type Log,
+  type TranscriptEventBody,
+} from "sidelog";
+import { readable } from "./blocks.js";
 import type { Block } from "./protocol.js";
 
 /** The cockpit rewrites its history from the log, so it keeps clear of the file that another host has for `id`. */
@@ -57,7 +63,8 @@ export async function storedBefore(
 ): Promise<{ blocks: Block[]; lost: number }> {
   const stored = await history?.getHistory(historyId(id)).catch(failed);
   const earlier = stored?.events.filter((event) => event.turnIndex < turn) ?? [];
-  const blocks = blocksOf(earlier.flatMap(retell).map((event, offset) => ({ ...event, offset })));
+  const events = earlier.flatMap(retell).map((event, offset) => ({ ...event, offset }));
+  const blocks = deriveDisplay(events).flatMap((block) => (block.kind === "gap" ? [] : [readable(block)]));
   return { blocks, lost: turn - earlier.filter((event) => event.type === "user").length };
 }
 

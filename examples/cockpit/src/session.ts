@@ -1,22 +1,11 @@
 // One log, told as blocks for the page, with a status line from its web events.
-import {
-  type Backlog,
-  createDisplayProjection,
-  type Display,
-  type EventBus,
-  type LeanApplyResult,
-  type LogGrowth,
-  type TranscriptEvent,
-} from "sidelog";
-import { blocksOf, imagesIn, readable } from "./blocks.js";
+import type { Backlog, EventBus, LogGrowth } from "sidelog";
+import { readable } from "./blocks.js";
 import type { Recorder } from "./history.js";
 import type { Block, PageEvent, Patch, Published, Status } from "./protocol.js";
 import type { Source } from "./source.js";
 import { StatusLine } from "./status.js";
 import type { Feed } from "./stream.js";
-
-/** The items of the event `seq` have offsets from `seq` times this. */
-const OFFSETS_PER_EVENT = 2 ** 24;
 
 export interface SessionOptions {
   source: Source;
@@ -31,8 +20,8 @@ export class Session implements Feed {
   readonly bus: EventBus<Published>;
   readonly #options: SessionOptions;
   readonly #status: StatusLine;
-  /** It has the blocks since the last rewind, which are all that can still change. */
-  #display?: Display<LeanApplyResult>;
+  /** The text that is still growing, as it was last published. */
+  #growing?: { id: string; text: string };
   #next = 0;
   #events = 0;
   /** The offset of each user message. History counts a turn for each. */
@@ -45,7 +34,7 @@ export class Session implements Feed {
     this.bus = options.bus;
     this.#options = options;
     this.#status = new StatusLine(options.source);
-    this.#readFrom(0);
+    this.#readAfter(0);
     this.#events = options.source.log.info().events;
     options.recorder?.update();
     this.report();
@@ -54,14 +43,16 @@ export class Session implements Feed {
   /** Publishes what the log has gained, or has rewritten. */
   update({ events, kept }: LogGrowth): void {
     if (kept < this.#events) {
-      const from = kept * OFFSETS_PER_EVENT;
-      this.#emit({ t: "replace", from, blocks: blocksOf(this.#readFrom(from)) });
+      const { from, blocks } = this.#readAfter(kept);
+      this.#emit({ t: "replace", from, blocks });
       this.#options.recorder?.update(from);
       if (this.#startSeq !== undefined) this.#repeatTurn();
     } else if (events > this.#events) {
-      const items = this.#view();
-      const images = imagesIn(items);
-      for (const result of this.#display?.applyEach(items) ?? []) this.#publish(result, images);
+      const { items, next } = this.#options.source.log.view({ as: "blocks", from: this.#next });
+      const from = this.#next;
+      this.#next = next;
+      this.#status.advance();
+      for (const block of items) this.#publish(readable(block), block.startOffset >= from);
       this.#options.recorder?.update();
     }
     this.#events = events;
@@ -96,48 +87,41 @@ export class Session implements Feed {
   }
 
   close(): void {
-    this.#display?.close();
     this.bus.close();
   }
 
-  /** Forgets all from the offset `from`, which is between two turns, and takes in what the log has there now. */
-  #readFrom(from: number): TranscriptEvent[] {
-    this.#display?.close();
-    this.#display = createDisplayProjection({ lean: true });
-    this.#next = from;
-    this.#status.rewind(from);
-    const items = this.#view();
-    this.#display.applyAll(items);
-    const prompts = items.filter((item) => item.kind === "message" && item.role === "user");
-    this.#prompts = [...this.#prompts.filter((offset) => offset < from), ...prompts.map((item) => item.offset)];
-    return items;
-  }
-
-  #view(): TranscriptEvent[] {
-    const { items, next } = this.#options.source.log.view({ as: "transcript", from: this.#next });
+  /** Forgets all after the first `kept` events, and takes in what the log has there now. */
+  #readAfter(kept: number): { from: number; blocks: Block[] } {
+    const { items, next, from = 0 } = this.#options.source.log.view({ as: "blocks", kept });
+    const blocks = items.map(readable);
     this.#next = next;
-    this.#status.advance(items);
-    return items;
+    this.#status.rewind(from);
+    this.#status.advance();
+    const prompts = blocks.filter(isPrompt).map((block) => block.startOffset);
+    this.#prompts = [...this.#prompts.filter((offset) => offset < from), ...prompts];
+    this.#growing = growing(blocks.at(-1));
+    return { from, blocks };
   }
 
   /** The blocks from the offset `from`. A refresh that has yet to be published may have taken the log further. */
   #published(from: number): Block[] {
-    const { items } = this.#options.source.log.view({ as: "transcript", from });
-    return blocksOf(items.filter((item) => item.offset < this.#next));
+    const { items } = this.#options.source.log.view({ as: "blocks", from });
+    const blocks = items.filter((block) => block.startOffset < this.#next).map(readable);
+    return blocks.map((block) => (block.id === this.#growing?.id ? { ...block, ...this.#growing, complete: false } : block));
   }
 
-  #publish(result: LeanApplyResult, images: Map<number, number>): void {
-    if ("closed" in result && result.closed) this.#emit({ t: "blocks", blocks: [result.closed] });
-    if (result.delta !== undefined) {
-      const { changed, delta } = result;
-      if (delta) this.#emit({ t: "chunk", id: changed.id, text: delta });
-      if (changed.complete) this.#emit({ t: "blocks", blocks: [changed] });
-    } else if (result.changed) {
-      const block = readable(result.changed, images);
-      const isPrompt = result.appended && block.kind === "text" && block.role === "user";
+  #publish(block: Block, isNew: boolean): void {
+    const before = this.#growing;
+    if (block.kind === "text") this.#growing = growing(block);
+    if (block.kind === "text" && before?.id === block.id && block.text.startsWith(before.text)) {
+      const { text, ...rest } = block;
+      if (text !== before.text) this.#emit({ t: "chunk", id: block.id, text: text.slice(before.text.length) });
+      if (block.complete) this.#emit({ t: "blocks", blocks: [rest] });
+    } else if (isNew && isPrompt(block) && this.#prompts.push(block.startOffset) > 1) {
       // Whatever comes before the first user message belongs to its turn.
-      if (isPrompt && this.#prompts.push(block.startOffset) > 1) this.#emitTurn(this.#prompts.length - 1, [block]);
-      else this.#emit({ t: "blocks", blocks: [block] });
+      this.#emitTurn(this.#prompts.length - 1, [block]);
+    } else {
+      this.#emit({ t: "blocks", blocks: [block] });
     }
   }
 
@@ -155,4 +139,12 @@ export class Session implements Feed {
   #emit(event: PageEvent): number {
     return this.bus.emit(event).seq;
   }
+}
+
+function isPrompt(block: Block): boolean {
+  return block.kind === "text" && block.role === "user";
+}
+
+function growing(block?: Block): { id: string; text: string } | undefined {
+  return block?.kind === "text" && !block.complete ? { id: block.id, text: block.text } : undefined;
 }

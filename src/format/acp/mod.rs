@@ -3,7 +3,7 @@
 //! The log is that of one session. Nothing in a line says which way it went, and each side numbers its own requests,
 //! so a response is told by its shape as well as its id. The protocol has no clock, so every event has the time 0.
 
-mod content;
+mod line;
 mod reader;
 mod session;
 

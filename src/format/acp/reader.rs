@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::mem;
 
+use super::line::{Line, Params, Update};
 use super::session::{Session, select_model};
-
-use crate::format::records::{each_record, warn};
-use crate::format::writer::{Call, Ending, Mark, Writer, WriterState, set_header};
-use crate::json::{Indexed, Json, JsonBuf, clip, object};
-use crate::log::{Draft, Format, Kind, Line, Reader, Warnings};
+use crate::builder::{Builder, BuilderState, Ending, Mark, failure};
+use crate::format::records::each_record;
+use crate::json::{Json, JsonBuf, Record, clip, object};
+use crate::log::{self, Draft, Format, Reader, Warnings};
+use crate::model::Kind;
 
 /// The header is written again for each session that is named, so what it repeats is no longer than a path can be.
 const MAX_PATH_BYTES: usize = 4096;
@@ -32,7 +33,7 @@ const METHOD_PREFIXES: [&str; 13] = [
 
 #[derive(Default)]
 pub struct AcpReader {
-    pub writer: WriterState,
+    pub builder: BuilderState,
     pub connection: Connection,
 }
 
@@ -85,19 +86,16 @@ impl Format for Acp {
 }
 
 impl Reader for AcpReader {
-    fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
-        let number = line.number;
+    fn read(&mut self, line: log::Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
+        let (number, connection) = (line.number, &mut self.connection);
         each_record(
-            line,
+            &line,
             r#"{"jsonrpc""#,
-            &["params", "update", "content", "prompt"],
             warnings,
-            &mut |record, warnings| {
-                let [params, others @ ..] = record.pick(["params", "id", "method", "result", "error"]);
-                let ([id, method, result, error], connection) = (others.map(|it| it.json), &mut self.connection);
-                let (method, body) = (method.str(), params.or(result.into()));
+            |Line { id, method, params, result, error, .. }: &Line<'_>, warnings| {
+                let (method, body) = (method.str(), if params.is_nullish() { &Params::of(*result) } else { params });
                 let is_ours = connection.follow(method.as_deref(), body, log);
-                let writer = &mut self.writer.writer(log);
+                let builder = &mut self.builder.builder(log);
                 if let Some(pending) =
                     connection.pending.as_mut().filter(|pending| method.is_some() && pending.id == id.raw())
                 {
@@ -107,28 +105,28 @@ impl Reader for AcpReader {
                     _ if !is_ours => {
                         if !mem::replace(&mut connection.has_warned_of_other_sessions, true) {
                             let id = connection.session_id.as_deref().unwrap_or_default();
-                            warn(warnings, number, format_args!("skipped every session but `{}`", clip(id, 80)));
+                            warnings.line(number, format_args!("skipped every session but `{}`", clip(id, 80)));
                         }
                     }
-                    Some(method) => connection.request(writer, &method, id, params, warnings),
+                    Some(method) => connection.request(builder, &method, *id, params, warnings),
                     None if result.exists() || error.exists() => {
-                        connection.response(writer, id, result, error, number, warnings)
+                        connection.response(builder, *id, *result, *error, number, warnings)
                     }
-                    None => warn(warnings, number, "skipped: it is not a JSON-RPC message"),
+                    None => warnings.line(number, "skipped: it is not a JSON-RPC message"),
                 }
             },
         );
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
-        self.writer.writer(log).flush();
+        self.builder.builder(log).flush();
     }
 }
 
 impl Connection {
     /// Whether a message is for the log's session: the first in which anything is said, or the last to be loaded.
-    fn follow(&mut self, method: Option<&str>, body: Indexed<'_>, log: &mut Draft<'_>) -> bool {
-        let [id, cwd] = body.pick(["sessionId", "cwd"]);
+    fn follow(&mut self, method: Option<&str>, body: &Params<'_>, log: &mut Draft<'_>) -> bool {
+        let (id, cwd) = (body.session, body.cwd);
         let is_load = method == Some("session/load");
         let is_free = is_load || (log.events().len() == 0 && self.pending.is_none());
         if is_free && matches!(method, Some("session/new" | "session/load" | "session/resume")) {
@@ -136,34 +134,34 @@ impl Connection {
         }
         let Some(id) = id.str() else { return true };
         if is_load || (is_free && self.session_id.as_deref() != Some(&id)) {
-            set_header(log, self.session_id.insert(id.to_string()), 0, self.cwd.json());
+            log.set_header(self.session_id.insert(id.to_string()), 0, self.cwd.json());
         }
         self.session_id.as_deref() == Some(&id)
     }
 
     fn request(
         &mut self,
-        writer: &mut Writer<'_, '_>,
+        builder: &mut Builder<'_, '_>,
         method: &str,
         id: Json<'_>,
-        params: Indexed<'_>,
+        params: &Params<'_>,
         warnings: &mut Warnings,
     ) {
         let pending = |is_prompt| Some(Pending { id: id.raw().into(), is_prompt, is_shadowed: false });
         match method {
             "session/update" => {
                 let prompted = self.pending.as_ref().is_some_and(|pending| pending.is_prompt);
-                self.session.update(writer, params.get("update"), prompted, warnings);
+                self.session.update(builder, &params.update, prompted, warnings);
             }
             "session/prompt" => {
-                self.session.prompt(writer, params.get("prompt"));
+                self.session.prompt(builder, &params.prompt);
                 self.pending = pending(true);
             }
             "session/load" => {
-                writer.rewind(Mark::default());
+                builder.rewind(Mark::default());
                 (self.session, self.approvals, self.pending) = (Session::default(), HashMap::new(), pending(false));
             }
-            "session/request_permission" => self.ask(writer, id, params),
+            "session/request_permission" => self.ask(builder, id, params),
             _ if METHOD_PREFIXES.iter().any(|prefix| method.starts_with(prefix)) => {}
             _ => warnings.unknown_type(method),
         }
@@ -171,7 +169,7 @@ impl Connection {
 
     fn response(
         &mut self,
-        writer: &mut Writer<'_, '_>,
+        builder: &mut Builder<'_, '_>,
         id: Json<'_>,
         result: Json<'_>,
         error: Json<'_>,
@@ -181,18 +179,15 @@ impl Connection {
         let [stop_reason, outcome, version, agent] =
             result.pick(["stopReason", "outcome", "protocolVersion", "agentInfo"]);
         if let Some(version) = version.count() {
-            writer.set_provider(&agent.get("name").str().unwrap_or_default());
+            builder.set_provider(agent.get("name"));
             if version != 1 {
-                warn(
-                    warnings,
-                    number,
-                    format_args!("the agent speaks ACP version {version}; this release reads version 1"),
-                );
+                warnings
+                    .line(number, format_args!("the agent speaks ACP version {version}; this release reads version 1"));
             }
         }
-        select_model(writer, result);
+        select_model(builder, result);
         if outcome.exists() || error.exists() {
-            self.decide(writer, id, outcome);
+            self.decide(builder, id, outcome);
         }
         let ends_turn = match &mut self.pending {
             Some(pending) if pending.id != id.raw() => false,
@@ -201,23 +196,24 @@ impl Connection {
             None => stop_reason.exists(),
         };
         if ends_turn {
-            self.session.finish_user_message(writer);
+            self.session.finish_user_message(builder);
             self.pending = None;
-            match ending(stop_reason, error) {
-                Some(ending) => writer.end_turn(ending),
-                None => writer.close_turn(),
+            match ending(builder.log, stop_reason, error) {
+                Some(ending) => builder.end_turn(ending),
+                None => builder.close_turn(),
             }
         }
     }
 
-    fn ask(&mut self, writer: &mut Writer<'_, '_>, rpc_id: Json<'_>, params: Indexed<'_>) {
+    fn ask(&mut self, builder: &mut Builder<'_, '_>, rpc_id: Json<'_>, params: &Params<'_>) {
         let [call, options] = params.pick(["toolCall", "options"]);
-        let [call_id, title] = call.json.pick(["toolCallId", "title"]);
-        self.session.tool(writer, call, false);
+        let call = Update::of(call);
+        self.session.tool(builder, &call, false);
         self.approvals_asked = self.approvals_asked.saturating_add(1);
-        let (id, call_id) = (format!("approval-{}", self.approvals_asked), Call::id(call_id));
-        let (name, reason) = (self.session.tool_name(&call_id), title.is_string().then_some(title));
-        writer.note(Kind::ApprovalAsked, object! { "id": &id, "toolName": name, "callId": call_id, "reason": reason });
+        let (id, call_id) = (format!("approval-{}", self.approvals_asked), builder.log.call_id(call.call_id));
+        let (name, reason) = (self.session.tool_name(builder.log, call_id), call.title.if_string());
+        let call_id = builder.log.detached(call_id);
+        builder.note(Kind::ApprovalAsked, object! { "id": &id, "toolName": name, "callId": call_id, "reason": reason });
 
         let options = options.items().into_iter().map(|option| option.pick(["optionId", "kind"]));
         let allowing = options.filter(|[_, kind]| kind.is("allow_once") || kind.is("allow_always"));
@@ -225,20 +221,20 @@ impl Connection {
         self.approvals.insert(rpc_id.raw().into(), Approval { id, allowing });
     }
 
-    fn decide(&mut self, writer: &mut Writer<'_, '_>, rpc_id: Json<'_>, outcome: Json<'_>) {
+    fn decide(&mut self, builder: &mut Builder<'_, '_>, rpc_id: Json<'_>, outcome: Json<'_>) {
         let Some(Approval { id, allowing }) = self.approvals.remove(rpc_id.raw()) else { return };
         let outcome = match outcome.get("optionId").str() {
             Some(chosen) if allowing.iter().any(|id| *id == chosen) => "allowed-once",
             Some(_) => "rejected",
             None => "cancelled",
         };
-        writer.note(Kind::ApprovalDecided, object! { "id": id, "outcome": outcome });
+        builder.note(Kind::ApprovalDecided, object! { "id": id, "outcome": outcome });
     }
 }
 
-fn ending(stop_reason: Json<'_>, error: Json<'_>) -> Option<Ending> {
+fn ending(log: &mut Draft<'_>, stop_reason: Json<'_>, error: Json<'_>) -> Option<Ending> {
     if error.is_object() {
-        return Some(Ending::Error(error.get("message").str().unwrap_or_default().into()));
+        return Some(failure(log, error.get("message")));
     }
     Some(match &*stop_reason.str()? {
         "cancelled" => Ending::Cancelled,

@@ -2,83 +2,97 @@
 
 use std::iter;
 
-use memchr::memmem;
-
-use super::entry::{SYNTHETIC, summarised};
-use super::record::Record;
+use super::line::{Line, SYNTHETIC};
 use super::request;
-use crate::format::records::record_on;
-use crate::format::tree::{LEFT_OUT, Node, Role, Summarised, context_start};
+use crate::builder::{Chaining, LEFT_OUT, Landmark, Link, context_start};
 use crate::json::{Json, JsonBuf, OrNull, object};
-use crate::log::{Excerpt, Extent, Line, LinesFromEnd};
+use crate::log::{Excerpt, Extent, Format, LinesFromEnd, OpenLog, parse_line};
 
 /// The `uuid` of the opening line, if no other hangs from it.
 const OPENING_ID: &str = "00000000-0000-4000-8000-000000000000";
 
 const ROUTE: &str = "api-request-route";
 
-pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
-    let (mut logs_requests, mut route) = (false, None);
-    let start = context_start(lines, &["message", "content"], &mut |line| {
-        logs_requests |= line.get("type").is("api-request");
-        route = route.take().or_else(|| line.get("type").is(ROUTE).then(|| line.to_buf()));
-        node(&Record::of(line))
+pub fn excerpt(format: &'static dyn Format, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
+    let (mut logs_requests, mut route, mut session) = (false, None, JsonBuf::default());
+    let start = context_start(lines, Chaining::Grouped, |line| {
+        let line: Line = parse_line(line);
+        logs_requests |= line.kind.is("api-request");
+        route = route.take().or_else(|| route_on(&line));
+        let link = link(&line)?;
+        if !session.json().exists() {
+            session = line.session.to_buf();
+        }
+        Some(link)
     })?;
 
     // The first line of the conversation has the directory that it was started in.
     let head = lines.head(start.offset);
-    let first = head.iter().map(|line| record_on(line)).find(|line| line.has("uuid"))?;
-    let [session, cwd, time] = first.pick(["sessionId", "cwd", "timestamp"]);
+    let head = || head.iter().map(|line| parse_line::<Line>(line));
+    let first = head().find(|line| line.uuid.exists())?;
+    let is_one_session = first.session == session.json();
     let mut excerpt = Excerpt::starting_at(start.offset);
     excerpt.open_with(object! {
         "parentUuid": OrNull(Json::ABSENT), "isSidechain": false, "type": "progress", "subtype": LEFT_OUT,
-        "uuid": start.parent.as_deref().unwrap_or(OPENING_ID), "sessionId": session, "cwd": cwd, "timestamp": time,
+        "uuid": start.parent.as_deref().unwrap_or(OPENING_ID), "sessionId": first.session, "cwd": first.cwd,
+        "timestamp": first.time,
     });
-    // The last route says which server has the conversation, however long ago it was logged.
-    if lines.extent == Extent::Context && head.iter().any(|line| route_on(line).is_some()) {
-        let earlier = || iter::from_fn(|| lines.previous().map(route_on)).flatten().next();
-        route.or_else(earlier).into_iter().for_each(|route| excerpt.open_with(route));
+    if lines.extent == Extent::Tail {
+        return Some(excerpt);
     }
-    if lines.extent == Extent::Tail || !logs_requests {
+    // The last route says which server has the conversation, however long ago it was logged.
+    if route.is_none() && (!is_one_session || head().any(|line| line.kind.is(ROUTE))) {
+        let mut earlier = lines.before(start.offset);
+        route = iter::from_fn(|| Some(route_on(&parse_line(earlier.previous_with(&[ROUTE], 0)?)))).flatten().next();
+        if route.is_some() && !is_one_session {
+            // Only the lines between tell whose it is.
+            return None;
+        }
+    }
+    route.into_iter().for_each(|route| excerpt.open_with(route));
+    if !logs_requests {
         return Some(excerpt);
     }
 
     // After a compaction, Claude Code logs again all that its requests name. That is checked, not trusted.
     let rest = lines.text_from(start.offset)?;
-    let lacks_lines = |opening: &[u8]| {
-        let all = [opening, &rest].into_iter().flat_map(|text| text.split(|&byte| byte == b'\n'));
-        request::lacks_lines(all.map(Line::trimmed).collect())
+    let is_enough = |opening: &[u8]| {
+        let mut log = OpenLog::empty(format, None);
+        [opening, &rest, b"\n"].into_iter().try_for_each(|text| log.append(text, usize::MAX).map(drop)).ok()?;
+        let reader = log.reading.reader.as_a()?;
+        (!request::lacks_lines(reader, log.reading.store.resolver(&log.source))).then_some(())
     };
-    if !lacks_lines(&excerpt.opening) {
-        return Some(excerpt);
+    if is_enough(&excerpt.opening).is_none() {
+        head().filter(|line| line.kind.is("api-request-shape")).for_each(|shape| excerpt.open_with(shape.json));
+        is_enough(&excerpt.opening)?;
     }
-    let shapes = head.iter().map(|line| record_on(line)).filter(|line| line.get("type").is("api-request-shape"));
-    shapes.for_each(|shape| excerpt.open_with(shape));
-    (!lacks_lines(&excerpt.opening)).then_some(excerpt)
+    Some(excerpt)
 }
 
-fn route_on(line: &[u8]) -> Option<JsonBuf> {
-    memmem::find(line, ROUTE.as_bytes())?;
-    Some(record_on(line)).filter(|record| record.get("type").is(ROUTE)).map(Json::to_buf)
+fn route_on(line: &Line<'_>) -> Option<JsonBuf> {
+    line.kind.is(ROUTE).then(|| line.to_buf())
 }
 
-fn node(line: &Record<'_>) -> Option<Node> {
-    let id = line.uuid.str().filter(|_| !line.is_sub_agent())?.into_owned();
-    let [response, model, content] = line.message.pick(["id", "model", "content"]);
-    let role = match line.kind.unquoted()? {
+fn link(line: &Line<'_>) -> Option<Link> {
+    let owned = |id: Json<'_>| id.str().map(String::from);
+    let (id, message) = (owned(line.uuid).filter(|_| !line.is_sub_agent())?, &line.message);
+    let calls =
+        message.content.iter().filter_map(|block| owned(if block.is_result() { block.call_id } else { block.id }));
+    let calls: Vec<_> = calls.collect();
+    let landmark = match line.kind.unquoted()? {
         // The client's own replies name no model.
-        "assistant" if model.is(SYNTHETIC) => Role::Other,
-        "assistant" => Role::Response(response.str().map_or_else(|| id.clone(), String::from)),
-        "user" if content.items().iter().any(|block| block.get("type").is("tool_result")) => Role::Other,
-        "user" if !line.is_meta.is_true() && !line.is_summary.is_true() => Role::Prompt,
-        "system" if line.subtype.is("compact_boundary") => match summarised(line) {
-            Summarised { after: None, before } => Role::Compaction { kept_from: before },
+        "assistant" if message.model.is(SYNTHETIC) => Landmark::Other,
+        "assistant" => Landmark::Response(owned(message.id).unwrap_or_else(|| id.clone())),
+        "user" if calls.is_empty() && !line.is_meta.is_true() && !line.is_summary.is_true() => Landmark::Prompt,
+        "system" if line.subtype.is("compact_boundary") => match line.kept() {
             // It keeps the start of the context, and summarises only the end.
-            Summarised { after: Some(_), .. } => Role::Other,
+            (after, _) if after.exists() => Landmark::Other,
+            (_, before) => Landmark::Compaction { kept_from: owned(before) },
         },
-        _ => Role::Other,
+        _ => Landmark::Other,
     };
-    let is_whole_summary = matches!(role, Role::Compaction { kept_from: None });
+    let is_whole_summary = matches!(landmark, Landmark::Compaction { kept_from: None });
     let parent = if is_whole_summary { line.parent.or(line.logical_parent) } else { line.parent };
-    Some(Node { id, parent: parent.str().map(String::from), role })
+    let is_root = !parent.is_string() && !line.subtype.is("compact_boundary");
+    Some(Link { id, parent: owned(parent), is_root, landmark, calls })
 }

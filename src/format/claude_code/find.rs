@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::format::find::{Ends, first_record, is_recent};
 use crate::log::{Environment, Search, Session};
 use crate::platform::process_lives;
+use crate::sessions::{Ends, first_record, is_recent};
 
 /// A folder's name is cut here, and then gets a hash.
 const MAX_FOLDER_CHARS: usize = 200;

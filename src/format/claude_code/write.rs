@@ -1,17 +1,15 @@
 //! A fork as a transcript that `claude --resume` takes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::find::folder;
-use super::reader::NAME;
-use super::transcript::Transcript;
-use crate::clock;
-use crate::format::child::{AnsweredCall, JsonLines, NewSession, Piece, Said, SessionWriter, new_uuid};
-use crate::json::{Encode, Json, JsonBuf, OrNull, object};
-use crate::log::{Environment, Line};
-use crate::model::Call;
+use super::reader::{ClaudeCodeReader, NAME};
+use crate::json::{Array, Encode, Json, OrNull, object};
+use crate::log::{Environment, Reader, Resolver};
+use crate::model::{Author, Call, PartOf, RoleOf};
 use crate::provider::Missing;
+use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
 
 /// Lines about the parent as a running session, which would give the child its name, its queue or its place to resume.
 const PARENTS_OWN: [&str; 7] =
@@ -24,38 +22,70 @@ impl SessionWriter for ClaudeCodeWriter {
         NAME
     }
 
-    fn copy(&self, session: &NewSession<'_>, lines: Vec<Line<'_>>, running: &[Call<'_>]) -> Option<JsonLines> {
-        let transcript = Some(Transcript::read(lines)).filter(|transcript| !transcript.is_sub_agent)?;
-        let leaf = transcript.leaf()?;
-        if transcript.is_cut_off(leaf) {
-            // Claude Code would resume only what follows the break.
+    fn copy(
+        &self,
+        session: &NewSession<'_>,
+        parent: &dyn Reader,
+        log: Resolver<'_>,
+        running: &[Call<'_>],
+    ) -> Option<JsonLines> {
+        let parent = parent.as_a::<ClaudeCodeReader>().filter(|reader| reader.has_main)?;
+        let (nodes, live) = (parent.tree.nodes(), parent.tree.live());
+        // Claude Code would resume only what follows a break in the chain, and a sub-agent's lines are not copied.
+        let links: HashSet<_> =
+            nodes.iter().filter(|node| !node.record.exists()).map(|node| log.json(node.id).raw()).collect();
+        let hangs_from_link = |&index: &usize| {
+            let named = parent.line(log, index).parent;
+            let found = || parent.tree.find_named(log, named).is_some_and(|it| !nodes[it].record.exists());
+            links.contains(named.raw()) && found()
+        };
+        if parent.tree.gap() == Some(true) || (!links.is_empty() && live.iter().any(hangs_from_link)) {
             return None;
         }
         let mut child = Child::new(session);
-        child.leaf = transcript.lines[leaf].uuid.map(String::from);
-        for line in transcript.lines.iter().filter(|line| !PARENTS_OWN.contains(&line.kind)) {
-            child.lines.push(line.json.with(&[("sessionId", &line.json.has("sessionId").then_some(&session.id))]));
+        child.leaf = log.json(nodes[parent.leaf(log, &live)?].id).str().map(String::from);
+
+        let first = live.iter().copied().min().filter(|_| parent.is_joined).unwrap_or(0);
+        let sessions = live.iter().filter(|_| parent.is_joined).map(|&index| parent.line(log, index).session.raw());
+        let sessions: HashSet<_> = sessions.collect();
+        let notes = parent.own_notes(&live).iter().map(|note| (2 * note.after as usize, note.record));
+        let mut lines: Vec<_> =
+            notes.chain((first..nodes.len()).map(|index| (2 * index + 1, nodes[index].record))).collect();
+        lines.sort_by_key(|&(place, _)| place);
+        for line in lines.into_iter().map(|(_, record)| log.json(record)).filter(|line| line.exists()) {
+            let [kind, id] = line.pick(["type", "sessionId"]);
+            let is_foreign = parent.is_joined && id.exists() && !sessions.contains(id.raw());
+            if !is_foreign && !PARENTS_OWN.iter().any(|own| kind.is(own)) {
+                child.lines.push(line.with(&[("sessionId", &id.exists().then_some(&session.id))]));
+            }
         }
 
-        let callers = callers(&transcript);
+        let calls_of = |index: usize| parent.tree.entries(index).iter().flat_map(move |entry| entry.call_ids(log));
+        let callers = live.iter().filter(|_| !running.is_empty());
+        let callers = callers.flat_map(|&index| calls_of(index).map(move |id| (log.json(id).raw(), nodes[index].id)));
+        let callers: HashMap<_, _> = callers.collect();
         for call in running {
-            let Some(&caller) = call.id.str().and_then(|id| callers.get(&*id)) else { continue };
+            let Some(&caller) = callers.get(call.id.raw()) else { continue };
             let result =
                 object! { "type": "tool_result", "tool_use_id": call.id, "content": Missing::Running.placeholder() };
             // As Claude Code does, hang it from its call. A later call of the same response may be on another branch.
-            child.leaf = Some(caller.into());
+            child.leaf = log.json(caller).str().map(String::from);
             child.add_user([result], false);
         }
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Said]) -> JsonLines {
+    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
         let mut child = Child::new(session);
-        for said in conversation {
-            match said {
-                Said::Prompt(pieces) => child.add_user(blocks(pieces), false),
-                Said::Context(pieces) => child.add_user(blocks(pieces), true),
-                Said::Reply { texts, calls } => child.add_reply(texts, calls),
+        for message in conversation {
+            let content = Array(message.parts.iter().map(Block));
+            match &message.role {
+                RoleOf::Assistant => child.add_reply(content, message.calls().next().is_some()),
+                RoleOf::Result { call_id, failed } => {
+                    let result = object! { "type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": failed };
+                    child.add_user([result], false);
+                }
+                _ => child.add_user(content, message.author != Author::Person),
             }
         }
         child.finish()
@@ -68,16 +98,6 @@ impl SessionWriter for ClaudeCodeWriter {
     fn command(&self, session: &NewSession<'_>, _path: &str) -> Vec<String> {
         ["claude", "--resume", &session.id].map(String::from).into()
     }
-}
-
-/// The `uuid` of the last line that makes each call, by the call's id.
-fn callers<'a>(transcript: &Transcript<'a>) -> HashMap<&'a str, &'a str> {
-    let mut callers = HashMap::new();
-    for (_, line) in transcript.of_kind("assistant") {
-        let ids = line.message.get("content").items().into_iter().map(|block| block.get("id").unquoted());
-        callers.extend(ids.filter_map(|id| id.zip(line.uuid)));
-    }
-    callers
 }
 
 struct Child<'s> {
@@ -97,25 +117,16 @@ impl<'s> Child<'s> {
         self.add("user", object! { "role": "user", "content": content }, is_meta);
     }
 
-    fn add_reply(&mut self, texts: &[String], calls: &[AnsweredCall]) {
-        let tool_use = |call: &AnsweredCall| {
-            JsonBuf::of(object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": &call.input })
-        };
-        let content: Vec<_> = texts.iter().map(|text| text_block(text)).chain(calls.iter().map(tool_use)).collect();
+    fn add_reply(&mut self, content: impl Encode, has_calls: bool) {
         let message = object! {
             "id": format!("msg_{}", new_uuid().simple()),
             "type": "message",
             "role": "assistant",
             "content": content,
-            "stop_reason": if calls.is_empty() { "end_turn" } else { "tool_use" },
+            "stop_reason": if has_calls { "tool_use" } else { "end_turn" },
             "usage": Json::trusted(r#"{"input_tokens":0,"output_tokens":0}"#),
         };
         self.add("assistant", message, false);
-        for AnsweredCall { id, output, failed, .. } in calls {
-            let result =
-                object! { "type": "tool_result", "tool_use_id": id, "content": blocks(output), "is_error": failed };
-            self.add_user([result], false);
-        }
     }
 
     fn add(&mut self, kind: &str, message: impl Encode, is_meta: bool) {
@@ -127,7 +138,7 @@ impl<'s> Child<'s> {
             "message": message,
             "isMeta": is_meta.then_some(true),
             "uuid": uuid,
-            "timestamp": clock::iso(self.session.time),
+            "timestamp": &self.session.timestamp,
             "cwd": &self.session.cwd,
             "sessionId": &self.session.id,
         });
@@ -141,17 +152,21 @@ impl<'s> Child<'s> {
     }
 }
 
-fn text_block(text: &str) -> JsonBuf {
-    JsonBuf::of(object! { "type": "text", "text": text })
-}
+struct Block<'a>(&'a RetoldPart<'a>);
 
-fn blocks(pieces: &[Piece]) -> Vec<JsonBuf> {
-    let block = |piece: &Piece| match piece {
-        Piece::Text(text) => text_block(text),
-        Piece::Image { media_type, base64 } => JsonBuf::of(object! {
-            "type": "image",
-            "source": object! { "type": "base64", "media_type": media_type, "data": base64 },
-        }),
-    };
-    pieces.iter().map(block).collect()
+impl Encode for Block<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        match self.0 {
+            PartOf::Text(text) => object! { "type": "text", "text": text }.encode(out),
+            PartOf::Image(image) => {
+                let source = object! { "type": "base64", "media_type": &image.media_type, "data": &image.base64 };
+                object! { "type": "image", "source": source }.encode(out);
+            }
+            PartOf::Call(call) => {
+                object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": &call.arguments }
+                    .encode(out);
+            }
+            _ => unreachable!("no other part is retold"),
+        }
+    }
 }

@@ -8,27 +8,28 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::Deserializer;
 
-use crate::format::writer::{Block, Call, Outcome, file_diff, replacing_hunk};
-use crate::json::{Indexed, Json, Row, SharedJson};
+use super::line::{SCRIPT, WorkEnd};
+use crate::builder::Builder;
+use crate::json::{Json, Row};
+use crate::log::{Draft, IdMap, Outcome, Parts, Span};
+use crate::model::{Call, PartOf, file_diff, hunks};
 
-/// The tool whose input is JavaScript that calls the others.
-pub const SCRIPT: &str = "exec";
 const PATCH: &str = "apply_patch";
 const PATCH_HEADINGS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
 
 #[derive(Default)]
 pub struct Commands {
     /// What has been heard of each open call, by its id.
-    heard: HashMap<String, Heard>,
+    heard: IdMap<Heard>,
     /// The ids of the scripts that are to do each thing, oldest first.
-    expected: HashMap<Work, VecDeque<String>>,
+    expected: HashMap<Work, VecDeque<Span>>,
 }
 
 #[derive(Default)]
 struct Heard {
     failed: bool,
     /// What each command printed.
-    outputs: Vec<SharedJson>,
+    outputs: Vec<Span>,
     diff: Option<String>,
 }
 
@@ -41,85 +42,82 @@ enum Work {
 }
 
 impl Commands {
-    /// Notes a new call, and gives it a title if it is a script or a patch.
-    pub fn start(&mut self, call: &mut Call) {
-        self.heard.insert(call.id.clone(), Heard::default());
-        if call.name != SCRIPT && call.name != PATCH {
-            return;
+    /// Notes a new call, and returns its title if it is a script or a patch.
+    pub fn start(&mut self, log: &mut Draft<'_>, call: Call<'_>) -> Span {
+        let is_script = call.name.is(SCRIPT);
+        if !is_script && !call.name.is(PATCH) {
+            return Span::default();
         }
-        let input = call.arguments.str().unwrap_or_default();
-        let (commands, files) = (if call.name == SCRIPT { commands_in(&input) } else { Vec::new() }, files_in(&input));
-        if call.name == SCRIPT {
+        let (id, input) = (log.call_id(call.id), call.arguments_text());
+        let (commands, files) = (if is_script { commands_in(&input) } else { Vec::new() }, files_in(&input));
+        if is_script {
             let unnamed = (input.matches("exec_command").count() > commands.len()).then_some(Work::AnyCommand);
             let patches = input.matches(PATCH).map(|_| Work::Patch);
             for work in commands.iter().cloned().map(Work::Command).chain(unnamed).chain(patches) {
-                self.expected.entry(work).or_default().push_back(call.id.clone());
+                self.expected.entry(work).or_default().push_back(id);
             }
         }
         let lines: Vec<_> = commands.iter().map(String::as_str).chain(files).collect();
-        call.title = (!lines.is_empty()).then(|| lines.join("\n"));
+        log.derive((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
-    /// Takes in the end of a command or a patch: an `item_completed`'s item, or the event that earlier releases wrote.
-    pub fn hear(&mut self, end: Indexed<'_>) {
-        let [id, call_id, command, code, status, success, output, stdout, changes] = end.pick([
-            "id",
-            "call_id",
-            "command",
-            "exit_code",
-            "status",
-            "success",
-            "aggregated_output",
-            "stdout",
-            "changes",
-        ]);
-        let work = match command.items().pop().unwrap_or(command).str() {
+    pub fn hear(&mut self, builder: &mut Builder<'_, '_>, end: &WorkEnd<'_>) {
+        if !end.command.exists() && !end.changes.is_object() {
+            return;
+        }
+        let work = match end.command.items().pop().unwrap_or(end.command).str() {
             Some(command) => Work::Command(command.into()),
-            None if changes.is_object() => Work::Patch,
+            None if end.changes.is_object() => Work::Patch,
             None => return,
         };
-        let named = call_id.or(id).str().filter(|id| self.heard.contains_key(&**id)).map(String::from);
-        let Some(heard) = named.or_else(|| self.script_of(&work)).and_then(|id| self.heard.get_mut(&id)) else {
-            return;
-        };
-        let failed = code.int().is_some_and(|code| code != 0)
-            || success.bool() == Some(false)
-            || status.is("failed")
-            || status.is("declined");
+        let named = Some(builder.log.name(end.call_id.or(end.id))).filter(|&id| builder.is_open(id));
+        let Some(id) = named.or_else(|| self.script_of(builder, &work)) else { return };
+        let mut heard = self.heard.remove(builder.log.texts(), id).unwrap_or_default();
+        let failed = end.code.int().is_some_and(|code| code != 0)
+            || end.success.bool() == Some(false)
+            || end.status.is("failed")
+            || end.status.is("declined");
         heard.failed |= failed;
-        let output = output.or(stdout);
-        if output.unquoted().is_some_and(|output| !output.is_empty() || code.int().is_some()) {
-            heard.outputs.push(output.into());
+        let output = end.output.or(end.stdout);
+        if output.has_text() || (output.is_string() && end.code.int().is_some()) {
+            heard.outputs.push(builder.log.span(output));
         }
-        for (path, change) in changes.entries().into_iter().filter(|_| !failed) {
+        for (path, change) in end.changes.entries().into_iter().filter(|_| !failed) {
             heard.diff.get_or_insert_default().push_str(&diff(&path.str().unwrap_or_default(), change));
         }
+        self.heard.insert(builder.log.texts(), id, heard);
     }
 
-    /// The outcome of a call whose output is `blocks`.
-    pub fn finish(&mut self, call_id: String, blocks: Vec<Block>) -> Outcome {
-        let Heard { failed, mut outputs, diff } = self.heard.remove(&call_id).unwrap_or_default();
-        let output = match outputs.len() {
-            0 | 1 => outputs.pop(),
-            _ => Some(outputs.iter().filter_map(SharedJson::str).collect::<String>().into()),
+    /// The outcome of a call whose output is `parts`.
+    pub fn finish(&mut self, log: &mut Draft<'_>, call_id: Span, parts: Parts) -> Outcome {
+        let Heard { failed, outputs, diff } = self.heard.remove(log.texts(), call_id).unwrap_or_default();
+        let seen = log
+            .resolver()
+            .stored(parts)
+            .first()
+            .and_then(|it| if let PartOf::Text(text) = it { Some(*text) } else { None });
+        let (says_failed, printed) = seen.map_or((false, None), |seen| unwrap(log, seen));
+        let (output, output_start) = match outputs[..] {
+            // A script that threw has its error only in what the model saw.
+            _ if outputs.is_empty() || (says_failed && !failed) => {
+                printed.filter(|_| parts.len() == 1).unwrap_or_default()
+            }
+            [only] => (only, 0),
+            _ => (log.derive(outputs.iter().filter_map(|&output| log.json(output).str()).collect::<String>()), 0),
         };
-        let (says_failed, printed) =
-            if let Some(Block::Text(text)) = blocks.first() { unwrap(text) } else { (false, None) };
-        // A script that threw has its error only in what the model saw.
-        let output = output.filter(|_| failed || !says_failed).or(printed.filter(|_| blocks.len() == 1));
-        Outcome { call_id, blocks, failed: failed || says_failed, output, diff: diff.map(Into::into) }
+        Outcome { call_id, parts, failed: failed || says_failed, output, output_start, diff: log.derive(diff) }
     }
 
     /// The oldest open script that was to do `work`.
-    fn script_of(&mut self, work: &Work) -> Option<String> {
-        let is_open = |id: &String| self.heard.contains_key(id);
+    fn script_of(&mut self, builder: &Builder<'_, '_>, work: &Work) -> Option<Span> {
+        let is_open = |id: &Span| builder.is_open(*id);
         let named = self.expected.get_mut(work).and_then(|ids| std::iter::from_fn(|| ids.pop_front()).find(is_open));
         if named.is_some() || *work == Work::Patch {
             return named;
         }
         let ids = self.expected.get_mut(&Work::AnyCommand)?;
         while ids.pop_front_if(|id| !is_open(id)).is_some() {}
-        ids.front().cloned()
+        ids.front().copied()
     }
 }
 
@@ -148,27 +146,30 @@ fn files_in(text: &str) -> Vec<&str> {
 }
 
 fn diff(path: &str, change: Json<'_>) -> String {
-    let [kind, hunks, content, moved] = change.pick(["type", "unified_diff", "content", "move_path"]);
-    let [hunks, content] = [hunks, content].map(|text| text.str().unwrap_or_default());
+    let [kind, changes, content, moved] = change.pick(["type", "unified_diff", "content", "move_path"]);
+    let [changes, content] = [changes, content].map(|text| text.str().unwrap_or_default());
     match &*kind.str().unwrap_or_default() {
-        "add" => file_diff("/dev/null", path, &replacing_hunk("", &content)),
-        "delete" => file_diff(path, "/dev/null", &replacing_hunk(&content, "")),
-        _ => file_diff(path, moved.str().as_deref().unwrap_or(path), &hunks),
+        "add" => file_diff("/dev/null", path, &hunks("", &content, 0)),
+        "delete" => file_diff(path, "/dev/null", &hunks(&content, "", 0)),
+        _ => file_diff(path, moved.str().as_deref().unwrap_or(path), &changes),
     }
 }
 
-/// Whether Codex's wrapping of an output tells of a failure, and what is inside it. Early releases wrap it in JSON, and
+/// Whether Codex's wrapping of an output tells of a failure, and the string inside it with the offset of its start. Early releases wrap it in JSON, and
 /// later ones put a few lines before it.
-fn unwrap(output: &SharedJson) -> (bool, Option<SharedJson>) {
+fn unwrap(log: &mut Draft<'_>, output: Span) -> (bool, Option<(Span, u32)>) {
     const LEADS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
     const DIVIDER: &str = r"\nOutput:\n";
     // Codex escapes only what it must, so the wrapping is found without decoding the output, which is most of a log.
-    let written = output.indexed().json.unquoted().unwrap_or_default();
+    let written = log.json(output).unquoted().unwrap_or_default();
     if written.starts_with('{') {
-        let text = output.str().unwrap_or_default();
+        let text = log.json(output).str().unwrap_or_default().into_owned();
         let [output, metadata] = Row::parse(&text, &["output", "metadata"]).map(|row| row.fields).unwrap_or_default();
         let code = metadata.get("exit_code").int();
-        return (code.is_some_and(|code| code != 0), (code.is_some() && output.is_string()).then(|| output.into()));
+        return (
+            code.is_some_and(|code| code != 0),
+            (code.is_some() && output.is_string()).then(|| (log.span(output), 0)),
+        );
     }
     let is_wrapped = LEADS.iter().any(|lead| written.starts_with(lead));
     let head = is_wrapped.then(|| written.split_once(DIVIDER)).flatten().map(|(head, _)| head);
@@ -179,6 +180,6 @@ fn unwrap(output: &SharedJson) -> (bool, Option<SharedJson>) {
         |line: &str| line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))?.parse().ok();
     (
         head.starts_with("Script failed") || head.split(r"\n").filter_map(code).any(|code: i64| code != 0),
-        Some(output.without_start(head.len() + DIVIDER.len())),
+        Some((output, (head.len() + DIVIDER.len()) as u32)),
     )
 }

@@ -1,14 +1,14 @@
 //! Where Codex keeps its sessions: `sessions/<year>/<month>/<day>/rollout-<time>-<id>.jsonl`.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use crate::clock;
-use crate::format::find::{Locks, first_record, is_recent, settings};
 use crate::json::{Json, utf8};
-use crate::log::{Environment, Search, Session};
+use crate::log::{Base, Environment, Search, Session};
+use crate::sessions::{Locks, first_record, is_recent, settings};
+use crate::{clock, platform};
 
 pub fn root(env: Environment<'_>) -> Option<PathBuf> {
     env.path("CODEX_HOME").or_else(|| Some(env.home()?.join(".codex")))
@@ -69,4 +69,28 @@ fn names(index: &Path) -> io::Result<HashMap<String, String>> {
         }
     }
     Ok(names)
+}
+
+/// The base that the `session_meta` line of the rollout `path` names. It is looked for beside that file, and then among
+/// the sessions and the archived sessions of the Codex home that the file is in.
+pub fn base(meta: Json<'_>, path: &Path) -> Option<Base> {
+    let [thread, len] = meta.get("payload").get("history_base").pick(["thread_id", "end_byte_offset"]);
+    let (ending, len) = (format!("-{}.jsonl", thread.str()?), len.count()?.try_into().ok()?);
+    let path = platform::resolve(path).ok()?;
+    let is_store = |folder: &&Path| folder.ends_with("sessions") || folder.ends_with("archived_sessions");
+    let home = path.ancestors().skip(1).take(4).find(is_store).and_then(Path::parent);
+    let in_home =
+        || find(&home?.join("sessions"), 3, &ending).or_else(|| find(&home?.join("archived_sessions"), 0, &ending));
+    let found = find(path.parent()?, 0, &ending).or_else(in_home)?;
+    (found != path).then_some(Base { path: found, len })
+}
+
+/// The rollout, plain or compressed, whose name has `ending`, `depth` folders below `folder`.
+fn find(folder: &Path, depth: usize, ending: &str) -> Option<PathBuf> {
+    let mut entries = fs::read_dir(folder).ok()?.flatten();
+    if depth > 0 {
+        return entries.find_map(|entry| find(&entry.path(), depth - 1, ending));
+    }
+    let is_it = |name: &str| name.strip_suffix(".zst").unwrap_or(name).ends_with(ending);
+    entries.find(|entry| entry.file_name().to_str().is_some_and(is_it)).map(|entry| entry.path())
 }

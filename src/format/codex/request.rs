@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use uuid::{Uuid, uuid};
 
-use super::history::{History, output_of};
-use crate::json::{Json, JsonBuf, object};
-use crate::log::{LastRequest, Line, SentRequest, Server};
+use super::line::{Block, Payload};
+use super::reader::CodexReader;
+use crate::json::{Json, JsonBuf, List, Record, object};
+use crate::log::{LastRequest, Resolver, SentRequest, Server};
 
 const PROVIDER: &str = "openai-responses";
 /// Codex derives the id of an output that it makes up from the call's, so that every request has the same.
@@ -14,34 +15,56 @@ const ABORTED_NAMESPACE: Uuid = uuid!("90d38d3e-6a5b-4d52-bfe2-2f1e634bfac4");
 const NO_TOOLS: &str = "Codex does not log this model's tool definitions, so the request has none and the agent's \
 prompt cache will not hold.";
 
-pub fn last_request(lines: Vec<Line<'_>>) -> LastRequest {
+const UNRECORDED: &str = "the log has no record of a request up to this point";
+
+/// As much of an item as a request needs.
+struct Held<'a> {
+    json: Json<'a>,
+    kind: Json<'a>,
+    role: Json<'a>,
+    call_id: Json<'a>,
+    is_as_sent: bool,
+}
+
+impl<'a> Held<'a> {
+    fn of(Payload { json, kind, role, call_id, origin, content, output, .. }: Payload<'a>) -> Self {
+        let is_plain = |parts: List<Block>| !parts.is_object() && !parts.iter().any(|part| part.kind.is("input_image"));
+        Self { json, kind, role, call_id, is_as_sent: !origin.exists() && is_plain(content) && is_plain(output) }
+    }
+}
+
+pub fn last_request(reader: &CodexReader, log: Resolver<'_>) -> LastRequest {
     let lost = |cause| LastRequest::lost(Some(PROVIDER), cause);
-    History::read(lines)
-        .map_or_else(lost, |history| LastRequest { server: server(&history), ..rebuild(&history).unwrap_or_else(lost) })
+    if reader.lacks_base {
+        return lost("the start of its history is in another file, which was not found");
+    }
+    // `session_meta` has the server that the thread began on. A thread that is resumed on another logs its new settings.
+    let server = log.json(reader.rollout.server).or(log.json(reader.meta).get("model_provider"));
+    LastRequest { server: Server::named(server, "openai"), ..rebuild(reader, log).unwrap_or_else(lost) }
 }
 
-/// `session_meta` has the server that the thread began on. A thread that is resumed on another logs its new settings.
-fn server(history: &History<'_>) -> Option<Server> {
-    let events = history.lines.iter().rev().filter(|line| line.kind == "event_msg");
-    let applied =
-        events.map(|line| line.payload.get("thread_settings").get("model_provider_id")).find(|it| it.exists());
-    Server::named(applied.unwrap_or(history.meta.get("model_provider")), "openai")
-}
-
-fn rebuild(history: &History<'_>) -> Result<LastRequest, &'static str> {
-    let context = history.last_payload("turn_context").ok_or("the log has no record of a request up to this point")?;
-    let mut items = history.items().ok_or("the log does not say what its last compaction left")?;
+fn rebuild(reader: &CodexReader, log: Resolver<'_>) -> Result<LastRequest, &'static str> {
+    let rollout = &reader.rollout;
+    let context = Some(log.json(rollout.context)).filter(|it| it.exists() && reader.meta.exists()).ok_or(UNRECORDED)?;
+    let compaction = rollout.compactions.last().copied();
+    let mut standing = rollout.items[compaction.unwrap_or(0)..].iter().map(|&item| Payload::of(log.json(item)));
+    let compacted = compaction.and_then(|_| standing.next());
+    if compacted.as_ref().is_some_and(|it| !it.history.is_array()) {
+        return Err("the log does not say what its last compaction left");
+    }
     // Early releases keep the state of the working tree among the items.
-    items.retain(|item| !item.get("type").is("ghost_snapshot"));
+    let items =
+        compacted.iter().flat_map(Payload::replacement).chain(standing).filter(|it| !it.kind.is("ghost_snapshot"));
+    let items: Vec<_> = items.map(Held::of).collect();
     let (sent, later) = items.split_at(start_of_last_response(&items));
 
-    let [id, session_id, instructions] = history.meta.pick(["id", "session_id", "base_instructions"]);
-    let has_tools = items.iter().any(|item| item.get("type").is("additional_tools"));
+    let [id, session_id, instructions] = log.json(reader.meta).pick(["id", "session_id", "base_instructions"]);
+    let has_tools = items.iter().any(|item| item.kind.is("additional_tools"));
     // Where the tools are items, so are the base instructions.
     let instructions = Some(instructions.get("text")).filter(|text| text.is_string() && !has_tools);
     let mut input: Vec<_> = instructions.into_iter().map(developer_message).collect();
     let answered = answered_calls(&items);
-    for &item in sent {
+    for item in sent {
         input.push(as_sent(item));
         input.extend(aborted_output(item, &answered));
     }
@@ -55,39 +78,44 @@ fn rebuild(history: &History<'_>) -> Result<LastRequest, &'static str> {
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": session_id.or(id),
     });
-    let is_sealed = |item: &Json| matches!(item.get("type").unquoted(), Some("compaction" | "compaction_summary"));
-    let later = later.iter().copied().map(as_sent).collect();
+    let is_sealed = |item: &Held| matches!(item.kind.unquoted(), Some("compaction" | "compaction_summary"));
+    let later = later.iter().map(as_sent).collect();
     let sent = SentRequest { body, later, has_sealed_summary: items.iter().any(is_sealed), ..SentRequest::default() };
     Ok(LastRequest::rebuilt(PROVIDER, sent, if has_tools { Vec::new() } else { vec![NO_TOOLS.into()] }))
 }
 
 /// The index of the first item of the last response, or the number of items if there has been none.
-fn start_of_last_response(items: &[Json<'_>]) -> usize {
-    let is_by_model = |item: &Json| {
-        let [kind, role] = item.pick(["type", "role"]);
+fn start_of_last_response(items: &[Held<'_>]) -> usize {
+    let is_by_model = |Held { kind, role, .. }: &Held| {
         role.is("assistant") || kind.is("reasoning") || kind.unquoted().is_some_and(|kind| kind.ends_with("_call"))
     };
     let Some(last) = items.iter().rposition(is_by_model) else { return items.len() };
     items[..last].iter().rposition(|item| !is_by_model(item)).map_or(0, |before| before + 1)
 }
 
-fn answered_calls<'a>(items: &[Json<'a>]) -> HashSet<&'a str> {
-    let items = items.iter().map(|item| item.pick(["type", "call_id"]));
+fn answered_calls<'a>(items: &[Held<'a>]) -> HashSet<&'a str> {
+    let items = items.iter().map(|item| [item.kind, item.call_id]);
     let outputs = items.filter(|[kind, _]| kind.unquoted().is_some_and(|kind| kind.ends_with("_output")));
     outputs.filter_map(|[_, call_id]| call_id.unquoted()).collect()
 }
 
 /// What Codex puts after a call that was never answered, because Codex itself was killed.
-fn aborted_output(item: Json<'_>, answered: &HashSet<&str>) -> Option<JsonBuf> {
-    let [kind, id, call_id] = item.pick(["type", "id", "call_id"]);
-    let (kind, prefix) = output_of(kind).filter(|_| call_id.unquoted().is_some_and(|id| !answered.contains(id)))?;
+fn aborted_output(item: &Held<'_>, answered: &HashSet<&str>) -> Option<JsonBuf> {
+    let call_id = item.call_id;
+    let (kind, prefix) =
+        output_of(item.kind).filter(|_| call_id.unquoted().is_some_and(|id| !answered.contains(id)))?;
     let derived = |id| format!("{prefix}_{}", Uuid::new_v5(&ABORTED_NAMESPACE, format!("{prefix}:{id}").as_bytes()));
-    Some(JsonBuf::of(object! { "type": kind, "id": id.str().map(derived), "call_id": call_id, "output": "aborted" }))
+    Some(JsonBuf::of(
+        object! { "type": kind, "id": item.json.get("id").str().map(derived), "call_id": call_id, "output": "aborted" },
+    ))
 }
 
-fn as_sent(item: Json<'_>) -> JsonBuf {
-    let [content, output] = item.pick(["content", "output"]).map(without_image_detail);
-    item.with(&[
+fn as_sent(item: &Held<'_>) -> JsonBuf {
+    if item.is_as_sent {
+        return item.json.to_buf();
+    }
+    let [content, output] = item.json.pick(["content", "output"]).map(without_image_detail);
+    item.json.with(&[
         ("internal_chat_message_metadata_passthrough", &Json::ABSENT),
         ("content", &content),
         ("output", &output),
@@ -110,4 +138,13 @@ fn without_image_detail(parts: Json<'_>) -> JsonBuf {
 fn developer_message(text: Json<'_>) -> JsonBuf {
     let content = [object! { "type": "input_text", "text": text }];
     JsonBuf::of(object! { "type": "message", "role": "developer", "content": content })
+}
+
+/// The type of the item that answers a call of the type `kind`, and the prefix of its id.
+pub fn output_of(kind: Json<'_>) -> Option<(&'static str, &'static str)> {
+    match kind.unquoted()? {
+        "function_call" | "local_shell_call" => Some(("function_call_output", "fco")),
+        "custom_tool_call" => Some(("custom_tool_call_output", "ctco")),
+        _ => None,
+    }
 }

@@ -1,14 +1,18 @@
-//! The turns of a rollout, and what compaction and rollback do to them.
+//! The turns of a rollout, and what compaction and rollback do to them. This alone decides which items stand.
 
 use std::mem;
 
 use super::commands::Commands;
-use super::compaction::compact;
-use super::item::{Item, NAME, set_tools};
-use crate::format::records::warn;
-use crate::format::writer::{Author, Block, Ending, Mark, Writer};
-use crate::json::{Indexed, Json, JsonBuf, clip, object, to_size};
-use crate::log::Warnings;
+use super::line::{Counts, Item, Payload, WorkEnd, set_tools};
+use crate::builder::{Builder, Ending, Mark, NO_SUMMARY, failure};
+use crate::json::{Json, JsonBuf, JsonCow, Record, clip, to_size};
+use crate::log::{Parts, RecordBody, Span, UsageId, Warnings};
+use crate::memory::push_tightly;
+use crate::model::{Author, Part, text_in};
+
+/// How many bytes of the agent's last replies stand in for a summary that is encrypted.
+pub const MAX_REPLIES: usize = 16_000;
+const ENCRYPTED: &str = "The earlier conversation was compacted into a summary that only OpenAI can read.";
 
 /// The types of `event_msg` that repeat an item, or that are known to be no part of the conversation.
 const DISPLAY_EVENTS: &[&str] = &[
@@ -31,7 +35,6 @@ const DISPLAY_EVENTS: &[&str] = &[
     "sub_agent_activity",
     "thread_goal_updated",
     "thread_name_updated",
-    "thread_settings_applied",
     "undo_completed",
     "user_message",
     "view_image_tool_call",
@@ -41,17 +44,26 @@ const DISPLAY_EVENTS: &[&str] = &[
 #[derive(Default)]
 pub struct Rollout {
     pub turn: Turn,
-    /// The point before each turn that has a prompt.
+    /// The point before each prompt. For the first of a turn, that is before the context which Codex puts ahead of it.
     pub prompted: Vec<Checkpoint>,
     /// How many of the first visible messages are prompts that a compaction has carried over.
     pub carried: usize,
+    /// The payloads of the `response_item` and `compacted` lines that no rollback has undone, and the index of each of
+    /// the latter.
+    pub items: Vec<Span>,
+    pub compactions: Vec<usize>,
+    /// The payload of the last `turn_context`, and the server that the thread was last resumed on.
+    pub context: Span,
+    pub server: Span,
     /// The session's token counts when they were last reported, and those of a response that is yet to be logged.
     pub total_usage: JsonBuf,
-    pub next_usage: JsonBuf,
+    pub next_usage: Option<UsageId>,
     /// Each response has a `token_usage_record`, which `token_count` only repeats.
     pub has_usage_records: bool,
     pub commands: Commands,
     pub rollbacks: usize,
+    /// The model has not spoken since a compaction, which may have parted a call from its output.
+    pub is_just_compacted: bool,
 }
 
 #[derive(Default)]
@@ -70,72 +82,86 @@ pub enum Turn {
 pub struct Checkpoint {
     pub mark: Mark,
     pub carried: usize,
+    pub items: usize,
 }
 
 impl Rollout {
+    /// `family` is what comes before its type in a warning.
     pub fn item(
         &mut self,
-        writer: &mut Writer<'_, '_>,
-        item: Indexed<'_>,
+        builder: &mut Builder<'_, '_>,
+        payload: &Payload<'_>,
         family: &str,
         number: u64,
         warnings: &mut Warnings,
     ) {
-        match Item::read(item) {
-            Some(Item::Prompt(blocks)) => self.prompt(writer, &blocks),
-            Some(Item::Context(blocks)) => self.context(writer, Author::Host(NAME), &blocks),
-            Some(Item::Instructions(blocks)) => self.context(writer, Author::System(NAME), &blocks),
-            Some(Item::SystemPrompt(text)) => writer.instructions_mut().system = text,
-            Some(Item::Tools(tools)) => set_tools(writer, tools.json()),
-            Some(Item::Response(blocks)) if !blocks.is_empty() => {
+        let Some(item) = payload.item() else {
+            warnings.unknown_type(&format!("{family}{}", payload.kind.str().unwrap_or_default()));
+            return self.hold(builder, payload);
+        };
+        let parts = payload.keep(item, builder.log);
+        match item {
+            Item::Prompt => self.prompt(builder, parts),
+            Item::Context => self.context(builder, Author::Host, parts),
+            Item::Instructions => self.context(builder, Author::HostInstructions, parts),
+            Item::Reply | Item::Reasoning | Item::Call(_) | Item::Hosted if !parts.is_empty() => {
                 self.go_on();
-                writer.end_step_if_answered();
-                for mut block in blocks {
-                    if let Block::Call(call) = &mut block {
-                        self.commands.start(call);
-                    }
-                    writer.say(None, block);
-                }
-                writer.set_usage(&mem::take(&mut self.next_usage));
+                self.is_just_compacted = false;
+                builder.end_step_if_answered();
+                let title =
+                    if let Item::Call(call) = item { self.commands.start(builder.log, call) } else { Span::default() };
+                parts.indexes().for_each(|part| builder.say_part(Span::default(), part, title));
+                builder.set_usage(self.next_usage.take(), false);
             }
-            Some(Item::Output { call_id, blocks, is_notice }) => {
+            Item::Output { is_notice } => {
                 self.go_on();
-                if writer.is_open(&call_id) && !is_notice {
-                    writer.outcome(&self.commands.finish(call_id, blocks));
-                } else if !writer.add_output(&call_id, &blocks) {
-                    if is_notice {
-                        self.context(writer, Author::Host(NAME), &blocks);
+                let call_id = builder.log.call_id(payload.call_id);
+                if builder.is_open(call_id) && !is_notice {
+                    let outcome = self.commands.finish(builder.log, call_id, parts);
+                    let outcome = builder.log.keep_outcome(outcome);
+                    builder.result(outcome);
+                } else if !builder.add_output(call_id, parts) {
+                    if is_notice || self.is_just_compacted {
+                        self.context(builder, Author::Host, parts);
                     } else {
-                        warn(warnings, number, format_args!("skipped: no call `{}` is open", clip(&call_id, 80)));
+                        let id = builder.log.json(call_id).str().unwrap_or_default();
+                        warnings.line(number, format_args!("skipped: no call `{}` is open", clip(&id, 80)));
                     }
                 }
             }
-            Some(_) => {}
-            None => warnings.unknown_type(&format!("{family}{}", item.get("type").str().unwrap_or_default())),
+            _ => instruct(builder, item, payload),
+        }
+        self.hold(builder, payload);
+    }
+
+    /// Adds an item to those that Codex holds in its context.
+    pub fn hold(&mut self, builder: &mut Builder<'_, '_>, payload: &Payload<'_>) {
+        push_tightly(&mut self.items, builder.log.span(payload.json));
+    }
+
+    fn prompt(&mut self, builder: &mut Builder<'_, '_>, parts: Parts) {
+        let before = match &mut self.turn {
+            // A rollback counts a message that steers a turn as it does any other prompt.
+            Turn::Started(before) => before.take().unwrap_or_else(|| self.checkpoint(builder.bookmark())),
+            _ => {
+                self.turn = Turn::Asked;
+                self.start_turn(builder)
+            }
+        };
+        push_tightly(&mut self.prompted, before);
+        builder.user_message(Span::default(), Author::Person, parts);
+    }
+
+    fn context(&mut self, builder: &mut Builder<'_, '_>, author: Author, parts: Parts) {
+        if !parts.is_empty() {
+            self.close_unmarked_turn(builder);
+            builder.user_message(Span::default(), author, parts);
         }
     }
 
-    fn prompt(&mut self, writer: &mut Writer<'_, '_>, blocks: &[Block]) {
-        if let Turn::Started(before) = &mut self.turn {
-            self.prompted.extend(before.take());
-        } else {
-            let before = self.start_turn(writer);
-            self.prompted.push(before);
-            self.turn = Turn::Asked;
-        }
-        writer.user_message(None, Author::Person, blocks);
-    }
-
-    fn context(&mut self, writer: &mut Writer<'_, '_>, author: Author, blocks: &[Block]) {
-        if !blocks.is_empty() {
-            self.close_unmarked_turn(writer);
-            writer.user_message(None, author, blocks);
-        }
-    }
-
-    fn close_unmarked_turn(&self, writer: &mut Writer<'_, '_>) {
+    fn close_unmarked_turn(&self, builder: &mut Builder<'_, '_>) {
         if !matches!(self.turn, Turn::Started(_)) {
-            writer.close_turn_if_answered();
+            builder.close_turn_if_answered();
         }
     }
 
@@ -146,75 +172,151 @@ impl Rollout {
         }
     }
 
-    fn start_turn(&mut self, writer: &mut Writer<'_, '_>) -> Checkpoint {
-        writer.close_turn();
-        let before = Checkpoint { mark: writer.mark(), carried: self.carried };
-        writer.start_turn();
+    fn checkpoint(&self, mark: Mark) -> Checkpoint {
+        Checkpoint { mark, carried: self.carried, items: self.items.len() }
+    }
+
+    fn start_turn(&mut self, builder: &mut Builder<'_, '_>) -> Checkpoint {
+        builder.close_turn();
+        let before = self.checkpoint(builder.mark());
+        builder.start_turn();
         (self.next_usage, self.commands) = Default::default();
         before
     }
 
-    pub fn event(&mut self, writer: &mut Writer<'_, '_>, event: Indexed<'_>, warnings: &mut Warnings) {
-        let [kind, error, info, turns, item] = event.pick(["type", "error", "info", "num_turns", "item"]);
-        match &*kind.str().unwrap_or_default() {
+    pub fn event(&mut self, builder: &mut Builder<'_, '_>, event: &Payload<'_>, warnings: &mut Warnings) {
+        match &*event.kind.str().unwrap_or_default() {
             "task_started" | "turn_started" => {
-                self.turn = Turn::Started((!matches!(self.turn, Turn::Asked)).then(|| self.start_turn(writer)));
+                self.turn = Turn::Started((!matches!(self.turn, Turn::Asked)).then(|| self.start_turn(builder)));
             }
-            "task_complete" | "turn_complete" => match (mem::take(&mut self.turn), error.get("message").str()) {
-                (Turn::Aborted, _) => writer.close_turn(),
-                (_, error) => writer.end_turn(error.map_or(Ending::Completed, |error| Ending::Error(error.into()))),
+            "task_complete" | "turn_complete" => match (mem::take(&mut self.turn), event.error.get("message")) {
+                (Turn::Aborted, _) => builder.close_turn(),
+                (_, error) => {
+                    let ending = if error.is_string() { failure(builder.log, error) } else { Ending::Completed };
+                    builder.end_turn(ending);
+                }
             },
-            "turn_aborted" if matches!(self.turn, Turn::Started(_)) && !writer.has_open_calls() => {
-                writer.end_turn(Ending::Cancelled);
+            "turn_aborted" if matches!(self.turn, Turn::Started(_)) && !builder.has_open_calls() => {
+                builder.end_turn(Ending::Cancelled);
                 self.turn = Turn::Unmarked;
             }
             "turn_aborted" => {
-                writer.expect_ending(Some(Ending::Cancelled));
+                builder.expect_ending(Some(Ending::Cancelled));
                 self.turn = Turn::Aborted;
             }
             "token_count" if self.has_usage_records => {}
-            "token_count" => self.count_tokens(writer, info),
-            "item_completed" => self.commands.hear(item),
-            "exec_command_end" | "patch_apply_end" => self.commands.hear(event),
-            "thread_rolled_back" => {
-                self.rollbacks += 1;
-                let keep = self.prompted.len().saturating_sub(turns.count().map_or(0, to_size));
-                if let Some(Checkpoint { mark, carried }) = self.prompted.drain(keep..).next() {
-                    writer.rewind(mark);
-                    (self.carried, self.turn) = (carried, Turn::Unmarked);
-                }
+            "token_count" => self.count_tokens(builder, &event.info),
+            "item_completed" => self.commands.hear(builder, &event.ended),
+            "exec_command_end" | "patch_apply_end" => self.commands.hear(builder, &WorkEnd::of(event.json)),
+            "thread_rolled_back" => self.roll_back(builder, event.get("num_turns").count().map_or(0, to_size)),
+            "thread_settings_applied" => {
+                let server = event.get("thread_settings").get("model_provider_id");
+                self.server = if server.exists() { builder.log.span(server) } else { self.server };
             }
             kind if DISPLAY_EVENTS.contains(&kind) => {}
             kind => warnings.unknown_type(&format!("event_msg/{kind}")),
         }
     }
 
+    fn roll_back(&mut self, builder: &mut Builder<'_, '_>, prompts: usize) {
+        self.rollbacks += 1;
+        let keep = self.prompted.len().saturating_sub(prompts);
+        if let Some(Checkpoint { mark, carried, items }) = self.prompted.drain(keep..).next() {
+            builder.rewind(mark);
+            builder.close_turn();
+            self.items.truncate(items);
+            self.compactions.truncate(self.compactions.partition_point(|&index| index < items));
+            (self.carried, self.turn) = (carried, Turn::Unmarked);
+        }
+    }
+
     /// Early releases report a response's tokens before it, later ones after it, and some more than once.
-    fn count_tokens(&mut self, writer: &mut Writer<'_, '_>, info: Indexed<'_>) {
-        let [total, last] = info.pick(["total_token_usage", "last_token_usage"]);
-        let Some(usage) = usage(*last) else { return };
-        if total.exists() && mem::replace(&mut self.total_usage, total.to_buf()) == self.total_usage {
+    fn count_tokens(&mut self, builder: &mut Builder<'_, '_>, counts: &Counts<'_>) {
+        let Some(usage) = counts.last.usage() else { return };
+        if counts.total.exists() && mem::replace(&mut self.total_usage, counts.total.to_buf()) == self.total_usage {
             return;
         }
-        if writer.lacks_usage() { writer.set_usage(&usage) } else { self.next_usage = usage }
+        let usage = builder.log.keep_usage(Some(usage));
+        if builder.lacks_usage() { builder.set_usage(usage, false) } else { self.next_usage = usage }
     }
 
-    pub fn record_usage(&mut self, writer: &mut Writer<'_, '_>, record: Json<'_>) {
-        if let Some(usage) = usage(record.get("usage")) {
-            self.has_usage_records = true;
-            writer.set_usage(&usage);
+    pub fn record_usage(&mut self, builder: &mut Builder<'_, '_>, record: &Payload<'_>) {
+        let usage = builder.log.keep_usage(record.usage.usage());
+        self.has_usage_records |= usage.is_some();
+        builder.set_usage(usage, false);
+    }
+
+    /// The history becomes the messages of `replacement_history`, or else the earlier prompts and then the summary.
+    pub fn compact(&mut self, builder: &mut Builder<'_, '_>, compacted: &Payload<'_>) {
+        self.close_unmarked_turn(builder);
+        self.is_just_compacted = true;
+        self.compactions.push(self.items.len());
+        self.hold(builder, compacted);
+        builder.mark();
+        let (from, mut history): (_, Vec<_>) = if compacted.history.is_array() {
+            self.carried = 0;
+            (0, compacted.replacement().filter_map(|item| restored(builder, &item)).collect())
+        } else {
+            let prompts = builder.visible(self.carried).filter_map(|message| match *message {
+                RecordBody::User { author: Author::Person, parts, .. } => Some((Author::Host, parts)),
+                _ => None,
+            });
+            let (from, prompts) = (self.carried, prompts.collect::<Vec<_>>());
+            self.carried = from.saturating_add(prompts.len());
+            (from, prompts)
+        };
+        if !compacted.history.is_array() || history.is_empty() {
+            let summary =
+                if compacted.message.has_text() { compacted.message.canonical() } else { JsonCow::of(NO_SUMMARY) };
+            history.push((Author::Host, builder.log.keep_parts([Part::Text(summary.json())])));
         }
-    }
-
-    pub fn compact(&mut self, writer: &mut Writer<'_, '_>, compacted: Indexed<'_>) {
-        self.close_unmarked_turn(writer);
-        compact(writer, compacted, &mut self.carried);
+        let mut replaced = from..builder.visible_len();
+        for (author, parts) in history {
+            builder.replace(mem::take(&mut replaced), Span::default(), author, parts);
+        }
     }
 }
 
-fn usage(counts: Json<'_>) -> Option<JsonBuf> {
-    let [input, output, cached] =
-        counts.pick(["input_tokens", "output_tokens", "cached_input_tokens"]).map(Json::count);
-    let uncached = input?.saturating_sub(cached.unwrap_or(0));
-    Some(JsonBuf::of(object! { "inputTokens": uncached, "outputTokens": output?, "cacheReadTokens": cached }))
+/// Takes in an item that goes to the request, and not among the messages.
+fn instruct(builder: &mut Builder<'_, '_>, item: Item<'_>, payload: &Payload<'_>) {
+    match item {
+        Item::SystemPrompt(text) => set_system(builder, text),
+        Item::Tools => builder.change_instructions(|log, it| set_tools(log, it, payload.get("tools"))),
+        _ => {}
+    }
+}
+
+pub fn set_system(builder: &mut Builder<'_, '_>, text: Json<'_>) {
+    builder.change_instructions(|log, it| it.system = text.is_string().then(|| log.span(text)).into_iter().collect());
+}
+
+/// An item of a compaction's new history as context.
+fn restored(builder: &mut Builder<'_, '_>, payload: &Payload<'_>) -> Option<(Author, Parts)> {
+    let item = payload.item()?;
+    instruct(builder, item, payload);
+    let (author, parts) = match item {
+        Item::Prompt | Item::Context | Item::Reply => (Author::Host, payload.keep(item, builder.log)),
+        Item::Instructions => (Author::HostInstructions, payload.keep(item, builder.log)),
+        Item::EncryptedSummary => (Author::Host, last_replies(builder)),
+        _ => return None,
+    };
+    (!parts.is_empty()).then_some((author, parts))
+}
+
+/// With the prompts alone, another model would take all of them for unanswered. So it is told what the agent said last.
+fn last_replies(builder: &mut Builder<'_, '_>) -> Parts {
+    let (mut texts, mut bytes) = (Vec::new(), 0);
+    for message in builder.visible(0).rev() {
+        let RecordBody::Reply { parts, .. } = *message else { continue };
+        let text = text_in(&builder.log.resolver().parts(parts).collect::<Vec<_>>()).into_lossy();
+        bytes += text.len();
+        if bytes > MAX_REPLIES {
+            break;
+        }
+        texts.extend(Some(text).filter(|text| !text.is_empty()));
+    }
+    texts.reverse();
+    let replies = (!texts.is_empty()).then(|| format!("The agent's last replies before it:\n\n{}", texts.join("\n\n")));
+    let texts = [JsonCow::of(ENCRYPTED), JsonCow::of(replies)];
+    builder.log.keep_parts(texts.iter().filter_map(|text| Part::text(text.json())))
 }

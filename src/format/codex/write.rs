@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::find::root;
-use super::history::{History, RolloutLine, output_of};
-use super::item::NAME;
-use crate::clock;
-use crate::format::child::{AnsweredCall, JsonLines, NewSession, Piece, Said, SessionWriter, new_uuid};
-use crate::json::{Encode, Json, JsonBuf, OrNull, object};
-use crate::log::{Environment, Line};
-use crate::model::Call;
+use super::line::{Line, NAME, OPENER};
+use super::reader::CodexReader;
+use super::request::output_of;
+use crate::format::records::each_record_in;
+use crate::json::{Array, Encode, Json, JsonBuf, JsonCow, OrNull, object};
+use crate::log::{Environment, Reader, Resolver};
+use crate::model::{Author, Call, PartOf, RoleOf, data_url};
 use crate::provider::Missing;
+use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
 
 pub struct CodexWriter;
 
@@ -20,22 +21,29 @@ impl SessionWriter for CodexWriter {
         NAME
     }
 
-    fn copy(&self, session: &NewSession<'_>, lines: Vec<Line<'_>>, running: &[Call<'_>]) -> Option<JsonLines> {
+    fn copy(
+        &self,
+        session: &NewSession<'_>,
+        parent: &dyn Reader,
+        log: Resolver<'_>,
+        running: &[Call<'_>],
+    ) -> Option<JsonLines> {
+        let parent = parent.as_a::<CodexReader>().filter(|reader| !reader.lacks_base)?;
         // A sub-agent's instructions tell it to report to an agent that the child will not have.
-        let history = History::read(lines).ok().filter(|history| !history.meta.get("source").has("subagent"))?;
-        let mut child = Child::new(session, history.meta.get("history_mode").is("paginated"));
-        child.add("session_meta", own_meta(session, history.meta));
+        let meta = Some(log.json(parent.meta)).filter(|meta| meta.exists() && !meta.get("source").has("subagent"))?;
+        let mut child = Child::new(session, meta.get("history_mode").is("paginated"));
+        child.add("session_meta", own_meta(session, meta));
 
         let mut outputs = HashMap::new();
-        for line in history.lines.iter().filter(|line| line.kind != "session_meta") {
-            let [kind, call_id, turn_id] = line.payload.pick(["type", "call_id", "turn_id"]);
-            match kind.unquoted() {
-                Some("task_started") => child.open_turn = turn_id.str().map(String::from),
+        each_record_in(log.source, parent.lines.clone(), OPENER, |line: &Line<'_>| {
+            match line.payload.kind.unquoted() {
+                _ if line.kind.is("session_meta") => return,
+                Some("task_started") => child.open_turn = line.payload.turn_id.str().map(String::from),
                 Some("task_complete" | "turn_aborted") => child.open_turn = None,
-                _ => outputs.extend(call_id.str().zip(output_of(kind))),
+                _ => outputs.extend(line.payload.call_id.str().zip(output_of(line.payload.kind))),
             }
             child.copy(line);
-        }
+        });
         for call in running {
             if let Some((kind, _)) = call.id.str().and_then(|id| outputs.get(&id)) {
                 child.add_item(object! { "type": kind, "call_id": call.id, "output": Missing::Running.placeholder() });
@@ -44,22 +52,27 @@ impl SessionWriter for CodexWriter {
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Said]) -> JsonLines {
+    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
         let mut child = Child::new(session, false);
         let origin = JsonBuf::of(object! { "originator": "sidelog", "cli_version": env!("CARGO_PKG_VERSION") });
         child.add("session_meta", own_meta(session, origin.json()));
-        for said in conversation {
-            match said {
-                Said::Prompt(pieces) => child.add_prompt(pieces),
-                Said::Context(pieces) => child.add_message("user", input_parts(pieces)),
-                Said::Reply { texts, calls } => child.add_reply(texts, calls),
+        for Retold { role, author, parts } in conversation {
+            match role {
+                RoleOf::Assistant => parts.iter().for_each(|part| child.add_reply(part)),
+                RoleOf::Result { call_id, .. } => {
+                    let listed = Array(parts.iter().map(input_part));
+                    let output: &dyn Encode = if let [PartOf::Text(text)] = &parts[..] { text } else { &listed };
+                    child.add_item(object! { "type": "function_call_output", "call_id": call_id, "output": output });
+                }
+                _ if *author == Author::Person => child.add_prompt(parts),
+                _ => child.add_message("user", Array(parts.iter().map(input_part))),
             }
         }
         child.finish()
     }
 
     fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf> {
-        let time = clock::iso(session.time);
+        let time = &session.timestamp;
         let (day, second) = (&time[.."2026-03-01".len()], &time[.."2026-03-01T10:00:00".len()]);
         let mut path = root(env)?.join("sessions");
         path.extend(day.split('-'));
@@ -79,7 +92,7 @@ fn own_meta(session: &NewSession<'_>, parents: Json<'_>) -> JsonBuf {
         ("forked_from_id", &parents.get("id")),
         ("forked_from_ordinal_exclusive", &Json::ABSENT),
         ("history_base", &Json::ABSENT),
-        ("timestamp", &clock::iso(session.time)),
+        ("timestamp", &session.timestamp),
         ("cwd", &session.cwd),
         // Codex's list of sessions to resume leaves out those of `codex exec`.
         ("source", &"cli"),
@@ -99,8 +112,8 @@ impl<'s> Child<'s> {
         Self { session, lines: JsonLines::default(), ordinal: is_numbered.then_some(0), open_turn: None }
     }
 
-    fn copy(&mut self, line: &RolloutLine<'_>) {
-        let payload = match line.kind == "event_msg" && line.payload.has("thread_id") {
+    fn copy(&mut self, line: &Line<'_>) {
+        let payload = match line.kind.is("event_msg") && line.payload.thread_id.exists() {
             true => line.payload.with(&[("thread_id", &self.session.id)]),
             false => line.payload.to_buf(),
         };
@@ -108,31 +121,31 @@ impl<'s> Child<'s> {
         self.lines.push(line.json.with(&[("ordinal", &ordinal), ("payload", &payload)]));
     }
 
-    fn add_prompt(&mut self, pieces: &[Piece]) {
+    fn add_prompt(&mut self, parts: &[RetoldPart<'_>]) {
         self.end_turn();
         let turn_id = new_uuid().to_string();
         self.add_event(object! { "type": "task_started", "turn_id": &turn_id });
         self.open_turn = Some(turn_id);
-        self.add_message("user", input_parts(pieces));
-        let texts = pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(&**text) } else { None });
-        self.add_event(object! { "type": "user_message", "message": texts.collect::<Vec<_>>().join("\n") });
+        self.add_message("user", Array(parts.iter().map(input_part)));
+        let texts =
+            parts.iter().filter_map(|part| if let PartOf::Text(text) = part { text.json().str() } else { None });
+        let message = if let [PartOf::Text(only)] = parts {
+            only.clone()
+        } else {
+            JsonCow::of(texts.collect::<Vec<_>>().join("\n"))
+        };
+        self.add_event(object! { "type": "user_message", "message": message });
     }
 
-    fn add_reply(&mut self, texts: &[String], calls: &[AnsweredCall]) {
-        for text in texts {
+    fn add_reply(&mut self, part: &RetoldPart<'_>) {
+        if let PartOf::Call(call) = part {
+            let (name, arguments) = (&call.name, call.arguments.json().raw());
+            self.add_item(
+                object! { "type": "function_call", "name": name, "arguments": arguments, "call_id": &call.id },
+            );
+        } else if let PartOf::Text(text) = part {
             self.add_message("assistant", [object! { "type": "output_text", "text": text }]);
             self.add_event(object! { "type": "agent_message", "message": text });
-        }
-        for AnsweredCall { id, name, input, .. } in calls {
-            let arguments = input.json().raw();
-            self.add_item(object! { "type": "function_call", "name": name, "arguments": arguments, "call_id": id });
-        }
-        for AnsweredCall { id, output, .. } in calls {
-            let output = match &output[..] {
-                [Piece::Text(text)] => JsonBuf::of(text),
-                pieces => JsonBuf::of(input_parts(pieces)),
-            };
-            self.add_item(object! { "type": "function_call_output", "call_id": id, "output": output });
         }
     }
 
@@ -151,7 +164,7 @@ impl<'s> Child<'s> {
     }
 
     fn add(&mut self, kind: &str, payload: impl Encode) {
-        let (timestamp, ordinal) = (clock::iso(self.session.time), self.next_ordinal());
+        let (timestamp, ordinal) = (&self.session.timestamp, self.next_ordinal());
         self.lines.push(object! { "timestamp": timestamp, "ordinal": ordinal, "type": kind, "payload": payload });
     }
 
@@ -173,12 +186,10 @@ impl<'s> Child<'s> {
     }
 }
 
-fn input_parts(pieces: &[Piece]) -> Vec<JsonBuf> {
-    let part = |piece: &Piece| match piece {
-        Piece::Text(text) => JsonBuf::of(object! { "type": "input_text", "text": text }),
-        Piece::Image { media_type, base64 } => {
-            JsonBuf::of(object! { "type": "input_image", "image_url": format!("data:{media_type};base64,{base64}") })
-        }
-    };
-    pieces.iter().map(part).collect()
+fn input_part(part: &RetoldPart<'_>) -> impl Encode {
+    let text = if let PartOf::Text(text) = part { Some(text) } else { None };
+    let image = if let PartOf::Image(image) = part { Some([&image.media_type, &image.base64]) } else { None };
+    let url =
+        image.map(|it| it.map(|it| it.json().str().unwrap_or_default())).map(|[kind, data]| data_url(&kind, &data));
+    object! { "type": if url.is_some() { "input_image" } else { "input_text" }, "text": text, "image_url": url }
 }

@@ -1,7 +1,8 @@
 //! The shapes that early version 0 hosts wrote, brought up to date as the host does when it loads them.
 
 use crate::json::{Json, JsonBuf, object};
-use crate::log::{Draft, Kind, LineRow};
+use crate::log::{Draft, LineRow};
+use crate::model::Kind;
 
 const GONE: &Json<'static> = &Json::ABSENT;
 
@@ -56,8 +57,8 @@ fn new_id(log: &Draft<'_>, consulted: &mut usize) -> JsonBuf {
 fn replaced_id(event: Json<'_>, log: &Draft<'_>, consulted: &mut usize) -> Option<JsonBuf> {
     let seq: usize = event.get("surfaceOp").get("start").count()?.try_into().ok()?;
     let replaced = log.events().until(seq.saturating_add(1)).select(seq, |kind| kind == Kind::ToolResult).next()?;
-    *consulted += replaced.json().raw().len();
-    Some(replaced.data().get("message").get("id")).filter(|id| id.exists()).map(Json::to_buf)
+    *consulted += replaced.text().json().raw().len();
+    Some(replaced.dsh_data().get("message").get("id")).filter(|id| id.exists()).map(Json::to_buf)
 }
 
 fn steering(event: Json<'_>, data: Json<'_>, id: impl FnOnce() -> JsonBuf) -> Option<JsonBuf> {

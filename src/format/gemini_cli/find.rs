@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::message;
-use crate::format::find::{Ends, first_record, is_recent, start_of};
-use crate::format::tree::Entry;
-use crate::json::{Indexed, Json};
+use super::line::Line;
+use crate::json::{Json, Record};
 use crate::log::{Search, Session};
+use crate::model::Author;
+use crate::sessions::{Ends, first_record, is_recent, start_of};
 
 pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
     let Some(home) = search.env.path("GEMINI_CLI_HOME").or_else(|| search.env.home()) else { return Vec::new() };
@@ -35,11 +35,11 @@ fn session(search: &mut Search<'_>, path: PathBuf, cwd: Option<&Path>) -> Option
 
 /// Whether a turn goes on after this record, if it is a message.
 fn leaves_turn_open(record: Json<'_>) -> Option<bool> {
-    let [kind, content, calls] = record.pick(["type", "content", "toolCalls"]);
-    match &*kind.str()? {
-        "gemini" => Some(calls.items().iter().any(|call| !call.get("status").is("cancelled"))),
+    let line = Line::of(record);
+    match &*line.kind.str()? {
+        "gemini" => Some(line.calls.iter().any(|call| !call.status.is("cancelled"))),
         // A session starts with context in the user's name, before anybody has asked anything.
-        "user" => Some(!matches!(message::prompt(content.into(), Indexed::ABSENT)[..], [Entry::Context(_)])),
+        "user" => Some(line.author() != Some(Author::Host)),
         _ => None,
     }
 }

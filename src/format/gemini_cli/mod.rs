@@ -4,7 +4,7 @@
 //! read. Other lines change the header, rewind, or bring the file in step with the history that the CLI holds.
 
 mod find;
-mod message;
+mod line;
 mod reader;
 
 pub use reader::GeminiCli;

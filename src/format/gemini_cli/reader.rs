@@ -1,54 +1,49 @@
 //! Recognising the format, and reading it line by line.
 
-use std::collections::{HashMap, HashSet};
-
 use super::find;
-use super::message;
-use crate::format::records::{each_record, epoch_ms, warn, warn_of_another_session};
-use crate::format::tree::{Entry, Links, Parent, Script, Summarised, Tree, TreeLine};
-use crate::format::writer::{Block, Ending, set_header};
-use crate::json::{Indexed, Json, SharedJson};
-use crate::log::{Draft, Format, LastRequest, Line, Reader, Search, Session, Warnings};
-use crate::model::Content;
+use super::line::{self, Line, keep};
+use crate::builder::{Chaining, Ending, Entry, NewLine, Parent, Script, Summarised, Tree, failure};
+use crate::format::records::{each_record, epoch_ms};
+use crate::json::{Json, Record};
+use crate::log::{self, Draft, Format, IdMap, LastRequest, Parts, Reader, Resolver, Search, Session, Span, Warnings};
+use crate::model::{Author, text_json_in};
 
 pub const NAME: &str = "gemini-cli";
 
 /// What the CLI puts in the model's mouth when it resumes a chat that stopped in a call.
 const INTERRUPTION: &str = "[The previous response was interrupted";
 
+/// How many of the messages that have used a call's id are looked through. Only the last few are written again.
+const MAX_CALLERS: usize = 64;
+
 pub struct GeminiCli;
 
 struct GeminiReader {
-    script: Script,
-    session: Option<String>,
-    chat: Chat,
-}
-
-#[derive(Default)]
-struct Chat {
     tree: Tree,
+    script: Script,
+    session: Span,
     /// What has been read of each message, by its id.
-    seen: HashMap<String, Seen>,
-    /// The id of each prompt on the live branch, and of the context before the first.
-    prompts: Vec<String>,
-    opening: Option<String>,
-    /// The id of the last message.
-    latest: String,
+    seen: IdMap<Seen>,
+    /// The ids of the messages that have had each call. There are several if a compaction has copied it.
+    callers: IdMap<Vec<Span>>,
+    /// The id of each prompt on the live branch, of the context before the first, and of the last message.
+    prompts: Vec<Span>,
+    opening: Span,
+    latest: Span,
     /// New messages that follow a `$set` of the session's id. The line after them tells whether they are a compacted
     /// history, which repeats earlier messages under new ids.
-    held: Option<Vec<(u64, SharedJson)>>,
+    held: Option<Vec<(u64, Span)>>,
     /// The id of the original of each prompt that was so repeated.
-    originals: HashMap<String, String>,
+    originals: IdMap<Span>,
     /// How many lines the tree has that are no message of their own.
     additions: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Seen {
     has_words: bool,
-    calls: HashSet<String>,
     /// How many prompts came before it.
-    prompts_before: usize,
+    prompts_before: u32,
 }
 
 impl Format for GeminiCli {
@@ -61,12 +56,12 @@ impl Format for GeminiCli {
         (session.is_string() && project.is_string()) || (id.is_string() && kind.is("gemini"))
     }
 
-    fn last_request(&self, _lines: Vec<Line<'_>>) -> LastRequest {
-        LastRequest::lost(Some("gemini"), "Gemini CLI does not log it")
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::new(GeminiReader::new())
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
-        Box::new(GeminiReader { script: Script::new(NAME), session: None, chat: Chat::default() })
+    fn last_request(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> LastRequest {
+        LastRequest::lost(Some("gemini"), "Gemini CLI does not log it")
     }
 
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
@@ -75,172 +70,191 @@ impl Format for GeminiCli {
 }
 
 impl Reader for GeminiReader {
-    fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
+    fn read(&mut self, line: log::Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        let opened = ["content", "toolCalls", "result", "functionResponse", "response", "$set", "messages"];
-        each_record(line, r#"{"id""#, &opened, warnings, &mut |record, warnings| {
-            let [kind, project, set, patch, rewind] =
-                record.pick(["type", "projectHash", "$set", "$patch", "$rewindTo"]);
-            if project.exists() || !log.header().exists() {
-                self.read_header(*record, number, log, warnings);
+        each_record(&line, r#"{"id""#, warnings, |line: &Line<'_>, warnings| {
+            if line.project.exists() || !log.header().exists() {
+                self.read_header(line.json, number, log, warnings);
             }
-            let chat = &mut self.chat;
-            if let (Some(held), true) = (&mut chat.held, kind.exists()) {
-                return held.push((number, record.into()));
+            if let (Some(held), true) = (&mut self.held, line.kind.exists()) {
+                return held.push((number, log.span(line.json)));
             }
-            let held = chat.held.take().unwrap_or_default();
-            let removed = patch.json.get("removeIds").items();
-            let copies = if removed.is_empty() { 0 } else { chat.remove(&removed, &held) };
-            held[copies..].iter().for_each(|(number, message)| chat.message(message.indexed(), *number, warnings));
+            let held: Vec<_> =
+                self.held.take().into_iter().flatten().map(|(number, it)| (number, log.detached(it))).collect();
+            let held: Vec<_> = held.iter().map(|(number, message)| (*number, message.json())).collect();
+            let removed = line.patch.get("removeIds").items();
+            let copies = if removed.is_empty() { 0 } else { self.remove(&removed, &held, log) };
+            held[copies..]
+                .iter()
+                .for_each(|&(number, message)| self.message(&Line::of(message), number, log, warnings));
 
-            if kind.exists() {
-                chat.message(record, number, warnings);
-            } else if let Some(id) = rewind.str() {
-                chat.rewind_before(&id);
-            } else if set.has("sessionId") {
-                chat.held = Some(Vec::new());
-            } else if !project.or(set).or(patch).exists() {
-                warn(warnings, number, "skipped: it has no `type`");
+            if line.kind.exists() {
+                self.message(line, number, log, warnings);
+            } else if line.rewind.is_string() {
+                self.rewind_before(line.rewind, log);
+            } else if line.set.has("sessionId") {
+                self.held = Some(Vec::new());
+            } else if !line.project.or(line.set).or(line.patch).exists() {
+                warnings.line(number, "skipped: it has no `type`");
             }
             // A header may come with the whole list.
-            for message in set.or(record).get("messages").items() {
-                chat.message(message, number, warnings);
+            for message in line.set.get("messages").or(line.messages).items() {
+                self.message(&Line::of(message), number, log, warnings);
             }
         });
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
-        self.script.update(&mut self.chat.tree, log);
+        self.script.update(&mut self.tree, log);
     }
 }
 
 impl GeminiReader {
+    fn new() -> Self {
+        let (script, session, seen, callers, prompts, opening, latest, held, originals, additions) = Default::default();
+        let tree = Tree::new(Chaining::Grouped);
+        Self { tree, script, session, seen, callers, prompts, opening, latest, held, originals, additions }
+    }
+
     fn read_header(&mut self, header: Json<'_>, number: u64, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let [id, time] = header.pick(["sessionId", "startTime"]);
-        let id = id.str().map(String::from);
-        set_header(log, id.as_deref().unwrap_or(NAME), epoch_ms(time).unwrap_or(0), Json::ABSENT);
-        if self.session.is_some() && self.session != id {
-            warn_of_another_session(warnings, number);
-            self.chat = Chat::default();
+        log.set_header(id.str().as_deref().unwrap_or(NAME), epoch_ms(time).unwrap_or(0), Json::ABSENT);
+        if self.session.exists() && !log.json(self.session).same_text(id) {
+            warnings.another_session(number);
             self.script.clear(log);
+            *self = Self::new();
         }
-        self.session = id;
+        self.session = log.name(id);
     }
-}
 
-impl Chat {
-    fn message(&mut self, message: Indexed<'_>, number: u64, warnings: &mut Warnings) {
-        let [id, kind, time, content, typed] = message.pick(["id", "type", "timestamp", "content", "displayContent"]);
-        let id = id.str().map_or_else(|| format!("line-{number}"), String::from);
-        let is_new = !self.seen.contains_key(&id);
+    fn message(&mut self, message: &Line<'_>, number: u64, log: &mut Draft<'_>, warnings: &mut Warnings) {
+        let id = if message.id.is_string() { log.name(message.id) } else { log.derive(format!("line-{number}")) };
+        let is_new = self.seen.get(log.texts(), id).is_none();
         if is_new {
-            self.seen.insert(id.clone(), Seen { prompts_before: self.prompts.len(), ..Seen::default() });
-            self.latest.clone_from(&id);
+            self.seen.insert(log.texts(), id, Seen { has_words: false, prompts_before: self.prompts.len() as u32 });
+            self.latest = id;
         }
-        let entries = match &*kind.str().unwrap_or_default() {
-            "gemini" => self.reply(&id, message),
-            "user" if is_new => self.user(content, typed),
-            "error" if is_new => vec![Entry::End(Some(Ending::Error(Content(*content).text().into_lossy())))],
+        let entries = match &*message.kind.str().unwrap_or_default() {
+            "gemini" => self.reply(id, message, log),
+            "user" if is_new => match message.author() {
+                Some(author) => message.user(log, author),
+                // Results come twice: in the message that made the calls, and in the user message after it.
+                None => {
+                    let outcomes =
+                        line::outcomes(log, &message.content, |log, id| self.tree.is_open(log.resolver(), id));
+                    outcomes.into_iter().map(|outcome| Entry::Result(log.keep_outcome(outcome))).collect()
+                }
+            },
+            "error" if is_new => {
+                let parts = keep(log, &message.content);
+                let text = text_json_in(&log.resolver().parts(parts).collect::<Vec<_>>()).json().to_buf();
+                vec![Entry::End(Some(failure(log, text.json())))]
+            }
             "user" | "error" | "info" | "warning" => Vec::new(),
             kind => return warnings.unknown_type(kind),
         };
         match entries.first() {
-            Some(Entry::Prompt(_)) => self.prompts.push(id.clone()),
-            Some(Entry::Context(_) | Entry::Instructions(_)) if self.prompts.is_empty() => {
-                self.opening = Some(id.clone())
-            }
+            Some(Entry::Prompt(_)) => self.prompts.push(id),
+            Some(Entry::Context(_) | Entry::Instructions(_)) if self.prompts.is_empty() => self.opening = id,
             _ => {}
         }
-        let line_id = if is_new { id.clone() } else { self.addition_id() };
-        let line = TreeLine { number, id: line_id, time: epoch_ms(*time), entries };
-        self.tree.add(line, &Links { parent: Parent::Latest, response: Some(&id) });
+        let line_id = if is_new { id } else { self.addition_id(log) };
+        self.add(log, number, [line_id, id], message.time, &entries);
     }
 
-    /// Results come twice: in the message that made the calls, and in the user message after it.
-    fn user(&self, content: Indexed<'_>, typed: Indexed<'_>) -> Vec<Entry> {
-        let outcomes = message::outcomes(content);
-        if outcomes.is_empty() {
-            return message::prompt(content, typed);
-        }
-        outcomes.into_iter().filter(|outcome| self.tree.is_open(&outcome.call_id)).map(Entry::Result).collect()
+    /// `ids` are the line's own, and that of the message which it adds to.
+    fn add(&mut self, log: &Draft<'_>, number: u64, [id, response]: [Span; 2], time: Json<'_>, entries: &[Entry]) {
+        let (record, parent, time) = (Span::default(), Parent::Latest, epoch_ms(time));
+        self.tree.add(log.resolver(), &NewLine { number, record, id, parent, response, time, entries });
     }
 
     /// What is new in a message of the model's.
-    fn reply(&mut self, id: &str, reply: Indexed<'_>) -> Vec<Entry> {
-        let [content, thoughts, calls, model, tokens] =
-            reply.pick(["content", "thoughts", "toolCalls", "model", "tokens"]);
-        let (seen, mut response) = (self.seen.entry(id.into()).or_default(), message::response(model, tokens));
-        if !seen.has_words {
-            let said = message::blocks(content);
-            if !model.exists() && said.first().and_then(Block::words).is_some_and(|text| text.starts_with(INTERRUPTION))
-            {
-                seen.has_words = true;
-                return vec![Entry::End(Some(Ending::Interrupted))];
-            }
-            let thought = message::reasoning(thoughts).filter(|_| !said.iter().any(Block::is_reasoning));
-            response.blocks = thought.into_iter().chain(said).collect();
-            seen.has_words = !response.blocks.is_empty();
+    fn reply(&mut self, id: Span, reply: &Line<'_>, log: &mut Draft<'_>) -> Vec<Entry> {
+        let had_words = self.seen.get(log.texts(), id).is_some_and(|seen| seen.has_words);
+        let is_filler =
+            !had_words && !reply.model.exists() && reply.lead().head(INTERRUPTION.len()).starts_with(INTERRUPTION);
+        let said = if had_words || is_filler { Parts::default() } else { reply.said(log) };
+        let has_words = had_words || is_filler || !said.is_empty();
+        self.seen.get_mut(log.texts(), id).into_iter().for_each(|seen| seen.has_words = has_words);
+        if is_filler {
+            return vec![Entry::End(Some(Ending::Interrupted))];
         }
-        let mut results = Vec::new();
-        let in_content = message::parts(content).into_iter().map(|part| part.get("functionCall"));
-        for written in calls.items().into_iter().chain(in_content.filter(|call| call.is_object())) {
-            let call = message::call(written);
-            let is_new = seen.calls.insert(call.id.clone());
-            if is_new || self.tree.is_open(&call.id) {
-                results.extend(message::ended(written).map(Entry::Result));
+        let (mut parts, mut results) = (Vec::from_iter(said.indexes()), Vec::new());
+        for call in reply.all_calls() {
+            let call_id = log.call_id(call.id);
+            let is_new = self.note_call(log, id, call_id);
+            if is_new {
+                parts.extend(log.keep_parts([call.part()]).indexes());
             }
-            response.blocks.extend(is_new.then_some(Block::Call(call)));
+            if is_new || self.tree.is_open(log.resolver(), call_id) {
+                results.extend(call.outcome(log).map(|outcome| Entry::Result(log.keep_outcome(outcome))));
+            }
         }
         // Token counts may come in a later line. Those of an earlier message have no step left to go to.
-        let response = (!response.blocks.is_empty() || (self.latest == id && seen.has_words)).then_some(response);
-        response.map(Entry::Response).into_iter().chain(results).collect()
+        let is_told = !parts.is_empty() || (log.json(self.latest) == log.json(id) && has_words);
+        let parts = log.gather(parts.into_iter());
+        is_told.then(|| reply.response(log, parts)).into_iter().chain(results).collect()
+    }
+
+    /// Returns whether the call is new in the message `id`.
+    fn note_call(&mut self, log: &Draft<'_>, id: Span, call_id: Span) -> bool {
+        let mut callers = self.callers.remove(log.texts(), call_id).unwrap_or_default();
+        let is_new = !callers.iter().rev().take(MAX_CALLERS).any(|&caller| log.json(caller) == log.json(id));
+        if is_new {
+            callers.reserve_exact(usize::from(callers.is_empty()));
+            callers.push(id);
+        }
+        self.callers.insert(log.texts(), call_id, callers);
+        is_new
     }
 
     /// Takes messages out of the history, and returns how many of those `held` need no more reading.
     ///
     /// With none held, the CLI has dropped its last messages. Otherwise this is a compaction: the held messages are a
     /// summary, the model's acknowledgement, and copies of the last turns, whose originals can stay as they are.
-    fn remove(&mut self, removed: &[Json<'_>], held: &[(u64, SharedJson)]) -> usize {
-        let Some(((number, summary), copies)) = held.split_first() else {
-            if let Some(first) = removed[0].str().filter(|_| removed.iter().any(|id| id.is(&self.latest))) {
-                self.rewind_before(&first);
+    fn remove(&mut self, removed: &[Json<'_>], held: &[(u64, Json<'_>)], log: &mut Draft<'_>) -> usize {
+        let is_removed = |log: &Draft<'_>, id: Span| removed.iter().any(|removed| removed.same_text(log.json(id)));
+        let Some((&(number, summary), copies)) = held.split_first() else {
+            if self.latest.exists() && is_removed(log, self.latest) {
+                self.rewind_before(removed[0], log);
             }
             return 0;
         };
-        let prompts = copies.iter().map(|(_, copy)| copy.indexed().pick(["id", "type", "content"]));
-        let prompts = prompts.filter(|[_, kind, content]| {
-            kind.is("user") && matches!(self.user(*content, Indexed::ABSENT)[..], [Entry::Prompt(_)])
-        });
-        let prompts: Vec<_> = prompts.filter_map(|[id, ..]| id.str()).collect();
+        let is_prompt =
+            |copy: &Line| copy.kind.is("user") && copy.id.is_string() && copy.author() == Some(Author::Person);
+        let prompts: Vec<_> =
+            copies.iter().map(|&(_, copy)| Line::of(copy)).filter(is_prompt).map(|it| log.name(it.id)).collect();
         let kept = &self.prompts[self.prompts.len().saturating_sub(prompts.len())..];
-        self.originals.extend(prompts.into_iter().map(String::from).zip(kept.iter().cloned()));
+        prompts.into_iter().zip(kept).for_each(|(copy, &original)| self.originals.insert(log.texts(), copy, original));
 
-        let is_kept = |id: &String| !removed.iter().any(|removed| removed.is(id));
-        let summarised = Summarised { after: self.opening.clone().filter(is_kept), before: kept.first().cloned() };
-        let [time, content] = summary.indexed().pick(["timestamp", "content"]);
-        let entries = vec![Entry::Compaction(summarised), Entry::Context(message::blocks(content))];
-        let line = TreeLine { number: *number, id: self.addition_id(), time: epoch_ms(*time), entries };
-        self.tree.add(line, &Links { parent: Parent::Latest, response: None });
-        for (_, copy) in held {
-            let [id, content] = copy.indexed().pick(["id", "content"]);
-            let calls = message::parts(content).into_iter().map(|part| message::call(part.get("functionCall")).id);
-            let seen = Seen { has_words: true, calls: calls.collect(), prompts_before: self.prompts.len() };
-            self.seen.insert(id.str().unwrap_or_default().into(), seen);
+        let after = if is_removed(log, self.opening) { Span::default() } else { self.opening };
+        let (summary, before) = (Line::of(summary), kept.first().copied().unwrap_or_default());
+        let entries = [Entry::Compaction(Summarised { after, before }), Entry::Context(keep(log, &summary.content))];
+        let id = self.addition_id(log);
+        self.add(log, number, [id, Span::default()], summary.time, &entries);
+        for copy in held.iter().map(|&(_, copy)| Line::of(copy)) {
+            let id = log.name(copy.id);
+            for call in copy.all_calls() {
+                let call_id = log.call_id(call.id);
+                self.note_call(log, id, call_id);
+            }
+            self.seen.insert(log.texts(), id, Seen { has_words: true, prompts_before: self.prompts.len() as u32 });
         }
         held.len()
     }
 
-    fn rewind_before(&mut self, id: &str) {
-        let id = self.originals.get(id).map_or(id, String::as_str);
-        if let Some(seen) = self.seen.get(id) {
-            self.prompts.truncate(seen.prompts_before);
-            self.tree.rewind_before(id);
-            self.latest.clear();
+    fn rewind_before(&mut self, id: Json<'_>, log: &mut Draft<'_>) {
+        let id = log.name(id);
+        let id = self.originals.get(log.texts(), id).copied().unwrap_or(id);
+        if let Some(seen) = self.seen.get(log.texts(), id) {
+            self.prompts.truncate(seen.prompts_before as usize);
+            self.tree.rewind_before(log.resolver(), id);
+            self.latest = Span::default();
         }
     }
 
-    fn addition_id(&mut self) -> String {
+    fn addition_id(&mut self, log: &mut Draft<'_>) -> Span {
         self.additions += 1;
-        format!("addition-{}", self.additions)
+        log.derive(format!("addition-{}", self.additions))
     }
 }

@@ -1,38 +1,54 @@
 //! The end of a session as a session of its own.
 
-use crate::format::records::record_on;
-use crate::format::tree::{LEFT_OUT, Node, Role, context_start};
-use crate::json::{Indexed, Json, OrNull, object};
-use crate::log::{Excerpt, LinesFromEnd};
+use super::line::Line;
+use crate::builder::{Chaining, LEFT_OUT, Landmark, Link, context_start};
+use crate::json::{Json, JsonBuf, OrNull, object};
+use crate::log::{Excerpt, Extent, LinesFromEnd, MAX_LOOK_BACK, parse_line};
+
+const THINKING: &str = "thinking_level_change";
 
 pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
     let head = lines.head(u64::MAX);
-    let mut records = head.iter().map(|line| record_on(line));
-    let header = records.next().filter(|header| header.get("type").is("session"))?;
-    let has_prompt = records.any(|entry| entry.get("message").get("role").is("system"));
+    let mut records = head.iter().map(|line| parse_line::<Line>(line));
+    let header = records.next().filter(|header| header.kind.is("session"))?;
+    let has_prompt = records.any(|entry| entry.message.role.is("system"));
+    let start = context_start(lines, Chaining::Exact, |line| link(&parse_line(line), has_prompt))?;
 
-    let start = context_start(lines, &["message"], &mut |entry| node(entry, has_prompt))?;
+    // A fork carries on at the last thinking level, however long ago that was set.
+    let (mut earlier, mut thinking) = (lines.before(start.offset), None::<JsonBuf>);
+    let (floor, words) = (start.offset.saturating_sub(MAX_LOOK_BACK), [r#""session""#, THINKING]);
+    while lines.extent == Extent::Context
+        && let Some(line) =
+            earlier.previous_with(&words[..1 + usize::from(thinking.is_none())], floor).map(parse_line::<Line>)
+    {
+        if line.kind.is("session") && line.id != header.id {
+            return None;
+        }
+        thinking = thinking.or_else(|| line.kind.is(THINKING).then(|| line.to_buf()));
+    }
     let mut excerpt = Excerpt::starting_at(start.offset);
-    excerpt.open_with(header);
+    excerpt.open_with(header.json);
+    let root = thinking.map(|line| line.json().with(&[("id", &LEFT_OUT), ("parentId", &Json::NULL)]));
+    root.iter().for_each(|root| excerpt.open_with(root));
     excerpt.open_with(object! {
-        "type": "custom", "customType": LEFT_OUT, "id": start.parent?, "parentId": OrNull(Json::ABSENT),
-        "timestamp": header.get("timestamp"),
+        "type": "custom", "customType": LEFT_OUT, "id": start.parent?, "parentId": OrNull(root.map(|_| LEFT_OUT)),
+        "timestamp": header.time,
     });
     Some(excerpt)
 }
 
 /// `has_prompt` is whether the session logs its system prompt, which a compaction must then have too.
-fn node(entry: Indexed<'_>, has_prompt: bool) -> Option<Node> {
-    let [kind, id, parent, message, kept_from, prompt] =
-        entry.pick(["type", "id", "parentId", "message", "firstKeptEntryId", "systemMessage"]);
-    let id = id.str().filter(|_| parent.exists())?.into_owned();
-    let role = match message.get("role").unquoted() {
-        Some("user") => Role::Prompt,
-        Some("assistant") => Role::Response(id.clone()),
-        _ if kind.is("compaction") && (prompt.is_object() || !has_prompt) => {
-            Role::Compaction { kept_from: kept_from.str().map(String::from) }
+fn link(line: &Line<'_>, has_prompt: bool) -> Option<Link> {
+    let owned = |id: Json<'_>| id.str().map(String::from);
+    let (id, message) = (owned(line.id).filter(|_| line.parent.exists())?, &line.message);
+    let landmark = match message.role.unquoted() {
+        Some("user") => Landmark::Prompt,
+        Some("assistant") => Landmark::Response(id.clone()),
+        _ if line.kind.is("compaction") && (line.checkpoint.is_object() || !has_prompt) => {
+            Landmark::Compaction { kept_from: owned(line.first_kept) }
         }
-        _ => Role::Other,
+        _ => Landmark::Other,
     };
-    Some(Node { id, parent: parent.str().map(String::from), role })
+    let calls = message.content.iter().map(|block| block.id).chain([message.call_id]).filter_map(owned).collect();
+    Some(Link { id, parent: owned(line.parent), is_root: !line.parent.is_string(), landmark, calls })
 }

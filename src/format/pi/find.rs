@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::format::find::{Ends, first_record, is_recent, settings};
-use crate::json::Json;
+use super::line::Line;
+use crate::json::{Json, Record};
 use crate::log::{Environment, Search, Session};
+use crate::sessions::{Ends, first_record, is_recent, settings};
 
 const CHOSEN_FOLDER: &str = "PI_CODING_AGENT_SESSION_DIR";
 
@@ -55,9 +56,9 @@ fn session(search: &mut Search<'_>, path: PathBuf) -> Option<Session> {
 
 /// Whether a turn goes on after this record, if it is a message.
 fn leaves_turn_open(record: Json<'_>) -> Option<bool> {
-    let [role, stop_reason] = record.get("message").pick(["role", "stopReason"]);
-    match &*role.str()? {
-        "assistant" => Some(stop_reason.is("toolUse")),
+    let message = Line::of(record).message;
+    match &*message.role.str()? {
+        "assistant" => Some(message.stop_reason.is("toolUse")),
         "user" | "toolResult" => Some(true),
         _ => None,
     }

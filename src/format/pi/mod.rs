@@ -4,12 +4,49 @@
 //! line. The system prompt and the tools are messages too, of which later ones patch the first.
 
 mod context;
-mod entry;
 mod find;
+mod line;
 mod prompt;
 mod reader;
 mod request;
 mod write;
 
-pub use reader::Pi;
-pub use write::PiWriter;
+pub use self::write::PiWriter;
+use std::path::PathBuf;
+
+use self::reader::{NAME, PiReader};
+use crate::json::Json;
+use crate::log::{Environment, Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session};
+
+pub struct Pi;
+
+impl Format for Pi {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn recognises(&self, line: Json<'_>) -> bool {
+        let [kind, id, time, parent] = line.pick(["type", "id", "timestamp", "parentId"]);
+        id.is_string() && ((kind.is("session") && time.is_string()) || (kind.is_string() && parent.exists()))
+    }
+
+    fn redirecting_settings(&self, name: &str, env: Environment<'_>) -> Option<PathBuf> {
+        find::redirecting_settings(name, env)
+    }
+
+    fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
+        context::excerpt(lines)
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::new(PiReader::starting_at(0..0))
+    }
+
+    fn last_request(&self, reader: &dyn Reader, log: Resolver<'_>) -> LastRequest {
+        reader.as_a().map(|reader| request::last_request(reader, log)).unwrap_or_default()
+    }
+
+    fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
+        find::sessions(search)
+    }
+}

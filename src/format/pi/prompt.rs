@@ -2,17 +2,21 @@
 
 use std::collections::HashMap;
 
-use crate::format::writer::Instructions;
-use crate::json::{Json, JsonBuf, object};
-use crate::model::Content;
+use super::line::{Content, parts};
+use crate::json::{Json, Record};
+use crate::log::{Draft, Instructions, InstructionsId, Span};
+use crate::model::text_json_in;
 
 #[derive(Clone, Default)]
 pub struct SystemPrompt {
     /// Text that is in no section.
-    preface: Vec<String>,
-    sections: Named<String>,
-    /// Each `{name, description, parameters}`.
-    tools: Named<JsonBuf>,
+    preface: Vec<Span>,
+    sections: Named<Span>,
+    /// The name, the description and the schema of each.
+    tools: Named<[Span; 3]>,
+    pub whole: InstructionsId,
+    /// The bytes of the messages that it was made from.
+    pub size: usize,
 }
 
 /// Values in the order in which they were first given.
@@ -24,34 +28,21 @@ struct Named<T> {
 
 impl SystemPrompt {
     /// Applies a message of the role `system`.
-    pub fn patch(&mut self, message: Json<'_>) {
+    pub fn patch(&mut self, log: &mut Draft<'_>, message: Json<'_>) {
         let [content, sections, added, removed] = message.pick(["content", "sections", "toolsAdded", "toolsRemoved"]);
-        self.preface.push(Content(content).text().into_lossy());
+        self.preface.push(log.name(text_json_in(&parts(&Content::of(content)).collect::<Vec<_>>()).json()));
         for (name, text) in sections.entries() {
-            self.sections.set(name, text.str().map(String::from));
+            self.sections.set(name, text.is_string().then(|| log.name(text)));
         }
         removed.items().into_iter().for_each(|tool| self.tools.set(tool.get("name"), None));
-        for tool in added.items() {
-            let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
-            let tool = object! { "name": name, "description": description, "parameters": parameters };
-            self.tools.set(name, Some(JsonBuf::of(tool)));
+        for tool in added.items().into_iter().map(|tool| tool.pick(["name", "description", "parameters"])) {
+            self.tools.set(tool[0], Some(tool.map(|member| log.span(member))));
         }
-    }
-
-    pub fn text(&self) -> String {
-        let parts = self.preface.iter().chain(self.sections.values.iter().flatten());
-        parts.map(String::as_str).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
-    }
-
-    pub fn tools(&self) -> Vec<Json<'_>> {
-        self.tools.values.iter().flatten().map(JsonBuf::json).collect()
-    }
-
-    pub fn instructions(&self) -> Instructions {
-        Instructions {
-            system: JsonBuf::of(Some(self.text()).filter(|text| !text.is_empty())),
-            tools: JsonBuf::of(Some(self.tools()).filter(|tools| !tools.is_empty())),
-        }
+        let texts = self.preface.iter().chain(self.sections.values.iter().flatten());
+        let system = texts.copied().filter(|&text| log.json(text).has_text()).collect();
+        let tools = self.tools.values.iter().flatten().copied().collect();
+        self.whole = log.keep_instructions(Instructions { system, separator: "\n\n", tools });
+        self.size += message.raw().len();
     }
 }
 

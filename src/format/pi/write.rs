@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use super::find::folder;
-use super::reader::NAME;
-use crate::clock;
-use crate::format::child::{AnsweredCall, JsonLines, NewSession, Piece, Said, SessionWriter, new_uuid};
-use crate::format::native;
-use crate::json::{Encode, Json, JsonBuf, OrNull, object};
-use crate::log::{Environment, Line};
-use crate::model::Call;
+use super::line::Line;
+use super::reader::{NAME, PiReader};
+use crate::format::records::each_record_in;
+use crate::json::{Array, Encode, Json, JsonBuf, OrNull, object};
+use crate::log::{Environment, Reader, Resolver};
+use crate::model::{Author, Call, PartOf, RoleOf};
 use crate::provider::Missing;
+use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
 
 /// pi adds up the usage of every reply, and fails on one that has none.
 const NO_USAGE: Json<'_> = Json::trusted(
@@ -24,43 +24,52 @@ impl SessionWriter for PiWriter {
         NAME
     }
 
-    fn copy(&self, session: &NewSession<'_>, lines: Vec<Line<'_>>, running: &[Call<'_>]) -> Option<JsonLines> {
-        let records = native::records(lines, r#"{"type""#, &["type", "id", "version"]);
-        let (header, entries) = records.split_first()?;
-        let [kind, _, version] = header.fields;
+    fn copy(
+        &self,
+        session: &NewSession<'_>,
+        parent: &dyn Reader,
+        log: Resolver<'_>,
+        running: &[Call<'_>],
+    ) -> Option<JsonLines> {
+        let parent = parent.as_a::<PiReader>()?;
         // Before version 2, entries have no ids for the added ones to follow.
-        let version = version.count().filter(|&version| kind.is("session") && version >= 2)?;
-
+        let version = log.json(parent.header).get("version").count().filter(|&version| version >= 2)?;
         let mut child = Child::new(session, version, session.parent_path.and_then(|path| path.to_str()));
-        for entry in entries {
-            let [kind, id, _] = entry.fields;
-            if !kind.is("session") {
-                child.lines.push(entry.json);
-                child.leaf = id.str().map(String::from).or(child.leaf);
+        each_record_in(log.source, parent.lines.clone(), r#"{"type""#, |line: &Line<'_>| {
+            if !line.kind.is("session") {
+                child.lines.push(line.json);
+                child.leaf = line.id.str().map(String::from).or(child.leaf.take());
             }
-        }
+        });
         for call in running {
-            child.add_result(call.id, call.name, &[Piece::Text(Missing::Running.placeholder().into())], false);
+            child.add_result(
+                call.id,
+                call.name,
+                [object! { "type": "text", "text": Missing::Running.placeholder() }],
+                false,
+            );
         }
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Said]) -> JsonLines {
+    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
         let mut child = Child::new(session, 3, None);
-        for said in conversation {
-            match said {
-                Said::Prompt(pieces) => {
-                    child.add_message(object! { "role": "user", "content": blocks(pieces), "timestamp": session.time });
-                }
-                Said::Context(pieces) => child.add_context(blocks(pieces)),
-                Said::Reply { texts, calls } => child.add_reply(texts, calls),
+        // Results come in the order of their calls.
+        let mut names = conversation.iter().flat_map(Retold::calls).map(|call| &call.name);
+        for message in conversation {
+            let content = Array(message.parts.iter().map(Block));
+            match &message.role {
+                RoleOf::Assistant => child.add_reply(content, message.calls().next().is_some()),
+                RoleOf::Result { call_id, failed } => child.add_result(call_id, names.next(), content, *failed),
+                _ if message.author != Author::Person => child.add_context(content),
+                _ => child.add_message(object! { "role": "user", "content": content, "timestamp": session.time }),
             }
         }
         child.finish()
     }
 
     fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf> {
-        let name = format!("{}_{}.jsonl", clock::iso(session.time).replace([':', '.'], "-"), session.id);
+        let name = format!("{}_{}.jsonl", session.timestamp.replace([':', '.'], "-"), session.id);
         Some(folder(env, session.cwd.as_ref())?.join(name))
     }
 
@@ -83,7 +92,7 @@ impl<'s> Child<'s> {
             "type": "session",
             "version": version,
             "id": &session.id,
-            "timestamp": clock::iso(session.time),
+            "timestamp": &session.timestamp,
             "cwd": &session.cwd,
             "parentSession": parent_path,
         });
@@ -96,31 +105,25 @@ impl<'s> Child<'s> {
     }
 
     /// It names no model that pi knows, so pi carries on with the user's default.
-    fn add_reply(&mut self, texts: &[String], calls: &[AnsweredCall]) {
-        let tool_call = |call: &AnsweredCall| {
-            JsonBuf::of(object! { "type": "toolCall", "id": &call.id, "name": &call.name, "arguments": &call.input })
-        };
+    fn add_reply(&mut self, content: impl Encode, has_calls: bool) {
         self.add_message(object! {
             "role": "assistant",
-            "content": texts.iter().map(|text| text_block(text)).chain(calls.iter().map(tool_call)).collect::<Vec<_>>(),
+            "content": content,
             "api": "unknown",
             "provider": "unknown",
             "model": "unknown",
             "usage": NO_USAGE,
-            "stopReason": if calls.is_empty() { "stop" } else { "toolUse" },
+            "stopReason": if has_calls { "toolUse" } else { "stop" },
             "timestamp": self.session.time,
         });
-        for call in calls {
-            self.add_result(&call.id, &call.name, &call.output, call.failed);
-        }
     }
 
-    fn add_result(&mut self, id: impl Encode, name: impl Encode, output: &[Piece], failed: bool) {
+    fn add_result(&mut self, id: impl Encode, name: impl Encode, content: impl Encode, failed: bool) {
         self.add_message(object! {
             "role": "toolResult",
             "toolCallId": id,
             "toolName": name,
-            "content": blocks(output),
+            "content": content,
             "isError": failed,
             "timestamp": self.session.time,
         });
@@ -132,7 +135,7 @@ impl<'s> Child<'s> {
 
     fn add(&mut self, kind: &str, members: &[(&str, &dyn Encode)]) {
         let id = new_uuid().to_string();
-        let (parent, timestamp) = (OrNull(self.leaf.replace(id.clone())), clock::iso(self.session.time));
+        let (parent, timestamp) = (OrNull(self.leaf.replace(id.clone())), &self.session.timestamp);
         let entry = JsonBuf::of(object! { "type": kind, "id": id, "parentId": parent, "timestamp": timestamp });
         self.lines.push(entry.json().with(members));
     }
@@ -145,16 +148,19 @@ impl<'s> Child<'s> {
     }
 }
 
-fn text_block(text: &str) -> JsonBuf {
-    JsonBuf::of(object! { "type": "text", "text": text })
-}
+struct Block<'a>(&'a RetoldPart<'a>);
 
-fn blocks(pieces: &[Piece]) -> Vec<JsonBuf> {
-    let block = |piece: &Piece| match piece {
-        Piece::Text(text) => text_block(text),
-        Piece::Image { media_type, base64 } => {
-            JsonBuf::of(object! { "type": "image", "data": base64, "mimeType": media_type })
+impl Encode for Block<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        match self.0 {
+            PartOf::Text(text) => object! { "type": "text", "text": text }.encode(out),
+            PartOf::Image(it) => {
+                object! { "type": "image", "data": &it.base64, "mimeType": &it.media_type }.encode(out)
+            }
+            PartOf::Call(it) => {
+                object! { "type": "toolCall", "id": &it.id, "name": &it.name, "arguments": &it.arguments }.encode(out);
+            }
+            _ => unreachable!("no other part is retold"),
         }
-    };
-    pieces.iter().map(block).collect()
+    }
 }

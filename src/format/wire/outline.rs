@@ -4,7 +4,7 @@
 use sha2::{Digest, Sha256};
 
 use crate::json::{Encode, Json, JsonBuf};
-use crate::model::{Conversation, Part, Role, Utterance};
+use crate::model::{Conversation, Message, Part, Role};
 
 /// A digest of a prompt, a call or the like. Files hold those of other conversations, in place of their words.
 pub type Print = u64;
@@ -42,10 +42,10 @@ pub fn of_tools(settings: &Conversation<'_>) -> Option<Print> {
     (!settings.tools.is_empty()).then(|| print(settings.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>()))
 }
 
-/// The prompts and the calls among `utterances`. Not every provider gives a call an id of its own.
-pub fn of_history(utterances: &[Utterance<'_>]) -> Vec<Print> {
+/// The prompts and the calls among `said`. Not every provider gives a call an id of its own.
+pub fn of_history(said: &[Message<'_>]) -> Vec<Print> {
     let mut prints = Vec::new();
-    for Utterance { role, parts } in utterances {
+    for Message { role, parts, .. } in said {
         if *role == Role::User {
             prints.push(of_words(parts));
         }
@@ -54,11 +54,11 @@ pub fn of_history(utterances: &[Utterance<'_>]) -> Vec<Print> {
     prints
 }
 
-/// The words and the calls of those `utterances` that have this `role`. A picture with no caption stands for words.
+/// The words and the calls of those `said` that have this `role`. A picture with no caption stands for words.
 /// A call that any conversation could have made is left out.
-pub fn of_role(utterances: &[Utterance<'_>], role: Role<'_>) -> Vec<Print> {
+pub fn of_role(said: &[Message<'_>], role: Role<'_>) -> Vec<Print> {
     let mut prints = Vec::new();
-    for Utterance { parts, .. } in utterances.iter().filter(|utterance| utterance.role == role) {
+    for Message { parts, .. } in said.iter().filter(|message| message.role == role) {
         let picture = |part: &Part| if let Part::Image(it) = part { Some(print([it.url, it.base64])) } else { None };
         match words(parts) {
             words if words.is_empty() => prints.extend(parts.iter().filter_map(picture)),

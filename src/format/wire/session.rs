@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::follow::{Activity, Followed};
-use super::framing::read_bytes;
 use super::outline::{self, Outline, Print};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Array, Json, JsonBuf, Obj};
-use crate::model::{Part, Role, Utterance};
+use crate::log::{Source, Span};
+use crate::model::{Message, Part, Role};
 use crate::provider::{self, Dialect};
 
 pub const VERSION: u64 = 1;
@@ -43,37 +43,49 @@ pub struct Exchange {
 
 /// A message is read once, however many requests repeat it.
 pub struct SentMessage {
-    pub json: JsonBuf,
+    /// Where it is in the log's source, or else a copy of it.
+    text: std::result::Result<Span, JsonBuf>,
     pub is_reply: bool,
-    history: Vec<Print>,
-    prompts: Vec<Print>,
-    replies: Vec<Print>,
+    history: Box<[Print]>,
+    prompts: Box<[Print]>,
+    replies: Box<[Print]>,
     instructions: Option<Print>,
 }
 
 impl SentMessage {
-    pub fn read(dialect: &dyn Dialect, json: JsonBuf) -> Arc<Self> {
-        let utterances = dialect.decode_message(json.json());
+    fn read(dialect: &dyn Dialect, json: Json<'_>, span: Option<Span>) -> Arc<Self> {
+        let said = dialect.decode_message(json);
         // An item that only its provider can read is, as a rule, part of a reply.
-        let is_reply = utterances.iter().all(|it| it.role == Role::Assistant);
-        let (history, instructions) = (outline::of_history(&utterances), instructions_in(&utterances));
-        let [prompts, replies] = [Role::User, Role::Assistant].map(|role| outline::of_role(&utterances, role));
-        Arc::new(Self { json, is_reply, history, prompts, replies, instructions })
+        let is_reply = said.iter().all(|it| it.role == Role::Assistant);
+        let (history, instructions) = (outline::of_history(&said).into(), instructions_in(&said));
+        let [prompts, replies] = [Role::User, Role::Assistant].map(|role| outline::of_role(&said, role).into());
+        Arc::new(Self {
+            text: span.ok_or_else(|| JsonBuf::of(json)),
+            is_reply,
+            history,
+            prompts,
+            replies,
+            instructions,
+        })
+    }
+
+    pub fn json<'a>(&'a self, source: &'a Source) -> Json<'a> {
+        self.text.as_ref().map_or_else(JsonBuf::json, |&span| source.json(span).unwrap_or_default())
     }
 }
 
-fn instructions_in(utterances: &[Utterance<'_>]) -> Option<Print> {
+fn instructions_in(said: &[Message<'_>]) -> Option<Print> {
     let has_words =
-        |it: &&Utterance| it.role == Role::Instructions && it.parts.iter().any(|part| matches!(part, Part::Text(_)));
-    utterances.iter().find(has_words).map(|it| outline::of_words(&it.parts))
+        |it: &&Message| it.role == Role::Instructions && it.parts.iter().any(|part| matches!(part, Part::Text(_)));
+    said.iter().find(has_words).map(|it| outline::of_words(&it.parts))
 }
 
 impl Session {
     /// Takes in a line of the type `kind`.
-    pub fn apply(&mut self, kind: &str, line: Json<'_>) -> Result<()> {
+    pub fn apply(&mut self, source: &Source, kind: &str, line: Json<'_>) -> Result<()> {
         match (kind, &mut self.exchange) {
             ("request", _) => {
-                let exchange = self.read_request(line);
+                let exchange = self.read_request(source, line);
                 self.number = line.get("exchange").count().unwrap_or(self.number);
                 self.exchange = None;
                 let exchange = self.exchange.insert(exchange?);
@@ -91,7 +103,7 @@ impl Session {
             ("end", Some(exchange)) => {
                 (exchange.end, exchange.payloads, exchange.unfinished) = (Some(line.to_buf()), Vec::new(), Vec::new());
                 let [id, outcome] = line.pick(["id", "outcome"]);
-                let reply = exchange.reply_utterances();
+                let reply = exchange.decoded_reply();
                 let calls = outline::of_history(&reply);
                 self.followed.replies.extend(outline::of_role(&reply, Role::Assistant));
                 let is_waiting = (outcome.is("completed") || outcome.is("cut-off")) && !calls.is_empty();
@@ -112,7 +124,7 @@ impl Session {
     }
 
     /// The request that `line` describes. It names what it repeats of the one before, and holds only the rest.
-    pub fn read_request(&self, line: Json<'_>) -> Result<Exchange> {
+    pub fn read_request(&self, source: &Source, line: Json<'_>) -> Result<Exchange> {
         let [number, name, streams, withheld, resumes, body, same, listed] =
             line.pick(["exchange", "provider", "streams", "withheld", "resumes", "body", "same", "messages"]);
         let dialect = provider::named(&name.str().unwrap_or_default())?;
@@ -141,7 +153,7 @@ impl Session {
                     messages.extend_from_slice(earlier.get(range).ok_or_else(lost)?);
                 }
                 _ if entry.is_array() => return Err(lost()),
-                _ => messages.push(SentMessage::read(dialect, JsonBuf::of(entry))),
+                _ => messages.push(SentMessage::read(dialect, entry, source.locate(entry))),
             }
         }
         let (payloads, unfinished, results) = Default::default();
@@ -172,9 +184,11 @@ impl Exchange {
         JsonBuf::of(Obj(self.members.iter().map(|(key, value)| (key, &**value)).collect::<Vec<_>>()))
     }
 
-    pub fn body(&self) -> JsonBuf {
+    pub fn body(&self, source: &Source) -> JsonBuf {
         let Some(messages) = &self.messages else { return self.settings() };
-        self.settings().json().with(&[(self.dialect.vocabulary().list, &Array(messages.iter().map(|it| &it.json)))])
+        self.settings()
+            .json()
+            .with(&[(self.dialect.vocabulary().list, &Array(messages.iter().map(|it| it.json(source))))])
     }
 
     /// Its messages, even if it has a string in place of a list.
@@ -182,7 +196,7 @@ impl Exchange {
         let only = self.member(self.dialect.vocabulary().list).filter(|only| !only.json().is_nullish());
         self.messages
             .clone()
-            .or(only.map(|only| vec![SentMessage::read(self.dialect, (**only).clone())]))
+            .or(only.map(|only| vec![SentMessage::read(self.dialect, only.json(), None)]))
             .unwrap_or_default()
     }
 
@@ -191,7 +205,7 @@ impl Exchange {
         self.end.as_ref().map(|end| end.json().get("messages").items()).unwrap_or_default()
     }
 
-    pub fn reply_utterances(&self) -> Vec<Utterance<'_>> {
+    pub fn decoded_reply(&self) -> Vec<Message<'_>> {
         self.reply().into_iter().flat_map(|message| self.dialect.decode_message(message)).collect()
     }
 
@@ -209,5 +223,13 @@ impl Exchange {
             replies: history.iter().flat_map(|message| message.replies.iter().copied()).collect(),
             continues: self.dialect.continuation(settings.json()).and_then(|it| it.of.str().map(String::from)),
         }
+    }
+}
+
+/// `pieces` is a list of strings, and of numbers for the bytes between them that are not UTF-8.
+fn read_bytes(pieces: Json<'_>, bytes: &mut Vec<u8>) {
+    for piece in pieces.items() {
+        bytes.extend_from_slice(piece.str().unwrap_or_default().as_bytes());
+        bytes.extend(piece.count().and_then(|byte| u8::try_from(byte).ok()));
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::outline::{self, Print};
 use super::session::{Exchange, SentMessage};
-use crate::format::writer::{Author, Block, Call, Ending, Mark, Writer};
-use crate::json::{Json, JsonBuf, Text, object};
-use crate::model::{Ledger, Part, PartialReply, Role, Utterance, Voice};
+use crate::builder::{Builder, Ending, Mark, failure};
+use crate::json::{Json, JsonCow, Text, object};
+use crate::log::{Outcome, Source, Span};
+use crate::model::{Author, Call, Ledger, Message, Part, PartialReply, Role, Usage, Voice};
 use crate::provider::Stream;
 
-pub const NAME: &str = "wire";
 const NEW_CONVERSATION: &str = "A new conversation starts here.";
 
 #[derive(Default)]
@@ -23,149 +23,173 @@ pub struct Teller {
     decoded: usize,
     shown: PartialReply,
     /// The id that each open call of the last reply has in the events, under the one that it has on the wire.
-    calls: Ledger<String>,
+    calls: Ledger<Span>,
 }
 
 impl Teller {
     /// `continues` is what the request carries on at the server. Such a request has only new messages.
-    pub fn request(&mut self, writer: &mut Writer<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
-        let (settings, history) = (exchange.settings(), exchange.history());
+    pub fn request(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
+        let (settings, history, source) = (exchange.settings(), exchange.history(), builder.log.source);
         let known = match (continues, self.continued.take()) {
             (Some(id), Some((before, told))) if before == id && self.told.last().is_some_and(|it| it.0.is_none()) => {
                 Some((told, 0))
             }
             (Some(_), _) => Some((self.told.len(), 0)),
-            (None, _) => self.last_known_reply(exchange, &history),
+            (None, _) => self.last_known_reply(source, exchange, &history),
         };
         let (mut told, from) = known.unwrap_or_default();
         self.continued = continues.map(|id| (id.into(), told));
-        let mut utterances = joined_replies(exchange, &history[from..]);
+        let mut said = joined_replies(source, exchange, &history[from..]);
         if from == 0 {
-            let opening = utterances.iter().take_while(|it| it.role == Role::Instructions).count();
-            utterances.drain(..opening);
+            let opening = said.iter().take_while(|it| it.role == Role::Instructions).count();
+            said.drain(..opening);
         }
         let is_told =
-            |told: usize, it: &Utterance| self.told.get(told).is_some_and(|(print, _)| *print == Some(print_of(it)));
+            |told: usize, it: &Message| self.told.get(told).is_some_and(|(print, _)| *print == Some(print_of(it)));
         let mut new = Vec::new();
-        for utterance in &utterances {
-            let is_result = matches!(utterance.role, Role::Result { .. });
+        for message in &said {
+            let is_result = matches!(message.role, Role::Result { .. });
             if !is_result
-                && new.iter().all(|it: &&Utterance| matches!(it.role, Role::Result { .. }))
-                && is_told(told, utterance)
+                && new.iter().all(|it: &&Message| matches!(it.role, Role::Result { .. }))
+                && is_told(told, message)
             {
                 told += 1;
                 new.clear();
             } else {
-                new.push(utterance);
+                new.push(message);
             }
         }
         if told == 0 && known.is_none() && !self.told.is_empty() {
-            writer.close_turn();
-            writer.mark();
-            writer.replace(0..writer.visible_len(), None, NAME, &[Block::text(NEW_CONVERSATION)]);
+            builder.close_turn();
+            builder.mark();
+            let notice = builder.log.keep_text(NEW_CONVERSATION);
+            builder.replace(0..builder.visible_len(), Span::default(), Author::Host, notice);
             self.told.clear();
         } else if let Some((_, mark)) = self.told.drain(told.min(self.told.len())..).next() {
             // A retry, an edit or a regenerated reply.
-            writer.rewind(mark);
+            builder.rewind(mark);
         }
-        describe(writer, exchange, settings.json(), &history);
-        new.into_iter().for_each(|utterance| self.tell(writer, utterance));
-        if !writer.in_turn() {
-            writer.start_turn();
+        describe(builder, exchange, settings.json(), &history);
+        new.into_iter().for_each(|message| self.tell(builder, message));
+        if !builder.in_turn() {
+            builder.start_turn();
         }
-        self.told.push((None, writer.mark()));
+        self.told.push((None, builder.mark()));
         (self.stream, self.decoded, self.shown) = (Some(Stream::new(exchange.dialect)), 0, PartialReply::default());
     }
 
     /// Tells what the reply's new payloads have said.
-    pub fn bytes(&mut self, writer: &mut Writer<'_, '_>, exchange: &Exchange) {
+    pub fn bytes(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange) {
         let Some(stream) = &mut self.stream else { return };
         // A payload that is refused here ends the reply with an error.
         exchange.payloads.iter().skip(self.decoded).for_each(|payload| drop(stream.push(payload.json())));
         self.decoded = exchange.payloads.len();
-        catch_up(writer, &mut self.shown, stream.reply());
+        catch_up(builder, &mut self.shown, stream.reply());
     }
 
-    pub fn end(&mut self, writer: &mut Writer<'_, '_>, exchange: &Exchange, line: Json<'_>) {
+    pub fn end(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, line: Json<'_>) {
         if self.stream.take().is_none() {
             return;
         }
-        let [outcome, error, reasoning, input, output] =
-            line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens"]);
+        let [outcome, error, reasoning, input, output, messages] =
+            line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens", "messages"]);
         let unsent = reasoning.is_string().then_some(Part::Reasoning { text: reasoning, signature: Json::ABSENT });
-        let parts = unsent.into_iter().chain(exchange.reply_utterances().into_iter().flat_map(|it| it.parts));
-        let reply = Utterance { role: Role::Assistant, parts: parts.collect() };
+        let said = messages.items().into_iter().flat_map(|message| exchange.dialect.decode_message(message));
+        let reply = Message::new(Role::Assistant, unsent.into_iter().chain(said.flat_map(|it| it.parts)).collect());
         let has_streamed = self.shown.parts().next().is_some();
         if has_streamed {
             let mut whole = PartialReply::default();
             reply.parts.iter().for_each(|part| whole.say_part(*part));
-            catch_up(writer, &mut self.shown, &whole);
+            catch_up(builder, &mut self.shown, &whole);
         }
-        self.say(writer, reply.parts.iter().filter(|part| !has_streamed || matches!(part, Part::Call(_))));
-        if let (Some(input), Some(output)) = (input.count(), output.count()) {
-            writer.set_usage(&JsonBuf::of(object! { "inputTokens": input, "outputTokens": output }));
-        }
+        self.say(
+            builder,
+            reply
+                .parts
+                .iter()
+                .copied()
+                .filter(|part| is_sound(part) && (!has_streamed || matches!(part, Part::Call(_)))),
+        );
+        let usage = builder.log.keep_usage(Usage::of([input, output, Json::ABSENT, Json::ABSENT]));
+        builder.set_usage(usage, false);
         if let Some((print, _)) = self.told.last_mut().filter(|_| !reply.parts.iter().all(Part::is_reasoning)) {
             *print = Some(print_of(&reply));
         }
         match &*outcome.str().unwrap_or_default() {
             // A host may run whole calls, whatever the reason that came with them.
-            "completed" | "cut-off" if writer.has_open_calls() => {}
+            "completed" | "cut-off" if builder.has_open_calls() => {}
             "paused" => {}
-            "completed" => writer.end_turn(Ending::Completed),
-            "max-tokens" => writer.end_turn(Ending::MaxTokens),
-            "blocked" => writer.end_turn(Ending::Blocked),
-            "error" => writer.end_turn(Ending::Error(error.str().unwrap_or_default().into())),
-            _ => writer.end_turn(Ending::Interrupted),
+            "completed" => builder.end_turn(Ending::Completed),
+            "max-tokens" => builder.end_turn(Ending::MaxTokens),
+            "blocked" => builder.end_turn(Ending::Blocked),
+            "error" => {
+                let ending = failure(builder.log, error);
+                builder.end_turn(ending);
+            }
+            _ => builder.end_turn(Ending::Interrupted),
         }
     }
 
-    pub fn tell(&mut self, writer: &mut Writer<'_, '_>, utterance: &Utterance<'_>) {
-        let blocks = || utterance.parts.iter().filter_map(block).collect::<Vec<_>>();
-        if let Role::Result { call_id, failed } = utterance.role {
+    pub fn tell(&mut self, builder: &mut Builder<'_, '_>, message: &Message<'_>) {
+        let said = message.parts.iter().copied().filter(is_sound);
+        if let Role::Result { call_id, failed } = message.role {
             // One that the host has reported is there already.
-            if let Some(id) = self.calls.take(&call_id.text().unwrap_or_default()) {
-                writer.result(&id, &blocks(), failed);
+            if let Some(call_id) = self.calls.take(&call_id.text().unwrap_or_default()) {
+                let parts = builder.log.keep_parts(said);
+                let outcome = builder.log.keep_outcome(Outcome { call_id, parts, failed, ..Outcome::default() });
+                builder.result(outcome);
             }
             return;
         }
-        self.told.push((Some(print_of(utterance)), writer.mark()));
-        match utterance.role {
-            Role::Assistant => self.say(writer, utterance.parts.iter()),
-            Role::User => {
-                writer.close_turn_if_answered();
-                writer.user_message(None, Author::Person, &blocks());
-            }
-            _ => writer.user_message(None, Author::Host(NAME), &blocks()),
+        self.told.push((Some(print_of(message)), builder.mark()));
+        if message.role == Role::Assistant {
+            return self.say(builder, said);
         }
+        if message.role == Role::User {
+            builder.close_turn_if_answered();
+        }
+        let parts = builder.log.keep_parts(said);
+        builder.user_message(
+            Span::default(),
+            if message.role == Role::User { Author::Person } else { Author::Host },
+            parts,
+        );
     }
 
-    fn say<'a: 'p, 'p>(&mut self, writer: &mut Writer<'_, '_>, parts: impl Iterator<Item = &'p Part<'a>>) {
+    fn say<'a>(&mut self, builder: &mut Builder<'_, '_>, parts: impl Iterator<Item = Part<'a>>) {
         self.calls = Ledger::default();
-        for mut block in parts.filter_map(block) {
-            if let Block::Call(call) = &mut block {
-                let written = call.id.clone();
+        for part in parts {
+            let kept = if let Part::Call(call) = part {
+                let written = call.id.str().filter(|id| !id.is_empty()).unwrap_or("call".into());
                 // A call that has only its tool's name for an id needs one of its own here.
-                if written == call.name {
-                    call.id = format!("{written}-{}-{}", self.told.len(), self.calls.len());
-                }
-                self.calls.open_another(&written.into(), call.id.clone());
-            }
-            writer.say(None, block);
+                let own = call.name.is(&written).then(|| format!("{written}-{}-{}", self.told.len(), self.calls.len()));
+                let own = JsonCow::of(own);
+                let kept = builder.log.keep_parts([Part::Call(Call { id: own.json().or(call.id), ..call })]);
+                builder.log.resolver().call_ids(kept).for_each(|id| self.calls.open_another(&(*written).into(), id));
+                kept
+            } else {
+                builder.log.keep_parts([part])
+            };
+            builder.say(Span::default(), kept);
         }
     }
 
     /// Finds the last reply in `history` that has been told. Returns how much was told up to its end, and the place
     /// in `history` after it.
-    fn last_known_reply(&self, exchange: &Exchange, history: &[Arc<SentMessage>]) -> Option<(usize, usize)> {
+    fn last_known_reply(
+        &self,
+        source: &Source,
+        exchange: &Exchange,
+        history: &[Arc<SentMessage>],
+    ) -> Option<(usize, usize)> {
         let mut end = history.len();
         for run in history.chunk_by(|a, b| a.is_reply == b.is_reply).rev().take_while(|_| !self.told.is_empty()) {
-            let print = run[0].is_reply.then(|| joined_replies(exchange, run).first().map(print_of)).flatten();
+            let print = run[0].is_reply.then(|| joined_replies(source, exchange, run).first().map(print_of)).flatten();
             let start = end - run.len();
             let mut places = (0..self.told.len()).rev().filter(|&place| print.is_some() && self.told[place].0 == print);
             if let Some(latest) = places.clone().next() {
                 // Several replies may have the same words, such as "Done.". The prompt before says which this is.
-                let prompts = last_prompts(exchange, &history[..start]);
+                let prompts = last_prompts(source, exchange, &history[..start]);
                 let prompt_of =
                     |place: usize| prompts.iter().position(|it| place > 0 && self.told[place - 1].0 == Some(it.1));
                 return Some(match places.find_map(|place| Some((place, prompt_of(place)?))) {
@@ -181,79 +205,75 @@ impl Teller {
 }
 
 /// The place and the print of each prompt after the last reply in `history`, the last first.
-fn last_prompts(exchange: &Exchange, history: &[Arc<SentMessage>]) -> Vec<(usize, Print)> {
+fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage>]) -> Vec<(usize, Print)> {
     let since_reply = history.iter().enumerate().rev().take_while(|(_, message)| !message.is_reply);
     let prompt = |message: &SentMessage| {
-        exchange.dialect.decode_message(message.json.json()).iter().rfind(|it| it.role == Role::User).map(print_of)
+        exchange.dialect.decode_message(message.json(source)).iter().rfind(|it| it.role == Role::User).map(print_of)
     };
     since_reply.filter_map(|(place, message)| Some((place, prompt(message)?))).collect()
 }
 
-/// The messages as utterances, with one for each reply however many items that has.
-fn joined_replies<'a>(exchange: &Exchange, messages: &'a [Arc<SentMessage>]) -> Vec<Utterance<'a>> {
-    let mut joined: Vec<Utterance> = Vec::new();
-    for mut utterance in messages.iter().flat_map(|message| exchange.dialect.decode_message(message.json.json())) {
+/// The messages decoded, with one for each reply however many items that has.
+fn joined_replies<'a>(source: &'a Source, exchange: &Exchange, messages: &'a [Arc<SentMessage>]) -> Vec<Message<'a>> {
+    let mut joined: Vec<Message> = Vec::new();
+    for mut message in messages.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source))) {
         match joined.last_mut() {
-            Some(last) if last.role == Role::Assistant && utterance.role == last.role => {
-                last.parts.append(&mut utterance.parts)
+            Some(last) if last.role == Role::Assistant && message.role == last.role => {
+                last.parts.append(&mut message.parts)
             }
-            _ => joined.push(utterance),
+            _ => joined.push(message),
         }
     }
     joined
 }
 
 /// A reply with calls is known by those, since a host may send it back without its text.
-fn print_of(utterance: &Utterance<'_>) -> Print {
-    let landmarks = outline::of_history(std::slice::from_ref(utterance));
-    let words = landmarks.is_empty().then(|| outline::of_words(&utterance.parts));
-    outline::print(object! { "reply": utterance.role == Role::Assistant, "landmarks": landmarks, "words": words })
+fn print_of(message: &Message<'_>) -> Print {
+    let landmarks = outline::of_history(std::slice::from_ref(message));
+    let words = landmarks.is_empty().then(|| outline::of_words(&message.parts));
+    outline::print(object! { "reply": message.role == Role::Assistant, "landmarks": landmarks, "words": words })
 }
 
 /// Names the provider, the model, the instructions and the tools of the events that follow.
-fn describe(writer: &mut Writer<'_, '_>, exchange: &Exchange, settings: Json<'_>, history: &[Arc<SentMessage>]) {
-    let decoded = exchange.dialect.decode_body(settings);
-    let opening = history.iter().flat_map(|message| exchange.dialect.decode_message(message.json.json()));
-    let instructions = decoded.messages.into_iter().chain(opening).take_while(|it| it.role == Role::Instructions);
-    let texts = instructions
-        .flat_map(|it| it.parts)
-        .filter_map(|part| if let Part::Text(text) = part { text.str() } else { None });
-    let system = Some(texts.collect::<Vec<_>>().join("\n\n"))
-        .filter(|text| !text.is_empty())
-        .map(JsonBuf::of)
-        .unwrap_or_default();
-    let tools = decoded
-        .tools
-        .iter()
-        .map(|it| object! { "name": &it.name, "description": it.description, "parameters": it.parameters });
-    let tools = if decoded.tools.is_empty() { JsonBuf::default() } else { JsonBuf::of(tools.collect::<Vec<_>>()) };
-    writer.set_provider(exchange.dialect.name());
-    writer.set_instructions(system.json(), tools);
-    writer.set_model(decoded.model.and_then(Json::str).as_deref());
+fn describe(builder: &mut Builder<'_, '_>, exchange: &Exchange, settings: Json<'_>, history: &[Arc<SentMessage>]) {
+    let (mut decoded, source) = (exchange.dialect.decode_body(settings), builder.log.source);
+    let opening = history.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source)));
+    let instructions = decoded.messages.drain(..).chain(opening).take_while(|it| it.role == Role::Instructions);
+    let texts: Vec<_> =
+        instructions.flat_map(|it| it.parts).filter_map(|part| part.words()).filter(|it| it.is_string()).collect();
+    let has_system = texts.len() > 1 || texts.iter().any(|text| text.has_text());
+    let names: Vec<_> = decoded.tools.iter().map(|tool| JsonCow::of(&tool.name)).collect();
+    let tools =
+        || decoded.tools.iter().zip(&names).map(|(tool, name)| [name.json(), tool.description, tool.parameters]);
+    builder.set_provider(JsonCow::of(exchange.dialect.name()).json());
+    builder.change_instructions(|log, it| {
+        // Nearly every request has those of the one before, which are not kept again.
+        let (resolver, texts) = (log.resolver(), texts.iter().filter(|_| has_system).map(|text| text.mended()));
+        let is_same = texts
+            .clone()
+            .map(|text| text.json().to_buf())
+            .eq(it.system.iter().map(|&text| resolver.json(text).to_buf()))
+            && tools().map(|tool| tool.map(Json::raw)).eq(resolver.tools(it).map(|tool| tool.map(Json::raw)));
+        if !is_same {
+            (it.system, it.separator) = (texts.map(|text| log.span(text.json())).collect(), "\n\n");
+            it.tools = log.keep_tools(tools());
+        }
+    });
+    builder.set_model(decoded.model.unwrap_or_default());
 }
 
 /// Tells what `reply` has said beyond what is `shown`.
-fn catch_up(writer: &mut Writer<'_, '_>, shown: &mut PartialReply, reply: &PartialReply) {
+fn catch_up(builder: &mut Builder<'_, '_>, shown: &mut PartialReply, reply: &PartialReply) {
     for voice in [Voice::Reasoning, Voice::Text] {
         let said = reply.said(voice);
         let more = said.strip_prefix(&shown.said(voice)).map(Text::into_owned);
         if let Some(more) = more.filter(|more| !more.is_empty()) {
-            writer.stream(voice, &more);
+            builder.stream(voice, JsonCow::of(&more).json());
             shown.say(voice, &more);
         }
     }
 }
 
-fn block(part: &Part<'_>) -> Option<Block> {
-    Some(match *part {
-        Part::Text(text) => Block::text(text.is_string().then_some(text)?),
-        Part::Data(value) => Block::text(value.compact()),
-        Part::Reasoning { text, signature } => Block::reasoning(text.is_string().then_some(text)?, signature),
-        Part::RedactedReasoning { data } => Block::of(object! { "type": "redacted-reasoning", "data": data }),
-        Part::Call(call) => Block::Call(Call::new(call.id, &call.name.str().unwrap_or("tool".into()), call.arguments)),
-        Part::Image(image) => {
-            Block::image_at(image.url).unwrap_or_else(|| Block::image(image.media_type, image.base64))
-        }
-        Part::Other { kind } => Block::of(object! { "type": kind }),
-    })
+fn is_sound(part: &Part<'_>) -> bool {
+    !matches!(part, Part::Text(text) | Part::Reasoning { text, .. } if !text.is_string())
 }

@@ -1,7 +1,7 @@
 //! A Messages request as the model's types.
 
 use crate::json::Json;
-use crate::model::{Call, Conversation, Image, Part, Role, Tool, Utterance};
+use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 
 pub fn body(body: Json<'_>) -> Conversation<'_> {
     let [model, max_tokens, system, tools] = body.pick(["model", "max_tokens", "system", "tools"]);
@@ -12,12 +12,12 @@ pub fn body(body: Json<'_>) -> Conversation<'_> {
         model: model.is_string().then_some(model),
         max_tokens: max_tokens.count(),
         tools: tools.filter_map(|[name, description, schema]| Tool::new(name, description, schema)).collect(),
-        messages: vec![Utterance { role: Role::Instructions, parts: parts(system) }],
+        messages: vec![Message::new(Role::Instructions, parts(system))],
     }
 }
 
 /// Each result in a user message is a message of its own.
-pub fn message(message: Json<'_>) -> Vec<Utterance<'_>> {
+pub fn message(message: Json<'_>) -> Vec<Message<'_>> {
     let [role, content] = message.pick(["role", "content"]);
     let role = match role.str().as_deref() {
         Some("assistant") => Role::Assistant,
@@ -25,11 +25,10 @@ pub fn message(message: Json<'_>) -> Vec<Utterance<'_>> {
         _ => Role::User,
     };
     let blocks = content.items().into_iter().map(|block| block.pick(["type", "tool_use_id", "is_error", "content"]));
-    let results = blocks.filter(|[kind, ..]| kind.is("tool_result")).map(|[_, call_id, failed, content]| Utterance {
-        role: Role::Result { call_id, failed: failed.is_true() },
-        parts: parts(content),
+    let results = blocks.filter(|[kind, ..]| kind.is("tool_result")).map(|[_, call_id, failed, content]| {
+        Message::new(Role::Result { call_id, failed: failed.is_true() }, parts(content))
     });
-    results.chain(Some(Utterance { role, parts: parts(content) }).filter(|rest| !rest.parts.is_empty())).collect()
+    results.chain(Some(Message::new(role, parts(content))).filter(|rest| !rest.parts.is_empty())).collect()
 }
 
 fn parts(content: Json<'_>) -> Vec<Part<'_>> {
@@ -50,6 +49,6 @@ fn part(block: Json<'_>) -> Option<Part<'_>> {
             let [media_type, base64, url] = source.pick(["media_type", "data", "url"]);
             Part::Image(Image { media_type, base64, url })
         }
-        _ => Part::Other { kind },
+        _ => Part::other(kind),
     })
 }

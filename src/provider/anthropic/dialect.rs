@@ -7,7 +7,7 @@ use super::stream::EventDecoder;
 use super::{blocks, decode, encode, pairing, references, server_tools, thinking, turns};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
-use crate::model::{Call, Conversation, Utterance};
+use crate::model::{self, Call, Conversation};
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
 use crate::provider::outgoing::Outgoing;
@@ -97,7 +97,7 @@ impl Dialect for Messages {
         decode::body(body)
     }
 
-    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Utterance<'a>> {
+    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<model::Message<'a>> {
         decode::message(message)
     }
 

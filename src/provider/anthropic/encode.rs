@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::pairing::result;
 use crate::json::{Json, object};
-use crate::model::{Call, Part, Role, Tool, Utterance};
+use crate::model::{Call, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object, plain};
 use crate::provider::outgoing::{Outgoing, Picture, text_of};
 use crate::provider::tree::{Node, message, text_block};
@@ -35,7 +35,7 @@ pub fn body(Outgoing { base, model, max_tokens, system, mut tools, messages, .. 
     ])
 }
 
-fn called_tools(messages: &[Utterance<'_>]) -> Vec<Tool<'static>> {
+fn called_tools(messages: &[Message<'_>]) -> Vec<Tool<'static>> {
     let parts = messages.iter().flat_map(|message| &message.parts);
     let names = parts.filter_map(|part| if let Part::Call(call) = part { Some(call.name) } else { None });
     let distinct: BTreeSet<_> = names.map(|name| plain(&name.str().unwrap_or_default(), MAX_NAME)).collect();
@@ -47,9 +47,9 @@ pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> 
 }
 
 /// One message for each run of messages on the same side.
-fn runs<'a>(messages: Vec<Utterance<'a>>, with_thinking: bool) -> Vec<Node<'a>> {
+fn runs<'a>(messages: Vec<Message<'a>>, with_thinking: bool) -> Vec<Node<'a>> {
     let mut runs: Vec<(&str, Vec<Node>)> = Vec::new();
-    for Utterance { role, mut parts } in messages {
+    for Message { role, mut parts, .. } in messages {
         parts.retain(|part| with_thinking || !part.is_reasoning());
         let (role, mut blocks) = match role {
             Role::Instructions | Role::User => ("user", blocks(parts)),

@@ -2,7 +2,7 @@
 
 use super::part::{CALL, RESPONSE, either};
 use crate::json::Json;
-use crate::model::{Call, Conversation, Image, Part, Role, Tool, Utterance};
+use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 
 pub fn body(body: Json<'_>) -> Conversation<'_> {
     let system = either(body, ["systemInstruction", "system_instruction"]);
@@ -12,12 +12,12 @@ pub fn body(body: Json<'_>) -> Conversation<'_> {
         let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
         Tool::new(name, description, either(tool, ["parametersJsonSchema", "parameters_json_schema"]).or(parameters))
     });
-    let messages = vec![Utterance { role: Role::Instructions, parts: parts(system) }];
+    let messages = vec![Message::new(Role::Instructions, parts(system))];
     Conversation { tools: tools.collect(), messages, ..Conversation::default() }
 }
 
 /// Each response in a content is a message of its own.
-pub fn content(content: Json<'_>) -> Vec<Utterance<'_>> {
+pub fn content(content: Json<'_>) -> Vec<Message<'_>> {
     let [role, listed] = content.pick(["role", "parts"]);
     let responses = listed.items().into_iter().map(|part| either(part, RESPONSE)).filter(|it| it.exists());
     let results = responses.map(|response| {
@@ -25,9 +25,9 @@ pub fn content(content: Json<'_>) -> Vec<Utterance<'_>> {
         let [output, result, error] = value.pick(["output", "result", "error"]);
         let said = Some(error.or(output).or(result)).filter(|said| said.is_string() && value.members().len() == 1);
         let part = said.map_or(Part::Data(value), Part::Text);
-        Utterance { role: Role::Result { call_id: id.or(name), failed: !error.is_nullish() }, parts: vec![part] }
+        Message::new(Role::Result { call_id: id.or(name), failed: !error.is_nullish() }, vec![part])
     });
-    let rest = Utterance { role: if role.is("model") { Role::Assistant } else { Role::User }, parts: parts(content) };
+    let rest = Message::new(if role.is("model") { Role::Assistant } else { Role::User }, parts(content));
     results.chain(Some(rest).filter(|rest| !rest.parts.is_empty())).collect()
 }
 
@@ -52,6 +52,6 @@ fn part(part: Json<'_>) -> Option<Part<'_>> {
         Some(Part::Image(Image { media_type, base64: inline.get("data"), url: Json::ABSENT }))
     } else {
         let kind = part.members().into_iter().find(|(_, value)| value.is_object())?.0;
-        (!either(part, RESPONSE).exists()).then_some(Part::Other { kind })
+        (!either(part, RESPONSE).exists()).then_some(Part::other(kind))
     }
 }

@@ -7,7 +7,7 @@ use super::stream::PartDecoder;
 use super::{decode, encode, pairing, rules, settings};
 use crate::error::Result;
 use crate::json::Json;
-use crate::model::{Call, Conversation, Utterance};
+use crate::model::{Call, Conversation, Message};
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
 use crate::provider::outgoing::Outgoing;
@@ -109,7 +109,7 @@ impl Dialect for GenerateContent {
         decode::body(body)
     }
 
-    fn decode_message<'a>(&self, content: Json<'a>) -> Vec<Utterance<'a>> {
+    fn decode_message<'a>(&self, content: Json<'a>) -> Vec<Message<'a>> {
         decode::content(content)
     }
 

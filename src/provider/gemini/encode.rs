@@ -2,7 +2,7 @@
 
 use super::part::{self, CALL, NO_SIGNATURE, SIGNATURE, content};
 use crate::json::object;
-use crate::model::{Call, Ledger, Part, Role, Tool, Utterance};
+use crate::model::{Call, Ledger, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object};
 use crate::provider::outgoing::{Outgoing, Picture, joined, text_of};
 use crate::provider::request::Role::{Assistant, User};
@@ -25,9 +25,9 @@ fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
 }
 
 /// The responses of a step go in one content, and any pictures in them in the next.
-fn contents(messages: Vec<Utterance<'_>>) -> Vec<Node<'_>> {
+fn contents(messages: Vec<Message<'_>>) -> Vec<Node<'_>> {
     let (mut contents, mut names) = (Vec::new(), Ledger::default());
-    let is_result = |message: &Utterance| matches!(message.role, Role::Result { .. });
+    let is_result = |message: &Message| matches!(message.role, Role::Result { .. });
     for run in
         messages.chunk_by(|a, b| (is_result(a) && is_result(b)) || (a.role == Role::Assistant && b.role == a.role))
     {
@@ -57,7 +57,7 @@ fn said<'a>(part: &Part<'a>, names: &mut Ledger<Node<'a>>) -> Option<Node<'a>> {
     Some(Node::object([(CALL[0], Node::object(members))]))
 }
 
-fn response<'a>(result: &Utterance<'a>, names: &mut Ledger<Node<'a>>) -> Option<Node<'a>> {
+fn response<'a>(result: &Message<'a>, names: &mut Ledger<Node<'a>>) -> Option<Node<'a>> {
     let Role::Result { call_id, failed } = result.role else { return None };
     let name = names.take(&call_id.text().unwrap_or_default()).unwrap_or("tool".into());
     let text = joined(result.parts.iter().filter(|part| picture(part).is_none()).filter_map(text_of));

@@ -1,7 +1,7 @@
 //! A Chat Completions request as the model's types.
 
 use crate::json::Json;
-use crate::model::{Call, Conversation, Image, Part, Role, Tool, Utterance};
+use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 
 pub fn body(body: Json<'_>) -> Conversation<'_> {
     let [model, tools] = body.pick(["model", "tools"]);
@@ -13,7 +13,7 @@ pub fn body(body: Json<'_>) -> Conversation<'_> {
     }
 }
 
-pub fn message(message: Json<'_>) -> Vec<Utterance<'_>> {
+pub fn message(message: Json<'_>) -> Vec<Message<'_>> {
     let [role, call_id, reasoning, other_reasoning, content, refusal, calls] =
         message.pick(["role", "tool_call_id", "reasoning_content", "reasoning", "content", "refusal", "tool_calls"]);
     let role = match role.str().as_deref() {
@@ -28,14 +28,14 @@ pub fn message(message: Json<'_>) -> Vec<Utterance<'_>> {
     parts.extend(Some(content.or(refusal)).filter(|text| text.is_string()).map(Part::Text));
     parts.extend(content.items().into_iter().map(part));
     parts.extend(calls.items().into_iter().map(call));
-    vec![Utterance { role, parts }]
+    vec![Message::new(role, parts)]
 }
 
 fn part(part: Json<'_>) -> Part<'_> {
     match part.pick(["type", "text", "refusal", "image_url"]) {
         [_, text, refusal, _] if text.or(refusal).is_string() => Part::Text(text.or(refusal)),
         [.., image] if image.exists() => Part::Image(Image::at(image.get("url").or(image))),
-        [kind, ..] => Part::Other { kind },
+        [kind, ..] => Part::other(kind),
     }
 }
 

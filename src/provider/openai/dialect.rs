@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::stream::ChunkDecoder;
 use super::{decode, encode, messages, pairing, templates};
 use crate::json::Json;
-use crate::model::{Call, Conversation, Utterance};
+use crate::model::{Call, Conversation, Message};
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
 use crate::provider::outgoing::Outgoing;
@@ -89,7 +89,7 @@ impl Dialect for ChatCompletions {
         decode::body(body)
     }
 
-    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Utterance<'a>> {
+    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Message<'a>> {
         decode::message(message)
     }
 

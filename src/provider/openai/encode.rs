@@ -3,14 +3,14 @@
 use super::messages::function_name;
 use super::pairing::result;
 use crate::json::{Json, Text, object};
-use crate::model::{Call, Part, Role, Tool, Utterance};
+use crate::model::{Call, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::report::Rule;
 use crate::provider::tree::{Node, message, text_block};
 
 pub fn body(Outgoing { model, profile, system, tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
-    let messages = messages.into_iter().map(|Utterance { role, parts }| match role {
+    let messages = messages.into_iter().map(|Message { role, parts, .. }| match role {
         Role::Instructions => message("system", joined(parts.iter().filter_map(text_of))),
         Role::User => message("user", content(&parts)),
         Role::Assistant => assistant(&parts, profile.has(Rule::P5)),

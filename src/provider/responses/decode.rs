@@ -1,7 +1,7 @@
 //! A Responses request as the model's types.
 
 use crate::json::Json;
-use crate::model::{Call, Conversation, Image, Part, Role, Tool, Utterance};
+use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 
 pub fn body(body: Json<'_>) -> Conversation<'_> {
     let [model, instructions, tools, input] = body.pick(["model", "instructions", "tools", "input"]);
@@ -15,12 +15,12 @@ pub fn body(body: Json<'_>) -> Conversation<'_> {
         model: model.is_string().then_some(model),
         max_tokens: None,
         tools: tools.filter_map(|[name, description, parameters]| Tool::new(name, description, parameters)).collect(),
-        messages: vec![Utterance { role: Role::Instructions, parts: parts(instructions) }],
+        messages: vec![Message::new(Role::Instructions, parts(instructions))],
     }
 }
 
 /// `None` for an item that only this provider can read.
-pub fn item(item: Json<'_>) -> Option<Utterance<'_>> {
+pub fn item(item: Json<'_>) -> Option<Message<'_>> {
     let [kind, role, content, summary, call_id, name, arguments, input, action, output] =
         item.pick(["type", "role", "content", "summary", "call_id", "name", "arguments", "input", "action", "output"]);
     let (role, parts) = match (&*kind.str().unwrap_or_default(), &*role.str().unwrap_or_default()) {
@@ -44,7 +44,7 @@ pub fn item(item: Json<'_>) -> Option<Utterance<'_>> {
         }
         _ => return None,
     };
-    Some(Utterance { role, parts })
+    Some(Message::new(role, parts))
 }
 
 /// `content` is a string, one part or a list of parts.
@@ -56,7 +56,7 @@ fn parts(content: Json<'_>) -> Vec<Part<'_>> {
             Some(Part::Text(text.or(refusal).or(stdout)))
         }
         [.., url] if url.is_string() => Some(Part::Image(Image::at(url))),
-        [kind, ..] => kind.is_string().then_some(Part::Other { kind }),
+        [kind, ..] => kind.is_string().then_some(Part::other(kind)),
     };
     listed.into_iter().filter_map(read).collect()
 }

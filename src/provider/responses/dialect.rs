@@ -7,7 +7,7 @@ use super::stream::ItemDecoder;
 use super::{decode, encode, pairing, rules};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
-use crate::model::{Call, Conversation, Utterance};
+use crate::model::{Call, Conversation, Message};
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
 use crate::provider::outgoing::Outgoing;
@@ -115,7 +115,7 @@ impl Dialect for Responses {
         decode::body(body)
     }
 
-    fn decode_message<'a>(&self, item: Json<'a>) -> Vec<Utterance<'a>> {
+    fn decode_message<'a>(&self, item: Json<'a>) -> Vec<Message<'a>> {
         decode::item(item).into_iter().collect()
     }
 

@@ -2,7 +2,7 @@
 
 use super::item::{say, text_part};
 use crate::json::object;
-use crate::model::{Call, Part, Role, Tool, Utterance};
+use crate::model::{Call, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object, plain};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::request;
@@ -12,7 +12,7 @@ const MAX_NAME: usize = 64;
 
 pub fn body(Outgoing { model, system, tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
     let mut items = Vec::new();
-    for Utterance { role, parts } in messages {
+    for Message { role, parts, .. } in messages {
         match role {
             Role::Instructions => items.push(message("developer", joined(parts.iter().filter_map(text_of)))),
             Role::User => items.push(message("user", content(&parts))),

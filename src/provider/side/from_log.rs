@@ -6,8 +6,10 @@ use super::options::SideOptions;
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
 use crate::live::LiveChunk;
-use crate::log::{Events, Kind, LastRequest, SentRequest};
-use crate::model::{Body, Conversation, Surface, TypedEvent, Voice};
+use crate::log::Surface;
+use crate::log::{Events, LastRequest, SentRequest};
+use crate::model::Kind;
+use crate::model::{Body, Conversation, Voice};
 use crate::provider::answer::{Answer, Unsent, settled};
 use crate::provider::dialect::Dialect;
 use crate::provider::dialects::named;
@@ -41,7 +43,7 @@ struct Start<'a> {
 /// `last` is what the log tells of its agent's own request, as of `events`.
 pub fn log_side_request<'a>(
     dialect: &'static dyn Dialect,
-    events: Events<'a, '_>,
+    events: Events<'a>,
     last: &'a LastRequest,
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
@@ -92,7 +94,7 @@ fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flig
 /// `surface` is where the log's messages are kept, if the request has to be made from them.
 fn start<'a, 'e: 'a>(
     dialect: &'static dyn Dialect,
-    events: Events<'e, '_>,
+    events: Events<'e>,
     surface: &'a mut Option<Surface<'e>>,
     last: &'a LastRequest,
     options: &SideOptions<'a>,
@@ -108,17 +110,17 @@ fn start<'a, 'e: 'a>(
         }
         Some(_) if is_continuation => {
             missing.push(SERVER_HELD.into());
-            Conversation::read(events, surface.insert(Surface::read(events)?))
+            surface.insert(Surface::read(events)?).conversation()
         }
         // The events have the agent's last replies in the summary's place.
         Some((_, sent)) if sent.has_sealed_summary => {
             missing.push(SEALED_SUMMARY.into());
-            Conversation::read(events, surface.insert(Surface::read(events)?))
+            surface.insert(Surface::read(events)?).conversation()
         }
         Some((own, sent)) => decode(own, sent),
         None => {
             missing.extend(last.missing.iter().filter(|_| is_own).cloned());
-            Conversation::read(events, surface.insert(Surface::read(events)?))
+            surface.insert(Surface::read(events)?).conversation()
         }
     };
     if own.is_some_and(|own| own.vocabulary().maker != dialect.vocabulary().maker) {
@@ -143,7 +145,7 @@ fn forbids_storage(dialect: &dyn Dialect, own: Option<(&dyn Dialect, &SentReques
 fn resend<'a>(
     dialect: &'static dyn Dialect,
     sent: &'a SentRequest,
-    events: Events<'_, '_>,
+    events: Events<'_>,
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
     let mut body = open_request(sent.body.json());
@@ -175,13 +177,13 @@ fn resend<'a>(
 }
 
 /// What the server counted for the request that the last reply answers.
-fn last_input_tokens(events: Events<'_, '_>) -> Option<u64> {
+fn last_input_tokens(events: Events<'_>) -> Option<u64> {
     // One piece of the last reply has its counts, and it need not be the last.
     let last = events.last(&[Kind::AssistantMessage])?;
     let start = events.until(last.seq).last(&[Kind::StepStart]).map_or(last.seq, |start| start.seq);
     let counts = events.select(start, |kind| kind == Kind::AssistantMessage).filter_map(|piece| {
-        let Body::Reply { usage, .. } = TypedEvent::read(piece.kind, piece.json()).body else { return None };
-        usage?.tokens().0.try_into().ok()
+        let Body::Reply(reply) = piece.read().body else { return None };
+        reply.usage?.whole_input().try_into().ok()
     });
     counts.last().filter(|&tokens| tokens > 0)
 }

@@ -97,7 +97,6 @@ impl<'a> Node<'a> {
     }
 
     /// The string, or an empty one for any other value.
-    #[inline(never)]
     pub fn str(&self) -> Cow<'a, str> {
         self.span().str().unwrap_or_else(|| self.json().str().unwrap_or_default().into_owned().into())
     }
@@ -125,7 +124,6 @@ impl<'a> Node<'a> {
         if let Parts::Members(members) = &self.parts { members } else { &[] }
     }
 
-    #[inline(never)]
     pub fn get(&self, key: &str) -> &Self {
         self.members().iter().rfind(|(name, _)| name == key).map_or(&ABSENT, |(_, value)| value)
     }

@@ -8,7 +8,7 @@ use super::retell::retell;
 use super::writer::{Block, WriterState};
 use crate::format::acp::{self, AcpReader};
 use crate::json::{JsonBuf, Text};
-use crate::log::{self, Draft, Store};
+use crate::log::{self, Draft, Events, IdMap};
 
 #[derive(Deserialize)]
 pub struct Reader {
@@ -61,36 +61,37 @@ struct Tool {
 }
 
 impl Reader {
-    pub fn resume(self, old: &Store, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
+    pub fn resume(self, old: Events<'_>, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
         let Connection { session_id, cwd, session, pending, approvals, approvals_asked, has_warned_of_other_sessions } =
             self.connection;
         let approval = |(rpc_id, Approval { id, allowing })| (rpc_id, acp::Approval { id, allowing });
         let connection = acp::Connection {
             session_id,
             cwd,
-            session: session.into(),
+            session: session.resume(log),
             pending: pending.map(|Pending { id, is_prompt, is_shadowed }| acp::Pending { id, is_prompt, is_shadowed }),
             approvals: approvals.into_iter().map(approval).collect(),
             approvals_asked,
             has_warned_of_other_sessions,
         };
-        Box::new(AcpReader { writer: retell(self.writer, old, "acp", log).0, connection })
+        Box::new(AcpReader { builder: retell(self.writer, old, log).0, connection })
     }
 }
 
-impl From<Session> for acp::Session {
-    fn from(session: Session) -> Self {
-        let Session { calls, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken } = session;
-        let tool = |Tool { name, kind, input, content, output }| acp::Tool {
-            name,
-            kind,
-            input,
-            content: content.json().into(),
-            output: output.json().into(),
-            ..acp::Tool::default()
-        };
-        let calls = calls.into_iter().map(|(id, open)| (id, open.map(tool))).collect();
-        let user_blocks = user_blocks.into_iter().map(Into::into).collect();
-        Self { calls, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken }
+impl Session {
+    fn resume(self, log: &mut Draft<'_>) -> acp::Session {
+        let Self { calls: stored, text_id, reasoning_id, user_id, user_blocks, user_text, agent_has_spoken } = self;
+        let mut calls = IdMap::default();
+        for (id, open) in stored {
+            let tool = open.map(|Tool { name, kind, input, content, output }| {
+                let [name, kind, input, content, output] =
+                    [name, kind, input, content, output].map(|it| log.span(it.json()));
+                Box::new(acp::Tool { name, kind, input, content, output, ..acp::Tool::default() })
+            });
+            let id = log.derive(id);
+            calls.insert(log.texts(), id, tool);
+        }
+        let user_parts = user_blocks.iter().flat_map(|block| block.keep(log)).collect();
+        acp::Session { calls, text_id, reasoning_id, user_id, user_parts, user_text, agent_has_spoken }
     }
 }

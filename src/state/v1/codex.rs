@@ -7,7 +7,7 @@ use super::retell::retell;
 use super::writer::{Mark, WriterState};
 use crate::format::codex::{self, CodexReader};
 use crate::json::JsonBuf;
-use crate::log::{self, Draft, Store};
+use crate::log::{self, Draft, Events, parse_usage};
 
 #[derive(Deserialize)]
 pub struct Reader {
@@ -40,10 +40,11 @@ struct Checkpoint {
 }
 
 impl Reader {
-    pub fn resume(self, old: &Store, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
-        let (writer, mut marks) = retell(self.writer, old, "codex", log);
-        let mut checkpoint =
-            |Checkpoint { mark, carried }| Some(codex::Checkpoint { mark: marks.remove(&mark.len)?, carried });
+    pub fn resume(self, old: Events<'_>, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
+        let (builder, mut marks) = retell(self.writer, old, log);
+        let mut checkpoint = |Checkpoint { mark, carried }| {
+            Some(codex::Checkpoint { mark: marks.remove(&mark.len)?, carried, items: 0 })
+        };
         let Rollout { turn, prompted, carried, total_usage, next_usage } = self.rollout;
         let turn = match turn {
             Turn::Unmarked => codex::Turn::Unmarked,
@@ -52,8 +53,9 @@ impl Reader {
             Turn::Aborted(_) => codex::Turn::Aborted,
         };
         let prompted = prompted.into_iter().filter_map(checkpoint).collect();
+        let next_usage = log.keep_usage(parse_usage(next_usage.json()));
         let rollout = codex::Rollout { turn, prompted, carried, total_usage, next_usage, ..codex::Rollout::default() };
-        let session = self.has_meta.then(|| old.header().get("id").str().unwrap_or_default().into());
-        Box::new(CodexReader { writer, rollout, session, ..CodexReader::default() })
+        let session = self.has_meta.then(|| log.header().get("id").str().unwrap_or_default().into());
+        Box::new(CodexReader { builder, rollout, session, ..CodexReader::default() })
     }
 }

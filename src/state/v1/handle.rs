@@ -97,18 +97,19 @@ pub fn resume(origin: &[u8], log: &mut OpenLog) -> Result<()> {
     let foreign = || ErrorKind::BadInput.because("a log's origin is not a log of its format");
     let Handle::Log(old) = decode(origin)? else { return Err(foreign()) };
     let Log { store, intake: Intake { reader, warnings, .. }, .. } = *old;
-    if reader.format().name() != log.format().name() {
+    if reader.format().name() != log.format.name() {
         return Err(foreign());
     }
-    let (old, fresh) = (store.restore()?, log.format().reader());
-    let draft = &mut Draft::new(&mut log.store, usize::MAX);
-    log.intake.reader = match reader {
+    let (old, fresh) = (store.restore()?, log.format.reader());
+    log.reading.store.header = old.header.clone();
+    let draft = &mut Draft { source: &log.source, store: &mut log.reading.store, max_bytes: usize::MAX };
+    log.reading.reader = match reader {
         Reader::Dsh(_) => return Err(foreign()),
-        Reader::ClaudeCode(reader) => reader.resume(old.header(), fresh, draft),
-        Reader::Codex(reader) => reader.resume(&old, draft),
-        Reader::Acp(reader) => reader.resume(&old, draft),
+        Reader::ClaudeCode(reader) => reader.resume(old.header.json(), fresh, draft),
+        Reader::Codex(reader) => reader.resume(old.dsh.events().into(), draft),
+        Reader::Acp(reader) => reader.resume(old.dsh.events().into(), draft),
     };
-    log.intake.warnings = warnings.restore();
+    log.reading.warnings = warnings.restore();
     Ok(())
 }
 

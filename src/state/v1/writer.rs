@@ -1,11 +1,12 @@
 //! What the writer that the readers shared had stored, beyond the events that it had written.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Deserialize;
 
-use crate::format::writer;
-use crate::json::JsonBuf;
+use crate::json::{JsonBuf, object};
+use crate::log::{Draft, parse_parts};
 
 #[derive(Deserialize)]
 pub struct WriterState {
@@ -76,17 +77,15 @@ pub struct Call {
     pub arguments: JsonBuf,
 }
 
-impl From<Call> for writer::Call {
-    fn from(Call { id, name, arguments }: Call) -> Self {
-        Self { id, name, arguments: arguments.json().into(), title: None }
-    }
-}
-
-impl From<Block> for writer::Block {
-    fn from(block: Block) -> Self {
-        match block {
-            Block::Call(call) => Self::Call(call.into()),
-            Block::Other(block) => Self::of(block),
-        }
+impl Block {
+    /// The indexes of its parts in `log`.
+    pub fn keep(&self, log: &mut Draft<'_>) -> Range<u32> {
+        let block = match self {
+            Self::Call(it) => &JsonBuf::of(
+                object! { "type": "tool-call", "id": &it.id, "name": &it.name, "arguments": &it.arguments },
+            ),
+            Self::Other(block) => block,
+        };
+        log.keep_parts(parse_parts(JsonBuf::of([block]).json())).indexes()
     }
 }

@@ -10,8 +10,8 @@ use serde_bytes::Bytes;
 use super::path::StoredPath;
 use super::value::json;
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::utf8;
-use crate::log::{self, Draft, Extent, LogFile, OpenLog, Source};
+use crate::json::{Encode, utf8};
+use crate::log::{self, DshLines, Events, Extent, LogFile, OpenLog, Source};
 use crate::{format, memory};
 
 /// Brings an empty log to where it was in its origin.
@@ -118,9 +118,16 @@ pub fn checksum(events: &[u8]) -> u32 {
     crc32fast::hash(events)
 }
 
-fn checksum_of(store: &log::Store) -> Result<u32> {
-    let mut hasher = crc32fast::Hasher::new();
-    store.each_line(|line| hasher.update(line))?;
+fn checksum_of(events: Events<'_>) -> Result<u32> {
+    // One event may be nearly all of it, and its buffer doubles as it grows.
+    memory::room_for(3, events.weight_from(0))?;
+    let (mut hasher, mut line) = (crc32fast::Hasher::new(), Vec::new());
+    for event in events.since(0) {
+        line.clear();
+        event.encode(&mut line);
+        line.push(b'\n');
+        hasher.update(&line);
+    }
     Ok(hasher.finalize())
 }
 
@@ -134,33 +141,34 @@ fn joined(source: &Source) -> Result<Vec<u8>> {
 }
 
 fn numbers(source: &Source) -> Result<Vec<u64>> {
-    let mut numbers = memory::buffer(source.lines().count())?;
+    let mut numbers = memory::buffer(source.len())?;
     numbers.extend(source.lines().map(|line| line.number));
     Ok(numbers)
 }
 
 impl<'a> Log<'a> {
-    pub fn of(OpenLog { store, intake, file, declared, origin, outdated, decoder: _ }: &'a OpenLog) -> Result<Self> {
-        let content = match &intake.source {
-            Some(source) => Content::Source {
+    pub fn of(log: &'a OpenLog) -> Result<Self> {
+        let OpenLog { format, lines, source, reading, file, declared, origin, outdated, decoder: _ } = log;
+        let content = match format.lines_are_events() {
+            false => Content::Source {
                 origin: origin.as_deref().map(Bytes::new),
                 text: joined(source)?.into(),
                 numbers: numbers(source)?,
                 overlong: source.overlong().collect(),
-                events: outdated.map_or_else(|| checksum_of(store), Ok)?,
+                events: outdated.map_or_else(|| checksum_of(log.events()), Ok)?,
             },
-            None => {
-                let log::Warnings { faults, unknown_types, unnamed, .. } = intake.warnings.clone();
+            true => {
+                let log::Warnings { faults, unknown_types, unnamed, .. } = reading.warnings.clone();
                 Content::Events {
-                    store: Store { header: store.header().raw(), text: Bytes::new(store.outlines().as_bytes()) },
+                    store: Store { header: log.header().raw(), text: Bytes::new(reading.store.dsh.text().as_bytes()) },
                     warnings: Warnings { faults, unknown_types, unnamed },
-                    damage: intake.warnings.damage.as_ref().map(Damage::of),
+                    damage: reading.warnings.damage.as_ref().map(Damage::of),
                 }
             }
         };
-        let log::Lines { ended, ref unfinished, overlong } = intake.lines;
+        let log::Lines { ended, ref unfinished, overlong } = *lines;
         Ok(Self {
-            format: intake.format.name(),
+            format: format.name(),
             declared: declared.map(|format| format.name()),
             file: file.as_ref().map(File::of),
             lines: Lines { ended, unfinished: Bytes::new(unfinished), overlong },
@@ -174,12 +182,13 @@ impl<'a> Log<'a> {
         if memchr::memchr(b'\n', unfinished).is_some() {
             return Err(ErrorKind::BadInput.because("a log's unfinished line has an end"));
         }
-        log.intake.lines = log::Lines { ended, unfinished: unfinished.to_vec(), overlong };
+        log.lines = log::Lines { ended, unfinished: unfinished.to_vec(), overlong };
         log.file = self.file.map(File::restore).transpose()?;
-        match (self.content, log.format().lines_are_events()) {
+        match (self.content, log.format.lines_are_events()) {
             (Content::Events { store, warnings, damage }, true) => {
-                log.store = store.restore()?;
-                log.intake.warnings = log::Warnings { damage: damage.map(Damage::restore), ..warnings.restore() };
+                log.reading.store = store.restore()?;
+                log.reading.flush(&log.source);
+                log.reading.warnings = log::Warnings { damage: damage.map(Damage::restore), ..warnings.restore() };
             }
             (Content::Source { origin, text, numbers, overlong, events }, false) => {
                 if let Some(origin) = origin {
@@ -189,8 +198,8 @@ impl<'a> Log<'a> {
                 if memchr::memchr_iter(b'\n', &text).count() != numbers.len() {
                     return Err(ErrorKind::BadInput.because("a log's lines and their numbers do not match"));
                 }
-                log.intake.read_again(&text, &numbers, &overlong, &mut Draft::new(&mut log.store, usize::MAX))?;
-                log.outdated = (checksum_of(&log.store)? != events).then_some(events);
+                log.read_again(&text, &numbers, &overlong)?;
+                log.outdated = (checksum_of(log.events())? != events).then_some(events);
             }
             _ => return Err(ErrorKind::BadInput.because("a log's content is not that of its format")),
         }
@@ -200,7 +209,9 @@ impl<'a> Log<'a> {
 
 impl Store<'_> {
     pub fn restore(&self) -> Result<log::Store> {
-        log::Store::of(json(self.header)?, utf8(self.text)?)
+        let mut store = log::Store::default();
+        (store.header, store.dsh) = (json(self.header)?, DshLines::of(utf8(self.text)?)?);
+        Ok(store)
     }
 }
 

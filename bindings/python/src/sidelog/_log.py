@@ -169,9 +169,14 @@ class Log(Handle):
             env=dict(os.environ if env is None else env),
         )
 
-    def view(self, kind: ViewKind, start: int | None = None, *, live: Objects | None = None) -> LogView:
-        """The log in the words of a view. Pass `next` as `start` to get only what is new."""
-        return self._call("log_view", **{"as": kind, "from": start, "live": live})
+    def view(
+        self, kind: ViewKind, start: int | None = None, *, kept: int | None = None, live: Objects | None = None
+    ) -> LogView:
+        """The log in the words of a view. Pass `next` as `start` to get only what is new.
+
+        After a refresh that rewrote the past, pass its `kept`. Earlier items are void from the result's `from` on.
+        """
+        return self._call("log_view", **{"as": kind, "from": start, "kept": kept, "live": live})
 
     def sse(
         self,

@@ -11,7 +11,7 @@ Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
 LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "wire"]
 Agent = Literal["claude-code", "codex", "pi"]
-ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk"]
+ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk", "blocks"]
 SseKind = Literal["web", "ag-ui", "ai-sdk"]
 RecordKind = Literal[
     "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
@@ -105,7 +105,10 @@ class Sse(TypedDict):
     stale: bool
 
 
-class LogView(TypedDict):
+_Rewound = TypedDict("_Rewound", {"from": int}, total=False)
+
+
+class LogView(_Rewound):
     items: list[Event]
     next: int
 

@@ -87,7 +87,7 @@ fn write_plan(client: &Client, model: &str, request: &SideRequest, out: &mut imp
         row("Header", &format!("{}, from {}", extra.header, extra.variable))?;
     }
     let bytes = terminal::count(request.request.get().len() as u64, "byte");
-    row("Size", &format!("{bytes}, up to {}", terminal::count(request.tokens.unwrap_or(0), "token")))
+    row("Size", &format!("{bytes}, up to {}", terminal::count(request.tokens, "token")))
 }
 
 /// `None` for an empty line or the end of the input.

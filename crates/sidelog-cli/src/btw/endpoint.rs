@@ -9,6 +9,7 @@ use std::env;
 use anyhow::{Context, Result, bail, ensure};
 use sidelog_loader::SideRequest;
 use ureq::http::{HeaderName, HeaderValue, Uri};
+use url::Url;
 
 struct Api {
     provider: &'static str,
@@ -176,11 +177,9 @@ impl Endpoint {
         self.key.iter().chain(&self.extras)
     }
 
-    /// The URL without its user, password and query, any of which may be secret.
+    /// The URL as a message may name it.
     pub fn shown(&self) -> String {
-        let authority = self.url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-        let scheme = self.url.scheme_str().unwrap_or_default();
-        self.without_key(&format!("{scheme}://{}{}", authority.unwrap_or_default(), self.url.path()))
+        self.without_key(&without_secrets(&self.url.to_string()).unwrap_or_default())
     }
 
     /// Some servers quote the key in their errors.
@@ -271,14 +270,15 @@ impl Api {
 
     /// `base` may also be the whole URL, and its query is kept.
     fn url(&self, base: &str, path: &str) -> Option<Uri> {
-        let [(base, base_query), (path, query)] = [base, path].map(|url| url.split_once('?').unwrap_or((url, "")));
-        let base = base.trim_end_matches('/');
-        let base = base.strip_suffix(path).unwrap_or(base);
-        let mut url = format!("{}{}{path}", base.strip_suffix(self.version).unwrap_or(base), self.version);
-        for (mark, query) in ['?', '&'].into_iter().zip([base_query, query].iter().filter(|query| !query.is_empty())) {
-            url = format!("{url}{mark}{query}");
+        let mut url = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        let own = url.join(path).ok()?;
+        let prefix = url.path().trim_end_matches('/');
+        let prefix = prefix.strip_suffix(own.path()).unwrap_or(prefix);
+        url.set_path(&format!("{}{}{}", prefix.strip_suffix(self.version).unwrap_or(prefix), self.version, own.path()));
+        if own.query().is_some() {
+            url.query_pairs_mut().extend_pairs(own.query_pairs());
         }
-        url.parse().ok().filter(|url: &Uri| matches!(url.scheme_str(), Some("http" | "https")))
+        url.as_str().parse().ok()
     }
 }
 
@@ -298,6 +298,12 @@ fn header_lines(text: &str, separator: char) -> Vec<String> {
 
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// `url` without its user, password and query, any of which may be secret.
+pub fn without_secrets(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    Some(url.origin().ascii_serialization() + url.path())
 }
 
 #[cfg(test)]

@@ -7,8 +7,11 @@ use serde_json::value::RawValue;
 use sidelog_loader::{Log, Plugin};
 use ureq::http::response::Parts;
 
+use url::Url;
+
 use super::answer::Answer;
 use super::client::Client;
+use super::endpoint::without_secrets;
 use crate::{progress, terminal};
 
 const WAITING: &str = "Waiting for the answer";
@@ -116,7 +119,8 @@ impl Reply {
         let status = self.head.status.as_u16();
         let what = match status {
             300..=399 => {
-                let place = header("location").and_then(|url| url.split('?').next()).unwrap_or("another place");
+                let place = header("location").and_then(|to| Url::parse(&client.endpoint.shown()).ok()?.join(to).ok());
+                let place = place.and_then(|url| without_secrets(url.as_str())).unwrap_or("another place".into());
                 return format!("the server redirects to {place}, and the key is not sent on; name it with --endpoint");
             }
             401 | 403 => client.endpoint.denial(),

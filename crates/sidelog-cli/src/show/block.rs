@@ -23,9 +23,9 @@ pub struct Block {
     end_offset: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete: Option<bool>,
-    /// How many pictures a user's message has. The view tells this, and the display does not keep it.
-    #[serde(skip)]
-    pub images: u64,
+    /// The pictures of a person's message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]

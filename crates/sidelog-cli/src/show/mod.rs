@@ -18,10 +18,10 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 use serde_json::value::RawValue;
-use sidelog_loader::{Log, Plugin};
+use sidelog_loader::Plugin;
 
 use self::block::{Block, Change};
-use self::feed::{Feed, Update};
+use self::feed::{Feed, Update, Viewed, blocks_of};
 use self::page::Page;
 use self::parts::Parts;
 use self::source::Followed;
@@ -61,10 +61,10 @@ impl Show {
     fn print(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let file = &self.log.locate(plugin)?;
         let ((log, info), parts) = (file.open(plugin, self.part_of(file))?, Parts { file, plugin });
-        let mut feed = Feed::new(plugin)?;
+        let mut feed = Feed::default();
         if self.json {
-            let blocks = progress::during(LAYING_OUT, || feed.blocks_from(&log, 0))?;
-            return self.print_json(&parts, info.skipped_bytes, blocks.parse()?, out);
+            let view = progress::during(LAYING_OUT, || log.view(json!({"as": "blocks"})))?;
+            return self.print_json(&parts, info.skipped_bytes, view.parse::<Viewed<_>>()?.items, out);
         }
         let (updates, mut page) =
             (self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?), Page::new());
@@ -107,7 +107,6 @@ impl Show {
         shown: usize,
         mut write: impl FnMut(&[Block]) -> Result<()>,
     ) -> Result<()> {
-        let blocks_of = |log: &Log| Feed::new(parts.plugin)?.read_from(log, 0);
         match (skipped, self.tail) {
             (Some(until), None) => parts.forwards(until, |log| write(&blocks_of(log)?)),
             (Some(until), Some(tail)) if shown < tail => {
@@ -129,7 +128,7 @@ impl Show {
     fn follow(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let file = &self.log.locate(plugin)?;
         let mut source = Followed::open(file, plugin, self.part_of(file))?;
-        let (mut feed, mut page) = (Feed::new(plugin)?, (!self.json).then(Page::new));
+        let (mut feed, mut page) = (Feed::default(), (!self.json).then(Page::new));
         let mut updates = self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&source.log, 0))?);
         self.each_earlier(&Parts { file, plugin }, source.skipped, updates.len(), |blocks| match &mut page {
             Some(page) => page.write_part(out, blocks),

@@ -122,8 +122,8 @@ impl Page {
         let piece =
             |look, text, from| Piece { id: block.start_offset, look, text, from, open: block.complete == Some(false) };
         Ok(match block.source() {
-            "user" if block.images > 0 => {
-                let text = format!("{text}\n[{}]", count(block.images, "image"));
+            "user" if !block.images.is_empty() => {
+                let text = format!("{text}\n[{}]", count(block.images.len() as u64, "image"));
                 self.text(out, piece(QUESTION, text.trim_start(), 0))
             }
             "user" if text.trim().is_empty() => self.text(out, piece(Look { style: DIM, ..QUESTION }, "(no text)", 0)),

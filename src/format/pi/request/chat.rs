@@ -1,6 +1,7 @@
 //! pi's request to a Chat Completions server.
 
-use super::context::{Blocks, Context, ToolResult, Turn, data_url, has_words};
+use super::context::{Context, ToolResult, Turn, data_url, of_type, output_text};
+use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
 
@@ -11,7 +12,7 @@ const REASONING_MEMBERS: [&str; 3] = ["reasoning_content", "reasoning", "reasoni
 pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>) -> SentRequest {
     let (sent, later) = context.turns.split_at(answer);
     let system = JsonBuf::of(object! { "role": "system", "content": &context.system });
-    let tools: Vec<_> = context.tools.iter().map(JsonBuf::json).map(tool).collect();
+    let tools: Vec<_> = context.tools.iter().map(tool).collect();
     let body = JsonBuf::of(object! {
         "model": reply.get("model"),
         "messages": [system].into_iter().chain(sent.iter().flat_map(messages)).collect::<Vec<_>>(),
@@ -20,23 +21,22 @@ pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>) -> SentReq
     SentRequest { body, later: later.iter().flat_map(messages).collect(), ..SentRequest::default() }
 }
 
-fn tool(tool: Json<'_>) -> JsonBuf {
-    let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
+fn tool([name, description, parameters]: &[Json<'_>; 3]) -> JsonBuf {
     let function = object! { "name": name, "description": description, "parameters": parameters };
     JsonBuf::of(object! { "type": "function", "function": function })
 }
 
 fn messages(turn: &Turn<'_>) -> Vec<JsonBuf> {
     match turn {
-        Turn::User(blocks) => user(blocks.all().filter_map(part).collect()).into_iter().collect(),
-        Turn::Reply { blocks, is_own } => reply(blocks, *is_own).into_iter().collect(),
+        Turn::User(blocks) => user(blocks.parsed().iter().filter_map(part).collect()).into_iter().collect(),
+        Turn::Reply { blocks, is_own } => reply(&blocks.parsed(), *is_own).into_iter().collect(),
         Turn::Results(results) => results.iter().map(result).chain(images_of(results)).collect(),
     }
 }
 
-fn part((kind, block): (&str, Json<'_>)) -> Option<JsonBuf> {
-    match kind {
-        "text" if !block.get("text").is("") => Some(JsonBuf::of(object! { "type": "text", "text": block.get("text") })),
+fn part(block: &Block<'_>) -> Option<JsonBuf> {
+    match block.kind.unquoted()? {
+        "text" if !block.text.is("") => Some(JsonBuf::of(object! { "type": "text", "text": block.text })),
         "image" => Some(JsonBuf::of(object! { "type": "image_url", "image_url": object! { "url": data_url(block) } })),
         _ => None,
     }
@@ -46,10 +46,10 @@ fn user(parts: Vec<JsonBuf>) -> Option<JsonBuf> {
     (!parts.is_empty()).then(|| JsonBuf::of(object! { "role": "user", "content": parts }))
 }
 
-fn reply(blocks: &Blocks, is_own: bool) -> Option<JsonBuf> {
-    let texts = blocks.of_type("text").map(|block| block.get("text"));
-    let text: String = texts.filter(|text| has_words(*text)).filter_map(Json::str).collect();
-    let calls: Vec<_> = blocks.of_type("toolCall").map(call).collect();
+fn reply(blocks: &[Block<'_>], is_own: bool) -> Option<JsonBuf> {
+    let texts = of_type(blocks, "text").map(|block| block.text);
+    let text: String = texts.filter(|text| text.has_words()).filter_map(Json::str).collect();
+    let calls: Vec<_> = of_type(blocks, "toolCall").map(call).collect();
     if text.is_empty() && calls.is_empty() {
         return None;
     }
@@ -61,17 +61,16 @@ fn reply(blocks: &Blocks, is_own: bool) -> Option<JsonBuf> {
     Some(message.json().with(&[("tool_calls", &(!calls.is_empty()).then_some(calls))]))
 }
 
-fn reasoning(blocks: &Blocks) -> Option<(&'static str, String)> {
-    let thoughts = blocks.of_type("thinking").map(|block| block.pick(["thinking", "thinkingSignature"]));
-    let thoughts: Vec<_> = thoughts.filter(|[text, _]| has_words(*text)).collect();
+fn reasoning(blocks: &[Block<'_>]) -> Option<(&'static str, String)> {
+    let thoughts = of_type(blocks, "thinking").map(|block| [block.thinking, block.signature]);
+    let thoughts: Vec<_> = thoughts.filter(|[text, _]| text.has_words()).collect();
     let [_, signature] = thoughts.first()?;
     let member = REASONING_MEMBERS.into_iter().find(|member| signature.is(member))?;
     Some((member, thoughts.iter().filter_map(|[text, _]| text.str()).collect::<Vec<_>>().join("\n")))
 }
 
-fn call(block: Json<'_>) -> JsonBuf {
-    let [id, name, arguments] = block.pick(["id", "name", "arguments"]);
-    let function = object! { "name": name, "arguments": arguments.or(Json::EMPTY_OBJECT).raw() };
+fn call(Block { id, name, arguments, .. }: &Block<'_>) -> JsonBuf {
+    let function = object! { "name": name, "arguments": arguments.or(Json::EMPTY_OBJECT).compact() };
     JsonBuf::of(object! { "id": call_id(&id.str().unwrap_or_default()), "type": "function", "function": function })
 }
 
@@ -81,14 +80,14 @@ fn call_id(id: &str) -> &str {
 }
 
 fn result(result: &ToolResult<'_>) -> JsonBuf {
-    let content = result.blocks.output_text();
+    let content = output_text(&result.blocks.parsed());
     JsonBuf::of(object! { "role": "tool", "content": content, "tool_call_id": call_id(&result.call_id) })
 }
 
 /// A `tool` message cannot hold an image, so they follow as the user's.
 fn images_of(results: &[ToolResult<'_>]) -> Option<JsonBuf> {
-    let images = results.iter().flat_map(|result| result.blocks.of_type("image"));
-    let mut images = images.filter_map(|image| part(("image", image))).peekable();
+    let images = results.iter().flat_map(|result| result.blocks.parsed()).filter(|block| block.kind.is("image"));
+    let mut images = images.filter_map(|image| part(&image)).peekable();
     images.peek()?;
     let caption = JsonBuf::of(object! { "type": "text", "text": "Attached image(s) from tool result:" });
     user([caption].into_iter().chain(images).collect())

@@ -1,24 +1,27 @@
 //! What pi gives a model, before it is spelled for any API.
 
 use std::collections::HashMap;
+use std::mem;
 
-use super::entries::SessionEntry;
-use crate::format::pi::entry::{branch_text, compaction_text, shell_text};
-use crate::format::pi::prompt::SystemPrompt;
-use crate::json::{Json, JsonBuf, is_blank, object};
+use crate::builder::Entry;
+use crate::format::pi::line::{Block, Content, Line, Message};
+use crate::format::pi::reader::PiReader;
+use crate::json::{Json, JsonCow, Record, object};
+use crate::log::Resolver;
 use crate::model::Ledger;
 
 pub struct Context<'a> {
-    pub system: String,
-    pub tools: Vec<JsonBuf>,
+    pub system: JsonCow<'a>,
+    /// The name, the description and the schema of each.
+    pub tools: Vec<[Json<'a>; 3]>,
     pub turns: Vec<Turn<'a>>,
 }
 
 pub enum Turn<'a> {
-    User(Blocks),
+    User(Blocks<'a>),
     /// `is_own` is whether the model that is being asked wrote it. Another's reasoning and item ids are not sent.
     Reply {
-        blocks: Blocks,
+        blocks: Blocks<'a>,
         is_own: bool,
     },
     /// Those that follow one reply.
@@ -27,122 +30,125 @@ pub enum Turn<'a> {
 
 pub struct ToolResult<'a> {
     pub call_id: String,
-    pub blocks: Blocks,
+    pub blocks: Blocks<'a>,
     pub is_error: Json<'a>,
 }
 
 /// A message's content, in pi's own blocks.
-pub struct Blocks(JsonBuf);
+pub struct Blocks<'a>(JsonCow<'a>);
 
-impl Blocks {
-    fn of(content: Json<'_>) -> Self {
-        content.str().map_or_else(|| Self(Json::trusted(&content.well_formed()).to_buf()), |text| Self::text(&text))
+impl<'a> Blocks<'a> {
+    fn of(content: Json<'a>) -> Self {
+        content.str().map_or_else(|| Self(JsonCow::trusted(content.well_formed())), |text| Self::text(&text))
     }
 
     fn text(text: &str) -> Self {
-        Self(JsonBuf::of([object! { "type": "text", "text": text }]))
+        Self(JsonCow::of([object! { "type": "text", "text": text }]))
     }
 
-    /// Each block with its type.
-    pub fn all(&self) -> impl Iterator<Item = (&str, Json<'_>)> {
-        self.0.json().items().into_iter().map(|block| (block.get("type").unquoted().unwrap_or_default(), block))
-    }
-
-    pub fn of_type(&self, kind: &str) -> impl Iterator<Item = Json<'_>> {
-        self.all().filter(move |(found, _)| *found == kind).map(|(_, block)| block)
-    }
-
-    pub fn joined_text(&self, separator: &str) -> String {
-        self.of_type("text").filter_map(|block| block.get("text").str()).collect::<Vec<_>>().join(separator)
-    }
-
-    /// A result's text, for the APIs that take no blank one.
-    pub fn output_text(&self) -> String {
-        match self.joined_text("\n") {
-            text if !is_blank(&text) => text,
-            _ if self.of_type("image").next().is_some() => "(see attached image)".into(),
-            _ => "(no tool output)".into(),
-        }
+    pub fn parsed(&self) -> Vec<Block<'_>> {
+        Content::of(self.0.json()).into_items()
     }
 }
 
-pub fn has_words(text: Json<'_>) -> bool {
-    text.str().is_some_and(|text| !is_blank(&text))
+/// The texts among `blocks`, as one string.
+pub fn joined_text<'b>(blocks: &[Block<'b>]) -> JsonCow<'b> {
+    match blocks {
+        [only] if only.kind.is("text") && only.text.is_string() => only.text.mended(),
+        _ => JsonCow::of(of_type(blocks, "text").filter_map(|block| block.text.str()).collect::<Vec<_>>().join("\n")),
+    }
 }
 
-pub fn data_url(image: Json<'_>) -> String {
-    let [media_type, data] = image.pick(["mimeType", "data"]).map(|member| member.str().unwrap_or_default());
-    format!("data:{media_type};base64,{data}")
+/// A result's text, for the APIs that take no blank one.
+pub fn output_text<'b>(blocks: &[Block<'b>]) -> JsonCow<'b> {
+    match joined_text(blocks) {
+        text if text.json().has_words() => text,
+        _ if of_type(blocks, "image").next().is_some() => JsonCow::of("(see attached image)"),
+        _ => JsonCow::of("(no tool output)"),
+    }
+}
+
+pub fn of_type<'s, 'b>(blocks: &'s [Block<'b>], kind: &'static str) -> impl Iterator<Item = &'s Block<'b>> {
+    blocks.iter().filter(move |block| block.kind.is(kind))
+}
+
+pub fn data_url(image: &Block<'_>) -> String {
+    crate::model::data_url(&image.media_type.str().unwrap_or_default(), &image.data.str().unwrap_or_default())
 }
 
 impl<'a> Context<'a> {
     /// `asked` is a reply of the model that is being asked. The calls of the last reply are left as they stand.
-    pub fn read(entries: &[SessionEntry<'a>], asked: Json<'_>) -> Self {
-        let edits = entries.iter().filter(|entry| entry.kind == "context_edit");
-        let edits = edits.map(|edit| edit.json.pick(["targetId", "replacement"]));
+    pub fn read(reader: &PiReader, log: Resolver<'a>, live: &[usize], asked: &Message<'_>) -> Self {
+        let tree = &reader.tree;
+        let compaction_at =
+            |index: usize| if let [Entry::Compaction(it), ..] = tree.entries(index) { Some(it.before) } else { None };
+        // The last compaction comes first, then the lines that it kept, then those after it.
+        let seen = match live.iter().enumerate().rev().find_map(|(at, &index)| Some((at, compaction_at(index)?))) {
+            None => live.to_vec(),
+            Some((at, first_kept)) => {
+                let first_kept = tree.find(log, first_kept);
+                let kept = live[..at]
+                    .iter()
+                    .skip_while(|&&it| Some(it) != first_kept)
+                    .filter(|&&it| compaction_at(it).is_none());
+                live[at..=at].iter().chain(kept).chain(&live[at + 1..]).copied().collect()
+            }
+        };
+        let line_at = |index: usize| Line::of(log.json(tree.nodes()[index].record));
+        let may_edit = seen.iter().filter(|&&index| matches!(tree.entries(index), [] | [Entry::Rewrite { .. }]));
+        let edits = may_edit.map(|&index| line_at(index)).filter(|line| line.kind.is("context_edit"));
+        let edits = edits.map(|edit| edit.pick(["targetId", "replacement"]));
         let edits: HashMap<_, _> = edits.map(|[target, replacement]| (target.unquoted(), replacement)).collect();
 
         let mut reading = Reading::default();
-        for entry in entries {
-            let replacement = edits.get(&entry.id).copied();
+        for line in seen.into_iter().map(line_at) {
+            let replacement = edits.get(&line.id.unquoted()).copied();
             if !replacement.is_some_and(Json::is_nullish) {
-                reading.add(entry, replacement.unwrap_or_default().get("content"), asked);
+                reading.add(&line, replacement.unwrap_or_default().get("content"), asked);
             }
         }
-        let tools = reading.prompt.tools().into_iter().map(Json::to_buf).collect();
-        Self { system: reading.prompt.text(), tools, turns: reading.turns }
+        let instructions = log.instructions(live.last().map(|&leaf| reader.instructions_at(leaf)).unwrap_or_default());
+        Self { system: log.system(instructions), tools: log.tools(instructions).collect(), turns: reading.turns }
     }
 }
 
 #[derive(Default)]
 struct Reading<'a> {
-    prompt: SystemPrompt,
     turns: Vec<Turn<'a>>,
     unanswered: Ledger<String>,
 }
 
 impl<'a> Reading<'a> {
     /// `edited` is the content that a later entry has put in place of this one's, if any.
-    fn add(&mut self, entry: &SessionEntry<'a>, edited: Json<'_>, asked: Json<'_>) {
-        let [role, content] = entry.message.pick(["role", "content"]);
-        match (entry.kind, role.unquoted()) {
-            ("message", Some("system")) => self.prompt.patch(entry.message),
-            ("message", Some("user" | "custom")) => self.add_user(Blocks::of(edited.or(content))),
-            ("message", Some("assistant")) => self.add_reply(entry.message, Blocks::of(edited.or(content)), asked),
-            ("message", Some("toolResult")) => {
-                let [call_id, is_error] = entry.message.pick(["toolCallId", "isError"]);
-                let call_id: String = call_id.str().unwrap_or_default().into();
+    fn add(&mut self, line: &Line<'a>, edited: Json<'a>, asked: &Message<'_>) {
+        let message = &line.message;
+        let blocks = || Blocks::of(edited.or(message.content.json).or(line.content.json));
+        match (line.kind.unquoted().unwrap_or_default(), message.role.unquoted().unwrap_or_default()) {
+            ("message", "user" | "custom" | "hookMessage") | ("custom_message", _) => self.add_user(blocks()),
+            ("message", "assistant") => {
+                self.fail_unanswered_calls();
+                if !message.broke_off() {
+                    let content = if edited.exists() { &Content::of(edited) } else { &message.content };
+                    for id in content.iter().filter(|it| it.kind.is("toolCall")).filter_map(|call| call.id.str()) {
+                        self.unanswered.open(&(*id).into(), id.to_string());
+                    }
+                    let is_own =
+                        [message.provider, message.api, message.model] == [asked.provider, asked.api, asked.model];
+                    self.turns.push(Turn::Reply { blocks: blocks(), is_own });
+                }
+            }
+            ("message", "toolResult") => {
+                let call_id: String = message.call_id.str().unwrap_or_default().into();
                 self.unanswered.take(&call_id.as_str().into());
-                self.add_result(ToolResult { call_id, blocks: Blocks::of(edited.or(content)), is_error });
+                self.add_result(ToolResult { call_id, blocks: blocks(), is_error: message.is_error });
             }
-            ("custom_message", _) => self.add_user(Blocks::of(edited.or(entry.json.get("content")))),
-            _ => {
-                if entry.kind == "compaction" {
-                    self.prompt.patch(entry.json.get("systemMessage"));
-                }
-                if let Some(text) = text_for_model(entry) {
-                    self.add_user(Blocks::text(&text));
-                }
-            }
+            _ => line.text_for_model().into_iter().for_each(|text| self.add_user(Blocks::text(&text))),
         }
     }
 
-    fn add_user(&mut self, blocks: Blocks) {
+    fn add_user(&mut self, blocks: Blocks<'a>) {
         self.fail_unanswered_calls();
         self.turns.push(Turn::User(blocks));
-    }
-
-    fn add_reply(&mut self, message: Json<'_>, blocks: Blocks, asked: Json<'_>) {
-        self.fail_unanswered_calls();
-        let stop_reason = message.get("stopReason");
-        if stop_reason.is("error") || stop_reason.is("aborted") {
-            return;
-        }
-        for id in blocks.of_type("toolCall").filter_map(|call| call.get("id").str()) {
-            self.unanswered.open(&(*id).into(), id.to_string());
-        }
-        let model = ["provider", "api", "model"];
-        self.turns.push(Turn::Reply { blocks, is_own: message.pick(model) == asked.pick(model) });
     }
 
     fn add_result(&mut self, result: ToolResult<'a>) {
@@ -153,20 +159,9 @@ impl<'a> Reading<'a> {
     }
 
     fn fail_unanswered_calls(&mut self) {
-        for call_id in std::mem::take(&mut self.unanswered).waiting().cloned() {
+        for call_id in mem::take(&mut self.unanswered).waiting().cloned() {
             let blocks = Blocks::text("No result provided");
             self.add_result(ToolResult { call_id, blocks, is_error: Json::trusted("true") });
         }
-    }
-}
-
-/// The user message that stands for an entry which has no content of its own.
-fn text_for_model(entry: &SessionEntry<'_>) -> Option<String> {
-    let [role, is_private] = entry.message.pick(["role", "excludeFromContext"]);
-    match entry.kind {
-        "compaction" => Some(compaction_text(entry.json.get("summary"))),
-        "branch_summary" => Some(branch_text(entry.json.get("summary"))),
-        "message" if role.is("bashExecution") && !is_private.is_true() => Some(shell_text(entry.message)),
-        _ => None,
     }
 }

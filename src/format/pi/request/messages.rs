@@ -1,6 +1,7 @@
 //! pi's request to Anthropic's Messages API.
 
-use super::context::{Blocks, Context, ToolResult, Turn, has_words};
+use super::context::{Context, ToolResult, Turn, joined_text, of_type};
+use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
 use crate::provider::plain;
@@ -18,7 +19,7 @@ pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>) -> SentReq
         *last = last.json().with(&[("content", &with_last_marked(blocks))]);
     }
     let system = [object! { "type": "text", "text": &context.system, "cache_control": CACHE_MARK }];
-    let tools = with_last_marked(context.tools.iter().map(JsonBuf::json).map(tool).collect());
+    let tools = with_last_marked(context.tools.iter().map(tool).collect());
 
     let budget = thinking_budget(reply);
     let body = JsonBuf::of(object! {
@@ -52,8 +53,7 @@ fn with_last_marked(mut values: Vec<JsonBuf>) -> Vec<JsonBuf> {
     values
 }
 
-fn tool(tool: Json<'_>) -> JsonBuf {
-    let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
+fn tool([name, description, parameters]: &[Json<'_>; 3]) -> JsonBuf {
     let [properties, required, additional, schema, defs, definitions] =
         parameters.pick(["properties", "required", "additionalProperties", "$schema", "$defs", "definitions"]);
     let schema = object! {
@@ -72,42 +72,42 @@ fn tool(tool: Json<'_>) -> JsonBuf {
 
 fn message(turn: &Turn<'_>) -> Option<JsonBuf> {
     let (role, content) = match turn {
-        Turn::User(blocks) => ("user", content(blocks, false)),
-        Turn::Reply { blocks, is_own } => ("assistant", content(blocks, *is_own)),
+        Turn::User(blocks) => ("user", content(&blocks.parsed(), false)),
+        Turn::Reply { blocks, is_own } => ("assistant", content(&blocks.parsed(), *is_own)),
         Turn::Results(results) => ("user", results.iter().map(result).collect()),
     };
     (!content.is_empty()).then(|| JsonBuf::of(object! { "role": role, "content": content }))
 }
 
-fn content(blocks: &Blocks, with_thinking: bool) -> Vec<JsonBuf> {
-    let block = |(kind, block): (&str, Json)| match kind {
-        "text" => text(block.get("text")),
+fn content(blocks: &[Block<'_>], with_thinking: bool) -> Vec<JsonBuf> {
+    let block = |block: &Block<'_>| match block.kind.unquoted()? {
+        "text" => text(block.text),
         "thinking" if with_thinking => thinking(block),
         "image" => {
-            let [media_type, data] = block.pick(["mimeType", "data"]);
-            let source = object! { "type": "base64", "media_type": media_type, "data": data };
+            let source = object! { "type": "base64", "media_type": block.media_type, "data": block.data };
             Some(JsonBuf::of(object! { "type": "image", "source": source }))
         }
         "toolCall" => {
-            let [id, name, arguments] = block.pick(["id", "name", "arguments"]);
-            let (id, input) = (plain(&id.str()?, MAX_ID), arguments.or(Json::EMPTY_OBJECT));
-            Some(JsonBuf::of(object! { "type": "tool_use", "id": id, "name": name, "input": input }))
+            let (id, input) = (plain(&block.id.str()?, MAX_ID), block.arguments.or(Json::EMPTY_OBJECT).compact());
+            Some(JsonBuf::of(
+                object! { "type": "tool_use", "id": id, "name": block.name, "input": Json::trusted(&input) },
+            ))
         }
         _ => None,
     };
-    blocks.all().filter_map(block).collect()
+    blocks.iter().filter_map(block).collect()
 }
 
 fn text(text: Json<'_>) -> Option<JsonBuf> {
-    has_words(text).then(|| JsonBuf::of(object! { "type": "text", "text": text }))
+    text.has_words().then(|| JsonBuf::of(object! { "type": "text", "text": text }))
 }
 
-fn thinking(block: Json<'_>) -> Option<JsonBuf> {
-    match block.pick(["thinking", "thinkingSignature", "redacted"]) {
+fn thinking(block: &Block<'_>) -> Option<JsonBuf> {
+    match [block.thinking, block.signature, block.is_redacted] {
         [_, data, redacted] if redacted.is_true() => {
             Some(JsonBuf::of(object! { "type": "redacted_thinking", "data": data }))
         }
-        [thinking, signature, _] if has_words(signature) => {
+        [thinking, signature, _] if signature.has_words() => {
             Some(JsonBuf::of(object! { "type": "thinking", "thinking": thinking, "signature": signature }))
         }
         [unsigned, ..] => text(unsigned),
@@ -115,11 +115,12 @@ fn thinking(block: Json<'_>) -> Option<JsonBuf> {
 }
 
 fn result(ToolResult { call_id, blocks, is_error }: &ToolResult<'_>) -> JsonBuf {
-    let has_image = blocks.of_type("image").next().is_some();
+    let blocks = &blocks.parsed();
+    let has_image = of_type(blocks, "image").next().is_some();
     JsonBuf::of(object! {
         "type": "tool_result",
         "tool_use_id": plain(call_id, MAX_ID),
-        "content": if has_image { JsonBuf::of(content(blocks, false)) } else { JsonBuf::of(blocks.joined_text("\n")) },
+        "content": if has_image { JsonBuf::of(content(blocks, false)) } else { JsonBuf::of(joined_text(blocks)) },
         "is_error": is_error,
     })
 }

@@ -4,9 +4,75 @@
 
 mod chat;
 mod context;
-mod entries;
 mod messages;
-mod rebuild;
 mod responses;
 
-pub use rebuild::last_request;
+use self::context::{Context, Turn};
+use super::line::{Line, Message};
+use super::reader::PiReader;
+use crate::json::{Json, Record};
+use crate::log::{LastRequest, Resolver, Server};
+
+const SETTINGS: &str = "pi does not log its settings for a model. If they are not the defaults of one that you add \
+yourself, the request differs from pi's, and its prompt cache may not hold.";
+
+pub fn last_request(reader: &PiReader, log: Resolver<'_>) -> LastRequest {
+    let live = reader.tree.live();
+    let from_last = || live.iter().rev().map(|&index| Line::of(log.json(reader.tree.nodes()[index].record)));
+    let reply = from_last().map(|line| line.message).find(|message| message.role.is("assistant")).unwrap_or_default();
+    // The provider that was chosen last, which is that of the last reply unless the model has been changed since.
+    let choice = |line: Line<'_>| {
+        let name = if line.kind.is("model_change") { line.get("provider") } else { line.message.provider };
+        Server::named(
+            name,
+            match reply.api.unquoted() {
+                Some("anthropic-messages") => "anthropic",
+                Some("google-generative-ai") => "google",
+                _ => "openai",
+            },
+        )
+    };
+    LastRequest { server: from_last().find_map(choice), ..rebuild(reader, log, &live, &reply) }
+}
+
+fn rebuild(reader: &PiReader, log: Resolver<'_>, live: &[usize], reply: &Message<'_>) -> LastRequest {
+    let Some(provider) = provider_of(reply.api) else {
+        return LastRequest::lost(None, "the log names no API that sidelog speaks");
+    };
+    if provider == "anthropic" && is_from_catalogue(reply.json) {
+        // Made from the events, a request has no thinking, whose signatures are bound to the very request before it.
+        return LastRequest::lost(Some(provider), "pi shapes it by a catalogue of models that it does not log");
+    }
+    if reader.tree.gap().is_some() {
+        return LastRequest::lost(Some(provider), "the log lacks one of its entries");
+    }
+    let context = Context::read(reader, log, live, reply);
+    if !context.system.json().exists() {
+        return LastRequest::lost(Some(provider), "the log lacks its system prompt and tools");
+    }
+
+    let is_reply = |turn: &Turn| matches!(turn, Turn::Reply { .. });
+    let answer = context.turns.iter().rposition(is_reply).unwrap_or(context.turns.len());
+    let sent = match provider {
+        "anthropic" => messages::request(&context, answer, reply.json),
+        "openai" => chat::request(&context, answer, reply.json),
+        "openai-responses" => responses::request(&context, answer, reply.json, log.json(reader.header).get("id")),
+        _ => return LastRequest::lost(Some(provider), "sidelog does not know how pi spells it for this API"),
+    };
+    LastRequest::rebuilt(provider, sent, vec![SETTINGS.into()])
+}
+
+fn provider_of(api: Json<'_>) -> Option<&'static str> {
+    match api.unquoted()? {
+        "anthropic-messages" => Some("anthropic"),
+        "openai-completions" => Some("openai"),
+        "openai-responses" | "openai-codex-responses" | "azure-openai-responses" => Some("openai-responses"),
+        "google-generative-ai" | "google-vertex" => Some("gemini"),
+        _ => None,
+    }
+}
+
+fn is_from_catalogue(reply: Json<'_>) -> bool {
+    let [provider, effort] = reply.pick(["provider", "providerThinkingLevel"]);
+    provider.is("anthropic") || effort.exists()
+}

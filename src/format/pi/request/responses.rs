@@ -1,17 +1,18 @@
 //! pi's request to OpenAI's Responses API.
 
-use super::context::{Context, ToolResult, Turn, data_url, has_words};
+use super::context::{Context, ToolResult, Turn, data_url, joined_text, of_type, output_text};
+use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
 
 /// `reply` is the last one, and the turns before `context.turns[answer]` are those that it answers.
-pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>, session_id: Option<&str>) -> SentRequest {
+pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>, session_id: Json<'_>) -> SentRequest {
     let (sent, later) = context.turns.split_at(answer);
     let [model, level] = reply.pick(["model", "thinkingLevel"]);
     let reasons = level.is_string() && !level.is("off");
     let system =
         JsonBuf::of(object! { "role": if reasons { "developer" } else { "system" }, "content": &context.system });
-    let tools: Vec<_> = context.tools.iter().map(JsonBuf::json).map(tool).collect();
+    let tools: Vec<_> = context.tools.iter().map(tool).collect();
     let body = JsonBuf::of(object! {
         "model": model,
         "input": [system].into_iter().chain(sent.iter().flat_map(items)).collect::<Vec<_>>(),
@@ -24,56 +25,56 @@ pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>, session_id
     SentRequest { body, later: later.iter().flat_map(items).collect(), ..SentRequest::default() }
 }
 
-fn tool(tool: Json<'_>) -> JsonBuf {
-    let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
+fn tool([name, description, parameters]: &[Json<'_>; 3]) -> JsonBuf {
     JsonBuf::of(object! { "type": "function", "name": name, "description": description, "parameters": parameters })
 }
 
 fn items(turn: &Turn<'_>) -> Vec<JsonBuf> {
     match turn {
         Turn::User(blocks) => {
-            let parts: Vec<_> = blocks.all().filter_map(part).collect();
+            let parts: Vec<_> = blocks.parsed().iter().filter_map(part).collect();
             (!parts.is_empty()).then(|| JsonBuf::of(object! { "role": "user", "content": parts })).into_iter().collect()
         }
-        Turn::Reply { blocks, is_own } => blocks.all().filter_map(|block| output_item(block, *is_own)).collect(),
+        Turn::Reply { blocks, is_own } => {
+            blocks.parsed().iter().filter_map(|block| output_item(block, *is_own)).collect()
+        }
         Turn::Results(results) => results.iter().map(result).collect(),
     }
 }
 
-fn part((kind, block): (&str, Json<'_>)) -> Option<JsonBuf> {
-    match kind {
-        "text" => Some(JsonBuf::of(object! { "type": "input_text", "text": block.get("text") })),
+fn part(block: &Block<'_>) -> Option<JsonBuf> {
+    match block.kind.unquoted()? {
+        "text" => Some(JsonBuf::of(object! { "type": "input_text", "text": block.text })),
         "image" => Some(JsonBuf::of(object! { "type": "input_image", "detail": "auto", "image_url": data_url(block) })),
         _ => None,
     }
 }
 
 /// pi keeps what only this API understands in a block's signature, as JSON text, and in a call's id, after a bar.
-fn output_item((kind, block): (&str, Json<'_>), is_own: bool) -> Option<JsonBuf> {
-    let signature = block.get("thinkingSignature").or(block.get("textSignature")).str().filter(|_| is_own);
+fn output_item(block: &Block<'_>, is_own: bool) -> Option<JsonBuf> {
+    let signature = block.signature.or(block.get("textSignature")).str().filter(|_| is_own);
     let signature = signature.as_deref().and_then(|text| Json::parse(text).ok()).unwrap_or_default();
-    match kind {
+    match block.kind.unquoted()? {
         "thinking" => signature.is_object().then(|| signature.to_buf()),
         "text" => Some(JsonBuf::of(object! {
             "type": "message",
             "role": "assistant",
-            "content": [object! { "type": "output_text", "text": block.get("text"), "annotations": Json::EMPTY_ARRAY }],
+            "content": [object! { "type": "output_text", "text": block.text, "annotations": Json::EMPTY_ARRAY }],
             "status": "completed",
             "id": signature.get("id"),
             "phase": signature.get("phase"),
         })),
         "toolCall" => {
-            let [id, name, namespace, arguments] = block.pick(["id", "name", "namespace", "arguments"]);
-            let id = id.str()?;
+            let id = block.id.str()?;
             let (call_id, item_id) = id.split_once('|').unwrap_or((&id, ""));
             Some(JsonBuf::of(object! {
                 "type": "function_call",
                 "id": (is_own && item_id.starts_with("fc_")).then_some(item_id),
                 "call_id": call_id,
-                "name": name,
+                "name": block.name,
                 "status": "completed",
-                "namespace": is_own.then_some(namespace),
-                "arguments": arguments.or(Json::EMPTY_OBJECT).raw(),
+                "namespace": is_own.then(|| block.get("namespace")),
+                "arguments": block.arguments.or(Json::EMPTY_OBJECT).compact(),
             }))
         }
         _ => None,
@@ -81,11 +82,12 @@ fn output_item((kind, block): (&str, Json<'_>), is_own: bool) -> Option<JsonBuf>
 }
 
 fn result(ToolResult { call_id, blocks, .. }: &ToolResult<'_>) -> JsonBuf {
-    let images: Vec<_> = blocks.of_type("image").filter_map(|image| part(("image", image))).collect();
+    let blocks = &blocks.parsed();
+    let images: Vec<_> = of_type(blocks, "image").filter_map(part).collect();
     let output = if images.is_empty() {
-        JsonBuf::of(blocks.output_text())
+        JsonBuf::of(output_text(blocks))
     } else {
-        let text = Some(JsonBuf::of(blocks.joined_text("\n"))).filter(|text| has_words(text.json()));
+        let text = Some(joined_text(blocks)).filter(|text| text.json().has_words());
         let text = text.map(|text| JsonBuf::of(object! { "type": "input_text", "text": text }));
         JsonBuf::of(text.into_iter().chain(images).collect::<Vec<_>>())
     };

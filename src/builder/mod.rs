@@ -1,0 +1,16 @@
+//! Building a log's typed events from what a reader says has happened.
+//!
+//! A format whose lines are in the order of the conversation drives the [`Builder`] itself. In the others each line names
+//! its parent, and a rewind leaves the old branch in the file. Those put what each line adds, as [`Entry`] values, in a
+//! [`Tree`], which alone decides which branch is live. Once a batch, the [`Script`] has the builder bring the events up
+//! to date with that branch, so a branch that is dropped again costs nothing.
+
+mod context;
+mod events;
+mod script;
+mod tree;
+
+pub use context::{LEFT_OUT, Landmark, Link, context_start};
+pub use events::{Builder, BuilderState, Ending, Mark, NO_SUMMARY, failure};
+pub use script::Script;
+pub use tree::{Chaining, Entry, NewLine, Parent, Response, Summarised, Tree};

@@ -1,0 +1,287 @@
+//! One line of a transcript, and what it adds to the conversation.
+
+use std::borrow::Cow;
+
+use crate::builder::{Ending, Entry, LEFT_OUT, Response, Summarised, failure};
+use crate::json::{Json, JsonCow, List, Record, Text, record};
+use crate::log::{Draft, Instructions, InstructionsId, Outcome, Parts, Request, Span};
+use crate::model::{Call, Image, Part, Usage, file_diff};
+
+/// The model of a reply that the client logged by itself. Text that Esc cut short is among those.
+pub const SYNTHETIC: &str = "<synthetic>";
+/// What the client puts in the model's mouth so that a resumed conversation alternates.
+const FILLERS: [&str; 2] = ["No response requested.", "(no content)"];
+const INTERRUPTION: &str = "[Request interrupted by user";
+/// The client wrote a message that starts with one of these.
+const CLIENT_PREFIXES: [&str; 5] =
+    ["<command-name>", "<command-message>", "<local-command-", "<session-start-hook>", "<task-notification>"];
+/// What a command printed that the client ran itself starts with one of these.
+const OUTPUT_PREFIXES: [&str; 4] =
+    ["<local-command-stdout>", "<local-command-stderr>", "<bash-stdout>", "<bash-stderr>"];
+/// The client adds these elements to a prompt. They are all there is to a message that it wrote itself.
+const CLIENT_ELEMENTS: [&str; 3] = ["ide_opened_file", "ide_selection", "system-reminder"];
+
+record! {
+    pub struct Line {
+        kind: "type", subtype: "subtype", uuid: "uuid", parent: "parentUuid", logical_parent: "logicalParentUuid",
+        time: "timestamp", session: "sessionId", cwd: "cwd", is_sidechain: "isSidechain", team: "teamName",
+        is_meta: "isMeta", is_summary: "isCompactSummary", is_api_error: "isApiErrorMessage",
+        message: "message" as Message<'a>, content: "content", details: "toolUseResult" as Details<'a>,
+        compaction: "compactMetadata", attachment: "attachment", rendered: "rendered", rendered_role: "renderedRole",
+        /// The `id` of the `api-request` line that a response answers.
+        request: "requestRef",
+        id: "id", hash: "hash", shape: "shape", shape_hash: "shapeHash", provider: "provider",
+    }
+
+    pub struct Message {
+        id: "id", model: "model", content: "content" as List<'a, Block<'a>>, stop_reason: "stop_reason",
+        usage: "usage" as Tokens<'a>,
+    }
+
+    pub struct Block {
+        kind: "type", text: "text", thinking: "thinking", signature: "signature", data: "data", source: "source",
+        id: "id", name: "name", input: "input",
+        call_id: "tool_use_id", content: "content" as List<'a, Block<'a>>, is_error: "is_error",
+    }
+
+    pub struct Tokens {
+        input: "input_tokens", output: "output_tokens",
+        cache_read: "cache_read_input_tokens", cache_write: "cache_creation_input_tokens",
+    }
+
+    /// What a tool tells the client, beyond what it tells the model.
+    pub struct Details {
+        stdout: "stdout", stderr: "stderr", is_image: "isImage", path: "filePath", patch: "structuredPatch",
+    }
+}
+
+type Content<'a> = List<'a, Block<'a>>;
+
+impl<'a> Line<'a> {
+    pub fn is_sub_agent(&self) -> bool {
+        self.is_sidechain.is_true() || self.team.has_text()
+    }
+
+    pub fn is_message(&self) -> bool {
+        self.kind.is("user") || self.kind.is("assistant")
+    }
+
+    /// The ids of the lines that a compaction keeps: the last of those before its summary, and the first of those after.
+    pub fn kept(&self) -> (Json<'a>, Json<'a>) {
+        let [listed, segment] = self.compaction.pick(["preservedMessages", "preservedSegment"]);
+        let [anchor, head, tail, uuids] = listed.or(segment).pick(["anchorUuid", "headUuid", "tailUuid", "uuids"]);
+        let uuids = uuids.items();
+        let [head, tail] = [uuids.first().unwrap_or(&head), uuids.last().unwrap_or(&tail)].map(|id| id.if_string());
+        // They go after their anchor. That is the boundary if they come before the summary, else the summary.
+        if anchor == self.uuid { (tail, Json::ABSENT) } else { (Json::ABSENT, head) }
+    }
+
+    /// What was typed while the agent worked, if this is an attachment that holds that, and whether the client wrote it.
+    pub fn queued(&self) -> Option<(Json<'a>, bool)> {
+        let [kind, prompt, mode, is_meta] = self.attachment.pick(["type", "prompt", "commandMode", "isMeta"]);
+        kind.is("queued_command").then_some((prompt, is_meta.is_true() || mode.is("task-notification")))
+    }
+
+    /// Adds its entries to `out`. `instructions` are those of the last request.
+    pub fn entries(&self, log: &mut Draft<'_>, instructions: InstructionsId, out: &mut Vec<Entry>) {
+        let queued = |log: &mut Draft<'_>, content, by_client, out: &mut Vec<Entry>| {
+            user(log, &List::of(content), &Details::default(), by_client, out);
+            for entry in out {
+                if let Entry::Prompt(parts) = *entry {
+                    *entry = Entry::Queued(parts);
+                }
+            }
+        };
+        match (&*self.kind.str().unwrap_or_default(), &*self.subtype.str().unwrap_or_default()) {
+            ("user", _) => {
+                user(
+                    log,
+                    &self.message.content,
+                    &self.details,
+                    self.is_meta.is_true() || self.is_summary.is_true(),
+                    out,
+                );
+            }
+            ("assistant", _) => out.push(self.assistant(log, instructions)),
+            ("system", "turn_duration") => out.push(Entry::End(Some(Ending::Completed))),
+            ("system", "compact_boundary") => {
+                let (after, before) = self.kept();
+                out.push(Entry::Compaction(Summarised { after: log.name(after), before: log.name(before) }));
+            }
+            ("system", "local_command") => queued(log, self.content, false, out),
+            ("attachment", _) => match self.queued() {
+                Some((prompt, by_client)) => queued(log, prompt, by_client, out),
+                None => out.extend(self.rendered_entry(log)),
+            },
+            ("progress", LEFT_OUT) => out.push(Entry::Context(Parts::default())),
+            _ => {}
+        }
+    }
+
+    fn assistant(&self, log: &mut Draft<'_>, instructions: InstructionsId) -> Entry {
+        let Message { model, content, usage, stop_reason, .. } = &self.message;
+        if self.is_api_error.is_true() {
+            return Entry::End(Some(failure(log, JsonCow::of(text_of(content)).json())));
+        }
+        let request = Request { provider: Json::trusted(r#""anthropic""#), ..Request::default() };
+        if model.is(SYNTHETIC) {
+            let text = text_of(content);
+            if text.is_empty() || FILLERS.iter().any(|filler| text == *filler) {
+                return Entry::End(None);
+            }
+            let (request, parts) = (log.keep_request(request), log.keep_parts(parts(content)));
+            return Entry::Response(Response { request, parts, ..Response::default() });
+        }
+        Entry::Response(Response {
+            request: log.keep_request(Request { model: model.if_string(), instructions, ..request }),
+            parts: log.keep_parts(parts(content)),
+            usage: log.keep_usage(Usage::of([usage.input, usage.output, usage.cache_read, usage.cache_write])),
+            is_whole: false,
+            usage_may_rise: stop_reason.is_nullish(),
+            ending: match stop_reason.str().as_deref() {
+                Some("end_turn" | "stop_sequence") => Some(Ending::Completed),
+                Some("max_tokens" | "model_context_window_exceeded") => Some(Ending::MaxTokens),
+                Some("refusal") => Some(Ending::Blocked),
+                _ => None,
+            },
+        })
+    }
+
+    fn rendered_entry(&self, log: &mut Draft<'_>) -> Option<Entry> {
+        let messages = List::<Message>::of(self.rendered);
+        let seen = log.keep_parts(messages.iter().flat_map(|message| parts(&message.content).collect::<Vec<_>>()));
+        // This one, though sent as the user's, tells the model to sign commits with its own name.
+        let is_instructions =
+            || self.rendered_role.is("system") || self.attachment.get("type").is("remote_session_change");
+        (!seen.is_empty()).then(|| if is_instructions() { Entry::Instructions(seen) } else { Entry::Context(seen) })
+    }
+
+    /// The system prompt and the tools of an `api-request-shape`.
+    pub fn instructions(&self, log: &mut Draft<'_>) -> Instructions {
+        let [system, tools] = self.shape.pick(["system", "tools"]);
+        let texts: Vec<_> = parts(&List::of(system)).filter_map(|part| part.words()).collect();
+        let has_system = texts.len() > 1 || texts.iter().any(|text| text.has_text());
+        Instructions {
+            system: texts.into_iter().filter(|_| has_system).map(|text| log.span(text)).collect(),
+            separator: "\n",
+            tools: log.keep_tools(tools.items().into_iter().map(|it| it.pick(["name", "description", "input_schema"]))),
+        }
+    }
+}
+
+impl<'a> Block<'a> {
+    pub fn is_result(&self) -> bool {
+        self.kind.is("tool_result")
+    }
+
+    fn part(&self) -> Option<Part<'a>> {
+        let other = Part::Other { kind: self.kind, block: self.json };
+        match &*self.kind.str()? {
+            "text" => Part::text(self.text),
+            "thinking" => Part::reasoning(self.thinking, self.signature),
+            "redacted_thinking" => Some(Part::RedactedReasoning { data: self.data }),
+            "tool_use" => Some(Part::Call(Call { id: self.id, name: self.name, arguments: self.input })),
+            "image" => Some(match self.source.pick(["media_type", "data", "url"]) {
+                [media_type, data, _] if data.is_string() => Part::Image(Image::of(media_type, data)),
+                [_, _, url] if url.is_string() => Part::Image(Image::at(url)),
+                _ => other,
+            }),
+            _ => Some(other),
+        }
+    }
+}
+
+/// `content` is a string, or a list of blocks.
+fn parts<'a>(content: &Content<'a>) -> impl Iterator<Item = Part<'a>> {
+    Part::text(content.json).into_iter().chain(content.iter().filter_map(|block| block.part()))
+}
+
+fn text_of<'a>(content: &Content<'a>) -> Text<'a> {
+    Text::join(parts(content).filter_map(|part| part.words()?.text()), "\n")
+}
+
+/// A line in the user's role has a person's words, the client's, or the results of calls.
+fn user(log: &mut Draft<'_>, content: &Content<'_>, details: &Details<'_>, by_client: bool, out: &mut Vec<Entry>) {
+    let results = || content.iter().filter(|block| block.is_result());
+    let count = results().count();
+    if count == 0 {
+        return message(log, content, by_client, out);
+    }
+    for result in results() {
+        let (call_id, parts) = (log.call_id(result.call_id), log.keep_parts(parts(&result.content)));
+        let (output, diff) = if count == 1 { details.notes(log) } else { Default::default() };
+        let outcome = Outcome { call_id, parts, failed: result.is_error.is_true(), output, output_start: 0, diff };
+        out.push(Entry::Result(log.keep_outcome(outcome)));
+    }
+    let others = log.keep_parts(content.iter().filter(|block| !block.is_result()).filter_map(|block| block.part()));
+    out.extend((!others.is_empty()).then_some(Entry::Context(others)));
+}
+
+fn message(log: &mut Draft<'_>, content: &Content<'_>, by_client: bool, out: &mut Vec<Entry>) {
+    let first_text = parts(content).enumerate().find_map(|(place, part)| Some((place, part.words()?)));
+    // The client's own words start with a tag or a bracket, so a prompt is seldom decoded.
+    let is_plain = |lead: &Json| lead.raw().as_bytes()[1].is_ascii_alphanumeric();
+    let lead = first_text.map(|(_, lead)| lead).filter(|lead| !is_plain(lead)).and_then(Json::str).unwrap_or_default();
+    let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| lead.trim_start().starts_with(prefix));
+    if let Some(((place, _), command)) = first_text.zip(typed_command(lead.trim_start())).filter(|_| !by_client) {
+        let command = JsonCow::of(command);
+        let typed =
+            parts(content).enumerate().map(|(nth, part)| if nth == place { Part::Text(command.json()) } else { part });
+        return out.push(Entry::Prompt(log.keep_parts(typed)));
+    }
+    let kept = log.keep_parts(parts(content));
+    if starts_with(&[INTERRUPTION]) {
+        out.extend([Entry::End(Some(Ending::Interrupted)), Entry::Context(kept)]);
+    } else if starts_with(&OUTPUT_PREFIXES) {
+        out.push(Entry::CommandOutput(kept));
+    } else if !kept.is_empty() {
+        let is_clients =
+            || starts_with(&CLIENT_PREFIXES) || (!lead.is_empty() && parts(content).all(is_client_element));
+        out.push(if by_client || is_clients() { Entry::Context(kept) } else { Entry::prompt(log, kept) });
+    }
+}
+
+/// The slash command or shell line that the client logged as `text`, as the person typed it.
+fn typed_command(text: &str) -> Option<String> {
+    let inside = |name| Some(text.split_once(&format!("<{name}>"))?.1.rsplit_once(&format!("</{name}>"))?.0.trim());
+    if text.starts_with("<bash-input>") {
+        Some(format!("!{}", inside("bash-input")?))
+    } else if text.starts_with("<command-") {
+        let (name, arguments) = (inside("command-name")?, inside("command-args").unwrap_or_default());
+        Some(format!("/{} {arguments}", name.trim_start_matches('/')).trim_end().into())
+    } else {
+        None
+    }
+}
+
+fn is_client_element(part: Part<'_>) -> bool {
+    let text = part.words().and_then(Json::str).unwrap_or_default();
+    let inside = text.trim().strip_prefix('<').and_then(|text| text.strip_suffix('>'));
+    let name = inside.and_then(|text| Some((text.split_once('>')?.0, text.rsplit_once("</")?.1)));
+    name.is_some_and(|(first, last)| CLIENT_ELEMENTS.contains(&first) && CLIENT_ELEMENTS.contains(&last))
+}
+
+impl Details<'_> {
+    /// What the tool printed, and what it changed.
+    fn notes(&self, log: &mut Draft<'_>) -> (Span, Span) {
+        // With nothing printed, what the model was told says more: that the command runs in the background, say.
+        let output = match [self.stdout, self.stderr].map(|text| text.has_text() && !self.is_image.is_true()) {
+            [true, true] => {
+                log.derive([self.stdout, self.stderr].map(|text| text.str().unwrap_or_default()).join("\n"))
+            }
+            [true, false] => log.span(self.stdout),
+            [false, true] => log.span(self.stderr),
+            [false, false] => Span::default(),
+        };
+        let hunks: Vec<_> = self.patch.items().into_iter().map(hunk).collect();
+        let path = self.path.str().filter(|_| !hunks.is_empty());
+        (output, log.derive(path.map(|path| file_diff(&path, &path, &hunks.join("\n")))))
+    }
+}
+
+fn hunk(hunk: Json<'_>) -> String {
+    let [lines, numbers @ ..] = hunk.pick(["lines", "oldStart", "oldLines", "newStart", "newLines"]);
+    let [old_start, old_len, new_start, new_len] = numbers.map(|number| number.count().unwrap_or(0));
+    let lines: Vec<Cow<str>> = lines.items().into_iter().filter_map(Json::str).collect();
+    format!("@@ -{old_start},{old_len} +{new_start},{new_len} @@\n{}", lines.join("\n"))
+}

@@ -1,0 +1,209 @@
+//! One line of a rollout, and what a `response_item` on it is.
+
+use crate::json::{Json, JsonCow, List, Record, Text, record};
+use crate::log::{Draft, Instructions, Parts};
+use crate::model::{Call, Image, Part, Usage, is_boundary};
+
+pub const NAME: &str = "codex";
+/// The tool whose input is JavaScript that calls the others.
+pub const SCRIPT: &str = "exec";
+/// How a record starts.
+pub const OPENER: &str = r#"{"timestamp""#;
+
+/// In releases that do not say who wrote a user message, Codex wrote one that starts with one of these.
+const CONTEXT_PREFIXES: [&str; 12] = [
+    "# AGENTS.md instructions",
+    "<codex_internal_context",
+    "<environment_context>",
+    "<goal_context>",
+    "<hook_prompt",
+    "<recommended_plugins>",
+    "<skill>",
+    "<subagent_notification>",
+    "<turn_aborted>",
+    "<user_action>",
+    "<user_instructions>",
+    "<user_shell_command>",
+];
+
+record! {
+    pub struct Line {
+        kind: "type", time: "timestamp", metadata: "metadata", payload: "payload" as Payload<'a>,
+    }
+
+    /// An item, an event, or the body of another type of line.
+    pub struct Payload {
+        kind: "type", role: "role", content: "content" as List<'a, Block<'a>>, summary: "summary" as List<'a, Block<'a>>,
+        origin: "internal_chat_message_metadata_passthrough",
+        call_id: "call_id", name: "name", arguments: "arguments", input: "input", output: "output" as List<'a, Block<'a>>,
+        ended: "item" as WorkEnd<'a>, info: "info" as Counts<'a>, usage: "usage" as Tokens<'a>,
+        model: "model", turn_id: "turn_id", thread_id: "thread_id", error: "error",
+        message: "message", history: "replacement_history",
+    }
+
+    pub struct Block {
+        kind: "type", text: "text", url: "image_url", content: "content",
+    }
+
+    /// The end of a command or a patch: an `item_completed`'s item, or the event that earlier releases wrote.
+    pub struct WorkEnd {
+        id: "id", call_id: "call_id", command: "command", code: "exit_code", status: "status", success: "success",
+        output: "aggregated_output", stdout: "stdout", changes: "changes",
+    }
+
+    pub struct Counts {
+        total: "total_token_usage", last: "last_token_usage" as Tokens<'a>,
+    }
+
+    pub struct Tokens {
+        input: "input_tokens", output: "output_tokens", cached: "cached_input_tokens",
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Item<'a> {
+    Prompt,
+    Context,
+    /// Context in the developer's role.
+    Instructions,
+    SystemPrompt(Json<'a>),
+    Tools,
+    /// This and the next three are parts of a model response. The last is work that the provider did itself.
+    Reply,
+    Reasoning,
+    Call(Call<'a>),
+    Hosted,
+    Output {
+        /// A script has put it out while it runs, and its result is another output.
+        is_notice: bool,
+    },
+    EncryptedSummary,
+    /// It has nothing that a model other than the one that wrote it could read.
+    Opaque,
+}
+
+impl Line<'_> {
+    /// The summary of a compaction is logged as the model's reply, and again by the `compacted` line that follows.
+    pub fn is_summary_output(&self) -> bool {
+        self.metadata.get("compaction_output").is_true()
+    }
+}
+
+impl<'a> Payload<'a> {
+    /// `None` for an item of unknown type.
+    pub fn item(&self) -> Option<Item<'a>> {
+        let call = |name, arguments| Item::Call(Call { id: self.call_id, name, arguments });
+        Some(match &*self.kind.str()? {
+            "message" if self.role.is("assistant") => Item::Reply,
+            "message" if self.is_prompt() => Item::Prompt,
+            "message" if self.role.is("developer") || self.role.is("system") => {
+                match (self.content.first(), &self.kinds()[..]) {
+                    (Some(only), [kind]) if kind.is("model.base_instructions") && self.content.iter().count() == 1 => {
+                        Item::SystemPrompt(only.text.if_string())
+                    }
+                    _ => Item::Instructions,
+                }
+            }
+            "message" | "agent_message" => Item::Context,
+            "additional_tools" => Item::Tools,
+            "reasoning" => Item::Reasoning,
+            "function_call" | "custom_tool_call" => call(self.name, self.arguments.or(self.input)),
+            "local_shell_call" => call(Json::trusted(r#""local_shell""#), self.get("action")),
+            "tool_search_call" => call(Json::trusted(r#""tool_search""#), self.arguments),
+            "function_call_output" | "custom_tool_call_output" | "tool_search_output" => Item::Output {
+                is_notice: self.name.is(SCRIPT)
+                    && self.output.is_string()
+                    && !self.output.raw().starts_with("\"Script "),
+            },
+            "web_search_call" | "image_generation_call" => Item::Hosted,
+            "compaction" | "compaction_summary" => Item::EncryptedSummary,
+            "context_compaction" if self.get("encrypted_content").is_string() => Item::EncryptedSummary,
+            "context_compaction" | "ghost_snapshot" => Item::Opaque,
+            _ => return None,
+        })
+    }
+
+    /// Keeps what it says, given that it is this `item`.
+    pub fn keep(&self, item: Item<'a>, log: &mut Draft<'_>) -> Parts {
+        match item {
+            Item::Prompt | Item::Context | Item::Instructions | Item::Reply => log.keep_parts(parts(&self.content)),
+            Item::Reasoning => {
+                let text = paragraphs(&self.content).or_else(|| paragraphs(&self.summary)).unwrap_or_default();
+                log.keep_parts(Part::reasoning(text.json(), Json::ABSENT))
+            }
+            Item::Call(call) => log.keep_parts([Part::Call(call)]),
+            Item::Hosted => log.keep_parts([Part::Other { kind: self.kind, block: self.json }]),
+            Item::Output { .. } if self.kind.is("tool_search_output") => {
+                log.keep_text(self.get("tools").or(Json::EMPTY_ARRAY).compact())
+            }
+            Item::Output { .. } => log.keep_parts(parts(&self.output)),
+            _ => Parts::default(),
+        }
+    }
+
+    /// The items that a `compacted` line makes the history.
+    pub fn replacement(&self) -> impl Iterator<Item = Self> + use<'a> {
+        self.history.items().into_iter().map(Self::of)
+    }
+
+    /// Whether it is a message that a person wrote.
+    fn is_prompt(&self) -> bool {
+        let (lead, kinds) = (self.content.first().map_or(self.content.json, |part| part.text), self.kinds());
+        let is_typed = || match kinds.iter().any(|kind| !kind.is("unknown")) {
+            true => {
+                kinds.iter().any(|kind| ["user.text", "user.image", "user.audio"].iter().any(|typed| kind.is(typed)))
+            }
+            false => {
+                let start = lead.head(1).starts_with(char::is_alphanumeric).then_some("".into()).or_else(|| lead.str());
+                !start.is_some_and(|start| CONTEXT_PREFIXES.iter().any(|prefix| start.trim_start().starts_with(prefix)))
+            }
+        };
+        self.role.is("user") && is_typed() && !is_boundary(lead)
+    }
+
+    /// What Codex says each part of a message is.
+    fn kinds(&self) -> Vec<Json<'a>> {
+        self.origin.get("content_item_kinds").items()
+    }
+}
+
+impl Tokens<'_> {
+    pub fn usage(&self) -> Option<Usage> {
+        Usage::of([self.input, self.output, self.cached, Json::ABSENT]).map(Usage::without_cached)
+    }
+}
+
+/// Sets the request's tools, if there are any. Each of `entries` is a tool, or a namespace of them.
+pub fn set_tools(log: &mut Draft<'_>, instructions: &mut Instructions, entries: Json<'_>) {
+    let listed = entries.items().into_iter();
+    let tools = listed.flat_map(|entry| if entry.has("tools") { entry.get("tools").items() } else { vec![entry] });
+    let tools = tools.map(|tool| tool.pick(["name", "description", "parameters", "inputSchema"]));
+    let tools = log.keep_tools(
+        tools.filter(|it| it[0].is_string()).map(|[name, about, given, schema]| [name, about, given.or(schema)]),
+    );
+    if !tools.is_empty() {
+        instructions.tools = tools;
+    }
+}
+
+/// `content` is a string, one part or a list of parts.
+pub fn parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<'a>> {
+    let blocks = (!content.is_string()).then(|| content.iter_or_only()).into_iter().flatten();
+    Part::text(content.json).into_iter().chain(blocks.filter_map(|block| {
+        Part::text(block.json).or(Part::text(block.text)).or_else(|| match block.kind {
+            kind if kind.is("input_image") => block.url.is_string().then(|| Part::Image(Image::at(block.url))),
+            kind if !kind.exists() => Part::text(block.content),
+            kind => kind.is_string().then_some(Part::Other { kind, block: block.json }),
+        })
+    }))
+}
+
+fn paragraphs<'a>(parts: &List<'a, Block<'a>>) -> Option<JsonCow<'a>> {
+    let texts = || parts.iter().map(|part| part.text).filter(|text| text.is_string());
+    let first = texts().next()?;
+    Some(if texts().count() == 1 {
+        first.canonical()
+    } else {
+        JsonCow::of(Text::join(texts().filter_map(Json::text), "\n\n"))
+    })
+}

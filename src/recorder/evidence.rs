@@ -1,0 +1,66 @@
+//! Comparing a request with the current exchange. Prompts alone do not tell two people apart: both may begin with "hi".
+
+use super::end_line::end_so_far;
+use crate::format::wire::follow::{Activity, Evidence};
+use crate::format::wire::outline::{self, Outline};
+use crate::format::wire::session::{Exchange, Session};
+use crate::log::Source;
+use crate::model::{Message, Role};
+
+/// `outline` is that of `next`. A host that waits for a reply, or for its calls, either sends the same request again or
+/// goes on from what that reply has said.
+pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Outline) -> Evidence {
+    let (Some(current), Some(before)) = (&session.exchange, &session.followed.current) else {
+        return Evidence::default();
+    };
+    let end = end_so_far(current);
+    let reply: Vec<_> =
+        end.json().get("messages").items().into_iter().flat_map(|it| current.dialect.decode_message(it)).collect();
+    let is_at_odds = if session.followed.activity == Activity::Idle {
+        false
+    } else if outline.history == before.history {
+        outline.instructions != before.instructions || !has_same_messages(source, current, next)
+    } else {
+        has_another_reply(source, next, current, &words(&reply))
+    };
+    let has_distinct_call = reply.iter().flat_map(|it| &it.parts).any(outline::is_distinct_call);
+    // A guardrail runs beside the agent, or before it on the same words. A title is made of those words too.
+    let is_unanswered = current.end.is_none() && reply.is_empty();
+    let was_preamble =
+        session.number == 1 && before.replies.is_empty() && (is_unanswered || quotes(source, current, next));
+    Evidence { calls: outline::of_history(&reply), has_distinct_call, is_at_odds, was_preamble }
+}
+
+/// Whether a message of `first` holds the words of the last prompt of `second`.
+fn quotes(source: &Source, first: &Exchange, second: &Exchange) -> bool {
+    let said = |exchange: &Exchange, role: Option<Role>| -> Vec<String> {
+        let history = exchange.history();
+        let said = history.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source)));
+        said.filter(|it| role.is_none_or(|role| it.role == role)).map(|it| outline::words(&it.parts)).collect()
+    };
+    let prompt = said(second, Some(Role::User)).pop().filter(|prompt| !prompt.is_empty());
+    prompt.is_some_and(|prompt| said(first, None).iter().any(|words| words.contains(&prompt)))
+}
+
+fn has_same_messages(source: &Source, first: &Exchange, second: &Exchange) -> bool {
+    let (first, second) = (first.history(), second.history());
+    first.iter().map(|it| it.json(source).raw()).eq(second.iter().map(|it| it.json(source).raw()))
+}
+
+/// Whether the last reply in `next` is neither the one that has `said` this so far, nor the last one in `current`.
+fn has_another_reply(source: &Source, next: &Exchange, current: &Exchange, said: &str) -> bool {
+    let claimed = last_reply(source, next);
+    // A host may keep less of a reply than has arrived, or add a remark that it was interrupted.
+    let is_this_reply = said.starts_with(&claimed) || (!said.is_empty() && claimed.starts_with(said));
+    !is_this_reply && claimed != last_reply(source, current)
+}
+
+fn last_reply(source: &Source, exchange: &Exchange) -> String {
+    let history = exchange.history();
+    let run = history.chunk_by(|a, b| a.is_reply == b.is_reply).rfind(|run| run[0].is_reply).unwrap_or_default();
+    words(&run.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source))).collect::<Vec<_>>())
+}
+
+fn words(said: &[Message<'_>]) -> String {
+    said.iter().map(|message| outline::words(&message.parts)).collect()
+}

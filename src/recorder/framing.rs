@@ -1,0 +1,80 @@
+//! Cutting the body of a reply into payloads. It is server-sent events, one JSON value, or a JSON array that streams.
+
+use std::borrow::Cow;
+
+use memchr::memchr_iter;
+use serde_json::Deserializer;
+
+use crate::json::{Array, Encode, Json, JsonBuf, utf8};
+
+/// Whether `more` could finish a payload that `held` has begun. Asking first keeps a long payload that arrives in small
+/// pieces from being scanned again for each.
+pub fn may_finish(held: &[u8], more: &[u8]) -> bool {
+    match held.trim_ascii_start().first() {
+        None => true,
+        // The body is one value, so nothing follows its last brace.
+        Some(b'{') => more.trim_ascii_end().ends_with(b"}"),
+        Some(_) => more.contains(if is_json(held) { &b'}' } else { &b'\n' }),
+    }
+}
+
+/// Calls `each` for the whole payloads that `body` starts with, and returns the bytes after them.
+pub fn split<'b>(body: &'b [u8], has_ended: bool, each: &mut dyn FnMut(Json<'_>)) -> &'b [u8] {
+    let body = body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body);
+    if is_json(body) { split_json(body, each) } else { split_events(body, has_ended, each) }
+}
+
+fn is_json(body: &[u8]) -> bool {
+    matches!(body.trim_ascii_start().first(), Some(b'{' | b'[' | b',' | b']'))
+}
+
+fn split_json<'b>(mut body: &'b [u8], each: &mut dyn FnMut(Json<'_>)) -> &'b [u8] {
+    loop {
+        let start = body.iter().position(|byte| !b"[,] \t\r\n".contains(byte)).unwrap_or(body.len());
+        let mut values = Deserializer::from_slice(&body[start..]).into_iter::<Json>();
+        let Some(Ok(value)) = values.next() else { return body };
+        each(value);
+        body = &body[start + values.byte_offset()..];
+    }
+}
+
+/// An event that is not JSON, such as `[DONE]`, is passed on as a string.
+fn split_events<'b>(body: &'b [u8], has_ended: bool, each: &mut dyn FnMut(Json<'_>)) -> &'b [u8] {
+    let (mut data, mut line_start, mut event_start) = (Vec::new(), 0, 0);
+    for end in memchr_iter(b'\n', body) {
+        let line = body[line_start..end].trim_ascii_end();
+        line_start = end + 1;
+        data.extend(line.strip_prefix(b"data:"));
+        if line.is_empty() {
+            dispatch(&data, each);
+            data.clear();
+            event_start = line_start;
+        }
+    }
+    if has_ended {
+        // A server may leave out the last blank line. An event that was cut short is no payload, though.
+        data.extend(body[line_start..].strip_prefix(b"data:"));
+        utf8(&data.join(&b'\n')).and_then(Json::parse).into_iter().for_each(each);
+    }
+    &body[event_start..]
+}
+
+fn dispatch(lines: &[&[u8]], each: &mut dyn FnMut(Json<'_>)) {
+    let data = if let [only] = lines { Cow::Borrowed(*only) } else { lines.join(&b'\n').into() };
+    let text = utf8(&data).map_or_else(|_| String::from_utf8_lossy(&data), Cow::Borrowed);
+    match Json::parse(&text) {
+        Ok(payload) => each(payload),
+        Err(_) if lines.is_empty() => {}
+        Err(_) => each(JsonBuf::of(text.trim()).json()),
+    }
+}
+
+/// Bytes that may start or stop in the middle of a character, as JSON: a list of strings, and of numbers for the bytes
+/// between them.
+pub fn write_bytes(bytes: &[u8]) -> impl Encode {
+    let pieces = bytes.utf8_chunks().flat_map(|chunk| {
+        let text = (!chunk.valid().is_empty()).then(|| JsonBuf::of(chunk.valid()));
+        text.into_iter().chain(chunk.invalid().iter().map(|&byte| JsonBuf::of(u64::from(byte))))
+    });
+    Array(pieces)
+}

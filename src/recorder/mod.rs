@@ -1,0 +1,183 @@
+//! Turning a host's requests and replies into the lines of a wire log, and deciding which belong to the conversation.
+//!
+//! It changes nothing itself. All that it knows comes from reading those lines back into a [`Session`], so a log that is
+//! swapped, or reopened after a crash, carries on as if it had not been.
+
+mod credentials;
+mod end_line;
+mod evidence;
+mod framing;
+mod request_line;
+
+use std::borrow::Cow;
+use std::mem;
+
+pub use self::credentials::Credentials;
+use self::end_line::{end_line, end_so_far};
+use self::framing::{may_finish, split, write_bytes};
+use self::request_line::request_line;
+use crate::clock;
+use crate::error::{ErrorKind, Result};
+use crate::format::wire::follow::{Activity, Verdict};
+use crate::format::wire::reader::WireReader;
+use crate::format::wire::session::{Exchange, Session, VERSION};
+use crate::json::{Encode, Json, JsonBuf, clip, object};
+use crate::log::{OpenLog, Source};
+use crate::provider::{Dialect, open_part};
+
+pub struct Recorder<'l> {
+    session: &'l Session,
+    source: &'l Source,
+    credentials: &'l mut Credentials,
+    lines: Vec<u8>,
+    is_torn: bool,
+    needs_header: bool,
+}
+
+impl<'l> Recorder<'l> {
+    pub fn of(log: &'l OpenLog, credentials: &'l mut Credentials) -> Result<Self> {
+        let reader = log.reading.reader.as_a::<WireReader>().ok_or_else(|| {
+            let why = format_args!("this log has the format {}; open one with the format wire", log.format.name());
+            ErrorKind::InvalidArgument.because(why)
+        })?;
+        let is_torn = log.lines.unfinished().is_some();
+        let needs_header = !log.header().exists();
+        Ok(Self {
+            session: &reader.session,
+            source: &log.source,
+            credentials,
+            lines: Vec::new(),
+            is_torn,
+            needs_header,
+        })
+    }
+
+    /// Whether a second conversation has ended the recording.
+    pub fn has_stopped(&self) -> bool {
+        self.session.followed.is_ambiguous
+    }
+
+    /// The line that ended the reply to the request `number`, if that is the last request.
+    pub fn ending(&self, number: u64) -> Option<&'l JsonBuf> {
+        self.session.exchange.as_ref().filter(|_| number == self.session.number)?.end.as_ref()
+    }
+
+    /// The lines to add to the log.
+    pub fn into_lines(self) -> Vec<u8> {
+        self.lines
+    }
+
+    /// Ends the open reply if its last event has come. A host may act on that event, and never read the stream's end.
+    /// The line must have been read back before the next request is judged.
+    pub fn end_whole_reply(&mut self) {
+        let line = self.open_exchange().map(|exchange| end_line(exchange, &[], None, self.credentials));
+        if let Some(line) = line.filter(|line| !line.json().get("outcome").is("interrupted")) {
+            self.write(line);
+        }
+    }
+
+    /// Records a request if it continues the conversation, and returns its number.
+    pub fn request(&mut self, dialect: &'static dyn Dialect, body: Json<'_>, streams: bool) -> Result<Option<u64>> {
+        let (session, credentials) = (self.session, Credentials::of(dialect, body));
+        let withheld = credentials.withhold(body);
+        let body = withheld.as_ref().map_or(body, JsonBuf::json);
+        let line = request_line(session, self.source, dialect, body, streams, withheld.is_some())
+            .filter(|_| !self.has_stopped());
+        let Some(line) = line else { return Ok(None) };
+        let next = session.read_request(self.source, line.json())?;
+        let outline = next.outline();
+        match session.followed.judge(&outline, &evidence::gather(session, self.source, &next, &outline)) {
+            Verdict::Follow => {
+                self.end_open_reply();
+                self.write(line);
+                *self.credentials = credentials;
+                return Ok(Some(session.number + 1));
+            }
+            Verdict::Ignore => {}
+            Verdict::SubAgent => self.write(object! { "type": "other", "history": &outline.history }),
+            Verdict::Ambiguous => {
+                self.end_open_reply();
+                self.write(object! { "type": "ambiguous", "time": clock::now() });
+            }
+        }
+        Ok(None)
+    }
+
+    /// Records more of the reply to the request `number`, unless a later request has taken its place.
+    pub fn reply(&mut self, number: u64, status: Option<u64>, bytes: &[u8], has_ended: bool) {
+        let Some(exchange) = self.open_exchange().filter(|_| number == self.session.number) else { return };
+        let is_error = status.or(exchange.status) >= Some(400);
+        let bytes: &[u8] = match (self.credentials.is_empty(), is_error) {
+            (true, _) => bytes,
+            (false, true) => &self.credentials.whole_error(bytes, has_ended),
+            (false, false) => &self.credentials.whole_payloads(bytes, has_ended),
+        };
+        if !has_ended && (is_error || !may_finish(&exchange.unfinished, bytes)) {
+            return self.write(
+                object! { "type": "bytes", "time": clock::now(), "status": status, "rest": write_bytes(bytes) },
+            );
+        }
+        let body: Cow<[u8]> =
+            if exchange.unfinished.is_empty() { bytes.into() } else { [&exchange.unfinished, bytes].concat().into() };
+        if has_ended {
+            let error_status = status.or(exchange.status).filter(|_| is_error);
+            return self.write(end_line(exchange, &body, error_status, self.credentials));
+        }
+        let mut payloads = Vec::new();
+        let rest = split(&body, false, &mut |payload| {
+            payloads.push(exchange.dialect.without_echo(payload).as_ref().map_or(payload, JsonBuf::json).to_buf());
+        });
+        let has_moved = rest.len() < body.len();
+        let rest = write_bytes(if has_moved { rest } else { bytes });
+        let payloads = has_moved.then_some(&payloads);
+        self.write(
+            object! { "type": "bytes", "time": clock::now(), "status": status, "payloads": payloads, "rest": rest },
+        );
+    }
+
+    /// Records a tool's result that no request has shown yet.
+    pub fn result(&mut self, call_id: &str, content: &str, failed: bool) -> Result<()> {
+        let answer = |exchange: &Exchange| {
+            // A host may run a call while the reply that made it still streams.
+            let end = end_so_far(exchange);
+            let reply = end.json().get("messages").items();
+            reply
+                .into_iter()
+                .find_map(|it| exchange.dialect.result_for(&open_part(it), call_id, content, failed).map(JsonBuf::of))
+        };
+        let message = self.session.exchange.as_ref().and_then(answer).ok_or_else(|| {
+            let why = format_args!("the current reply has no call {:?} that text can answer", clip(call_id, 80));
+            ErrorKind::InvalidArgument.because(why)
+        })?;
+        self.write(object! { "type": "result", "time": clock::now(), "message": message });
+        Ok(())
+    }
+
+    /// Notes that a new process records from here on, so that whatever the last one was waiting for is over.
+    pub fn reopen(&mut self) {
+        if self.session.followed.activity != Activity::Idle {
+            self.end_open_reply();
+            self.write(object! { "type": "reopened", "time": clock::now() });
+        }
+    }
+
+    fn open_exchange(&self) -> Option<&'l Exchange> {
+        self.session.exchange.as_ref().filter(|exchange| exchange.end.is_none())
+    }
+
+    fn end_open_reply(&mut self) {
+        self.reply(self.session.number, None, &[], true);
+    }
+
+    fn write(&mut self, line: impl Encode) {
+        // A line that a crash has torn must not take the next one with it.
+        if mem::take(&mut self.is_torn) {
+            self.lines.push(b'\n');
+        }
+        if mem::take(&mut self.needs_header) {
+            self.write(object! { "type": "wire", "version": VERSION, "time": clock::now() });
+        }
+        line.encode(&mut self.lines);
+        self.lines.push(b'\n');
+    }
+}

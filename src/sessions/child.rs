@@ -1,0 +1,121 @@
+//! A fork as a session that a coding agent resumes.
+//!
+//! Into the agent that wrote the log, its own lines are copied, so that nothing is lost and the child's first request
+//! starts with the parent's last. Into another, the conversation is retold. Either way, each call that is running gets a
+//! result that says so, and the boundary comes last.
+
+use std::borrow::Cow;
+use std::env;
+use std::path::{self, Path};
+use std::time::{Duration, SystemTime};
+
+use uuid::Uuid;
+
+use super::retold::{retell, running_calls};
+use super::save::write_new;
+use super::signs::is_recent;
+use super::writer::{NewSession, SessionWriter, new_uuid};
+use crate::clock;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Args, Encode, Json, clip, object};
+use crate::log::{Environment, Format, LogFile, OpenLog, Reading, Search, Surface};
+use crate::platform;
+use crate::side::{Fork, boundary_message, is_mid_step, thread};
+
+pub struct ChildOptions<'a> {
+    pub at: Option<usize>,
+    pub id: Option<Cow<'a, str>>,
+    pub question: Option<Cow<'a, str>>,
+    cwd: Option<Cow<'a, str>>,
+}
+
+impl<'a> ChildOptions<'a> {
+    pub fn read(args: &Args<'a>) -> Result<Self> {
+        let [id, question, cwd] = ["id", "question", "cwd"].map(|name| args.optional(name));
+        Ok(Self { at: args.optional("at")?, id: id?, question: question?, cwd: cwd? })
+    }
+}
+
+pub struct ChildSession<'a> {
+    writer: &'static dyn SessionWriter,
+    session: NewSession<'a>,
+    pub text: Vec<u8>,
+}
+
+impl<'a> ChildSession<'a> {
+    pub fn of(log: &'a OpenLog, writer: &'static dyn SessionWriter, options: &ChildOptions<'_>) -> Result<Self> {
+        let events = log.events().at(options.at)?;
+        log.room_to_convert(events)?;
+        let messages = Surface::read(events)?.messages;
+        let is_mid_step = is_mid_step(events);
+        let running = running_calls(&messages, is_mid_step);
+        // With no call running, the snapshot holds only the reply that is still streaming, which no message has yet.
+        let streaming = if running.is_empty() { Fork::of(events, &[]).snapshot } else { None };
+        let time = clock::now();
+        let session = NewSession {
+            id: options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?.to_string(),
+            cwd: working_directory(options.cwd.as_deref(), log.header().get("cwd"))?,
+            time,
+            timestamp: clock::iso(time),
+            title: options.question.as_deref().map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label),
+            boundary: boundary_message(None, streaming.as_deref())?,
+            parent_path: log.file.as_ref().map(LogFile::path),
+        };
+
+        let copy = |it: &Reading| writer.copy(&session, &*it.reader, it.store.resolver(&log.source), &running);
+        let copy = (log.format.name() == writer.format()).then(|| log.with_reading_of(events, copy)?).flatten();
+        let lines = copy.unwrap_or_else(|| writer.retell(&session, &retell(&messages, is_mid_step)));
+        Ok(Self { writer, session, text: lines.0 })
+    }
+
+    /// Writes it where its agent looks for sessions, and gives `{id, path, cwd, command}`. `format` is that agent's.
+    pub fn save(self, format: &dyn Format, env: Environment<'_>) -> Result<impl Encode + use<>> {
+        let no_home = || ErrorKind::InvalidArgument.because("HOME is not set, so the agent's folder cannot be found");
+        let path = self.writer.path(&self.session, env).ok_or_else(no_home)?;
+        let path = path::absolute(&path).map_err(|error| Error::io("find", &path, &error))?;
+        let name = as_text(&path)?;
+        write_new(&path, &self.text, self.time_behind_the_latest(format, env))?;
+        let command = self.writer.command(&self.session, &name);
+        Ok(object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command })
+    }
+
+    /// `claude --continue` and its like open the session whose file was written last. A fork that nobody has opened must
+    /// not be that one, so it is dated before the user's latest there, and before its parent.
+    fn time_behind_the_latest(&self, format: &dyn Format, env: Environment<'_>) -> Option<SystemTime> {
+        /// Some file systems keep times only to two seconds.
+        const MARGIN: Duration = Duration::from_secs(2);
+        let sessions = format.sessions(&mut Search::new(env, Some(self.session.cwd.as_ref()), ""));
+        let latest = sessions.iter().max_by_key(|session| session.last_active).map(|session| &*session.path);
+        // Claude Code deletes sessions that are a month old, so a fork of an old log must not take that log's age.
+        let parent =
+            self.session.parent_path.filter(|path| modified(path).map(clock::millis_of).is_some_and(is_recent));
+        [latest, parent].into_iter().flatten().filter_map(modified).min()?.checked_sub(MARGIN)
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
+}
+
+/// The agents find a session by a UUID in its file's name.
+fn parse_id(id: &str) -> Result<Uuid> {
+    let why = || format!("`id` must be a UUID for this agent to resume the session, not `{}`", clip(id, 40));
+    Uuid::try_parse(id).map_err(|_| ErrorKind::InvalidArgument.because(why()))
+}
+
+/// The one that was given, else the parent's, else, for a log from another machine, this process's.
+fn working_directory(given: Option<&str>, parents: Json<'_>) -> Result<String> {
+    if !platform::HAS_FILES {
+        // There is no directory to look in, and none of this process's own.
+        let missing = || ErrorKind::InvalidArgument.because("the log names no working directory; give `cwd`");
+        return given.or(parents.str().as_deref()).map(String::from).ok_or_else(missing);
+    }
+    let parents = parents.str().filter(|cwd| Path::new(&**cwd).is_absolute() && Path::new(&**cwd).is_dir());
+    let directory = given.or(parents.as_deref()).map_or_else(env::current_dir, path::absolute);
+    as_text(&directory.map_err(|error| Error::io("find", Path::new(given.unwrap_or(".")), &error))?)
+}
+
+fn as_text(path: &Path) -> Result<String> {
+    let not_utf8 = || ErrorKind::InvalidArgument.because(format_args!("the path {} is not UTF-8", path.display()));
+    path.to_str().map(String::from).ok_or_else(not_utf8)
+}

@@ -1,0 +1,63 @@
+//! What a format needs to do for its agent to resume a fork.
+
+use std::path::{Path, PathBuf};
+
+use uuid::{Builder, Uuid};
+
+use super::retold::Retold;
+use crate::json::Encode;
+use crate::log::{Environment, Reader, Resolver};
+use crate::model::Call;
+use crate::platform;
+
+pub trait SessionWriter: Sync {
+    /// The name of the format that it writes.
+    fn format(&self) -> &'static str;
+
+    /// A copy of the lines that `parent` has read, with a result for each call that is `running`. `None` if they are in
+    /// another format, or if the agent could not resume such a copy.
+    fn copy(
+        &self,
+        session: &NewSession<'_>,
+        parent: &dyn Reader,
+        log: Resolver<'_>,
+        running: &[Call<'_>],
+    ) -> Option<JsonLines>;
+
+    /// A session that has never been this agent's.
+    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines;
+
+    /// Where the agent will look for it. `None` if `env` names neither a home nor the agent's own folder.
+    fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf>;
+
+    /// The program and arguments that resume it, when run in its working directory.
+    fn command(&self, session: &NewSession<'_>, path: &str) -> Vec<String>;
+}
+
+pub struct NewSession<'a> {
+    /// A UUID.
+    pub id: String,
+    pub cwd: String,
+    /// Now, in milliseconds since 1970 and in ISO 8601.
+    pub time: i64,
+    pub timestamp: String,
+    pub title: String,
+    /// The text of its last message.
+    pub boundary: String,
+    pub parent_path: Option<&'a Path>,
+}
+
+#[derive(Default)]
+pub struct JsonLines(pub Vec<u8>);
+
+impl JsonLines {
+    pub fn push(&mut self, line: impl Encode) {
+        line.encode(&mut self.0);
+        self.0.push(b'\n');
+    }
+}
+
+pub fn new_uuid() -> Uuid {
+    let [high, low] = [platform::random(), platform::random()].map(u128::from);
+    Builder::from_random_bytes((high << 64 | low).to_be_bytes()).into_uuid()
+}
