@@ -4,6 +4,7 @@
 //! object stays valid when one of its values is replaced by another. So each item is compared with the one before,
 //! and `serde_json` reads only the values that differ, or the whole item if more than values do.
 
+use std::mem;
 use std::ops::Range;
 
 use serde::{Deserialize, Deserializer as _};
@@ -40,10 +41,10 @@ fn each_row<'a, const N: usize>(
     let list = list.trim_end_matches(is_space).strip_suffix('}')?.trim_end_matches(is_space).strip_suffix(']')?;
     let mut rest = after(after(list, ":")?, "[")?.trim_matches(is_space);
     let row = Row::blank(Json::ABSENT);
-    let mut latest = Latest { row, onwards: &[], values: Vec::new() };
+    let (mut latest, mut onwards) = (Latest { row, values: Vec::new() }, "");
     loop {
-        latest.follow(rest).or_else(|| latest.read(rest, fields))?;
-        latest.onwards = rest.as_bytes();
+        latest.follow(onwards.as_bytes(), latest.row.json.raw().len(), rest).or_else(|| latest.read(rest, fields))?;
+        onwards = rest;
         each(&latest.row)?;
         rest = &rest[latest.row.json.raw().len()..];
         if rest.is_empty() {
@@ -53,17 +54,49 @@ fn each_row<'a, const N: usize>(
     }
 }
 
+/// The same for lines, each of which is gone by the time that the next comes.
+#[derive(Default)]
+pub struct AlikeLines {
+    /// The last line, if it was short enough to be worth a copy.
+    last: String,
+    values: Vec<(Range<usize>, Option<usize>)>,
+    has_others: bool,
+}
+
+impl AlikeLines {
+    const MAX_COPIED: usize = 512;
+
+    /// [`Row::parse`], with the same results and errors. `fields` must be the same each time.
+    #[inline]
+    pub fn parse<'a, const N: usize>(&mut self, text: &'a str, fields: &[&str; N]) -> Result<Row<'a, N>> {
+        let row = Row { has_others: self.has_others, ..Row::blank(Json::ABSENT) };
+        let mut latest = Latest { row, values: mem::take(&mut self.values) };
+        let is_read = text.len() <= Self::MAX_COPIED
+            && text.starts_with('{')
+            && latest
+                .follow(self.last.as_bytes(), self.last.len(), text)
+                .or_else(|| latest.read(text, fields))
+                .is_some()
+            && latest.row.json.raw().len() == text.len();
+        (self.values, self.has_others) = (latest.values, latest.row.has_others);
+        self.last.clear();
+        if !is_read {
+            self.values.clear();
+            return Row::parse(text, fields);
+        }
+        self.last.push_str(text);
+        Ok(latest.row)
+    }
+}
+
 struct Latest<'a, const N: usize> {
     row: Row<'a, N>,
-    /// The row and all that follows it, so that a comparison can read whole words past its end.
-    onwards: &'a [u8],
     /// Where each member's value is in the row, and which field it is, if any.
     values: Vec<(Range<usize>, Option<usize>)>,
 }
 
 impl<'a, const N: usize> Latest<'a, N> {
     /// Moves on to the object that `rest` starts with.
-    #[cold]
     fn read(&mut self, rest: &'a str, fields: &[&str; N]) -> Option<()> {
         self.values.clear();
         (self.row.fields, self.row.has_others) = ([Json::ABSENT; N], false);
@@ -81,10 +114,11 @@ impl<'a, const N: usize> Latest<'a, N> {
         Some(())
     }
 
-    /// Like [`read`](Self::read), if that object differs from the latest one only in its values.
+    /// Like [`read`](Self::read), if that object differs from the latest one only in its values. That one is the
+    /// first `len` bytes of `old`, and what follows it there lets a comparison read whole words past its end.
     #[inline]
-    fn follow(&mut self, rest: &'a str) -> Option<()> {
-        let (old, new, len) = (self.onwards, rest.as_bytes(), self.row.json.raw().len());
+    fn follow(&mut self, old: &[u8], len: usize, rest: &'a str) -> Option<()> {
+        let new = rest.as_bytes();
         // A position in `old` is `shift` further on in `new`, and the two match up to `agreed`.
         let (mut shift, mut agreed) = (0, agree(old, 0..len, new, 0));
         for (value, field) in &mut self.values {
@@ -169,6 +203,31 @@ mod tests {
     fn see<'a>(seen: &mut Seen<'a>, row: &Row<'a, 2>) -> Result<()> {
         seen.push((row.json, row.fields, row.has_others));
         Ok(())
+    }
+
+    #[test]
+    fn a_line_reads_as_it_does_the_general_way_after_any_that_differs_by_a_character() {
+        let valid = r#"{"a10":-120.50e10, "c":[10,{"é":null}],"b":0,"\u0062":"é\n\u0012 34" }"#;
+        let (mut alike, seen) =
+            (AlikeLines::default(), |row: Row<'_, 2>| format!("{:?}", (row.json, row.fields, row.has_others)));
+        for (at, old) in valid.char_indices() {
+            let (head, tail) = (&valid[..at], &valid[at + old.len_utf8()..]);
+            for new in "07.e-\"\\,:{}[] \x0Cè".chars() {
+                let changed = [
+                    format!("{head}{new}{tail}"),
+                    format!("{head}{old}{new}{tail}"),
+                    format!("{head}{tail}"),
+                    head.into(),
+                ];
+                for text in changed.iter().flat_map(|text| [valid, text]) {
+                    assert_eq!(
+                        alike.parse(text, &FIELDS).ok().map(seen),
+                        Row::parse(text, &FIELDS).ok().map(seen),
+                        "{text}"
+                    );
+                }
+            }
+        }
     }
 
     #[test]

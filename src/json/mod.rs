@@ -14,7 +14,7 @@ mod text;
 mod value;
 mod write;
 
-pub use alike::fold_alike;
+pub use alike::{AlikeLines, fold_alike};
 pub use input::{Args, FromJson, Input, Object, Quoted, to_size};
 pub use owned::{JsonBuf, JsonCow};
 pub use read::Row;

@@ -14,9 +14,7 @@ pub struct JsonBuf(pub(super) Box<str>);
 
 impl JsonBuf {
     pub fn of(value: impl Encode) -> Self {
-        let mut bytes = Vec::new();
-        value.encode(&mut bytes);
-        Self(String::from_utf8(bytes).expect("encoders write UTF-8").into())
+        Self(value.to_json().into())
     }
 
     pub fn json(&self) -> Json<'_> {
@@ -58,12 +56,7 @@ pub struct JsonCow<'a>(Cow<'a, str>);
 
 impl<'a> JsonCow<'a> {
     pub fn of(value: impl Encode) -> Self {
-        if value.is_absent() {
-            return Self::default();
-        }
-        let mut bytes = Vec::with_capacity(128);
-        value.encode(&mut bytes);
-        Self(String::from_utf8(bytes).expect("encoders write UTF-8").into())
+        if value.is_absent() { Self::default() } else { Self(value.to_json().into()) }
     }
 
     pub const fn trusted(text: Cow<'a, str>) -> Self {
@@ -143,6 +136,10 @@ impl<'a> Json<'a> {
     /// The span with U+FFFD for each unpaired surrogate escape, in keys and values at any depth.
     pub fn well_formed(self) -> Cow<'a, str> {
         let text = self.raw();
+        // Nearly all text has no surrogate at all, which shows without a stop at each escape.
+        if self.is_plainly_escaped() {
+            return text.into();
+        }
         let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
         let mut mended = String::new();
         let (mut copied, mut next) = (0, 0);

@@ -200,10 +200,6 @@ impl<'a, T: Record<'a>> List<'a, T> {
         only.into_iter().chain(self.iter())
     }
 
-    pub fn into_items(self) -> Vec<T> {
-        if self.parsed.len() < MAX_PARSED_ITEMS { self.parsed } else { self.iter().map(Cow::into_owned).collect() }
-    }
-
     pub fn first(&self) -> Option<&T> {
         self.parsed.first()
     }

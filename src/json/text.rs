@@ -141,9 +141,13 @@ impl<'a> Json<'a> {
 
     /// Whether this string has only the escapes that `JSON.stringify` and `serde_json` both write for printable text.
     /// It is then the same once it is decoded and encoded again.
+    #[inline]
     pub(super) fn is_plainly_escaped(self) -> bool {
         let bytes = self.raw().as_bytes();
-        !memchr::memchr_iter(b'\\', bytes).any(|at| matches!(bytes[at + 1], b'u' | b'/'))
+        // With no early exit, the compiler compares many pairs at once.
+        let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+        !pairs
+            .fold(false, |found, (&first, &second)| found | ((first == b'\\') & ((second == b'u') | (second == b'/'))))
     }
 
     #[cold]
@@ -154,18 +158,30 @@ impl<'a> Json<'a> {
     /// The value if it is a string, surrogate halves included.
     pub fn text(self) -> Option<Text<'a>> {
         let written = self.unquoted()?;
-        Some(if written.contains('\\') { self.unescape() } else { written.into() })
+        Some(if has_escape(written) { self.unescape() } else { written.into() })
     }
 
     /// The value if it is a string, with U+FFFD for each unpaired half.
+    #[inline]
     pub fn str(self) -> Option<Cow<'a, str>> {
         let written = self.unquoted()?;
-        Some(if written.contains('\\') { self.unescape().into_lossy().into() } else { written.into() })
+        Some(if has_escape(written) { self.unescape().into_lossy().into() } else { written.into() })
     }
 
     /// Read as bytes, `serde_json` keeps unpaired surrogates, as WTF-8.
     fn unescape(self) -> Text<'static> {
         serde_json::from_str(self.raw()).unwrap_or_default()
+    }
+}
+
+/// Most strings that are read are short names, for which a call costs more than the search.
+#[inline]
+fn has_escape(written: &str) -> bool {
+    let bytes = written.as_bytes();
+    if bytes.len() < 16 {
+        bytes.iter().fold(false, |found, &byte| found | (byte == b'\\'))
+    } else {
+        memchr::memchr(b'\\', bytes).is_some()
     }
 }
 

@@ -15,6 +15,13 @@ pub trait Encode {
     fn is_absent(&self) -> bool {
         false
     }
+
+    /// Its JSON, on its own.
+    fn to_json(&self) -> String {
+        let mut bytes = Vec::with_capacity(56);
+        self.encode(&mut bytes);
+        String::from_utf8(bytes).expect("encoders write UTF-8")
+    }
 }
 
 /// An object with literal keys, which leaves out members that are `None` or an absent [`Json`].

@@ -4,6 +4,7 @@
 //! hold what several records share: the parts of a reply are listed once, for its pieces, for the message that joins
 //! them, and for the calls among them. The tables only grow, so an index stays good when events are taken back.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use super::source::{Derived, Source, Span, Texts};
@@ -86,7 +87,7 @@ pub struct Parts {
 pub struct OutcomeId(u32);
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct UsageId(u32);
+pub struct UsageId(NonZeroU32);
 
 /// The default is a request of which nothing is known.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -242,7 +243,7 @@ impl Tables {
         if self.usages.last() != Some(&usage) {
             add(&mut self.usages, usage);
         }
-        UsageId(index_after(&self.usages) - 1)
+        UsageId(NonZeroU32::MIN.saturating_add(index_after(&self.usages) - 1))
     }
 
     pub(super) fn add_request(&mut self, request: Request) -> RequestId {
@@ -331,8 +332,8 @@ impl<'a> Resolver<'a> {
         &self.tables.outcomes[index as usize]
     }
 
-    pub fn usage(self, UsageId(index): UsageId) -> Usage {
-        self.tables.usages[index as usize]
+    pub fn usage(self, UsageId(number): UsageId) -> Usage {
+        self.tables.usages[number.get() as usize - 1]
     }
 
     #[inline]

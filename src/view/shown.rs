@@ -40,17 +40,17 @@ impl Shown {
     }
 
     /// Brings what is shown up to the `parts` of the finished message.
-    pub fn settle(&mut self, step: Step, parts: &[Part<'_>], out: &mut Items) {
-        let mut whole = PartialReply::default();
-        parts.iter().for_each(|part| whole.say_part(*part));
-        let text = whole.said(Voice::Text);
+    pub fn settle<'a>(&mut self, step: Step, parts: &[Part<'a>], out: &mut Items) {
+        let text = Text::join(parts.iter().filter_map(|part| part.words()?.text()), "");
+        let thought = |part: &Part<'a>| if let Part::Reasoning { text, .. } = part { text.text() } else { None };
         if text.strip_prefix(&self.reply.said(Voice::Text)).is_none() {
             self.take_back(out);
         }
-        for voice in [Voice::Reasoning, Voice::Text] {
-            let said = whole.said(voice);
+        for (voice, said) in
+            [(Voice::Reasoning, &Text::join(parts.iter().filter_map(thought), "")), (Voice::Text, &text)]
+        {
             if let Some(rest) = said.strip_prefix(&self.reply.said(voice)).filter(|rest| !rest.is_empty()) {
-                out.tell(Moment::Piece(self.show(Block { voice, step }, &rest)));
+                out.tell(Moment::Piece(self.piece(Block { voice, step }, &rest)));
             }
         }
         if !text.is_empty() {
@@ -95,6 +95,10 @@ impl Shown {
 
     fn show<'a>(&mut self, block: Block, text: &'a Text<'a>) -> Piece<'a> {
         self.reply.say(block.voice, text);
+        self.piece(block, text)
+    }
+
+    fn piece<'a>(&mut self, block: Block, text: &'a Text<'a>) -> Piece<'a> {
         if block.voice == Voice::Reasoning {
             self.reasoning_units += text.utf16_len();
         }

@@ -6,7 +6,7 @@
 mod upgrade;
 
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::{Json, Row};
+use crate::json::{AlikeLines, Json, Row};
 use crate::log::{Damage, Draft, Format, LINE_KEYS, Line, LineRow, Reader, Warnings, is_packed};
 use crate::model::Kind;
 
@@ -41,11 +41,12 @@ impl Format for Dsh {
 struct DshReader {
     /// The log's format version, once it has been looked up. A log with no header has version 0.
     version: Option<u64>,
+    lines: AlikeLines,
 }
 
 impl Reader for DshReader {
     fn read(&mut self, line: Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
-        let row = line.text.and_then(|text| Row::parse(text, &LINE_KEYS));
+        let row = line.text.and_then(|text| self.lines.parse(text, &LINE_KEYS));
         if warnings.damage.is_none() {
             let Err(error) = row.clone().and_then(|row| self.accept(row, log)) else { return };
             let error = error.at_line(line.number);
@@ -60,7 +61,7 @@ impl Reader for DshReader {
 
 impl DshReader {
     fn accept(&mut self, row: LineRow<'_>, log: &mut Draft<'_>) -> Result<()> {
-        if log.events().len() == 0 && !log.header().exists() && row.fields[0].is("session") {
+        if self.version.is_none() && log.events().len() == 0 && !log.header().exists() && row.fields[0].is("session") {
             return accept_header(row.json, log);
         }
         if *self.version.get_or_insert_with(|| log.header().get("version").count().unwrap_or(0)) > 0 {

@@ -24,8 +24,9 @@ struct GeminiReader {
     session: Span,
     /// What has been read of each message, by its id.
     seen: IdMap<Seen>,
-    /// The ids of the messages that have had each call. There are several if a compaction has copied it.
-    callers: IdMap<Vec<Span>>,
+    /// The id of the first message to have each call, and those of any others, such as a compaction's copy.
+    callers: IdMap<Span>,
+    later_callers: IdMap<Vec<Span>>,
     /// The id of each prompt on the live branch, of the context before the first, and of the last message.
     prompts: Vec<Span>,
     opening: Span,
@@ -111,9 +112,23 @@ impl Reader for GeminiReader {
 
 impl GeminiReader {
     fn new() -> Self {
-        let (script, session, seen, callers, prompts, opening, latest, held, originals, additions) = Default::default();
+        let (script, session, seen, callers, later_callers, prompts, opening, latest, held, originals, additions) =
+            Default::default();
         let tree = Tree::new(Chaining::Grouped);
-        Self { tree, script, session, seen, callers, prompts, opening, latest, held, originals, additions }
+        Self {
+            tree,
+            script,
+            session,
+            seen,
+            callers,
+            later_callers,
+            prompts,
+            opening,
+            latest,
+            held,
+            originals,
+            additions,
+        }
     }
 
     fn read_header(&mut self, header: Json<'_>, number: u64, log: &mut Draft<'_>, warnings: &mut Warnings) {
@@ -198,13 +213,17 @@ impl GeminiReader {
 
     /// Returns whether the call is new in the message `id`.
     fn note_call(&mut self, log: &Draft<'_>, id: Span, call_id: Span) -> bool {
-        let mut callers = self.callers.remove(log.texts(), call_id).unwrap_or_default();
-        let is_new = !callers.iter().rev().take(MAX_CALLERS).any(|&caller| log.json(caller) == log.json(id));
-        if is_new {
-            callers.reserve_exact(usize::from(callers.is_empty()));
-            callers.push(id);
+        let Some(&first) = self.callers.get(log.texts(), call_id) else {
+            self.callers.insert(log.texts(), call_id, id);
+            return true;
+        };
+        let mut later = self.later_callers.remove(log.texts(), call_id).unwrap_or_default();
+        let is_new =
+            !later.iter().rev().take(MAX_CALLERS).chain([&first]).any(|&caller| log.json(caller) == log.json(id));
+        later.extend(is_new.then_some(id));
+        if !later.is_empty() {
+            self.later_callers.insert(log.texts(), call_id, later);
         }
-        self.callers.insert(log.texts(), call_id, callers);
         is_new
     }
 

@@ -21,7 +21,7 @@ pub enum Block {
 
 impl Block {
     pub fn of(block: &Node<'_>) -> Self {
-        match &*block.get("type").str() {
+        match &*block.get("type").json().str().unwrap_or_default() {
             "text" => Self::Text,
             "thinking" | "redacted_thinking" => Self::Thinking,
             "tool_use" => Self::Call,

@@ -1,7 +1,19 @@
 //! A Messages request as the model's types.
 
-use crate::json::Json;
+use crate::json::{Json, List, Record, record};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
+
+record! {
+    struct Written {
+        role: "role", content: "content" as List<'a, Block<'a>>,
+    }
+
+    struct Block {
+        kind: "type", text: "text", thinking: "thinking", signature: "signature", data: "data", source: "source",
+        id: "id", name: "name", input: "input",
+        call_id: "tool_use_id", content: "content" as List<'a, Block<'a>>, is_error: "is_error",
+    }
+}
 
 pub fn body(body: Json<'_>) -> Conversation<'_> {
     let [model, max_tokens, system, tools] = body.pick(["model", "max_tokens", "system", "tools"]);
@@ -12,43 +24,41 @@ pub fn body(body: Json<'_>) -> Conversation<'_> {
         model: model.is_string().then_some(model),
         max_tokens: max_tokens.count(),
         tools: tools.filter_map(|[name, description, schema]| Tool::new(name, description, schema)).collect(),
-        messages: vec![Message::new(Role::Instructions, parts(system))],
+        messages: vec![Message::new(Role::Instructions, parts(&List::of(system)).collect())],
     }
 }
 
 /// Each result in a user message is a message of its own.
 pub fn message(message: Json<'_>) -> Vec<Message<'_>> {
-    let [role, content] = message.pick(["role", "content"]);
+    let Written { role, content, .. } = Written::of(message);
     let role = match role.str().as_deref() {
         Some("assistant") => Role::Assistant,
         Some("system") => Role::Instructions,
         _ => Role::User,
     };
-    let blocks = content.items().into_iter().map(|block| block.pick(["type", "tool_use_id", "is_error", "content"]));
-    let results = blocks.filter(|[kind, ..]| kind.is("tool_result")).map(|[_, call_id, failed, content]| {
-        Message::new(Role::Result { call_id, failed: failed.is_true() }, parts(content))
+    let results = content.iter().filter(|block| block.kind.is("tool_result")).map(|block| {
+        Message::new(
+            Role::Result { call_id: block.call_id, failed: block.is_error.is_true() },
+            parts(&block.content).collect(),
+        )
     });
-    results.chain(Some(Message::new(role, parts(content))).filter(|rest| !rest.parts.is_empty())).collect()
+    results.chain(Some(Message::new(role, parts(&content).collect())).filter(|rest| !rest.parts.is_empty())).collect()
 }
 
-fn parts(content: Json<'_>) -> Vec<Part<'_>> {
-    if content.is_string() { vec![Part::Text(content)] } else { content.items().into_iter().filter_map(part).collect() }
-}
-
-fn part(block: Json<'_>) -> Option<Part<'_>> {
-    let [kind, text, thinking, signature, data, id, name, arguments, source, content] =
-        block.pick(["type", "text", "thinking", "signature", "data", "id", "name", "input", "source", "content"]);
-    Some(match &*kind.str()? {
-        "text" => Part::Text(text),
-        "compaction" => Part::Text(content),
-        "thinking" => Part::Reasoning { text: thinking, signature },
-        "redacted_thinking" => Part::RedactedReasoning { data },
-        "tool_use" => Part::Call(Call { id, name, arguments }),
-        "tool_result" => return None,
-        "image" => {
-            let [media_type, base64, url] = source.pick(["media_type", "data", "url"]);
-            Part::Image(Image { media_type, base64, url })
-        }
-        _ => Part::other(kind),
-    })
+fn parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<'a>> {
+    Part::text(content.json).into_iter().chain(content.iter().filter_map(|block| {
+        Some(match &*block.kind.str()? {
+            "text" => Part::Text(block.text),
+            "compaction" => Part::Text(block.content.json),
+            "thinking" => Part::Reasoning { text: block.thinking, signature: block.signature },
+            "redacted_thinking" => Part::RedactedReasoning { data: block.data },
+            "tool_use" => Part::Call(Call { id: block.id, name: block.name, arguments: block.input }),
+            "tool_result" => return None,
+            "image" => {
+                let [media_type, base64, url] = block.source.pick(["media_type", "data", "url"]);
+                Part::Image(Image { media_type, base64, url })
+            }
+            _ => Part::other(block.kind),
+        })
+    }))
 }

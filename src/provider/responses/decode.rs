@@ -21,8 +21,21 @@ pub fn body(body: Json<'_>) -> Conversation<'_> {
 
 /// `None` for an item that only this provider can read.
 pub fn item(item: Json<'_>) -> Option<Message<'_>> {
-    let [kind, role, content, summary, call_id, name, arguments, input, action, output] =
-        item.pick(["type", "role", "content", "summary", "call_id", "name", "arguments", "input", "action", "output"]);
+    let [kind, role, content, summary, call_id, name, arguments, input, action, operation, output, status] =
+        item.pick([
+            "type",
+            "role",
+            "content",
+            "summary",
+            "call_id",
+            "name",
+            "arguments",
+            "input",
+            "action",
+            "operation",
+            "output",
+            "status",
+        ]);
     let (role, parts) = match (&*kind.str().unwrap_or_default(), &*role.str().unwrap_or_default()) {
         _ if item.is_string() => (Role::User, parts(item)),
         ("" | "message", "assistant") => (Role::Assistant, parts(content)),
@@ -36,11 +49,11 @@ pub fn item(item: Json<'_>) -> Option<Message<'_>> {
             )
         }
         (type_name, _) if call_id.is_string() && type_name.ends_with("_call") => {
-            let arguments = arguments.or(input).or(action).or(item.get("operation"));
+            let arguments = arguments.or(input).or(action).or(operation);
             (Role::Assistant, vec![Part::Call(Call { id: call_id, name: name.or(kind), arguments })])
         }
         (type_name, _) if call_id.is_string() && type_name.ends_with("_output") => {
-            (Role::Result { call_id, failed: item.get("status").is("failed") }, parts(output))
+            (Role::Result { call_id, failed: status.is("failed") }, parts(output))
         }
         _ => return None,
     };
@@ -49,6 +62,9 @@ pub fn item(item: Json<'_>) -> Option<Message<'_>> {
 
 /// `content` is a string, one part or a list of parts.
 fn parts(content: Json<'_>) -> Vec<Part<'_>> {
+    if content.is_string() {
+        return vec![Part::Text(content)];
+    }
     let listed = if content.is_array() { content.items() } else { vec![content] };
     let read = |part| match Json::pick(part, ["type", "text", "refusal", "stdout", "image_url"]) {
         _ if part.is_string() => Some(Part::Text(part)),

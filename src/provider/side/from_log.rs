@@ -40,6 +40,13 @@ struct Start<'a> {
     unsent: Option<Unsent>,
 }
 
+/// What a request that is made anew borrows from.
+#[derive(Default)]
+struct Kept<'e> {
+    surface: Option<Surface<'e>>,
+    settings: Option<JsonBuf>,
+}
+
 /// `last` is what the log tells of its agent's own request, as of `events`.
 pub fn log_side_request<'a>(
     dialect: &'static dyn Dialect,
@@ -48,9 +55,9 @@ pub fn log_side_request<'a>(
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
 ) -> Result<Output<'static>> {
-    let mut surface = None;
+    let mut kept = Kept::default();
     let Start { mut request, model, input_tokens, headers, missing, unsent } =
-        start(dialect, events, &mut surface, last, options)?;
+        start(dialect, events, &mut kept, last, options)?;
     let last_reply = request.messages.iter().rposition(|message| message.role == Role::Assistant);
     let open_step = last_reply.filter(|_| is_mid_step(events) || unsent.is_some());
     let open_step = open_step.map(|last| last_step(&request.messages[..=last]));
@@ -91,51 +98,52 @@ fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flig
     unsent
 }
 
-/// `surface` is where the log's messages are kept, if the request has to be made from them.
 fn start<'a, 'e: 'a>(
     dialect: &'static dyn Dialect,
     events: Events<'e>,
-    surface: &'a mut Option<Surface<'e>>,
+    kept: &'a mut Kept<'e>,
     last: &'a LastRequest,
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
     let own = last.provider.map(named).transpose()?;
     let is_own = last.provider == Some(dialect.name());
+    let sent = own.zip(last.sent.as_ref());
+    if let Some((_, sent)) = sent.filter(|_| is_own) {
+        return Ok(Start { missing: last.missing.clone(), ..resend(dialect, sent, events, options)? });
+    }
+    // Nearly all of a body is its messages, so they are set apart, and the rest can be read as often as need be.
+    let (settings, messages) = sent.map(|(own, sent)| part_messages(own, sent.body.json())).unwrap_or_default();
+    let settings = kept.settings.insert(settings).json();
     let mut missing = Vec::new();
-    let is_continuation =
-        own.zip(last.sent.as_ref()).is_some_and(|(own, it)| own.continuation(it.body.json()).is_some());
-    let mut conversation = match own.zip(last.sent.as_ref()) {
-        Some((_, sent)) if is_own => {
-            return Ok(Start { missing: last.missing.clone(), ..resend(dialect, sent, events, options)? });
-        }
-        Some(_) if is_continuation => {
-            missing.push(SERVER_HELD.into());
-            surface.insert(Surface::read(events)?).conversation()
-        }
+    match sent {
+        Some((own, _)) if own.continuation(settings).is_some() => missing.push(SERVER_HELD.into()),
         // The events have the agent's last replies in the summary's place.
-        Some((_, sent)) if sent.has_sealed_summary => {
-            missing.push(SEALED_SUMMARY.into());
-            surface.insert(Surface::read(events)?).conversation()
+        Some((_, sent)) if sent.has_sealed_summary => missing.push(SEALED_SUMMARY.into()),
+        Some(_) => {}
+        None => missing.extend(last.missing.iter().filter(|_| is_own).cloned()),
+    }
+    let mut conversation = match sent.filter(|_| missing.is_empty()) {
+        Some((own, sent)) => {
+            let mut conversation = own.decode_body(settings);
+            let messages = messages.into_iter().chain(sent.later.iter().map(JsonBuf::json));
+            conversation.messages.extend(messages.flat_map(|message| own.decode_message(message)));
+            conversation
         }
-        Some((own, sent)) => decode(own, sent),
-        None => {
-            missing.extend(last.missing.iter().filter(|_| is_own).cloned());
-            surface.insert(Surface::read(events)?).conversation()
-        }
+        None => kept.surface.insert(Surface::read(events)?).conversation(),
     };
     if own.is_some_and(|own| own.vocabulary().maker != dialect.vocabulary().maker) {
         conversation.model = None;
     }
-    let store = forbids_storage(dialect, own.zip(last.sent.as_ref())).then_some(false);
+    let store = forbids_storage(dialect, sent.map(|(own, _)| (own, settings))).then_some(false);
     encode(dialect, conversation, store, missing, options)
 }
 
 /// Whether a request that is made anew for `dialect` needs `store: false`. It does if the agent opted out of storage.
 /// It also does where the provider would keep it unasked, unless the agent's own requests are known to be kept.
-fn forbids_storage(dialect: &dyn Dialect, own: Option<(&dyn Dialect, &SentRequest)>) -> bool {
+fn forbids_storage(dialect: &dyn Dialect, own: Option<(&dyn Dialect, Json<'_>)>) -> bool {
     let Some(stores_by_default) = dialect.vocabulary().stores_by_default else { return false };
-    let Some((own, sent)) = own else { return stores_by_default };
-    match sent.body.json().get("store").bool() {
+    let Some((own, settings)) = own else { return stores_by_default };
+    match settings.get("store").bool() {
         Some(stores) => !stores,
         None => stores_by_default && own.vocabulary().stores_by_default != Some(true),
     }
@@ -149,6 +157,7 @@ fn resend<'a>(
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
     let mut body = open_request(sent.body.json());
+    let model = options.base.get("model").or(body.get("model").span());
     let is_answered = !sent.was_rejected && !options.changes_model(&body);
     options.apply_base(dialect, &mut body);
     let mut request = read_request(dialect, body, options.profile, is_answered)?;
@@ -168,7 +177,7 @@ fn resend<'a>(
     }
     Ok(Start {
         request,
-        model: options.base.get("model").or(sent.body.json().get("model")),
+        model,
         input_tokens: stream.progress.input_tokens.or_else(logged_tokens).filter(|_| is_answered),
         headers: sent.headers.clone(),
         missing: Vec::new(),
@@ -188,13 +197,12 @@ fn last_input_tokens(events: Events<'_>) -> Option<u64> {
     counts.last().filter(|&tokens| tokens > 0)
 }
 
-fn decode<'a>(dialect: &dyn Dialect, sent: &'a SentRequest) -> Conversation<'a> {
-    let mut conversation = dialect.decode_body(sent.body.json());
-    let list = sent.body.json().get(dialect.vocabulary().list);
-    let messages = if list.is_array() { list.items() } else { vec![list] };
-    let messages = messages.into_iter().chain(sent.later.iter().map(JsonBuf::json));
-    conversation.messages.extend(messages.flat_map(|message| dialect.decode_message(message)));
-    conversation
+/// The members of `body` other than its messages, and those.
+fn part_messages<'a>(dialect: &dyn Dialect, body: Json<'a>) -> (JsonBuf, Vec<Json<'a>>) {
+    let (list, settings): (Vec<_>, _) =
+        body.members().into_iter().partition(|(key, _)| key.is(dialect.vocabulary().list));
+    let messages = list.last().map(|&(_, list)| if list.is_array() { list.items() } else { vec![list] });
+    (JsonBuf::of(Obj(settings)), messages.unwrap_or_default())
 }
 
 fn encode<'a>(

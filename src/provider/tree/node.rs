@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::mem;
 
-use crate::json::{Encode, Json, JsonBuf, is_whitespace};
+use crate::json::{Encode, Json, is_whitespace};
 
 /// The default is absent. As with [`Json`], accessors read a wrong shape as empty.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn of(value: impl Encode) -> Self {
-        Self { written: String::from(JsonBuf::of(value)).into(), parts: Parts::Closed }
+        Self { written: value.to_json().into(), parts: Parts::Closed }
     }
 
     /// An object of those `members` that are not absent.
@@ -221,7 +221,7 @@ impl<'a> Node<'a> {
 
     /// Whether the value as written holds an unpaired surrogate.
     pub fn has_half_character(&self) -> bool {
-        self.written.contains("\\u") && matches!(self.json().well_formed(), Cow::Owned(_))
+        matches!(self.json().well_formed(), Cow::Owned(_))
     }
 
     /// Keys are mended as they are read, so this tells whether the object has to be written afresh.

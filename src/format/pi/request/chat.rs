@@ -86,7 +86,8 @@ fn result(result: &ToolResult<'_>) -> JsonBuf {
 
 /// A `tool` message cannot hold an image, so they follow as the user's.
 fn images_of(results: &[ToolResult<'_>]) -> Option<JsonBuf> {
-    let images = results.iter().flat_map(|result| result.blocks.parsed()).filter(|block| block.kind.is("image"));
+    let images =
+        results.iter().flat_map(|result| result.blocks.parsed().into_owned()).filter(|block| block.kind.is("image"));
     let mut images = images.filter_map(|image| part(&image)).peekable();
     images.peek()?;
     let caption = JsonBuf::of(object! { "type": "text", "text": "Attached image(s) from tool result:" });

@@ -1,12 +1,13 @@
 //! What pi gives a model, before it is spelled for any API.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::mem;
 
 use crate::builder::Entry;
 use crate::format::pi::line::{Block, Content, Line, Message};
 use crate::format::pi::reader::PiReader;
-use crate::json::{Json, JsonCow, Record, object};
+use crate::json::{Json, JsonBuf, JsonCow, Record, object};
 use crate::log::Resolver;
 use crate::model::Ledger;
 
@@ -35,19 +36,29 @@ pub struct ToolResult<'a> {
 }
 
 /// A message's content, in pi's own blocks.
-pub struct Blocks<'a>(JsonCow<'a>);
+pub enum Blocks<'a> {
+    Logged(Vec<Block<'a>>),
+    Made(JsonBuf),
+}
 
 impl<'a> Blocks<'a> {
-    fn of(content: Json<'a>) -> Self {
-        content.str().map_or_else(|| Self(JsonCow::trusted(content.well_formed())), |text| Self::text(&text))
+    fn of(content: &Content<'a>) -> Self {
+        match content.str().ok_or_else(|| content.well_formed()) {
+            Ok(text) => Self::text(&text),
+            Err(Cow::Owned(mended)) => Self::Made(Json::trusted(&mended).to_buf()),
+            Err(Cow::Borrowed(_)) => Self::Logged(content.iter().map(Cow::into_owned).collect()),
+        }
     }
 
     fn text(text: &str) -> Self {
-        Self(JsonCow::of([object! { "type": "text", "text": text }]))
+        Self::Made(JsonBuf::of([object! { "type": "text", "text": text }]))
     }
 
-    pub fn parsed(&self) -> Vec<Block<'_>> {
-        Content::of(self.0.json()).into_items()
+    pub fn parsed(&self) -> Cow<'_, [Block<'_>]> {
+        match self {
+            Self::Logged(blocks) => blocks.into(),
+            Self::Made(list) => list.json().items().into_iter().map(Block::of).collect(),
+        }
     }
 }
 
@@ -122,13 +133,14 @@ impl<'a> Reading<'a> {
     /// `edited` is the content that a later entry has put in place of this one's, if any.
     fn add(&mut self, line: &Line<'a>, edited: Json<'a>, asked: &Message<'_>) {
         let message = &line.message;
-        let blocks = || Blocks::of(edited.or(message.content.json).or(line.content.json));
+        let logged = if message.exists() { &message.content } else { &line.content };
+        let content = if edited.is_nullish() { logged } else { &Content::of(edited) };
+        let blocks = || Blocks::of(content);
         match (line.kind.unquoted().unwrap_or_default(), message.role.unquoted().unwrap_or_default()) {
             ("message", "user" | "custom" | "hookMessage") | ("custom_message", _) => self.add_user(blocks()),
             ("message", "assistant") => {
                 self.fail_unanswered_calls();
                 if !message.broke_off() {
-                    let content = if edited.exists() { &Content::of(edited) } else { &message.content };
                     for id in content.iter().filter(|it| it.kind.is("toolCall")).filter_map(|call| call.id.str()) {
                         self.unanswered.open(&(*id).into(), id.to_string());
                     }
