@@ -162,7 +162,7 @@ fn wire(step: usize, opens_turn: bool) -> Vec<Value> {
     };
     // A conversation is trimmed to its last few hundred messages, as its model's context requires.
     let had = if step == 0 { 0 } else { 1 + 3 * ((step - 1) % 100) + usize::from(step > 100) * 3 };
-    let kept = if step % 100 == 0 { 1 } else { had };
+    let kept = if step.is_multiple_of(100) { 1 } else { had };
     let mut messages = vec![if step == 0 { json!({ "role": "user", "content": PROMPT }) } else { json!([0, kept]) }];
     if let Some(before) = step.checked_sub(1) {
         messages.push(reply(before));

@@ -254,7 +254,7 @@ impl Story {
             );
             self.branch.context[place].word = new;
             self.branch.shown.push(new);
-        } else if let Some(first) = self.lines.iter().rfind(|it| it["uuid"] == line.to_string()) {
+        } else if let Some(first) = self.lines.iter().rfind(|it| it["uuid"].as_str() == Some(&line.to_string())) {
             // Claude Code writes the line again, so the edit holds on every branch that has it.
             self.lines.push(serde_json::from_str(&first.to_string().replace(&word(old), &word(new))).unwrap());
             for branch in self.prompts.iter_mut().map(|(_, branch)| branch).chain([&mut self.branch]) {
