@@ -60,8 +60,10 @@ pub fn context_start(
     // The next line of the branch that the file ends in. A compaction may name no parent, and follows the line before.
     let mut live: Option<String> = None;
     let (mut is_compacted, mut has_response, mut proposed) = (false, false, None::<Proposal>);
-    while lines.is_within_limit() {
-        let Some(Link { id, parent, is_root, landmark, calls }) = read(lines.previous()?) else { continue };
+    while lines.is_within_limit()
+        && let Some(line) = lines.previous()
+    {
+        let Some(Link { id, parent, is_root, landmark, calls }) = read(line) else { continue };
         if let Some(mut proposal) = proposed.take() {
             let is_landmark = !matches!(landmark, Landmark::Other);
             proposal.awaits_parent &= proposal.start.parent.as_ref() != Some(&id);
@@ -105,5 +107,6 @@ pub fn context_start(
         }
         parents.extend(parent);
     }
-    None
+    // What cannot be read will not be shown, so it does not matter on which branch it ends.
+    proposed.filter(|it| it.response.is_none() && lines.position() > 0).map(|it| it.start)
 }

@@ -8,11 +8,9 @@
 
 mod delivery;
 mod handle;
-mod slot;
 mod table;
 mod viewed_log;
 
-pub use handle::{Handle, Kind};
-pub use slot::Slot;
+pub use handle::{Handle, Kind, Slot};
 pub use table::{Context, DEFAULT_MAX_BYTES, Deliver, Outlet, Table};
 pub use viewed_log::ViewedLog;

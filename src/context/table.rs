@@ -6,8 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use super::handle::{Handle, Kind};
-use super::slot::Slot;
+use super::handle::{Handle, Kind, Slot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::MAX_SAFE_INTEGER;
 use crate::platform::{self, NoFork};

@@ -5,20 +5,16 @@
 //! written from input to output; only one that may hold half of a character is ever decoded.
 
 mod block;
-mod chunk;
 mod event;
 mod projection;
-mod read;
 mod record;
-mod stream;
 mod view;
 
-pub use block::{Block, TextBlock};
-pub use chunk::{encode_event, parse_chunk};
+pub use block::{Block, StreamedText, TextBlock};
 pub use event::{
     Body, Choice, ChoiceKind, Event, Message, Mode, Policy, Request, Resolution, Role, ToolCall, ToolResult,
+    encode_event, parse_chunk,
 };
 pub use projection::Projection;
 pub use record::{Record, RecordKind, Slot};
-pub use stream::StreamedText;
 pub use view::View;

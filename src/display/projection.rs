@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::block::{Block, Shown, TextBlock, WEIGHT_OF_FIELDS};
+use super::block::{Block, Shown, StreamedText, TextBlock, WEIGHT_OF_FIELDS};
 use super::event::{Body, Event, Message, ToolCall};
 use super::record::{Record, Slot};
-use super::stream::StreamedText;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, Output, object};
 use crate::memory;

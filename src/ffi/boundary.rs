@@ -1,4 +1,5 @@
-//! From C's pointers to Rust's values and back. Every call passes through a function here.
+//! Crossing the C boundary: the host's arguments in, a result into its `sidelog_buf`, and a panic as an error that prints
+//! nothing.
 //!
 //! # Safety
 //! These functions share the contract that `sidelog.h` states. Each pointer is null or valid: `input` for reading
@@ -6,18 +7,22 @@
 
 #![allow(unsafe_code)]
 
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::any::Any;
+use std::cell::Cell;
 use std::ffi::c_char;
-use std::io::Write;
-use std::slice;
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
+use std::sync::{Once, OnceLock};
+use std::{mem, ptr, slice};
 
 use sidelog_abi::{self as abi, Buf};
 
-use super::buffer::Buffer;
-use super::panic;
 use crate::context::{Context, DEFAULT_MAX_BYTES, Kind};
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::json::{Encode, Input, Output, object};
 use crate::memory;
+use crate::platform::NoFork;
 
 /// The most memory that a call takes for its input, as a multiple of its size: what it keeps of it, and its result.
 const COPIES_OF_INPUT: usize = 4;
@@ -140,7 +145,7 @@ pub unsafe fn respond<'a>(input: *const c_char, out: *mut Buf, call: impl FnOnce
     if out.is_null() {
         return abi::INVALID_ARGUMENT;
     }
-    let result = panic::catch(call);
+    let result = catch(call);
     // SAFETY: `out` is not null, and the callbacks that might also have used it have returned.
     unsafe { write_result(input, &mut *out, result) }
 }
@@ -187,6 +192,140 @@ fn status_of(kind: ErrorKind) -> i32 {
         ErrorKind::Unsupported => abi::UNSUPPORTED,
         ErrorKind::Internal => abi::INTERNAL,
         ErrorKind::Busy => abi::BUSY,
+    }
+}
+
+/// A growing allocation, always with room for a NUL after its bytes. It is the system's, which is `malloc` on Unix and
+/// the process's heap on Windows, so that any build of the library can free it.
+pub struct Buffer(Buf);
+
+impl Buffer {
+    pub const fn new() -> Self {
+        Self(Buf::EMPTY)
+    }
+
+    /// Takes over the allocation of `out`, emptied, and leaves `out` zeroed.
+    ///
+    /// # Safety
+    /// `out` is zeroed, or as a release of this library left it.
+    pub unsafe fn take(out: &mut Buf) -> Self {
+        let Buf { ptr, cap, .. } = mem::replace(out, Buf::EMPTY);
+        Self(Buf { ptr, len: 0, cap: if ptr.is_null() { 0 } else { cap } })
+    }
+
+    pub fn holds(&self, address: usize) -> bool {
+        address.wrapping_sub(self.0.ptr.addr()) < self.0.cap
+    }
+
+    pub fn reserve(&mut self, more: usize) -> io::Result<()> {
+        let needed = self.0.len.saturating_add(more).saturating_add(1);
+        if needed > self.0.cap {
+            let cap = needed.max(self.0.cap.saturating_add(self.0.cap / 2));
+            let layout = Layout::array::<u8>(cap).map_err(|_| io::ErrorKind::OutOfMemory)?;
+            // SAFETY: `layout` is valid and not empty, and only this value refers to its allocation.
+            let grown = unsafe {
+                match self.allocation() {
+                    Some((ptr, earlier)) => System.realloc(ptr, earlier, cap),
+                    None => System.alloc(layout),
+                }
+            };
+            if grown.is_null() {
+                return Err(io::ErrorKind::OutOfMemory.into());
+            }
+            (self.0.ptr, self.0.cap) = (grown.cast(), cap);
+        }
+        Ok(())
+    }
+
+    fn allocation(&self) -> Option<(*mut u8, Layout)> {
+        let layout = Layout::array::<u8>(self.0.cap).ok()?;
+        (!self.0.ptr.is_null()).then_some((self.0.ptr.cast(), layout))
+    }
+
+    /// Ends the bytes with a NUL and hands them over.
+    pub fn finish(mut self) -> Buf {
+        if self.reserve(0).is_ok() {
+            // SAFETY: `reserve` leaves room for one byte after `len`.
+            unsafe { self.0.ptr.add(self.0.len).write(0) };
+        }
+        mem::replace(&mut self.0, Buf::EMPTY)
+    }
+}
+
+impl Write for Buffer {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.reserve(bytes.len())?;
+        // SAFETY: `reserve` made room, and nothing else borrows from an allocation that this value owns.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.0.ptr.add(self.0.len).cast(), bytes.len()) };
+        self.0.len += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some((ptr, layout)) = self.allocation() {
+            // SAFETY: it came from `System` with this layout, and only this value refers to it.
+            unsafe { System.dealloc(ptr, layout) };
+        }
+    }
+}
+
+thread_local! {
+    /// Whether this thread is running the plugin's own code. It has no destructor, which would pin the library.
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    // On WebAssembly nothing unwinds, and the hook is the one in `wasm.rs`.
+    if cfg!(not(target_family = "wasm")) {
+        silence_own_panics();
+    }
+    // Unwinding through a handle's lock poisons it, so no half-changed state is seen again.
+    marked(true, || panic::catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|payload| Err(bug(payload)))
+}
+
+#[cold]
+fn bug(payload: Box<dyn Any + Send>) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    ErrorKind::Internal.because(format_args!("a bug in sidelog: {text}"))
+}
+
+/// Runs a callback of the host, whose panics are its own to report.
+pub fn in_host(callback: impl FnOnce()) {
+    marked(false, callback);
+}
+
+fn marked<T>(inside: bool, work: impl FnOnce() -> T) -> T {
+    let before = INSIDE.replace(inside);
+    let result = work();
+    INSIDE.set(before);
+    result
+}
+
+/// A Rust host that links the plugin statically shares its panic hook, so the earlier hook still gets the host's
+/// panics. It is kept in a static, not in the closure, so that unloading the library leaks no box.
+fn silence_own_panics() {
+    type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
+    static EARLIER: OnceLock<Hook> = OnceLock::new();
+    static INSTALL: Once = Once::new();
+
+    if !INSTALL.is_completed() && !std::thread::panicking() {
+        let _no_fork = NoFork::new();
+        INSTALL.call_once(|| {
+            EARLIER.get_or_init(panic::take_hook);
+            panic::set_hook(Box::new(|info| {
+                if let (false, Some(earlier)) = (INSIDE.get(), EARLIER.get()) {
+                    earlier(info);
+                }
+            }));
+        });
     }
 }
 

@@ -7,9 +7,8 @@ use std::ptr;
 
 use sidelog_abi::{self as abi, Buf, Deliver};
 
-use super::boundary::{Reply, borrow_context, borrow_input, null, pure, reply, respond};
-use super::buffer::Buffer;
-use super::panic;
+use super::boundary;
+use super::boundary::{Buffer, Reply, borrow_context, borrow_input, null, pure, reply, respond};
 use crate::context::{self, Context, DEFAULT_MAX_BYTES, Outlet};
 use crate::json::{Input, object};
 use crate::{format, provider, view};
@@ -75,7 +74,7 @@ pub unsafe extern "C" fn sidelog_v1_context_new(
         Box::new(move |subscription, json| {
             let user = ptr::with_exposed_provenance_mut(user);
             // SAFETY: the host gave this function for use on any thread, with a `user` that outlives the context.
-            panic::in_host(|| unsafe { deliver(user, subscription, json.as_ptr().cast(), json.len()) });
+            boundary::in_host(|| unsafe { deliver(user, subscription, json.as_ptr().cast(), json.len()) });
         })
     });
     // SAFETY: the pointers are as the boundary's contract requires, and `cx` is checked before each write.
@@ -106,7 +105,7 @@ pub unsafe extern "C" fn sidelog_v1_context_free(cx: *mut abi::Context) {
     if !cx.is_null() {
         // SAFETY: `cx` came from `context_new`, and nothing else uses it any more.
         let cx = unsafe { Box::from_raw(cx.cast::<Context>()) };
-        let _ = panic::catch(|| {
+        let _ = boundary::catch(|| {
             drop(cx);
             Ok(())
         });
@@ -126,7 +125,7 @@ pub unsafe extern "C" fn sidelog_v1_context_export(cx: *mut abi::Context, out: *
     // the buffer, the state can go straight into it, which spares a swap one copy of every log.
     unsafe {
         let mut buffer = Buffer::take(&mut *out);
-        let exported = panic::catch(|| crate::state::export(borrow_context(cx)?, &mut buffer));
+        let exported = boundary::catch(|| crate::state::export(borrow_context(cx)?, &mut buffer));
         out.write(buffer.finish());
         exported.map_or_else(|error| respond(ptr::null(), out, || Err(error)), |()| abi::OK)
     }

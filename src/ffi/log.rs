@@ -6,13 +6,12 @@ use std::path::Path;
 use super::boundary::{Reply, reply};
 use crate::context::ViewedLog;
 use crate::error::{Result, require_files};
-use crate::format;
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
 use crate::log::{Environment, Extent, LogFile, Search, Surface};
-use crate::memory;
 use crate::sessions::{self, ChildOptions, ChildSession};
 use crate::side::{self, Fork, thread};
+use crate::{format, memory};
 
 /// # Logs
 ///

@@ -5,8 +5,6 @@
 //! rule lives here.
 
 mod boundary;
-mod buffer;
-mod panic;
 mod table;
 /// cbindgen:ignore
 #[cfg(target_family = "wasm")]

@@ -4,21 +4,15 @@
 //! then learns all it needs from the disk, since another process may have changed anything in between.
 //! An append that has returned is in the file, and a rewind is never seen half done.
 
-mod claim;
 mod conversation;
-mod durability;
-mod event;
 mod file;
 mod line;
-mod listing;
-mod recent;
 mod record;
-mod rewind;
 mod session;
 mod store;
 mod summary;
 
-pub use durability::Durability;
+pub use file::Durability;
 pub use record::Record;
 pub use store::History;
 pub use summary::summarize_tool_input;

@@ -1,4 +1,4 @@
-//! Which file holds a session.
+//! Which file holds which session. A file belongs to the `sid` in its first readable line.
 //!
 //! A file is named after its session's id, with `_` for what a name cannot hold, so different ids can want the same
 //! plain file. The first to write claims it, with a `sid` in its first line; each of the others gets an overflow file,
@@ -7,14 +7,20 @@
 //! On a disk that ignores case, ids that differ only in case want the same file too. Such disks keep a name as it was
 //! first written, so there the name is the claim.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::Path;
+use std::time::SystemTime;
+use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
-use super::claim::{Claim, Claims};
 use super::file::{IdleFile, LockedFile};
+use super::summary::short_line;
+use crate::clock;
 use crate::error::{Error, Result};
-use crate::json::Text;
+use crate::json::{Encode, OrNull, Text, object};
 use crate::platform::{self, Access};
 
 pub const EXTENSION: &str = ".jsonl";
@@ -98,4 +104,156 @@ pub fn open(
         return overflow(access, claims);
     }
     Ok(Some(SessionFile { file, needs_sid }))
+}
+
+const MAX_KNOWN: usize = 4096;
+/// Holds the `sid` of any id that can have a plain file, however it is escaped.
+const ENDS: usize = 2048;
+
+#[derive(Clone)]
+pub enum Claim {
+    /// The file has no readable line yet.
+    Open,
+    /// The line has no `sid`, so the file serves every id that has its name.
+    Shared,
+    By(Text<'static>),
+}
+
+impl Claim {
+    pub fn on(file: &LockedFile) -> Result<Self> {
+        Ok(read(file)?.map_or(Self::Open, |(claim, _)| claim))
+    }
+}
+
+/// The claims that a store has read or made, so that a large first line is parsed at most once.
+#[derive(Default)]
+pub struct Claims(BTreeMap<OsString, Known>);
+
+struct Known {
+    claim: Claim,
+    line_end: u64,
+    fingerprint: u32,
+}
+
+impl Claims {
+    /// A rewind may have emptied the file since, and left it for another id to claim. But a `sid` ends its line, so
+    /// then the bytes where that line ended have changed.
+    pub fn on(&mut self, file: &LockedFile) -> Result<Claim> {
+        let name = file.path.file_name().unwrap_or_default();
+        if let Some(known) = self.0.get(name)
+            && known.line_end <= file.metadata().len()
+            && known.fingerprint == fingerprint(file, known.line_end)?
+        {
+            return Ok(known.claim.clone());
+        }
+        let Some((claim, line_end)) = read(file)? else { return Ok(Claim::Open) };
+        self.remember(file, claim.clone(), line_end);
+        Ok(claim)
+    }
+
+    /// Notes the claim of the line that ends at `line_end`. If that cannot be done, the line is read when it is needed.
+    pub fn remember(&mut self, file: &LockedFile, claim: Claim, line_end: u64) {
+        let (Some(name), Ok(fingerprint)) = (file.path.file_name(), fingerprint(file, line_end)) else { return };
+        if self.0.len() == MAX_KNOWN {
+            self.0.pop_first();
+        }
+        self.0.insert(name.into(), Known { claim, line_end, fingerprint });
+    }
+}
+
+/// The claim, and the end of its line. Looking past unreadable lines lets a session claim its file again when a crash
+/// tore the first attempt.
+fn read(file: &LockedFile) -> Result<Option<(Claim, u64)>> {
+    file.find(|line, range| Some((line.sid.text().map_or(Claim::Shared, |sid| Claim::By(sid.into_owned())), range.end)))
+}
+
+/// A checksum of both ends of the file's first `len` bytes.
+fn fingerprint(file: &LockedFile, len: u64) -> Result<u32> {
+    let mut buffer = [0; ENDS];
+    let end = &mut buffer[..len.min(ENDS as u64) as usize];
+    let mut checksum = crc32fast::Hasher::new();
+    file.read_exact_at(end, 0)?;
+    checksum.update(end);
+    if len > ENDS as u64 {
+        file.read_exact_at(end, len - ENDS as u64)?;
+        checksum.update(end);
+    }
+    Ok(checksum.finalize())
+}
+
+#[derive(Default)]
+pub struct Entry {
+    /// `None` if no id leads to this file, as when someone has renamed it.
+    id: Option<String>,
+    title: Option<String>,
+    modified: Option<SystemTime>,
+    bytes: Option<u64>,
+    file: String,
+    /// Why the file could not be read. One such file must neither hide the others nor go unmentioned.
+    error: Option<String>,
+}
+
+/// An entry for each history file that is not empty, the latest changed first.
+pub fn list(dir: &Path, max_bytes: usize) -> Result<Vec<Entry>> {
+    let failed = |error| Error::io("list", dir, &error);
+    let files = match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        files => files.map_err(failed)?,
+    };
+    let mut entries = Vec::new();
+    for file in files {
+        let file = file.map_err(failed)?;
+        let name = file.file_name().to_string_lossy().into_owned();
+        if name.ends_with(EXTENSION) {
+            match Entry::read(&file.path(), &name, max_bytes) {
+                Ok(entry) => entries.extend(entry),
+                Err(error) if error.is_out_of_descriptors() => return Err(error),
+                Err(error) => {
+                    let id = session_of(&name, Claim::Shared);
+                    entries.push(Entry { id, file: name, error: Some(error.to_string()), ..Entry::default() });
+                }
+            }
+        }
+    }
+    entries.sort_unstable_by(|a, b| (Reverse(a.modified), &a.file).cmp(&(Reverse(b.modified), &b.file)));
+    Ok(entries)
+}
+
+impl Entry {
+    fn read(path: &Path, name: &str, max_bytes: usize) -> Result<Option<Self>> {
+        let file = LockedFile::open(path, Access::Read, max_bytes)?;
+        let Some(file) = file.filter(|file| file.metadata().len() > 0) else { return Ok(None) };
+        Ok(Some(Self {
+            id: session_of(name, Claim::on(&file)?),
+            title: file.first_user_text()?.as_deref().map(short_line),
+            modified: file.metadata().modified().ok(),
+            bytes: Some(file.metadata().len()),
+            file: name.into(),
+            error: None,
+        }))
+    }
+}
+
+/// The id that leads to the file `name`.
+fn session_of(name: &str, claim: Claim) -> Option<String> {
+    let id = match claim {
+        Claim::By(sid) if is_ambiguous(name) => sid,
+        _ => Text::from(name.strip_suffix(EXTENSION)?),
+    };
+    let Names { plain, overflow } = Names::of(&id);
+    (plain.as_deref() == Some(name) || overflow == name).then(|| id.into_lossy())
+}
+
+impl Encode for Entry {
+    fn encode(&self, out: &mut Vec<u8>) {
+        let entry = object! {
+            "sessionId": OrNull(&self.id),
+            "title": OrNull(&self.title),
+            "modifiedAt": OrNull(self.modified.map(|time| clock::iso(clock::millis_of(time)))),
+            "bytes": OrNull(self.bytes),
+            "file": &self.file,
+            "error": &self.error,
+        };
+        entry.encode(out);
+    }
 }

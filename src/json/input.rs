@@ -2,10 +2,11 @@
 //!
 //! Unlike the rest of `json`, this reads strictly, with an error that says what was expected and what was found.
 
+use std::borrow::Cow;
+
 use super::read::{self, Member};
 use super::{Json, Row, Text, clip, utf8};
 use crate::error::{Error, ErrorKind, Result};
-use std::borrow::Cow;
 
 /// The bytes that a host passed to one call, known to be within its size limit.
 #[derive(Clone, Copy)]

@@ -1,11 +1,12 @@
 //! JSON that outlives the call that brought it, and the small edits that make it from a span while leaving the rest as written.
 
-use super::Obj;
-use super::{Encode, Json};
-use crate::error::{Error, ErrorKind, Result};
+use std::borrow::Cow;
+
 use memchr::{memchr2, memchr3};
 use serde::Deserialize;
-use std::borrow::Cow;
+
+use super::{Encode, Json, Obj};
+use crate::error::{Error, ErrorKind, Result};
 
 /// An owned [`Json`]. The default is absent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -1,13 +1,15 @@
 //! The members of an object and the items of an array, each found by one scan of its span.
 
-use super::value::{Json, syntax_error};
-use crate::error::Result;
-use serde::Deserializer as _;
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde_json::Deserializer;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt;
+
+use serde::Deserializer as _;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::Deserializer;
+
+use super::value::{Json, syntax_error};
+use crate::error::Result;
 
 impl Json<'_> {
     pub fn has(self, key: &str) -> bool {

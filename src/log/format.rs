@@ -3,6 +3,10 @@
 //! The reader is the only code that decides which lines of a file are the live conversation. So it also answers for the
 //! two outputs that need more of those lines than events keep: the agent's last request, and a copy of its session.
 
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use super::excerpt::{Excerpt, LinesFromEnd};
 use super::lines::Line;
 use super::search::{Environment, Search, Session};
@@ -10,9 +14,6 @@ use super::store::Draft;
 use super::timeline::Resolver;
 use crate::error::{Error, ErrorKind};
 use crate::json::{Json, JsonBuf, clip};
-use std::any::Any;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 /// The formats that a log may have. The first is that of a log with no lines to tell by.
 pub type Formats = &'static [&'static dyn Format];

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::ops::ControlFlow;
 
-use super::base::inherited;
 use super::decode::FrameDecoder;
 use super::events::Events;
 use super::excerpt::Extent;
@@ -12,7 +11,7 @@ use super::file::{LogFile, UnreadBytes, too_large};
 use super::format::{Format, Formats, LastRequest, Warnings};
 use super::lines::{Line, Lines};
 use super::reading::Reading;
-use super::recognise::{Recognition, recognise};
+use super::recognise::{Recognition, inherited, recognise};
 use super::source::Source;
 use crate::error::{ErrorKind, Result, require_files};
 use crate::json::{Encode, Json, object};

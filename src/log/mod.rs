@@ -6,7 +6,6 @@
 //!
 //! DeepSeek Harness's lines are already events, so those are kept as they are and parsed when they are read: see `dsh`.
 
-mod base;
 mod decode;
 mod dsh;
 mod events;

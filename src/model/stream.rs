@@ -1,9 +1,9 @@
 //! The events of a reply that is streaming, whoever sent them, and their fold into the reply so far.
 
-use super::message::Part;
-use crate::json::{Json, JsonBuf, Text};
-use crate::json::{Record, record};
 use std::collections::BTreeMap;
+
+use super::message::Part;
+use crate::json::{Json, JsonBuf, Record, Text, record};
 
 /// Which part of a reply an event is about. Parts stand in the order of their places.
 pub type Place = i64;

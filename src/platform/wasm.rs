@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs::{File, Metadata, OpenOptions};
+pub use std::fs::{canonicalize as resolve, create_dir_all as create_private_dir, exists, remove_file, rename};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::access::Access;
-
-pub use std::fs::{canonicalize as resolve, create_dir_all as create_private_dir, exists, remove_file, rename};
 
 #[allow(unsafe_code)]
 #[link(wasm_import_module = "sidelog")]

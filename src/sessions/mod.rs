@@ -6,12 +6,9 @@
 mod child;
 mod list;
 mod retold;
-mod save;
-mod signs;
 mod writer;
 
 pub use child::{ChildOptions, ChildSession};
-pub use list::list;
+pub use list::{Ends, Locks, first_record, is_recent, list, settings, start_of};
 pub use retold::{Retold, RetoldPart};
-pub use signs::{Ends, Locks, first_record, is_recent, settings, start_of};
 pub use writer::{JsonLines, NewSession, SessionWriter, new_uuid};

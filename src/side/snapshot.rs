@@ -1,13 +1,17 @@
-//! The open turn as text for a model to read. Lengths are in code points.
+//! The turn that a log ends in, what its model is saying now, and both as text for a model to read. Lengths are in code
+//! points.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
-use super::in_flight::InFlight;
-use super::turn::{FinishedCall, OpenCall, OpenTurn};
-use crate::json::{clip, first, is_blank};
+use memchr::memmem;
+
+use crate::json::{Text, clip, first, is_blank};
 use crate::live::LiveChunk;
-use crate::log::Events;
-use crate::model::{Call, Voice, text_in};
+use crate::log::{Event, Events};
+use crate::model::{
+    Body, Call, Kind, Ledger, LiveEvent, Message, Part, PartialReply, Role, Step, TypedEvent, Voice, text_in,
+};
 
 const HEADING: &str = "Parent session in-progress turn (reference only):";
 const REASONING: &str = "Reasoning so far";
@@ -101,4 +105,172 @@ fn open_line(OpenCall { call, started }: &OpenCall<'_>, max_arguments: usize) ->
 
 fn name_and_arguments(call: Call<'_>) -> [Cow<'_, str>; 2] {
     [call.shown().name.str().unwrap_or_default(), call.arguments_text()]
+}
+
+pub struct OpenCall<'a> {
+    pub call: Call<'a>,
+    /// It has its `tool/call`, and is not only announced in a message.
+    pub started: bool,
+}
+
+pub struct FinishedCall<'a> {
+    /// `None` for a result that answers no open call.
+    pub call: Option<Call<'a>>,
+    pub failed: bool,
+    pub result: Vec<Part<'a>>,
+}
+
+/// The logged part of an open turn.
+#[derive(Default)]
+pub struct OpenTurn<'a> {
+    pub questions: Vec<String>,
+    /// What each of its replies said.
+    pub replies: Vec<PartialReply>,
+    pub finished: Vec<FinishedCall<'a>>,
+    /// Those of the current step, whether they have started or not.
+    pub open_calls: Ledger<OpenCall<'a>>,
+}
+
+impl<'a> OpenTurn<'a> {
+    pub fn read(events: Events<'a>, start: &Event<'_>) -> Self {
+        let mut turn = Self::default();
+        for event in events.select(start.seq, |kind| !matches!(kind, Kind::AssistantChunk | Kind::Other)) {
+            let TypedEvent { body, is_replacement, .. } = event.read();
+            match body {
+                Body::Message { message, .. } if message.is_prompt() => turn.ask(&message),
+                // A replacement is an earlier result, pruned, or the pieces of a reply, joined.
+                Body::Message { message: Message { role: Role::Result { call_id, failed }, parts, .. }, .. }
+                    if !is_replacement =>
+                {
+                    let call = call_id.text().and_then(|id| turn.open_calls.take(&id)).map(|open| open.call);
+                    turn.finished.push(FinishedCall { call, failed, result: parts });
+                }
+                Body::Reply(reply) if !is_replacement => turn.settle(reply.message.parts),
+                Body::Call { call, .. } => turn.open_call(call, true),
+                Body::StepEnd => turn.open_calls = Ledger::default(),
+                _ => {}
+            }
+        }
+        turn
+    }
+
+    fn ask(&mut self, message: &Message<'_>) {
+        let question = text_in(&message.parts).into_lossy();
+        if !is_blank(&question) {
+            self.questions.push(question);
+        }
+    }
+
+    fn settle(&mut self, parts: Vec<Part<'a>>) {
+        let mut reply = PartialReply::default();
+        for part in parts {
+            match part {
+                Part::Call(call) => self.open_call(call, false),
+                said => reply.say_part(said),
+            }
+        }
+        self.replies.push(reply);
+    }
+
+    fn open_call(&mut self, call: Call<'a>, started: bool) {
+        if let Some(id) = call.id.text() {
+            self.open_calls.open(&id, OpenCall { call, started });
+        }
+    }
+}
+
+/// Whether a call that started at or after the event `from` is still running. Calls that are only announced do not count.
+pub fn has_dangling_tool_call(events: Events<'_>, from: usize) -> bool {
+    let from = events.last(&[Kind::StepEnd]).map_or(from, |end| end.seq.max(from));
+    let mut running = Ledger::default();
+    for event in events.select(from, |kind| matches!(kind, Kind::ToolCall | Kind::ToolResult)) {
+        match event.read().body {
+            Body::Call { call: Call { id, .. }, .. } if id.is_string() => {
+                running.open(&id.text().unwrap_or_default(), ())
+            }
+            Body::Message { message: Message { role: Role::Result { call_id, .. }, .. }, .. } => {
+                call_id.text().and_then(|id| running.take(&id));
+            }
+            _ => {}
+        }
+    }
+    !running.is_empty()
+}
+
+/// Whether the last reply's step is still open, so that those of its calls which have no result are running.
+pub fn is_mid_step(events: Events<'_>) -> bool {
+    let last = events.last(&[Kind::TurnStart, Kind::TurnEnd, Kind::StepEnd, Kind::AssistantMessage]);
+    events.open_turn().is_some() && last.is_some_and(|event| event.kind == Kind::AssistantMessage)
+}
+
+const MISSING_START: &str = "[The start of this reply is not available.] …";
+
+#[derive(Default)]
+pub struct InFlight {
+    pub reply: PartialReply,
+    /// The live buffer's cap has dropped its first chunks.
+    pub lacks_start: bool,
+}
+
+impl InFlight {
+    /// The chunks logged for the request in flight, then those of `live`.
+    pub fn read(events: Events<'_>, live: &[LiveChunk<'_>]) -> Self {
+        use Kind::{AssistantAttempt, AssistantMessage, Retry, StepEnd, StepStart, TurnStart};
+        let mut in_flight = Self::default();
+        let Some(start) = events.open_turn() else { return in_flight };
+        let since = events.last(&[TurnStart, StepStart, StepEnd, AssistantMessage, AssistantAttempt, Retry]);
+        for event in events.select(since.map_or(0, |event| event.seq), |kind| kind == Kind::AssistantChunk) {
+            if let Body::Chunk(chunk) = event.read().body {
+                in_flight.reply.apply(&chunk);
+            }
+        }
+        let live = unlogged(events, &start, live);
+        in_flight.lacks_start = LiveChunk::missed(&live) > 0;
+        live.iter().filter_map(LiveEvent::read).for_each(|live| in_flight.reply.apply(&live.event));
+        in_flight
+    }
+
+    /// What has been said in `voice`, after a note if its start may be missing.
+    pub fn said(&self, voice: Voice) -> Text<'_> {
+        let said = self.reply.said(voice);
+        if !self.lacks_start || said.is_empty() {
+            return said;
+        }
+        let mut noted = Text::from(MISSING_START);
+        noted.push(&said);
+        noted
+    }
+}
+
+/// The chunks that the log does not hold yet. A request's chunks linger for a moment after its outcome is logged.
+fn unlogged<'a>(events: Events<'_>, start: &Event<'_>, live: &[LiveChunk<'a>]) -> Vec<LiveChunk<'a>> {
+    if live.is_empty() {
+        return Vec::new();
+    }
+    let messages = events.select(start.seq, |kind| kind == Kind::AssistantMessage);
+    let (turn, settled): (_, HashSet<_>) =
+        (start.read().step.turn, messages.map(|event| event.read().step.step).collect());
+    let is_open =
+        |live: &&LiveChunk| Step::of_live(live).is_some_and(|at| at.turn == turn && !settled.contains(&at.step));
+    let live: Vec<_> = live.iter().filter(is_open).copied().collect();
+    let attempt = events.last(&[Kind::AssistantAttempt]).filter(|attempt| attempt.seq > start.seq);
+    if attempt.is_some_and(|attempt| belong_to(&live, &attempt, events.len())) { Vec::new() } else { live }
+}
+
+/// Whether `live` is the stream of the failed `attempt`. The log does not have an attempt's id, so this goes by the words,
+/// and by the clock too once a retry, which may well start with the same words, could have begun.
+fn belong_to(live: &[LiveChunk<'_>], attempt: &Event<'_>, log_len: usize) -> bool {
+    let TypedEvent { time, step, body: Body::Attempt(stream), .. } = attempt.read() else {
+        return false;
+    };
+    let (mut logged, mut heard) = (PartialReply::default(), PartialReply::default());
+    stream.each_spoken(|_, voice, text| logged.say(voice, text));
+    for live in live.iter().filter_map(LiveEvent::read) {
+        if live.step != Some(step) || (attempt.seq + 1 < log_len && live.time > time) {
+            return false;
+        }
+        heard.apply(&live.event);
+    }
+    let is_logged = |voice| memmem::find(logged.said(voice).as_bytes(), heard.said(voice).as_bytes()).is_some();
+    is_logged(Voice::Text) && is_logged(Voice::Reasoning)
 }

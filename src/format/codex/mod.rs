@@ -13,13 +13,13 @@ mod request;
 mod rollout;
 mod write;
 
-pub use self::reader::CodexReader;
-pub use self::rollout::{Checkpoint, Rollout, Turn};
-pub use self::write::CodexWriter;
 use std::path::{Path, PathBuf};
 
 use self::line::NAME;
+pub use self::reader::CodexReader;
 use self::reader::is_bare_header;
+pub use self::rollout::{Checkpoint, Rollout, Turn};
+pub use self::write::CodexWriter;
 use crate::json::Json;
 use crate::log::{Base, Environment, Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session};
 

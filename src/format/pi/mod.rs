@@ -6,15 +6,14 @@
 mod context;
 mod find;
 mod line;
-mod prompt;
 mod reader;
 mod request;
 mod write;
 
-pub use self::write::PiWriter;
 use std::path::PathBuf;
 
 use self::reader::{NAME, PiReader};
+pub use self::write::PiWriter;
 use crate::json::Json;
 use crate::log::{Environment, Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session};
 

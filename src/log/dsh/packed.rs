@@ -1,14 +1,12 @@
 //! The two short forms of a file: a run of deltas that is packed into one row, and `[first, last]` pairs in
 //! `sourceEventSeqs`, which stand for every seq between.
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::json::Array;
-use crate::json::Encode;
-use crate::json::{Json, JsonBuf, MAX_SAFE_INTEGER, Row, object};
-use crate::model::{Body, Kind, Step, StreamEvent, TypedEvent, Voice, timed};
-use std::ops::Range;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Array, Encode, Json, JsonBuf, MAX_SAFE_INTEGER, Row, object};
+use crate::model::{Body, Kind, Step, StreamEvent, TypedEvent, Voice, timed};
 
 /// The record's type, the type of its deltas, and the member that lists their texts.
 type Shape = (&'static str, &'static str, &'static str);

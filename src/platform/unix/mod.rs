@@ -1,14 +1,11 @@
 //! Linux, macOS and their kin.
 
 mod files;
-mod fork;
-mod lock;
 mod process;
 
 pub use files::{
-    create_private, create_private_dir, exists, file_id, give_to_owner_of, is_out_of_descriptors, is_spelled_exactly,
-    link_target, path_from_bytes, private_options, remove_file, rename, resolve, sync_file, sync_path,
+    Locked, Unlocked, create_private, create_private_dir, exists, file_id, give_to_owner_of, is_out_of_descriptors,
+    is_spelled_exactly, link_target, path_from_bytes, private_options, remove_file, rename, resolve, sync_file,
+    sync_path,
 };
-pub use fork::{NoFork, forks};
-pub use lock::{Locked, Unlocked};
-pub use process::{locked_file_ids, now, process_id, process_lives};
+pub use process::{NoFork, forks, locked_file_ids, now, process_id, process_lives};

@@ -1,9 +1,8 @@
 //! This process and its clock. Nothing is known of other processes.
 
 use std::collections::HashSet;
-use std::time::SystemTime;
-
 pub use std::process::id as process_id;
+use std::time::SystemTime;
 
 pub fn now() -> SystemTime {
     SystemTime::now()

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::block::assistant_runs;
+use super::blocks::assistant_runs;
+use super::pairing::result;
 use super::stream::EventDecoder;
-use super::{blocks, decode, encode, pairing, references, server_tools, thinking, turns};
+use super::{blocks, conversation, pairing};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
 use crate::model::{self, Call, Conversation};
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
+use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, Traffic, Vocabulary};
 use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
@@ -94,15 +95,15 @@ impl Dialect for Messages {
     }
 
     fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        decode::body(body)
+        conversation::decode_body(body)
     }
 
     fn decode_message<'a>(&self, message: Json<'a>) -> Vec<model::Message<'a>> {
-        decode::message(message)
+        conversation::decode_message(message)
     }
 
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        encode::body(conversation)
+        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, purpose: Purpose) {
@@ -110,33 +111,39 @@ impl Dialect for Messages {
         if !request.is_answered {
             blocks::repair_system(&mut request.body, &mut request.report);
         }
-        request.messages.retain_mut(|it| it.is_answered() || blocks::repair(it, profile, &mut request.report));
-        thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
+        request.messages.retain_mut(|it| it.is_answered() || blocks::repair_blocks(it, profile, &mut request.report));
+        blocks::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
         pairing::pair(request, is_continuation);
         if profile.has(Rule::A17) {
-            turns::follow_prefill(&mut request.messages, &mut request.report);
+            pairing::follow_prefill(&mut request.messages, &mut request.report);
         }
         if !is_continuation {
-            references::repair(request);
-            server_tools::drop_lone_blocks(request);
+            blocks::repair_references(request);
+            pairing::drop_lone_blocks(request);
         }
         // A placeholder or a removed block may have left thinking at the end of a response.
-        thinking::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
-        turns::put_calls_last(request);
+        blocks::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
+        pairing::put_calls_last(request);
         // These come before thinking is judged, since what they add voids the signatures after it.
         if profile.has(Rule::P6) {
-            quirks::declare_called_tools(&Self, request, |tool| tool.get("name"), encode::tool, r#"{"type":"none"}"#);
+            quirks::declare_called_tools(
+                &Self,
+                request,
+                |tool| tool.get("name"),
+                conversation::tool,
+                r#"{"type":"none"}"#,
+            );
         }
         quirks::apply(&Self, request);
         if purpose == Purpose::Repair {
-            assistant_runs(&mut request.messages).for_each(|run| thinking::drop_stale(run, &mut request.report));
+            assistant_runs(&mut request.messages).for_each(|run| blocks::drop_stale(run, &mut request.report));
             request.messages.retain(|message| message.has_content() || !message.is_empty() || message.node.is_intact());
         }
         // Any block that was removed above may have left text at the end of a response.
-        turns::put_calls_last(request);
-        turns::trim_prefill(&mut request.messages, &mut request.report);
-        thinking::settle_settings(request);
-        references::limit_cache_marks(request);
+        pairing::put_calls_last(request);
+        pairing::trim_prefill(&mut request.messages, &mut request.report);
+        blocks::settle_settings(request);
+        blocks::limit_cache_marks(request);
     }
 
     /// A system message with something to say stands before the assistant's, or last.
@@ -154,7 +161,7 @@ impl Dialect for Messages {
             request.remove_one_shot(&[key]);
         }
         // A result for a call that the parent's code made would resume that code.
-        if request.body.get("container").exists() && server_tools::has_paused_code(request) {
+        if request.body.get("container").exists() && pairing::has_paused_code(request) {
             request.remove_one_shot(&["container"]);
         }
         Ok(())
@@ -174,5 +181,54 @@ impl Dialect for Messages {
 
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
         body.set("max_tokens", Node::of(tokens));
+    }
+}
+
+impl Traffic for Messages {
+    /// The last two are Vertex's.
+    fn paths(&self) -> &'static [&'static str] {
+        &["/messages", ":rawPredict", ":streamRawPredict"]
+    }
+
+    fn stop(&self, reason: &str) -> Stop {
+        match reason {
+            "" | "end_turn" | "stop_sequence" | "tool_use" => Stop::Finished,
+            "pause_turn" | "compaction" => Stop::Paused,
+            "max_tokens" | "model_context_window_exceeded" => Stop::Length,
+            "refusal" => Stop::Refused,
+            _ => Stop::CutOff,
+        }
+    }
+
+    fn credentials(&self) -> &'static [&'static str] {
+        &["mcp_servers.authorization_token", "fallback_credit_token"]
+    }
+
+    fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
+        usage.get("output_tokens").count()
+    }
+
+    fn reply_id<'a>(&self, payload: Json<'a>) -> Option<Json<'a>> {
+        let [message, id] = payload.pick(["message", "id"]);
+        Some(message.get("id").or(id)).filter(|id| id.is_string())
+    }
+
+    fn continuation<'a>(&self, body: Json<'a>) -> Option<Continuation<'a>> {
+        let [kind, of] = body.get("thread").pick(["type", "previous_message_id"]);
+        let single_use = Some(SingleUse { member: "thread", inherited: &["system", "tools"] });
+        kind.is("continue").then_some(Continuation { of, single_use })
+    }
+
+    fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, failed: bool) -> Option<Node<'a>> {
+        let call =
+            reply.get("content").items().iter().find(|it| it.has_type("tool_use") && it.get("id").str() == id)?;
+        let mut block = result(id.into(), text.into());
+        if failed {
+            block.set("is_error", Node::of(true));
+        }
+        if !call.get("toolset_name").is_nullish() {
+            block.set("toolset_name", call.get("toolset_name").clone());
+        }
+        Some(message("user", vec![block]))
     }
 }

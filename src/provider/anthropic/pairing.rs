@@ -1,15 +1,17 @@
-//! Every call has an id of its own and is answered once, at the start of the next user message.
+//! The rules for the order of messages: calls and their results, the tools that the provider runs itself within the
+//! assistant's messages, and how a conversation and a response end.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::mem;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{mem, slice};
 
-use super::block::Block;
 use super::blocks;
+use super::blocks::{Block, assistant_runs};
+use crate::json::is_whitespace;
 use crate::model::Pairing;
 use crate::provider::calls::{Calls, OpenCall, fresh_id, is_plain};
 use crate::provider::report::{Report, Rule, quoted};
-use crate::provider::request::{Message, Origin, Request, Role};
+use crate::provider::request::{CONTINUE, Message, Origin, Request, Role};
 use crate::provider::tree::{Node, message};
 
 const MAX_ID: usize = 128;
@@ -151,4 +153,122 @@ fn put_results_first<'a>(
     blocks.append(&mut replies[0].take_blocks());
     replies[0].node.set("content", blocks);
     replies.iter_mut().filter(|it| !it.node.is_intact()).for_each(|it| it.origin = Origin::Added);
+}
+
+/// A message's position among all of a request's, and a block's in that message.
+type Place = (usize, usize);
+
+/// Removes the calls that never got a result, and the results that have no call. While a turn goes on, a result may
+/// yet come in the next response.
+pub fn drop_lone_blocks(request: &mut Request<'_>) {
+    let (lone, first) = (lone_blocks(request), request.answered.len());
+    let mut removed = HashSet::new();
+    for (position, message) in (first..).zip(&mut request.messages) {
+        if message.is_answered() || lone.range((position, 0)..(position + 1, 0)).next().is_none() {
+            continue;
+        }
+        let fault = "the call of a server tool has no result, or its result no call";
+        request.report.add(Rule::A16, message.index, fault, "removed it");
+        let mut nths = 0..;
+        let dropped =
+            message.node.extract("content", |_| nths.next().is_some_and(|nth| lone.contains(&(position, nth))));
+        removed.extend(dropped.iter().map(|block| block.get("id").str()));
+    }
+    if removed.is_empty() {
+        return;
+    }
+    // A call that the removed code made stays, as one that the model made itself.
+    for call in request.messages.iter_mut().flat_map(|message| message.node.items_mut("content")) {
+        if caller_of(call).is_some_and(|id| removed.contains(&*id)) {
+            call.remove("caller");
+        }
+    }
+    request.messages.retain(|message| message.is_answered() || !message.is_empty());
+}
+
+/// Whether code that the server runs has made a call, and has not ended since.
+pub fn has_paused_code(request: &Request<'_>) -> bool {
+    let mut paused = HashSet::new();
+    for block in request.all().flat_map(|message| message.blocks()) {
+        paused.extend(caller_of(block));
+        if Block::of(block) == Block::ServerResult {
+            paused.remove(&*block.get("tool_use_id").str());
+        }
+    }
+    !paused.is_empty()
+}
+
+fn caller_of<'n>(call: &'n Node<'_>) -> Option<Cow<'n, str>> {
+    call.get("caller").json().get("tool_id").str()
+}
+
+fn lone_blocks(request: &Request<'_>) -> BTreeSet<Place> {
+    let (mut open, mut lone) = (HashMap::new(), BTreeSet::new());
+    for (position, message) in request.all().enumerate() {
+        if message.role == Role::User && !open.is_empty() && Block::all(slice::from_ref(message)).any(Block::is_content)
+        {
+            lone.extend(mem::take(&mut open).into_values());
+        }
+        for (nth, block) in message.blocks().iter().enumerate().filter(|_| message.role == Role::Assistant) {
+            match Block::of(block) {
+                Block::ServerCall => lone.extend(open.insert(block.get("id").str(), (position, nth))),
+                Block::ServerResult if open.remove(&block.get("tool_use_id").str()).is_none() => {
+                    lone.insert((position, nth));
+                }
+                _ => {}
+            }
+        }
+    }
+    lone
+}
+
+/// A response that ends with a server tool is no prefill: sending it back is how a paused turn goes on.
+pub fn follow_prefill(messages: &mut Vec<Message<'_>>, report: &mut Report) {
+    let is_paused = Block::all(messages).next_back() == Some(Block::ServerCall);
+    if let Some(index) = messages.last().filter(|it| it.role == Role::Assistant && !is_paused).map(|it| it.index) {
+        report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
+        messages.push(Message::added(index, Role::User, message("user", CONTINUE)));
+    }
+}
+
+pub fn trim_prefill(messages: &mut [Message<'_>], report: &mut Report) {
+    let Some(last) = messages.last_mut().filter(|last| last.role == Role::Assistant) else { return };
+    let index = last.index;
+    let (holder, key) = match last.node.items_mut("content").last_mut() {
+        Some(block) => (block, "text"),
+        None => (&mut last.node, "content"),
+    };
+    let text = holder.get(key).str();
+    if text.ends_with(is_whitespace) {
+        report.add(Rule::A18, index, "the prefill ends in white space", "trimmed it");
+        holder.set(key, text.trim_end_matches(is_whitespace));
+    }
+}
+
+pub fn put_calls_last(request: &mut Request<'_>) {
+    if request.profile.has(Rule::A7) {
+        let runs = assistant_runs(&mut request.messages).filter(|run| !run.iter().any(Message::is_answered));
+        runs.for_each(|run| move_late_text(run, &mut request.report));
+        request.messages.retain(|message| message.is_answered() || !message.is_empty());
+    }
+}
+
+/// Moves text that follows the last call to before the calls. It never crosses a thinking block.
+fn move_late_text(run: &mut [Message<'_>], report: &mut Report) {
+    let since_thinking = Block::all(run).rev().take_while(|block| *block != Block::Thinking);
+    let after_calls = since_thinking.clone().take_while(|block| *block != Block::Call);
+    if !after_calls.clone().any(|block| block == Block::Text) {
+        return;
+    }
+    let Some((from_end, _)) = since_thinking.enumerate().filter(|(_, block)| *block == Block::Call).last() else {
+        return;
+    };
+    let after_calls = after_calls.count();
+    report.add(Rule::A7, run[0].index, "text follows the last call", "moved it before the calls");
+    let mut blocks: Vec<_> = run.iter_mut().flat_map(Message::take_blocks).collect();
+    let len = blocks.len();
+    let texts: Vec<_> = blocks.extract_if(len - after_calls.., |block| block.has_type("text")).collect();
+    let first_call = len - 1 - from_end;
+    blocks.splice(first_call..first_call, texts);
+    run[0].node.set("content", blocks);
 }

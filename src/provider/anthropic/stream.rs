@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::block::Block;
-use super::thinking;
+use super::blocks;
+use super::blocks::Block;
 use crate::json::{Encode, Json, Text, is_blank};
 use crate::model::{PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
 use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
@@ -153,7 +153,7 @@ fn block_of(part: &PartialPart) -> Option<Node<'_>> {
             if block.has_type("thinking") {
                 block.set("thinking", Node::of(&part.text));
             }
-            thinking::is_signed(&block) && !block.get("thinking").has_half_character()
+            blocks::is_signed(&block) && !block.get("thinking").has_half_character()
         }
         PartKind::Call => {
             let buffer = part.text.lossy();

@@ -1,9 +1,13 @@
-//! The rules that concern one content alone, and signatures.
+//! The rules for one content alone, for signatures, and for pairing calls with their responses.
 
-use super::part::{CALL, NO_SIGNATURE, RESPONSE, SIGNATURE, call_in, has, name_in, parts_of};
-use crate::json::object;
-use crate::provider::report::{Report, Rule};
-use crate::provider::request::{Message, Request, Role};
+use std::{iter, mem};
+
+use super::part::{self, CALL, NO_SIGNATURE, RESPONSE, SIGNATURE, call_in, content, has, name_in, parts_of};
+use crate::json::{Json, JsonBuf, object};
+use crate::model::{Call, Ledger};
+use crate::provider::calls::{Waiting, orphan_heading, placeholder};
+use crate::provider::report::{Report, Rule, quoted};
+use crate::provider::request::{CONTINUE, Message, NO_START, Origin, Request, Role};
 use crate::provider::tree::Node;
 
 /// Returns whether the content is worth keeping.
@@ -47,6 +51,156 @@ pub fn sign_open_turn(request: &mut Request<'_>) {
         if let Some(call) = first_call.filter(|call| !has(call, SIGNATURE)) {
             request.report.add(Rule::G7, message.index, "a call has no `thoughtSignature`", "gave it the stand-in");
             call.set(SIGNATURE[0], NO_SIGNATURE);
+        }
+    }
+}
+
+pub fn pair(request: &mut Request<'_>) {
+    let Request { answered, messages, report, waiting, .. } = request;
+    let mut rest = mem::take(messages).into_iter().peekable();
+    while let Some(first) = rest.peek().map(|message| message.index) {
+        let mut step: Vec<Message> = Vec::new();
+        while let Some(said) =
+            rest.next_if(|it| it.role == Role::Assistant && !(it.origin == Origin::Reply && has_calls(&step)))
+        {
+            step.push(said);
+        }
+        if has_calls(&step) && !step.iter().all(Message::is_answered) {
+            follow_the_user(&mut step, messages.last().or(answered.last()), report);
+        }
+        let mut replies = Vec::new();
+        while let Some(reply) = rest.next_if(|it| it.role != Role::Assistant) {
+            replies.push(reply);
+        }
+        let calling = step.last().filter(|_| has_calls(&step));
+        if !is_answered_in_order(calling, &replies) {
+            answer_in_order(calling, &mut replies, first, *waiting, report);
+        }
+        messages.extend(step.into_iter().chain(replies));
+    }
+    if let Some(index) = messages.last().filter(|last| last.role == Role::Assistant).map(|last| last.index) {
+        report.add(Rule::G6, index, "the last content is the model's", "added one of the user's");
+        messages.push(said_by_user(index, CONTINUE));
+    }
+}
+
+fn has_calls(step: &[Message<'_>]) -> bool {
+    step.iter().flat_map(|message| parts_of(&message.node)).any(|part| has(part, CALL))
+}
+
+fn said_by_user<'a>(index: usize, text: &str) -> Message<'a> {
+    Message::added(index, Role::User, content(Role::User, vec![part::text(text.into())]))
+}
+
+/// Makes the model's contents of `step`, which has calls, into one that comes straight after a user's.
+fn follow_the_user(step: &mut Vec<Message<'_>>, before: Option<&Message<'_>>, report: &mut Report) {
+    let index = step[0].index;
+    if step.len() > 1 {
+        report.add(Rule::G3, index, "a reply with calls is in several contents", "joined them");
+        let parts: Vec<_> = step.iter_mut().flat_map(|it| mem::take(it.node.take("parts").edit_items())).collect();
+        step.truncate(1);
+        step[0].node.set("parts", parts);
+    }
+    if before.is_none_or(|before| before.role == Role::Assistant) {
+        report.add(Rule::G3, index, "calls do not follow a content of the user's", "added one before them");
+        step.insert(0, said_by_user(index, if before.is_none() { NO_START } else { CONTINUE }));
+    }
+}
+
+fn is_answered_in_order(calling: Option<&Message<'_>>, replies: &[Message<'_>]) -> bool {
+    let mut calls = calling.into_iter().flat_map(|it| parts_of(&it.node)).filter_map(|part| call_in(part, CALL));
+    let mut known = replies.iter().filter(|reply| reply.role != Role::Unknown);
+    let parts = known.next().map_or(&[][..], |reply| parts_of(&reply.node));
+    let mut responses = parts.iter().filter_map(|part| call_in(part, RESPONSE));
+    let is_alike = |a: Call, b: Call| a.name.same_text(b.name) && a.id.same_text(b.id);
+    calls.all(|call| responses.next().is_some_and(|response| is_alike(call, response)))
+        && responses.next().is_none()
+        && !parts.iter().skip_while(|part| !has(part, RESPONSE)).any(is_the_users_own)
+        && !known.flat_map(|reply| parts_of(&reply.node)).any(|part| has(part, RESPONSE))
+}
+
+/// Whether `part` is known to be refused after a response in the same content.
+fn is_the_users_own(part: &Node<'_>) -> bool {
+    [["text"; 2], ["inlineData", "inline_data"], ["fileData", "file_data"]].into_iter().any(|names| has(part, names))
+}
+
+/// Gathers the responses in a content of their own, before all else that the user says.
+fn answer_in_order<'a>(
+    calling: Option<&Message<'a>>,
+    replies: &mut Vec<Message<'a>>,
+    index: usize,
+    waiting: Option<Waiting>,
+    report: &mut Report,
+) {
+    let calls: Vec<_> = calling.into_iter().flat_map(|it| parts_of(&it.node)).filter(|part| has(part, CALL)).collect();
+    // A response is matched by its id or else by its name, so each call waits under both.
+    let (mut open, mut responses) = (Ledger::default(), vec![None; calls.len()]);
+    for (nth, call) in calls.iter().filter_map(|part| call_in(part, CALL)).enumerate() {
+        [call.id, call.name].into_iter().filter_map(Json::text).for_each(|key| open.open_another(&key, nth));
+    }
+    let mut is_reported = false;
+    for reply in replies.iter_mut().filter(|reply| reply.role != Role::Unknown) {
+        for response in reply.node.extract("parts", |part| has(part, RESPONSE)) {
+            let key = call_in(&response, RESPONSE).and_then(|it| it.id.text()).unwrap_or_default().into_owned();
+            match iter::from_fn(|| open.take(&key)).find(|&nth| responses[nth].is_none()) {
+                Some(nth) => responses[nth] = Some(response),
+                None => {
+                    let fault = format_args!(
+                        "the response for {} answers no call of the content before it",
+                        quoted(&key.lossy())
+                    );
+                    report.add(Rule::G4, reply.index, fault, "made it text");
+                    is_reported = true;
+                    let said = format!("{}\n{}", orphan_heading(&key.lossy()), JsonBuf::of(&response).json().raw());
+                    reply
+                        .node
+                        .get_mut("parts")
+                        .into_iter()
+                        .for_each(|parts| parts.edit_items().push(part::text(Node::of(&said))));
+                }
+            }
+        }
+    }
+    let mut parts = Vec::new();
+    for (call, response) in calls.into_iter().zip(responses) {
+        let call = call.get(name_in(call, CALL).unwrap_or_default());
+        let [id, name] = ["id", "name"].map(|key| call.get(key).clone());
+        parts.push(match response {
+            Some(mut response) => {
+                let inner = name_in(&response, RESPONSE).and_then(|key| response.get_mut(key));
+                inner.into_iter().for_each(|inner| copy_identity(call, inner));
+                response
+            }
+            None => {
+                is_reported = true;
+                let key = if id.is_nullish() { name.str() } else { id.str() };
+                let text = placeholder(Rule::G1, calling.map_or(index, |it| it.index), &key, waiting, report);
+                part::response(id, name, part::output(text))
+            }
+        });
+    }
+    let has_others = replies.first().is_some_and(|reply| !reply.node.is_intact() && !parts_of(&reply.node).is_empty());
+    let index = replies.first().map_or(index, |reply| reply.index);
+    if !is_reported {
+        let (rule, fault) = match has_others {
+            true => (Rule::G5, "responses share their content with what the user says"),
+            false => (Rule::G2, "the responses are not in one content that follows the calls in their order"),
+        };
+        report.add(rule, index, fault, "put them in a content of their own");
+    }
+    replies.retain(|reply| reply.role == Role::Unknown || !parts_of(&reply.node).is_empty());
+    if !parts.is_empty() {
+        replies.insert(0, Message::added(index, Role::User, content(Role::User, parts)));
+    }
+}
+
+/// A response has its call's name, and its id if it has one.
+fn copy_identity<'a>(call: &Node<'a>, response: &mut Node<'a>) {
+    for key in ["id", "name"] {
+        match call.get(key) {
+            value if value.is_nullish() && !response.get(key).is_nullish() => drop(response.remove(key)),
+            value if value.str() != response.get(key).str() => response.set(key, value.clone()),
+            _ => {}
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The first candidate of a Gemini stream, as one content.
 
+use serde_json::{Map, Value};
+
 use super::part::{self, CALL, SIGNATURE, either};
-use super::partial_args;
 use crate::json::{Json, JsonBuf, Text};
 use crate::model::{PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
 use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
@@ -49,7 +50,7 @@ impl Decoder for PartDecoder {
         for part in reply.parts() {
             match part.kind {
                 PartKind::Call if !part.is_whole => {
-                    let so_far = JsonBuf::of(partial_args::assemble(part.details(PARTIAL_ARGS[0])));
+                    let so_far = JsonBuf::of(assemble(part.details(PARTIAL_ARGS[0])));
                     answer.unsent.calls.push((part.name.json().str().unwrap_or_default().into(), so_far.into()));
                 }
                 _ if is_reply => parts.extend(part_of(part)),
@@ -132,8 +133,66 @@ fn part_of(part: &PartialPart) -> Option<Node<'_>> {
         let is_in_pieces = part::has(call, WILL_CONTINUE) || part::has(call, PARTIAL_ARGS);
         call.retain(|key, value| is_set(key, value) && !WILL_CONTINUE.contains(&key) && !PARTIAL_ARGS.contains(&key));
         if is_in_pieces && !call.get("args").exists() || part.detail(PARTIAL_ARGS[0]).exists() {
-            call.set("args", partial_args::assemble(part.details(PARTIAL_ARGS[0])));
+            call.set("args", assemble(part.details(PARTIAL_ARGS[0])));
         }
     }
     Some(node)
+}
+
+/// A path with more steps is passed over, so that writing the value cannot overflow the stack.
+const MAX_DEPTH: usize = 100;
+
+/// The object that `pieces` spell. Strings at one path are joined.
+pub fn assemble<'a>(pieces: impl Iterator<Item = Json<'a>>) -> Node<'static> {
+    let mut args = Value::Object(Map::new());
+    for piece in pieces {
+        let path = either(piece, ["jsonPath", "json_path"]).str().unwrap_or_default();
+        let Some(slot) = steps(&path).and_then(|steps| steps.into_iter().try_fold(&mut args, enter)) else { continue };
+        let other = either(piece, ["numberValue", "number_value"]).or(either(piece, ["boolValue", "bool_value"]));
+        match (either(piece, ["stringValue", "string_value"]).str(), slot) {
+            (Some(more), Value::String(text)) => text.push_str(&more),
+            (Some(text), slot) => *slot = text.into(),
+            (None, slot) if other.exists() => *slot = other.raw().parse().unwrap_or_default(),
+            (None, _) => {}
+        }
+    }
+    Node::of(Json::trusted(&args.to_string()))
+}
+
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+fn steps(path: &str) -> Option<Vec<Step<'_>>> {
+    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    while !rest.is_empty() && steps.len() < MAX_DEPTH {
+        let (step, after) = if let Some(dotted) = rest.strip_prefix('.') {
+            let (key, after) = dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()));
+            (Step::Key(key), after)
+        } else if let Some(quoted) = rest.strip_prefix("['") {
+            quoted.split_once("']").map(|(key, after)| (Step::Key(key), after))?
+        } else {
+            let (index, after) = rest.strip_prefix('[')?.split_once(']')?;
+            (Step::Index(index.parse().ok()?), after)
+        };
+        steps.push(step);
+        rest = after;
+    }
+    (rest.is_empty() && !steps.is_empty()).then_some(steps)
+}
+
+/// The value at `step` in `holder`, made if need be. An array grows by one item at a time.
+fn enter<'v>(holder: &'v mut Value, step: Step<'_>) -> Option<&'v mut Value> {
+    if holder.is_null() {
+        *holder = if matches!(step, Step::Key(_)) { Value::Object(Map::new()) } else { Value::Array(Vec::new()) };
+    }
+    match (holder, step) {
+        (Value::Object(members), Step::Key(key)) => Some(members.entry(key).or_insert(Value::Null)),
+        (Value::Array(items), Step::Index(index)) => {
+            items.resize(items.len() + usize::from(index == items.len()), Value::Null);
+            items.get_mut(index)
+        }
+        _ => None,
+    }
 }

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::rules::result;
 use super::stream::ChunkDecoder;
-use super::{decode, encode, messages, pairing, templates};
+use super::{conversation, rules};
 use crate::json::Json;
 use crate::model::{Call, Conversation, Message};
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
+use crate::provider::dialect::{Dialect, Rewrite, Stop, Traffic, Vocabulary};
 use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
@@ -86,32 +87,32 @@ impl Dialect for ChatCompletions {
     }
 
     fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        decode::body(body)
+        conversation::decode_body(body)
     }
 
     fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Message<'a>> {
-        decode::message(message)
+        conversation::decode_message(message)
     }
 
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        encode::body(conversation)
+        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
-        messages::repair_each(request);
-        pairing::pair(request);
+        rules::repair_each(request);
+        rules::pair(request);
         if request.profile.has(Rule::P2) {
-            templates::keep_one_system_message(&Self, request);
+            rules::keep_one_system_message(&Self, request);
         }
         if request.calls_as_text {
-            templates::tell_calls_in_words(request);
+            rules::tell_calls_in_words(request);
         }
         if request.profile.has(Rule::P6) {
             quirks::declare_called_tools(
                 &Self,
                 request,
                 |tool| tool.get("function").get("name"),
-                encode::tool,
+                conversation::tool,
                 r#""none""#,
             );
         }
@@ -159,4 +160,41 @@ fn is_openai_reasoning_model(model: &str) -> bool {
     let generation = |series| name.strip_prefix(series)?.split(['-', '.', ':']).next()?.parse::<u32>().ok();
     // Azure spells GPT-3.5 as `gpt-35`.
     generation("o").is_some() || generation("gpt-").is_some_and(|number| number >= 5 && number != 35)
+}
+
+impl Traffic for ChatCompletions {
+    fn paths(&self) -> &'static [&'static str] {
+        &["/chat/completions"]
+    }
+
+    /// The first line has OpenAI's own reasons, and the second those of compatible servers.
+    fn stop(&self, reason: &str) -> Stop {
+        match &*reason.to_ascii_lowercase() {
+            "" | "stop" | "tool_calls" | "function_call" => Stop::Finished,
+            "eos" | "eos_token" | "end_turn" | "stop_sequence" | "tool_call" | "tool_use" => Stop::Finished,
+            "length" | "max_tokens" | "model_length" => Stop::Length,
+            "content_filter" => Stop::Refused,
+            _ => Stop::CutOff,
+        }
+    }
+
+    /// OpenAI defines none here. These are Azure's data sources, and the MCP tools and the key that gateways take.
+    fn credentials(&self) -> &'static [&'static str] {
+        &[
+            "data_sources.parameters.authentication",
+            "data_sources.parameters.embedding_dependency.authentication",
+            "tools.authorization",
+            "tools.headers",
+            "api_key",
+        ]
+    }
+
+    fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
+        usage.get("completion_tokens").count()
+    }
+
+    fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, _: bool) -> Option<Node<'a>> {
+        let has_call = reply.get("tool_calls").items().iter().any(|call| call.get("id").str() == id);
+        has_call.then(|| result(id.into(), text.into()))
+    }
 }

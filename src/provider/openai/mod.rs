@@ -2,14 +2,9 @@
 //!
 //! Each message is put right by itself first. Pairing calls with results then only moves and adds whole messages.
 
-mod decode;
+mod conversation;
 mod dialect;
-mod encode;
-mod messages;
-mod pairing;
+mod rules;
 mod stream;
-mod streamed_calls;
-mod templates;
-mod traffic;
 
 pub use dialect::ChatCompletions;

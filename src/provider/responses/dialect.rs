@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::item::{self, as_call, as_output};
+use super::conversation;
+use super::rules::{self, as_call, as_output, placeholder};
 use super::stream::ItemDecoder;
-use super::{decode, encode, pairing, rules};
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::Json;
+use crate::json::{Json, JsonBuf, Obj};
 use crate::model::{Call, Conversation, Message};
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Dialect, Rewrite, Vocabulary};
+use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, Traffic, Vocabulary};
 use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
@@ -47,7 +47,7 @@ impl Dialect for Responses {
 
     fn sign_in_message(&self, message: &Node<'_>) -> Option<&'static str> {
         if !message.get("role").exists() {
-            return (as_output(message).is_some() || item::is_the_models(message)).then_some("an item without a role");
+            return (as_output(message).is_some() || rules::is_the_models(message)).then_some("an item without a role");
         }
         let is_text = |part: &Node| part.has_type("input_text") || part.has_type("output_text");
         message.get("content").items().iter().any(is_text).then_some("an `input_text` or `output_text` part")
@@ -62,7 +62,7 @@ impl Dialect for Responses {
     fn expand(&self, body: &mut Node<'_>) {
         let input = body.get("input");
         if input.json().is_string() {
-            body.set("input", vec![item::say(Role::User, input.clone())]);
+            body.set("input", vec![rules::say(Role::User, input.clone())]);
         } else if input.is_nullish() && self.is_continuation(body) && !body.get("messages").exists() {
             body.set("input", Vec::new());
         }
@@ -77,7 +77,7 @@ impl Dialect for Responses {
             VOCABULARY.role(item)
         } else if as_output(item).is_some() {
             Role::Tool
-        } else if item::is_the_models(item) {
+        } else if rules::is_the_models(item) {
             Role::Assistant
         } else {
             Role::Unknown
@@ -85,7 +85,7 @@ impl Dialect for Responses {
     }
 
     fn calls<'n>(&self, item: &'n Node<'_>) -> Vec<Call<'n>> {
-        let call = as_call(item).map(|(_, key)| (item.get(key).json(), item::name_and_arguments(item)));
+        let call = as_call(item).map(|(_, key)| (item.get(key).json(), rules::name_and_arguments(item)));
         call.map(|(id, [name, arguments])| Call { id, name, arguments }).into_iter().collect()
     }
 
@@ -94,15 +94,15 @@ impl Dialect for Responses {
     }
 
     fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
-        item::say(role, text)
+        rules::say(role, text)
     }
 
     fn text_part<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
-        item::text_part(role, text)
+        rules::text_part(role, text)
     }
 
     fn rewrite_results(&self, item: &mut Node<'_>, rewrite: Rewrite<'_>) {
-        if let Some(text) = item::is_plain_output(item).then(|| rewrite(item.get("output"))).flatten() {
+        if let Some(text) = rules::is_plain_output(item).then(|| rewrite(item.get("output"))).flatten() {
             item.set("output", &*text);
         }
     }
@@ -112,22 +112,22 @@ impl Dialect for Responses {
     }
 
     fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        decode::body(body)
+        conversation::decode_body(body)
     }
 
     fn decode_message<'a>(&self, item: Json<'a>) -> Vec<Message<'a>> {
-        decode::item(item).into_iter().collect()
+        conversation::decode_item(item).into_iter().collect()
     }
 
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        encode::body(conversation)
+        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
         rules::repair_each(request);
         // A reference stands for an item that is out of sight, which may be a call.
         let has_references = request.all().any(|item| item.node.has_type("item_reference"));
-        pairing::pair(request, has_references || self.is_continuation(&request.body));
+        rules::pair(request, has_references || self.is_continuation(&request.body));
         rules::keep_reasoning_attached(request);
         quirks::apply(&Self, request);
     }
@@ -160,5 +160,74 @@ impl Dialect for Responses {
 
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
         body.set("max_output_tokens", Node::of(tokens));
+    }
+}
+
+/// The members of a response that are not a copy of its request's.
+const OWN_MEMBERS: [&str; 7] = ["id", "object", "status", "output", "usage", "incomplete_details", "error"];
+
+impl Traffic for Responses {
+    fn paths(&self) -> &'static [&'static str] {
+        &["/responses"]
+    }
+
+    fn stop(&self, reason: &str) -> Stop {
+        match reason {
+            "" | "completed" => Stop::Finished,
+            "max_output_tokens" | "max_tokens" => Stop::Length,
+            "content_filter" => Stop::Refused,
+            _ => Stop::CutOff,
+        }
+    }
+
+    /// Items such as `additional_tools` and `tool_search_output` declare tools too.
+    fn credentials(&self) -> &'static [&'static str] {
+        &[
+            "tools.authorization",
+            "tools.headers",
+            "tools.container.network_policy.domain_secrets",
+            "tools.environment.network_policy.domain_secrets",
+            "input.tools.authorization",
+            "input.tools.headers",
+            "input.tools.container.network_policy.domain_secrets",
+            "input.tools.environment.network_policy.domain_secrets",
+        ]
+    }
+
+    /// llama.cpp gives every response the status `completed`.
+    fn unreported_limit(&self) -> Option<&'static str> {
+        Some("max_output_tokens")
+    }
+
+    fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
+        usage.get("output_tokens").count()
+    }
+
+    fn reply_id<'a>(&self, payload: Json<'a>) -> Option<Json<'a>> {
+        let [response, id] = payload.pick(["response", "id"]);
+        Some(response.get("id").or(id)).filter(|id| id.is_string())
+    }
+
+    fn continuation<'a>(&self, body: Json<'a>) -> Option<Continuation<'a>> {
+        let [previous, conversation] = body.pick(["previous_response_id", "conversation"]);
+        let of = previous.or(conversation.get("id")).or(conversation);
+        of.is_string().then_some(Continuation { of, single_use: None })
+    }
+
+    fn without_echo(&self, payload: Json<'_>) -> Option<JsonBuf> {
+        let own = |response: Json<'_>| {
+            JsonBuf::of(Obj(OWN_MEMBERS.into_iter().zip(response.pick(OWN_MEMBERS)).collect::<Vec<_>>()))
+        };
+        match payload.pick(["response", "object"]) {
+            [response, _] if response.is_object() => Some(payload.with(&[("response", &own(response))])),
+            [_, object] => object.is("response").then(|| own(payload)),
+        }
+    }
+
+    /// The other kinds of output say how the call ended, which text alone does not tell.
+    fn result_for<'a>(&self, item: &Node<'a>, id: &str, text: &str, _: bool) -> Option<Node<'a>> {
+        let is_plain = item.has_type("function_call") || item.has_type("custom_tool_call");
+        let (kind, _) = as_call(item).filter(|(_, key)| is_plain && item.get(key).str() == id)?;
+        placeholder(kind, id, item.get("caller").clone(), text)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{decode, item};
+use super::{conversation, rules};
 use crate::json::{Json, Text};
 use crate::model::{Call, Part, PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
 use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
@@ -130,7 +130,7 @@ fn finish(place: Place, item: Json<'_>, reply: &mut PartialReply) {
     if reply.part(place).is_none_or(|part| part.text.is_empty()) {
         // It came whole, so no delta has told what it says.
         start(place, item, reply);
-        for part in decode::item(item).into_iter().flat_map(|message| message.parts) {
+        for part in conversation::decode_item(item).into_iter().flat_map(|message| message.parts) {
             let (Part::Text(text) | Part::Reasoning { text, .. } | Part::Call(Call { arguments: text, .. })) = part
             else {
                 continue;
@@ -148,7 +148,7 @@ fn item_of(part: &PartialPart) -> Option<Node<'_>> {
     if !part.is_whole {
         let text =
             Some(settled(&part.text)).filter(|text| part.kind == PartKind::Said(Voice::Text) && !text.is_blank())?;
-        let mut said = item::say(Role::Assistant, text);
+        let mut said = rules::say(Role::Assistant, text);
         if let Some(phase) = Some(part.span.json().get("phase")).filter(|phase| phase.is_string()) {
             said.set("phase", phase);
         }

@@ -1,8 +1,8 @@
 //! Turning the parent's request, brought up to date, into one that asks the question.
 
 use super::budget;
+use super::budget::Meter;
 use super::options::SideOptions;
-use super::tokens::Meter;
 use crate::error::{Error, Reason, Result};
 use crate::json::{Encode, Output};
 use crate::model::Ledger;

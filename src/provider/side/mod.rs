@@ -5,7 +5,6 @@ mod budget;
 mod from_log;
 mod from_request;
 mod options;
-mod tokens;
 
 pub use from_log::log_side_request;
 pub use from_request::side_request;

@@ -1,9 +1,15 @@
-//! A JSON value that is opened only as far as the rules look, and that keeps its bytes until it is edited.
+//! A request as a shallow tree of spans, so that a repair can edit one part of it and keep the bytes of the rest.
+//!
+//! Picking members level by level would scan the longest strings seven times.
 
 use std::borrow::Cow;
-use std::mem;
+use std::{fmt, mem};
 
-use crate::json::{Encode, Json, is_whitespace};
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+
+use crate::error::{ErrorKind, Result};
+use crate::json::{Args, Encode, Input, Json, Object, Output, is_whitespace};
 
 /// The default is absent. As with [`Json`], accessors read a wrong shape as empty.
 #[derive(Clone, Default)]
@@ -268,4 +274,193 @@ impl From<Option<Self>> for Node<'_> {
     fn from(node: Option<Self>) -> Self {
         node.unwrap_or_default()
     }
+}
+
+/// From the input down to a block inside a tool result.
+const LEVELS: usize = 8;
+
+/// Whether rules look into the member `key` of an object that has `levels` left. The items of an array are opened too.
+fn is_opened(key: &str, levels: usize) -> bool {
+    match key {
+        "request" | "messages" | "contents" | "system" | "tools" | "content" | "parts" => true,
+        "tool_calls" | "function" | "functionCall" | "function_call" | "functionResponse" | "function_response" => true,
+        // Further down, it is a call's.
+        "input" => levels == LEVELS - 1,
+        _ => false,
+    }
+}
+
+/// Named arguments, of which `request` is opened.
+pub struct Arguments<'a>(Node<'a>);
+
+impl<'a> Arguments<'a> {
+    pub fn parse(input: Input<'a>) -> Result<Self> {
+        let text = input.text()?.trim_ascii_start();
+        let mut parser = serde_json::Deserializer::from_str(text);
+        match (Open { rest: text, levels: LEVELS }).deserialize(&mut parser) {
+            Ok(all) if all.is_object() && parser.end().is_ok() => Ok(Self(all)),
+            // The ordinary reader has the words for what is wrong.
+            _ => input.args().and(Err(ErrorKind::Internal.because("two readers disagree about the input"))),
+        }
+    }
+
+    /// The arguments as any other call has them.
+    pub fn plain(&self) -> Args<'a> {
+        Args::of(self.0.members().iter().map(|(key, value)| (key.clone(), value.span())).collect())
+    }
+
+    /// The argument `request`.
+    pub fn request(&mut self) -> Result<Node<'a>> {
+        self.plain().required::<Object>("request")?;
+        Ok(self.0.take("request"))
+    }
+}
+
+/// Opens a request that was not an argument.
+pub fn open_request(json: Json<'_>) -> Node<'_> {
+    open(json, LEVELS - 1)
+}
+
+/// Opens a message, or a list that is a member of a request.
+pub fn open_part(json: Json<'_>) -> Node<'_> {
+    open(json, LEVELS - 3)
+}
+
+fn open(json: Json<'_>, levels: usize) -> Node<'_> {
+    let mut parser = serde_json::Deserializer::from_str(json.raw());
+    // A span is valid, so this fails only if it is absent.
+    Open { rest: json.raw(), levels }.deserialize(&mut parser).unwrap_or_default()
+}
+
+/// Reads the value that `rest` starts with. `serde_json` yields a value's span or its parts, not both, and does not say
+/// which kind of value comes next. Both follow from where the previous part ended.
+#[derive(Clone, Copy)]
+struct Open<'a> {
+    rest: &'a str,
+    levels: usize,
+}
+
+impl<'a> Open<'a> {
+    /// The text after `part` and the separator that follows it.
+    fn after(self, part: &'a str) -> &'a str {
+        let end = part.as_ptr().addr() - self.rest.as_ptr().addr() + part.len();
+        let rest = self.rest[end..].trim_ascii_start();
+        rest.strip_prefix([',', ':']).unwrap_or(rest).trim_ascii_start()
+    }
+
+    /// The value that ends with the bracket after `last`.
+    fn close<E: de::Error>(self, last: &'a str, parts: Parts<'a>) -> std::result::Result<Node<'a>, E> {
+        let len = self.rest.len() - self.after(last).len() + 1;
+        let span = self.rest.get(..len).ok_or_else(|| E::custom("no closing bracket"))?;
+        Ok(Node::opened(Json::trusted(span), parts))
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for Open<'a> {
+    type Value = Node<'a>;
+
+    #[inline]
+    fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<Node<'a>, D::Error> {
+        match self.rest.as_bytes().first() {
+            Some(b'{') if self.levels > 0 => parser.deserialize_map(self),
+            Some(b'[') if self.levels > 0 => parser.deserialize_seq(self),
+            _ => Json::deserialize(parser).map(Node::from),
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Open<'a> {
+    type Value = Node<'a>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Node<'a>, A::Error> {
+        let (mut members, mut last) = (Vec::new(), &self.rest[..1]);
+        while let Some(key) = map.next_key::<Json>()? {
+            let name = key.str().unwrap_or_default();
+            let levels = if is_opened(&name, self.levels) { self.levels - 1 } else { 0 };
+            let value = map.next_value_seed(Open { rest: self.after(key.raw()), levels })?;
+            last = value.span().raw();
+            members.push((name, value));
+        }
+        self.close(last, Parts::Members(members))
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> std::result::Result<Node<'a>, A::Error> {
+        let (mut items, mut last) = (Vec::new(), &self.rest[..1]);
+        while let Some(item) = seq.next_element_seed(Open { rest: self.after(last), levels: self.levels - 1 })? {
+            last = item.span().raw();
+            items.push(item);
+        }
+        self.close(last, Parts::Items(items))
+    }
+}
+
+impl<'a> Node<'a> {
+    /// Writes the value, lending every part that is as it was read.
+    pub fn write(&self, out: &mut Output<'a>) {
+        match self.parts() {
+            _ if self.is_intact() => out.lend(self.span().raw()),
+            Parts::Closed => out.push(self.json()),
+            Parts::Members(members) => write_list(out, ["{", "}"], members, |out, (key, value)| {
+                out.push(key);
+                out.push_raw(":");
+                value.write(out);
+            }),
+            Parts::Items(items) => write_list(out, ["[", "]"], items, |out, item| item.write(out)),
+        }
+    }
+
+    /// Frees the parts that writing will not need, while looking at them has them in the cache.
+    pub fn close_if_intact(&mut self) {
+        if self.is_intact() {
+            *self = self.span().into();
+        }
+    }
+
+    /// Whether it is as it was read.
+    pub fn is_intact(&self) -> bool {
+        self.span().exists()
+            && self.members().iter().all(|(_, value)| value.is_intact())
+            && self.items().iter().all(Self::is_intact)
+    }
+}
+
+fn write_list<'a, T>(out: &mut Output<'a>, [open, close]: [&str; 2], list: &[T], write: impl Fn(&mut Output<'a>, &T)) {
+    out.push_raw(open);
+    for (nth, element) in list.iter().enumerate() {
+        if nth > 0 {
+            out.push_raw(",");
+        }
+        write(out, element);
+    }
+    out.push_raw(close);
+}
+
+impl Encode for Node<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        let mut output = Output::default();
+        self.write(&mut output);
+        out.reserve(output.len());
+        output.parts().for_each(|part| out.extend_from_slice(part));
+    }
+}
+
+pub fn text_block<'a>(text: impl Into<Node<'a>>) -> Node<'a> {
+    Node::object([("type", "text".into()), ("text", text.into())])
+}
+
+pub fn is_blank_text(block: &Node<'_>) -> bool {
+    block.has_type("text") && block.get("text").is_blank()
+}
+
+pub fn message<'a>(role: &str, content: impl Into<Node<'a>>) -> Node<'a> {
+    Node::object([("role", role.into()), ("content", content.into())])
+}
+
+/// Content as a list of blocks, whether it was written as one or as a string.
+pub fn into_blocks(mut content: Node<'_>) -> Vec<Node<'_>> {
+    if content.json().is_string() { vec![text_block(content)] } else { std::mem::take(content.edit_items()) }
 }

@@ -1,0 +1,134 @@
+//! A Responses request as the model's types, and a conversation as such a request.
+//! No item gets an id, so none has to be found on the server.
+
+use super::rules::{say, text_part};
+use crate::json::{Json, object};
+use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
+use crate::provider::calls::{NO_OUTPUT, input_object, plain};
+use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
+use crate::provider::request;
+use crate::provider::tree::{Node, message};
+
+pub fn decode_body(body: Json<'_>) -> Conversation<'_> {
+    let [model, instructions, tools, input] = body.pick(["model", "instructions", "tools", "input"]);
+    let added = input.items().into_iter().map(|item| item.pick(["type", "tools"]));
+    let added = added.filter(|[kind, _]| kind.is("additional_tools")).map(|[_, tools]| tools);
+    let entries = [tools].into_iter().chain(added).flat_map(Json::items);
+    // An entry is a tool, or a namespace of them.
+    let tools = entries.flat_map(|entry| if entry.has("tools") { entry.get("tools").items() } else { vec![entry] });
+    let tools = tools.map(|tool| tool.pick(["name", "description", "parameters"]));
+    Conversation {
+        model: model.is_string().then_some(model),
+        max_tokens: None,
+        tools: tools.filter_map(|[name, description, parameters]| Tool::new(name, description, parameters)).collect(),
+        messages: vec![Message::new(Role::Instructions, decode_parts(instructions))],
+    }
+}
+
+/// `None` for an item that only this provider can read.
+pub fn decode_item(item: Json<'_>) -> Option<Message<'_>> {
+    let [kind, role, content, summary, call_id, name, arguments, input, action, operation, output, status] =
+        item.pick([
+            "type",
+            "role",
+            "content",
+            "summary",
+            "call_id",
+            "name",
+            "arguments",
+            "input",
+            "action",
+            "operation",
+            "output",
+            "status",
+        ]);
+    let (role, parts) = match (&*kind.str().unwrap_or_default(), &*role.str().unwrap_or_default()) {
+        _ if item.is_string() => (Role::User, decode_parts(item)),
+        ("" | "message", "assistant") => (Role::Assistant, decode_parts(content)),
+        ("" | "message", "system" | "developer") => (Role::Instructions, decode_parts(content)),
+        ("" | "message" | "agent_message", _) => (Role::User, decode_parts(content)),
+        ("reasoning", _) => {
+            let texts = if content.items().is_empty() { summary } else { content }.items().into_iter();
+            (
+                Role::Assistant,
+                texts.map(|it| Part::Reasoning { text: it.get("text"), signature: Json::ABSENT }).collect(),
+            )
+        }
+        (type_name, _) if call_id.is_string() && type_name.ends_with("_call") => {
+            let arguments = arguments.or(input).or(action).or(operation);
+            (Role::Assistant, vec![Part::Call(Call { id: call_id, name: name.or(kind), arguments })])
+        }
+        (type_name, _) if call_id.is_string() && type_name.ends_with("_output") => {
+            (Role::Result { call_id, failed: status.is("failed") }, decode_parts(output))
+        }
+        _ => return None,
+    };
+    Some(Message::new(role, parts))
+}
+
+/// `content` is a string, one part or a list of parts.
+fn decode_parts(content: Json<'_>) -> Vec<Part<'_>> {
+    if content.is_string() {
+        return vec![Part::Text(content)];
+    }
+    let listed = if content.is_array() { content.items() } else { vec![content] };
+    let read = |part| match Json::pick(part, ["type", "text", "refusal", "stdout", "image_url"]) {
+        _ if part.is_string() => Some(Part::Text(part)),
+        [_, text, refusal, stdout, _] if text.or(refusal).or(stdout).is_string() => {
+            Some(Part::Text(text.or(refusal).or(stdout)))
+        }
+        [.., url] if url.is_string() => Some(Part::Image(Image::at(url))),
+        [kind, ..] => kind.is_string().then_some(Part::other(kind)),
+    };
+    listed.into_iter().filter_map(read).collect()
+}
+
+const MAX_NAME: usize = 64;
+
+pub fn encode_body(Outgoing { model, system, tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
+    let mut items = Vec::new();
+    for Message { role, parts, .. } in messages {
+        match role {
+            Role::Instructions => items.push(message("developer", joined(parts.iter().filter_map(text_of)))),
+            Role::User => items.push(message("user", content(&parts))),
+            Role::Assistant => items.extend(parts.iter().filter_map(said)),
+            Role::Result { call_id, .. } => items.push(Node::object([
+                ("type", "function_call_output".into()),
+                ("call_id", call_id.into()),
+                ("output", if parts.is_empty() { NO_OUTPUT.into() } else { content(&parts) }),
+            ])),
+        }
+    }
+    let instructions = (!system.is_empty()).then(|| joined(system.into_iter().map(Node::from)));
+    Node::object([
+        ("model", model.into()),
+        ("instructions", instructions.into()),
+        ("tools", Node::list(tools.iter().map(tool))),
+        ("input", items.into()),
+    ])
+}
+
+/// Without `strict: false`, the API holds a schema to rules that it was not written for.
+fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
+    let name = plain(name, MAX_NAME);
+    Node::of(
+        object! { "type": "function", "name": name, "description": description, "parameters": parameters, "strict": false },
+    )
+}
+
+fn said<'a>(part: &Part<'a>) -> Option<Node<'a>> {
+    let Part::Call(Call { id, name, arguments }) = *part else {
+        return Some(say(request::Role::Assistant, text_of(part)?));
+    };
+    Some(Node::object([
+        ("type", "function_call".into()),
+        ("call_id", id.into()),
+        ("name", Node::of(plain(&name.str().unwrap_or_default(), MAX_NAME))),
+        ("arguments", Node::of(input_object(arguments).json().raw())),
+    ]))
+}
+
+fn content<'a>(parts: &[Part<'a>]) -> Node<'a> {
+    let image = |url| Node::object([("type", "input_image".into()), ("image_url", url), ("detail", "auto".into())]);
+    string_or_list(parts, |text| text_part(request::Role::User, text), image)
+}
