@@ -15,8 +15,8 @@ use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
 use std::path::{Component, Path, PathBuf, Prefix};
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 // Without the `\\?\` that the standard library adds, and that the paths which agents record do not have.
 pub use dunce::canonicalize as resolve;
