@@ -28,7 +28,7 @@ struct Scratch {
 /// Called once, before anything else. Returns a `Scratch` that lasts as long as the instance.
 #[unsafe(no_mangle)]
 extern "C" fn sidelog_wasm_start() -> *mut c_void {
-    boundary::set_hook(Box::new(|info| {
+    panic::set_hook(Box::new(|info| {
         let text = info.payload_as_str().unwrap_or("no message");
         // SAFETY: the host only reads these bytes, and only during the call.
         unsafe { panicked(text.as_ptr(), text.len()) };
