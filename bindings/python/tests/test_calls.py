@@ -144,3 +144,8 @@ def test_a_store_lists_its_sessions_and_their_damage(tmp_path):
         file.write("{torn")
     assert [(session["sessionId"], session["title"]) for session in store.list()] == [("s", "hello")]
     assert [line["line"] for line in store.skipped("s")] == [2]
+
+
+def test_a_base_may_be_json_text():
+    request = {"model": "a", "messages": [{"role": "user", "content": "Hi"}]}
+    assert sidelog.side_request("openai", request, "Why?", base=b'{"model":"b"}')["request"]["model"] == "b"

@@ -86,14 +86,14 @@ def test_exported_state_carries_on_in_another_context(sample):
     with sidelog.Context() as old:
         log, bus = sidelog.Log(sample, context=old), sidelog.Bus(context=old)
         subscription, fork = bus.subscribe(len), log.fork()
-        bus.emit({"t": "ping"})
+        epoch = bus.emit({"t": "ping"})["busEpoch"]
         state = old.export_state()
 
     new, seen = sidelog.Context(), []
     new.import_state(state)
     bus = sidelog.Bus.adopt(new, bus.id)
     bus.adopt_subscription(subscription.id, seen.append)
-    assert [bus.emit({"t": "ping", "at": 0})] == seen == [{"t": "ping", "at": 0, "seq": 2}]
+    assert [bus.emit({"t": "ping", "at": 0})] == seen == [{"t": "ping", "at": 0, "seq": 2, "busEpoch": epoch}]
     assert sidelog.Log.adopt(new, log.id).fork() == fork
 
 

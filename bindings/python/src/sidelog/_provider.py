@@ -20,17 +20,16 @@ from .types import (
 _CLASS = {"type": "json_schema", "python_class": True}
 
 
-def _classes(members: Object | None) -> dict[str, type]:
-    return {key: value for key, value in (members or {}).items() if isinstance(value, type)}
+def _without_classes(members: Object | None) -> tuple[Object | None, dict[str, type]]:
+    if not isinstance(members, Mapping):
+        return members, {}
+    classes = {key: value for key, value in members.items() if isinstance(value, type)}
+    return {**members, **dict.fromkeys(classes, _CLASS)}, classes
 
 
 def _call(name: str, request: Object, base: Object | None = None, **named: object) -> Any:
-    if not isinstance(request, Mapping):
-        return pure(name, request=request, base=base, **named)
-    own, overriding = _classes(request), _classes(base)
-    request = {**request, **dict.fromkeys(own, _CLASS)}
-    base = base and {**base, **dict.fromkeys(overriding, _CLASS)}
-    result = pure(name, request=request, base=base, **named)
+    (sent, own), (base, overriding) = _without_classes(request), _without_classes(base)
+    result = pure(name, request=sent, base=base, **named)
     body = result.get("request", {})
     body.update({key: value for key, value in (own | overriding).items() if body.get(key) == _CLASS})
     return result
