@@ -193,6 +193,13 @@ test("a replica takes what Redis has dropped from history, and without that show
   const [{ url }, history] = [await redis(t), directory()];
   const run = await midReply(t, "--redis", url, "--backlog", "10", "--history", history);
   afterwards(meanwhile(run.agent));
+  await endsWith(run.page, WHOLE.at(-1));
+  // Redis trims only roughly, so the first turn is dropped for it.
+  const command = (...words) => execFileSync("redis-cli", ["-u", url, ...words], { encoding: "utf8" });
+  await eventually(() => {
+    const [, seq] = command("XRANGE", "sidelog:test", "-", "+").match(/"turn":1,.*"seq":(\d+)/);
+    command("XTRIM", "sidelog:test", "MINID", seq);
+  });
   const replica = await host(t, ["--redis", url, "--replica", "test", "--backlog", "10"]);
   await endsWith(await open(t, browser, replica.url), WHOLE.at(-1));
   const missing = "gap -: 1 earlier turn missing: this host has no history of it";
@@ -222,10 +229,10 @@ test("nothing piles up for a Redis that stalls, and it is brought up to date aft
   const page = await open(t, browser, (await host(t, ["--redis", store.url, "--replica", "test"])).url);
   await endsWith(page, MID_REPLY);
   store.child.kill("SIGSTOP");
-  run.agent.say(" ab".repeat(2500));
+  for (let nth = 0; nth < 2100; nth++) run.agent.interject(`Note ${nth}`, { kind: "plugin", plugin: "workspace" });
   await eventually(() => assert.match(run.first.errors(), /redis: it has fallen behind/));
-  run.agent.say(" and more");
-  await endsWith(run.page, `${MID_REPLY}${" ab".repeat(2500)} and more`);
+  run.agent.say("And more");
+  await endsWith(run.page, "assistant streaming: And more");
   store.child.kill("SIGCONT");
   await shows(page, await shown(run.page));
 });
