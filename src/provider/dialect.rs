@@ -72,7 +72,7 @@ pub trait Dialect: Traffic + Sync {
     // To and from the model.
 
     fn decoder(&self) -> Box<dyn Decoder>;
-    /// The model, the tools and the instructions of a request, without its list of messages.
+    /// The model, the tools and the instructions of a request. Responses may have tools among its messages.
     fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a>;
     fn decode_message<'a>(&self, message: Json<'a>) -> Vec<model::Message<'a>>;
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a>;

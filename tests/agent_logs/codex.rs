@@ -61,6 +61,12 @@ fn after(more: impl IntoIterator<Item = Value>) -> Vec<Value> {
 }
 
 #[test]
+fn another_provider_gets_the_tools_that_are_among_the_items() {
+    let asked = ask(FORMAT, &mid_tool(), json!({"provider": "openai"}));
+    assert_eq!(asked["request"]["tools"][0]["function"]["name"], "exec");
+}
+
+#[test]
 fn a_side_request_starts_with_the_last_one_that_was_sent() {
     let asked = ask(FORMAT, &mid_tool(), json!({}));
     assert_eq!(kept(&asked), sent());

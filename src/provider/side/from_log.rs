@@ -122,7 +122,7 @@ fn start<'a, 'e: 'a>(
     }
     let mut conversation = match sent.filter(|_| missing.is_empty()) {
         Some((own, sent)) => {
-            let mut conversation = own.decode_body(settings);
+            let mut conversation = own.decode_body(sent.body.json());
             let messages = messages.into_iter().chain(sent.later.iter().map(JsonBuf::json));
             conversation.messages.extend(messages.flat_map(|message| own.decode_message(message)));
             conversation
