@@ -8,6 +8,7 @@
 //! The builder only appends, unless it is told to [`rewind`](Builder::rewind). The events depend on where lines end, and
 //! never on where batches of lines do.
 
+use std::collections::HashSet;
 use std::mem;
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ use crate::model::{Author, CallOf, EndingOf, Kind, MessageId, PartOf, Voice};
 
 /// What stands in for the earlier messages when a compaction has no summary that can be read.
 pub const NO_SUMMARY: &str = "The earlier conversation was compacted.";
+const NO_RESULT: &str = "The log has no result for this call, so its outcome is unknown.";
 /// A change to a call or a result lists all of its parts again, so time stays linear only if their number is bounded.
 const MAX_CHANGES: u8 = 8;
 /// Every header repeats the system prompt and the tools. Past this many bytes of them, a change gets no header.
@@ -42,6 +44,8 @@ pub struct BuilderState {
     ending: Option<Ending>,
     /// The seqs of the messages that a model sees, in its order.
     visible: Vec<u32>,
+    /// The seqs of the summaries that compactions have made.
+    summaries: Vec<u32>,
 }
 
 pub struct Builder<'a, 'd> {
@@ -273,6 +277,7 @@ impl Builder<'_, '_> {
         }
         self.log.truncate(len as usize);
         let state = &mut *self.state;
+        state.summaries.truncate(state.summaries.partition_point(|&seq| seq < len));
         (state.at, state.step, state.last_reply, state.ending) = (at, *step.unwrap_or_default(), None, None);
     }
 
@@ -644,7 +649,7 @@ impl Builder<'_, '_> {
         let open = mem::take(&mut self.state.step.open_calls);
         let mut calls: Vec<_> = open.iter().collect();
         calls.sort_unstable_by_key(|(_, call)| call.index);
-        let parts = self.log.keep_text("The log has no result for this call, so its outcome is unknown.");
+        let parts = self.log.keep_text(NO_RESULT);
         for (call_id, call) in calls {
             let outcome =
                 self.log.keep_outcome(Outcome { call_id: *call_id, parts, failed: true, ..Outcome::default() });
@@ -678,7 +683,66 @@ impl Builder<'_, '_> {
         self.flush();
         self.touch();
         let message = RecordBody::User { id: self.message_id(id), author, parts };
+        self.state.summaries.push(self.next_seq() as u32);
         self.write_replacement(places, self.now, message);
+    }
+
+    /// Gives other `parts` to the message among the events `seqs`, or takes it away, unless a summary stands in its place.
+    pub fn rewrite(&mut self, seqs: Range<usize>, id: Span, parts: Option<Parts>) {
+        self.mark();
+        let place = self.place_at(seqs.start);
+        let Some(&seq) = self.state.visible.get(place) else { return };
+        let first = self.first_in_place_of(seq) as usize;
+        if !seqs.contains(&first) || self.state.summaries.binary_search(&seq).is_ok() {
+            return;
+        }
+        let [first, latest] = [first, seq as usize].map(|seq| self.log.records()[seq].body.unwrapped().clone());
+        // Only a step can hold a reply or a result, so between turns the change gets a turn of its own.
+        let needs_turn = !self.in_turn() && !matches!(first, RecordBody::User { .. });
+        if !matches!(first, RecordBody::User { .. }) {
+            self.enter_step();
+        }
+        let message = match (first, latest) {
+            (RecordBody::User { .. }, _) => {
+                RecordBody::User { id: self.message_id(id), author: Author::Host, parts: parts.unwrap_or_default() }
+            }
+            // Its call still needs a result.
+            (_, RecordBody::Result { number, outcome }) => {
+                let was = *self.log.resolver().outcome(outcome);
+                let (failed, parts) =
+                    (was.failed || parts.is_none(), parts.unwrap_or_else(|| self.log.keep_text(NO_RESULT)));
+                RecordBody::Result { number, outcome: self.log.keep_outcome(Outcome { parts, failed, ..was }) }
+            }
+            (RecordBody::Reply { .. }, RecordBody::Reply { id, request, parts: was, .. }) => {
+                let parts = self.keep_paired(place, was, parts.unwrap_or_default());
+                RecordBody::Reply { id, parts, request, usage: None, continues: false }
+            }
+            (_, taken_away) => taken_away,
+        };
+        self.write_replacement(place..place + 1, self.now, message);
+        if needs_turn {
+            self.end_turn(Ending::Completed);
+        }
+    }
+
+    /// The reply at `place` changes from the parts `was` to `parts`. This takes away the results of the calls that it
+    /// loses, and returns `parts` without the calls that it gains, since a provider refuses either on its own.
+    fn keep_paired(&mut self, place: usize, was: Parts, parts: Parts) -> Parts {
+        let log = self.log.resolver();
+        let [old_calls, new_calls] =
+            [was, parts].map(|parts| log.call_ids(parts).map(|id| log.json(id).raw()).collect::<HashSet<_>>());
+        let is_kept =
+            |&index: &u32| log.call_ids(Parts::of(index..index + 1)).all(|id| old_calls.contains(log.json(id).raw()));
+        let kept: Vec<_> = parts.indexes().filter(is_kept).collect();
+        let is_orphan = |message: &RecordBody| matches!(*message, RecordBody::Result { outcome, .. } if !new_calls.contains(log.json(log.outcome(outcome).call_id).raw()));
+        let results = (place + 1..self.cut_after(place + 1)).zip(self.visible(place + 1));
+        let orphans: Vec<_> = results.filter_map(|(place, message)| is_orphan(message).then_some(place)).collect();
+        for place in orphans {
+            let (id, request) = (self.message_id(Span::default()), self.state.request);
+            let empty = RecordBody::Reply { id, parts: Parts::default(), request, usage: None, continues: true };
+            self.write_replacement(place..place + 1, self.now, empty);
+        }
+        self.log.gather(kept.into_iter())
     }
 
     /// The messages that a model sees, from the place `from` on. Call [`mark`](Self::mark) first.
@@ -693,7 +757,10 @@ impl Builder<'_, '_> {
 
     /// The first place among the visible messages, from the event `seq` on, that parts no response from its results.
     pub fn cut_at(&self, seq: usize) -> usize {
-        let place = self.place_at(seq);
+        self.cut_after(self.place_at(seq))
+    }
+
+    fn cut_after(&self, place: usize) -> usize {
         let is_tied =
             |it: &&RecordBody| matches!(it, RecordBody::Result { .. } | RecordBody::Reply { continues: true, .. });
         place + self.visible(place).take_while(is_tied).count()

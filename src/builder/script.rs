@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use super::events::{Builder, BuilderState, Mark, NO_SUMMARY};
 use super::tree::{Entry, Response, Summarised, Tree};
-use crate::log::{Draft, RecordBody, Span, Timeline};
+use crate::log::{Draft, Span, Timeline};
 use crate::memory::push_tightly;
-use crate::model::{Author, MessageId, PartOf};
+use crate::model::{Author, PartOf};
 
 /// Each holds the records of a whole conversation. With more terminals than this, branches are written again.
 const MAX_SET_ASIDE: usize = 3;
@@ -224,32 +224,33 @@ impl Branch {
                 self.compaction = Some(Box::new(summarised));
             }
             Entry::Rewrite { line, parts } => {
-                builder.mark();
-                // A summary, which has no line's id, may have taken the line's place.
-                let is_summary = |it: &RecordBody| matches!(it, RecordBody::User { id: MessageId::Numbered(_), .. });
-                let stands =
-                    |places: &Range<usize>| builder.visible(places.start).next().is_some_and(|it| !is_summary(it));
-                if let Some(places) = self.places_of(tree, builder, line).filter(|it| !it.is_empty() && stands(it)) {
-                    builder.replace(places, id, Author::Host, parts);
+                if let Some((_, _, seqs)) = self.find(tree, builder, line) {
+                    builder.rewrite(seqs, id, parts);
                 }
             }
         }
     }
 
-    /// The places among the visible messages of the line `id`, if it is on the branch. For part of a response or for a
-    /// result, they start with the response.
-    fn places_of(&self, tree: &Tree, builder: &Builder<'_, '_>, id: Span) -> Option<Range<usize>> {
+    /// The index in the tree of the line `id`, the depth of its segment and the seqs of its events, if it is on the branch.
+    fn find(&self, tree: &Tree, builder: &Builder<'_, '_>, id: Span) -> Option<(usize, usize, Range<usize>)> {
         let index = id.exists().then(|| tree.find(builder.log.resolver(), id))??;
         let node = &tree.nodes()[index];
         let depth = self.depth(node.segment)?;
-        let own = &self.lines.get((self.segments[depth].1 + node.place) as usize)?.seqs;
+        let seqs = &self.lines.get((self.segments[depth].1 + node.place) as usize)?.seqs;
+        Some((index, depth, seqs.start as usize..seqs.end as usize))
+    }
+
+    /// The places among the visible messages of the line `id`, if it is on the branch. For part of a response or for a
+    /// result, they start with the response.
+    fn places_of(&self, tree: &Tree, builder: &Builder<'_, '_>, id: Span) -> Option<Range<usize>> {
+        let (index, depth, own) = self.find(tree, builder, id)?;
         let start = match tree.entries(index).first() {
             Some(Entry::Response(_) | Entry::Result(_)) => {
                 self.restarts[self.restarts.partition_point(|it| it.depth as usize <= depth) - 1].mark.seq()
             }
-            _ => own.start as usize,
+            _ => own.start,
         };
-        Some(builder.cut_at(start)..builder.cut_at(own.end as usize))
+        Some(builder.cut_at(start)..builder.cut_at(own.end))
     }
 }
 

@@ -36,10 +36,10 @@ pub enum Entry {
     Branch,
     /// The context that comes next is a summary of these messages.
     Compaction(Summarised),
-    /// From here on, the model sees these parts in place of the message of an earlier line.
+    /// From here on, the model sees these parts in the message of an earlier line, or with `None` not that message.
     Rewrite {
         line: Span,
-        parts: Parts,
+        parts: Option<Parts>,
     },
 }
 
@@ -192,7 +192,8 @@ impl Entry {
             (Self::End(a), Self::End(b)) => ending(a) == ending(b),
             (Self::Compaction(a), Self::Compaction(b)) => same_values(&[a.after, a.before], &[b.after, b.before]),
             (Self::Rewrite { line, parts }, Self::Rewrite { line: other_line, parts: other_parts }) => {
-                same_values(&[line], &[other_line]) && same(parts, other_parts)
+                same_values(&[line], &[other_line])
+                    && parts.zip(other_parts).map_or(parts == other_parts, |(a, b)| same(a, b))
             }
             (a, b) => a == b,
         }

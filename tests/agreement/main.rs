@@ -21,6 +21,7 @@ fn each_plot(cases: u32, check: impl Fn(&[Action], bool)) {
         Just(Action::Work(During::Steering)),
         any::<bool>().prop_map(Action::Compact),
         (0..3_usize).prop_map(Action::Rewind),
+        (0..3_usize).prop_map(Action::EditWork),
         prop::sample::select(&[Action::Edit, Action::SubAgent, Action::Join, Action::ChangeModel][..]),
     ];
     let plots = (prop::collection::vec(action, 1..12), any::<bool>());

@@ -17,6 +17,8 @@ pub enum Action {
     Rewind(usize),
     /// The last prompt gets other words.
     Edit,
+    /// The last reply, call or result does, by how many of those are passed over.
+    EditWork(usize),
     SubAgent,
     /// The file goes on with an unrelated session.
     Join,
@@ -96,6 +98,7 @@ impl Story {
             }
             Action::Rewind(nth) if nth < self.prompts.len() && self.format != "acp" => self.rewind(nth),
             Action::Edit if matches!(self.format, "claude-code" | "pi") => self.edit(),
+            Action::EditWork(nth) if self.format == "pi" => self.edit_work(nth),
             Action::SubAgent => self.sub_agent(),
             Action::Join if is_agent || self.format == "gemini-cli" => self.start_session(),
             Action::ChangeModel => self.model += 1,
@@ -262,6 +265,18 @@ impl Story {
                 words.filter(|word| **word == old).for_each(|word| *word = new);
             }
         }
+        self.turn(None);
+    }
+
+    fn edit_work(&mut self, nth: usize) {
+        let is_work = |said: &Said| !matches!(said.kind, Kind::Prompt | Kind::Summary);
+        let mut places = (0..self.branch.context.len()).rev().filter(|&place| is_work(&self.branch.context[place]));
+        let Some(place) = places.nth(nth) else { return };
+        let new = self.next();
+        self.branch.context[place].word = new;
+        let said = self.branch.context[place];
+        let replacement = json!({"content": self.pi_message(said)["content"]});
+        self.pi(new, json!({"type": "context_edit", "targetId": said.line.to_string(), "replacement": replacement}));
         self.turn(None);
     }
 

@@ -146,6 +146,27 @@ fn shell_commands_extensions_and_edits_are_context() {
 }
 
 #[test]
+fn an_edit_changes_or_takes_away_a_call_or_its_result() {
+    let edit =
+        |target: &str, replacement| json!({ "type": "context_edit", "targetId": target, "replacement": replacement });
+    let call = json!([{ "type": "toolCall", "id": "c", "name": "bash", "arguments": { "command": "ls" } }]);
+    let work = [
+        user("go"),
+        message(json!({ "role": "assistant", "content": call, "stopReason": "toolUse" })),
+        message(json!({ "role": "toolResult", "toolCallId": "c", "content": "a long list" })),
+    ];
+    let cx = Context::default();
+    let seen = |edits: &[Value]| {
+        let log = read(&cx, &[&work, edits].concat());
+        assert_eq!(warnings(log), json!([]));
+        log.call("log_messages", "").json()
+    };
+    let trimmed = seen(&[edit("3", json!({ "content": "trimmed" }))]).to_string();
+    assert!(trimmed.contains("trimmed") && trimmed.contains("bash") && !trimmed.contains("a long list"), "{trimmed}");
+    assert_eq!(seen(&[edit("2", Value::Null), edit("3", Value::Null)]).as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn of_two_sessions_in_a_file_the_last_is_read_and_the_first_is_reported() {
     let mut second = session(&[user("two")]);
     second[0] = header("t");

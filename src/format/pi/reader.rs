@@ -127,10 +127,11 @@ impl PiReader {
                 };
                 Some(Entry::Compaction(Summarised { after: Span::default(), before }))
             }
-            ("context_edit", _) => self.edit(line, log).or_else(|| {
-                warnings.line(number, "skipped: it changes what the model sees of a tool call or its result");
-                None
-            }),
+            ("context_edit", _) => {
+                let [target, replacement] = line.pick(["targetId", "replacement"]);
+                let content = (!replacement.is_nullish()).then(|| Content::of(replacement.get("content")));
+                Some(Entry::Rewrite { line: log.name(target), parts: content.map(|it| log.keep_parts(parts(&it))) })
+            }
             _ if SETTING_TYPES.contains(&kind) => None,
             (kind, role) => {
                 warnings.unknown_type(&if kind == "message" { format!("message/{role}") } else { kind.into() });
@@ -174,21 +175,6 @@ impl PiReader {
         prompt.patch(log, line.checkpoint.or(line.message.json));
         self.prompts.push(prompt);
         self.prompts.len() as u32 - 1
-    }
-
-    /// `None` if the edit would part a call from its result.
-    fn edit(&self, edit: &Line<'_>, log: &mut Draft<'_>) -> Option<Entry> {
-        let [target, replacement] = edit.pick(["targetId", "replacement"]);
-        let line = Some(log.name(target)).filter(|line| line.exists())?;
-        let is_paired =
-            |entry: &Entry| matches!(entry, Entry::Result(_)) || entry.call_ids(log.resolver()).next().is_some();
-        if self.tree.find(log.resolver(), line).is_some_and(|index| self.tree.entries(index).iter().any(is_paired)) {
-            return None;
-        }
-        Some(Entry::Rewrite {
-            line,
-            parts: log.keep_parts(parts(&Content::of(replacement.get("content").or(replacement)))),
-        })
     }
 }
 

@@ -106,9 +106,8 @@ impl<'a> Context<'a> {
             }
         };
         let line_at = |index: usize| Line::of(log.json(tree.nodes()[index].record));
-        let may_edit = seen.iter().filter(|&&index| matches!(tree.entries(index), [] | [Entry::Rewrite { .. }]));
-        let edits = may_edit.map(|&index| line_at(index)).filter(|line| line.kind.is("context_edit"));
-        let edits = edits.map(|edit| edit.pick(["targetId", "replacement"]));
+        let edits = seen.iter().filter(|&&index| matches!(tree.entries(index), [Entry::Rewrite { .. }]));
+        let edits = edits.map(|&index| line_at(index).pick(["targetId", "replacement"]));
         let edits: HashMap<_, _> = edits.map(|[target, replacement]| (target.unquoted(), replacement)).collect();
 
         let mut reading = Reading::default();
