@@ -19,9 +19,6 @@ const PIECE: usize = 256 << 10;
 const HEAD_BYTES: u64 = 4 << 20;
 /// No line that a search looks for is longer, not even a first prompt with its pictures.
 const MAX_SETTING_LINE: u64 = 32 << 20;
-/// How far before an excerpt a line is looked for when nothing says that there is one, such as the header of a second
-/// session. To look through all of a log of gigabytes would take longer than the question.
-pub const MAX_LOOK_BACK: u64 = 256 << 20;
 /// The least that [`Extent::Tail`] reads.
 const TAIL_BYTES: u64 = 16 << 20;
 
@@ -109,11 +106,10 @@ impl<'a> LinesFromEnd<'a> {
         self.previous().map(parse_line)
     }
 
-    /// The last line before this one that has any of `words`, if it starts at or after the offset `floor`. The lines
-    /// between are not even cut apart.
-    pub fn previous_with(&mut self, words: &[&str], floor: u64) -> Option<&[u8]> {
+    /// The last line before this one that has any of `words`. The lines between are not even cut apart.
+    pub fn previous_with(&mut self, words: &[&str]) -> Option<&[u8]> {
         let finders: Vec<_> = words.iter().map(Finder::new).collect();
-        while self.position() > floor {
+        while self.position() > 0 {
             // Unless the buffer starts the file, it starts inside a line, which has to wait for the rest of it.
             let unread = &self.buffer[..self.unread];
             let start =

@@ -25,7 +25,7 @@ mod timeline;
 pub use decode::decode;
 pub use dsh::{DshLines, INBOX_TARGETS, LINE_KEYS, LineRow, Parsed, is_packed, parse_data, parse_parts, parse_usage};
 pub use events::{Event, Events};
-pub use excerpt::{Excerpt, Extent, LinesFromEnd, MAX_LOOK_BACK, parse_line};
+pub use excerpt::{Excerpt, Extent, LinesFromEnd, parse_line};
 pub use file::{LogFile, Seen};
 pub use format::{Base, Damage, Format, Formats, LastRequest, Reader, SentRequest, Server, Warnings};
 pub use handle::{Growth, OpenLog};

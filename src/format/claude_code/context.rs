@@ -43,7 +43,7 @@ pub fn excerpt(format: &'static dyn Format, lines: &mut LinesFromEnd<'_>) -> Opt
     // The last route says which server has the conversation, however long ago it was logged.
     if route.is_none() && (!is_one_session || head().any(|line| line.kind.is(ROUTE))) {
         let mut earlier = lines.before(start.offset);
-        route = iter::from_fn(|| Some(route_on(&parse_line(earlier.previous_with(&[ROUTE], 0)?)))).flatten().next();
+        route = iter::from_fn(|| Some(route_on(&parse_line(earlier.previous_with(&[ROUTE])?)))).flatten().next();
         if route.is_some() && !is_one_session {
             // Only the lines between tell whose it is.
             return None;

@@ -5,7 +5,7 @@ use std::iter;
 use super::line::{Item, Line, parts};
 use super::rollout::MAX_REPLIES;
 use crate::json::{Json, JsonBuf};
-use crate::log::{Excerpt, Extent, LinesFromEnd, MAX_LOOK_BACK, parse_line};
+use crate::log::{Excerpt, Extent, LinesFromEnd, parse_line};
 
 /// What a line means for the search.
 #[derive(PartialEq)]
@@ -15,6 +15,8 @@ enum Landmark {
         is_sealed: bool,
     },
     Rollback(u64),
+    /// Another thread may start here, and then all before it is left out.
+    Description,
     TurnStart,
     Prompt,
     /// The bytes of its text.
@@ -52,7 +54,7 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
     let meta = description.payload.with(&[("history_base", &Json::ABSENT)]);
     excerpt.open_with(description.with(&[("payload", &meta)]));
     if lines.extent == Extent::Context {
-        let settings = settings(&head, meta.json(), lines.before(excerpt.start))?;
+        let settings = settings(meta.json(), lines.before(excerpt.start))?;
         settings.into_iter().rev().for_each(|line| excerpt.open_with(line));
     }
     Some(excerpt)
@@ -72,6 +74,7 @@ fn context_start(lines: &mut LinesFromEnd<'_>) -> Option<u64> {
         let may_stop = !has_sealed || has_reply;
         let landmark = landmark(&lines.previous_record()?);
         match (landmark, replies) {
+            (Landmark::Description, _) => return None,
             (Landmark::Rollback(prompts), _) => (undone, replies) = (undone.saturating_add(prompts), None),
             (Landmark::Compaction { .. }, Some(_)) if may_stop => return Some(end),
             (Landmark::Compaction { is_sealed }, None) if stands && lines.is_far_enough() => {
@@ -95,26 +98,21 @@ fn context_start(lines: &mut LinesFromEnd<'_>) -> Option<u64> {
 }
 
 /// The last line of `earlier` for each setting, the latest first. `None` if a thread starts there that is not `meta`'s.
-fn settings(head: &[Vec<u8>], meta: Json<'_>, mut earlier: LinesFromEnd<'_>) -> Option<Vec<JsonBuf>> {
-    let setting_on = |line: &Line| if let Landmark::Setting(setting) = landmark(line) { Some(setting) } else { None };
+fn settings(meta: Json<'_>, mut earlier: LinesFromEnd<'_>) -> Option<Vec<JsonBuf>> {
     let is_copy = meta.get("forked_from_id").is_string() || meta.get("source").has("subagent");
     let mut unsettled = vec![Setting::Model, Setting::Server, Setting::Tools, Setting::SystemPrompt];
-    let settle = |unsettled: &mut Vec<Setting>, line: &Line| {
-        let place = setting_on(line).and_then(|setting| unsettled.iter().position(|it| *it == setting))?;
-        unsettled.swap_remove(place);
-        Some(line.to_buf())
-    };
-    let (floor, mut found) = (earlier.position().saturating_sub(MAX_LOOK_BACK), Vec::new());
+    let mut found = Vec::new();
     loop {
         let words: Vec<_> = iter::once("session_meta").chain(unsettled.iter().map(|it| it.word())).collect();
-        let Some(line) = earlier.previous_with(&words, floor).map(parse_line::<Line>) else { break };
+        let Some(line) = earlier.previous_with(&words).map(parse_line::<Line>) else { return Some(found) };
         if line.kind.is("session_meta") && line.payload.get("id") != meta.get("id") && !is_copy {
             return None;
         }
-        found.extend(settle(&mut unsettled, &line));
+        if let Some(place) = unsettled.iter().position(|&it| landmark(&line) == Landmark::Setting(it)) {
+            unsettled.swap_remove(place);
+            found.push(line.to_buf());
+        }
     }
-    found.extend(head.iter().rev().filter(|_| floor > 0).filter_map(|line| settle(&mut unsettled, &parse_line(line))));
-    Some(found)
 }
 
 fn landmark(line: &Line<'_>) -> Landmark {
@@ -126,6 +124,7 @@ fn landmark(line: &Line<'_>) -> Landmark {
         ("event_msg", "thread_rolled_back") => Landmark::Rollback(payload.get("num_turns").count().unwrap_or(0)),
         ("event_msg", "task_started" | "turn_started") => Landmark::TurnStart,
         ("event_msg", "thread_settings_applied") => Landmark::Setting(Setting::Server),
+        ("session_meta", _) => Landmark::Description,
         ("turn_context", _) => Landmark::Setting(Setting::Model),
         ("response_item", _) if !line.is_summary_output() => match payload.item() {
             Some(Item::Prompt) => Landmark::Prompt,

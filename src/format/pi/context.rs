@@ -3,7 +3,7 @@
 use super::line::Line;
 use crate::builder::{Chaining, LEFT_OUT, Landmark, Link, context_start};
 use crate::json::{Json, JsonBuf, OrNull, object};
-use crate::log::{Excerpt, Extent, LinesFromEnd, MAX_LOOK_BACK, parse_line};
+use crate::log::{Excerpt, Extent, LinesFromEnd, parse_line};
 
 const THINKING: &str = "thinking_level_change";
 
@@ -16,10 +16,9 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
 
     // A fork carries on at the last thinking level, however long ago that was set.
     let (mut earlier, mut thinking) = (lines.before(start.offset), None::<JsonBuf>);
-    let (floor, words) = (start.offset.saturating_sub(MAX_LOOK_BACK), [r#""session""#, THINKING]);
+    let words = [r#""session""#, THINKING];
     while lines.extent == Extent::Context
-        && let Some(line) =
-            earlier.previous_with(&words[..1 + usize::from(thinking.is_none())], floor).map(parse_line::<Line>)
+        && let Some(line) = earlier.previous_with(&words[..1 + usize::from(thinking.is_none())]).map(parse_line::<Line>)
     {
         if line.kind.is("session") && line.id != header.id {
             return None;
