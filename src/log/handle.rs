@@ -150,7 +150,7 @@ impl OpenLog {
 
     pub fn room_to_append(&mut self, bytes: &[u8]) -> Result<()> {
         match memchr::memchr(b'\n', bytes) {
-            Some(_) => self.make_room(bytes.len(), || Ok(count_lines(bytes))),
+            Some(_) => self.make_room(bytes.len(), count_lines(bytes)),
             None => self.lines.unfinished.try_reserve(bytes.len()).map_err(memory::exhausted),
         }
     }
@@ -224,17 +224,28 @@ impl OpenLog {
             Some((_, opening)) => vec![opening],
             None => inherited(format, &unread, max_bytes)?,
         };
-        let lines = || Ok(count_unread_lines(&unread)? + inherited.iter().map(|text| count_lines(text)).sum::<usize>());
-        fresh.make_room(unread.len + inherited.iter().map(Vec::len).sum::<usize>(), lines)?;
+        let mut lines = inherited.iter().map(|text| count_lines(text)).sum();
+        let len = unread.len + inherited.iter().map(Vec::len).sum::<usize>();
+        fresh.make_room(len, lines)?;
         for text in inherited {
             fresh.feed(&text, max_bytes);
             // A warning counts lines in the file that has them.
             fresh.lines = Lines::default();
         }
+        // To count the lines first would read the file twice. Nobody has `fresh` yet, so it can be given up halfway.
+        let mut room = Ok(());
         unread.read(|piece| {
+            if !format.lines_are_events() {
+                lines += count_lines(piece);
+                room = BESIDE_SOURCE.of_items(len, || Ok(lines));
+            }
+            if room.is_err() {
+                return ControlFlow::Break(());
+            }
             fresh.feed(piece, max_bytes);
             ControlFlow::Continue(())
         })?;
+        room?;
         fresh.reach_end_of_file(max_bytes)?;
         if let Some(cause) = doubt.filter(|_| fresh.events().len() == 0) {
             return Err(cause);
@@ -247,11 +258,11 @@ impl OpenLog {
     fn read_on(&mut self, unread: UnreadBytes, max_bytes: usize) -> Result<usize> {
         // All of it is read before any of it is applied, so that a failure changes nothing.
         let mut bytes = memory::buffer(unread.len)?;
-        self.make_room(unread.len, || count_unread_lines(&unread))?;
         unread.read(|piece| {
             bytes.extend_from_slice(piece);
             ControlFlow::Continue(())
         })?;
+        self.make_room(bytes.len(), count_lines(&bytes))?;
         // Only DeepSeek Harness's reader refuses a log for damage that a later refresh may find mended.
         let checkpoint = || (self.reading.store.dsh.checkpoint(), self.lines.clone(), self.reading.warnings.clone());
         let before: Option<(_, Lines, Warnings)> = self.format.lines_are_events().then(checkpoint);
@@ -284,7 +295,7 @@ impl OpenLog {
 
     /// Makes sure of the memory for reading `bytes` more, in so many `lines`, because a reader cannot stop halfway
     /// through a batch.
-    fn make_room(&mut self, bytes: usize, lines: impl FnOnce() -> Result<usize>) -> Result<()> {
+    fn make_room(&mut self, bytes: usize, lines: usize) -> Result<()> {
         let bytes = bytes + self.lines.unfinished.len() + 1;
         if self.format.lines_are_events() {
             self.reading.store.dsh.reserve(bytes)?;
@@ -293,7 +304,7 @@ impl OpenLog {
         self.source.reserve(bytes)?;
         // The tables grow by an eighth at a time, and may have to be moved for that.
         memory::room_for(1, self.events().len().saturating_mul(16))?;
-        BESIDE_SOURCE.of_items(bytes, lines)
+        BESIDE_SOURCE.of_items(bytes, || Ok(lines))
     }
 
     fn feed(&mut self, bytes: &[u8], max_bytes: usize) {
@@ -348,13 +359,4 @@ fn find_excerpt(
 
 fn count_lines(text: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', text).count()
-}
-
-fn count_unread_lines(unread: &UnreadBytes) -> Result<usize> {
-    let mut lines = 0;
-    unread.read(|piece| {
-        lines += count_lines(piece);
-        ControlFlow::Continue(())
-    })?;
-    Ok(lines)
 }
