@@ -6,7 +6,6 @@
 //! A fork waits for the table's lock, which is held only briefly, but not for a handle's. The child's first call
 //! replaces the handles that it finds locked.
 
-mod delivery;
 mod handle;
 mod table;
 mod viewed_log;

@@ -8,19 +8,19 @@ use crate::format;
 use crate::format::wire::Wire;
 use crate::log::{Format, Growth, LogFile, OpenLog};
 use crate::recorder::{Credentials, Recorder};
-use crate::view::Cursors;
+use crate::view::ViewCache;
 
-/// The log is lent only for reading, so that no change to it can pass the cursors by.
+/// The log is lent only for reading, so that no change to it can bypass the cache of views.
 pub struct ViewedLog {
     log: OpenLog,
-    cursors: Cursors,
+    views: ViewCache,
     /// Those of the last request that was recorded through this handle. They are not part of exported state.
     credentials: Credentials,
 }
 
 impl ViewedLog {
     pub fn new(log: OpenLog) -> Self {
-        Self { log, cursors: Cursors::default(), credentials: Credentials::default() }
+        Self { log, views: ViewCache::default(), credentials: Credentials::default() }
     }
 
     pub fn open(file: Option<LogFile>, until: u64, format: Option<&str>, max_bytes: usize) -> Result<Self> {
@@ -28,11 +28,11 @@ impl ViewedLog {
     }
 
     pub fn append(&mut self, bytes: &[u8], max_bytes: usize) -> Result<Growth> {
-        self.log.append(bytes, max_bytes).inspect(|growth| self.cursors.keep(growth.kept))
+        self.log.append(bytes, max_bytes).inspect(|growth| self.views.keep(growth.kept))
     }
 
     pub fn refresh(&mut self, max_bytes: usize) -> Result<Growth> {
-        self.log.refresh(format::ALL, max_bytes).inspect(|growth| self.cursors.keep(growth.kept))
+        self.log.refresh(format::ALL, max_bytes).inspect(|growth| self.views.keep(growth.kept))
     }
 
     /// Opens the wire log at `path` in order to record in it, making the file if there is none.
@@ -85,8 +85,8 @@ impl ViewedLog {
         &self.credentials
     }
 
-    pub fn log_and_cursors(&mut self) -> (&OpenLog, &mut Cursors) {
-        (&self.log, &mut self.cursors)
+    pub fn log_and_views(&mut self) -> (&OpenLog, &mut ViewCache) {
+        (&self.log, &mut self.views)
     }
 }
 

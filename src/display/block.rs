@@ -1,9 +1,9 @@
-//! The blocks of a display, and their text, which arrives in pieces that may be cut inside a character.
+//! The blocks of a display: text, which arrives in pieces that may be cut inside a character, and records of tools and
+//! permissions, which one event opens and a later one completes. Both folds pair records this way.
 
 use std::mem;
 
-use super::event::{Message, Mode, Role};
-use super::record::{Mended, Record, RecordKind};
+use super::event::{Message, Mode, Request, Resolution, Role, ToolCall, ToolResult};
 use crate::json::{Encode, Json, JsonBuf, Text, object};
 
 /// The keys, the id and the offsets of a block.
@@ -99,7 +99,7 @@ impl Encode for Shown<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
         match self.block {
             Block::Text(TextBlock { role, message_id, text, start_offset, end_offset, complete }) => object! {
-                "kind": Json::trusted(r#""text""#), "id": Id("text", start_offset), "role": role,
+                "kind": Json::trusted(r#""text""#), "id": Id("text", start_offset, None), "role": role,
                 "messageId": Mended(message_id.json()), "text": self.with_text.then(|| text.since(0)),
                 "startOffset": start_offset, "endOffset": end_offset, "complete": complete,
             }
@@ -110,20 +110,20 @@ impl Encode for Shown<'_> {
                     RecordKind::Permission => ("permission", None, Some(record)),
                 };
                 object! {
-                    "kind": kind, "id": Id(kind, start_offset), "tool": tool, "permission": permission,
+                    "kind": kind, "id": Id(kind, start_offset, None), "tool": tool, "permission": permission,
                     "startOffset": start_offset, "endOffset": end_offset,
                 }
                 .encode(out);
             }
             Block::Gap { ordinal, before_offset } => {
-                object! { "kind": "gap", "id": Id("gap", ordinal), "beforeOffset": before_offset }.encode(out);
+                object! { "kind": "gap", "id": Id("gap", ordinal, None), "beforeOffset": before_offset }.encode(out);
             }
         }
     }
 }
 
-/// The string `<kind>:<number>`.
-struct Id<N>(&'static str, N);
+/// The string `<kind>:<number>`, or `<kind>:<number>:<number>`, written without the cost of `format!`.
+pub struct Id<N>(pub &'static str, pub N, pub Option<N>);
 
 impl<N: Encode> Encode for Id<N> {
     fn encode(&self, out: &mut Vec<u8>) {
@@ -131,6 +131,10 @@ impl<N: Encode> Encode for Id<N> {
         out.extend_from_slice(self.0.as_bytes());
         out.push(b':');
         self.1.encode(out);
+        if let Some(second) = &self.2 {
+            out.push(b':');
+            second.encode(out);
+        }
         out.push(b'"');
     }
 }
@@ -196,5 +200,109 @@ impl Encode for Escaped<'_> {
         out.push(b'"');
         out.extend_from_slice(self.0.as_bytes());
         out.push(b'"');
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RecordKind {
+    Tool,
+    Permission,
+}
+
+/// Where a record waits for its outcome. Calls without an id share one slot, and a newcomer takes a slot over.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot(pub RecordKind, pub Option<Text<'static>>);
+
+/// No rule looks inside a record, so its two parts are kept as the objects that they are written as.
+pub struct Record {
+    pub kind: RecordKind,
+    pub opening: JsonBuf,
+    pub outcome: Option<JsonBuf>,
+}
+
+impl Slot {
+    fn new(kind: RecordKind, call_id: Json<'_>) -> Self {
+        Self(kind, call_id.text().map(Text::into_owned))
+    }
+}
+
+impl Record {
+    /// Takes in what is now known of its call. Its offset stays.
+    pub fn update(&mut self, call: &ToolCall<'_>) {
+        let offset = self.opening.json().get("offset").int().unwrap_or(0);
+        self.opening = call.record(offset).1.opening;
+    }
+
+    fn open(kind: RecordKind, call_id: Json<'_>, opening: impl Encode) -> (Slot, Self) {
+        (Slot::new(kind, call_id), Self { kind, opening: JsonBuf::of(opening), outcome: None })
+    }
+}
+
+impl ToolCall<'_> {
+    pub fn slot(&self) -> Slot {
+        Slot::new(RecordKind::Tool, self.call_id)
+    }
+
+    pub fn record(&self, offset: i64) -> (Slot, Record) {
+        let (name, call_id, args) = (Mended(self.name), Mended(self.call_id), self.args.one_line());
+        let args = Mended(Json::trusted(&args));
+        let headline = Mended(self.headline);
+        let opening = object! { "name": name, "offset": offset, "callId": call_id, "args": args, "headline": headline };
+        Record::open(RecordKind::Tool, self.call_id, opening)
+    }
+}
+
+impl ToolResult<'_> {
+    pub fn outcome(&self, offset: i64) -> (Slot, JsonBuf) {
+        let [content, output, diff] = [self.content, self.output, self.diff].map(Mended);
+        let outcome = object! { "ok": self.ok, "offset": offset, "content": content, "output": output, "diff": diff };
+        (Slot::new(RecordKind::Tool, self.call_id), JsonBuf::of(outcome))
+    }
+}
+
+impl Request<'_> {
+    pub fn record(&self, offset: i64) -> (Slot, Record) {
+        let Self { call_id, policy, options, tool_name, title, reason } = self;
+        let opening = JsonBuf::of(object! {
+            "callId": call_id, "policy": policy, "options": options, "offset": offset, "toolName": tool_name,
+            "title": title, "reason": reason,
+        });
+        Record::open(RecordKind::Permission, *call_id, Mended(opening.json()))
+    }
+}
+
+impl Resolution<'_> {
+    pub fn outcome(&self, offset: i64) -> (Slot, JsonBuf) {
+        let outcome =
+            object! { "allowed": self.allowed, "optionId": Mended(self.option_id), "offset": offset, "by": self.by };
+        (Slot::new(RecordKind::Permission, self.call_id), JsonBuf::of(outcome))
+    }
+}
+
+impl Encode for Record {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.opening.encode(out);
+        if let Some(outcome) = &self.outcome {
+            out.pop();
+            out.extend_from_slice(match self.kind {
+                RecordKind::Tool => br#","result":"#,
+                RecordKind::Permission => br#","resolved":"#,
+            });
+            outcome.encode(out);
+            out.push(b'}');
+        }
+    }
+}
+
+/// A value that is written with U+FFFD for each unpaired half.
+pub struct Mended<'a>(pub Json<'a>);
+
+impl Encode for Mended<'_> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        Json::trusted(&self.0.well_formed()).encode(out);
+    }
+
+    fn is_absent(&self) -> bool {
+        self.0.is_absent()
     }
 }

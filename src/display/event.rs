@@ -118,6 +118,7 @@ macro_rules! words {
         }
     )*};
 }
+pub(crate) use words;
 
 words! {
     Kind {
@@ -149,10 +150,10 @@ impl Encode for Event<'_> {
                 Kind::Message, "role": role, "text": text, "messageId": message_id, "mode": mode, "start": start,
                 "final": is_final
             ),
-            Body::ToolCall(ToolCall { name, call_id, args, headline, is_update }) => {
-                event!(Kind::ToolCall, "name": name, "callId": call_id, "args": args, "headline": headline,
- "update": is_update.then_some(true));
-            }
+            Body::ToolCall(ToolCall { name, call_id, args, headline, is_update }) => event!(
+                Kind::ToolCall, "name": name, "callId": call_id, "args": args, "headline": headline,
+                "update": is_update.then_some(true)
+            ),
             Body::ToolResult(ToolResult { ok, call_id, content, output, diff }) => {
                 event!(Kind::ToolResult, "ok": ok, "callId": call_id, "content": content, "output": output, "diff": diff);
             }
@@ -179,7 +180,7 @@ impl Encode for Choice<'_> {
 }
 
 /// The members of the kinds that make up nearly all of a transcript. The rare kinds are scanned a second time.
-pub const FIELDS: [&str; 18] = [
+const FIELDS: [&str; 18] = [
     "kind",
     "offset",
     "role",
@@ -200,10 +201,10 @@ pub const FIELDS: [&str; 18] = [
     "update",
 ];
 
-pub type Fields<'a> = Row<'a, { FIELDS.len() }>;
+type Fields<'a> = Row<'a, { FIELDS.len() }>;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+enum Source {
     /// Any mistyped field is an error, and `null` stands for an optional field that was left out.
     Host,
     /// Some mistyped fields are forgiven, and `null` is a value like any other.
@@ -236,10 +237,11 @@ impl<'a> Event<'a> {
 
 impl Source {
     #[inline(always)]
-    pub fn body<'a>(self, row: &Fields<'a>) -> Result<Body<'a>> {
+    fn body<'a>(self, row: &Fields<'a>) -> Result<Body<'a>> {
         row.json.required::<Object>("event")?;
         let [kind, _, role, text, message_id, mode, start, is_final, call_id, name, args, ok, content, chunk, ..] =
             row.fields;
+        // These were once ignored, so a host may have its own, of any type, under the same names.
         let [.., headline, output, diff, update] = row.fields;
         Ok(match Kind::from_json(kind) {
             Some(Kind::Message) => Body::Message(Message {
@@ -254,15 +256,15 @@ impl Source {
                 name: name.quoted("name")?,
                 call_id: self.droppable_string(call_id, "callId")?,
                 args,
-                headline: if_string(headline),
+                headline: headline.if_string(),
                 is_update: update.is_true(),
             }),
             Some(Kind::ToolResult) => Body::ToolResult(ToolResult {
                 ok: self.forgive(ok.required("ok"), true)?,
                 call_id: self.droppable_string(call_id, "callId")?,
                 content: self.droppable_string(content, "content")?,
-                output: if_string(output),
-                diff: if_string(diff),
+                output: output.if_string(),
+                diff: diff.if_string(),
             }),
             Some(Kind::Permission) => self.permission(row.json, call_id.quoted("callId")?)?,
             Some(Kind::Turn) => Body::Turn(self.forgive(turn_index(row.json.get("index")), Json::ABSENT)?),
@@ -314,11 +316,6 @@ impl Source {
     fn forgive<T>(self, read: Result<T>, instead: T) -> Result<T> {
         if self == Self::Envelope { Ok(read.unwrap_or(instead)) } else { read }
     }
-}
-
-/// For members that were once ignored, so that a host may have its own, of any type, under the same name.
-fn if_string(json: Json<'_>) -> Json<'_> {
-    if json.is_string() { json } else { Json::ABSENT }
 }
 
 fn turn_index(index: Json<'_>) -> Result<Json<'_>> {

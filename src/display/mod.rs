@@ -7,14 +7,13 @@
 mod block;
 mod event;
 mod projection;
-mod record;
 mod view;
 
-pub use block::{Block, StreamedText, TextBlock};
+pub use block::{Block, Id, Record, RecordKind, Slot, StreamedText, TextBlock};
+pub(crate) use event::words;
 pub use event::{
     Body, Choice, ChoiceKind, Event, Message, Mode, Policy, Request, Resolution, Role, ToolCall, ToolResult,
     encode_event, parse_chunk,
 };
 pub use projection::Projection;
-pub use record::{Record, RecordKind, Slot};
 pub use view::View;

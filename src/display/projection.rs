@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::block::{Block, Shown, StreamedText, TextBlock, WEIGHT_OF_FIELDS};
+use super::block::{Block, Record, Shown, Slot, StreamedText, TextBlock, WEIGHT_OF_FIELDS};
 use super::event::{Body, Event, Message, ToolCall};
-use super::record::{Record, Slot};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, Output, object};
 use crate::memory;
@@ -100,15 +99,15 @@ impl Projection {
             )));
         }
         memory::room_for_result(repeated.saturating_add(events.len() * WEIGHT_OF_FIELDS))?;
-        let mut results = Output::default();
-        results.push_raw("[");
-        for (index, event) in events.iter().enumerate() {
-            results.push_raw(if index == 0 { "" } else { "," });
+        let mut results = vec![b'['];
+        for event in events {
             let change = self.apply(event);
-            results.push(self.result(&change));
+            self.result(&change).encode(&mut results);
+            results.push(b',');
         }
-        results.push_raw("]");
-        Ok(results)
+        results.pop_if(|last| *last == b',');
+        results.push(b']');
+        Ok(results.into())
     }
 
     pub fn note_gap(&mut self) -> Change {
@@ -117,7 +116,7 @@ impl Projection {
         self.append(gap)
     }
 
-    /// What the host is told of `change`, which is the latest one.
+    /// The result for `change`, which is the latest one.
     pub fn result(&self, change: &Change) -> impl Encode {
         let block = |index: Option<usize>| index.map(|index| &self.blocks[index]);
         let changed = block(change.changed);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::block::{Mended, Record, RecordKind, Slot};
 use super::event::{Body, Event, Lifecycle, Role, ToolCall};
-use super::record::{Mended, Record, RecordKind, Slot};
 use crate::json::{Array, Encode, Json, JsonBuf, object};
 
 #[derive(Default)]
@@ -61,14 +61,8 @@ impl<'a> View<'a> {
     }
 
     fn start_turn(&mut self, index: Json<'a>, start_offset: i64) {
-        let (messages, records) = (self.messages.len(), self.records.len());
-        self.turns.push(Turn {
-            index,
-            start_offset,
-            messages: messages..messages,
-            records: records..records,
-            steps: 0,
-        });
+        let [messages, records] = [self.messages.len(), self.records.len()].map(|len| len..len);
+        self.turns.push(Turn { index, start_offset, messages, records, steps: 0 });
     }
 
     /// Content that comes before any turn starts one.

@@ -7,8 +7,7 @@ use std::ptr;
 
 use sidelog_abi::{self as abi, Buf, Deliver};
 
-use super::boundary;
-use super::boundary::{Buffer, Reply, borrow_context, borrow_input, null, pure, reply, respond};
+use super::boundary::{self, Buffer, Reply, borrow_context, borrow_input, null, pure, reply, respond};
 use crate::context::{self, Context, DEFAULT_MAX_BYTES, Outlet};
 use crate::json::{Input, object};
 use crate::{format, provider, view};

@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::json::{Array, FromJson, Input, Json, object};
 use crate::memory;
-use crate::replay::{self, Bus, Epoch, Frames, MAX_BUFFERED, QueueLimits, ResumePoint};
+use crate::replay::{self, Bus, Epoch, MAX_BUFFERED, QueueLimits, ResumePoint};
 
 /// A limit, which leaves room for at least one.
 struct Positive(usize);
@@ -37,16 +37,7 @@ pub fn coalesce(input: Input<'_>) -> Reply<'_> {
 /// Result: the frames, not JSON
 /// Errors: BAD_INPUT for an event that is malformed or has no `seq`
 pub fn sse_frames(input: Input<'_>) -> Reply<'_> {
-    let args = input.args()?;
-    let frames = Frames {
-        events: args.optional("events")?.unwrap_or_default(),
-        missed: args.optional("missed")?.unwrap_or(0),
-        stale: args.optional("stale")?.unwrap_or(false),
-        first_seq: args.optional("firstSeq")?,
-        last_seq: args.optional("lastSeq")?,
-        keep_alive: args.optional("keepAlive")?.unwrap_or(false),
-    };
-    frames.write()
+    replay::frames(&input.args()?)
 }
 
 /// Opens a bus that holds the latest `capacity` events, 5000 by default, and numbers them from `lastSeq` + 1.
@@ -62,10 +53,8 @@ pub fn sse_frames(input: Input<'_>) -> Reply<'_> {
 pub fn bus_open(input: Input<'_>) -> Result<Bus> {
     let args = input.args()?;
     let limit = |key, default| args.optional(key).map(|limit| limit.map_or(default, |Positive(limit)| limit));
-    let limits = QueueLimits {
-        events: limit("maxQueued", QueueLimits::DEFAULT.events)?,
-        bytes: limit("maxQueuedBytes", QueueLimits::DEFAULT.bytes)?,
-    };
+    let QueueLimits { events, bytes } = QueueLimits::default();
+    let limits = QueueLimits { events: limit("maxQueued", events)?, bytes: limit("maxQueuedBytes", bytes)? };
     let last_seq: Option<u64> = args.optional("lastSeq")?;
     let epoch = args.optional("epoch")?.or_else(|| last_seq.is_none().then(Epoch::random));
     Ok(Bus::new(limit("capacity", MAX_BUFFERED)?, last_seq.unwrap_or(0), epoch, limits))

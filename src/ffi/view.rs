@@ -6,7 +6,7 @@ use super::boundary::Reply;
 use crate::context::ViewedLog;
 use crate::json::Input;
 use crate::live::LiveChunk;
-use crate::view::{self, Client, Start, Telling};
+use crate::view::{self, Client, Query, Start};
 
 /// # Views
 ///
@@ -31,8 +31,8 @@ pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let view = view::named(args.get("as"), |_| true)?;
     let from = args.optional("kept")?.map_or(Start::Offset(args.optional("from")?.unwrap_or(0)), Start::Event);
-    let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
-    cursors.view(Telling { view, events: log.events(), live, max_bytes: input.max_bytes }, from)
+    let ((log, views), live) = (log.log_and_views(), &LiveChunk::argument(&args)?);
+    views.view(Query { view, events: log.events(), live, max_bytes: input.max_bytes }, from)
 }
 
 /// The server-sent events that a client lacks, in the view "ai-sdk", "ag-ui" or "web". For a new connection, pass its
@@ -50,7 +50,7 @@ pub fn log_sse<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let view = view::named(args.get("as"), |view| view.streams)?;
     let (after, from): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("after")?, args.optional("from")?);
     let client = from.as_deref().map_or(Client::Joining(after.as_deref()), Client::Following);
-    let ((log, cursors), live) = (log.log_and_cursors(), &LiveChunk::argument(&args)?);
-    let telling = Telling { view, events: log.events(), live, max_bytes: input.max_bytes };
-    cursors.sse(telling, client, args.optional("keepAlive")?.unwrap_or(false))
+    let ((log, views), live) = (log.log_and_views(), &LiveChunk::argument(&args)?);
+    let query = Query { view, events: log.events(), live, max_bytes: input.max_bytes };
+    views.sse(query, client, args.optional("keepAlive")?.unwrap_or(false))
 }

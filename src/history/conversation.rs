@@ -54,17 +54,13 @@ impl<'a> Conversation<'a> {
         self.file_len + self.events.len() * GROWTH_PER_EVENT + source_ids
     }
 
-    /// Now and then checks the room for as many records again, and for the texts that are decoded to be compared.
+    /// Folds in `line`. Now and then checks the room for as many records again, and for the texts that are
+    /// decoded to be compared.
     fn take(&mut self, line: &Line<'a>) -> Result<()> {
         self.records += 1;
         if self.records == 1 || (self.records >= 1024 && self.records.is_power_of_two()) {
             memory::room_for(2, self.file_len.saturating_add(self.records.saturating_mul(BYTES_PER_RECORD / 2)))?;
         }
-        self.apply(line);
-        Ok(())
-    }
-
-    fn apply(&mut self, line: &Line<'a>) {
         match line.line_type() {
             Some(LineType::User) => self.user(line),
             Some(LineType::UserPrompt) => self.user_prompt(line),
@@ -77,6 +73,7 @@ impl<'a> Conversation<'a> {
             }
             None => {}
         }
+        Ok(())
     }
 
     fn add(&mut self, line: &Line<'a>, body: Body<'a>) {
@@ -221,12 +218,12 @@ impl Hash for Id<'_> {
 }
 
 pub struct Event<'a> {
-    pub ts: Json<'a>,
-    pub turn_index: usize,
-    pub body: Body<'a>,
+    ts: Json<'a>,
+    turn_index: usize,
+    body: Body<'a>,
 }
 
-pub enum Body<'a> {
+enum Body<'a> {
     User { text: Json<'a>, attachments: Json<'a>, agent_message: Json<'a>, edited: Option<Box<Edited<'a>>> },
     Assistant { text: Json<'a>, attachments: Json<'a>, notice_level: Json<'a>, notice_action: Json<'a> },
     Tool { name: Json<'a>, summary: Json<'a>, full_input: Json<'a>, result: Option<ToolResult<'a>> },
@@ -234,29 +231,29 @@ pub enum Body<'a> {
 }
 
 /// The message that a user's message replaced.
-pub struct Edited<'a> {
-    pub text: Json<'a>,
-    pub ts: Json<'a>,
+struct Edited<'a> {
+    text: Json<'a>,
+    ts: Json<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub struct ToolResult<'a> {
-    pub content: Json<'a>,
-    pub is_error: bool,
+struct ToolResult<'a> {
+    content: Json<'a>,
+    is_error: bool,
 }
 
 /// A question or an approval. The old form has only `text` and `subtype`.
 #[derive(Default)]
-pub struct Interaction<'a> {
-    pub text: Json<'a>,
-    pub subtype: Json<'a>,
-    pub id: Json<'a>,
-    pub kind: Json<'a>,
-    pub status: Json<'a>,
-    pub payload: Json<'a>,
-    pub result: Json<'a>,
-    pub resolved_via: Json<'a>,
-    pub resolved_at: Json<'a>,
+struct Interaction<'a> {
+    text: Json<'a>,
+    subtype: Json<'a>,
+    id: Json<'a>,
+    kind: Json<'a>,
+    status: Json<'a>,
+    payload: Json<'a>,
+    result: Json<'a>,
+    resolved_via: Json<'a>,
+    resolved_at: Json<'a>,
 }
 
 impl Encode for Event<'_> {

@@ -3,30 +3,17 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::display::words;
 use crate::error::{ErrorKind, Result};
-use crate::json::{Json, Row, is_whitespace};
+use crate::json::{Encode, FromJson, Json, Row, is_whitespace};
 use crate::memory;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum LineType {
-    User,
-    UserPrompt,
-    Assistant,
-    Tool,
-    ToolResult,
-    Interaction,
-    EditMarker,
+words! {
+    LineType {
+        Assistant = "assistant", Tool = "tool", User = "user", ToolResult = "debug-tool-result",
+        UserPrompt = "debug-user-prompt", Interaction = "interaction", EditMarker = "edit-marker"
+    }
 }
-
-const TYPES: [(&str, LineType); 7] = [
-    ("assistant", LineType::Assistant),
-    ("tool", LineType::Tool),
-    ("user", LineType::User),
-    ("debug-tool-result", LineType::ToolResult),
-    ("debug-user-prompt", LineType::UserPrompt),
-    ("interaction", LineType::Interaction),
-    ("edit-marker", LineType::EditMarker),
-];
 
 /// Declares the keys that a rule reads, commonest first.
 macro_rules! line {
@@ -81,8 +68,7 @@ impl Line<'_> {
     /// `None` for a type that this release does not know.
     #[inline]
     pub fn line_type(&self) -> Option<LineType> {
-        let name = self.type_name.text()?;
-        TYPES.iter().find(|(known, _)| name == *known).map(|&(_, line_type)| line_type)
+        LineType::from_json(self.type_name)
     }
 
     pub fn is_user(&self) -> bool {
@@ -140,7 +126,7 @@ pub fn decode(bytes: &[u8], starts_file: bool) -> Result<Cow<'_, str>> {
 
 /// The value if it is a string, and otherwise the empty string.
 pub fn string(json: Json<'_>) -> Json<'_> {
-    if json.is_string() { json } else { Json::trusted(r#""""#) }
+    json.if_string().or(Json::EMPTY_STRING)
 }
 
 /// Whether JavaScript takes the value for true.

@@ -1,108 +1,62 @@
 //! The eight kinds of append, and the line that each one stores.
 
+use super::line::LineType;
 use crate::clock;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Json, JsonBuf, Text, clip};
 
-/// Where a key of a stored line gets its value.
+/// A member of a stored line. Most take their value from the option that has their key.
 #[derive(Clone, Copy)]
-enum Source {
-    /// This JSON text.
-    Fixed(&'static str),
-    /// The option of the key's name, which must be a string.
-    String,
-    /// Likewise, from the option of another name.
-    StringFrom(&'static str),
+enum Member {
+    String(&'static str),
     /// A string if it is given.
-    OptionalString,
+    OptionalString(&'static str),
     /// A string, empty unless it is given.
-    StringOrEmpty,
-    Bool,
+    StringOrEmpty(&'static str),
+    Bool(&'static str),
     /// Any value, but there must be one.
-    Any,
-    OptionalAny,
-    /// The caller's time, unchecked, or else the current one.
+    Any(&'static str),
+    OptionalAny(&'static str),
+    /// `text`: the option `content`, which must be a string.
+    Content,
+    /// `status`, which is `"pending"`.
+    Pending,
+    /// `ts`: the caller's time, unchecked, or else the current one.
     Time,
+    /// `ts`: the current time.
     Now,
 }
 
-/// Each record's name in a call, and the keys of its line in order.
-const LAYOUTS: [(&str, &[(&str, Source)]); 8] = {
-    use Source::*;
+/// Each record's name in a call, the type of its line, and the members that follow that, in order.
+const LAYOUTS: [(&str, LineType, &[Member]); 8] = {
+    use LineType::*;
+    use Member::*;
+    const ATTACHMENTS: Member = OptionalAny("attachments");
+    const TEXT: Member = String("text");
     [
-        (
-            "user",
-            &[
-                ("type", Fixed(r#""user""#)),
-                ("text", String),
-                ("ts", Time),
-                ("attachments", OptionalAny),
-                ("agentMessage", OptionalString),
-                ("sourceId", OptionalString),
-            ],
-        ),
-        ("userPrompt", &[("type", Fixed(r#""debug-user-prompt""#)), ("agentMessage", String), ("ts", Time)]),
-        (
-            "assistant",
-            &[
-                ("type", Fixed(r#""assistant""#)),
-                ("text", String),
-                ("ts", Time),
-                ("attachments", OptionalAny),
-                ("noticeLevel", OptionalAny),
-                ("noticeAction", OptionalAny),
-            ],
-        ),
+        ("user", User, &[TEXT, Time, ATTACHMENTS, OptionalString("agentMessage"), OptionalString("sourceId")]),
+        ("userPrompt", UserPrompt, &[String("agentMessage"), Time]),
+        ("assistant", Assistant, &[TEXT, Time, ATTACHMENTS, OptionalAny("noticeLevel"), OptionalAny("noticeAction")]),
         (
             "tool",
+            Tool,
             &[
-                ("type", Fixed(r#""tool""#)),
-                ("toolName", String),
-                ("toolInput", StringOrEmpty),
-                ("ts", Time),
-                ("toolUseId", OptionalString),
-                ("fullInput", OptionalAny),
+                String("toolName"),
+                StringOrEmpty("toolInput"),
+                Time,
+                OptionalString("toolUseId"),
+                OptionalAny("fullInput"),
             ],
         ),
-        (
-            "toolResult",
-            &[
-                ("type", Fixed(r#""debug-tool-result""#)),
-                ("toolUseId", String),
-                ("text", StringFrom("content")),
-                ("isError", Bool),
-                ("ts", Time),
-            ],
-        ),
-        (
-            "interactionCreated",
-            &[
-                ("type", Fixed(r#""interaction""#)),
-                ("id", String),
-                ("kind", Any),
-                ("status", Fixed(r#""pending""#)),
-                ("payload", Any),
-                ("text", String),
-                ("ts", Time),
-            ],
-        ),
+        ("toolResult", ToolResult, &[String("toolUseId"), Content, Bool("isError"), Time]),
+        ("interactionCreated", Interaction, &[String("id"), Any("kind"), Pending, Any("payload"), TEXT, Time]),
         (
             "interactionResolved",
-            &[
-                ("type", Fixed(r#""interaction""#)),
-                ("id", String),
-                ("status", Any),
-                ("result", OptionalAny),
-                ("resolvedVia", Any),
-                ("text", String),
-                ("ts", Time),
-            ],
+            Interaction,
+            &[String("id"), Any("status"), OptionalAny("result"), Any("resolvedVia"), TEXT, Time],
         ),
-        (
-            "editMarker",
-            // A rewind hands back whatever `ts` the removed line had, or none, and that must be usable here.
-            &[("type", Fixed(r#""edit-marker""#)), ("originalText", String), ("originalTs", OptionalAny), ("ts", Now)],
-        ),
+        // A rewind hands back whatever `ts` the removed line had, or none, and that must be usable here.
+        ("editMarker", EditMarker, &[String("originalText"), OptionalAny("originalTs"), Now]),
     ]
 };
 
@@ -112,8 +66,8 @@ pub struct Record(Vec<u8>);
 impl Record {
     /// The record called `name`, with the values of the object `opts`.
     pub fn new(name: &str, opts: Json<'_>) -> Result<Self> {
-        let Some((_, layout)) = LAYOUTS.iter().find(|(known, _)| *known == name) else {
-            let (known, name) = (LAYOUTS.map(|(known, _)| known).join(", "), clip(name, 40));
+        let Some((_, line_type, layout)) = LAYOUTS.iter().find(|(known, ..)| *known == name) else {
+            let (known, name) = (LAYOUTS.map(|(known, ..)| known).join(", "), clip(name, 40));
             return Err(
                 ErrorKind::InvalidArgument.because(format_args!("`record` must be one of {known}, not {name:?}"))
             );
@@ -121,15 +75,16 @@ impl Record {
         let members = opts.members();
         let option = |name: &str| members.iter().rfind(|(key, _)| key.is(name)).map_or(Json::ABSENT, |member| member.1);
         let mut line = Vec::with_capacity(opts.raw().len() + 128);
-        for &(key, source) in *layout {
-            let name = if let Source::StringFrom(name) = source { name } else { key };
-            let checked = source.check(name, option(name));
-            let value = checked.map_err(|error| error.within("opts").into_kind(ErrorKind::InvalidArgument))?;
-            let now = (matches!(source, Source::Time | Source::Now) && value.is_nullish())
+        line.extend_from_slice(br#"{"type":"#);
+        line_type.encode(&mut line);
+        for member in *layout {
+            let (key, value) =
+                member.read(option).map_err(|error| error.within("opts").into_kind(ErrorKind::InvalidArgument))?;
+            let now = (matches!(member, Member::Time | Member::Now) && value.is_nullish())
                 .then(|| JsonBuf::of(clock::iso(clock::now())));
             let value = now.as_ref().map_or(value, JsonBuf::json);
             if value.exists() {
-                line.push(if line.is_empty() { b'{' } else { b',' });
+                line.push(b',');
                 key.encode(&mut line);
                 line.push(b':');
                 line.extend_from_slice(value.compact().as_bytes());
@@ -150,24 +105,20 @@ impl Record {
     }
 }
 
-impl Source {
-    /// The value to store when the option `name` is `given`. What would read back as empty text is refused.
-    fn check<'a>(self, name: &str, given: Json<'a>) -> Result<Json<'a>> {
-        match self {
-            Self::Fixed(json) => Ok(Json::trusted(json)),
-            Self::Now => Ok(Json::ABSENT),
-            Self::Time | Self::OptionalAny => Ok(given),
-            Self::Any => given.required(name),
-            Self::Bool => given.required::<bool>(name).map(|_| given),
-            Self::OptionalString if given.is_nullish() => Ok(given),
-            Self::StringOrEmpty if given.is_nullish() => Ok(Json::trusted(r#""""#)),
-            Self::String | Self::StringFrom(_) | Self::OptionalString | Self::StringOrEmpty => {
-                if given.is_string() {
-                    Ok(given)
-                } else {
-                    Err(given.mismatch(name, "a string"))
-                }
-            }
-        }
+impl Member {
+    /// Its key, and the value to store. What would read back as empty text is refused.
+    fn read<'a>(self, option: impl Fn(&str) -> Json<'a>) -> Result<(&'static str, Json<'a>)> {
+        Ok(match self {
+            Self::OptionalString(key) if option(key).is_nullish() => (key, option(key)),
+            Self::StringOrEmpty(key) if option(key).is_nullish() => (key, Json::EMPTY_STRING),
+            Self::String(key) | Self::OptionalString(key) | Self::StringOrEmpty(key) => (key, option(key).quoted(key)?),
+            Self::Bool(key) => option(key).required::<bool>(key).map(|_| (key, option(key)))?,
+            Self::Any(key) => (key, option(key).required(key)?),
+            Self::OptionalAny(key) => (key, option(key)),
+            Self::Content => ("text", option("content").quoted("content")?),
+            Self::Pending => ("status", Json::trusted(r#""pending""#)),
+            Self::Time => ("ts", option("ts")),
+            Self::Now => ("ts", Json::ABSENT),
+        })
     }
 }

@@ -23,20 +23,20 @@ use crate::error::{Error, Result};
 use crate::json::{Encode, OrNull, Text, object};
 use crate::platform::{self, Access};
 
-pub const EXTENSION: &str = ".jsonl";
+const EXTENSION: &str = ".jsonl";
 /// With the extension, the 255 bytes that a file name may have.
 const LONGEST_BASE: usize = 249;
 const OVERFLOW_PREFIX: usize = 200;
 
 /// The names that a session's file can have. They hold no separator and are never `..`.
-pub struct Names {
+struct Names {
     /// `None` if it would be too long.
-    pub plain: Option<String>,
-    pub overflow: String,
+    plain: Option<String>,
+    overflow: String,
 }
 
 impl Names {
-    pub fn of(id: &Text<'_>) -> Self {
+    fn of(id: &Text<'_>) -> Self {
         let mut base = String::new();
         for unit in id.lossy().encode_utf16().take(LONGEST_BASE + 1) {
             let safe = u8::try_from(unit).ok().filter(|byte| byte.is_ascii_alphanumeric() || b".-".contains(byte));
@@ -49,7 +49,7 @@ impl Names {
 }
 
 /// Whether the file `name` could be that of more than one id.
-pub fn is_ambiguous(name: &str) -> bool {
+fn is_ambiguous(name: &str) -> bool {
     name.contains(['_', '~'])
 }
 
@@ -138,7 +138,7 @@ struct Known {
 impl Claims {
     /// A rewind may have emptied the file since, and left it for another id to claim. But a `sid` ends its line, so
     /// then the bytes where that line ended have changed.
-    pub fn on(&mut self, file: &LockedFile) -> Result<Claim> {
+    fn on(&mut self, file: &LockedFile) -> Result<Claim> {
         let name = file.path.file_name().unwrap_or_default();
         if let Some(known) = self.0.get(name)
             && known.line_end <= file.metadata().len()

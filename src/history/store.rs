@@ -2,15 +2,13 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use super::conversation::Conversation;
 use super::file::{Durability, LockedFile, Recent};
-use super::line;
-use super::line::{Line, LineType, string};
+use super::line::{self, Line, LineType, string};
 use super::record::Record;
 use super::session::{self, Claim, Claims, SessionFile};
 use crate::error::{Error, ErrorKind, Result};
@@ -206,7 +204,7 @@ fn well_formed(json: Vec<u8>) -> Result<Output<'static>> {
 
 /// Removes the user line `turn_index`, everything after it, and the edit markers that wait for it. Returns what that
 /// line said, or `None` if there is no such line.
-pub fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
+fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
     let (mut turn, mut markers) = (0, Vec::<Range<u64>>::new());
     let found = file.find(|line, range| {
         match line.line_type()? {

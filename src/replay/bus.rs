@@ -1,15 +1,13 @@
-//! The bounded log of one session's events.
+//! The bounded log of one session's events, and what a client that reconnects is sent first.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::backlog::Backlog;
-use super::epoch::Epoch;
-use super::event::WebEvent;
+use super::event::{Coalescer, Epoch, WebEvent};
 use super::fanout::{Fanout, QueueLimits};
 use super::sse::ResumePoint;
 use crate::error::{ErrorKind, Result};
-use crate::json::{Encode, JsonBuf, MAX_SAFE_INTEGER, object};
+use crate::json::{Encode, Json, JsonBuf, MAX_SAFE_INTEGER, Output, object, utf8};
 use crate::memory;
 
 /// How many events a bus holds unless it is told otherwise.
@@ -26,7 +24,8 @@ pub struct Bus {
 
 impl Bus {
     pub fn new(capacity: usize, last_seq: u64, epoch: Option<Epoch>, limits: QueueLimits) -> Self {
-        Self { capacity, last_seq, epoch, held: VecDeque::new(), fanout: Fanout::new(last_seq, limits) }
+        let fanout = Fanout { last_seq, limits, ..Fanout::default() };
+        Self { capacity, last_seq, epoch, held: VecDeque::new(), fanout }
     }
 
     /// Stamps the event `text`, stores it and queues it for the subscribers.
@@ -72,5 +71,34 @@ impl Bus {
 
     pub fn info(&self) -> impl Encode {
         object! { "length": self.held.len(), "lastSeq": self.last_seq, "watchers": self.fanout.watchers() }
+    }
+}
+
+/// A bus at one moment. It shares the events, so it is written out after the bus's lock is released.
+pub struct Backlog {
+    events: Vec<Arc<JsonBuf>>,
+    first_seq: u64,
+    last_seq: u64,
+    /// How many events that the client asked for are no longer held.
+    missed: u64,
+    /// Whether the client's number was from an earlier bus.
+    stale: bool,
+}
+
+impl Backlog {
+    /// The backlog with its events coalesced, and the subscription that follows on from it, if any.
+    pub fn write(&self, subscription: Option<u64>) -> Result<Output<'static>> {
+        let mut coalescer = Coalescer::new();
+        for event in &self.events {
+            coalescer.push(WebEvent::parse(event.json().raw())?);
+        }
+        Ok(Output::of(object! {
+            "events": Json::trusted(utf8(&coalescer.finish())?),
+            "firstSeq": self.first_seq,
+            "lastSeq": self.last_seq,
+            "missed": self.missed,
+            "stale": self.stale,
+            "subscription": subscription,
+        }))
     }
 }

@@ -4,14 +4,12 @@
 //! one that is furthest behind. Deliveries go out one at a time, the lowest `seq` first and then the oldest
 //! subscription. This only decides; the context makes the calls, with no lock held.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use super::delivery::{Batch, Delivery};
-use super::subscriptions::SubscriptionIndex;
 use super::turn::{Turn, TurnWatch};
 use crate::error::Result;
-use crate::json::JsonBuf;
+use crate::json::{Encode, JsonBuf, object};
 use crate::memory;
 
 /// The most bytes of events in a batch, unless it has only one.
@@ -26,10 +24,13 @@ pub struct QueueLimits {
     pub bytes: usize,
 }
 
-impl QueueLimits {
-    pub const DEFAULT: Self = Self { events: 100_000, bytes: 64 << 20 };
+impl Default for QueueLimits {
+    fn default() -> Self {
+        Self { events: 100_000, bytes: 64 << 20 }
+    }
 }
 
+#[derive(Default)]
 pub struct Fanout {
     pub limits: QueueLimits,
     /// The events up to `last_seq` that some subscriber has yet to get.
@@ -47,20 +48,6 @@ pub struct Fanout {
 }
 
 impl Fanout {
-    pub fn new(last_seq: u64, limits: QueueLimits) -> Self {
-        Self {
-            limits,
-            queue: VecDeque::new(),
-            queued_bytes: 0,
-            last_seq,
-            held: SubscriptionIndex::default(),
-            started: SubscriptionIndex::default(),
-            overflowed_held: SubscriptionIndex::default(),
-            overflowed_started: SubscriptionIndex::default(),
-            turn: None,
-        }
-    }
-
     pub fn watchers(&self) -> usize {
         self.held.len() + self.started.len()
     }
@@ -120,7 +107,8 @@ impl Fanout {
     }
 
     /// Up to `limit` deliveries: those of `only`, started or not, or else those of every started subscription.
-    pub fn take(&mut self, only: Option<u64>, limit: usize) -> Result<Batch> {
+    /// `more` is whether others are due.
+    pub fn take(&mut self, only: Option<u64>, limit: usize) -> Result<impl Encode + use<>> {
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while let Some(subscription) = self.next_due(only) {
             let position = self.started.get(subscription).or_else(|| self.held.get(subscription));
@@ -128,11 +116,11 @@ impl Fanout {
             if deliveries.is_empty() {
                 memory::room_for_result(bytes)?;
             } else if deliveries.len() >= limit || bytes > BATCH_BYTES {
-                return Ok(Batch { deliveries, more: true });
+                break;
             }
             deliveries.extend(self.take_one(subscription));
         }
-        Ok(Batch { deliveries, more: false })
+        Ok(object! { "deliveries": deliveries, "more": self.next_due(only).is_some() })
     }
 
     /// The subscription that the next delivery is for.
@@ -150,7 +138,7 @@ impl Fanout {
     fn take_one(&mut self, subscription: u64) -> Option<Delivery> {
         let overflowed = self.overflowed_started.remove(subscription);
         if let Some(after) = overflowed.or_else(|| self.overflowed_held.remove(subscription)) {
-            return Some(Delivery::Overflow { subscription, after });
+            return Some(Delivery { subscription, payload: Payload::Overflow(after) });
         }
         let started = self.started.get(subscription);
         let after = started.or_else(|| self.held.get(subscription))?;
@@ -158,7 +146,7 @@ impl Fanout {
         let group = if started.is_some() { &mut self.started } else { &mut self.held };
         group.set(subscription, after + 1);
         self.trim();
-        Some(Delivery::Event { subscription, event })
+        Some(Delivery { subscription, payload: Payload::Event(event) })
     }
 
     fn event_after(&self, seq: u64) -> Option<&Arc<JsonBuf>> {
@@ -179,5 +167,98 @@ impl Fanout {
 
     fn lag(&self, after: u64) -> usize {
         self.last_seq.saturating_sub(after).try_into().unwrap_or(usize::MAX)
+    }
+}
+
+/// What a subscription is given, by a callback or as the result of a call.
+pub struct Delivery {
+    pub subscription: u64,
+    payload: Payload,
+}
+
+enum Payload {
+    Event(Arc<JsonBuf>),
+    /// The subscription fell too far behind. It has had everything up to this `seq`, and gets no more.
+    Overflow(u64),
+}
+
+impl Delivery {
+    /// The JSON that the host's callback is given.
+    pub fn into_json(self) -> Arc<JsonBuf> {
+        match self.payload {
+            Payload::Event(event) => event,
+            Payload::Overflow(after) => Arc::new(JsonBuf::of(object! { "overflow": true, "after": after })),
+        }
+    }
+}
+
+impl Encode for Delivery {
+    fn encode(&self, out: &mut Vec<u8>) {
+        let id = self.subscription;
+        match &self.payload {
+            Payload::Event(event) => object! { "subscription": id, "event": event.json() }.encode(out),
+            Payload::Overflow(after) => object! { "subscription": id, "overflow": true, "after": after }.encode(out),
+        }
+    }
+}
+
+/// Subscriptions that each have a number, such as their bus or their position, and can be found by either.
+#[derive(Clone, Default)]
+pub struct SubscriptionIndex {
+    numbers: BTreeMap<u64, u64>,
+    /// The same pairs, number first.
+    in_order: BTreeSet<(u64, u64)>,
+}
+
+impl SubscriptionIndex {
+    pub fn numbers(&self) -> &BTreeMap<u64, u64> {
+        &self.numbers
+    }
+
+    fn len(&self) -> usize {
+        self.numbers.len()
+    }
+
+    pub fn get(&self, subscription: u64) -> Option<u64> {
+        self.numbers.get(&subscription).copied()
+    }
+
+    /// The lowest number, and the oldest subscription under it.
+    fn first(&self) -> Option<(u64, u64)> {
+        self.in_order.first().copied()
+    }
+
+    pub fn set(&mut self, subscription: u64, number: u64) {
+        if let Some(before) = self.numbers.insert(subscription, number) {
+            self.in_order.remove(&(before, subscription));
+        }
+        self.in_order.insert((number, subscription));
+    }
+
+    pub fn remove(&mut self, subscription: u64) -> Option<u64> {
+        let number = self.numbers.remove(&subscription)?;
+        self.in_order.remove(&(number, subscription));
+        Some(number)
+    }
+
+    pub fn remove_all_under(&mut self, number: u64) {
+        for (_, subscription) in self.in_order.extract_if((number, 0)..=(number, u64::MAX), |_| true) {
+            self.numbers.remove(&subscription);
+        }
+    }
+
+    /// Moves `subscription`, if it is here, with its number.
+    fn hand_over(&mut self, subscription: u64, to: &mut Self) {
+        if let Some(number) = self.remove(subscription) {
+            to.set(subscription, number);
+        }
+    }
+}
+
+impl From<BTreeMap<u64, u64>> for SubscriptionIndex {
+    fn from(numbers: BTreeMap<u64, u64>) -> Self {
+        let mut index = Self::default();
+        numbers.into_iter().for_each(|(subscription, number)| index.set(subscription, number));
+        index
     }
 }

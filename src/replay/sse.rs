@@ -5,52 +5,45 @@
 
 use std::borrow::Cow;
 
-use super::epoch::{EPOCH_KEY, Epoch};
-use super::event::{FIELDS, WebEvent};
+use super::event::{EPOCH_KEY, Epoch, FIELDS, WebEvent};
 use crate::clock;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Args, Encode, FromJson, Json, MAX_SAFE_INTEGER, Output, Row, object};
 
-/// What to send. Absent numbers are taken from the events.
-pub struct Frames<'a> {
-    pub events: Vec<Json<'a>>,
-    pub missed: u64,
-    pub stale: bool,
-    pub first_seq: Option<u64>,
-    pub last_seq: Option<u64>,
-    pub keep_alive: bool,
-}
+/// The frames for a call's `events`, after one for a gap if there is any. Absent numbers are taken from the events.
+pub fn frames(args: &Args<'_>) -> Result<Output<'static>> {
+    let events: Vec<Json> = args.optional("events")?.unwrap_or_default();
+    let (missed, stale) = (args.optional("missed")?.unwrap_or(0_u64), args.optional("stale")?.unwrap_or(false));
+    let (first_seq, last_seq) = (args.optional("firstSeq")?, args.optional("lastSeq")?);
+    let keep_alive = args.optional("keepAlive")?.unwrap_or(false);
 
-impl Frames<'_> {
-    pub fn write(&self) -> Result<Output<'static>> {
-        let numbered = |(at, event): (usize, &Json)| {
-            let seq = WebEvent::read(&Row::of(*event, &FIELDS)).and_then(|event| event.seq.required("seq"));
-            seq.map_err(|error| error.within(format_args!("events[{at}]")))
-        };
-        let seqs: Vec<u64> = self.events.iter().enumerate().map(numbered).collect::<Result<_>>()?;
-        let last_seq = self.last_seq.or(seqs.last().copied()).unwrap_or(0);
+    let numbered = |(at, event): (usize, &Json)| {
+        let seq = WebEvent::read(&Row::of(*event, &FIELDS)).and_then(|event| event.seq.required("seq"));
+        seq.map_err(|error| error.within(format_args!("events[{at}]")))
+    };
+    let seqs: Vec<u64> = events.iter().enumerate().map(numbered).collect::<Result<_>>()?;
+    let last_seq = last_seq.or(seqs.last().copied()).unwrap_or(0);
 
-        let mut out = Output::default();
-        if self.missed > 0 || self.stale {
-            let first_seq = self.first_seq.or(seqs.first().copied()).unwrap_or(last_seq + 1);
-            out.push_raw("event: gap\n");
-            end_frame(&mut out, object! { "missed": self.missed, "stale": self.stale, "firstSeq": first_seq });
-        }
-        for (event, seq) in self.events.iter().zip(seqs) {
-            out.push_raw("id: ");
-            if let Some(epoch) = Epoch::from_json(event.get(EPOCH_KEY)) {
-                out.push_raw(epoch.as_str());
-                out.push_raw(":");
-            }
-            out.push(seq);
-            out.push_raw("\n");
-            end_frame(&mut out, Json::trusted(&event.compact()));
-        }
-        if self.keep_alive {
-            end_frame(&mut out, object! { "t": "ping", "at": clock::now(), "seq": last_seq });
-        }
-        Ok(out)
+    let mut out = Output::default();
+    if missed > 0 || stale {
+        let first_seq = first_seq.or(seqs.first().copied()).unwrap_or(last_seq + 1);
+        out.push_raw("event: gap\n");
+        end_frame(&mut out, object! { "missed": missed, "stale": stale, "firstSeq": first_seq });
     }
+    for (event, seq) in events.iter().zip(seqs) {
+        out.push_raw("id: ");
+        if let Some(epoch) = Epoch::from_json(event.get(EPOCH_KEY)) {
+            out.push_raw(epoch.as_str());
+            out.push_raw(":");
+        }
+        out.push(seq);
+        out.push_raw("\n");
+        end_frame(&mut out, Json::trusted(&event.compact()));
+    }
+    if keep_alive {
+        end_frame(&mut out, object! { "t": "ping", "at": clock::now(), "seq": last_seq });
+    }
+    Ok(out)
 }
 
 fn end_frame(out: &mut Output<'_>, data: impl Encode) {

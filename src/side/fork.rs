@@ -1,7 +1,7 @@
 //! Where to cut a parent's log, what to add so that it ends cleanly, and the result as a file that DeepSeek Harness loads.
 
-use super::snapshot::{InFlight, OpenTurn};
-use super::{snapshot, thread};
+use super::snapshot::{self, InFlight, OpenTurn};
+use super::thread;
 use crate::json::{Encode, Json, JsonBuf, OrNull, Output, object};
 use crate::live::LiveChunk;
 use crate::log::{Event, Events, INBOX_TARGETS, Parsed};
@@ -52,7 +52,7 @@ impl Fork {
         self
     }
 
-    pub(super) fn push(&mut self, kind: Kind, data: impl Encode) {
+    fn push(&mut self, kind: Kind, data: impl Encode) {
         let (seq, time) = (self.keep + self.append.len(), self.time.json().or(Json::trusted("0")));
         self.append.push(JsonBuf::of(object! { "type": kind.name(), "seq": seq, "time": time, "data": data }));
     }

@@ -108,25 +108,25 @@ fn name_and_arguments(call: Call<'_>) -> [Cow<'_, str>; 2] {
 }
 
 pub struct OpenCall<'a> {
-    pub call: Call<'a>,
+    call: Call<'a>,
     /// It has its `tool/call`, and is not only announced in a message.
-    pub started: bool,
+    started: bool,
 }
 
-pub struct FinishedCall<'a> {
+struct FinishedCall<'a> {
     /// `None` for a result that answers no open call.
-    pub call: Option<Call<'a>>,
-    pub failed: bool,
-    pub result: Vec<Part<'a>>,
+    call: Option<Call<'a>>,
+    failed: bool,
+    result: Vec<Part<'a>>,
 }
 
 /// The logged part of an open turn.
 #[derive(Default)]
 pub struct OpenTurn<'a> {
-    pub questions: Vec<String>,
+    questions: Vec<String>,
     /// What each of its replies said.
-    pub replies: Vec<PartialReply>,
-    pub finished: Vec<FinishedCall<'a>>,
+    replies: Vec<PartialReply>,
+    finished: Vec<FinishedCall<'a>>,
     /// Those of the current step, whether they have started or not.
     pub open_calls: Ledger<OpenCall<'a>>,
 }
@@ -263,14 +263,14 @@ fn belong_to(live: &[LiveChunk<'_>], attempt: &Event<'_>, log_len: usize) -> boo
     let TypedEvent { time, step, body: Body::Attempt(stream), .. } = attempt.read() else {
         return false;
     };
-    let (mut logged, mut heard) = (PartialReply::default(), PartialReply::default());
+    let (mut logged, mut streamed) = (PartialReply::default(), PartialReply::default());
     stream.each_spoken(|_, voice, text| logged.say(voice, text));
     for live in live.iter().filter_map(LiveEvent::read) {
         if live.step != Some(step) || (attempt.seq + 1 < log_len && live.time > time) {
             return false;
         }
-        heard.apply(&live.event);
+        streamed.apply(&live.event);
     }
-    let is_logged = |voice| memmem::find(logged.said(voice).as_bytes(), heard.said(voice).as_bytes()).is_some();
+    let is_logged = |voice| memmem::find(logged.said(voice).as_bytes(), streamed.said(voice).as_bytes()).is_some();
     is_logged(Voice::Text) && is_logged(Voice::Reasoning)
 }

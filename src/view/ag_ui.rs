@@ -1,9 +1,8 @@
-//! Moments as AG-UI's events. Each turn is one run.
+//! Updates as AG-UI's events. Each turn is one run.
 
 use super::chat::ChatEvent;
-use super::items::Items;
-use super::moment::{Moment, string_or_empty};
-use super::recorded::{Effect, Scope};
+use super::emit::{Effect, Emitter, Scope};
+use super::update::{Update, string_or_empty};
 use crate::json::{Json, object};
 use crate::model::{self, Ending, Voice};
 
@@ -12,14 +11,14 @@ const THREAD: &str = "log";
 
 pub const REWOUND: &str = r#"{"type":"RUN_ERROR","message":"The conversation was rewound. Load it again."}"#;
 
-pub fn render(moment: Moment<'_>, out: &mut Items) {
-    out.tell_chat(moment, write);
+pub fn render(update: Update<'_>, out: &mut Emitter) {
+    out.emit_chat(update, write);
 }
 
-fn write(event: ChatEvent<'_>, out: &mut Items) {
-    use Effect::{Closes, Opens, Says};
-    const TEXT: Scope = Scope::Said(Voice::Text);
-    const REASONING: Scope = Scope::Said(Voice::Reasoning);
+fn write(event: ChatEvent<'_>, out: &mut Emitter) {
+    use Effect::{Closes, Delta, Opens};
+    const TEXT: Scope = Scope::Part(Voice::Text);
+    const REASONING: Scope = Scope::Part(Voice::Reasoning);
     macro_rules! event {
         ($effect:expr, $type:literal $(, $key:literal: $value:expr)*) => {
             out.push_as($effect, |_| object! { "type": $type $(, $key: $value)* })
@@ -43,7 +42,7 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
             event!(Opens(TEXT), "TEXT_MESSAGE_START", "messageId": id, "role": "assistant");
         }
         ChatEvent::Delta(Voice::Text, id, text) => {
-            event!(Says(Voice::Text, "delta"), "TEXT_MESSAGE_CONTENT", "messageId": id, "delta": text);
+            event!(Delta(Voice::Text, "delta"), "TEXT_MESSAGE_CONTENT", "messageId": id, "delta": text);
         }
         ChatEvent::End(Voice::Text, id) => event!(Closes(TEXT), "TEXT_MESSAGE_END", "messageId": id),
         // An activity takes the place of the message that has its id.
@@ -59,7 +58,7 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
             event!(Opens(REASONING), "REASONING_MESSAGE_START", "messageId": id, "role": "reasoning");
         }
         ChatEvent::Delta(Voice::Reasoning, id, text) => {
-            event!(Says(Voice::Reasoning, "delta"), "REASONING_MESSAGE_CONTENT", "messageId": id, "delta": text);
+            event!(Delta(Voice::Reasoning, "delta"), "REASONING_MESSAGE_CONTENT", "messageId": id, "delta": text);
         }
         ChatEvent::End(Voice::Reasoning, id) => {
             event!(Closes(REASONING), "REASONING_MESSAGE_END", "messageId": id);

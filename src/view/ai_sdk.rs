@@ -1,19 +1,18 @@
-//! Moments as the chunks of the AI SDK's UI message stream. Each turn is one assistant message.
+//! Updates as the chunks of the AI SDK's UI message stream. Each turn is one assistant message.
 
 use super::chat::ChatEvent;
-use super::items::Items;
-use super::moment::{Moment, string_or_empty};
-use super::recorded::{Effect, Scope};
+use super::emit::{Effect, Emitter, Scope};
+use super::update::{Update, string_or_empty};
 use crate::json::object;
 use crate::model::{self, Ending, Voice};
 
 pub const REWOUND: &str = r#"{"type":"error","errorText":"The conversation was rewound. Load it again."}"#;
 
-pub fn render(moment: Moment<'_>, out: &mut Items) {
-    out.tell_chat(moment, write);
+pub fn render(update: Update<'_>, out: &mut Emitter) {
+    out.emit_chat(update, write);
 }
 
-fn write(event: ChatEvent<'_>, out: &mut Items) {
+fn write(event: ChatEvent<'_>, out: &mut Emitter) {
     macro_rules! chunk {
         ($effect:expr, $type:expr $(, $key:literal: $value:expr)*) => {
             out.push_as($effect, |_| object! { "type": $type $(, $key: $value)* })
@@ -31,13 +30,13 @@ fn write(event: ChatEvent<'_>, out: &mut Items) {
         ChatEvent::StepStart => chunk!(Effect::None, "start-step"),
         ChatEvent::StepEnd => chunk!(Effect::None, "finish-step"),
         ChatEvent::Start(voice, id) => {
-            chunk!(Effect::Opens(Scope::Said(voice)), by_voice(voice, "text-start", "reasoning-start"), "id": id);
+            chunk!(Effect::Opens(Scope::Part(voice)), by_voice(voice, "text-start", "reasoning-start"), "id": id);
         }
         ChatEvent::Delta(voice, id, text) => chunk!(
-            Effect::Says(voice, "delta"), by_voice(voice, "text-delta", "reasoning-delta"), "id": id, "delta": text
+            Effect::Delta(voice, "delta"), by_voice(voice, "text-delta", "reasoning-delta"), "id": id, "delta": text
         ),
         ChatEvent::End(voice, id) => {
-            chunk!(Effect::Closes(Scope::Said(voice)), by_voice(voice, "text-end", "reasoning-end"), "id": id);
+            chunk!(Effect::Closes(Scope::Part(voice)), by_voice(voice, "text-end", "reasoning-end"), "id": id);
         }
         // Version 6 of the protocol cannot take text back, so the part is marked for the page to hide.
         ChatEvent::Withdrawn(id) => chunk!(

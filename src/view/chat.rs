@@ -1,8 +1,9 @@
-//! Moments as a chat page's protocol wants them: inside a turn, and with a start and an end around every text.
+//! Updates as a chat page's protocol wants them: inside a turn, and with a start and an end around every text.
 //!
 //! The AI SDK's stream and AG-UI have this shape in common, and differ only in their words.
 
-use super::moment::{Moment, Piece, Severity, todo};
+use super::update::{Piece, Update, plan_steps};
+use crate::display;
 use crate::json::{Encode, Json, JsonBuf, Text, object};
 use crate::model::{Call, Ending, Outcome, Voice, text_json_in};
 
@@ -45,91 +46,91 @@ pub struct Chat {
     message: Option<Id>,
 }
 
-type Tell<'t> = &'t mut dyn FnMut(ChatEvent<'_>);
+type Emit<'t> = &'t mut dyn FnMut(ChatEvent<'_>);
 
 impl Chat {
-    /// Takes in a moment of the event `seq`.
-    pub fn hear(&mut self, moment: Moment<'_>, seq: usize, tell: Tell<'_>) {
-        // Imported logs have things outside any turn. Words and calls start one; the rest can go unsaid.
+    /// Converts an update of the event `seq`.
+    pub fn convert(&mut self, update: Update<'_>, seq: usize, emit: Emit<'_>) {
+        // Imported logs have things outside any turn. Words and calls start one; the rest is dropped.
         if self.last_id.is_none() {
             if !matches!(
-                moment,
-                Moment::TurnStart { .. } | Moment::User { .. } | Moment::Piece(_) | Moment::Call { .. }
+                update,
+                Update::TurnStart { .. } | Update::User { .. } | Update::Piece(_) | Update::Call { .. }
             ) {
                 return;
             }
-            tell(ChatEvent::TurnStart(*self.last_id.insert(Id { seq, part: 0 })));
+            emit(ChatEvent::TurnStart(*self.last_id.insert(Id { seq, part: 0 })));
         }
-        match moment {
-            Moment::StepStart => {
-                self.end_step(tell);
+        match update {
+            Update::StepStart => {
+                self.end_step(emit);
                 self.in_step = true;
-                tell(ChatEvent::StepStart);
+                emit(ChatEvent::StepStart);
             }
-            Moment::Piece(Piece { block, text, .. }) => self.say(block.voice, text, tell),
-            Moment::Close { wiped: false, .. } => self.end_texts(tell),
-            Moment::Reset => {
-                self.end(Voice::Reasoning, tell);
+            Update::Piece(Piece { block, text, .. }) => self.delta(block.voice, text, emit),
+            Update::Close { wiped: false, .. } => self.end_texts(emit),
+            Update::Reset => {
+                self.end(Voice::Reasoning, emit);
                 if let Some(id) = self.text.take() {
                     self.message = None;
-                    tell(ChatEvent::Withdrawn(id));
+                    emit(ChatEvent::Withdrawn(id));
                 }
             }
-            Moment::Call { call, title, replaces, namesakes } => {
+            Update::Call { call, title, replaces, namesakes } => {
                 if replaces.is_none() {
-                    self.end_texts(tell);
+                    self.end_texts(emit);
                 }
                 let message = self.message.unwrap_or_else(|| self.next_id());
                 self.message = Some(message);
                 let id = distinct_id(call, namesakes);
-                tell(ChatEvent::Call { call: Call { id: id.json(), ..call }, title, message });
+                emit(ChatEvent::Call { call: Call { id: id.json(), ..call }, title, message });
             }
-            Moment::Result { outcome, namesakes, .. } => {
+            Update::Result { outcome, namesakes, .. } => {
                 let id = distinct_id(outcome.call, namesakes);
                 let call = Call { id: id.json(), ..outcome.call };
-                tell(ChatEvent::Result(self.next_id(), Outcome { call, ..outcome }));
+                emit(ChatEvent::Result(self.next_id(), Outcome { call, ..outcome }));
             }
-            Moment::TurnEnd { ending, .. } => {
-                self.end_step(tell);
+            Update::TurnEnd { ending, .. } => {
+                self.end_step(emit);
                 let turn = Id { part: 0, ..self.next_id() };
                 *self = Self::default();
-                tell(ChatEvent::TurnEnd(turn, ending));
+                emit(ChatEvent::TurnEnd(turn, ending));
             }
-            other => aside(other).into_iter().for_each(|(name, data)| tell(ChatEvent::Aside(name, data))),
+            other => aside(other).into_iter().for_each(|(name, data)| emit(ChatEvent::Aside(name, data))),
         }
     }
 
     /// Reasoning ends when text begins. Text stays open through reasoning, so that a retry can withdraw all of it.
-    fn say(&mut self, voice: Voice, text: &Text<'_>, tell: Tell<'_>) {
+    fn delta(&mut self, voice: Voice, text: &Text<'_>, emit: Emit<'_>) {
         if voice == Voice::Text {
-            self.end(Voice::Reasoning, tell);
+            self.end(Voice::Reasoning, emit);
         }
         let open = *self.open(voice);
         let id = open.unwrap_or_else(|| self.next_id());
         if open.is_none() {
             *self.open(voice) = Some(id);
             self.message = self.text.or(self.message);
-            tell(ChatEvent::Start(voice, id));
+            emit(ChatEvent::Start(voice, id));
         }
-        tell(ChatEvent::Delta(voice, id, text));
+        emit(ChatEvent::Delta(voice, id, text));
     }
 
-    fn end_step(&mut self, tell: Tell<'_>) {
-        self.end_texts(tell);
+    fn end_step(&mut self, emit: Emit<'_>) {
+        self.end_texts(emit);
         self.message = None;
         if std::mem::take(&mut self.in_step) {
-            tell(ChatEvent::StepEnd);
+            emit(ChatEvent::StepEnd);
         }
     }
 
-    fn end_texts(&mut self, tell: Tell<'_>) {
-        self.end(Voice::Reasoning, tell);
-        self.end(Voice::Text, tell);
+    fn end_texts(&mut self, emit: Emit<'_>) {
+        self.end(Voice::Reasoning, emit);
+        self.end(Voice::Text, emit);
     }
 
-    fn end(&mut self, voice: Voice, tell: Tell<'_>) {
+    fn end(&mut self, voice: Voice, emit: Emit<'_>) {
         if let Some(id) = self.open(voice).take() {
-            tell(ChatEvent::End(voice, id));
+            emit(ChatEvent::End(voice, id));
         }
     }
 
@@ -155,30 +156,22 @@ fn distinct_id(call: Call<'_>, namesakes: usize) -> JsonBuf {
     }
 }
 
-fn aside(moment: Moment<'_>) -> Option<(&'static str, JsonBuf)> {
-    Some(match moment {
-        Moment::User { parts, .. } => ("user", JsonBuf::of(object! { "text": text_json_in(parts) })),
-        Moment::Notice(Severity::Warning, text) => ("notice", JsonBuf::of(object! { "text": text })),
-        Moment::Plan(todos) => {
-            ("plan", JsonBuf::of(object! { "steps": todos.items().into_iter().map(todo).collect::<Vec<_>>() }))
-        }
-        Moment::Ask { id, tool, reason, call, .. } => {
+fn aside(update: Update<'_>) -> Option<(&'static str, JsonBuf)> {
+    Some(match update {
+        Update::User { parts, .. } => ("user", JsonBuf::of(object! { "text": text_json_in(parts) })),
+        Update::Warning(text) => ("notice", JsonBuf::of(object! { "text": text })),
+        Update::Plan(todos) => ("plan", JsonBuf::of(object! { "steps": plan_steps(todos) })),
+        Update::Ask { id, tool, reason, call, .. } => {
             let call_id = call.map(|call| call.id);
             ("ask", JsonBuf::of(object! { "id": id, "toolName": tool, "toolCallId": call_id, "reason": reason }))
         }
-        Moment::Decision { id, outcome } => ("ask-done", JsonBuf::of(object! { "id": id, "outcome": outcome })),
+        Update::Decision { id, outcome } => ("ask-done", JsonBuf::of(object! { "id": id, "outcome": outcome })),
         _ => return None,
     })
 }
 
 impl Encode for Id {
     fn encode(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(b"\"turn:");
-        self.seq.encode(out);
-        if self.part > 0 {
-            out.push(b':');
-            self.part.encode(out);
-        }
-        out.push(b'"');
+        display::Id("turn", self.seq as u64, (self.part > 0).then_some(self.part)).encode(out);
     }
 }

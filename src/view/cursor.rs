@@ -1,21 +1,73 @@
-//! Where to start reading, so that a view costs what it returns and not what came before.
+//! The list of views, and the cursor that reads a log in one. A call costs what it returns, and not what came before.
 
 use std::mem;
 
-use super::blocks::{Blocks, OpenBlocks};
-use super::items::{Items, SEQ_SHIFT, Sink, Told};
-use super::narrator::Narrator;
-use super::views::View;
-use crate::error::Result;
-use crate::json::{MAX_SAFE_INTEGER, Output, to_size};
+use super::emit::{Blocks, Emitter, OpenBlocks, Progress, Render, SEQ_SHIFT, Sink};
+use super::fold::Fold;
+use super::{ag_ui, ai_sdk, history, transcript, web};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, MAX_SAFE_INTEGER, Output, to_size};
 use crate::live::LiveChunk;
 use crate::log::Events;
 use crate::memory;
 use crate::model::Kind;
 
-/// A log, and the view in which to tell it.
+/// A vocabulary that a log can be rendered in.
+pub struct View {
+    pub name: &'static str,
+    pub render: Render,
+    /// Most of a log is deltas, so a view that has no use for them is spared reading them.
+    pub shows_deltas: bool,
+    /// Whether it is meant for a browser, and so can be sent as SSE.
+    pub streams: bool,
+    /// Whether it is a chat page's protocol: its items are `{offset, event}`, and a stream of it is one turn.
+    pub is_chat: bool,
+    /// Whether its events are folded into display blocks.
+    pub is_folded: bool,
+    /// What ends such a stream.
+    pub last_frame: &'static str,
+    /// The event that warns its client that the log no longer has what was sent.
+    pub rewound: &'static str,
+}
+
+const TRANSCRIPT: View = View {
+    name: "transcript",
+    render: transcript::render,
+    shows_deltas: true,
+    streams: false,
+    is_chat: false,
+    is_folded: false,
+    last_frame: "",
+    rewound: "",
+};
+
+const CHAT: View = View { streams: true, is_chat: true, ..TRANSCRIPT };
+
+static VIEWS: [View; 6] = [
+    TRANSCRIPT,
+    View { name: "web", render: web::render, streams: true, ..TRANSCRIPT },
+    View { name: "history", render: history::render, shows_deltas: false, ..TRANSCRIPT },
+    View { name: "ag-ui", render: ag_ui::render, rewound: ag_ui::REWOUND, ..CHAT },
+    View { name: "ai-sdk", render: ai_sdk::render, rewound: ai_sdk::REWOUND, last_frame: "data: [DONE]\n\n", ..CHAT },
+    View { name: "blocks", is_folded: true, ..TRANSCRIPT },
+];
+
+pub fn names() -> Vec<&'static str> {
+    VIEWS.iter().map(|view| view.name).collect()
+}
+
+/// The view that a call's `as` argument names, among those that the call `offers`.
+pub fn named(name: Json<'_>, offers: fn(&View) -> bool) -> Result<&'static View> {
+    let offered = || VIEWS.iter().filter(|view| offers(view));
+    offered().find(|view| name.is(view.name)).ok_or_else(|| {
+        let names: Vec<_> = offered().map(|view| format!("\"{}\"", view.name)).collect();
+        name.mismatch("as", &format!("one of {}", names.join(", "))).into_kind(ErrorKind::InvalidArgument)
+    })
+}
+
+/// A log, and the view in which to render it.
 #[derive(Clone, Copy)]
-pub struct Telling<'a> {
+pub struct Query<'a> {
     pub view: &'static View,
     pub events: Events<'a>,
     pub live: &'a [LiveChunk<'a>],
@@ -26,8 +78,8 @@ pub struct Telling<'a> {
 #[derive(Default)]
 pub struct Cursor {
     pub seq: usize,
-    narrator: Narrator,
-    pub told: Told,
+    fold: Fold,
+    pub progress: Progress,
     open_blocks: OpenBlocks,
 }
 
@@ -51,7 +103,7 @@ impl Start {
 impl Cursor {
     /// A fresh start from which every item at or above `offset` comes out right.
     ///
-    /// The narrator remembers nothing past a `turn/end`. A delta is numbered from the item before it, though, so the
+    /// The fold remembers nothing past a `turn/end`. A delta is numbered from the item before it, though, so the
     /// start is one whole turn earlier: its `turn/start` or `turn/end` is an item that is numbered from its seq.
     pub fn before(offset: u64, events: Events<'_>) -> Self {
         let last = |kind, len| events.until(len).last(&[kind]).map(|event| event.seq);
@@ -62,24 +114,25 @@ impl Cursor {
     }
 
     /// `{items, next}`: the items from `start` on.
-    pub fn view(&mut self, telling: Telling<'_>, start: Start) -> Result<Output<'static>> {
-        memory::room_for_result(telling.events.weight_from(self.seq))?;
+    pub fn view(&mut self, query: Query<'_>, start: Start) -> Result<Output<'static>> {
+        memory::room_for_result(query.events.weight_from(self.seq))?;
         let (mut list, mut open, from) = (br#"{"items":["#.to_vec(), mem::take(&mut self.open_blocks), start.offset());
-        let mut items = match telling.view {
+        let mut out = match query.view {
             View { is_folded: true, .. } => {
-                self.items(telling, Sink::Blocks(Blocks { open: &mut open, list: &mut list, from }), 0)
+                self.emitter(query, Sink::Blocks(Blocks { open: &mut open, list: &mut list, from }), 0)
             }
-            View { is_chat: true, .. } => self.items(telling, Sink::WrappedList(&mut list), from),
-            _ => self.items(telling, Sink::List(&mut list), from),
+            View { is_chat: true, .. } => self.emitter(query, Sink::WrappedList(&mut list), from),
+            _ => self.emitter(query, Sink::List(&mut list), from),
         };
-        self.read(telling, telling.events.len(), &mut items);
-        self.read_live(telling, &mut items);
-        items.check()?;
-        let (next, missed, has_live) = (items.told.next.max(from), items.missed, items.told.next > self.told.next);
-        if let Sink::Blocks(blocks) = &mut items.sink {
+        self.read(query, query.events.len(), &mut out);
+        self.read_live(query, &mut out);
+        out.check()?;
+        let (next, missed, has_live) =
+            (out.progress.next.max(from), out.missed, out.progress.next > self.progress.next);
+        if let Sink::Blocks(blocks) = &mut out.sink {
             blocks.write(usize::MAX);
             // Live chunks have left their trace in the open blocks, so no later call can go on from here.
-            self.told.next = if has_live { u64::MAX } else { self.told.next };
+            self.progress.next = if has_live { u64::MAX } else { self.progress.next };
         }
         self.open_blocks = open;
 
@@ -100,19 +153,19 @@ impl Cursor {
     }
 
     /// What takes the items that follow this cursor, and hands those at or above `from` to `sink`.
-    pub fn items<'s>(&self, telling: Telling<'_>, sink: Sink<'s>, from: u64) -> Items<'s> {
-        Items::new(telling.view.render, sink, from, self.told, telling.max_bytes)
+    pub fn emitter<'s>(&self, query: Query<'_>, sink: Sink<'s>, from: u64) -> Emitter<'s> {
+        Emitter::new(query.view.render, sink, from, self.progress, query.max_bytes)
     }
 
     /// Moves on until it has read the first `len` events.
-    pub fn read(&mut self, telling: Telling<'_>, len: usize, items: &mut Items) {
-        let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || telling.view.shows_deltas);
-        telling.events.until(len).select(self.seq, wanted).for_each(|event| self.narrator.tell(&event, items));
-        (self.seq, self.told) = (len, items.told);
+    pub fn read(&mut self, query: Query<'_>, len: usize, out: &mut Emitter) {
+        let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || query.view.shows_deltas);
+        query.events.until(len).select(self.seq, wanted).for_each(|event| self.fold.apply(&event, out));
+        (self.seq, self.progress) = (len, out.progress);
     }
 
-    /// Tells the live chunks, which leave no trace here. The cursor must be at the end of the log.
-    pub fn read_live(&self, telling: Telling<'_>, items: &mut Items) {
-        self.narrator.tell_live(telling.events, telling.live, items);
+    /// Emits the live chunks, which leave no trace here. The cursor must be at the end of the log.
+    pub fn read_live(&self, query: Query<'_>, out: &mut Emitter) {
+        self.fold.preview(query.events, query.live, out);
     }
 }

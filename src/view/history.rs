@@ -1,7 +1,7 @@
-//! Moments as the records that a history store appends.
+//! Updates as the records that a history store appends.
 
-use super::items::Items;
-use super::moment::{ALLOWED, Moment, REJECTED, Severity, string_or_empty, summary};
+use super::emit::Emitter;
+use super::update::{ALLOWED, REJECTED, Update, string_or_empty, summary};
 use crate::clock;
 use crate::json::{Json, object};
 use crate::model::{Call, headline, text_json_in};
@@ -9,7 +9,7 @@ use crate::model::{Call, headline, text_json_in};
 /// What follows the semicolon stands beside `opts`, because the store has no place for it.
 macro_rules! record {
     ($out:ident, $record:literal $(, $key:literal: $value:expr)* $(; $($beside:literal: $other:expr),*)?) => {{
-        let time = $out.origin.time;
+        let time = $out.time;
         $out.push(|offset| {
             let opts = object! { $($key: $value,)* "ts": clock::iso(time) };
             object! { "offset": offset, "record": $record, "opts": opts $($(, $beside: $other)*)? }
@@ -17,19 +17,19 @@ macro_rules! record {
     }};
 }
 
-pub fn render(moment: Moment<'_>, out: &mut Items) {
-    match moment {
-        Moment::User { id, parts } => record!(out, "user", "text": text_json_in(parts), "sourceId": id),
+pub fn render(update: Update<'_>, out: &mut Emitter) {
+    match update {
+        Update::User { id, parts } => record!(out, "user", "text": text_json_in(parts), "sourceId": id),
         // With `attachments`, a reply is never collapsed into the one before it.
-        Moment::Reply(text) => record!(out, "assistant", "text": text, "attachments": Json::EMPTY_ARRAY),
-        Moment::Notice(Severity::Warning, text) => record!(out, "assistant", "text": text, "noticeLevel": "warning"),
-        Moment::Notice(Severity::Error, text) => record!(out, "assistant", "text": text, "noticeLevel": "error"),
-        Moment::Call { call, title, replaces, .. } => {
+        Update::Reply(text) => record!(out, "assistant", "text": text, "attachments": Json::EMPTY_ARRAY),
+        Update::Warning(text) => record!(out, "assistant", "text": text, "noticeLevel": "warning"),
+        Update::Error(text) => record!(out, "assistant", "text": text, "noticeLevel": "error"),
+        Update::Call { call, title, replaces, .. } => {
             if !awaits_input(call, title) && replaces.is_none_or(|earlier| awaits_input(earlier, title)) {
                 call_record(call, title, out);
             }
         }
-        Moment::Result { outcome, title, .. } => {
+        Update::Result { outcome, title, .. } => {
             if awaits_input(outcome.call, title) {
                 call_record(outcome.call, title, out);
             }
@@ -39,26 +39,26 @@ pub fn render(moment: Moment<'_>, out: &mut Items) {
                 "output": outcome.output_besides(content.json()), "diff": outcome.diff()
             );
         }
-        Moment::Ask { id, tool, reason, .. } => record!(
+        Update::Ask { id, tool, reason, .. } => record!(
             out, "interactionCreated", "id": id, "kind": "ask-user", "payload": Json::EMPTY_OBJECT,
             "text": reason.or(string_or_empty(tool))
         ),
-        Moment::Decision { id, outcome } => {
+        Update::Decision { id, outcome } => {
             record!(out, "interactionResolved", "id": id, "status": status(outcome), "resolvedVia": "command", "text": "");
         }
-        Moment::TurnStart { .. }
-        | Moment::StepStart
-        | Moment::Context(_)
-        | Moment::Piece(_)
-        | Moment::Close { .. }
-        | Moment::Reset
-        | Moment::Usage(_)
-        | Moment::Plan(_)
-        | Moment::TurnEnd { .. } => {}
+        Update::TurnStart { .. }
+        | Update::StepStart
+        | Update::Context(_)
+        | Update::Piece(_)
+        | Update::Close { .. }
+        | Update::Reset
+        | Update::Usage(_)
+        | Update::Plan(_)
+        | Update::TurnEnd { .. } => {}
     }
 }
 
-fn call_record(call: Call<'_>, title: Json<'_>, out: &mut Items) {
+fn call_record(call: Call<'_>, title: Json<'_>, out: &mut Emitter) {
     record!(
         out, "tool", "toolName": call.name, "toolInput": summary(call), "toolUseId": call.id,
         "fullInput": call.input(); "headline": headline(call, title)

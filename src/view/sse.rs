@@ -4,19 +4,17 @@
 
 use std::collections::HashMap;
 
-use super::cursor::Telling;
-use super::items::SEQ_SHIFT;
-use super::recorded::{Effect, Recorded, Scope};
-use super::recording::{Recording, last_turn};
+use super::cursor::{Cursor, Query};
+use super::emit::{Effect, SEQ_SHIFT, Scope, Sink, StreamItem};
 use crate::error::Result;
 use crate::json::{Json, Output, Text, object};
 use crate::log::Events;
 use crate::memory;
-use crate::model::Voice;
+use crate::model::{Kind, Voice};
 
 /// Pieces of text are joined until their items add up to this many bytes.
 const JOINED_BYTES: usize = 1 << 18;
-/// An item is held in the recording, in its frame, and in the result.
+/// An item is held in the window, in its frame, and in the result.
 const COPIES_IN_FRAMES: usize = 6;
 
 /// Who is asking.
@@ -27,25 +25,26 @@ pub enum Client<'a> {
     Following(&'a str),
 }
 
-/// `{frames, next, ended, stale}`, and the recording to give to the next call.
+/// `{frames, next, ended, stale}`, and the window to give to the next call.
 pub fn frames(
-    telling: Telling<'_>,
+    query: Query<'_>,
     client: Client<'_>,
     keep_alive: bool,
-    earlier: Option<Recording>,
-) -> Result<(Output<'static>, Recording)> {
-    let Telling { view, events, .. } = telling;
+    earlier: Option<Window>,
+) -> Result<(Output<'static>, Window)> {
+    let Query { view, events, .. } = query;
     let (id, is_joining) = match client {
         Client::Joining(id) => (id.map(str::trim).filter(|id| !id.is_empty()), true),
         Client::Following(id) => (Some(id), false),
     };
     let known = id.and_then(|id| offset_of(id, events));
     let stale = id.is_some() && known.is_none();
-    let start = known.unwrap_or_else(|| if view.is_chat { last_turn(events) } else { 0 });
+    let last_turn = || events.last(&[Kind::TurnStart]).map_or(0, |start| (start.seq as u64) << SEQ_SHIFT);
+    let start = known.unwrap_or_else(|| if view.is_chat { last_turn() } else { 0 });
 
     let mut stream = Stream { events, frames: String::new(), next: start, ended: false };
-    let mut recording = Recording::reaching(start, earlier, events);
-    let first_read = recording.cursor.seq.min((start >> SEQ_SHIFT) as usize);
+    let mut window = Window::reaching(start, earlier, events);
+    let first_read = window.cursor.seq.min((start >> SEQ_SHIFT) as usize);
     memory::room_for(COPIES_IN_FRAMES, events.weight_from(first_read))?;
     if stale && view.is_chat && !is_joining {
         // The client is inside a message that the log no longer has, and neither protocol can take one back.
@@ -55,9 +54,10 @@ pub fn frames(
         if stale && !view.is_chat {
             stream.frames += "event: gap\ndata: {\"missed\":0,\"stale\":true}\n\n";
         }
-        recording.play(telling, known.filter(|_| view.is_chat), |items| {
+        let starts_turn = |item: &StreamItem| item.effect == Effect::Opens(Scope::Turn);
+        window.play(query, known.filter(|_| view.is_chat), |items| {
             let first = match known {
-                None if view.is_chat => items.iter().rposition(Recorded::starts_turn).unwrap_or(items.len()),
+                None if view.is_chat => items.iter().rposition(starts_turn).unwrap_or(items.len()),
                 _ => items.partition_point(|item| item.offset < start),
             };
             let (seen, unseen) = items.split_at(first);
@@ -77,7 +77,7 @@ pub fn frames(
         frames += ": keep-alive\n\n";
     }
     let result = object! { "frames": frames, "next": id_of(next, events), "ended": ended, "stale": stale };
-    Ok((Output::of(result), recording))
+    Ok((Output::of(result), window))
 }
 
 /// The id of the place before the offset `next`. It has a checksum of the event before that place, so that an id from
@@ -92,15 +92,15 @@ fn offset_of(id: &str, events: Events<'_>) -> Option<u64> {
 }
 
 /// The items among `seen` that started what is still open, in their order.
-fn open_starts(seen: &[Recorded]) -> Vec<&Recorded> {
-    let turn = seen.rsplit(Recorded::ends_turn).next().unwrap_or_default();
-    let mut open: HashMap<&Scope, Vec<&Recorded>> = HashMap::new();
+fn open_starts(seen: &[StreamItem]) -> Vec<&StreamItem> {
+    let turn = seen.rsplit(StreamItem::ends_turn).next().unwrap_or_default();
+    let mut open: HashMap<&Scope, Vec<&StreamItem>> = HashMap::new();
     for item in turn {
         match &item.effect {
             Effect::Opens(scope) => open.entry(scope).or_default().push(item),
             Effect::Closes(scope) => drop(open.remove(scope)),
-            Effect::Withdraws => drop(open.remove(&Scope::Said(Voice::Text))),
-            Effect::Says(..) | Effect::None => {}
+            Effect::Withdraws => drop(open.remove(&Scope::Part(Voice::Text))),
+            Effect::Delta(..) | Effect::None => {}
         }
     }
     let mut starts: Vec<_> = open.into_values().flatten().collect();
@@ -109,10 +109,10 @@ fn open_starts(seen: &[Recorded]) -> Vec<&Recorded> {
 }
 
 /// `items` without any text that is both started and withdrawn among them.
-fn without_withdrawn(items: &[Recorded]) -> Vec<&Recorded> {
-    let (mut kept, mut text_start) = (Vec::<&Recorded>::new(), None);
+fn without_withdrawn(items: &[StreamItem]) -> Vec<&StreamItem> {
+    let (mut kept, mut text_start) = (Vec::<&StreamItem>::new(), None);
     for item in items {
-        if item.effect == Effect::Opens(Scope::Said(Voice::Text)) {
+        if item.effect == Effect::Opens(Scope::Part(Voice::Text)) {
             text_start = Some(kept.len());
         }
         if let Some(start) = text_start.take_if(|_| item.effect == Effect::Withdraws) {
@@ -134,11 +134,11 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    fn send(&mut self, items: &[Recorded]) {
+    fn send(&mut self, items: &[StreamItem]) {
         let mut bytes = 0;
-        let joins = |item: &&Recorded, following: &&Recorded| {
+        let joins = |item: &&StreamItem, following: &&StreamItem| {
             bytes += item.event.json().raw().len();
-            let joins = matches!(item.effect, Effect::Says(..)) && item.effect == following.effect;
+            let joins = matches!(item.effect, Effect::Delta(..)) && item.effect == following.effect;
             if !joins || bytes > JOINED_BYTES {
                 bytes = 0;
             }
@@ -146,7 +146,7 @@ impl Stream<'_> {
         };
         for run in without_withdrawn(items).chunk_by(joins) {
             match run {
-                [_, .., Recorded { offset, effect: Effect::Says(_, key), event }] => {
+                [_, .., StreamItem { offset, effect: Effect::Delta(_, key), event }] => {
                     let mut text = Text::default();
                     run.iter().for_each(|piece| text.push(&piece.event.json().get(key).text().unwrap_or_default()));
                     self.frame(Some(*offset), event.json().with(&[(key, &text)]).json());
@@ -163,5 +163,60 @@ impl Stream<'_> {
             self.frames.extend(["id: ", &id_of(offset + 1, self.events), "\n"]);
         }
         self.frames.extend(["data: ", &event.one_line(), "\n\n"]);
+    }
+}
+
+/// The latest items of a view, kept so that any number of clients can follow one reply without it being read again.
+pub struct Window {
+    pub cursor: Cursor,
+    /// It has every item from this offset to the cursor, and the earlier ones of that offset's turn.
+    floor: u64,
+    items: Vec<StreamItem>,
+}
+
+impl Window {
+    /// A window that can serve a client who is at `offset`: `earlier`, unless that starts too late or ends long before.
+    fn reaching(offset: u64, earlier: Option<Self>, events: Events<'_>) -> Self {
+        let serves = |Self { cursor, floor, .. }: &Self| {
+            *floor <= offset && (offset <= cursor.progress.next || Cursor::before(offset, events).seq <= cursor.seq)
+        };
+        let fresh = || Self { cursor: Cursor::before(offset, events), floor: offset, items: Vec::new() };
+        earlier.filter(serves).unwrap_or_else(fresh)
+    }
+
+    /// Reads on, and calls `send` with the items, the live ones among them. With `turn_at`, it reads no further than
+    /// the end of the turn that a client at that offset is in, or waits for.
+    fn play<T>(&mut self, query: Query<'_>, turn_at: Option<u64>, send: impl FnOnce(&[StreamItem]) -> T) -> Result<T> {
+        let (events, had) = (query.events, self.items.len());
+        while self.cursor.seq < events.len() && !turn_at.is_some_and(|offset| self.has_turn_end_from(offset)) {
+            let turn_end = events.select(self.cursor.seq, |kind| kind == Kind::TurnEnd).next();
+            let mut out = self.cursor.emitter(query, Sink::Stream(&mut self.items), 0);
+            self.cursor.read(query, turn_end.map_or(events.len(), |end| end.seq + 1), &mut out);
+            out.check()?;
+        }
+        let logged = self.items.len();
+        if self.cursor.seq == events.len() {
+            self.cursor.read_live(query, &mut self.cursor.emitter(query, Sink::Stream(&mut self.items), 0));
+        }
+        let sent = send(&self.items);
+        self.items.truncate(logged);
+        if self.items[had..].iter().any(StreamItem::ends_turn) {
+            self.forget_old_turns();
+        }
+        Ok(sent)
+    }
+
+    fn has_turn_end_from(&self, offset: u64) -> bool {
+        self.items.iter().rev().take_while(|item| item.offset >= offset).any(StreamItem::ends_turn)
+    }
+
+    /// Keeps the open turn and the one before it, of which some clients may still lack the end.
+    fn forget_old_turns(&mut self) {
+        let mut ends = self.items.iter().enumerate().rev().filter(|(_, item)| item.ends_turn());
+        if let Some((index, end)) = ends.nth(1) {
+            self.floor = self.floor.max(end.offset + 1);
+            self.items.drain(..=index);
+            self.items.shrink_to_fit();
+        }
     }
 }

@@ -1,78 +1,66 @@
-//! Moments as the transcript events that a display folds into blocks.
+//! Updates as the transcript events that a display folds into blocks.
 
-use super::items::{Items, Sink};
-use super::moment::{ALLOWED, Block, Moment, Piece, REJECTED, image_count};
-use super::recorded::Effect;
+use super::emit::{Effect, Emitter, Sink};
+use super::update::{ALLOWED, Block, Piece, REJECTED, Update, image_count};
 use crate::display::{
-    Body, Choice, ChoiceKind, Event, Message, Mode, Policy, Request, Resolution, Role, ToolCall, ToolResult,
+    Body, Choice, ChoiceKind, Event, Id, Message, Mode, Policy, Request, Resolution, Role, ToolCall, ToolResult,
 };
-use crate::json::{Encode, Json, JsonCow, object};
+use crate::json::{Json, JsonCow, object};
 use crate::model::{Part, Voice, headline, text_json_in};
 
-pub fn render(moment: Moment<'_>, out: &mut Items) {
-    if matches!(moment, Moment::Reset | Moment::Reply(_) | Moment::Usage(_) | Moment::Plan(_) | Moment::TurnEnd { .. })
+pub fn render(update: Update<'_>, out: &mut Emitter) {
+    if matches!(update, Update::Reset | Update::Reply(_) | Update::Usage(_) | Update::Plan(_) | Update::TurnEnd { .. })
     {
         return;
     }
     let Some(offset) = out.next_offset() else { return };
-    let seq = out.origin.seq;
-    let mut tell = |body: Body<'_>, parts: &[Part<'_>]| write(&mut out.sink, offset, body, parts);
-    let mut whole = |role, prefix: &str, text: JsonCow<'_>, parts: &[Part<'_>]| {
-        let (text, id, yes) = (text.json(), JsonCow::trusted(format!("\"{prefix}:{seq}\"").into()), Some(true));
-        tell(
-            Body::Message(Message { role, text, message_id: id.json(), mode: None, start: yes, is_final: yes }),
-            parts,
-        );
+    let seq = out.seq;
+    let mut emit = |body: Body<'_>, parts: &[Part<'_>]| write(&mut out.sink, offset, body, parts);
+    let mut whole = |role, prefix, text: JsonCow<'_>, parts: &[Part<'_>]| {
+        let (text, id, yes) = (text.json(), JsonCow::of(Id(prefix, seq, None)), Some(true));
+        let message = Message { role, text, message_id: id.json(), mode: None, start: yes, is_final: yes };
+        emit(Body::Message(message), parts);
     };
-    match moment {
-        Moment::User { parts, .. } => whole(Role::User, "user", text_json_in(parts), parts),
-        Moment::Context(parts) => whole(Role::System, "context", text_json_in(parts), &[]),
-        Moment::Notice(_, text) => whole(Role::System, "notice", text.into(), &[]),
-        Moment::TurnStart { turn } => tell(Body::Turn(JsonCow::of(turn - 1).json()), &[]),
-        Moment::StepStart => tell(Body::Step(Json::ABSENT), &[]),
-        Moment::Piece(Piece { block, text, .. }) => {
-            let (id, text) = (JsonCow::of(MessageId(block)), JsonCow::of(text));
-            tell(Body::Message(piece(block, id.json(), text.json())), &[]);
+    match update {
+        Update::User { parts, .. } => whole(Role::User, "user", text_json_in(parts), parts),
+        Update::Context(parts) => whole(Role::System, "context", text_json_in(parts), &[]),
+        Update::Warning(text) | Update::Error(text) => whole(Role::System, "notice", text.into(), &[]),
+        Update::TurnStart { turn } => emit(Body::Turn(JsonCow::of(turn - 1).json()), &[]),
+        Update::StepStart => emit(Body::Step(Json::ABSENT), &[]),
+        Update::Piece(Piece { block, text, .. }) => {
+            let (id, text) = (message_id(block), JsonCow::of(text));
+            emit(Body::Message(piece(block, id.json(), text.json())), &[]);
         }
-        Moment::Close { block, wiped } => {
-            let (id, mode) = (JsonCow::of(MessageId(block)), wiped.then_some(Mode::Snapshot));
-            tell(
-                Body::Message(Message { mode, is_final: Some(true), ..piece(block, id.json(), Json::EMPTY_STRING) }),
-                &[],
-            );
+        Update::Close { block, wiped } => {
+            let (id, mode) = (message_id(block), wiped.then_some(Mode::Snapshot));
+            let last = piece(block, id.json(), Json::EMPTY_STRING);
+            emit(Body::Message(Message { mode, is_final: Some(true), ..last }), &[]);
         }
-        Moment::Call { call, title, replaces, .. } => {
+        Update::Call { call, title, replaces, .. } => {
             let (args, headline, is_update) = (call.input(), JsonCow::of(headline(call, title)), replaces.is_some());
             let (args, headline) = (args.json(), headline.json());
-            tell(Body::ToolCall(ToolCall { name: call.name, call_id: call.id, args, headline, is_update }), &[]);
+            emit(Body::ToolCall(ToolCall { name: call.name, call_id: call.id, args, headline, is_update }), &[]);
         }
-        Moment::Result { outcome, .. } => {
+        Update::Result { outcome, .. } => {
             let (content, diff) = (outcome.content(), JsonCow::of(outcome.diff()));
             let output = outcome.output_besides(content.json()).unwrap_or_default();
             let [content, output, diff] = [&content, &output, &diff].map(JsonCow::json);
-            tell(Body::ToolResult(ToolResult { ok: outcome.ok, call_id: outcome.call.id, content, output, diff }), &[]);
+            emit(Body::ToolResult(ToolResult { ok: outcome.ok, call_id: outcome.call.id, content, output, diff }), &[]);
         }
-        Moment::Ask { id, tool, reason, .. } => {
+        Update::Ask { id, tool, reason, .. } => {
             let [allowed, rejected, allow, reject] = [ALLOWED, REJECTED, "Allow", "Reject"].map(JsonCow::of);
             let options = vec![
                 Choice { option_id: allowed.json(), name: allow.json(), kind: ChoiceKind::AllowOnce },
                 Choice { option_id: rejected.json(), name: reject.json(), kind: ChoiceKind::RejectOnce },
             ];
             let (policy, title) = (Policy::Escalate, Json::ABSENT);
-            tell(Body::Request(Request { call_id: id, policy, options, tool_name: tool, title, reason }), &[]);
+            emit(Body::Request(Request { call_id: id, policy, options, tool_name: tool, title, reason }), &[]);
         }
-        Moment::Decision { id, outcome } => {
-            tell(
-                Body::Resolution(Resolution {
-                    call_id: id,
-                    option_id: outcome,
-                    allowed: outcome.is(ALLOWED),
-                    by: None,
-                }),
-                &[],
-            );
+        Update::Decision { id, outcome } => {
+            let allowed = outcome.is(ALLOWED);
+            emit(Body::Resolution(Resolution { call_id: id, option_id: outcome, allowed, by: None }), &[]);
         }
-        Moment::Reset | Moment::Reply(_) | Moment::Usage(_) | Moment::Plan(_) | Moment::TurnEnd { .. } => {}
+        Update::Reset | Update::Reply(_) | Update::Usage(_) | Update::Plan(_) | Update::TurnEnd { .. } => {}
     }
 }
 
@@ -98,18 +86,6 @@ fn piece<'a>(block: Block, message_id: Json<'a>, text: Json<'a>) -> Message<'a> 
 }
 
 /// The string `reply:<turn>:<step>` or `reasoning:<turn>:<step>`.
-struct MessageId(Block);
-
-impl Encode for MessageId {
-    fn encode(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(match self.0.voice {
-            Voice::Text => b"\"reply",
-            Voice::Reasoning => b"\"reasoning",
-        });
-        for number in [self.0.step.turn, self.0.step.step] {
-            out.push(b':');
-            number.encode(out);
-        }
-        out.push(b'"');
-    }
+fn message_id(Block { voice, step }: Block) -> JsonCow<'static> {
+    JsonCow::of(Id(if voice == Voice::Text { "reply" } else { "reasoning" }, step.turn, Some(step.step)))
 }

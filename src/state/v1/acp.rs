@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::retell::retell;
-use super::writer::{Block, WriterState};
+use super::writer::{Block, WriterState, replay};
 use crate::format::acp::{self, AcpReader};
 use crate::json::{JsonBuf, Text};
 use crate::log::{self, Draft, Events, IdMap};
@@ -74,7 +73,7 @@ impl Reader {
             approvals_asked,
             has_warned_of_other_sessions,
         };
-        Box::new(AcpReader { builder: retell(self.writer, old, log).0, connection })
+        Box::new(AcpReader { builder: replay(self.writer, old, log).0, connection })
     }
 }
 

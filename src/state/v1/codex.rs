@@ -3,8 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::retell::retell;
-use super::writer::{Mark, WriterState};
+use super::writer::{Mark, WriterState, replay};
 use crate::format::codex::{self, CodexReader};
 use crate::json::JsonBuf;
 use crate::log::{self, Draft, Events, parse_usage};
@@ -41,7 +40,7 @@ struct Checkpoint {
 
 impl Reader {
     pub fn resume(self, old: Events<'_>, log: &mut Draft<'_>) -> Box<dyn log::Reader> {
-        let (builder, mut marks) = retell(self.writer, old, log);
+        let (builder, mut marks) = replay(self.writer, old, log);
         let mut checkpoint = |Checkpoint { mark, carried }| {
             Some(codex::Checkpoint { mark: marks.remove(&mark.len)?, carried, items: 0 })
         };

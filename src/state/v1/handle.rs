@@ -8,27 +8,7 @@ use serde_bytes::Bytes;
 use super::{acp, claude_code, codex};
 use crate::error::{ErrorKind, Result};
 use crate::log::{Draft, OpenLog};
-use crate::state::ordered::ordered;
-use crate::state::v2::{self, Content, Damage, decode};
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct State<'a> {
-    last_id: u64,
-    handles: BTreeMap<u64, Handle<'a>>,
-    subscriptions: BTreeMap<u64, u64>,
-}
-
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-enum Handle<'a> {
-    Log(Box<Log<'a>>),
-    Live(v2::Live<'a>),
-    Display(v2::Display<'a>),
-    Bus(v2::Bus<'a>),
-    History(v2::History),
-    Poisoned,
-}
+use crate::state::v2::{self, Content, Damage, Handle, State, decode, ordered};
 
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -75,27 +55,27 @@ enum DshReader<'a> {
 }
 
 /// The same state as version 2 stores it.
-pub fn upgrade(cbor: &[u8]) -> Result<v2::State<'_>> {
-    let State { last_id, handles, subscriptions } = decode(cbor)?;
+pub fn upgrade(cbor: &[u8]) -> Result<State<'_>> {
+    let State::<Log> { last_id, handles, subscriptions } = decode(cbor)?;
     let bytes = bytes_of_handles(cbor).map_err(|error| ErrorKind::BadInput.because(error))?;
     let handles = handles.into_iter().map(|(id, handle)| {
         let handle = match handle {
-            Handle::Log(log) => v2::Handle::Log(Box::new(log.upgrade(bytes.get(&id).copied().unwrap_or_default()))),
-            Handle::Live(live) => v2::Handle::Live(live),
-            Handle::Display(display) => v2::Handle::Display(display),
-            Handle::Bus(bus) => v2::Handle::Bus(bus),
-            Handle::History(history) => v2::Handle::History(history),
-            Handle::Poisoned => v2::Handle::Poisoned,
+            Handle::Log(log) => Handle::Log(Box::new(log.upgrade(bytes.get(&id).copied().unwrap_or_default()))),
+            Handle::Live(live) => Handle::Live(live),
+            Handle::Display(display) => Handle::Display(display),
+            Handle::Bus(bus) => Handle::Bus(bus),
+            Handle::History(history) => Handle::History(history),
+            Handle::Poisoned => Handle::Poisoned,
         };
         (id, handle)
     });
-    Ok(v2::State { last_id, handles: ordered(handles), subscriptions })
+    Ok(State { last_id, handles: ordered(handles), subscriptions })
 }
 
 /// Gives the empty `log` the events, the warnings and the reader of the handle whose bytes are `origin`.
 pub fn resume(origin: &[u8], log: &mut OpenLog) -> Result<()> {
     let foreign = || ErrorKind::BadInput.because("a log's origin is not a log of its format");
-    let Handle::Log(old) = decode(origin)? else { return Err(foreign()) };
+    let Handle::<Log>::Log(old) = decode(origin)? else { return Err(foreign()) };
     let Log { store, intake: Intake { reader, warnings, .. }, .. } = *old;
     if reader.format().name() != log.format.name() {
         return Err(foreign());
@@ -124,7 +104,7 @@ impl<'a> Log<'a> {
                 text: Vec::new().into(),
                 numbers: Vec::new(),
                 overlong: BTreeMap::new(),
-                events: v2::checksum(store.text),
+                events: crc32fast::hash(store.text),
             },
         };
         v2::Log { format, declared: declared.map(Format::name), file, lines, content }

@@ -9,8 +9,6 @@ mod acp;
 mod claude_code;
 mod codex;
 mod handle;
-mod retell;
-mod transcript;
 mod writer;
 
 pub use handle::{resume, upgrade};

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::value::{json, restore_all};
+use super::value::{json, ordered, restore_all};
 use crate::display::{self, Projection, RecordKind, Slot, StreamedText, TextBlock};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, Text};
-use crate::state::ordered::ordered;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -22,7 +21,6 @@ pub struct Display<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
 enum Block<'a> {
     Text { role: Role, message_id: &'a str, text: Streamed<'a>, start_offset: i64, end_offset: i64, complete: bool },
     Record { record: Record<'a>, start_offset: i64, end_offset: i64 },

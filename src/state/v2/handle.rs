@@ -1,32 +1,34 @@
-//! The table of handles, and the one kind that is too small for a file of its own.
+//! The table of handles, and the kinds that are small: a history store, a live buffer and a bus.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::bus::Bus;
 use super::display::Display;
-use super::live::Live;
 use super::log::{Log, Resume};
-use super::path::StoredPath;
+use super::value::{StoredPath, json, ordered, restore_all};
 use crate::context::{self, Kind, ViewedLog};
 use crate::error::{ErrorKind, Result};
 use crate::history::{self, Durability};
-use crate::state::ordered::ordered;
+use crate::json::{JsonBuf, Text, to_size};
+use crate::live::{self, LiveBuffer};
+use crate::replay::{self, Epoch, QueueLimits, WebEvent};
 
+/// `L` is how a log is stored, which is all that version 1 does differently.
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub struct State<'a> {
+#[serde(bound(deserialize = "'de: 'a, L: Deserialize<'de>"))]
+pub struct State<'a, L = Log<'a>> {
     pub last_id: u64,
-    pub handles: BTreeMap<u64, Handle<'a>>,
+    pub handles: BTreeMap<u64, Handle<'a, L>>,
     /// The bus of each subscription.
     pub subscriptions: BTreeMap<u64, u64>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-pub enum Handle<'a> {
-    Log(Box<Log<'a>>),
+#[serde(bound(deserialize = "'de: 'a, L: Deserialize<'de>"))]
+pub enum Handle<'a, L = Log<'a>> {
+    Log(Box<L>),
     Live(Live<'a>),
     Display(Display<'a>),
     Bus(Bus<'a>),
@@ -76,15 +78,125 @@ impl<'a> Handle<'a> {
             Self::Display(display) => display.restore()?.into_handle(),
             Self::Bus(bus) => bus.restore()?.into_handle(),
             Self::History(History { dir, durability: Syncing { sync, unsynced, lost } }) => {
-                let [unsynced, lost] = [unsynced, lost]
-                    .map(|paths| paths.into_iter().map(StoredPath::restore).collect::<Result<Vec<_>>>());
-                history::History::new(
-                    dir.restore()?,
-                    Durability { sync, unsynced: ordered(unsynced?), lost: ordered(lost?) },
-                )?
-                .into_handle()
+                let [unsynced, lost] = [unsynced, lost].map(|paths| restore_all(paths, StoredPath::restore));
+                let [unsynced, lost]: [Vec<_>; 2] = [unsynced?, lost?];
+                let durability = Durability { sync, unsynced: ordered(unsynced), lost: ordered(lost) };
+                history::History::new(dir.restore()?, durability)?.into_handle()
             }
             Self::Poisoned => context::Handle::Poisoned,
         })
     }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Live<'a> {
+    cap: u64,
+    attempts: Vec<Attempt<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Attempt<'a> {
+    session: Text<'static>,
+    id: Text<'static>,
+    turn: u64,
+    step: u64,
+    next_index: u64,
+    chunks: Vec<Chunk<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Chunk<'a> {
+    index: u64,
+    time: u64,
+    chunk: &'a str,
+}
+
+impl<'a> Live<'a> {
+    fn of(LiveBuffer { cap, attempts }: &'a LiveBuffer) -> Self {
+        let chunk = |&live::Chunk { index, time, ref chunk }: &'a _| Chunk { index, time, chunk: chunk.json().raw() };
+        let attempts =
+            attempts.iter().map(|&live::Attempt { ref session, ref id, turn, step, next_index, ref chunks }| {
+                let chunks = chunks.iter().map(chunk).collect();
+                Attempt { session: session.clone(), id: id.clone(), turn, step, next_index, chunks }
+            });
+        Self { cap: *cap as u64, attempts: attempts.collect() }
+    }
+
+    fn restore(self) -> Result<LiveBuffer> {
+        let chunk = |Chunk { index, time, chunk }| Ok(live::Chunk { index, time, chunk: json(chunk)? });
+        let attempts = restore_all(self.attempts, |Attempt { session, id, turn, step, next_index, chunks }| {
+            Ok(live::Attempt { session, id, turn, step, next_index, chunks: restore_all(chunks, chunk)? })
+        })?;
+        Ok(LiveBuffer { cap: to_size(self.cap), attempts })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bus<'a> {
+    capacity: u64,
+    last_seq: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    epoch: Option<&'a str>,
+    held: Vec<&'a str>,
+    fanout: Fanout<'a>,
+}
+
+/// Each map has the `seq` that a subscription has had events up to.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Fanout<'a> {
+    limits: Limits,
+    queue: Vec<&'a str>,
+    held: BTreeMap<u64, u64>,
+    started: BTreeMap<u64, u64>,
+    overflowed_held: BTreeMap<u64, u64>,
+    overflowed_started: BTreeMap<u64, u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Limits {
+    events: u64,
+    bytes: u64,
+}
+
+impl<'a> Bus<'a> {
+    fn of(replay::Bus { capacity, last_seq, epoch, held, fanout }: &'a replay::Bus) -> Self {
+        let texts = |events: &'a VecDeque<Arc<JsonBuf>>| events.iter().map(|event| event.json().raw()).collect();
+        let fanout = Fanout {
+            limits: Limits { events: fanout.limits.events as u64, bytes: fanout.limits.bytes as u64 },
+            queue: texts(&fanout.queue),
+            held: fanout.held.numbers().clone(),
+            started: fanout.started.numbers().clone(),
+            overflowed_held: fanout.overflowed_held.numbers().clone(),
+            overflowed_started: fanout.overflowed_started.numbers().clone(),
+        };
+        let epoch = epoch.as_ref().map(Epoch::as_str);
+        Self { capacity: *capacity as u64, last_seq: *last_seq, epoch, held: texts(held), fanout }
+    }
+
+    fn restore(self) -> Result<replay::Bus> {
+        let Self { capacity, last_seq, epoch, held, fanout } = self;
+        let invalid = || ErrorKind::BadInput.because("a bus has an invalid `epoch`");
+        let epoch = epoch.map(|epoch| Epoch::new(epoch).ok_or_else(invalid)).transpose()?;
+        let fanout = replay::Fanout {
+            limits: QueueLimits { events: to_size(fanout.limits.events), bytes: to_size(fanout.limits.bytes) },
+            queued_bytes: fanout.queue.iter().map(|event| event.len()).sum(),
+            queue: restore_all(fanout.queue, event)?,
+            last_seq,
+            held: fanout.held.into(),
+            started: fanout.started.into(),
+            overflowed_held: fanout.overflowed_held.into(),
+            overflowed_started: fanout.overflowed_started.into(),
+            turn: None,
+        };
+        Ok(replay::Bus { capacity: to_size(capacity), last_seq, epoch, held: restore_all(held, event)?, fanout })
+    }
+}
+
+/// Events are handed out as they are, so imported ones must be such as a bus would have taken.
+fn event(text: &str) -> Result<Arc<JsonBuf>> {
+    WebEvent::parse(text)?;
+    json(text).map(Arc::new)
 }

@@ -7,8 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
-use super::path::StoredPath;
-use super::value::json;
+use super::value::{StoredPath, json};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Encode, utf8};
 use crate::log::{self, DshLines, Events, Extent, LogFile, OpenLog, Source};
@@ -18,7 +17,6 @@ use crate::{format, memory};
 pub type Resume = fn(&[u8], &mut OpenLog) -> Result<()>;
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
 pub struct Log<'a> {
     pub format: &'a str,
     pub declared: Option<&'a str>,
@@ -45,7 +43,6 @@ pub enum Content<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
 pub struct Store<'a> {
     pub header: &'a str,
     pub text: &'a Bytes,
@@ -112,10 +109,6 @@ struct Seen {
     offset: u64,
     text_before_offset: u64,
     text_read: u64,
-}
-
-pub fn checksum(events: &[u8]) -> u32 {
-    crc32fast::hash(events)
 }
 
 fn checksum_of(events: Events<'_>) -> Result<u32> {
@@ -245,16 +238,10 @@ impl<'a> Damage<'a> {
 
 impl File {
     fn of(LogFile { path, seen, extent, skipped }: &LogFile) -> Self {
-        let seen =
-            seen.map(|log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| Seen {
-                inode,
-                modified,
-                size,
-                fingerprint,
-                offset,
-                text_before_offset,
-                text_read,
-            });
+        let seen = seen.map(|seen| {
+            let log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read } = seen;
+            Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }
+        });
         let excerpt = match extent {
             Extent::Whole => None,
             Extent::Context => Some(Excerpt::Context(*skipped)),
@@ -264,10 +251,10 @@ impl File {
     }
 
     fn restore(self) -> Result<LogFile> {
-        let seen =
-            self.seen.map(|Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }| {
-                log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }
-            });
+        let seen = self.seen.map(|seen| {
+            let Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read } = seen;
+            log::Seen { inode, modified, size, fingerprint, offset, text_before_offset, text_read }
+        });
         let (extent, skipped) = match self.excerpt {
             None => (Extent::Whole, 0),
             Some(Excerpt::Context(skipped)) => (Extent::Context, skipped),

@@ -1,13 +1,13 @@
-//! What happens in a conversation, before any view has put it into words.
+//! What happens in a conversation, before any view has rendered it.
 //!
 //! A [`Json`] field is a string unless it says otherwise. Whatever is costly to work out is left to the view that
 //! needs it.
 
 use crate::history::summarize_tool_input;
-use crate::json::{Encode, Json, Text, object};
+use crate::json::{Array, Encode, Json, Text, object};
 use crate::model::{Call, Ending, MessageId, Outcome, Part, Step, Usage, Voice};
 
-pub enum Moment<'a> {
+pub enum Update<'a> {
     TurnStart {
         turn: i64,
     },
@@ -60,7 +60,8 @@ pub enum Moment<'a> {
     },
     /// An array of todos.
     Plan(Json<'a>),
-    Notice(Severity, Json<'a>),
+    Warning(Json<'a>),
+    Error(Json<'a>),
     /// `started` is the time of the `turn/start`.
     TurnEnd {
         started: i64,
@@ -71,12 +72,6 @@ pub enum Moment<'a> {
 /// The one outcome of an approval that lets the call run, and the one that refuses it. Any other cancels it.
 pub const ALLOWED: &str = "allowed-once";
 pub const REJECTED: &str = "rejected";
-
-#[derive(Clone, Copy)]
-pub enum Severity {
-    Warning,
-    Error,
-}
 
 /// The pieces that a display joins into one text block.
 #[derive(Clone, Copy)]
@@ -103,10 +98,10 @@ pub fn image_count(parts: &[Part<'_>]) -> Option<usize> {
     Some(parts.iter().filter_map(Part::image).count()).filter(|&count| count > 0)
 }
 
-/// One step of a plan.
-pub fn todo(todo: Json<'_>) -> impl Encode {
-    let [text, state] = todo.pick(["content", "status"]).map(string_or_empty);
-    object! { "text": text, "state": state }
+/// The steps of a plan, from an array of todos.
+pub fn plan_steps(todos: Json<'_>) -> impl Encode {
+    let steps = todos.items().into_iter().map(|todo| todo.pick(["content", "status"]).map(string_or_empty));
+    Array(steps.map(|[text, state]| object! { "text": text, "state": state }))
 }
 
 /// `json` if it is a string, else the empty one.
