@@ -8,7 +8,7 @@ use super::request::{Message, Purpose, Request, Role};
 use super::tree::{Node, text_block};
 use crate::error::Result;
 use crate::json::{Json, JsonBuf};
-use crate::model::{self, Call, Conversation};
+use crate::model::{Call, Conversation, Tool};
 
 /// The words that a dialect uses for what they all have.
 pub struct Vocabulary {
@@ -34,7 +34,7 @@ pub struct Vocabulary {
 /// Gives the text to put in place of a tool's output, or `None` to leave it.
 pub type Rewrite<'r> = &'r dyn Fn(&Node<'_>) -> Option<String>;
 
-pub trait Dialect: Traffic + Sync {
+pub trait Dialect: Convert + Traffic + Sync {
     fn vocabulary(&self) -> &'static Vocabulary;
 
     // Recognising. A sign is something that only this dialect has, in words for an error.
@@ -69,13 +69,9 @@ pub trait Dialect: Traffic + Sync {
     }
     fn rewrite_results(&self, message: &mut Node<'_>, rewrite: Rewrite<'_>);
 
-    // To and from the model.
+    // Streams.
 
     fn decoder(&self) -> Box<dyn Decoder>;
-    /// The model, the tools and the instructions of a request. Responses may have tools among its messages.
-    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a>;
-    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<model::Message<'a>>;
-    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a>;
 
     // Rules.
 
@@ -97,6 +93,21 @@ pub trait Dialect: Traffic + Sync {
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64);
 }
 
+/// Between a dialect's requests and the model's types.
+pub trait Convert {
+    /// The model, the tools and the instructions of a request. Its list of messages is not read.
+    fn decode_settings<'a>(&self, body: Json<'a>) -> Conversation<'a>;
+    /// Adds what one entry of that list holds: any number of messages, or more tools.
+    fn decode_message<'a>(&self, message: Json<'a>, into: &mut Conversation<'a>);
+    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a>;
+}
+
+/// A function's declaration, in the shape that both of OpenAI's APIs have.
+pub fn decode_function(function: Json<'_>) -> Option<Tool<'_>> {
+    let [name, description, parameters] = function.pick(["name", "description", "parameters"]);
+    Tool::new(name, description, parameters)
+}
+
 impl Vocabulary {
     pub fn role(&self, message: &Node<'_>) -> Role {
         let written = message.get("role");
@@ -107,6 +118,13 @@ impl Vocabulary {
 impl dyn Dialect + '_ {
     pub fn name(&self) -> &'static str {
         self.vocabulary().name
+    }
+
+    /// The messages and the tools in some entries of a request's list.
+    pub fn decode<'a>(&self, messages: impl IntoIterator<Item = Json<'a>>) -> Conversation<'a> {
+        let mut conversation = Conversation::default();
+        messages.into_iter().for_each(|message| self.decode_message(message, &mut conversation));
+        conversation
     }
 
     /// A message that the library adds, because of the one at `index`.

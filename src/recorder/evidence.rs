@@ -14,8 +14,7 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
         return Evidence::default();
     };
     let end = end_so_far(current);
-    let reply: Vec<_> =
-        end.json().get("messages").items().into_iter().flat_map(|it| current.dialect.decode_message(it)).collect();
+    let reply = current.dialect.decode(end.json().get("messages").items()).messages;
     let is_at_odds = if session.followed.activity == Activity::Idle {
         false
     } else if outline.history == before.history {
@@ -35,7 +34,7 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
 fn quotes(source: &Source, first: &Exchange, second: &Exchange) -> bool {
     let said = |exchange: &Exchange, role: Option<Role>| -> Vec<String> {
         let history = exchange.history();
-        let said = history.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source)));
+        let said = exchange.decode(source, &history).into_iter();
         said.filter(|it| role.is_none_or(|role| it.role == role)).map(|it| outline::words(&it.parts)).collect()
     };
     let prompt = said(second, Some(Role::User)).pop().filter(|prompt| !prompt.is_empty());
@@ -58,7 +57,7 @@ fn has_another_reply(source: &Source, next: &Exchange, current: &Exchange, said:
 fn last_reply(source: &Source, exchange: &Exchange) -> String {
     let history = exchange.history();
     let run = history.chunk_by(|a, b| a.is_reply == b.is_reply).rfind(|run| run[0].is_reply).unwrap_or_default();
-    words(&run.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source))).collect::<Vec<_>>())
+    words(&exchange.decode(source, run))
 }
 
 fn words(said: &[Message<'_>]) -> String {

@@ -83,3 +83,58 @@ fn only_a_reason_that_is_known_to_mean_finished_completes_a_reply() {
         assert_eq!(shown[2..] == ["turn-end"], outcome == "completed", "{reason}: {shown:?}");
     }
 }
+
+/// A Responses request that declares its tool in an `additional_tools` item, as Codex's do.
+fn with_tools_as_item(history: &[Said<'_>]) -> Value {
+    let mut body = request("openai-responses", "Help.", history);
+    let tools = body.as_object_mut().unwrap().remove("tools");
+    let item = json!({"type": "additional_tools", "role": "developer", "tools": tools});
+    body["input"].as_array_mut().unwrap().insert(0, item);
+    body
+}
+
+fn complete(tap: Tap<'_>, body: &Value, reply: &str) {
+    let exchange = tap.send(body).expect("the request continues the conversation");
+    tap.bytes(json!({"exchange": exchange, "end": true}), stream(tap.provider, Text(reply)).as_bytes());
+}
+
+#[test]
+fn tools_declared_in_an_item_reach_the_events() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai-responses");
+    complete(tap, &with_tools_as_item(&[User("Go.")]), "Gone.");
+    let events = tap.log.call("log_events", json!({})).json().to_string();
+    assert!(events.contains("Runs a command in a shell"), "{events}");
+}
+
+#[test]
+fn tools_declared_in_an_item_reach_another_provider_once_even_when_the_server_holds_them() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai-responses");
+    let names = || {
+        let asked = tap.log.call("log_side_request", json!({"question": "Why?", "provider": "openai"})).json();
+        let tools = asked["request"]["tools"].as_array().into_iter().flatten();
+        tools.map(|tool| tool["function"]["name"].clone()).collect::<Vec<_>>()
+    };
+    complete(tap, &with_tools_as_item(&[User("Go.")]), "Gone.");
+    assert_eq!(names(), ["run"]);
+
+    let next = json!({"model": "m", "stream": true, "previous_response_id": "reply-Gone.", "input": "Again."});
+    complete(tap, &next, "Done.");
+    assert_eq!(names(), ["run"]);
+
+    let mut repeating = with_tools_as_item(&[User("Once more.")]);
+    repeating["previous_response_id"] = json!("reply-Done.");
+    complete(tap, &repeating, "Over.");
+    assert_eq!(names(), ["run"]);
+}
+
+#[test]
+fn tools_declared_in_an_item_set_an_agent_apart_from_a_request_for_a_title() {
+    let cx = Context::default();
+    let tap = Tap::new(&cx, "openai-responses");
+    complete(tap, &with_tools_as_item(&[User("Go.")]), "Gone.");
+    let title = json!({"model": "m", "stream": true, "instructions": "Write a title.", "input": "A user said: go."});
+    assert_eq!(tap.send(&title), None);
+    assert!(tap.send(&with_tools_as_item(&[User("Go."), Text("Gone."), User("Again.")])).is_some());
+}

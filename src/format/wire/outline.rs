@@ -4,7 +4,7 @@
 use sha2::{Digest, Sha256};
 
 use crate::json::{Encode, Json, JsonBuf};
-use crate::model::{Conversation, Message, Part, Role};
+use crate::model::{Message, Part, Role};
 
 /// A digest of a prompt, a call or the like. Files hold those of other conversations, in place of their words.
 pub type Print = u64;
@@ -36,10 +36,6 @@ impl Outline {
         let overlap = (0..earlier.len()).map(|start| &earlier[start..]).find(|end| self.history.starts_with(end))?;
         Some(self.history.len() - overlap.len())
     }
-}
-
-pub fn of_tools(settings: &Conversation<'_>) -> Option<Print> {
-    (!settings.tools.is_empty()).then(|| print(settings.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>()))
 }
 
 /// The prompts and the calls among `said`. Not every provider gives a call an id of its own.

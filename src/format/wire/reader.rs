@@ -100,7 +100,8 @@ impl Reader for WireReader {
                     ("bytes", Some(exchange)) => self.teller.bytes(builder, exchange),
                     ("end", Some(exchange)) => self.teller.end(builder, exchange, record),
                     ("result", Some(exchange)) => {
-                        exchange.dialect.decode_message(message).iter().for_each(|it| self.teller.tell(builder, it));
+                        let results = exchange.dialect.decode([message]).messages;
+                        results.iter().for_each(|result| self.teller.tell(builder, result));
                     }
                     ("ambiguous", _) => {
                         warnings.line(number, format_args!("{AMBIGUOUS}, so nothing more is recorded"));

@@ -8,7 +8,7 @@ use super::outline::{self, Outline, Print};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Array, Json, JsonBuf, Obj};
 use crate::log::{Source, Span};
-use crate::model::{Message, Part, Role};
+use crate::model::{Conversation, Message, Part, Role};
 use crate::provider::{self, Dialect};
 
 pub const VERSION: u64 = 1;
@@ -46,6 +46,8 @@ pub struct SentMessage {
     /// Where it is in the log's source, or else a copy of it.
     text: std::result::Result<Span, JsonBuf>,
     pub is_reply: bool,
+    /// The names of the tools that it declares, as an `additional_tools` item of Responses does.
+    pub tools: Box<[String]>,
     history: Box<[Print]>,
     prompts: Box<[Print]>,
     replies: Box<[Print]>,
@@ -54,18 +56,16 @@ pub struct SentMessage {
 
 impl SentMessage {
     fn read(dialect: &dyn Dialect, json: Json<'_>, span: Option<Span>) -> Arc<Self> {
-        let said = dialect.decode_message(json);
-        // An item that only its provider can read is, as a rule, part of a reply.
-        let is_reply = said.iter().all(|it| it.role == Role::Assistant);
-        let (history, instructions) = (outline::of_history(&said).into(), instructions_in(&said));
-        let [prompts, replies] = [Role::User, Role::Assistant].map(|role| outline::of_role(&said, role).into());
+        let Conversation { messages, tools, .. } = dialect.decode([json]);
         Arc::new(Self {
             text: span.ok_or_else(|| JsonBuf::of(json)),
-            is_reply,
-            history,
-            prompts,
-            replies,
-            instructions,
+            // An item that only its provider can read is, as a rule, part of a reply.
+            is_reply: tools.is_empty() && messages.iter().all(|it| it.role == Role::Assistant),
+            tools: tools.into_iter().map(|tool| tool.name.into()).collect(),
+            history: outline::of_history(&messages).into(),
+            prompts: outline::of_role(&messages, Role::User).into(),
+            replies: outline::of_role(&messages, Role::Assistant).into(),
+            instructions: instructions_in(&messages),
         })
     }
 
@@ -103,7 +103,7 @@ impl Session {
             ("end", Some(exchange)) => {
                 (exchange.end, exchange.payloads, exchange.unfinished) = (Some(line.to_buf()), Vec::new(), Vec::new());
                 let [id, outcome] = line.pick(["id", "outcome"]);
-                let reply = exchange.decoded_reply();
+                let reply = exchange.dialect.decode(exchange.reply()).messages;
                 let calls = outline::of_history(&reply);
                 self.followed.replies.extend(outline::of_role(&reply, Role::Assistant));
                 let is_waiting = (outcome.is("completed") || outcome.is("cut-off")) && !calls.is_empty();
@@ -205,18 +205,21 @@ impl Exchange {
         self.end.as_ref().map(|end| end.json().get("messages").items()).unwrap_or_default()
     }
 
-    pub fn decoded_reply(&self) -> Vec<Message<'_>> {
-        self.reply().into_iter().flat_map(|message| self.dialect.decode_message(message)).collect()
+    /// The model's messages for some of its `history`.
+    pub fn decode<'a>(&self, source: &'a Source, history: &'a [Arc<SentMessage>]) -> Vec<Message<'a>> {
+        self.dialect.decode(history.iter().map(|message| message.json(source))).messages
     }
 
     pub fn outline(&self) -> Outline {
         let (settings, history) = (self.settings(), self.history());
-        let decoded = self.dialect.decode_body(settings.json());
+        let decoded = self.dialect.decode_settings(settings.json());
         let has_tools = self.member("tools").is_some_and(|tools| !tools.json().items().is_empty());
+        let in_messages = history.iter().flat_map(|message| &message.tools).map(String::as_str);
+        let tools: Vec<_> = decoded.tools.iter().map(|tool| &*tool.name).chain(in_messages).collect();
         Outline {
             instructions: instructions_in(&decoded.messages).or(history.first().and_then(|first| first.instructions)),
             // The provider's own tools have no name to go by.
-            tools: outline::of_tools(&decoded).or(has_tools.then_some(0)),
+            tools: (!tools.is_empty()).then(|| outline::print(tools)).or(has_tools.then_some(0)),
             streams: self.streams,
             history: history.iter().flat_map(|message| message.history.iter().copied()).collect(),
             prompts: history.iter().flat_map(|message| message.prompts.iter().copied()).collect(),

@@ -18,6 +18,8 @@ pub struct Teller {
     told: Vec<(Option<Print>, Mark)>,
     /// What the last request carried on at the server, and how much had been told before it.
     continued: Option<(String, usize)>,
+    /// The messages that declare tools. They still hold for a request that continues them at the server.
+    declarations: Vec<Arc<SentMessage>>,
     /// The open reply, how many of its payloads that has had, and what has been told of it.
     stream: Option<Stream>,
     decoded: usize,
@@ -29,7 +31,7 @@ pub struct Teller {
 impl Teller {
     /// `continues` is what the request carries on at the server. Such a request has only new messages.
     pub fn request(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
-        let (settings, history, source) = (exchange.settings(), exchange.history(), builder.log.source);
+        let (history, source) = (exchange.history(), builder.log.source);
         let known = match (continues, self.continued.take()) {
             (Some(id), Some((before, told))) if before == id && self.told.last().is_some_and(|it| it.0.is_none()) => {
                 Some((told, 0))
@@ -69,7 +71,10 @@ impl Teller {
             // A retry, an edit or a regenerated reply.
             builder.rewind(mark);
         }
-        describe(builder, exchange, settings.json(), &history);
+        // A request that stands alone has all of its own, and a retry has some of them again.
+        self.declarations.retain(|held| continues.is_some() && history.iter().all(|it| it.tools != held.tools));
+        self.declarations.extend(history.iter().filter(|message| !message.tools.is_empty()).cloned());
+        describe(builder, exchange, &history, &self.declarations);
         new.into_iter().for_each(|message| self.tell(builder, message));
         if !builder.in_turn() {
             builder.start_turn();
@@ -94,7 +99,7 @@ impl Teller {
         let [outcome, error, reasoning, input, output, messages] =
             line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens", "messages"]);
         let unsent = reasoning.is_string().then_some(Part::Reasoning { text: reasoning, signature: Json::ABSENT });
-        let said = messages.items().into_iter().flat_map(|message| exchange.dialect.decode_message(message));
+        let said = exchange.dialect.decode(messages.items()).messages.into_iter();
         let reply = Message::new(Role::Assistant, unsent.into_iter().chain(said.flat_map(|it| it.parts)).collect());
         let has_streamed = self.shown.parts().next().is_some();
         if has_streamed {
@@ -208,7 +213,7 @@ impl Teller {
 fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage>]) -> Vec<(usize, Print)> {
     let since_reply = history.iter().enumerate().rev().take_while(|(_, message)| !message.is_reply);
     let prompt = |message: &SentMessage| {
-        exchange.dialect.decode_message(message.json(source)).iter().rfind(|it| it.role == Role::User).map(print_of)
+        exchange.dialect.decode([message.json(source)]).messages.iter().rfind(|it| it.role == Role::User).map(print_of)
     };
     since_reply.filter_map(|(place, message)| Some((place, prompt(message)?))).collect()
 }
@@ -216,7 +221,7 @@ fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage
 /// The messages decoded, with one for each reply however many items that has.
 fn joined_replies<'a>(source: &'a Source, exchange: &Exchange, messages: &'a [Arc<SentMessage>]) -> Vec<Message<'a>> {
     let mut joined: Vec<Message> = Vec::new();
-    for mut message in messages.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source))) {
+    for mut message in exchange.decode(source, messages) {
         match joined.last_mut() {
             Some(last) if last.role == Role::Assistant && message.role == last.role => {
                 last.parts.append(&mut message.parts)
@@ -235,9 +240,16 @@ fn print_of(message: &Message<'_>) -> Print {
 }
 
 /// Names the provider, the model, the instructions and the tools of the events that follow.
-fn describe(builder: &mut Builder<'_, '_>, exchange: &Exchange, settings: Json<'_>, history: &[Arc<SentMessage>]) {
-    let (mut decoded, source) = (exchange.dialect.decode_body(settings), builder.log.source);
-    let opening = history.iter().flat_map(|message| exchange.dialect.decode_message(message.json(source)));
+fn describe(
+    builder: &mut Builder<'_, '_>,
+    exchange: &Exchange,
+    history: &[Arc<SentMessage>],
+    declarations: &[Arc<SentMessage>],
+) {
+    let (dialect, settings, source) = (exchange.dialect, exchange.settings(), builder.log.source);
+    let mut decoded = dialect.decode_settings(settings.json());
+    decoded.tools.extend(dialect.decode(declarations.iter().map(|message| message.json(source))).tools);
+    let opening = history.iter().flat_map(|message| dialect.decode([message.json(source)]).messages);
     let instructions = decoded.messages.drain(..).chain(opening).take_while(|it| it.role == Role::Instructions);
     let texts: Vec<_> =
         instructions.flat_map(|it| it.parts).filter_map(|part| part.words()).filter(|it| it.is_string()).collect();
@@ -245,7 +257,7 @@ fn describe(builder: &mut Builder<'_, '_>, exchange: &Exchange, settings: Json<'
     let names: Vec<_> = decoded.tools.iter().map(|tool| JsonCow::of(&tool.name)).collect();
     let tools =
         || decoded.tools.iter().zip(&names).map(|(tool, name)| [name.json(), tool.description, tool.parameters]);
-    builder.set_provider(JsonCow::of(exchange.dialect.name()).json());
+    builder.set_provider(JsonCow::of(dialect.name()).json());
     builder.change_instructions(|log, it| {
         // Nearly every request has those of the one before, which are not kept again.
         let (resolver, texts) = (log.resolver(), texts.iter().filter(|_| has_system).map(|text| text.mended()));

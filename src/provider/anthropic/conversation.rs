@@ -6,8 +6,12 @@ use super::pairing::result;
 use crate::json::{Json, List, Record, object, record};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object, plain};
+use crate::provider::dialect::Convert;
 use crate::provider::outgoing::{Outgoing, Picture, text_of};
 use crate::provider::tree::{Node, message, text_block};
+
+/// The API has no default. This is room for an answer, and within the limit of every model.
+const DEFAULT_MAX_TOKENS: u64 = 4096;
 
 record! {
     struct Written {
@@ -21,36 +25,61 @@ record! {
     }
 }
 
-pub fn decode_body(body: Json<'_>) -> Conversation<'_> {
-    let [model, max_tokens, system, tools] = body.pick(["model", "max_tokens", "system", "tools"]);
-    // A tool without a schema is one that only this provider has.
-    let tools = tools.items().into_iter().map(|tool| tool.pick(["name", "description", "input_schema"]));
-    let tools = tools.filter(|[.., schema]| schema.exists());
-    Conversation {
-        model: model.is_string().then_some(model),
-        max_tokens: max_tokens.count(),
-        tools: tools.filter_map(|[name, description, schema]| Tool::new(name, description, schema)).collect(),
-        messages: vec![Message::new(Role::Instructions, decode_parts(&List::of(system)).collect())],
-    }
-}
+/// The dialect. The rest of it is in `dialect.rs`.
+pub struct Messages;
 
-/// Each result in a user message is a message of its own.
-pub fn decode_message(message: Json<'_>) -> Vec<Message<'_>> {
-    let Written { role, content, .. } = Written::of(message);
-    let role = match role.str().as_deref() {
-        Some("assistant") => Role::Assistant,
-        Some("system") => Role::Instructions,
-        _ => Role::User,
-    };
-    let results = content.iter().filter(|block| block.kind.is("tool_result")).map(|block| {
-        Message::new(
-            Role::Result { call_id: block.call_id, failed: block.is_error.is_true() },
-            decode_parts(&block.content).collect(),
-        )
-    });
-    results
-        .chain(Some(Message::new(role, decode_parts(&content).collect())).filter(|rest| !rest.parts.is_empty()))
-        .collect()
+impl Convert for Messages {
+    fn decode_settings<'a>(&self, body: Json<'a>) -> Conversation<'a> {
+        let [model, max_tokens, system, tools] = body.pick(["model", "max_tokens", "system", "tools"]);
+        // A tool without a schema is one that only this provider has.
+        let tools = tools.items().into_iter().map(|tool| tool.pick(["name", "description", "input_schema"]));
+        let tools = tools.filter(|[.., schema]| schema.exists());
+        Conversation {
+            model: model.is_string().then_some(model),
+            max_tokens: max_tokens.count(),
+            tools: tools.filter_map(|[name, description, schema]| Tool::new(name, description, schema)).collect(),
+            messages: vec![Message::new(Role::Instructions, decode_parts(&List::of(system)).collect())],
+        }
+    }
+
+    /// Each result in a user message is a message of its own.
+    fn decode_message<'a>(&self, message: Json<'a>, into: &mut Conversation<'a>) {
+        let Written { role, content, .. } = Written::of(message);
+        let role = match role.str().as_deref() {
+            Some("assistant") => Role::Assistant,
+            Some("system") => Role::Instructions,
+            _ => Role::User,
+        };
+        let results = content.iter().filter(|block| block.kind.is("tool_result")).map(|block| {
+            let role = Role::Result { call_id: block.call_id, failed: block.is_error.is_true() };
+            Message::new(role, decode_parts(&block.content).collect())
+        });
+        let rest = Message::new(role, decode_parts(&content).collect());
+        into.messages.extend(results.chain(Some(rest).filter(|rest| !rest.parts.is_empty())));
+    }
+
+    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
+        let Outgoing { base, model, max_tokens, system, mut tools, messages, .. } = conversation;
+        let [thinking, given_tools] = base.pick(["thinking", "tools"]);
+        let [mode, budget] = thinking.pick(["type", "budget_tokens"]);
+        // A signature covers the exact request before it, which a log does not keep. So thinking goes back only on demand.
+        let with_thinking = mode.exists() && !mode.is("disabled");
+
+        // Some gateways refuse calls of tools that are not declared. What is declared from a name alone must not be called.
+        let mut tool_choice = None;
+        if tools.is_empty() && !given_tools.exists() {
+            tools = called_tools(&messages);
+            tool_choice = (!tools.is_empty()).then(|| Node::of(object! { "type": "none" }));
+        }
+        Node::object([
+            ("model", model.into()),
+            ("max_tokens", Node::of(max_tokens.unwrap_or(DEFAULT_MAX_TOKENS + budget.count().unwrap_or(0)))),
+            ("system", Node::list(system.into_iter().map(text_block))),
+            ("tools", Node::list(tools.iter().map(tool))),
+            ("tool_choice", tool_choice.into()),
+            ("messages", runs(messages, with_thinking).into()),
+        ])
+    }
 }
 
 fn decode_parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<'a>> {
@@ -71,31 +100,7 @@ fn decode_parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<
     }))
 }
 
-/// The API has no default. This is room for an answer, and within the limit of every model.
-const DEFAULT_MAX_TOKENS: u64 = 4096;
 const MAX_NAME: usize = 64;
-
-pub fn encode_body(Outgoing { base, model, max_tokens, system, mut tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
-    let [thinking, given_tools] = base.pick(["thinking", "tools"]);
-    let [mode, budget] = thinking.pick(["type", "budget_tokens"]);
-    // A signature covers the exact request before it, which a log does not keep. So thinking goes back only on demand.
-    let with_thinking = mode.exists() && !mode.is("disabled");
-
-    // Some gateways refuse calls of tools that are not declared. What is declared from a name alone must not be called.
-    let mut tool_choice = None;
-    if tools.is_empty() && !given_tools.exists() {
-        tools = called_tools(&messages);
-        tool_choice = (!tools.is_empty()).then(|| Node::of(object! { "type": "none" }));
-    }
-    Node::object([
-        ("model", model.into()),
-        ("max_tokens", Node::of(max_tokens.unwrap_or(DEFAULT_MAX_TOKENS + budget.count().unwrap_or(0)))),
-        ("system", Node::list(system.into_iter().map(text_block))),
-        ("tools", Node::list(tools.iter().map(tool))),
-        ("tool_choice", tool_choice.into()),
-        ("messages", runs(messages, with_thinking).into()),
-    ])
-}
 
 fn called_tools(messages: &[Message<'_>]) -> Vec<Tool<'static>> {
     let parts = messages.iter().flat_map(|message| &message.parts);

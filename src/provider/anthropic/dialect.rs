@@ -3,21 +3,19 @@
 use std::borrow::Cow;
 
 use super::blocks::assistant_runs;
+use super::conversation::Messages;
 use super::pairing::result;
 use super::stream::EventDecoder;
 use super::{blocks, conversation, pairing};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
-use crate::model::{self, Call, Conversation};
+use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, Traffic, Vocabulary};
-use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Message, Purpose, Request, Role};
 use crate::provider::tree::{Node, message, text_block};
-
-pub struct Messages;
 
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "anthropic",
@@ -92,18 +90,6 @@ impl Dialect for Messages {
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::new(EventDecoder)
-    }
-
-    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        conversation::decode_body(body)
-    }
-
-    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<model::Message<'a>> {
-        conversation::decode_message(message)
-    }
-
-    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, purpose: Purpose) {

@@ -9,4 +9,4 @@ mod dialect;
 mod pairing;
 mod stream;
 
-pub use dialect::Messages;
+pub use conversation::Messages;

@@ -4,35 +4,57 @@ use super::part::{self, CALL, NO_SIGNATURE, RESPONSE, SIGNATURE, content, either
 use crate::json::{Json, object};
 use crate::model::{Call, Conversation, Image, Ledger, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object};
+use crate::provider::dialect::Convert;
 use crate::provider::outgoing::{Outgoing, Picture, joined, text_of};
 use crate::provider::request::Role::{Assistant, User};
 use crate::provider::tree::Node;
 
-pub fn decode_body(body: Json<'_>) -> Conversation<'_> {
-    let system = either(body, ["systemInstruction", "system_instruction"]);
-    let tools = body.get("tools").items().into_iter();
-    let tools = tools.flat_map(|tool| either(tool, ["functionDeclarations", "function_declarations"]).items());
-    let tools = tools.filter_map(|tool| {
-        let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
-        Tool::new(name, description, either(tool, ["parametersJsonSchema", "parameters_json_schema"]).or(parameters))
-    });
-    let messages = vec![Message::new(Role::Instructions, decode_parts(system))];
-    Conversation { tools: tools.collect(), messages, ..Conversation::default() }
-}
+/// The dialect. The rest of it is in `dialect.rs`.
+pub struct GenerateContent;
 
-/// Each response in a content is a message of its own.
-pub fn decode_content(content: Json<'_>) -> Vec<Message<'_>> {
-    let [role, listed] = content.pick(["role", "parts"]);
-    let responses = listed.items().into_iter().map(|part| either(part, RESPONSE)).filter(|it| it.exists());
-    let results = responses.map(|response| {
-        let [id, name, value] = response.pick(["id", "name", "response"]);
-        let [output, result, error] = value.pick(["output", "result", "error"]);
-        let said = Some(error.or(output).or(result)).filter(|said| said.is_string() && value.members().len() == 1);
-        let part = said.map_or(Part::Data(value), Part::Text);
-        Message::new(Role::Result { call_id: id.or(name), failed: !error.is_nullish() }, vec![part])
-    });
-    let rest = Message::new(if role.is("model") { Role::Assistant } else { Role::User }, decode_parts(content));
-    results.chain(Some(rest).filter(|rest| !rest.parts.is_empty())).collect()
+impl Convert for GenerateContent {
+    fn decode_settings<'a>(&self, body: Json<'a>) -> Conversation<'a> {
+        let system = either(body, ["systemInstruction", "system_instruction"]);
+        let tools = body.get("tools").items().into_iter();
+        let tools = tools.flat_map(|tool| either(tool, ["functionDeclarations", "function_declarations"]).items());
+        let tools = tools.filter_map(|tool| {
+            let [name, description, parameters] = tool.pick(["name", "description", "parameters"]);
+            Tool::new(
+                name,
+                description,
+                either(tool, ["parametersJsonSchema", "parameters_json_schema"]).or(parameters),
+            )
+        });
+        let messages = vec![Message::new(Role::Instructions, decode_parts(system))];
+        Conversation { tools: tools.collect(), messages, ..Conversation::default() }
+    }
+
+    /// Each response in a content is a message of its own.
+    fn decode_message<'a>(&self, content: Json<'a>, into: &mut Conversation<'a>) {
+        let [role, listed] = content.pick(["role", "parts"]);
+        let responses = listed.items().into_iter().map(|part| either(part, RESPONSE)).filter(|it| it.exists());
+        let results = responses.map(|response| {
+            let [id, name, value] = response.pick(["id", "name", "response"]);
+            let [output, result, error] = value.pick(["output", "result", "error"]);
+            let said = Some(error.or(output).or(result)).filter(|said| said.is_string() && value.members().len() == 1);
+            let part = said.map_or(Part::Data(value), Part::Text);
+            Message::new(Role::Result { call_id: id.or(name), failed: !error.is_nullish() }, vec![part])
+        });
+        let rest = Message::new(if role.is("model") { Role::Assistant } else { Role::User }, decode_parts(content));
+        into.messages.extend(results.chain(Some(rest).filter(|rest| !rest.parts.is_empty())));
+    }
+
+    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
+        let Outgoing { system, tools, messages, .. } = conversation;
+        let instruction = Node::list(system.into_iter().map(|text| part::text(text.into())));
+        let declarations = Node::list(tools.iter().map(tool));
+        let wrapped = |key, list: Node<'_>| list.exists().then(|| Node::object([(key, list)]).into_owned());
+        Node::object([
+            ("systemInstruction", wrapped("parts", instruction).into()),
+            ("tools", Node::list(wrapped("functionDeclarations", declarations))),
+            ("contents", contents(messages).into()),
+        ])
+    }
 }
 
 fn decode_parts(content: Json<'_>) -> Vec<Part<'_>> {
@@ -58,17 +80,6 @@ fn decode_part(part: Json<'_>) -> Option<Part<'_>> {
         let kind = part.members().into_iter().find(|(_, value)| value.is_object())?.0;
         (!either(part, RESPONSE).exists()).then_some(Part::other(kind))
     }
-}
-
-pub fn encode_body(Outgoing { system, tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
-    let instruction = Node::list(system.into_iter().map(|text| part::text(text.into())));
-    let declarations = Node::list(tools.iter().map(tool));
-    let wrapped = |key, list: Node<'_>| list.exists().then(|| Node::object([(key, list)]).into_owned());
-    Node::object([
-        ("systemInstruction", wrapped("parts", instruction).into()),
-        ("tools", Node::list(wrapped("functionDeclarations", declarations))),
-        ("contents", contents(messages).into()),
-    ])
 }
 
 /// `parameters` takes only a subset of JSON Schema.

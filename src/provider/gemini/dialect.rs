@@ -2,21 +2,19 @@
 
 use std::borrow::Cow;
 
+use super::conversation::GenerateContent;
 use super::part::{self, CALL, Names, RESPONSE, call_in, either, name_in, parts_of};
+use super::rules;
 use super::stream::PartDecoder;
-use super::{conversation, rules};
 use crate::error::Result;
 use crate::json::Json;
-use crate::model::{Call, Conversation, Message};
+use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Dialect, Rewrite, Stop, Traffic, Vocabulary};
-use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
 use crate::provider::tree::Node;
-
-pub struct GenerateContent;
 
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "gemini",
@@ -103,18 +101,6 @@ impl Dialect for GenerateContent {
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<PartDecoder>::default()
-    }
-
-    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        conversation::decode_body(body)
-    }
-
-    fn decode_message<'a>(&self, content: Json<'a>) -> Vec<Message<'a>> {
-        conversation::decode_content(content)
-    }
-
-    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {

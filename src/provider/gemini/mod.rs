@@ -9,4 +9,4 @@ mod part;
 mod rules;
 mod stream;
 
-pub use dialect::GenerateContent;
+pub use conversation::GenerateContent;

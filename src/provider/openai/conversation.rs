@@ -4,36 +4,62 @@ use super::rules::{function_name, result};
 use crate::json::{Json, Text, object};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object};
+use crate::provider::dialect::{Convert, decode_function};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::report::Rule;
 use crate::provider::tree::{Node, message, text_block};
 
-pub fn decode_body(body: Json<'_>) -> Conversation<'_> {
-    let [model, tools] = body.pick(["model", "tools"]);
-    let tools = tools.items().into_iter().map(|tool| tool.get("function").pick(["name", "description", "parameters"]));
-    Conversation {
-        model: model.is_string().then_some(model),
-        tools: tools.filter_map(|[name, description, parameters]| Tool::new(name, description, parameters)).collect(),
-        ..Conversation::default()
-    }
-}
+/// The dialect. The rest of it is in `dialect.rs`.
+pub struct ChatCompletions;
 
-pub fn decode_message(message: Json<'_>) -> Vec<Message<'_>> {
-    let [role, call_id, reasoning, other_reasoning, content, refusal, calls] =
-        message.pick(["role", "tool_call_id", "reasoning_content", "reasoning", "content", "refusal", "tool_calls"]);
-    let role = match role.str().as_deref() {
-        Some("assistant") => Role::Assistant,
-        Some("system" | "developer") => Role::Instructions,
-        Some("tool") => Role::Result { call_id, failed: false },
-        _ => Role::User,
-    };
-    let reasoning = Some(reasoning.or(other_reasoning)).filter(|text| text.is_string());
-    let mut parts: Vec<_> =
-        reasoning.map(|text| Part::Reasoning { text, signature: Json::ABSENT }).into_iter().collect();
-    parts.extend(Some(content.or(refusal)).filter(|text| text.is_string()).map(Part::Text));
-    parts.extend(content.items().into_iter().map(decode_part));
-    parts.extend(calls.items().into_iter().map(call));
-    vec![Message::new(role, parts)]
+impl Convert for ChatCompletions {
+    fn decode_settings<'a>(&self, body: Json<'a>) -> Conversation<'a> {
+        let [model, tools] = body.pick(["model", "tools"]);
+        let tools = tools.items().into_iter().filter_map(|tool| decode_function(tool.get("function")));
+        Conversation { model: model.is_string().then_some(model), tools: tools.collect(), ..Conversation::default() }
+    }
+
+    fn decode_message<'a>(&self, message: Json<'a>, into: &mut Conversation<'a>) {
+        let [role, call_id, reasoning, other_reasoning, content, refusal, calls] = message.pick([
+            "role",
+            "tool_call_id",
+            "reasoning_content",
+            "reasoning",
+            "content",
+            "refusal",
+            "tool_calls",
+        ]);
+        let role = match role.str().as_deref() {
+            Some("assistant") => Role::Assistant,
+            Some("system" | "developer") => Role::Instructions,
+            Some("tool") => Role::Result { call_id, failed: false },
+            _ => Role::User,
+        };
+        let reasoning = Some(reasoning.or(other_reasoning)).filter(|text| text.is_string());
+        let mut parts: Vec<_> =
+            reasoning.map(|text| Part::Reasoning { text, signature: Json::ABSENT }).into_iter().collect();
+        parts.extend(Some(content.or(refusal)).filter(|text| text.is_string()).map(Part::Text));
+        parts.extend(content.items().into_iter().map(decode_part));
+        parts.extend(calls.items().into_iter().map(call));
+        into.messages.push(Message::new(role, parts));
+    }
+
+    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
+        let Outgoing { model, profile, system, tools, messages, .. } = conversation;
+        let messages = messages.into_iter().map(|Message { role, parts, .. }| match role {
+            Role::Instructions => message("system", joined(parts.iter().filter_map(text_of))),
+            Role::User => message("user", content(&parts)),
+            Role::Assistant => assistant(&parts, profile.has(Rule::P5)),
+            Role::Result { call_id, .. } if parts.is_empty() => result(call_id.into(), NO_OUTPUT.into()),
+            Role::Result { call_id, .. } => result(call_id.into(), content(&parts)),
+        });
+        let messages: Vec<_> = system.into_iter().map(|text| message("system", text)).chain(messages).collect();
+        Node::object([
+            ("model", model.into()),
+            ("tools", Node::list(tools.iter().map(tool))),
+            ("messages", messages.into()),
+        ])
+    }
 }
 
 fn decode_part(part: Json<'_>) -> Part<'_> {
@@ -48,22 +74,6 @@ fn call(call: Json<'_>) -> Part<'_> {
     let [id, function, custom] = call.pick(["id", "function", "custom"]);
     let [name, arguments, input] = function.or(custom).pick(["name", "arguments", "input"]);
     Part::Call(Call { id, name, arguments: arguments.or(input) })
-}
-
-pub fn encode_body(Outgoing { model, profile, system, tools, messages, .. }: Outgoing<'_>) -> Node<'_> {
-    let messages = messages.into_iter().map(|Message { role, parts, .. }| match role {
-        Role::Instructions => message("system", joined(parts.iter().filter_map(text_of))),
-        Role::User => message("user", content(&parts)),
-        Role::Assistant => assistant(&parts, profile.has(Rule::P5)),
-        Role::Result { call_id, .. } if parts.is_empty() => result(call_id.into(), NO_OUTPUT.into()),
-        Role::Result { call_id, .. } => result(call_id.into(), content(&parts)),
-    });
-    let messages: Vec<_> = system.into_iter().map(|text| message("system", text)).chain(messages).collect();
-    Node::object([
-        ("model", model.into()),
-        ("tools", Node::list(tools.iter().map(tool))),
-        ("messages", messages.into()),
-    ])
 }
 
 pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {

@@ -2,20 +2,17 @@
 
 use std::borrow::Cow;
 
-use super::rules::result;
+use super::conversation::{self, ChatCompletions};
+use super::rules::{self, result};
 use super::stream::ChunkDecoder;
-use super::{conversation, rules};
 use crate::json::Json;
-use crate::model::{Call, Conversation, Message};
+use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Dialect, Rewrite, Stop, Traffic, Vocabulary};
-use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
 use crate::provider::tree::{Node, message};
-
-pub struct ChatCompletions;
 
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "openai",
@@ -84,18 +81,6 @@ impl Dialect for ChatCompletions {
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<ChunkDecoder>::default()
-    }
-
-    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        conversation::decode_body(body)
-    }
-
-    fn decode_message<'a>(&self, message: Json<'a>) -> Vec<Message<'a>> {
-        conversation::decode_message(message)
-    }
-
-    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {

@@ -7,4 +7,4 @@ mod dialect;
 mod rules;
 mod stream;
 
-pub use dialect::ChatCompletions;
+pub use conversation::ChatCompletions;

@@ -2,21 +2,18 @@
 
 use std::borrow::Cow;
 
-use super::conversation;
+use super::conversation::Responses;
 use super::rules::{self, as_call, as_output, placeholder};
 use super::stream::ItemDecoder;
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Json, JsonBuf, Obj};
-use crate::model::{Call, Conversation, Message};
+use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, Traffic, Vocabulary};
-use crate::provider::outgoing::Outgoing;
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
 use crate::provider::tree::Node;
-
-pub struct Responses;
 
 static VOCABULARY: Vocabulary = Vocabulary {
     name: "openai-responses",
@@ -109,18 +106,6 @@ impl Dialect for Responses {
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<ItemDecoder>::default()
-    }
-
-    fn decode_body<'a>(&self, body: Json<'a>) -> Conversation<'a> {
-        conversation::decode_body(body)
-    }
-
-    fn decode_message<'a>(&self, item: Json<'a>) -> Vec<Message<'a>> {
-        conversation::decode_item(item).into_iter().collect()
-    }
-
-    fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
-        conversation::encode_body(conversation)
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {

@@ -8,4 +8,4 @@ mod dialect;
 mod rules;
 mod stream;
 
-pub use dialect::Responses;
+pub use conversation::Responses;

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{conversation, rules};
-use crate::json::{Json, Text};
+use super::conversation::{Item, decode_item};
+use super::rules;
+use crate::json::{Json, Record, Text};
 use crate::model::{Call, Part, PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
 use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
 use crate::provider::request::Role;
@@ -130,7 +131,7 @@ fn finish(place: Place, item: Json<'_>, reply: &mut PartialReply) {
     if reply.part(place).is_none_or(|part| part.text.is_empty()) {
         // It came whole, so no delta has told what it says.
         start(place, item, reply);
-        for part in conversation::decode_item(item).into_iter().flat_map(|message| message.parts) {
+        for part in decode_item(&Item::of(item)).into_iter().flat_map(|message| message.parts) {
             let (Part::Text(text) | Part::Reasoning { text, .. } | Part::Call(Call { arguments: text, .. })) = part
             else {
                 continue;

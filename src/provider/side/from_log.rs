@@ -53,9 +53,9 @@ pub fn log_side_request<'a>(
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
 ) -> Result<Output<'static>> {
-    let mut kept = Kept::default();
+    let (own, mut kept) = (last.provider.map(named).transpose()?, Kept::default());
     let Start { mut request, model, input_tokens, headers, missing, unsent } =
-        start(dialect, events, &mut kept, last, options)?;
+        start(dialect, own, events, &mut kept, last, options)?;
     let last_reply = request.messages.iter().rposition(|message| message.role == Role::Assistant);
     let open_step = last_reply.filter(|_| is_mid_step(events) || unsent.is_some());
     let open_step = open_step.map(|last| last_step(&request.messages[..=last]));
@@ -63,11 +63,7 @@ pub fn log_side_request<'a>(
     let unsent = unsent.unwrap_or_else(|| add_reply_in_flight(dialect, &mut request, &InFlight::read(events, live)));
     let side = ask(dialect, Parent { request, open_step, unsent, input_tokens, has_shown_results }, options)?;
     let went_to_maker = last.server.as_ref().is_some_and(|server| server.is_makers)
-        && last
-            .provider
-            .map(named)
-            .transpose()?
-            .is_some_and(|own| own.vocabulary().maker == dialect.vocabulary().maker);
+        && own.is_some_and(|own| own.vocabulary().maker == dialect.vocabulary().maker);
     let more: [(&str, &dyn Encode); 8] = [
         ("skipped", &0),
         ("provider", &dialect.name()),
@@ -98,12 +94,12 @@ fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flig
 
 fn start<'a, 'e: 'a>(
     dialect: &'static dyn Dialect,
+    own: Option<&'static dyn Dialect>,
     events: Events<'e>,
     kept: &'a mut Kept<'e>,
     last: &'a LastRequest,
     options: &SideOptions<'a>,
 ) -> Result<Start<'a>> {
-    let own = last.provider.map(named).transpose()?;
     let is_own = last.provider == Some(dialect.name());
     let sent = own.zip(last.sent.as_ref());
     if let Some((_, sent)) = sent.filter(|_| is_own) {
@@ -122,9 +118,9 @@ fn start<'a, 'e: 'a>(
     }
     let mut conversation = match sent.filter(|_| missing.is_empty()) {
         Some((own, sent)) => {
-            let mut conversation = own.decode_body(sent.body.json());
+            let mut conversation = own.decode_settings(settings);
             let messages = messages.into_iter().chain(sent.later.iter().map(JsonBuf::json));
-            conversation.messages.extend(messages.flat_map(|message| own.decode_message(message)));
+            messages.for_each(|message| own.decode_message(message, &mut conversation));
             conversation
         }
         None => kept.surface.insert(Surface::read(events)?).conversation(),

@@ -114,7 +114,7 @@ impl Gist {
         let mut gist = Self::default();
         for node in nodes.filter(|node| dialect.role(node) == Role::Assistant) {
             let written = JsonBuf::of(node);
-            for part in dialect.decode_message(written.json()).into_iter().flat_map(|message| message.parts) {
+            for part in dialect.decode([written.json()]).messages.into_iter().flat_map(|message| message.parts) {
                 if let Part::Text(text) = part {
                     gist.text.extend(text.str().unwrap_or_default().split_whitespace());
                 }
