@@ -10,7 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer as _};
 use serde_json::Deserializer;
 
-use super::read::{EachMember, position_of};
+use super::read::EachMember;
 use super::{Args, Json, Row};
 use crate::error::Result;
 
@@ -101,11 +101,7 @@ impl<'a, const N: usize> Latest<'a, N> {
         self.values.clear();
         (self.row.fields, self.row.has_others) = ([Json::ABSENT; N], false);
         let note = |key: Json<'a>, value: Json<'a>| {
-            let field = position_of(key, fields);
-            match field {
-                Some(field) => self.row.fields[field] = value,
-                None => self.row.has_others = true,
-            }
+            let field = self.row.note(fields, key, value);
             self.values.push((place(value.raw(), rest), field));
         };
         Deserializer::from_str(rest).deserialize_map(EachMember(note)).ok()?;

@@ -99,6 +99,10 @@ pub trait FromJson<'a>: Sized {
 #[derive(Clone, Copy)]
 pub struct Object<'a>(pub Json<'a>);
 
+/// A span that is known to be a string.
+#[derive(Clone, Copy)]
+pub struct Quoted<'a>(pub Json<'a>);
+
 macro_rules! from_json {
     ($($type:ty, $expected:literal, $read:expr;)*) => {$(
         impl<'a> FromJson<'a> for $type {
@@ -116,6 +120,7 @@ from_json! {
     Json<'a>, "a JSON value", |json: Json<'a>| json.exists().then_some(json);
     Object<'a>, "an object", |json: Json<'a>| json.is_object().then_some(Object(json));
     Vec<Json<'a>>, "an array", |json: Json<'a>| json.is_array().then(|| json.items());
+    Quoted<'a>, "a string", |json: Json<'a>| json.is_string().then_some(Quoted(json));
     Text<'a>, "a string", Json::text;
     Cow<'a, str>, "a string", Json::str;
     bool, "true or false", Json::bool;
@@ -143,6 +148,12 @@ impl<'a> Json<'a> {
         if self.is_nullish() { Ok(None) } else { self.required(name).map(Some) }
     }
 
+    /// This value, which the error calls `name`, if it is a string.
+    #[inline]
+    pub fn quoted(self, name: &str) -> Result<Self> {
+        self.required(name).map(|Quoted(string)| string)
+    }
+
     /// The error for a value called `name` that is not `expected`.
     #[cold]
     pub fn mismatch(self, name: &str, expected: &str) -> Error {
@@ -153,27 +164,6 @@ impl<'a> Json<'a> {
             Some(_) => clip(self.raw(), 40),
         };
         ErrorKind::BadInput.because(format_args!("`{name}` must be {expected}, not {found}"))
-    }
-}
-
-/// A span that is known to be a string.
-#[derive(Clone, Copy)]
-pub struct Quoted<'a>(pub Json<'a>);
-
-impl<'a> FromJson<'a> for Quoted<'a> {
-    const EXPECTED: &'static str = "a string";
-
-    #[inline]
-    fn from_json(json: Json<'a>) -> Option<Self> {
-        json.is_string().then_some(Self(json))
-    }
-}
-
-impl Json<'_> {
-    /// This value, which the error calls `name`, if it is a string.
-    #[inline]
-    pub fn quoted(self, name: &str) -> Result<Self> {
-        self.required(name).map(|Quoted(string)| string)
     }
 }
 

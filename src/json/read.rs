@@ -12,8 +12,9 @@ use super::value::{Json, syntax_error};
 use crate::error::Result;
 
 impl Json<'_> {
+    /// Whether it has the member `key`. This reads no further than that key.
     pub fn has(self, key: &str) -> bool {
-        has_member(self, key)
+        self.is_object() && Deserializer::from_str(self.raw()).deserialize_map(StopAt(key)).is_err()
     }
 
     pub fn get(self, key: &str) -> Self {
@@ -65,7 +66,7 @@ pub struct Row<'a, const N: usize> {
 impl<'a, const N: usize> Row<'a, N> {
     pub fn of(json: Json<'a>, keys: &[&str; N]) -> Self {
         let mut row = Self::blank(json);
-        each_member(json, |key, value| row.note(keys, key, value));
+        each_member(json, |key, value| _ = row.note(keys, key, value));
         row
     }
 
@@ -76,7 +77,7 @@ impl<'a, const N: usize> Row<'a, N> {
             return Ok(Self::of(Json::parse(text)?, keys));
         }
         let mut row = Self::blank(json);
-        read_members(text, |key, value| row.note(keys, key, value)).map_err(|error| syntax_error(&error))?;
+        read_members(text, |key, value| _ = row.note(keys, key, value)).map_err(|error| syntax_error(&error))?;
         Ok(row)
     }
 
@@ -84,18 +85,21 @@ impl<'a, const N: usize> Row<'a, N> {
         Self { json, fields: [Json::ABSENT; N], has_others: false }
     }
 
+    /// Takes in a member, and returns which of `keys` it is.
     #[inline]
-    fn note(&mut self, keys: &[&str; N], key: Json<'a>, value: Json<'a>) {
-        match position_of(key, keys) {
+    pub(super) fn note(&mut self, keys: &[&str; N], key: Json<'a>, value: Json<'a>) -> Option<usize> {
+        let field = position_of(key, keys);
+        match field {
             Some(at) => self.fields[at] = value,
             None => self.has_others = true,
         }
+        field
     }
 }
 
 /// Which of `keys` the string `key` is, however it is escaped.
 #[inline]
-pub fn position_of(key: Json<'_>, keys: &[&str]) -> Option<usize> {
+fn position_of(key: Json<'_>, keys: &[&str]) -> Option<usize> {
     let written = key.unquoted().unwrap_or_default();
     let unescaped = || written.bytes().any(|byte| byte == b'\\').then(|| keys.iter().position(|name| key.is(name)))?;
     position_of_written(written, keys).or_else(unescaped)
@@ -103,7 +107,7 @@ pub fn position_of(key: Json<'_>, keys: &[&str]) -> Option<usize> {
 
 /// Many keys have the same length, and their first bytes tell them apart without a call to `memcmp`.
 #[inline]
-pub fn position_of_written(key: &str, keys: &[&str]) -> Option<usize> {
+fn position_of_written(key: &str, keys: &[&str]) -> Option<usize> {
     keys.iter()
         .position(|name| name.len() == key.len() && name.as_bytes().first() == key.as_bytes().first() && *name == key)
 }
@@ -115,16 +119,11 @@ pub fn read_members<'a>(text: &'a str, each: impl FnMut(Json<'a>, Json<'a>)) -> 
     parser.end()
 }
 
-pub fn each_member<'a>(json: Json<'a>, each: impl FnMut(Json<'a>, Json<'a>)) {
+fn each_member<'a>(json: Json<'a>, each: impl FnMut(Json<'a>, Json<'a>)) {
     if json.is_object() {
         // A span is valid, and reading spans out of it has no other way to fail.
         let _ = read_members(json.raw(), each);
     }
-}
-
-/// Whether `json` has the member `key`, reading no further than that key.
-pub fn has_member(json: Json<'_>, key: &str) -> bool {
-    json.is_object() && Deserializer::from_str(json.raw()).deserialize_map(StopAt(key)).is_err()
 }
 
 /// Reads the object `text` in a single pass, calling `each` for the items of its array `key`, and returns its other
@@ -136,9 +135,10 @@ pub fn stream_rows<'a, const N: usize>(
     each: impl FnMut(&Row<'a, N>) -> bool,
 ) -> Option<Vec<Member<'a>>> {
     let mut parser = Deserializer::from_str(text);
-    let rows = Some(Rows { one: OneRow { text, keys, row: Row::blank(Json::ABSENT) }, each });
-    let others = parser.deserialize_map(Document { key, rows }).ok()?;
-    parser.end().ok().map(|()| others)
+    let one = OneRow { text, keys, row: Row::blank(Json::ABSENT) };
+    let mut document = Document { key, one, each, others: Vec::new(), has_rows: false };
+    parser.deserialize_map(&mut document).and_then(|()| parser.end()).ok()?;
+    document.has_rows.then_some(document.others)
 }
 
 pub struct EachMember<F>(pub F);
@@ -183,37 +183,16 @@ fn give_up<E: de::Error>() -> E {
     E::custom("not the usual shape")
 }
 
-struct Document<'k, R> {
+/// Visits the object as a map, and then its array `key` as a sequence.
+struct Document<'a, 'k, F, const N: usize> {
     key: &'k str,
-    rows: Option<R>,
-}
-
-impl<'a, R: DeserializeSeed<'a>> Visitor<'a> for Document<'_, R> {
-    type Value = Vec<Member<'a>>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
-        let mut others = Vec::new();
-        while let Some(key) = map.next_key::<Json>()? {
-            if key.is(self.key) {
-                map.next_value_seed(self.rows.take().ok_or_else(give_up)?)?;
-            } else {
-                others.push((key, map.next_value()?));
-            }
-        }
-        if self.rows.is_some() { Err(give_up()) } else { Ok(others) }
-    }
-}
-
-struct Rows<'a, 'k, F, const N: usize> {
     one: OneRow<'a, 'k, N>,
     each: F,
+    others: Vec<Member<'a>>,
+    has_rows: bool,
 }
 
-impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for Rows<'a, '_, F, N> {
+impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for &mut Document<'a, '_, F, N> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<(), D::Error> {
@@ -221,14 +200,26 @@ impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> DeserializeSeed<'a> for 
     }
 }
 
-impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> Visitor<'a> for Rows<'a, '_, F, N> {
+impl<'a, F: FnMut(&Row<'a, N>) -> bool, const N: usize> Visitor<'a> for &mut Document<'a, '_, F, N> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an array")
+        f.write_str("an object with an array")
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> std::result::Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<(), A::Error> {
+        while let Some(key) = map.next_key::<Json>()? {
+            match key.is(self.key) {
+                false => self.others.push((key, map.next_value()?)),
+                true if self.has_rows => return Err(give_up()),
+                true => map.next_value_seed(&mut *self)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> std::result::Result<(), A::Error> {
+        self.has_rows = true;
         while items.next_element_seed(&mut self.one)?.is_some() {
             if !(self.each)(&self.one.row) {
                 return Err(give_up());

@@ -78,7 +78,7 @@ pub trait Record<'a>: Clone + Default {
     #[inline]
     fn parse_into(&mut self, text: &'a str) -> Result<()> {
         let mut parser = serde_json::Deserializer::from_str(text);
-        let read = self.read(&mut Cursor { text, end: 0, depth: 0 }, &mut parser);
+        let read = self.read(&mut Cursor::new(text), &mut parser);
         read.and_then(|()| parser.end()).map_err(|error| syntax_error(&error))
     }
 
@@ -117,6 +117,10 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, end: 0, depth: 0 }
+    }
+
     #[inline(always)]
     pub fn value<T: Record<'a>, A: MapAccess<'a>>(
         &mut self,
@@ -126,8 +130,9 @@ impl<'a> Cursor<'a> {
         map.next_value_seed(Slot { field, cursor: self })
     }
 
+    /// Steps over `span`, which the parser has just read.
     #[inline(always)]
-    fn pass(&mut self, span: Json<'a>) {
+    pub fn pass(&mut self, span: Json<'a>) {
         self.end = span.raw().as_ptr().addr() + span.raw().len() - self.text.as_ptr().addr();
     }
 
@@ -143,7 +148,7 @@ impl<'a> Cursor<'a> {
 
     /// Steps into the next value and returns its offset, if it starts with `bracket` and is not too deep.
     #[inline(always)]
-    fn open(&mut self, bracket: u8) -> Option<usize> {
+    pub fn open(&mut self, bracket: u8) -> Option<usize> {
         let (start, found) = self.next_token();
         (found == bracket && self.depth < MAX_DEPTH).then(|| {
             (self.end, self.depth) = (start + 1, self.depth + 1);
@@ -153,7 +158,7 @@ impl<'a> Cursor<'a> {
 
     /// Steps out of the value that was opened at `start`, and returns its span.
     #[inline(always)]
-    fn close(&mut self, start: usize) -> Json<'a> {
+    pub fn close(&mut self, start: usize) -> Json<'a> {
         (self.end, self.depth) = (self.next_token().0 + 1, self.depth - 1);
         Json::trusted(&self.text[start..self.end])
     }
@@ -175,7 +180,7 @@ impl<'a, T: Members<'a>> Record<'a> for T {
             *self = Self::default();
         }
         let Some(start) = cursor.open(b'{') else { return self.json_mut().read(cursor, parser) };
-        parser.deserialize_map(ObjectVisitor(Slot { field: self, cursor }))?;
+        parser.deserialize_map(Slot { field: self, cursor })?;
         *self.json_mut() = cursor.close(start);
         Ok(())
     }
@@ -238,9 +243,7 @@ impl<'a, T: Record<'a>> DeserializeSeed<'a> for Slot<'_, 'a, T> {
     }
 }
 
-struct ObjectVisitor<'s, 'a, T>(Slot<'s, 'a, T>);
-
-impl<'a, T: Members<'a>> Visitor<'a> for ObjectVisitor<'_, 'a, T> {
+impl<'a, T: Members<'a>> Visitor<'a> for Slot<'_, 'a, T> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -249,7 +252,7 @@ impl<'a, T: Members<'a>> Visitor<'a> for ObjectVisitor<'_, 'a, T> {
 
     #[inline(always)]
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<(), A::Error> {
-        let Slot { field: record, cursor } = self.0;
+        let Slot { field: record, cursor } = self;
         while let Some(key) = map.next_key::<Json>()? {
             cursor.pass(key);
             let written = key.unquoted().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! A validated span of JSON, what can be told of it without scanning it, and how it is taken from the parser.
+//! A validated span of JSON, what is known of it without scanning it, and how it is taken from the parser.
 
 use std::fmt;
 
@@ -101,7 +101,7 @@ impl<'a> Json<'a> {
         self.0.parse().ok()
     }
 
-    /// The value if it is a safe integer, however it is spelled: `1`, `1.0` or `1e0`.
+    /// The value if it is a safe integer, however it is written: `1`, `1.0` or `1e0`.
     pub fn int(self) -> Option<i64> {
         let whole = || self.number().filter(|number| number.fract() == 0.0).map(|number| number as i64);
         self.0.parse().ok().or_else(whole).filter(|int| (-MAX_SAFE_INTEGER..=MAX_SAFE_INTEGER).contains(int))

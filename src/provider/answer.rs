@@ -6,22 +6,22 @@ use crate::model::{PartKind, PartialPart, PartialReply, Voice};
 
 /// Reads one provider's stream, a payload at a time. A whole response counts as a stream of one.
 pub trait Decoder: Send {
-    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard;
+    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Decoded;
     /// What a request can hold of `reply`.
     fn answer<'r>(&'r self, reply: &'r PartialReply, progress: &Progress) -> Answer<'r>;
 }
 
 /// What a payload turned out to be.
 #[derive(PartialEq, Eq)]
-pub enum Heard {
+pub enum Decoded {
     /// Part of the reply, which shows that the server took the request.
     Reply,
     /// A keep-alive, or an SDK's repetition of another payload.
-    Nothing,
+    Ignored,
     Unknown,
 }
 
-/// What a stream has said about the reply as a whole.
+/// What a stream has reported of the reply as a whole.
 #[derive(Default)]
 pub struct Progress {
     pub is_complete: bool,

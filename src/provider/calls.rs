@@ -44,31 +44,46 @@ impl Missing {
     }
 }
 
-/// A call that waits for its result, with whatever a dialect needs to write one.
-pub struct OpenCall<'a, T> {
+/// A call that waits for its result.
+pub struct OpenCall<'a> {
     /// Its message.
     pub index: usize,
     /// Its id as it will be sent.
     pub id: Cow<'a, str>,
-    pub detail: T,
+    /// Anthropic's `toolset_name`, which a result has to repeat.
+    pub toolset_name: Node<'a>,
 }
 
 /// The calls of a step, each under its id as it was written.
-pub struct Calls<'a, T = ()>(Ledger<OpenCall<'a, T>>);
+#[derive(Default)]
+pub struct Calls<'a>(Ledger<OpenCall<'a>>);
 
-impl<T> Default for Calls<'_, T> {
-    fn default() -> Self {
-        Self(Ledger::default())
-    }
-}
-
-impl<'a, T> Calls<'a, T> {
-    pub fn add(&mut self, written: &str, call: OpenCall<'a, T>) {
-        self.0.open_another(&written.into(), call);
+impl<'a> Calls<'a> {
+    /// Opens `call`, of the message `index`, and returns the id that it will be sent with. With a `fault`, that is a
+    /// `fresh` one.
+    pub fn add(
+        &mut self,
+        call: &mut Node<'a>,
+        index: usize,
+        fault: Option<(Rule, &str)>,
+        fresh: impl FnOnce(&str) -> String,
+        report: &mut Report,
+    ) -> Cow<'a, str> {
+        let written = call.get("id").str();
+        let mut id = written.clone();
+        if let Some((rule, fault)) = fault {
+            let fault = format_args!("the call id {} {fault}", quoted(&written));
+            report.add(rule, index, fault, "renamed the call and its result");
+            id = fresh(&written).into();
+            call.set("id", &*id);
+        }
+        let toolset_name = call.get("toolset_name").clone();
+        self.0.open_another(&(*written).into(), OpenCall { index, id: id.clone(), toolset_name });
+        id
     }
 
     /// Finds the call that the member `key` of `result` names. If that call was renamed, the result follows it.
-    pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Pairing<OpenCall<'a, T>> {
+    pub fn answer(&mut self, result: &mut Node<'a>, key: &'static str) -> Pairing<OpenCall<'a>> {
         let written = result.get(key).str();
         let pairing = self.0.answer(&(*written).into());
         match &pairing {
@@ -84,7 +99,7 @@ impl<'a, T> Calls<'a, T> {
         rule: Rule,
         waiting: Option<Waiting>,
         report: &mut Report,
-    ) -> Vec<(&OpenCall<'a, T>, &'static str)> {
+    ) -> Vec<(&OpenCall<'a>, &'static str)> {
         self.0.waiting().map(|call| (call, placeholder(rule, call.index, &call.id, waiting, report))).collect()
     }
 }
@@ -138,6 +153,14 @@ pub fn plain(name: &str, max: usize) -> String {
     name.chars().take(max).map(|c| if is_name_char(c) { c } else { '_' }).collect()
 }
 
+/// The longest name of a tool that every provider takes.
+pub const MAX_TOOL_NAME: usize = 64;
+
+/// `name`, made into one that every provider takes for a tool.
+pub fn tool_name(name: &str) -> Node<'static> {
+    Node::of(plain(name, MAX_TOOL_NAME))
+}
+
 /// An id in place of `id` that every provider accepts and that is not `taken`. It depends on the call's position, so it
 /// stays the same as the conversation grows.
 pub fn fresh_id(id: &str, position: usize, taken: &dyn Fn(&str) -> bool) -> String {
@@ -158,7 +181,7 @@ pub fn short_id(id: &str, position: usize, taken: &dyn Fn(&str) -> bool) -> Stri
     last_nine(&fresh_id(id, position, &|fresh| taken(&last_nine(fresh))))
 }
 
-/// A call's arguments as an object. A string that spells one is parsed, and anything else is wrapped in one.
+/// A call's arguments as an object. A string that holds one is parsed, and anything else is wrapped in one.
 pub fn input_object(arguments: Json<'_>) -> Node<'static> {
     let text = if arguments.is_object() { Some(arguments.compact()) } else { arguments.str() };
     if arguments.is_nullish() || text.as_deref().is_some_and(is_blank) {
@@ -168,4 +191,9 @@ pub fn input_object(arguments: Json<'_>) -> Node<'static> {
         Ok(object) if object.is_object() => Node::of(Json::trusted(&object.well_formed())),
         _ => Node::of(object! { "input": arguments }),
     }
+}
+
+/// The same object as a string, which is how OpenAI's APIs take it.
+pub fn input_string(arguments: Json<'_>) -> Node<'static> {
+    Node::of(input_object(arguments).json().raw())
 }

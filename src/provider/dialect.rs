@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use super::answer::Decoder;
 use super::outgoing::Outgoing;
-use super::request::{Message, Purpose, Request, Role};
+use super::request::{Message, Origin, Purpose, Request, Role};
 use super::tree::{Node, text_block};
 use crate::error::Result;
 use crate::json::{Json, JsonBuf};
 use crate::model::{Call, Conversation, Tool};
 
-/// The words that a dialect uses for what they all have.
+/// The names and the limits that differ from one API to another.
 pub struct Vocabulary {
     /// The value of `provider` that selects it.
     pub name: &'static str,
@@ -29,17 +29,27 @@ pub struct Vocabulary {
     /// Whether a reply is a list of items, and not one message.
     pub replies_with_list: bool,
     pub max_messages: usize,
+    /// How the paths of its URLs end.
+    pub paths: &'static [&'static str],
+    /// Where a request can hold a credential. Each is a path of members from the body, and passes through any list.
+    pub credentials: &'static [&'static str],
+    /// The member of a reply's usage that counts its tokens, under each name that it may have.
+    pub output_tokens: &'static [&'static str],
+    /// The member that limits an answer's tokens, if some servers call an answer finished when it has run into that.
+    pub unreported_limit: Option<&'static str>,
 }
 
 /// Gives the text to put in place of a tool's output, or `None` to leave it.
 pub type Rewrite<'r> = &'r dyn Fn(&Node<'_>) -> Option<String>;
 
-pub trait Dialect: Convert + Traffic + Sync {
+pub trait Dialect: Convert + Sync {
     fn vocabulary(&self) -> &'static Vocabulary;
 
     // Recognising. A sign is something that only this dialect has, in words for an error.
 
-    fn sign_in_body(&self, body: &Node<'_>) -> Option<&'static str>;
+    fn sign_in_body(&self, _body: &Node<'_>) -> Option<&'static str> {
+        None
+    }
     fn sign_in_message(&self, message: &Node<'_>) -> Option<&'static str>;
     fn sign_in_payload(&self, payload: Json<'_>) -> Option<&'static str>;
 
@@ -60,10 +70,15 @@ pub trait Dialect: Convert + Traffic + Sync {
     /// The ids of the calls that it answers.
     fn results<'n>(&self, message: &'n Node<'_>) -> Vec<Cow<'n, str>>;
 
+    /// The name in an entry of `tools`.
+    fn declared_name<'a>(&self, tool: &Node<'a>) -> Cow<'a, str> {
+        tool.get("name").str()
+    }
+
     // Writing one message.
 
     /// A message of the user's or the assistant's that is only `text`.
-    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a>;
+    fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a>;
     fn text_part<'a>(&self, _role: Role, text: Node<'a>) -> Node<'a> {
         text_block(text)
     }
@@ -91,6 +106,27 @@ pub trait Dialect: Convert + Traffic + Sync {
     fn require_words(&self, request: &mut Request<'_>);
     /// Sets the member in which the model of `body` takes the most tokens of an answer.
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64);
+
+    // Recording its HTTP traffic.
+
+    /// `reason` is empty if a stream ended in good order and gave none.
+    fn stop(&self, reason: &str) -> Stop;
+
+    /// The id by which a later request can continue the reply, if `payload` has it.
+    fn reply_id<'a>(&self, _payload: Json<'a>) -> Option<Json<'a>> {
+        None
+    }
+    /// How `body` refers to a history that the server holds, if it does.
+    fn continuation<'a>(&self, _body: Json<'a>) -> Option<Continuation<'a>> {
+        None
+    }
+    /// `payload` without what it repeats of the request, if that is much.
+    fn without_echo(&self, _payload: Json<'_>) -> Option<JsonBuf> {
+        None
+    }
+
+    /// A message that answers the call `id` of `reply` with `text`. `None` if it has no such call, or no text fits it.
+    fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, failed: bool) -> Option<Node<'a>>;
 }
 
 /// Between a dialect's requests and the model's types.
@@ -129,45 +165,18 @@ impl dyn Dialect + '_ {
 
     /// A message that the library adds, because of the one at `index`.
     pub fn added<'a>(&self, index: usize, role: Role, text: &str) -> Message<'a> {
-        Message::added(index, role, self.say(role, text.into()))
+        Message::added(index, role, self.text_message(role, text.into()))
+    }
+
+    /// A message of the reply in flight, which is put at `index`.
+    pub fn reply<'a>(&self, index: usize, node: Node<'_>) -> Message<'a> {
+        Message { index, role: self.role(&node), origin: Origin::Reply, node: node.into_owned() }
     }
 
     /// Whether `message` is the user's own, and not only a carrier of results.
     pub fn is_prompt(&self, message: &Message<'_>) -> bool {
         message.role == Role::User && self.results(&message.node).is_empty()
     }
-}
-
-pub trait Traffic {
-    /// How the paths of its URLs end.
-    fn paths(&self) -> &'static [&'static str];
-
-    /// `reason` is empty if a stream ended in good order and gave none.
-    fn stop(&self, reason: &str) -> Stop;
-    fn output_tokens(&self, usage: Json<'_>) -> Option<u64>;
-    /// The member that limits an answer's tokens, if some servers call an answer finished when it has run into that.
-    fn unreported_limit(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// Where a request can hold a credential. Each is a path of members from the body, and passes through any list.
-    fn credentials(&self) -> &'static [&'static str];
-
-    /// The id by which a later request can continue the reply, if `payload` has it.
-    fn reply_id<'a>(&self, _payload: Json<'a>) -> Option<Json<'a>> {
-        None
-    }
-    /// How `body` refers to a history that the server holds, if it does.
-    fn continuation<'a>(&self, _body: Json<'a>) -> Option<Continuation<'a>> {
-        None
-    }
-    /// `payload` without what it repeats of the request, if that is much.
-    fn without_echo(&self, _payload: Json<'_>) -> Option<JsonBuf> {
-        None
-    }
-
-    /// A message that answers the call `id` of `reply` with `text`. `None` if it has no such call, or no text fits it.
-    fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, failed: bool) -> Option<Node<'a>>;
 }
 
 /// Why a model stopped.

@@ -33,7 +33,7 @@ pub fn argument_or(args: &Args<'_>, own: Option<&str>) -> Result<&'static dyn Di
 pub fn endpoint(args: &Args<'_>) -> Result<Option<(&'static dyn Dialect, bool)>> {
     let Some(path) = args.optional::<Cow<str>>("path")? else { return Ok(Some((argument(args)?, false))) };
     let path = path.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
-    let by_path = DIALECTS.into_iter().find(|dialect| dialect.paths().iter().any(|end| path.ends_with(end)));
+    let by_path = DIALECTS.into_iter().find(|dialect| dialect.vocabulary().paths.iter().any(|end| path.ends_with(end)));
     let dialect = if args.get("provider").is_nullish() { by_path } else { Some(argument(args)?) };
     Ok(dialect.map(|dialect| (dialect, path.contains(":stream"))))
 }

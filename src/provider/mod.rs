@@ -8,14 +8,13 @@
 //! 3. A rule that only some servers have is in a [profile](profile).
 //!
 //! Checking is repairing without the result, so the two cannot disagree. All that is particular to one provider is in
-//! its folder, behind [`Dialect`](dialect::Dialect).
+//! its folder, behind [`Dialect`](dialect::Dialect) and [`Convert`](dialect::Convert).
 
 mod answer;
 mod anthropic;
 mod calls;
 mod dialect;
 mod dialects;
-mod frameworks;
 mod gemini;
 mod openai;
 mod outgoing;

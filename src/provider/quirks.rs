@@ -95,19 +95,18 @@ pub fn join<'a>(dialect: &dyn Dialect, first: &mut Message<'a>, mut second: Mess
     }
 }
 
-/// Declares the tools that later messages call and the request lacks. `name_of` reads a declaration and `declare` writes
-/// one. If there were no tools, `tool_choice` becomes `no_calls`: what is declared from a name alone must not be called.
-pub fn declare_called_tools<'a>(
+/// Declares the tools that later messages call and the request lacks. `declare` encodes one. If there were no tools,
+/// `tool_choice` becomes `no_calls`: what is declared from a name alone must not be called.
+pub fn declare_called_tools(
     dialect: &dyn Dialect,
-    request: &mut Request<'a>,
-    name_of: for<'n> fn(&'n Node<'a>) -> &'n Node<'a>,
+    request: &mut Request<'_>,
     declare: fn(&Tool<'_>) -> Node<'static>,
     no_calls: &'static str,
 ) {
     let later = request.messages.iter().filter(|message| !message.is_answered() && message.role == Role::Assistant);
     let names = later.flat_map(|message| dialect.calls(&message.node)).filter_map(|call| call.name.str());
     let mut missing: BTreeSet<_> = names.map(String::from).collect();
-    request.body.get("tools").items().iter().for_each(|tool| _ = missing.remove(&*name_of(tool).str()));
+    request.body.get("tools").items().iter().for_each(|tool| _ = missing.remove(&*dialect.declared_name(tool)));
     if missing.is_empty() {
         return;
     }

@@ -1,11 +1,12 @@
-//! Refusing what no repair could make into a request for the provider that was named.
+//! Refusing what no repair could make into a request for the provider that was named: another provider's
+//! request or stream, or the messages and events of a framework, which look enough like one to be passed by mistake.
 
 use std::mem;
 
 use super::dialect::Dialect;
 use super::dialects::{DIALECTS, choices};
-use super::frameworks;
 use super::profile::Profile;
+use super::report::Report;
 use super::request::{Message, Origin, Request, Role};
 use super::tree::Node;
 use crate::error::{Error, ErrorKind, Reason, Result};
@@ -29,26 +30,36 @@ pub fn read_request<'a>(
     let nodes = mem::take(body.take(list).edit_items());
     let mut messages = Vec::with_capacity(nodes.len());
     for (index, node) in nodes.into_iter().enumerate() {
-        let message = Message { index, role: dialect.role(&node), origin: Origin::Given, node };
-        let checked = match frameworks::refuse_message(&message.node) {
+        let role = dialect.role(&node);
+        let checked = match refuse_framework_message(&node) {
             Some(refusal) => Err(refusal),
             None if is_answered => Ok(()),
-            None => check_message(dialect, "request", &message).and_then(|()| check_shape(dialect, &message.node)),
+            None => check_message(dialect, "request", role, &node).and_then(|()| check_shape(dialect, &node)),
         };
         checked.map_err(|error| error.within(format_args!("{list}[{index}]")))?;
-        messages.push(message);
+        messages.push(Message { index, role, origin: Origin::Given, node });
     }
-    let profile = profile.unwrap_or_else(|| Profile::of_model(&body.get("model").str()));
-    Ok(Request { is_answered, ..Request::new(body, messages, profile) })
+    Ok(Request {
+        profile: profile.unwrap_or_else(|| Profile::of_model(&body.get("model").str())),
+        body,
+        is_answered,
+        answered: Vec::new(),
+        messages,
+        report: Report::default(),
+        waiting: None,
+        calls_as_text: false,
+        base: Json::ABSENT,
+        has_own_limit: false,
+    })
 }
 
 /// Refuses a message of a `what`, a request or a stream, if it is plainly another provider's.
-pub fn check_message(dialect: &'static dyn Dialect, what: &str, message: &Message<'_>) -> Result<()> {
+pub fn check_message(dialect: &'static dyn Dialect, what: &str, role: Role, message: &Node<'_>) -> Result<()> {
     refuse_foreign(dialect, what, |other| {
-        if message.role == Role::Unknown && other.vocabulary().role(&message.node) != Role::Unknown {
-            return Some(format!("the role `{}`", message.node.get("role").str()));
+        if role == Role::Unknown && other.vocabulary().role(message) != Role::Unknown {
+            return Some(format!("the role `{}`", message.get("role").str()));
         }
-        other.sign_in_message(&message.node).map(String::from)
+        other.sign_in_message(message).map(String::from)
     })
 }
 
@@ -58,7 +69,7 @@ pub fn check_payload(dialect: &'static dyn Dialect, payload: Json<'_>) -> Result
         return Err(ErrorKind::BadInput.because("it is a string; pass the JSON after each `data:` as an object"));
     }
     refuse_foreign(dialect, "stream", |other| other.sign_in_payload(payload).map(String::from))?;
-    frameworks::refuse_payload(payload).map_or(Ok(()), Err)
+    refuse_framework_payload(payload).map_or(Ok(()), Err)
 }
 
 fn refuse_foreign(
@@ -116,4 +127,54 @@ fn check_list(name: &str, list: &Node<'_>, expected: &str) -> Result<()> {
     }
     let stray = list.items().iter().enumerate().find(|(_, item)| !item.is_object());
     stray.map_or(Ok(()), |(nth, item)| Err(item.json().mismatch(&format!("{name}[{nth}]"), "an object")))
+}
+
+const AI_SDK: &str = "the AI SDK";
+const LANGCHAIN: &str = "LangChain";
+
+/// The error for a message that is plainly a framework's.
+fn refuse_framework_message(message: &Node<'_>) -> Option<Error> {
+    let is_ui_part = |part: &Node| {
+        let kind = part.get("type").str();
+        matches!(&*kind, "text" | "reasoning" | "file" | "step-start" | "dynamic-tool") || kind.starts_with("tool-")
+    };
+    // Beside text in `content`, or under a role that the AI SDK lacks, `parts` is just an unknown member.
+    let has_ui_parts = || {
+        message.get("parts").items().iter().any(is_ui_part)
+            && !message.get("content").has_text()
+            && ["user", "assistant", "system"].iter().any(|role| message.get("role").is(role))
+    };
+    let is_model_message = |block: &Node| block.get("toolCallId").exists() && block.get("toolName").exists();
+    if !message.get("role").exists() {
+        let [kind, lc, kwargs] = ["type", "lc", "additional_kwargs"].map(|key| message.get(key).json());
+        is_langchain(kind, lc.or(kwargs)).then(|| refusal("a message", LANGCHAIN))
+    } else if has_ui_parts() || message.get("toolInvocations").exists() {
+        Some(refusal("a UIMessage", AI_SDK))
+    } else {
+        message.get("content").items().iter().any(is_model_message).then(|| refusal("a ModelMessage", AI_SDK))
+    }
+}
+
+/// The error for a stream's payload that is plainly a framework's.
+fn refuse_framework_payload(payload: Json<'_>) -> Option<Error> {
+    let [kind, lc, kwargs, event] = payload.pick(["type", "lc", "additional_kwargs", "event"]);
+    let name = kind.str().unwrap_or_default();
+    let is_ai_sdk = matches!(&*name, "start" | "start-step" | "finish-step" | "finish" | "tool-call" | "tool-result")
+        || ["text-", "reasoning-", "tool-input-", "tool-output-"].iter().any(|family| name.starts_with(family));
+    if is_ai_sdk {
+        return Some(refusal("a stream part", AI_SDK));
+    }
+    let is_event = event.str().is_some_and(|event| event.starts_with("on_"));
+    (is_event || is_langchain(kind, lc.or(kwargs))).then(|| refusal("a chunk", LANGCHAIN))
+}
+
+fn is_langchain(kind: Json<'_>, marker: Json<'_>) -> bool {
+    marker.exists() || ["human", "ai", "AIMessageChunk"].iter().any(|name| kind.is(name))
+}
+
+fn refusal(what: &str, framework: &str) -> Error {
+    let advice = "pass the request and the stream that it exchanges with the provider over HTTP";
+    ErrorKind::BadInput
+        .because(format_args!("this looks like {what} of {framework}, not a provider's; {advice}"))
+        .with_reason(Reason::FrameworkInput)
 }

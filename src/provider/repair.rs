@@ -3,11 +3,11 @@
 use super::dialect::Dialect;
 use super::profile::Profile;
 use super::recognise::read_request;
-use super::report::Rule;
+use super::report::{Report, Rule};
 use super::request::{Purpose, Request};
 use super::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::{Output, object};
+use crate::json::{Encode, Output, object};
 
 /// A broken rule that no repair can mend.
 pub struct Fatal(Rule, ErrorKind, String);
@@ -40,17 +40,17 @@ pub fn repair<'a>(
     let original = body.span();
     let mut request = read_request(dialect, body, profile, false)?;
     apply_rules(dialect, &mut request, Purpose::Repair)?;
+    let body = if request.report.is_empty() { original.into() } else { take_body(dialect, &mut request) };
+    Ok(write_result(body, &request.report, &[]))
+}
+
+/// `{request, repairs}`, and the members `more`. What is intact of `body` is lent, not copied.
+pub fn write_result<'a>(body: Node<'a>, report: &Report, more: &[(&'static str, &dyn Encode)]) -> Output<'a> {
+    let mut result = Node::object([("request", body), ("repairs", Node::of(report.repairs()))]);
+    more.iter().filter(|(_, value)| !value.is_absent()).for_each(|&(key, value)| result.set(key, Node::of(value)));
     let mut out = Output::default();
-    out.push_raw(r#"{"request":"#);
-    if request.report.is_empty() {
-        out.lend(original.raw());
-    } else {
-        take_body(dialect, &mut request).write(&mut out);
-    }
-    out.push_raw(r#","repairs":"#);
-    out.push(request.report.repairs());
-    out.push_raw("}");
-    Ok(out)
+    result.write(&mut out);
+    out
 }
 
 pub fn apply_rules(

@@ -23,7 +23,7 @@ pub struct Request<'a> {
     pub report: Report,
     /// The calls that are known to have no result yet, as opposed to having lost it.
     pub waiting: Option<Waiting>,
-    /// Calls and results have to be told in words, since the server may have no way to show them to the model.
+    /// Calls and results have to be rendered as text, since the server may have no way to show them to the model.
     pub calls_as_text: bool,
     /// The members that the caller has set for a side request, and that are therefore meant as they are.
     pub base: Json<'a>,
@@ -67,22 +67,6 @@ pub enum Purpose {
 }
 
 impl<'a> Request<'a> {
-    pub fn new(body: Node<'a>, messages: Vec<Message<'a>>, profile: &'static Profile) -> Self {
-        let (answered, report, base) = (Vec::new(), Report::default(), Json::ABSENT);
-        Self {
-            body,
-            is_answered: false,
-            answered,
-            messages,
-            profile,
-            report,
-            waiting: None,
-            calls_as_text: false,
-            base,
-            has_own_limit: false,
-        }
-    }
-
     /// Every message, answered or not.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &Message<'a>> + Clone {
         self.answered.iter().chain(&self.messages)

@@ -1,9 +1,8 @@
 //! Folding the payloads of a stream.
 
-use super::answer::{Answer, Decoder, Heard, Progress};
+use super::answer::{Answer, Decoded, Decoder, Progress};
 use super::dialect::Dialect;
 use super::recognise;
-use super::request::Message;
 use crate::error::{ErrorKind, Result};
 use crate::json::{FromJson, Json, JsonBuf, OrNull, Output, is_blank, object};
 use crate::model::PartialReply;
@@ -41,11 +40,12 @@ pub fn accumulate(dialect: &'static dyn Dialect, payloads: &Payloads<'_>) -> Res
     let stream = Stream::of(dialect, payloads)?;
     let (Answer { messages, .. }, progress) = (stream.answer()?, &stream.progress);
     let is_list = dialect.vocabulary().replies_with_list && !messages.is_empty();
+    let no_reason = if progress.has_failed { Json::trusted(r#""error""#) } else { Json::NULL };
     Ok(Output::of(object! {
         "message": if is_list { JsonBuf::of(&messages) } else { JsonBuf::of(messages.first()) },
         "complete": progress.is_complete,
         "usage": OrNull(&progress.usage),
-        "stopReason": if progress.has_failed { progress.stop_reason.json().or(Json::trusted(r#""error""#)) } else { progress.stop_reason.json().or(Json::NULL) },
+        "stopReason": progress.stop_reason.json().or(no_reason),
         "skipped": stream.skipped,
     }))
 }
@@ -71,11 +71,11 @@ impl Stream {
 
     pub fn push(&mut self, payload: Json<'_>) -> Result<()> {
         match self.decoder.decode(payload, &mut self.reply, &mut self.progress) {
-            Heard::Reply => self.has_begun = true,
-            Heard::Nothing => {}
-            Heard::Unknown if is_keep_alive(payload) => {}
-            Heard::Unknown if is_error(payload) => self.progress.has_failed = true,
-            Heard::Unknown => {
+            Decoded::Reply => self.has_begun = true,
+            Decoded::Ignored => {}
+            Decoded::Unknown if is_keep_alive(payload) => {}
+            Decoded::Unknown if is_error(payload) => self.progress.has_failed = true,
+            Decoded::Unknown => {
                 recognise::check_payload(self.dialect, payload)?;
                 self.skipped += 1;
             }
@@ -99,10 +99,8 @@ impl Stream {
     pub fn answer(&self) -> Result<Answer<'_>> {
         let mut answer = self.decoder.answer(&self.reply, &self.progress);
         for node in &mut answer.messages {
-            let mut message = Message::added(0, self.dialect.role(node), std::mem::take(node));
-            recognise::check_message(self.dialect, "stream", &message)?;
-            message.node.mend();
-            *node = message.node;
+            recognise::check_message(self.dialect, "stream", self.dialect.role(node), node)?;
+            node.mend();
         }
         Ok(answer)
     }

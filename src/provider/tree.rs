@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use crate::error::{ErrorKind, Result};
-use crate::json::{Args, Encode, Input, Json, Object, Output, is_whitespace};
+use crate::json::{Args, Cursor, Encode, Input, Json, Object, Output, is_whitespace};
 
 /// The default is absent. As with [`Json`], accessors read a wrong shape as empty.
 #[derive(Clone, Default)]
@@ -20,7 +20,7 @@ pub struct Node<'a> {
 }
 
 #[derive(Clone, Default)]
-pub enum Parts<'a> {
+enum Parts<'a> {
     #[default]
     Closed,
     Members(Vec<(Cow<'a, str>, Node<'a>)>),
@@ -30,7 +30,7 @@ pub enum Parts<'a> {
 static ABSENT: Node<'static> = Node { written: Cow::Borrowed(""), parts: Parts::Closed };
 
 impl<'a> Node<'a> {
-    pub fn opened(json: Json<'a>, parts: Parts<'a>) -> Self {
+    fn opened(json: Json<'a>, parts: Parts<'a>) -> Self {
         Self { written: json.raw().into(), parts }
     }
 
@@ -109,7 +109,7 @@ impl<'a> Node<'a> {
 
     /// Whether this is a string that is not empty.
     pub fn has_text(&self) -> bool {
-        self.json().unquoted().is_some_and(|text| !text.is_empty())
+        self.json().has_text()
     }
 
     /// Whether this is anything but a string with something to read in it.
@@ -120,10 +120,6 @@ impl<'a> Node<'a> {
             Some('\\') => self.str().chars().all(blank),
             first => first.is_none(),
         }
-    }
-
-    pub fn parts(&self) -> &Parts<'a> {
-        &self.parts
     }
 
     pub fn members(&self) -> &[(Cow<'a, str>, Self)] {
@@ -250,6 +246,34 @@ impl<'a> Node<'a> {
             Parts::Items(items) => items.iter_mut().fold(false, |found, item| item.mend() | found),
         }
     }
+
+    /// Writes the value, lending every part that is as it was read.
+    pub fn write(&self, out: &mut Output<'a>) {
+        match &self.parts {
+            _ if self.is_intact() => out.lend(self.span().raw()),
+            Parts::Closed => out.push(self.json()),
+            Parts::Members(members) => write_list(out, ["{", "}"], members, |out, (key, value)| {
+                out.push(key);
+                out.push_raw(":");
+                value.write(out);
+            }),
+            Parts::Items(items) => write_list(out, ["[", "]"], items, |out, item| item.write(out)),
+        }
+    }
+
+    /// Frees the parts that writing will not need, while looking at them has them in the cache.
+    pub fn close_if_intact(&mut self) {
+        if self.is_intact() {
+            *self = self.span().into();
+        }
+    }
+
+    /// Whether it is as it was read.
+    pub fn is_intact(&self) -> bool {
+        self.span().exists()
+            && self.members().iter().all(|(_, value)| value.is_intact())
+            && self.items().iter().all(Self::is_intact)
+    }
 }
 
 impl<'a> From<Json<'a>> for Node<'a> {
@@ -295,10 +319,8 @@ pub struct Arguments<'a>(Node<'a>);
 
 impl<'a> Arguments<'a> {
     pub fn parse(input: Input<'a>) -> Result<Self> {
-        let text = input.text()?.trim_ascii_start();
-        let mut parser = serde_json::Deserializer::from_str(text);
-        match (Open { rest: text, levels: LEVELS }).deserialize(&mut parser) {
-            Ok(all) if all.is_object() && parser.end().is_ok() => Ok(Self(all)),
+        match parse(input.text()?.trim_ascii_start(), LEVELS) {
+            Some(all) if all.is_object() => Ok(Self(all)),
             // The ordinary reader has the words for what is wrong.
             _ => input.args().and(Err(ErrorKind::Internal.because("two readers disagree about the input"))),
         }
@@ -318,113 +340,72 @@ impl<'a> Arguments<'a> {
 
 /// Opens a request that was not an argument.
 pub fn open_request(json: Json<'_>) -> Node<'_> {
-    open(json, LEVELS - 1)
+    parse(json.raw(), LEVELS - 1).unwrap_or_default()
 }
 
 /// Opens a message, or a list that is a member of a request.
 pub fn open_part(json: Json<'_>) -> Node<'_> {
-    open(json, LEVELS - 3)
+    parse(json.raw(), LEVELS - 3).unwrap_or_default()
 }
 
-fn open(json: Json<'_>, levels: usize) -> Node<'_> {
-    let mut parser = serde_json::Deserializer::from_str(json.raw());
-    // A span is valid, so this fails only if it is absent.
-    Open { rest: json.raw(), levels }.deserialize(&mut parser).unwrap_or_default()
+/// `None` if `text` is not JSON. A span is valid, so for one that means that it is absent.
+fn parse(text: &str, levels: usize) -> Option<Node<'_>> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let node = Open { cursor: &mut Cursor::new(text), levels }.deserialize(&mut parser).ok()?;
+    parser.end().is_ok().then_some(node)
 }
 
-/// Reads the value that `rest` starts with. `serde_json` yields a value's span or its parts, not both, and does not say
-/// which kind of value comes next. Both follow from where the previous part ended.
-#[derive(Clone, Copy)]
-struct Open<'a> {
-    rest: &'a str,
+/// Reads the next value, and opens it by as many `levels`.
+struct Open<'c, 'a> {
+    cursor: &'c mut Cursor<'a>,
     levels: usize,
 }
 
-impl<'a> Open<'a> {
-    /// The text after `part` and the separator that follows it.
-    fn after(self, part: &'a str) -> &'a str {
-        let end = part.as_ptr().addr() - self.rest.as_ptr().addr() + part.len();
-        let rest = self.rest[end..].trim_ascii_start();
-        rest.strip_prefix([',', ':']).unwrap_or(rest).trim_ascii_start()
-    }
-
-    /// The value that ends with the bracket after `last`.
-    fn close<E: de::Error>(self, last: &'a str, parts: Parts<'a>) -> std::result::Result<Node<'a>, E> {
-        let len = self.rest.len() - self.after(last).len() + 1;
-        let span = self.rest.get(..len).ok_or_else(|| E::custom("no closing bracket"))?;
-        Ok(Node::opened(Json::trusted(span), parts))
-    }
-}
-
-impl<'a> DeserializeSeed<'a> for Open<'a> {
+impl<'a> DeserializeSeed<'a> for Open<'_, 'a> {
     type Value = Node<'a>;
 
     #[inline]
     fn deserialize<D: de::Deserializer<'a>>(self, parser: D) -> std::result::Result<Node<'a>, D::Error> {
-        match self.rest.as_bytes().first() {
-            Some(b'{') if self.levels > 0 => parser.deserialize_map(self),
-            Some(b'[') if self.levels > 0 => parser.deserialize_seq(self),
-            _ => Json::deserialize(parser).map(Node::from),
-        }
+        let Self { cursor, levels } = self;
+        let (start, parts) = if levels > 0
+            && let Some(start) = cursor.open(b'{')
+        {
+            (start, parser.deserialize_map(Open { cursor, levels })?)
+        } else if levels > 0
+            && let Some(start) = cursor.open(b'[')
+        {
+            (start, parser.deserialize_seq(Open { cursor, levels })?)
+        } else {
+            return Json::deserialize(parser).inspect(|span| cursor.pass(*span)).map(Node::from);
+        };
+        Ok(Node::opened(cursor.close(start), parts))
     }
 }
 
-impl<'a> Visitor<'a> for Open<'a> {
-    type Value = Node<'a>;
+impl<'a> Visitor<'a> for Open<'_, 'a> {
+    type Value = Parts<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object or an array")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Node<'a>, A::Error> {
-        let (mut members, mut last) = (Vec::new(), &self.rest[..1]);
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Parts<'a>, A::Error> {
+        let mut members = Vec::new();
         while let Some(key) = map.next_key::<Json>()? {
+            self.cursor.pass(key);
             let name = key.str().unwrap_or_default();
             let levels = if is_opened(&name, self.levels) { self.levels - 1 } else { 0 };
-            let value = map.next_value_seed(Open { rest: self.after(key.raw()), levels })?;
-            last = value.span().raw();
-            members.push((name, value));
+            members.push((name, map.next_value_seed(Open { cursor: self.cursor, levels })?));
         }
-        self.close(last, Parts::Members(members))
+        Ok(Parts::Members(members))
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> std::result::Result<Node<'a>, A::Error> {
-        let (mut items, mut last) = (Vec::new(), &self.rest[..1]);
-        while let Some(item) = seq.next_element_seed(Open { rest: self.after(last), levels: self.levels - 1 })? {
-            last = item.span().raw();
+    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> std::result::Result<Parts<'a>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(Open { cursor: self.cursor, levels: self.levels - 1 })? {
             items.push(item);
         }
-        self.close(last, Parts::Items(items))
-    }
-}
-
-impl<'a> Node<'a> {
-    /// Writes the value, lending every part that is as it was read.
-    pub fn write(&self, out: &mut Output<'a>) {
-        match self.parts() {
-            _ if self.is_intact() => out.lend(self.span().raw()),
-            Parts::Closed => out.push(self.json()),
-            Parts::Members(members) => write_list(out, ["{", "}"], members, |out, (key, value)| {
-                out.push(key);
-                out.push_raw(":");
-                value.write(out);
-            }),
-            Parts::Items(items) => write_list(out, ["[", "]"], items, |out, item| item.write(out)),
-        }
-    }
-
-    /// Frees the parts that writing will not need, while looking at them has them in the cache.
-    pub fn close_if_intact(&mut self) {
-        if self.is_intact() {
-            *self = self.span().into();
-        }
-    }
-
-    /// Whether it is as it was read.
-    pub fn is_intact(&self) -> bool {
-        self.span().exists()
-            && self.members().iter().all(|(_, value)| value.is_intact())
-            && self.items().iter().all(Self::is_intact)
+        Ok(Parts::Items(items))
     }
 }
 

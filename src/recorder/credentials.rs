@@ -39,7 +39,8 @@ struct Withheld {
 impl Credentials {
     pub fn of(dialect: &dyn Dialect, body: Json<'_>) -> Self {
         let mut found = Self::default();
-        let paths = dialect.credentials().iter().map(|path| path.split('.').collect::<Vec<_>>()).collect::<Vec<_>>();
+        let paths =
+            dialect.vocabulary().credentials.iter().map(|path| path.split('.').collect::<Vec<_>>()).collect::<Vec<_>>();
         for (key, sent) in body.entries() {
             let mut recorded: Option<(&str, JsonBuf)> = None;
             for path in paths.iter().filter(|path| key.is(path[0])) {

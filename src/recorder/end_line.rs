@@ -20,8 +20,8 @@ pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>, cre
     };
     if let Some(status) = error_status {
         let text = String::from_utf8_lossy(body);
-        let said = Json::parse(&text).ok().and_then(error_in).unwrap_or(text.trim().into());
-        return failure(&if said.is_empty() { format!("HTTP status {status}") } else { said }, error_status);
+        let message = Json::parse(&text).ok().and_then(error_in).unwrap_or(text.trim().into());
+        return failure(&if message.is_empty() { format!("HTTP status {status}") } else { message }, error_status);
     }
     let (mut stream, mut id, mut error) = (Stream::new(dialect), None, None);
     let mut take = |payload: Json<'_>| {
@@ -42,8 +42,10 @@ pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>, cre
         Err(refusal) => return failure(refusal.message(), None),
     };
     let reason = progress.stop_reason.json().str().unwrap_or_default();
-    let output_tokens = dialect.output_tokens(progress.usage.json());
-    let limit = dialect.unreported_limit().and_then(|member| exchange.member(member)?.json().count());
+    let vocabulary = dialect.vocabulary();
+    let counts = vocabulary.output_tokens.iter().map(|key| progress.usage.json().get(key));
+    let output_tokens = counts.fold(Json::ABSENT, Json::or).count();
+    let limit = vocabulary.unreported_limit.and_then(|member| exchange.member(member)?.json().count());
     let outcome = match dialect.stop(&reason) {
         _ if !progress.is_complete => "interrupted",
         Stop::Finished if limit.is_some() && output_tokens >= limit => "max-tokens",

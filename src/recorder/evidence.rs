@@ -32,13 +32,13 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
 
 /// Whether a message of `first` holds the words of the last prompt of `second`.
 fn quotes(source: &Source, first: &Exchange, second: &Exchange) -> bool {
-    let said = |exchange: &Exchange, role: Option<Role>| -> Vec<String> {
+    let texts = |exchange: &Exchange, role: Option<Role>| -> Vec<String> {
         let history = exchange.history();
-        let said = exchange.decode(source, &history).into_iter();
-        said.filter(|it| role.is_none_or(|role| it.role == role)).map(|it| outline::words(&it.parts)).collect()
+        let messages = exchange.decode(source, &history).into_iter();
+        messages.filter(|it| role.is_none_or(|role| it.role == role)).map(|it| outline::words(&it.parts)).collect()
     };
-    let prompt = said(second, Some(Role::User)).pop().filter(|prompt| !prompt.is_empty());
-    prompt.is_some_and(|prompt| said(first, None).iter().any(|words| words.contains(&prompt)))
+    let prompt = texts(second, Some(Role::User)).pop().filter(|prompt| !prompt.is_empty());
+    prompt.is_some_and(|prompt| texts(first, None).iter().any(|words| words.contains(&prompt)))
 }
 
 fn has_same_messages(source: &Source, first: &Exchange, second: &Exchange) -> bool {
@@ -46,11 +46,11 @@ fn has_same_messages(source: &Source, first: &Exchange, second: &Exchange) -> bo
     first.iter().map(|it| it.json(source).raw()).eq(second.iter().map(|it| it.json(source).raw()))
 }
 
-/// Whether the last reply in `next` is neither the one that has `said` this so far, nor the last one in `current`.
-fn has_another_reply(source: &Source, next: &Exchange, current: &Exchange, said: &str) -> bool {
+/// Whether the last reply in `next` is neither the one that has this `text` so far, nor the last one in `current`.
+fn has_another_reply(source: &Source, next: &Exchange, current: &Exchange, text: &str) -> bool {
     let claimed = last_reply(source, next);
     // A host may keep less of a reply than has arrived, or add a remark that it was interrupted.
-    let is_this_reply = said.starts_with(&claimed) || (!said.is_empty() && claimed.starts_with(said));
+    let is_this_reply = text.starts_with(&claimed) || (!text.is_empty() && claimed.starts_with(text));
     !is_this_reply && claimed != last_reply(source, current)
 }
 
@@ -60,6 +60,6 @@ fn last_reply(source: &Source, exchange: &Exchange) -> String {
     words(&exchange.decode(source, run))
 }
 
-fn words(said: &[Message<'_>]) -> String {
-    said.iter().map(|message| outline::words(&message.parts)).collect()
+fn words(messages: &[Message<'_>]) -> String {
+    messages.iter().map(|message| outline::words(&message.parts)).collect()
 }

@@ -71,7 +71,7 @@ fn dispatch(lines: &[&[u8]], each: &mut dyn FnMut(Json<'_>)) {
 
 /// Bytes that may start or stop in the middle of a character, as JSON: a list of strings, and of numbers for the bytes
 /// between them.
-pub fn write_bytes(bytes: &[u8]) -> impl Encode {
+pub fn encode_bytes(bytes: &[u8]) -> impl Encode {
     let pieces = bytes.utf8_chunks().flat_map(|chunk| {
         let text = (!chunk.valid().is_empty()).then(|| JsonBuf::of(chunk.valid()));
         text.into_iter().chain(chunk.invalid().iter().map(|&byte| JsonBuf::of(u64::from(byte))))

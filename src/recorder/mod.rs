@@ -14,7 +14,7 @@ use std::mem;
 
 pub use self::credentials::Credentials;
 use self::end_line::{end_line, end_so_far};
-use self::framing::{may_finish, split, write_bytes};
+use self::framing::{encode_bytes, may_finish, split};
 use self::request_line::request_line;
 use crate::clock;
 use crate::error::{ErrorKind, Result};
@@ -40,15 +40,13 @@ impl<'l> Recorder<'l> {
             let why = format_args!("this log has the format {}; open one with the format wire", log.format.name());
             ErrorKind::InvalidArgument.because(why)
         })?;
-        let is_torn = log.lines.unfinished().is_some();
-        let needs_header = !log.header().exists();
         Ok(Self {
             session: &reader.session,
             source: &log.source,
             credentials,
             lines: Vec::new(),
-            is_torn,
-            needs_header,
+            is_torn: log.lines.unfinished().is_some(),
+            needs_header: !log.header().exists(),
         })
     }
 
@@ -113,9 +111,7 @@ impl<'l> Recorder<'l> {
             (false, false) => &self.credentials.whole_payloads(bytes, has_ended),
         };
         if !has_ended && (is_error || !may_finish(&exchange.unfinished, bytes)) {
-            return self.write(
-                object! { "type": "bytes", "time": clock::now(), "status": status, "rest": write_bytes(bytes) },
-            );
+            return self.write_bytes(status, None, bytes);
         }
         let body: Cow<[u8]> =
             if exchange.unfinished.is_empty() { bytes.into() } else { [&exchange.unfinished, bytes].concat().into() };
@@ -128,11 +124,7 @@ impl<'l> Recorder<'l> {
             payloads.push(exchange.dialect.without_echo(payload).as_ref().map_or(payload, JsonBuf::json).to_buf());
         });
         let has_moved = rest.len() < body.len();
-        let rest = write_bytes(if has_moved { rest } else { bytes });
-        let payloads = has_moved.then_some(&payloads);
-        self.write(
-            object! { "type": "bytes", "time": clock::now(), "status": status, "payloads": payloads, "rest": rest },
-        );
+        self.write_bytes(status, has_moved.then_some(&payloads), if has_moved { rest } else { bytes });
     }
 
     /// Records a tool's result that no request has shown yet.
@@ -140,10 +132,8 @@ impl<'l> Recorder<'l> {
         let answer = |exchange: &Exchange| {
             // A host may run a call while the reply that made it still streams.
             let end = end_so_far(exchange);
-            let reply = end.json().get("messages").items();
-            reply
-                .into_iter()
-                .find_map(|it| exchange.dialect.result_for(&open_part(it), call_id, content, failed).map(JsonBuf::of))
+            let mut reply = end.json().get("messages").items().into_iter().map(open_part);
+            reply.find_map(|message| exchange.dialect.result_for(&message, call_id, content, failed).map(JsonBuf::of))
         };
         let message = self.session.exchange.as_ref().and_then(answer).ok_or_else(|| {
             let why = format_args!("the current reply has no call {:?} that text can answer", clip(call_id, 80));
@@ -167,6 +157,11 @@ impl<'l> Recorder<'l> {
 
     fn end_open_reply(&mut self) {
         self.reply(self.session.number, None, &[], true);
+    }
+
+    fn write_bytes(&mut self, status: Option<u64>, payloads: Option<&[JsonBuf]>, rest: &[u8]) {
+        let (time, rest) = (clock::now(), encode_bytes(rest));
+        self.write(object! { "type": "bytes", "time": time, "status": status, "payloads": payloads, "rest": rest });
     }
 
     fn write(&mut self, line: impl Encode) {

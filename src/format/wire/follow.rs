@@ -11,7 +11,7 @@ use super::outline::{Outline, Print};
 /// How many other conversations are remembered.
 const MAX_OTHERS: usize = 64;
 
-/// What the requests so far mean for the next.
+/// The conversation that is being recorded, and the others that the client has carried, as of the last request.
 #[derive(Default)]
 pub struct Followed {
     pub current: Option<Outline>,

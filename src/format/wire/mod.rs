@@ -2,10 +2,10 @@
 //!
 //! Unlike the other formats, this one is the library's own, and `recorder` writes it.
 
+mod emitter;
 pub mod follow;
 pub mod outline;
 pub mod reader;
 pub mod session;
-mod teller;
 
 pub use reader::Wire;

@@ -38,10 +38,10 @@ impl Outline {
     }
 }
 
-/// The prompts and the calls among `said`. Not every provider gives a call an id of its own.
-pub fn of_history(said: &[Message<'_>]) -> Vec<Print> {
+/// The prompts and the calls among `messages`. Not every provider gives a call an id of its own.
+pub fn of_history(messages: &[Message<'_>]) -> Vec<Print> {
     let mut prints = Vec::new();
-    for Message { role, parts, .. } in said {
+    for Message { role, parts, .. } in messages {
         if *role == Role::User {
             prints.push(of_words(parts));
         }
@@ -50,11 +50,11 @@ pub fn of_history(said: &[Message<'_>]) -> Vec<Print> {
     prints
 }
 
-/// The words and the calls of those `said` that have this `role`. A picture with no caption stands for words.
+/// The words and the calls of the `messages` that have this `role`. A picture with no caption stands for words.
 /// A call that any conversation could have made is left out.
-pub fn of_role(said: &[Message<'_>], role: Role<'_>) -> Vec<Print> {
+pub fn of_role(messages: &[Message<'_>], role: Role<'_>) -> Vec<Print> {
     let mut prints = Vec::new();
-    for Message { parts, .. } in said.iter().filter(|message| message.role == role) {
+    for Message { parts, .. } in messages.iter().filter(|message| message.role == role) {
         let picture = |part: &Part| if let Part::Image(it) = part { Some(print([it.url, it.base64])) } else { None };
         match words(parts) {
             words if words.is_empty() => prints.extend(parts.iter().filter_map(picture)),

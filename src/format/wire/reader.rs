@@ -1,7 +1,7 @@
 //! Reading the lines of a wire log.
 
+use super::emitter::Emitter;
 use super::session::{Session, VERSION};
-use super::teller::Teller;
 use crate::builder::{BuilderState, Ending};
 use crate::error::{Error, ErrorKind, Reason};
 use crate::format::records::each_record;
@@ -64,55 +64,50 @@ impl Format for Wire {
 #[derive(Default)]
 pub struct WireReader {
     pub session: Session,
-    teller: Teller,
+    emitter: Emitter,
     builder: BuilderState,
 }
 
 impl Reader for WireReader {
     fn read(&mut self, line: log::Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        each_record(
-            &line,
-            r#"{"type""#,
-            warnings,
-            |&Line { json: record, kind, time, version, message }: &Line<'_>, warnings| {
-                let kind = kind.str().unwrap_or_default();
-                if kind == NAME && version.count() > Some(VERSION) {
-                    let why =
-                        format_args!("the log has format version {}; this release reads {VERSION}", version.raw());
-                    let error = ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion).at_line(number);
-                    warnings.damage = Some(Damage { error, is_fatal: true });
+        let read = |&Line { json: record, kind, time, version, message }: &Line<'_>, warnings: &mut Warnings| {
+            let kind = kind.str().unwrap_or_default();
+            if kind == NAME && version.count() > Some(VERSION) {
+                let why = format_args!("the log has format version {}; this release reads {VERSION}", version.raw());
+                let error = ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion).at_line(number);
+                warnings.damage = Some(Damage { error, is_fatal: true });
+            }
+            if warnings.damage.is_some() {
+                return;
+            }
+            if !log.header().exists() {
+                log.set_header(NAME, time.int().unwrap_or(0), Json::ABSENT);
+            }
+            if let Err(error) = self.session.apply(log.source, &kind, record) {
+                return warnings.line(number, format_args!("skipped: {error}"));
+            }
+            let builder = &mut self.builder.builder(log);
+            builder.set_time(time.int());
+            let continues = self.session.followed.current.as_ref().and_then(|it| it.continues.as_deref());
+            match (&*kind, &self.session.exchange) {
+                ("request", Some(exchange)) => self.emitter.request(builder, exchange, continues),
+                ("bytes", Some(exchange)) => self.emitter.bytes(builder, exchange),
+                ("end", Some(exchange)) => self.emitter.end(builder, exchange, record),
+                ("result", Some(exchange)) => {
+                    let results = exchange.dialect.decode([message]).messages;
+                    results.iter().for_each(|result| self.emitter.message(builder, result));
                 }
-                if warnings.damage.is_some() {
-                    return;
+                ("ambiguous", _) => {
+                    warnings.line(number, format_args!("{AMBIGUOUS}, so nothing more is recorded"));
+                    builder.end_turn(Ending::Interrupted);
                 }
-                if !log.header().exists() {
-                    log.set_header(NAME, time.int().unwrap_or(0), Json::ABSENT);
-                }
-                if let Err(error) = self.session.apply(log.source, &kind, record) {
-                    return warnings.line(number, format_args!("skipped: {error}"));
-                }
-                let builder = &mut self.builder.builder(log);
-                builder.set_time(time.int());
-                let continues = self.session.followed.current.as_ref().and_then(|it| it.continues.as_deref());
-                match (&*kind, &self.session.exchange) {
-                    ("request", Some(exchange)) => self.teller.request(builder, exchange, continues),
-                    ("bytes", Some(exchange)) => self.teller.bytes(builder, exchange),
-                    ("end", Some(exchange)) => self.teller.end(builder, exchange, record),
-                    ("result", Some(exchange)) => {
-                        let results = exchange.dialect.decode([message]).messages;
-                        results.iter().for_each(|result| self.teller.tell(builder, result));
-                    }
-                    ("ambiguous", _) => {
-                        warnings.line(number, format_args!("{AMBIGUOUS}, so nothing more is recorded"));
-                        builder.end_turn(Ending::Interrupted);
-                    }
-                    ("reopened", _) => builder.end_turn(Ending::Interrupted),
-                    (NAME | "other" | "request" | "bytes" | "end" | "result", _) => {}
-                    (unknown, _) => warnings.unknown_type(unknown),
-                }
-            },
-        );
+                ("reopened", _) => builder.end_turn(Ending::Interrupted),
+                (NAME | "other" | "request" | "bytes" | "end" | "result", _) => {}
+                (unknown, _) => warnings.unknown_type(unknown),
+            }
+        };
+        each_record(&line, r#"{"type""#, warnings, read);
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {

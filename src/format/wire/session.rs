@@ -74,10 +74,10 @@ impl SentMessage {
     }
 }
 
-fn instructions_in(said: &[Message<'_>]) -> Option<Print> {
+fn instructions_in(messages: &[Message<'_>]) -> Option<Print> {
     let has_words =
         |it: &&Message| it.role == Role::Instructions && it.parts.iter().any(|part| matches!(part, Part::Text(_)));
-    said.iter().find(has_words).map(|it| outline::of_words(&it.parts))
+    messages.iter().find(has_words).map(|it| outline::of_words(&it.parts))
 }
 
 impl Session {
@@ -156,20 +156,18 @@ impl Session {
                 _ => messages.push(SentMessage::read(dialect, entry, source.locate(entry))),
             }
         }
-        let (payloads, unfinished, results) = Default::default();
-        let messages = listed.exists().then_some(messages);
         Ok(Exchange {
             dialect,
             members,
-            messages,
+            messages: listed.exists().then_some(messages),
             streams: streams.is_true(),
             lacks_credentials: withheld.is_true(),
             resumes: resumes.to_buf(),
-            payloads,
-            unfinished,
+            payloads: Vec::new(),
+            unfinished: Vec::new(),
             status: None,
             end: None,
-            results,
+            results: Vec::new(),
         })
     }
 }
@@ -186,18 +184,15 @@ impl Exchange {
 
     pub fn body(&self, source: &Source) -> JsonBuf {
         let Some(messages) = &self.messages else { return self.settings() };
-        self.settings()
-            .json()
-            .with(&[(self.dialect.vocabulary().list, &Array(messages.iter().map(|it| it.json(source))))])
+        let list = Array(messages.iter().map(|message| message.json(source)));
+        self.settings().json().with(&[(self.dialect.vocabulary().list, &list)])
     }
 
     /// Its messages, even if it has a string in place of a list.
     pub fn history(&self) -> Vec<Arc<SentMessage>> {
         let only = self.member(self.dialect.vocabulary().list).filter(|only| !only.json().is_nullish());
-        self.messages
-            .clone()
-            .or(only.map(|only| vec![SentMessage::read(self.dialect, only.json(), None)]))
-            .unwrap_or_default()
+        let only = only.map(|only| SentMessage::read(self.dialect, only.json(), None));
+        self.messages.clone().unwrap_or_else(|| Vec::from_iter(only))
     }
 
     /// The messages of a reply that has ended.

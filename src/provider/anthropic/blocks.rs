@@ -2,6 +2,7 @@
 //! thinking, which is signed, so that the only repair is to leave it out.
 
 use std::collections::HashSet;
+use std::slice;
 
 use crate::json::Json;
 use crate::provider::calls::{NO_OUTPUT, input_object, orphan_blocks};
@@ -43,6 +44,10 @@ impl Block {
     /// Whether it is something that a user says, as opposed to a result or a block that is not known.
     pub fn is_content(self) -> bool {
         matches!(self, Self::Text | Self::Attachment)
+    }
+
+    pub fn is_in(self, message: &Message<'_>) -> bool {
+        Self::all(slice::from_ref(message)).any(|block| block == self)
     }
 
     /// The blocks of a run of messages, in which a string counts as one text block.
@@ -111,14 +116,14 @@ pub fn results_to_text<'a>(message: &mut Message<'a>, mut is_orphan: impl FnMut(
     let mut blocks = Vec::new();
     for (nth, mut block) in message.take_blocks().into_iter().enumerate() {
         if block.has_type("tool_result") && is_orphan(nth) {
-            let said = orphan_blocks(&block.get("tool_use_id").str(), block.take("content"));
+            let content = orphan_blocks(&block.get("tool_use_id").str(), block.take("content"));
             let fits = |block: &Node| match Block::of(block) {
                 Block::Text => true,
                 Block::Attachment | Block::Other => message.role == Role::User && !block.has_type("tool_reference"),
                 // Outside the result, these would be taken for the conversation's own calls, results and thinking.
                 _ => false,
             };
-            blocks.extend(said.into_iter().map(|block| if fits(&block) { block } else { left_out(&block) }));
+            blocks.extend(content.into_iter().map(|block| if fits(&block) { block } else { left_out(&block) }));
         } else {
             blocks.push(block);
         }
@@ -246,7 +251,7 @@ pub fn is_signed(block: &Node<'_>) -> bool {
     block.get(if block.has_type("thinking") { "signature" } else { "data" }).has_text()
 }
 
-pub fn keep_signed(message: &mut Message<'_>, report: &mut Report) {
+fn keep_signed(message: &mut Message<'_>, report: &mut Report) {
     let (index, role) = (message.index, message.role);
     message.drop_blocks(|block| {
         let (rule, fault) = match block {
@@ -289,9 +294,10 @@ pub fn keep_enclosed(messages: &mut Vec<Message<'_>>, must_open: bool, report: &
 }
 
 /// A signature covers all that came before it, so it does not survive a repair there.
-pub fn drop_stale(run: &mut [Message<'_>], report: &mut Report) {
-    if report.has_edit_before(run[0].index) {
-        for message in run {
+pub fn drop_stale(messages: &mut [Message<'_>], report: &mut Report) {
+    for run in assistant_runs(messages) {
+        let is_stale = report.has_edit_before(run[0].index);
+        for message in run.iter_mut().filter(|_| is_stale) {
             if message.drop_blocks(|block| is_thinking(block)) {
                 report.add(Rule::A13, message.index, "thinking was signed before an earlier repair", "removed it");
             }
@@ -320,14 +326,13 @@ pub fn settle_settings(request: &mut Request<'_>) {
 /// The first message of the tool loop that the request ends in, if none of its replies has thinking.
 fn loop_without_thinking(request: &Request<'_>) -> Option<usize> {
     let is_spoken = |message: &&Message| matches!(message.role, Role::User | Role::Assistant);
-    let has = |message: &Message, wanted| Block::all(std::slice::from_ref(message)).any(|block| block == wanted);
     let messages: Vec<_> = request.all().filter(is_spoken).collect();
-    let in_loop = |run: &&[&Message]| run[0].role == Role::Assistant || has(run[0], Block::Result);
+    let in_loop = |run: &&[&Message]| run[0].role == Role::Assistant || Block::Result.is_in(run[0]);
     let turn = messages.chunk_by(|a, b| a.role == b.role).rev().take_while(in_loop).flatten();
     // A result that the server has answered shows that it takes this loop as it is, but only with the parent's `thinking`.
-    let is_proof = |it: &Message| it.is_answered() && has(it, Block::Result) && !request.base.has("thinking");
-    let is_sound = turn.clone().any(|it| has(it, Block::Thinking) || is_proof(it));
-    (!is_sound && turn.clone().any(|it| has(it, Block::Result))).then(|| turn.map(|it| it.index).min())?
+    let is_proof = |it: &Message| it.is_answered() && Block::Result.is_in(it) && !request.base.has("thinking");
+    let is_sound = turn.clone().any(|it| Block::Thinking.is_in(it) || is_proof(it));
+    (!is_sound && turn.clone().any(|it| Block::Result.is_in(it))).then(|| turn.map(|it| it.index).min())?
 }
 
 fn drop_clearing_edits(request: &mut Request<'_>) {

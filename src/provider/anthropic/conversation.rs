@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use super::pairing::result;
 use crate::json::{Json, List, Record, object, record};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
-use crate::provider::calls::{NO_OUTPUT, input_object, plain};
+use crate::provider::calls::{MAX_TOOL_NAME, NO_OUTPUT, input_object, plain, tool_name};
 use crate::provider::dialect::Convert;
 use crate::provider::outgoing::{Outgoing, Picture, text_of};
 use crate::provider::tree::{Node, message, text_block};
 
 /// The API has no default. This is room for an answer, and within the limit of every model.
 const DEFAULT_MAX_TOKENS: u64 = 4096;
+
+/// The `tool_choice` that forbids calls.
+pub const NO_CALLS: &str = r#"{"type":"none"}"#;
 
 record! {
     struct Written {
@@ -69,7 +72,7 @@ impl Convert for Messages {
         let mut tool_choice = None;
         if tools.is_empty() && !given_tools.exists() {
             tools = called_tools(&messages);
-            tool_choice = (!tools.is_empty()).then(|| Node::of(object! { "type": "none" }));
+            tool_choice = (!tools.is_empty()).then(|| Json::trusted(NO_CALLS).into());
         }
         Node::object([
             ("model", model.into()),
@@ -100,17 +103,15 @@ fn decode_parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<
     }))
 }
 
-const MAX_NAME: usize = 64;
-
 fn called_tools(messages: &[Message<'_>]) -> Vec<Tool<'static>> {
     let parts = messages.iter().flat_map(|message| &message.parts);
     let names = parts.filter_map(|part| if let Part::Call(call) = part { Some(call.name) } else { None });
-    let distinct: BTreeSet<_> = names.map(|name| plain(&name.str().unwrap_or_default(), MAX_NAME)).collect();
+    let distinct: BTreeSet<_> = names.map(|name| plain(&name.str().unwrap_or_default(), MAX_TOOL_NAME)).collect();
     distinct.into_iter().map(|name| Tool::named(name.into())).collect()
 }
 
 pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
-    Node::of(object! { "name": plain(name, MAX_NAME), "description": description, "input_schema": parameters })
+    Node::of(object! { "name": tool_name(name), "description": description, "input_schema": parameters })
 }
 
 /// One message for each run of messages on the same side.
@@ -122,12 +123,8 @@ fn runs<'a>(messages: Vec<Message<'a>>, with_thinking: bool) -> Vec<Node<'a>> {
             Role::Instructions | Role::User => ("user", blocks(parts)),
             Role::Assistant => ("assistant", blocks(parts)),
             Role::Result { call_id: id, failed } => {
-                let mut block =
-                    result(id.into(), if parts.is_empty() { NO_OUTPUT.into() } else { blocks(parts).into() });
-                if failed {
-                    block.set("is_error", Node::of(true));
-                }
-                ("user", vec![block])
+                let content = if parts.is_empty() { NO_OUTPUT.into() } else { blocks(parts).into() };
+                ("user", vec![result(id.into(), content, failed, &Node::default())])
             }
         };
         match runs.last_mut() {
@@ -145,16 +142,16 @@ fn blocks(parts: Vec<Part<'_>>) -> Vec<Node<'_>> {
 fn block(part: Part<'_>) -> Option<Node<'_>> {
     let image = |source| Node::object([("type", "image".into()), ("source", source)]);
     Some(match part {
-        Part::Reasoning { signature, .. } if !Node::from(signature).has_text() => return None,
+        Part::Reasoning { signature, .. } if !signature.has_text() => return None,
         Part::Reasoning { text, signature } => {
-            let text = text.or(Json::trusted(r#""""#));
+            let text = text.or(Json::EMPTY_STRING);
             Node::object([("type", "thinking".into()), ("thinking", text.into()), ("signature", signature.into())])
         }
         Part::RedactedReasoning { data } => Node::object([("type", "redacted_thinking".into()), ("data", data.into())]),
         Part::Call(Call { id, name, arguments }) => Node::object([
             ("type", "tool_use".into()),
             ("id", id.into()),
-            ("name", Node::of(plain(&name.str().unwrap_or_default(), MAX_NAME))),
+            ("name", tool_name(&name.str().unwrap_or_default())),
             ("input", input_object(arguments)),
         ]),
         _ => match Picture::of(&part) {

@@ -1,17 +1,16 @@
-//! How a Messages request is told from others, and the order of its rules.
+//! How a Messages request is recognised, the order of its rules, and how its traffic is recorded.
 
 use std::borrow::Cow;
 
-use super::blocks::assistant_runs;
-use super::conversation::Messages;
+use super::conversation::{self, Messages, NO_CALLS};
 use super::pairing::result;
 use super::stream::EventDecoder;
-use super::{blocks, conversation, pairing};
+use super::{blocks, pairing};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, Traffic, Vocabulary};
+use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Message, Purpose, Request, Role};
@@ -28,6 +27,11 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: None,
     replies_with_list: false,
     max_messages: 100_000,
+    // The last two are Vertex's.
+    paths: &["/messages", ":rawPredict", ":streamRawPredict"],
+    credentials: &["mcp_servers.authorization_token", "fallback_credit_token"],
+    output_tokens: &["output_tokens"],
+    unreported_limit: None,
 };
 
 impl Dialect for Messages {
@@ -76,7 +80,7 @@ impl Dialect for Messages {
         results.map(|result| result.get("tool_use_id").str()).collect()
     }
 
-    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+    fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
         if role == Role::Assistant { message("assistant", vec![text_block(text)]) } else { message("user", text) }
     }
 
@@ -112,17 +116,11 @@ impl Dialect for Messages {
         pairing::put_calls_last(request);
         // These come before thinking is judged, since what they add voids the signatures after it.
         if profile.has(Rule::P6) {
-            quirks::declare_called_tools(
-                &Self,
-                request,
-                |tool| tool.get("name"),
-                conversation::tool,
-                r#"{"type":"none"}"#,
-            );
+            quirks::declare_called_tools(&Self, request, conversation::tool, NO_CALLS);
         }
         quirks::apply(&Self, request);
         if purpose == Purpose::Repair {
-            assistant_runs(&mut request.messages).for_each(|run| blocks::drop_stale(run, &mut request.report));
+            blocks::drop_stale(&mut request.messages, &mut request.report);
             request.messages.retain(|message| message.has_content() || !message.is_empty() || message.node.is_intact());
         }
         // Any block that was removed above may have left text at the end of a response.
@@ -162,18 +160,11 @@ impl Dialect for Messages {
     }
 
     fn require_words(&self, request: &mut Request<'_>) {
-        request.forbid_calls("tool_choice", r#"{"type":"none"}"#);
+        request.forbid_calls("tool_choice", NO_CALLS);
     }
 
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
         body.set("max_tokens", Node::of(tokens));
-    }
-}
-
-impl Traffic for Messages {
-    /// The last two are Vertex's.
-    fn paths(&self) -> &'static [&'static str] {
-        &["/messages", ":rawPredict", ":streamRawPredict"]
     }
 
     fn stop(&self, reason: &str) -> Stop {
@@ -184,14 +175,6 @@ impl Traffic for Messages {
             "refusal" => Stop::Refused,
             _ => Stop::CutOff,
         }
-    }
-
-    fn credentials(&self) -> &'static [&'static str] {
-        &["mcp_servers.authorization_token", "fallback_credit_token"]
-    }
-
-    fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
-        usage.get("output_tokens").count()
     }
 
     fn reply_id<'a>(&self, payload: Json<'a>) -> Option<Json<'a>> {
@@ -208,13 +191,6 @@ impl Traffic for Messages {
     fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, failed: bool) -> Option<Node<'a>> {
         let call =
             reply.get("content").items().iter().find(|it| it.has_type("tool_use") && it.get("id").str() == id)?;
-        let mut block = result(id.into(), text.into());
-        if failed {
-            block.set("is_error", Node::of(true));
-        }
-        if !call.get("toolset_name").is_nullish() {
-            block.set("toolset_name", call.get("toolset_name").clone());
-        }
-        Some(message("user", vec![block]))
+        Some(message("user", vec![result(id.into(), text.into(), failed, call.get("toolset_name"))]))
     }
 }

@@ -5,18 +5,17 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::{mem, slice};
 
-use super::blocks;
-use super::blocks::{Block, assistant_runs};
+use super::blocks::{self, Block, assistant_runs};
 use crate::json::is_whitespace;
 use crate::model::Pairing;
-use crate::provider::calls::{Calls, OpenCall, fresh_id, is_plain};
+use crate::provider::calls::{Calls, fresh_id, is_plain};
 use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{CONTINUE, Message, Origin, Request, Role};
 use crate::provider::tree::{Node, message};
 
 const MAX_ID: usize = 128;
 
-/// What the messages so far mean for the calls and results to come.
+/// The ids of the calls in the messages so far.
 #[derive(Default)]
 struct Earlier<'a> {
     ids: HashSet<Cow<'a, str>>,
@@ -35,12 +34,12 @@ pub fn pair(request: &mut Request<'_>, is_continuation: bool) {
     let mut rest = mem::replace(messages, Vec::with_capacity(messages.len())).into_iter().peekable();
     while let Some(first) = rest.peek().map(|message| message.index) {
         let (mut calls, mut index, step_start) = (Calls::default(), first, messages.len());
-        while let Some(mut said) = rest
+        while let Some(mut assistant) = rest
             .next_if(|it| it.role == Role::Assistant && (it.origin != Origin::Reply || messages.len() == step_start))
         {
-            earlier.note_calls(&mut said, &mut calls, report);
-            index = said.index;
-            messages.push(said);
+            earlier.note_calls(&mut assistant, &mut calls, report);
+            index = assistant.index;
+            messages.push(assistant);
         }
         let is_out_of_sight = is_continuation && answered.is_empty() && messages.is_empty();
         let mut replies = Vec::new();
@@ -50,20 +49,23 @@ pub fn pair(request: &mut Request<'_>, is_continuation: bool) {
             }
             replies.push(reply);
         }
-        let placeholders = calls.placeholders(Rule::A1, *waiting, report).into_iter().map(|(call, text)| {
-            let mut placeholder = result(Node::of(&call.id), text.into());
-            if !call.detail.is_nullish() {
-                placeholder.set("toolset_name", call.detail.clone());
-            }
-            placeholder
-        });
+        let placeholders = calls.placeholders(Rule::A1, *waiting, report).into_iter();
+        let placeholders =
+            placeholders.map(|(call, text)| result(Node::of(&call.id), text.into(), false, &call.toolset_name));
         put_results_first(&mut replies, placeholders.collect(), index, report);
         messages.extend(replies.into_iter().filter(|reply| reply.is_answered() || !reply.is_empty()));
     }
 }
 
-pub fn result<'a>(id: Node<'a>, content: Node<'a>) -> Node<'a> {
-    Node::object([("type", "tool_result".into()), ("tool_use_id", id), ("content", content)])
+/// A `tool_result` block. It has to repeat the `toolset_name` of its call.
+pub fn result<'a>(id: Node<'a>, content: Node<'a>, failed: bool, toolset_name: &Node<'a>) -> Node<'a> {
+    Node::object([
+        ("type", "tool_result".into()),
+        ("tool_use_id", id),
+        ("content", content),
+        ("is_error", failed.then(|| Node::of(true)).into()),
+        ("toolset_name", (!toolset_name.is_nullish()).then(|| toolset_name.clone()).into()),
+    ])
 }
 
 impl<'a> Earlier<'a> {
@@ -75,29 +77,21 @@ impl<'a> Earlier<'a> {
         }
     }
 
-    /// Each call keeps its `toolset_name`, which its result has to repeat.
-    fn note_calls(&mut self, said: &mut Message<'a>, calls: &mut Calls<'a, Node<'a>>, report: &mut Report) {
-        let (index, is_answered) = (said.index, said.is_answered());
-        for call in said.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
+    fn note_calls(&mut self, assistant: &mut Message<'a>, calls: &mut Calls<'a>, report: &mut Report) {
+        let (index, is_answered) = (assistant.index, assistant.is_answered());
+        for call in assistant.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
             let written = call.get("id").str();
-            let fault = if is_plain(&written, MAX_ID) {
-                (!self.ids.insert(written.clone())).then_some((Rule::A4, "is used twice in the request"))
-            } else {
-                Some((Rule::A5, "does not match [a-zA-Z0-9_-]{1,128}"))
+            let fault = match is_plain(&written, MAX_ID) {
+                true => self.ids.contains(&written).then_some((Rule::A4, "is used twice in the request")),
+                false => Some((Rule::A5, "does not match [a-zA-Z0-9_-]{1,128}")),
             };
-            let mut id = written.clone();
-            if let Some((rule, fault)) = fault.filter(|_| !is_answered) {
-                let fault = format_args!("the call id {} {fault}", quoted(&written));
-                report.add(rule, index, fault, "renamed the call and its result");
-                id = fresh_id(&written, self.ids.len(), &|id| self.ids.contains(id)).into();
-                call.set("id", &*id);
-                self.ids.insert(id.clone());
-            }
-            calls.add(&written, OpenCall { index, id, detail: call.get("toolset_name").clone() });
+            let fresh = |id: &str| fresh_id(id, self.ids.len(), &|id| self.ids.contains(id));
+            let id = calls.add(call, index, fault.filter(|_| !is_answered), fresh, report);
+            self.ids.extend(Some(id).filter(|id| is_plain(id, MAX_ID)));
         }
     }
 
-    fn match_results(&mut self, reply: &mut Message<'a>, calls: &mut Calls<'a, Node<'a>>, report: &mut Report) {
+    fn match_results(&mut self, reply: &mut Message<'a>, calls: &mut Calls<'a>, report: &mut Report) {
         let (index, is_answered, mut kept, mut orphans) = (reply.index, reply.is_answered(), 0, HashSet::new());
         reply.drop_blocks(|block| {
             let id = block.get("tool_use_id").str();
@@ -131,7 +125,7 @@ fn put_results_first<'a>(
     report: &mut Report,
 ) {
     let is_result = |block: Block| block == Block::Result;
-    let has_results = |it: &Message| Block::all(std::slice::from_ref(it)).any(is_result);
+    let has_results = |it: &Message| Block::Result.is_in(it);
     let is_late = Block::all(replies).skip_while(|block| !block.is_content()).any(is_result);
     if is_late && !replies.iter().all(Message::is_answered) {
         report.add(Rule::A2, replies[0].index, "other content comes before a result", "moved the results to the front");

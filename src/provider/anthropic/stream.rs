@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::blocks;
-use super::blocks::Block;
+use super::blocks::{self, Block};
 use crate::json::{Encode, Json, Text, is_blank};
 use crate::model::{PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
-use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
+use crate::provider::answer::{Answer, Decoded, Decoder, Progress, settled};
 use crate::provider::tree::{Node, is_blank_text, message, open_part};
 
 /// The events that the Python SDK's helper adds, each of which repeats a raw one.
@@ -16,7 +15,7 @@ const INPUT_COUNTS: [&str; 3] = ["input_tokens", "cache_creation_input_tokens", 
 pub struct EventDecoder;
 
 impl Decoder for EventDecoder {
-    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
+    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Decoded {
         let [kind, index, block, delta, message, usage, incomplete] =
             payload.pick(["type", "index", "content_block", "delta", "message", "usage", "incomplete"]);
         let started = index.int().filter(|&place| reply.part(place).is_some());
@@ -34,10 +33,10 @@ impl Decoder for EventDecoder {
             ("content_block_stop", _, Some(place)) => reply.apply(&StreamEvent::Stop { place }),
             ("message_delta", ..) => update(delta.get("stop_reason"), usage, progress),
             ("message_stop", ..) => progress.is_complete = true,
-            (kind, ..) if HELPER_EVENTS.contains(&kind) => return Heard::Nothing,
-            _ => return Heard::Unknown,
+            (kind, ..) if HELPER_EVENTS.contains(&kind) => return Decoded::Ignored,
+            _ => return Decoded::Unknown,
         }
-        Heard::Reply
+        Decoded::Reply
     }
 
     fn answer<'r>(&'r self, reply: &'r PartialReply, progress: &Progress) -> Answer<'r> {
@@ -116,7 +115,7 @@ fn start(place: Place, span: Json<'_>, reply: &mut PartialReply) {
     citations.items().into_iter().for_each(|value| reply.apply(&StreamEvent::Detail { place, key: "citation", value }));
 }
 
-fn add(place: Place, delta: Json<'_>, reply: &mut PartialReply) -> Heard {
+fn add(place: Place, delta: Json<'_>, reply: &mut PartialReply) -> Decoded {
     let [kind, text, thinking, json, signature, citation] =
         delta.pick(["type", "text", "thinking", "partial_json", "signature", "citation"]);
     let more = |kind, text| StreamEvent::Delta { place, kind, text: Json::text(text).unwrap_or_default() };
@@ -127,9 +126,9 @@ fn add(place: Place, delta: Json<'_>, reply: &mut PartialReply) -> Heard {
         Some("signature_delta") => StreamEvent::Detail { place, key: "signature", value: signature },
         Some("citations_delta") if citation.exists() => StreamEvent::Detail { place, key: "citation", value: citation },
         Some("compaction_delta") => StreamEvent::Detail { place, key: "compaction", value: delta },
-        _ => return Heard::Unknown,
+        _ => return Decoded::Unknown,
     });
-    Heard::Reply
+    Decoded::Reply
 }
 
 /// The block, if a request could hold it.

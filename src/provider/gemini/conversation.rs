@@ -36,8 +36,8 @@ impl Convert for GenerateContent {
         let results = responses.map(|response| {
             let [id, name, value] = response.pick(["id", "name", "response"]);
             let [output, result, error] = value.pick(["output", "result", "error"]);
-            let said = Some(error.or(output).or(result)).filter(|said| said.is_string() && value.members().len() == 1);
-            let part = said.map_or(Part::Data(value), Part::Text);
+            let text = Some(error.or(output).or(result)).filter(|text| text.is_string() && value.members().len() == 1);
+            let part = text.map_or(Part::Data(value), Part::Text);
             Message::new(Role::Result { call_id: id.or(name), failed: !error.is_nullish() }, vec![part])
         });
         let rest = Message::new(if role.is("model") { Role::Assistant } else { Role::User }, decode_parts(content));
@@ -90,17 +90,17 @@ fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
 /// The responses of a step go in one content, and any pictures in them in the next.
 fn contents(messages: Vec<Message<'_>>) -> Vec<Node<'_>> {
     let (mut contents, mut names) = (Vec::new(), Ledger::default());
+    let is_reply = |message: &Message| message.role == Role::Assistant;
     let is_result = |message: &Message| matches!(message.role, Role::Result { .. });
-    for run in
-        messages.chunk_by(|a, b| (is_result(a) && is_result(b)) || (a.role == Role::Assistant && b.role == a.role))
-    {
+    let is_one_step = |a: &Message, b: &Message| (is_result(a) && is_result(b)) || (is_reply(a) && is_reply(b));
+    for run in messages.chunk_by(is_one_step) {
         let parts = run.iter().flat_map(|message| &message.parts);
-        if run[0].role == Role::Assistant {
-            let mut said: Vec<_> = parts.filter_map(|part| said(part, &mut names)).collect();
-            if let Some(first_call) = said.iter_mut().find(|part| part::has(part, CALL)) {
+        if is_reply(&run[0]) {
+            let mut reply: Vec<_> = parts.filter_map(|part| reply_part(part, &mut names)).collect();
+            if let Some(first_call) = reply.iter_mut().find(|part| part::has(part, CALL)) {
                 first_call.set(SIGNATURE[0], NO_SIGNATURE);
             }
-            contents.push(content(Assistant, said));
+            contents.push(content(Assistant, reply));
         } else if is_result(&run[0]) {
             contents.push(content(User, run.iter().filter_map(|result| response(result, &mut names)).collect()));
             let pictures: Vec<_> = parts.filter_map(picture).collect();
@@ -112,7 +112,7 @@ fn contents(messages: Vec<Message<'_>>) -> Vec<Node<'_>> {
     contents
 }
 
-fn said<'a>(part: &Part<'a>, names: &mut Ledger<Node<'a>>) -> Option<Node<'a>> {
+fn reply_part<'a>(part: &Part<'a>, names: &mut Ledger<Node<'a>>) -> Option<Node<'a>> {
     let Part::Call(call) = *part else { return text_of(part).map(part::text) };
     let Call { id, name, .. } = call.shown();
     names.open_another(&id.text().unwrap_or_default(), name.into());

@@ -40,6 +40,10 @@ pub fn call_in<'n>(part: &'n Node<'_>, names: Names) -> Option<Call<'n>> {
     Some(Call { id: id.or(name), name, arguments })
 }
 
+pub fn response_mut<'n, 'a>(part: &'n mut Node<'a>) -> Option<&'n mut Node<'a>> {
+    part.get_mut(name_in(part, RESPONSE)?)
+}
+
 pub fn text<'a>(text: Node<'a>) -> Node<'a> {
     Node::object([("text", text)])
 }

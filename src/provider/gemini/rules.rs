@@ -3,7 +3,7 @@
 use std::{iter, mem};
 
 use super::part::{self, CALL, NO_SIGNATURE, RESPONSE, SIGNATURE, call_in, content, has, name_in, parts_of};
-use crate::json::{Json, JsonBuf, object};
+use crate::json::{Encode, Json, object};
 use crate::model::{Call, Ledger};
 use crate::provider::calls::{Waiting, orphan_heading, placeholder};
 use crate::provider::report::{Report, Rule, quoted};
@@ -22,14 +22,11 @@ pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
     if !node.extract("parts", |part| part.members().iter().all(says_nothing)).is_empty() {
         report.add(Rule::G10, index, "a part is empty", "removed it");
     }
-    if !node
-        .extract("parts", |part| call_in(part, CALL).is_some_and(|call| call.name.str().is_none_or(|it| it.is_empty())))
-        .is_empty()
-    {
+    let is_nameless = |part: &mut Node| call_in(part, CALL).is_some_and(|call| !call.name.has_text());
+    if !node.extract("parts", is_nameless).is_empty() {
         report.add(Rule::C4, index, "a call has no name", "left it out");
     }
-    for part in node.items_mut("parts") {
-        let Some(response) = name_in(part, RESPONSE).and_then(|name| part.get_mut(name)) else { continue };
+    for response in node.items_mut("parts").iter_mut().filter_map(part::response_mut) {
         if !response.get("response").is_object() {
             report.add(Rule::G2, index, "a `response` is not an object", "wrapped it in one");
             response.set("response", Node::of(object! { "output": response.get("response") }));
@@ -60,18 +57,15 @@ pub fn pair(request: &mut Request<'_>) {
     let mut rest = mem::take(messages).into_iter().peekable();
     while let Some(first) = rest.peek().map(|message| message.index) {
         let mut step: Vec<Message> = Vec::new();
-        while let Some(said) =
+        while let Some(content) =
             rest.next_if(|it| it.role == Role::Assistant && !(it.origin == Origin::Reply && has_calls(&step)))
         {
-            step.push(said);
+            step.push(content);
         }
         if has_calls(&step) && !step.iter().all(Message::is_answered) {
             follow_the_user(&mut step, messages.last().or(answered.last()), report);
         }
-        let mut replies = Vec::new();
-        while let Some(reply) = rest.next_if(|it| it.role != Role::Assistant) {
-            replies.push(reply);
-        }
+        let mut replies: Vec<_> = iter::from_fn(|| rest.next_if(|it| it.role != Role::Assistant)).collect();
         let calling = step.last().filter(|_| has_calls(&step));
         if !is_answered_in_order(calling, &replies) {
             answer_in_order(calling, &mut replies, first, *waiting, report);
@@ -80,7 +74,7 @@ pub fn pair(request: &mut Request<'_>) {
     }
     if let Some(index) = messages.last().filter(|last| last.role == Role::Assistant).map(|last| last.index) {
         report.add(Rule::G6, index, "the last content is the model's", "added one of the user's");
-        messages.push(said_by_user(index, CONTINUE));
+        messages.push(user_text(index, CONTINUE));
     }
 }
 
@@ -88,7 +82,7 @@ fn has_calls(step: &[Message<'_>]) -> bool {
     step.iter().flat_map(|message| parts_of(&message.node)).any(|part| has(part, CALL))
 }
 
-fn said_by_user<'a>(index: usize, text: &str) -> Message<'a> {
+fn user_text<'a>(index: usize, text: &str) -> Message<'a> {
     Message::added(index, Role::User, content(Role::User, vec![part::text(text.into())]))
 }
 
@@ -103,7 +97,7 @@ fn follow_the_user(step: &mut Vec<Message<'_>>, before: Option<&Message<'_>>, re
     }
     if before.is_none_or(|before| before.role == Role::Assistant) {
         report.add(Rule::G3, index, "calls do not follow a content of the user's", "added one before them");
-        step.insert(0, said_by_user(index, if before.is_none() { NO_START } else { CONTINUE }));
+        step.insert(0, user_text(index, if before.is_none() { NO_START } else { CONTINUE }));
     }
 }
 
@@ -142,23 +136,16 @@ fn answer_in_order<'a>(
     for reply in replies.iter_mut().filter(|reply| reply.role != Role::Unknown) {
         for response in reply.node.extract("parts", |part| has(part, RESPONSE)) {
             let key = call_in(&response, RESPONSE).and_then(|it| it.id.text()).unwrap_or_default().into_owned();
-            match iter::from_fn(|| open.take(&key)).find(|&nth| responses[nth].is_none()) {
-                Some(nth) => responses[nth] = Some(response),
-                None => {
-                    let fault = format_args!(
-                        "the response for {} answers no call of the content before it",
-                        quoted(&key.lossy())
-                    );
-                    report.add(Rule::G4, reply.index, fault, "made it text");
-                    is_reported = true;
-                    let said = format!("{}\n{}", orphan_heading(&key.lossy()), JsonBuf::of(&response).json().raw());
-                    reply
-                        .node
-                        .get_mut("parts")
-                        .into_iter()
-                        .for_each(|parts| parts.edit_items().push(part::text(Node::of(&said))));
-                }
+            if let Some(nth) = iter::from_fn(|| open.take(&key)).find(|&nth| responses[nth].is_none()) {
+                responses[nth] = Some(response);
+                continue;
             }
+            let key = key.lossy();
+            let fault = format_args!("the response for {} answers no call of the content before it", quoted(&key));
+            report.add(Rule::G4, reply.index, fault, "made it text");
+            is_reported = true;
+            let text = part::text(Node::of(format!("{}\n{}", orphan_heading(&key), response.to_json())));
+            reply.node.get_mut("parts").expect("the response came from it").edit_items().push(text);
         }
     }
     let mut parts = Vec::new();
@@ -167,8 +154,7 @@ fn answer_in_order<'a>(
         let [id, name] = ["id", "name"].map(|key| call.get(key).clone());
         parts.push(match response {
             Some(mut response) => {
-                let inner = name_in(&response, RESPONSE).and_then(|key| response.get_mut(key));
-                inner.into_iter().for_each(|inner| copy_identity(call, inner));
+                part::response_mut(&mut response).into_iter().for_each(|inner| copy_identity(call, inner));
                 response
             }
             None => {

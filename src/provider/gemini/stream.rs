@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::part::{self, CALL, SIGNATURE, either};
 use crate::json::{Json, JsonBuf, Text};
 use crate::model::{PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
-use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
+use crate::provider::answer::{Answer, Decoded, Decoder, Progress, settled};
 use crate::provider::request::Role;
 use crate::provider::tree::Node;
 
@@ -19,7 +19,7 @@ pub struct PartDecoder {
 }
 
 impl Decoder for PartDecoder {
-    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
+    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Decoded {
         let candidates = payload.get("candidates");
         let usage = either(payload, ["usageMetadata", "usage_metadata"]);
         let feedback = either(payload, ["promptFeedback", "prompt_feedback"]);
@@ -35,7 +35,7 @@ impl Decoder for PartDecoder {
         if reason.is_string() {
             (progress.is_complete, progress.stop_reason) = (true, reason.to_buf());
         }
-        if candidates.is_array() || usage.exists() || feedback.exists() { Heard::Reply } else { Heard::Unknown }
+        if candidates.is_array() || usage.exists() || feedback.exists() { Decoded::Reply } else { Decoded::Unknown }
     }
 
     fn answer<'r>(&'r self, reply: &'r PartialReply, _: &Progress) -> Answer<'r> {
@@ -142,8 +142,8 @@ fn part_of(part: &PartialPart) -> Option<Node<'_>> {
 /// A path with more steps is passed over, so that writing the value cannot overflow the stack.
 const MAX_DEPTH: usize = 100;
 
-/// The object that `pieces` spell. Strings at one path are joined.
-pub fn assemble<'a>(pieces: impl Iterator<Item = Json<'a>>) -> Node<'static> {
+/// The object that `pieces` make up. Strings at one path are joined.
+fn assemble<'a>(pieces: impl Iterator<Item = Json<'a>>) -> Node<'static> {
     let mut args = Value::Object(Map::new());
     for piece in pieces {
         let path = either(piece, ["jsonPath", "json_path"]).str().unwrap_or_default();

@@ -1,9 +1,9 @@
 //! A Chat Completions request as the model's types, and a conversation as such a request.
 
-use super::rules::{function_name, result};
+use super::rules::result;
 use crate::json::{Json, Text, object};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
-use crate::provider::calls::{NO_OUTPUT, input_object};
+use crate::provider::calls::{NO_OUTPUT, input_string, tool_name};
 use crate::provider::dialect::{Convert, decode_function};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::report::Rule;
@@ -77,7 +77,7 @@ fn call(call: Json<'_>) -> Part<'_> {
 }
 
 pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
-    let function = object! { "name": function_name(name), "description": description, "parameters": parameters };
+    let function = object! { "name": tool_name(name), "description": description, "parameters": parameters };
     Node::of(object! { "type": "function", "function": function })
 }
 
@@ -88,23 +88,22 @@ fn assistant<'a>(parts: &[Part<'a>], needs_reasoning: bool) -> Node<'a> {
         match part {
             Part::Reasoning { text, .. } => reasoning.push(&text.text().unwrap_or_default()),
             Part::Call(Call { id, name, arguments }) => {
-                let arguments = Node::of(input_object(*arguments).json().raw());
-                let name = function_name(&name.str().unwrap_or_default());
-                let function = Node::object([("name", name), ("arguments", arguments)]);
+                let name = tool_name(&name.str().unwrap_or_default());
+                let function = Node::object([("name", name), ("arguments", input_string(*arguments))]);
                 calls.push(Node::object([("id", (*id).into()), ("type", "function".into()), ("function", function)]));
             }
             _ => {}
         }
     }
     let text = joined(parts.iter().filter_map(text_of));
-    let mut said = message("assistant", if text.has_text() || needs_reasoning { text } else { Json::NULL.into() });
+    let mut reply = message("assistant", if text.has_text() || needs_reasoning { text } else { Json::NULL.into() });
     if !calls.is_empty() {
         if needs_reasoning {
-            said.set("reasoning_content", Node::of(reasoning));
+            reply.set("reasoning_content", Node::of(reasoning));
         }
-        said.set("tool_calls", calls);
+        reply.set("tool_calls", calls);
     }
-    said
+    reply
 }
 
 /// A string where it can be, since not every server takes parts.

@@ -1,4 +1,4 @@
-//! How a Chat Completions request is told from others, and the order of its rules.
+//! How a Chat Completions request is recognised, the order of its rules, and how its traffic is recorded.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use super::stream::ChunkDecoder;
 use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Dialect, Rewrite, Stop, Traffic, Vocabulary};
+use crate::provider::dialect::{Dialect, Rewrite, Stop, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
@@ -32,6 +32,17 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: Some(false),
     replies_with_list: false,
     max_messages: usize::MAX,
+    paths: &["/chat/completions"],
+    // OpenAI defines none here. These are Azure's data sources, and the MCP tools and the key that gateways take.
+    credentials: &[
+        "data_sources.parameters.authentication",
+        "data_sources.parameters.embedding_dependency.authentication",
+        "tools.authorization",
+        "tools.headers",
+        "api_key",
+    ],
+    output_tokens: &["completion_tokens"],
+    unreported_limit: None,
 };
 
 impl Dialect for ChatCompletions {
@@ -69,7 +80,11 @@ impl Dialect for ChatCompletions {
         message.get("role").is("tool").then(|| message.get("tool_call_id").str()).into_iter().collect()
     }
 
-    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+    fn declared_name<'a>(&self, tool: &Node<'a>) -> Cow<'a, str> {
+        tool.get("function").get("name").str()
+    }
+
+    fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
         message(if role == Role::Assistant { "assistant" } else { "user" }, text)
     }
 
@@ -84,22 +99,16 @@ impl Dialect for ChatCompletions {
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
-        rules::repair_each(request);
+        rules::repair_each(&Self, request);
         rules::pair(request);
         if request.profile.has(Rule::P2) {
             rules::keep_one_system_message(&Self, request);
         }
         if request.calls_as_text {
-            rules::tell_calls_in_words(request);
+            rules::render_calls_as_text(request);
         }
         if request.profile.has(Rule::P6) {
-            quirks::declare_called_tools(
-                &Self,
-                request,
-                |tool| tool.get("function").get("name"),
-                conversation::tool,
-                r#""none""#,
-            );
+            quirks::declare_called_tools(&Self, request, conversation::tool, r#""none""#);
         }
         quirks::apply(&Self, request);
     }
@@ -137,20 +146,6 @@ impl Dialect for ChatCompletions {
         body.remove(other);
         body.set(taken, Node::of(tokens));
     }
-}
-
-/// The `o` series, and `gpt-5` and later: also as `openai/o3` at a gateway, or fine-tuned as `ft:o4-mini:…`.
-fn is_openai_reasoning_model(model: &str) -> bool {
-    let name = model.rsplit('/').next().unwrap_or(model).trim_start_matches("ft:").to_ascii_lowercase();
-    let generation = |series| name.strip_prefix(series)?.split(['-', '.', ':']).next()?.parse::<u32>().ok();
-    // Azure spells GPT-3.5 as `gpt-35`.
-    generation("o").is_some() || generation("gpt-").is_some_and(|number| number >= 5 && number != 35)
-}
-
-impl Traffic for ChatCompletions {
-    fn paths(&self) -> &'static [&'static str] {
-        &["/chat/completions"]
-    }
 
     /// The first line has OpenAI's own reasons, and the second those of compatible servers.
     fn stop(&self, reason: &str) -> Stop {
@@ -163,23 +158,16 @@ impl Traffic for ChatCompletions {
         }
     }
 
-    /// OpenAI defines none here. These are Azure's data sources, and the MCP tools and the key that gateways take.
-    fn credentials(&self) -> &'static [&'static str] {
-        &[
-            "data_sources.parameters.authentication",
-            "data_sources.parameters.embedding_dependency.authentication",
-            "tools.authorization",
-            "tools.headers",
-            "api_key",
-        ]
-    }
-
-    fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
-        usage.get("completion_tokens").count()
-    }
-
     fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, _: bool) -> Option<Node<'a>> {
         let has_call = reply.get("tool_calls").items().iter().any(|call| call.get("id").str() == id);
         has_call.then(|| result(id.into(), text.into()))
     }
+}
+
+/// The `o` series, and `gpt-5` and later: also as `openai/o3` at a gateway, or fine-tuned as `ft:o4-mini:…`.
+fn is_openai_reasoning_model(model: &str) -> bool {
+    let name = model.rsplit('/').next().unwrap_or(model).trim_start_matches("ft:").to_ascii_lowercase();
+    let generation = |series| name.strip_prefix(series)?.split(['-', '.', ':']).next()?.parse::<u32>().ok();
+    // Azure spells GPT-3.5 as `gpt-35`.
+    generation("o").is_some() || generation("gpt-").is_some_and(|number| number >= 5 && number != 35)
 }

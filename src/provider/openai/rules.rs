@@ -8,7 +8,7 @@ use std::mem;
 use crate::json::Json;
 use crate::model::Pairing;
 use crate::provider::calls::{
-    Calls, NO_OUTPUT, OpenCall, Waiting, fresh_id, input_object, is_plain, orphan_blocks, plain, short_id,
+    Calls, MAX_TOOL_NAME, NO_OUTPUT, Waiting, fresh_id, input_string, is_plain, orphan_blocks, short_id, tool_name,
 };
 use crate::provider::dialect::Dialect;
 use crate::provider::profile::Profile;
@@ -17,8 +17,6 @@ use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{Message, Origin, Request, Role};
 use crate::provider::tree::{Node, message, text_block};
 
-const MAX_NAME: usize = 64;
-
 struct Rules<'r, 'a> {
     profile: &'static Profile,
     report: &'r mut Report,
@@ -26,9 +24,8 @@ struct Rules<'r, 'a> {
     declared: HashSet<Cow<'a, str>>,
 }
 
-pub fn repair_each(request: &mut Request<'_>) {
-    let declared =
-        request.body.get("tools").items().iter().map(|tool| tool.get("function").get("name").str()).collect();
+pub fn repair_each(dialect: &dyn Dialect, request: &mut Request<'_>) {
+    let declared = request.body.get("tools").items().iter().map(|tool| dialect.declared_name(tool)).collect();
     let mut rules = Rules { profile: request.profile, report: &mut request.report, declared };
     request.messages.retain_mut(|message| message.is_answered() || rules.repair(message));
 }
@@ -101,10 +98,10 @@ impl Rules<'_, '_> {
 
     fn repair_function(&mut self, function: &mut Node<'_>, index: usize) {
         let name = function.get("name").str();
-        if !is_plain(&name, MAX_NAME) && (name.is_empty() || !self.declared.contains(&*name)) {
+        if !is_plain(&name, MAX_TOOL_NAME) && (name.is_empty() || !self.declared.contains(&*name)) {
             let fault = format_args!("the function name {} does not match [a-zA-Z0-9_-]{{1,64}}", quoted(&name));
             self.report.add(Rule::O7, index, fault, "changed it to match");
-            function.set("name", function_name(&name));
+            function.set("name", tool_name(&name));
         }
         let (arguments, must_parse) = (function.get("arguments"), self.profile.has(Rule::P3));
         let is_string = arguments.json().is_string();
@@ -118,13 +115,9 @@ impl Rules<'_, '_> {
         } else if must_parse && Json::parse(&arguments.str()).is_err() {
             let fault = format_args!("the arguments of {} are not JSON", quoted(&name));
             self.report.add(Rule::P3, index, fault, "wrapped them in an object");
-            function.set("arguments", Node::of(input_object(arguments.json()).json().raw()));
+            function.set("arguments", input_string(arguments.json()));
         }
     }
-}
-
-pub fn function_name(name: &str) -> Node<'static> {
-    Node::of(plain(name, MAX_NAME))
 }
 
 const MAX_ID: usize = 40;
@@ -180,16 +173,9 @@ impl<'a> Step<'a> {
                 }
                 _ => Some((Rule::O6, "does not have 1 to 40 characters")),
             };
-            let mut id = written.clone();
-            if let Some((rule, fault)) = fault {
-                let fault = format_args!("the call id {} {fault}", quoted(&written));
-                report.add(rule, index, fault, "renamed the call and its result");
-                let fresh = if profile.has(Rule::P4) { short_id } else { fresh_id };
-                id = fresh(&written, ids.len(), &|id| ids.contains(id)).into();
-                call.set("id", &*id);
-            }
-            ids.insert(id.clone());
-            step.calls.add(&written, OpenCall { index, id, detail: () });
+            let fresh = if profile.has(Rule::P4) { short_id } else { fresh_id };
+            let id = step.calls.add(call, index, fault, |id| fresh(id, ids.len(), &|id| ids.contains(id)), report);
+            ids.insert(id);
         }
         step
     }
@@ -222,9 +208,9 @@ impl<'a> Step<'a> {
     }
 
     fn detach(&mut self, result: &mut Message<'a>, report: &mut Report) {
-        let parts = result
-            .node
-            .extract("content", |part| ["image_url", "input_audio", "file"].iter().any(|kind| part.has_type(kind)));
+        let is_attachment =
+            |part: &mut Node| ["image_url", "input_audio", "file"].iter().any(|kind| part.has_type(kind));
+        let parts = result.node.extract("content", is_attachment);
         if !parts.is_empty() {
             let repair = "moved the rest to a user message after the results";
             report.add(Rule::O9, result.index, "the result holds more than text", repair);
@@ -273,11 +259,11 @@ pub fn keep_one_system_message(dialect: &dyn Dialect, request: &mut Request<'_>)
 }
 
 /// Some templates refuse a result, and others leave calls and results out of what the model reads.
-pub fn tell_calls_in_words(request: &mut Request<'_>) {
+pub fn render_calls_as_text(request: &mut Request<'_>) {
     for Message { index, role, node, .. } in &mut request.messages {
         if !node.get("tool_calls").items().is_empty() {
             let calls = node.take("tool_calls");
-            let told = calls.items().iter().map(|call| {
+            let rendered = calls.items().iter().map(|call| {
                 let [function, custom] = ["function", "custom"].map(|key| call.get(key));
                 let name = function.get("name").json().or(custom.json().get("name")).str().unwrap_or_default();
                 let arguments =
@@ -285,7 +271,7 @@ pub fn tell_calls_in_words(request: &mut Request<'_>) {
                 format!("[Called the tool {name} with {arguments}]")
             });
             node.remove("tool_calls");
-            let content = with_text(node.take("content"), &told.collect::<Vec<_>>().join("\n"), false);
+            let content = with_text(node.take("content"), &rendered.collect::<Vec<_>>().join("\n"), false);
             node.set("content", content);
         } else if node.get("role").is("tool") {
             *node = message("user", with_text(node.take("content"), "[Result of the tool]", true));
@@ -304,7 +290,7 @@ fn with_text<'a>(mut content: Node<'a>, text: &str, before: bool) -> Node<'a> {
         parts.insert(if before { 0 } else { parts.len() }, text_block(text));
         return content;
     }
-    let said = Json::str(content.json()).unwrap_or_default();
-    let lines = if before { [text, &said] } else { [&said, text] };
+    let own = Json::str(content.json()).unwrap_or_default();
+    let lines = if before { [text, &own] } else { [&own, text] };
     Node::of(lines.join("\n").trim())
 }

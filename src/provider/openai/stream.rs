@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::json::{Json, JsonBuf, Text};
 use crate::model::{PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
-use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
+use crate::provider::answer::{Answer, Decoded, Decoder, Progress, settled};
 use crate::provider::tree::Node;
 
 /// Servers put reasoning in one of these, or the same text in two. It goes back in the field it came in.
@@ -26,7 +26,7 @@ pub struct ChunkDecoder {
 }
 
 impl Decoder for ChunkDecoder {
-    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
+    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Decoded {
         let [kind, inner] = payload.pick(["type", "chunk"]);
         let [choices, usage, error] =
             if kind.is("chunk") { inner } else { payload }.pick(["choices", "usage", "error"]);
@@ -36,7 +36,7 @@ impl Decoder for ChunkDecoder {
         }
         if !choices.is_array() {
             let is_repeat = kind.str().is_some_and(|kind| HELPER_EVENTS.iter().any(|family| kind.starts_with(family)));
-            return if is_repeat || usage.has("prompt_tokens") { Heard::Nothing } else { Heard::Unknown };
+            return if is_repeat || usage.has("prompt_tokens") { Decoded::Ignored } else { Decoded::Unknown };
         }
         for choice in choices.items() {
             let [index, delta, message, reason] = choice.pick(["index", "delta", "message", "finish_reason"]);
@@ -47,12 +47,12 @@ impl Decoder for ChunkDecoder {
             // A stream of audio has no `finish_reason`, and ends with the time at which the audio expires.
             let ends_audio = !delta.get("audio").get("expires_at").is_nullish() && !progress.is_complete;
             let reason = if ends_audio { reason.or(Json::trusted(r#""stop""#)) } else { reason };
-            if reason.unquoted().is_some_and(|reason| !reason.is_empty()) {
+            if reason.has_text() {
                 (progress.stop_reason, progress.is_complete) = (reason.to_buf(), !reason.is("error"));
                 progress.has_failed |= reason.is("error");
             }
         }
-        Heard::Reply
+        Decoded::Reply
     }
 
     fn answer<'r>(&'r self, reply: &'r PartialReply, progress: &Progress) -> Answer<'r> {
@@ -93,18 +93,18 @@ impl ChunkDecoder {
     fn add(&mut self, delta: Json<'_>, is_whole: bool, reply: &mut PartialReply) {
         let [content, refusal, calls, function_call, details, audio] =
             delta.pick(["content", "refusal", "tool_calls", "function_call", "reasoning_details", "audio"]);
-        let mut say = |voice, text: Json| text.text().into_iter().for_each(|text| reply.say(voice, &text));
-        say(Voice::Text, content);
+        let mut append = |voice, text: Json| text.text().into_iter().for_each(|text| reply.say(voice, &text));
+        append(Voice::Text, content);
         for [kind, text, thinking] in content.items().into_iter().map(|part| part.pick(["type", "text", "thinking"])) {
             if kind.is("text") {
-                say(Voice::Text, text);
+                append(Voice::Text, text);
             }
-            thinking.items().into_iter().for_each(|part| say(Voice::Reasoning, part.get("text")));
+            thinking.items().into_iter().for_each(|part| append(Voice::Reasoning, part.get("text")));
         }
         let mut reasoning = REASONING_FIELDS.into_iter().zip(delta.pick(REASONING_FIELDS));
-        if let Some((field, text)) = reasoning.find(|(_, text)| text.unquoted().is_some_and(|text| !text.is_empty())) {
+        if let Some((field, text)) = reasoning.find(|(_, text)| text.has_text()) {
             self.reasoning_field.get_or_insert(field);
-            say(Voice::Reasoning, text);
+            append(Voice::Reasoning, text);
         }
         if let Some(text) = refusal.text() {
             reply.apply(&StreamEvent::Delta { place: REFUSAL, kind: PartKind::Said(Voice::Text), text });
@@ -158,7 +158,7 @@ const REPLACED: &str = "replaced";
 
 /// Which call each fragment belongs to. Calls have the places from 0, in the order they began.
 #[derive(Default)]
-pub struct StreamedCalls {
+struct StreamedCalls {
     /// The tool index that each call began under.
     indexes: Vec<Option<i64>>,
     by_index: HashMap<i64, Place>,
@@ -166,7 +166,7 @@ pub struct StreamedCalls {
 }
 
 impl StreamedCalls {
-    pub fn add(&mut self, fragment: Json<'_>, reply: &mut PartialReply) {
+    fn add(&mut self, fragment: Json<'_>, reply: &mut PartialReply) {
         let [index, id, function, custom, extra] =
             fragment.pick(["index", "id", "function", "custom", "extra_content"]);
         let (index, body, next) = (index.int(), function.or(custom), self.indexes.len() as Place);
@@ -191,7 +191,7 @@ impl StreamedCalls {
     }
 
     /// The calls in the order of their tool indexes.
-    pub fn in_order<'r>(&self, reply: &'r PartialReply) -> impl Iterator<Item = &'r PartialPart> {
+    fn in_order<'r>(&self, reply: &'r PartialReply) -> impl Iterator<Item = &'r PartialPart> {
         let mut places: Vec<_> = (0..).zip(&self.indexes).collect();
         places.sort_by_key(|(_, index)| index.unwrap_or(-1));
         places.into_iter().filter_map(|(place, _)| reply.part(place))
@@ -205,7 +205,7 @@ impl StreamedCalls {
         let latest = at((!self.indexes.is_empty()).then(|| self.indexes.len() as Place - 1));
         let current = index.map_or(latest, |index| at(self.by_index.get(&index).copied()));
         let known = at(id.and_then(|id| self.by_id.get(id).copied()));
-        let is_named = name.unquoted().is_some_and(|name| !name.is_empty());
+        let is_named = name.has_text();
         let goes_on = |call: &PartialPart| !is_closed(&call.text) && (!is_named || call.name.json().same_text(name));
         match (current, known) {
             (Some((place, call)), _)
@@ -229,7 +229,7 @@ impl StreamedCalls {
 /// has another name, or the same name with other arguments.
 fn begins_another(call: &PartialPart, body: Json<'_>) -> bool {
     let [name, arguments] = body.pick(["name", "arguments"]);
-    if name.unquoted().is_none_or(str::is_empty) || !call.name.json().exists() || !is_closed(&call.text) {
+    if !name.has_text() || !call.name.json().exists() || !is_closed(&call.text) {
         return false;
     }
     let object = |text: &str| serde_json::from_str::<serde_json::Map<_, _>>(text).ok();
@@ -239,7 +239,7 @@ fn begins_another(call: &PartialPart, body: Json<'_>) -> bool {
 }
 
 /// Adds the name and the arguments in `body`. Some servers send the arguments from their start each time.
-pub fn add_fragment(place: Place, id: Json<'_>, body: Json<'_>, reply: &mut PartialReply) {
+fn add_fragment(place: Place, id: Json<'_>, body: Json<'_>, reply: &mut PartialReply) {
     let [name, arguments, input] = body.pick(["name", "arguments", "input"]);
     let more =
         if arguments.is_object() { arguments.raw().into() } else { arguments.or(input).text().unwrap_or_default() };
@@ -269,7 +269,7 @@ fn arguments_of(call: &PartialPart) -> Text<'_> {
 }
 
 /// In a stream that was cut, only arguments that close their brace show the end of a call.
-pub fn is_whole(call: &PartialPart, ended_freely: bool) -> bool {
+fn is_whole(call: &PartialPart, ended_freely: bool) -> bool {
     call.name.json().exists() && (ended_freely || is_closed(&arguments_of(call)))
 }
 
@@ -278,14 +278,14 @@ fn is_closed(arguments: &Text<'_>) -> bool {
 }
 
 /// The `nth` call of a message.
-pub fn tool_call(call: &PartialPart, nth: usize) -> Node<'_> {
+fn tool_call(call: &PartialPart, nth: usize) -> Node<'_> {
     let kind = if call.detail("custom").exists() { "custom" } else { "function" };
     let id = if call.id.json().exists() { call.id.json().into() } else { Node::of(format!("call_{nth}")) };
     let extra_content = call.detail("extra_content").into();
     Node::object([("id", id), ("type", kind.into()), (kind, function(call)), ("extra_content", extra_content)])
 }
 
-pub fn function(call: &PartialPart) -> Node<'_> {
+fn function(call: &PartialPart) -> Node<'_> {
     let arguments = match Node::of(arguments_of(call).lossy()) {
         input if call.detail("custom").exists() => ("input", input),
         arguments => ("arguments", if arguments.is_blank() { "{}".into() } else { arguments }),

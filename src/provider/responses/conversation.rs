@@ -1,10 +1,10 @@
 //! A Responses request as the model's types, and a conversation as such a request.
 //! No item gets an id, so none has to be found on the server.
 
-use super::rules::{say, text_part};
+use super::rules::{text_message, text_part};
 use crate::json::{Json, Record, object, record};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
-use crate::provider::calls::{NO_OUTPUT, input_object, plain};
+use crate::provider::calls::{NO_OUTPUT, input_string, tool_name};
 use crate::provider::dialect::{Convert, decode_function};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::request;
@@ -48,7 +48,7 @@ impl Convert for Responses {
             match role {
                 Role::Instructions => items.push(message("developer", joined(parts.iter().filter_map(text_of)))),
                 Role::User => items.push(message("user", content(&parts))),
-                Role::Assistant => items.extend(parts.iter().filter_map(said)),
+                Role::Assistant => items.extend(parts.iter().filter_map(reply_item)),
                 Role::Result { call_id, .. } => items.push(Node::object([
                     ("type", "function_call_output".into()),
                     ("call_id", call_id.into()),
@@ -114,25 +114,22 @@ fn decode_parts(content: Json<'_>) -> Vec<Part<'_>> {
     listed.into_iter().filter_map(read).collect()
 }
 
-const MAX_NAME: usize = 64;
-
 /// Without `strict: false`, the API holds a schema to rules that it was not written for.
 fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
-    let name = plain(name, MAX_NAME);
-    Node::of(
-        object! { "type": "function", "name": name, "description": description, "parameters": parameters, "strict": false },
-    )
+    let name = tool_name(name);
+    let tool = object! { "type": "function", "name": name, "description": description, "parameters": parameters, "strict": false };
+    Node::of(tool)
 }
 
-fn said<'a>(part: &Part<'a>) -> Option<Node<'a>> {
+fn reply_item<'a>(part: &Part<'a>) -> Option<Node<'a>> {
     let Part::Call(Call { id, name, arguments }) = *part else {
-        return Some(say(request::Role::Assistant, text_of(part)?));
+        return Some(text_message(request::Role::Assistant, text_of(part)?));
     };
     Some(Node::object([
         ("type", "function_call".into()),
         ("call_id", id.into()),
-        ("name", Node::of(plain(&name.str().unwrap_or_default(), MAX_NAME))),
-        ("arguments", Node::of(input_object(arguments).json().raw())),
+        ("name", tool_name(&name.str().unwrap_or_default())),
+        ("arguments", input_string(arguments)),
     ]))
 }
 

@@ -1,4 +1,4 @@
-//! How a Responses request is told from others, and the order of its rules.
+//! How a Responses request is recognised, the order of its rules, and how its traffic is recorded.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Json, JsonBuf, Obj};
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, Traffic, Vocabulary};
+use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
@@ -31,7 +31,25 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: Some(true),
     replies_with_list: true,
     max_messages: usize::MAX,
+    paths: &["/responses"],
+    // Items such as `additional_tools` and `tool_search_output` declare tools too.
+    credentials: &[
+        "tools.authorization",
+        "tools.headers",
+        "tools.container.network_policy.domain_secrets",
+        "tools.environment.network_policy.domain_secrets",
+        "input.tools.authorization",
+        "input.tools.headers",
+        "input.tools.container.network_policy.domain_secrets",
+        "input.tools.environment.network_policy.domain_secrets",
+    ],
+    output_tokens: &["output_tokens"],
+    // llama.cpp gives every response the status `completed`.
+    unreported_limit: Some("max_output_tokens"),
 };
+
+/// The members of a response that are not a copy of its request's.
+const OWN_MEMBERS: [&str; 7] = ["id", "object", "status", "output", "usage", "incomplete_details", "error"];
 
 impl Dialect for Responses {
     fn vocabulary(&self) -> &'static Vocabulary {
@@ -59,7 +77,7 @@ impl Dialect for Responses {
     fn expand(&self, body: &mut Node<'_>) {
         let input = body.get("input");
         if input.json().is_string() {
-            body.set("input", vec![rules::say(Role::User, input.clone())]);
+            body.set("input", vec![rules::text_message(Role::User, input.clone())]);
         } else if input.is_nullish() && self.is_continuation(body) && !body.get("messages").exists() {
             body.set("input", Vec::new());
         }
@@ -90,8 +108,8 @@ impl Dialect for Responses {
         as_output(item).map(|key| item.get(key).str()).into_iter().collect()
     }
 
-    fn say<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
-        rules::say(role, text)
+    fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
+        rules::text_message(role, text)
     }
 
     fn text_part<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
@@ -146,15 +164,6 @@ impl Dialect for Responses {
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64) {
         body.set("max_output_tokens", Node::of(tokens));
     }
-}
-
-/// The members of a response that are not a copy of its request's.
-const OWN_MEMBERS: [&str; 7] = ["id", "object", "status", "output", "usage", "incomplete_details", "error"];
-
-impl Traffic for Responses {
-    fn paths(&self) -> &'static [&'static str] {
-        &["/responses"]
-    }
 
     fn stop(&self, reason: &str) -> Stop {
         match reason {
@@ -163,29 +172,6 @@ impl Traffic for Responses {
             "content_filter" => Stop::Refused,
             _ => Stop::CutOff,
         }
-    }
-
-    /// Items such as `additional_tools` and `tool_search_output` declare tools too.
-    fn credentials(&self) -> &'static [&'static str] {
-        &[
-            "tools.authorization",
-            "tools.headers",
-            "tools.container.network_policy.domain_secrets",
-            "tools.environment.network_policy.domain_secrets",
-            "input.tools.authorization",
-            "input.tools.headers",
-            "input.tools.container.network_policy.domain_secrets",
-            "input.tools.environment.network_policy.domain_secrets",
-        ]
-    }
-
-    /// llama.cpp gives every response the status `completed`.
-    fn unreported_limit(&self) -> Option<&'static str> {
-        Some("max_output_tokens")
-    }
-
-    fn output_tokens(&self, usage: Json<'_>) -> Option<u64> {
-        usage.get("output_tokens").count()
     }
 
     fn reply_id<'a>(&self, payload: Json<'a>) -> Option<Json<'a>> {

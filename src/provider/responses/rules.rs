@@ -60,7 +60,7 @@ pub fn name_and_arguments<'n>(call: &'n Node<'_>) -> [Json<'n>; 2] {
 }
 
 /// OpenAI needs no `type` on a message, but llama.cpp needs it on the assistant's.
-pub fn say<'a>(role: Role, text: Node<'a>) -> Node<'a> {
+pub fn text_message<'a>(role: Role, text: Node<'a>) -> Node<'a> {
     match role {
         Role::Assistant => Node::object([("type", "message".into()), ("role", "assistant".into()), ("content", text)]),
         _ => message("user", text),
@@ -74,20 +74,20 @@ pub fn text_part<'a>(role: Role, text: Node<'a>) -> Node<'a> {
 
 /// An answer of the type `kind` to the call `id`, which says `text`. `None` for a type that has no room for text.
 pub fn placeholder<'a>(kind: &'static str, id: &str, caller: Node<'a>, text: &str) -> Option<Node<'a>> {
-    let (id, said) = (Node::of(id), Node::from(text));
+    let (id, output) = (Node::of(id), Node::from(text));
     let members = match kind {
-        "function_call_output" | "custom_tool_call_output" => vec![("call_id", id), ("output", said)],
+        "function_call_output" | "custom_tool_call_output" => vec![("call_id", id), ("output", output)],
         // The SDK has `id` for this one, and servers `call_id`.
-        "local_shell_call_output" => vec![("id", id.clone()), ("call_id", id), ("output", said)],
+        "local_shell_call_output" => vec![("id", id.clone()), ("call_id", id), ("output", output)],
         "shell_call_output" => {
             let run = object! { "stdout": text, "stderr": "", "outcome": object! { "type": "timeout" } };
             vec![("call_id", id), ("output", Node::of([run]))]
         }
-        "apply_patch_call_output" => vec![("call_id", id), ("status", "failed".into()), ("output", said)],
+        "apply_patch_call_output" => vec![("call_id", id), ("status", "failed".into()), ("output", output)],
         "tool_search_output" => {
             vec![("call_id", id), ("execution", "client".into()), ("tools", Json::EMPTY_ARRAY.into())]
         }
-        "mcp_approval_response" => vec![("approval_request_id", id), ("approve", Node::of(false)), ("reason", said)],
+        "mcp_approval_response" => vec![("approval_request_id", id), ("approve", Node::of(false)), ("reason", output)],
         _ => return None,
     };
     let caller = (!caller.is_nullish()).then_some(("caller", caller));
@@ -215,7 +215,7 @@ pub fn pair(request: &mut Request<'_>, has_unseen_calls: bool) {
 /// A call whose output has no room for text, as something that the assistant says.
 fn in_words(call: &Node<'_>, outcome: &str) -> Node<'static> {
     let [name, arguments] = name_and_arguments(call).map(|json| json.str().unwrap_or(json.compact()));
-    say(Role::Assistant, Node::of(format!("[Made a {name} with {arguments}. {outcome}]")))
+    text_message(Role::Assistant, Node::of(format!("[Made a {name} with {arguments}. {outcome}]")))
 }
 
 /// Returns the positions of the calls that have no output, in order.
@@ -232,7 +232,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
         let (index, is_answered, node) = (message.index, message.is_answered(), &mut message.node);
         if let Some((output_type, key)) = as_call(node) {
             if !node.get(key).has_text() && !is_answered {
-                report.add(Rule::R12, index, format_args!("a call has no id"), "gave it and its output one");
+                report.add(Rule::R12, index, "a call has no id", "gave it and its output one");
                 let fresh = fresh_id("", position, &|id| called.contains(id));
                 node.set(key, fresh.as_str());
                 made_up.open_another(&output_type.into(), fresh);
@@ -259,12 +259,8 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
             if let Some(fresh) = renamed.get(&id) {
                 node.set(key, fresh.as_str());
             } else if !called.contains(&id) && is_plain_output(node) && !has_unseen_calls && !is_answered {
-                report.add(
-                    Rule::R2,
-                    index,
-                    format_args!("the output for {} has no call", quoted(&id)),
-                    "made it user text",
-                );
+                let fault = format_args!("the output for {} has no call", quoted(&id));
+                report.add(Rule::R2, index, fault, "made it user text");
                 *message = Message::added(index, Role::User, as_user_text(&id, node.take("output")));
             }
         }

@@ -6,7 +6,7 @@ use super::conversation::{Item, decode_item};
 use super::rules;
 use crate::json::{Json, Record, Text};
 use crate::model::{Call, Part, PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice};
-use crate::provider::answer::{Answer, Decoder, Heard, Progress, settled};
+use crate::provider::answer::{Answer, Decoded, Decoder, Progress, settled};
 use crate::provider::request::Role;
 use crate::provider::tree::{Node, open_part};
 
@@ -20,16 +20,16 @@ pub struct ItemDecoder {
 }
 
 impl Decoder for ItemDecoder {
-    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
+    fn decode(&mut self, payload: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Decoded {
         let [kind, index, id, item, delta, response, object] =
             payload.pick(["type", "output_index", "item_id", "item", "delta", "response", "object"]);
         if object.is("response") {
             return self.end(payload, reply, progress);
         }
         let kind = kind.str().unwrap_or_default();
-        let Some(event) = kind.strip_prefix("response.") else { return Heard::Unknown };
-        let mut add = |this: &mut Self, kind, text: Text<'_>| {
-            let place = this.place(index, id, reply);
+        let Some(event) = kind.strip_prefix("response.") else { return Decoded::Unknown };
+        let mut add = |kind, text: Text<'_>| {
+            let place = self.place(index, id, reply);
             reply.apply(&StreamEvent::Delta { place, kind, text });
         };
         let more = delta.text().unwrap_or_default();
@@ -38,24 +38,22 @@ impl Decoder for ItemDecoder {
                 (*self, *progress) = Default::default();
                 reply.apply(&StreamEvent::Restart);
             }
-            "output_text.delta" | "refusal.delta" => add(self, PartKind::Said(Voice::Text), more),
-            "reasoning_text.delta" | "reasoning_summary_text.delta" => {
-                add(self, PartKind::Said(Voice::Reasoning), more)
-            }
+            "output_text.delta" | "refusal.delta" => add(PartKind::Said(Voice::Text), more),
+            "reasoning_text.delta" | "reasoning_summary_text.delta" => add(PartKind::Said(Voice::Reasoning), more),
             "reasoning_summary_part.added" if payload.get("summary_index").int() > Some(0) => {
-                add(self, PartKind::Said(Voice::Reasoning), "\n\n".into());
+                add(PartKind::Said(Voice::Reasoning), "\n\n".into());
             }
             "function_call_arguments.delta"
             | "custom_tool_call_input.delta"
             | "mcp_call_arguments.delta"
-            | "code_interpreter_call_code.delta" => add(self, PartKind::Call, more),
+            | "code_interpreter_call_code.delta" => add(PartKind::Call, more),
             "output_item.added" if item.is_object() => start(self.place(index, item.get("id"), reply), item, reply),
             "output_item.done" if item.is_object() => finish(self.place(index, item.get("id"), reply), item, reply),
             "completed" | "incomplete" | "failed" => return self.end(response, reply, progress),
-            // The rest tell of progress, or repeat what an item holds when it is done.
+            // The rest report progress, or repeat what an item holds when it is done.
             _ => {}
         }
-        Heard::Reply
+        Decoded::Reply
     }
 
     fn answer<'r>(&'r self, reply: &'r PartialReply, _: &Progress) -> Answer<'r> {
@@ -90,11 +88,11 @@ impl ItemDecoder {
     }
 
     /// Takes in the response as it ended. Some servers leave its output out.
-    fn end(&mut self, response: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Heard {
+    fn end(&mut self, response: Json<'_>, reply: &mut PartialReply, progress: &mut Progress) -> Decoded {
         let [output, status, details, usage] = response.pick(["output", "status", "incomplete_details", "usage"]);
         let items = output.items();
         if !items.iter().all(|item| item.is_object()) {
-            return Heard::Unknown;
+            return Decoded::Unknown;
         }
         let streamed = reply.places();
         let is_same_list = streamed.len() == items.len();
@@ -109,7 +107,7 @@ impl ItemDecoder {
         if usage.is_object() {
             (progress.input_tokens, progress.usage) = (usage.get("input_tokens").count(), usage.to_buf());
         }
-        Heard::Reply
+        Decoded::Reply
     }
 }
 
@@ -129,7 +127,7 @@ fn start(place: Place, item: Json<'_>, reply: &mut PartialReply) {
 
 fn finish(place: Place, item: Json<'_>, reply: &mut PartialReply) {
     if reply.part(place).is_none_or(|part| part.text.is_empty()) {
-        // It came whole, so no delta has told what it says.
+        // It came whole, so no delta has carried its text.
         start(place, item, reply);
         for part in decode_item(&Item::of(item)).into_iter().flat_map(|message| message.parts) {
             let (Part::Text(text) | Part::Reasoning { text, .. } | Part::Call(Call { arguments: text, .. })) = part
@@ -149,11 +147,11 @@ fn item_of(part: &PartialPart) -> Option<Node<'_>> {
     if !part.is_whole {
         let text =
             Some(settled(&part.text)).filter(|text| part.kind == PartKind::Said(Voice::Text) && !text.is_blank())?;
-        let mut said = rules::say(Role::Assistant, text);
+        let mut message = rules::text_message(Role::Assistant, text);
         if let Some(phase) = Some(part.span.json().get("phase")).filter(|phase| phase.is_string()) {
-            said.set("phase", phase);
+            message.set("phase", phase);
         }
-        return Some(said);
+        return Some(message);
     }
     let mut item = open_part(part.detail(DONE));
     // The SDKs add these, and write null for what an item lacks. The API refuses both.

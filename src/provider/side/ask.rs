@@ -1,20 +1,81 @@
 //! Turning the parent's request, brought up to date, into one that asks the question.
 
-use super::budget;
-use super::budget::Meter;
-use super::options::SideOptions;
-use crate::error::{Error, Reason, Result};
-use crate::json::{Encode, Output};
+use std::borrow::Cow;
+
+use super::budget::{self, Meter};
+use crate::error::{Error, ErrorKind, Reason, Result};
+use crate::json::{Args, Encode, Json, Object, Output};
 use crate::model::Ledger;
 use crate::provider::answer::Unsent;
 use crate::provider::calls::{Missing, Waiting};
 use crate::provider::dialect::Dialect;
+use crate::provider::profile::Profile;
 use crate::provider::quirks::is_final_reply;
-use crate::provider::repair::{apply_rules, take_body};
-use crate::provider::report::{Report, Rule};
+use crate::provider::repair::{apply_rules, take_body, write_result};
+use crate::provider::report::Rule;
 use crate::provider::request::{Message, NO_REPLY, Origin, Purpose, Request, Role, last_step};
-use crate::provider::tree::Node;
-use crate::side::describe_unsent;
+use crate::provider::tree::{Node, open_part};
+use crate::side::{boundary_message, describe_unsent};
+
+/// What a caller may ask of a side request, whatever it is made from.
+pub struct SideOptions<'a> {
+    question: Cow<'a, str>,
+    /// `None` in a thread that already has its boundary.
+    boundary: Option<String>,
+    pub(super) profile: Option<&'static Profile>,
+    pub(super) accepted: bool,
+    pub(super) base: Json<'a>,
+    max_tokens: Option<u64>,
+    use_tools: bool,
+    budget: Option<u64>,
+}
+
+impl<'a> SideOptions<'a> {
+    /// The options among a call's arguments.
+    pub fn read(args: &Args<'a>) -> Result<Self> {
+        let is_follow_up = args.optional("followUp")?.unwrap_or(false);
+        let question: Cow<str> = args.required("question")?;
+        let boundary = boundary_message(args.optional::<Cow<str>>("boundaryPrompt")?.as_deref(), None)?;
+        if Node::of(&question).is_blank() {
+            let blank = ErrorKind::InvalidArgument.because("`question` is blank; it must have some text");
+            return Err(blank.with_reason(Reason::BlankQuestion));
+        }
+        Ok(Self {
+            question,
+            boundary: (!is_follow_up).then_some(boundary),
+            profile: Profile::argument(args)?,
+            accepted: args.optional("accepted")?.unwrap_or(false),
+            base: args.optional("base")?.map_or(Json::EMPTY_OBJECT, |Object(base)| base),
+            max_tokens: args.optional("maxTokens")?,
+            use_tools: args.optional("useTools")?.unwrap_or(true),
+            budget: args.optional("budget")?,
+        })
+    }
+
+    /// Whether `base` sends the request to another model than that of `body`, which may not take what this one took.
+    pub(super) fn changes_model(&self, body: &Node<'_>) -> bool {
+        self.base.get("model").str().is_some_and(|model| model != body.get("model").str())
+    }
+
+    /// Puts the members of `base` in `body`, and then the limit `maxTokens`. The conversation is not the caller's to replace.
+    pub(super) fn apply_base(&self, dialect: &dyn Dialect, body: &mut Node<'a>) {
+        let vocabulary = dialect.vocabulary();
+        let takes_model = vocabulary.has_model || body.get("model").exists();
+        for (key, value) in self.base.entries() {
+            let key = key.str().unwrap_or_default();
+            match &*key {
+                "model" if value.is_nullish() || !takes_model => {}
+                "stream" if !vocabulary.has_model => {}
+                list if list == vocabulary.list || list == "messages" => {}
+                _ if value.is_nullish() => drop(body.remove(&key)),
+                _ => body.set(key, if value.is_array() { open_part(value) } else { value.into() }),
+            }
+        }
+        if let Some(tokens) = self.max_tokens {
+            dialect.limit_answer(body, tokens);
+        }
+    }
+}
 
 pub struct Parent<'a> {
     /// Its request, and the messages since.
@@ -28,19 +89,13 @@ pub struct Parent<'a> {
     pub has_shown_results: bool,
 }
 
-pub struct SideRequest<'a> {
-    body: Node<'a>,
-    report: Report,
-    kept: usize,
-    tokens: u64,
-    profile: &'static str,
-}
-
+/// `{request, repairs, kept, tokens, profile}`, and the members `more`.
 pub fn ask<'a>(
     dialect: &'static dyn Dialect,
     parent: Parent<'a>,
     options: &SideOptions<'a>,
-) -> Result<SideRequest<'a>> {
+    more: &[(&'static str, &dyn Encode)],
+) -> Result<Output<'a>> {
     let Parent { mut request, open_step, unsent, input_tokens, has_shown_results } = parent;
     let reason = if options.boundary.is_some() { Missing::Running } else { Missing::NotRun };
     request.waiting = open_step.map(|from| Waiting { from, reason });
@@ -55,7 +110,7 @@ pub fn ask<'a>(
     end_with_question(dialect, &mut request, options, description.as_deref(), closing);
     let calls_as_text = request.profile.has(Rule::P7) && !has_shown_results;
     let finish = |request: &mut Request<'a>| {
-        // Results are shortened before they are told in words, while they can still be told from the user's own.
+        // Results are shortened before they are rendered as text, while they still differ from the user's own.
         for as_text in [false].into_iter().chain(calls_as_text.then_some(true)) {
             request.calls_as_text = as_text;
             apply_rules(dialect, request, Purpose::Repair)?;
@@ -78,28 +133,8 @@ pub fn ask<'a>(
         it.index == *index && matches!(it.origin, Origin::Answered | Origin::Given) && it.node.is_intact()
     };
     let (kept, tokens) = (request.all().enumerate().take_while(is_kept).count(), meter.tokens(&request));
-    let body = take_body(dialect, &mut request);
-    Ok(SideRequest { body, report: request.report, kept, tokens, profile: request.profile.name })
-}
-
-impl<'a> SideRequest<'a> {
-    /// `{request, repairs, kept, tokens, profile}`, and the members `more`.
-    pub fn write(self, more: &[(&str, &dyn Encode)]) -> Output<'a> {
-        let mut out = Output::default();
-        out.push_raw(r#"{"request":"#);
-        self.body.write(&mut out);
-        let repairs = self.report.repairs();
-        let own: [(&str, &dyn Encode); 4] =
-            [("repairs", &repairs), ("kept", &self.kept), ("tokens", &self.tokens), ("profile", &self.profile)];
-        for (key, value) in own.iter().chain(more).filter(|(_, value)| !value.is_absent()) {
-            out.push_raw(",");
-            out.push(key);
-            out.push_raw(":");
-            out.push(value);
-        }
-        out.push_raw("}");
-        out
-    }
+    let own: [(&str, &dyn Encode); 3] = [("kept", &kept), ("tokens", &tokens), ("profile", &request.profile.name)];
+    Ok(write_result(take_body(dialect, &mut request), &request.report, &[&own, more].concat()))
 }
 
 fn adjust_settings(dialect: &dyn Dialect, request: &mut Request<'_>, options: &SideOptions<'_>) -> Result<()> {
@@ -145,19 +180,12 @@ fn end_with_question(
         _ => None,
     };
     if let Some(rule) = rule {
-        request.report.note(
-            rule,
-            Some(index),
-            "the user cannot speak before the assistant has",
-            "added a short answer",
-        );
+        let fault = "the user cannot speak before the assistant has";
+        request.report.note(rule, Some(index), fault, "added a short answer");
         request.messages.push(Message { origin: Origin::Reply, ..dialect.added(index, Role::Assistant, NO_REPLY) });
     }
-    let boundary = options
-        .boundary
-        .as_deref()
-        .map(|prompt| [Some(prompt), description].into_iter().flatten().collect::<Vec<_>>().join("\n\n"));
-    let texts: Vec<_> = boundary.into_iter().chain([options.question.to_string()]).collect();
+    let described = |prompt: &String| description.map_or_else(|| prompt.clone(), |more| format!("{prompt}\n\n{more}"));
+    let texts: Vec<_> = options.boundary.iter().map(described).chain([options.question.to_string()]).collect();
     for text in if alternates { vec![texts.join("\n\n")] } else { texts } {
         request.messages.push(dialect.added(request.next_index().max(index), Role::User, &text));
     }

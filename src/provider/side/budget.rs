@@ -7,7 +7,7 @@ use std::ops::Range;
 use memchr::{memchr_iter, memmem};
 
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::{JsonBuf, Output, first};
+use crate::json::{Encode, JsonBuf, first};
 use crate::model::BOUNDARY_PREFIX;
 use crate::provider::dialect::Dialect;
 use crate::provider::repair::apply_rules;
@@ -105,7 +105,7 @@ fn leave_out<'a>(
 ) -> bool {
     let (messages, mut saved) = (&mut request.messages, 0);
     // Without its boundary, a thread that goes on would take the parent's task for its own.
-    let stays = |it: &Message| is_note(it) || says(it, BOUNDARY_PREFIX);
+    let stays = |it: &Message| is_note(it) || user_text_has(it, BOUNDARY_PREFIX);
     let mut end = range.start;
     while end < range.end && (saved < excess || !starts(&messages[end - 1], &messages[end])) {
         let message = &messages[end];
@@ -121,7 +121,7 @@ fn leave_out<'a>(
         format_args!("the request is over its budget by more than its results ({} messages from here)", gone.len());
     request.report.add(Rule::S4, index, fault, "left them out, with a note");
     request.report.note_edit_before(index);
-    if !messages.iter().any(|message| says(message, LEFT_OUT)) {
+    if !messages.iter().any(|message| user_text_has(message, LEFT_OUT)) {
         messages.insert(range.start, dialect.added(index, Role::User, LEFT_OUT));
     }
     true
@@ -129,17 +129,17 @@ fn leave_out<'a>(
 
 /// Whether `message` is the note and nothing more. Where roles alternate, the note becomes part of a prompt.
 fn is_note(message: &Message<'_>) -> bool {
-    says(message, &format!("\"{LEFT_OUT}\""))
+    user_text_has(message, &format!("\"{LEFT_OUT}\""))
 }
 
 /// Whether a rule added `message` to keep the roles in order. Cutting it saves nothing, since the rule adds it again.
 fn is_filler(message: &Message<'_>) -> bool {
-    let is_only = |text: &&str| JsonBuf::of(&message.node).json().raw().contains(&format!("\"{text}\""));
+    let is_only = |text: &&str| message.node.to_json().contains(&format!("\"{text}\""));
     message.origin == Origin::Added && [CONTINUE, NO_REPLY, NO_START].iter().any(is_only)
 }
 
-fn says(message: &Message<'_>, text: &str) -> bool {
-    message.role == Role::User && JsonBuf::of(&message.node).json().raw().contains(text)
+fn user_text_has(message: &Message<'_>, text: &str) -> bool {
+    message.role == Role::User && message.node.to_json().contains(text)
 }
 
 /// What a server may add: a default system prompt, and the opening of the reply.
@@ -190,13 +190,13 @@ fn of_messages<'m, 'a: 'm>(messages: impl Iterator<Item = &'m Message<'a>>) -> u
 }
 
 /// The JSON around the text stands in for what a chat template puts around it.
-pub fn of_node(node: &Node<'_>) -> u64 {
+fn of_node(node: &Node<'_>) -> u64 {
     if node.is_intact() {
         return of_json(node.span().raw().as_bytes());
     }
-    let mut written = Output::default();
-    node.write(&mut written);
-    of_json(&written.parts().collect::<Vec<_>>().concat())
+    let mut written = Vec::new();
+    node.encode(&mut written);
+    of_json(&written)
 }
 
 fn of_json(mut json: &[u8]) -> u64 {
@@ -210,7 +210,7 @@ fn of_json(mut json: &[u8]) -> u64 {
     tokens + of_text(json)
 }
 
-/// The start and the length of the first picture or document, told by how its format begins in Base64.
+/// The start and the length of the first picture or document, recognised by how its format begins in Base64.
 fn find_media(json: &[u8]) -> Option<(usize, usize)> {
     const MAGIC: [&[u8]; 5] = [b"iVBORw0KGgo", b"/9j/", b"R0lGOD", b"UklGR", b"JVBER"];
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=-_".contains(byte);

@@ -1,8 +1,7 @@
 //! A side request from a session log. Unlike a fork, it keeps a turn whose calls are running: here they can have
 //! placeholders.
 
-use super::ask::{Parent, ask};
-use super::options::SideOptions;
+use super::ask::{Parent, SideOptions, ask};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
 use crate::live::LiveChunk;
@@ -45,7 +44,7 @@ struct Kept<'e> {
     settings: Option<JsonBuf>,
 }
 
-/// `last` is what the log tells of its agent's own request, as of `events`.
+/// `last` is what the log has of its agent's own request, as of `events`.
 pub fn log_side_request<'a>(
     dialect: &'static dyn Dialect,
     events: Events<'a>,
@@ -61,7 +60,6 @@ pub fn log_side_request<'a>(
     let open_step = open_step.map(|last| last_step(&request.messages[..=last]));
     let has_shown_results = request.all().any(|it| it.is_answered() && !dialect.results(&it.node).is_empty());
     let unsent = unsent.unwrap_or_else(|| add_reply_in_flight(dialect, &mut request, &InFlight::read(events, live)));
-    let side = ask(dialect, Parent { request, open_step, unsent, input_tokens, has_shown_results }, options)?;
     let went_to_maker = last.server.as_ref().is_some_and(|server| server.is_makers)
         && own.is_some_and(|own| own.vocabulary().maker == dialect.vocabulary().maker);
     let more: [(&str, &dyn Encode); 8] = [
@@ -74,16 +72,16 @@ pub fn log_side_request<'a>(
         ("server", &OrNull(last.server.as_ref().map(|server| &server.name))),
         ("atMaker", &went_to_maker),
     ];
+    let parent = Parent { request, open_step, unsent, input_tokens, has_shown_results };
     // The result cannot borrow from the log, whose lock is released before it is copied out.
-    Ok(side.write(&more).parts().collect::<Vec<_>>().concat().into())
+    Ok(ask(dialect, parent, options, &more)?.parts().collect::<Vec<_>>().concat().into())
 }
 
 /// Adds the text of the reply, and returns the rest of it.
 fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flight: &InFlight) -> Unsent {
     let (index, text, mut unsent) = (request.next_index(), settled(&in_flight.said(Voice::Text)), Unsent::default());
     if !text.is_blank() {
-        let node = dialect.say(Role::Assistant, text);
-        request.messages.push(Message { index, role: Role::Assistant, origin: Origin::Reply, node });
+        request.messages.push(dialect.reply(index, dialect.text_message(Role::Assistant, text)));
     }
     if in_flight.lacks_start {
         request.report.note(Rule::S5, Some(index), "`live` lacks the start of the reply", "said so in its text");
@@ -161,10 +159,7 @@ fn resend<'a>(
     let mut stream = Stream::new(dialect);
     sent.streaming.iter().try_for_each(|payload| stream.push(payload.json()))?;
     let Answer { messages, unsent } = stream.sendable()?;
-    for node in messages.into_iter().map(Node::into_owned) {
-        let index = request.messages.len();
-        request.messages.push(Message { index, role: dialect.role(&node), origin: Origin::Reply, node });
-    }
+    request.messages.extend((request.messages.len()..).zip(messages).map(|(index, node)| dialect.reply(index, node)));
     let logged_tokens = || last_input_tokens(events).filter(|_| !sent.later.is_empty() && !stream.has_begun);
     for node in sent.later.iter().map(|message| open_part(message.json())) {
         request.messages.push(Message::added(request.messages.len(), dialect.role(&node), node));

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::ask::{Parent, ask};
-use super::options::SideOptions;
+use super::ask::{Parent, SideOptions, ask};
 use crate::error::Result;
 use crate::json::{Json, JsonBuf, Output};
 use crate::model::{Call, Ledger, Part};
@@ -43,13 +42,7 @@ pub fn side_request<'a>(
     let has_shown_results = has_shown_calls_like(dialect, &messages[..shown], &answer);
     if !is_added {
         messages[at..].iter_mut().for_each(|message| message.index += answer.len());
-        let reply = |(index, node): (usize, Node)| Message {
-            index,
-            role: dialect.role(&node),
-            origin: Origin::Reply,
-            node: node.into_owned(),
-        };
-        messages.splice(at..at, (at..).zip(answer).map(reply));
+        messages.splice(at..at, (at..).zip(answer).map(|(index, node)| dialect.reply(index, node)));
     }
 
     if stream.progress.has_failed {
@@ -60,7 +53,7 @@ pub fn side_request<'a>(
     }
     let input_tokens = stream.progress.input_tokens.filter(|_| is_answered);
     let parent = Parent { request, open_step: Some(step_start), unsent, input_tokens, has_shown_results };
-    Ok(ask(dialect, parent, options)?.write(&[("skipped", &stream.skipped)]))
+    ask(dialect, parent, options, &[("skipped", &stream.skipped)])
 }
 
 /// Whether the server took results in `shown`, for calls like those of `answer`. Some templates take only one call at a
@@ -114,10 +107,9 @@ impl Gist {
         let mut gist = Self::default();
         for node in nodes.filter(|node| dialect.role(node) == Role::Assistant) {
             let written = JsonBuf::of(node);
-            for part in dialect.decode([written.json()]).messages.into_iter().flat_map(|message| message.parts) {
-                if let Part::Text(text) = part {
-                    gist.text.extend(text.str().unwrap_or_default().split_whitespace());
-                }
+            let parts = dialect.decode([written.json()]).messages.into_iter().flat_map(|message| message.parts);
+            for text in parts.filter_map(|part| if let Part::Text(text) = part { text.str() } else { None }) {
+                gist.text.extend(text.split_whitespace());
             }
             let identity = dialect.calls(node).into_iter().map(|call| [call.id, call.name, call.arguments].map(normal));
             gist.calls.extend(identity);
@@ -126,7 +118,7 @@ impl Gist {
     }
 }
 
-/// A value, or the JSON that a string spells, written in one way.
+/// A value, or the JSON that a string holds, written in one way.
 fn normal(value: Json<'_>) -> String {
     let text = value.str().unwrap_or(value.raw().into());
     serde_json::from_str::<serde_json::Value>(&text).map_or_else(|_| text.to_string(), |value| value.to_string())

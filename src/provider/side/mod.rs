@@ -4,8 +4,7 @@ mod ask;
 mod budget;
 mod from_log;
 mod from_request;
-mod options;
 
+pub use ask::SideOptions;
 pub use from_log::log_side_request;
 pub use from_request::side_request;
-pub use options::SideOptions;

@@ -1,4 +1,4 @@
-//! Writing exchanges as events. A request repeats the conversation, so only what is new in it is told.
+//! Writing exchanges as events. A request repeats the conversation, so only what is new in it is emitted.
 
 use std::sync::Arc;
 
@@ -13,14 +13,14 @@ use crate::provider::Stream;
 const NEW_CONVERSATION: &str = "A new conversation starts here.";
 
 #[derive(Default)]
-pub struct Teller {
+pub struct Emitter {
     /// The conversation's prompts and replies, each with the point before it. A reply that came to nothing has no print.
-    told: Vec<(Option<Print>, Mark)>,
-    /// What the last request carried on at the server, and how much had been told before it.
+    emitted: Vec<(Option<Print>, Mark)>,
+    /// What the last request carried on at the server, and how much had been emitted before it.
     continued: Option<(String, usize)>,
     /// The messages that declare tools. They still hold for a request that continues them at the server.
     declarations: Vec<Arc<SentMessage>>,
-    /// The open reply, how many of its payloads that has had, and what has been told of it.
+    /// The open reply, how many of its payloads that has had, and what has been emitted of it.
     stream: Option<Stream>,
     decoded: usize,
     shown: PartialReply,
@@ -28,46 +28,46 @@ pub struct Teller {
     calls: Ledger<Span>,
 }
 
-impl Teller {
+impl Emitter {
     /// `continues` is what the request carries on at the server. Such a request has only new messages.
     pub fn request(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
         let (history, source) = (exchange.history(), builder.log.source);
         let known = match (continues, self.continued.take()) {
-            (Some(id), Some((before, told))) if before == id && self.told.last().is_some_and(|it| it.0.is_none()) => {
-                Some((told, 0))
+            (Some(id), Some((before, emitted)))
+                if before == id && self.emitted.last().is_some_and(|it| it.0.is_none()) =>
+            {
+                Some((emitted, 0))
             }
-            (Some(_), _) => Some((self.told.len(), 0)),
+            (Some(_), _) => Some((self.emitted.len(), 0)),
             (None, _) => self.last_known_reply(source, exchange, &history),
         };
-        let (mut told, from) = known.unwrap_or_default();
-        self.continued = continues.map(|id| (id.into(), told));
-        let mut said = joined_replies(source, exchange, &history[from..]);
+        let (mut emitted, from) = known.unwrap_or_default();
+        self.continued = continues.map(|id| (id.into(), emitted));
+        let mut messages = joined_replies(source, exchange, &history[from..]);
         if from == 0 {
-            let opening = said.iter().take_while(|it| it.role == Role::Instructions).count();
-            said.drain(..opening);
+            let opening = messages.iter().take_while(|it| it.role == Role::Instructions).count();
+            messages.drain(..opening);
         }
-        let is_told =
-            |told: usize, it: &Message| self.told.get(told).is_some_and(|(print, _)| *print == Some(print_of(it)));
+        let is_emitted = |emitted: usize, it: &Message| {
+            self.emitted.get(emitted).is_some_and(|(print, _)| *print == Some(print_of(it)))
+        };
+        let is_result = |message: &Message| matches!(message.role, Role::Result { .. });
         let mut new = Vec::new();
-        for message in &said {
-            let is_result = matches!(message.role, Role::Result { .. });
-            if !is_result
-                && new.iter().all(|it: &&Message| matches!(it.role, Role::Result { .. }))
-                && is_told(told, message)
-            {
-                told += 1;
+        for message in &messages {
+            if !is_result(message) && new.iter().copied().all(is_result) && is_emitted(emitted, message) {
+                emitted += 1;
                 new.clear();
             } else {
                 new.push(message);
             }
         }
-        if told == 0 && known.is_none() && !self.told.is_empty() {
+        if emitted == 0 && known.is_none() && !self.emitted.is_empty() {
             builder.close_turn();
             builder.mark();
             let notice = builder.log.keep_text(NEW_CONVERSATION);
             builder.replace(0..builder.visible_len(), Span::default(), Author::Host, notice);
-            self.told.clear();
-        } else if let Some((_, mark)) = self.told.drain(told.min(self.told.len())..).next() {
+            self.emitted.clear();
+        } else if let Some((_, mark)) = self.emitted.drain(emitted.min(self.emitted.len())..).next() {
             // A retry, an edit or a regenerated reply.
             builder.rewind(mark);
         }
@@ -75,15 +75,15 @@ impl Teller {
         self.declarations.retain(|held| continues.is_some() && history.iter().all(|it| it.tools != held.tools));
         self.declarations.extend(history.iter().filter(|message| !message.tools.is_empty()).cloned());
         describe(builder, exchange, &history, &self.declarations);
-        new.into_iter().for_each(|message| self.tell(builder, message));
+        new.into_iter().for_each(|message| self.message(builder, message));
         if !builder.in_turn() {
             builder.start_turn();
         }
-        self.told.push((None, builder.mark()));
+        self.emitted.push((None, builder.mark()));
         (self.stream, self.decoded, self.shown) = (Some(Stream::new(exchange.dialect)), 0, PartialReply::default());
     }
 
-    /// Tells what the reply's new payloads have said.
+    /// Emits the text and the reasoning in the reply's new payloads.
     pub fn bytes(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange) {
         let Some(stream) = &mut self.stream else { return };
         // A payload that is refused here ends the reply with an error.
@@ -99,25 +99,19 @@ impl Teller {
         let [outcome, error, reasoning, input, output, messages] =
             line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens", "messages"]);
         let unsent = reasoning.is_string().then_some(Part::Reasoning { text: reasoning, signature: Json::ABSENT });
-        let said = exchange.dialect.decode(messages.items()).messages.into_iter();
-        let reply = Message::new(Role::Assistant, unsent.into_iter().chain(said.flat_map(|it| it.parts)).collect());
+        let decoded = exchange.dialect.decode(messages.items()).messages.into_iter();
+        let reply = Message::new(Role::Assistant, unsent.into_iter().chain(decoded.flat_map(|it| it.parts)).collect());
         let has_streamed = self.shown.parts().next().is_some();
         if has_streamed {
             let mut whole = PartialReply::default();
             reply.parts.iter().for_each(|part| whole.say_part(*part));
             catch_up(builder, &mut self.shown, &whole);
         }
-        self.say(
-            builder,
-            reply
-                .parts
-                .iter()
-                .copied()
-                .filter(|part| is_sound(part) && (!has_streamed || matches!(part, Part::Call(_)))),
-        );
+        let is_new = |part: &Part| is_sound(part) && (!has_streamed || matches!(part, Part::Call(_)));
+        self.reply(builder, reply.parts.iter().copied().filter(is_new));
         let usage = builder.log.keep_usage(Usage::of([input, output, Json::ABSENT, Json::ABSENT]));
         builder.set_usage(usage, false);
-        if let Some((print, _)) = self.told.last_mut().filter(|_| !reply.parts.iter().all(Part::is_reasoning)) {
+        if let Some((print, _)) = self.emitted.last_mut().filter(|_| !reply.parts.iter().all(Part::is_reasoning)) {
             *print = Some(print_of(&reply));
         }
         match &*outcome.str().unwrap_or_default() {
@@ -135,39 +129,38 @@ impl Teller {
         }
     }
 
-    pub fn tell(&mut self, builder: &mut Builder<'_, '_>, message: &Message<'_>) {
-        let said = message.parts.iter().copied().filter(is_sound);
+    /// Emits a prompt, instructions, a whole reply or a result.
+    pub fn message(&mut self, builder: &mut Builder<'_, '_>, message: &Message<'_>) {
+        let parts = message.parts.iter().copied().filter(is_sound);
         if let Role::Result { call_id, failed } = message.role {
             // One that the host has reported is there already.
             if let Some(call_id) = self.calls.take(&call_id.text().unwrap_or_default()) {
-                let parts = builder.log.keep_parts(said);
+                let parts = builder.log.keep_parts(parts);
                 let outcome = builder.log.keep_outcome(Outcome { call_id, parts, failed, ..Outcome::default() });
                 builder.result(outcome);
             }
             return;
         }
-        self.told.push((Some(print_of(message)), builder.mark()));
+        self.emitted.push((Some(print_of(message)), builder.mark()));
         if message.role == Role::Assistant {
-            return self.say(builder, said);
+            return self.reply(builder, parts);
         }
         if message.role == Role::User {
             builder.close_turn_if_answered();
         }
-        let parts = builder.log.keep_parts(said);
-        builder.user_message(
-            Span::default(),
-            if message.role == Role::User { Author::Person } else { Author::Host },
-            parts,
-        );
+        let parts = builder.log.keep_parts(parts);
+        let author = if message.role == Role::User { Author::Person } else { Author::Host };
+        builder.user_message(Span::default(), author, parts);
     }
 
-    fn say<'a>(&mut self, builder: &mut Builder<'_, '_>, parts: impl Iterator<Item = Part<'a>>) {
+    fn reply<'a>(&mut self, builder: &mut Builder<'_, '_>, parts: impl Iterator<Item = Part<'a>>) {
         self.calls = Ledger::default();
         for part in parts {
             let kept = if let Part::Call(call) = part {
                 let written = call.id.str().filter(|id| !id.is_empty()).unwrap_or("call".into());
                 // A call that has only its tool's name for an id needs one of its own here.
-                let own = call.name.is(&written).then(|| format!("{written}-{}-{}", self.told.len(), self.calls.len()));
+                let own =
+                    call.name.is(&written).then(|| format!("{written}-{}-{}", self.emitted.len(), self.calls.len()));
                 let own = JsonCow::of(own);
                 let kept = builder.log.keep_parts([Part::Call(Call { id: own.json().or(call.id), ..call })]);
                 builder.log.resolver().call_ids(kept).for_each(|id| self.calls.open_another(&(*written).into(), id));
@@ -179,7 +172,7 @@ impl Teller {
         }
     }
 
-    /// Finds the last reply in `history` that has been told. Returns how much was told up to its end, and the place
+    /// Finds the last reply in `history` that has been emitted. Returns how much was emitted up to its end, and the place
     /// in `history` after it.
     fn last_known_reply(
         &self,
@@ -188,15 +181,16 @@ impl Teller {
         history: &[Arc<SentMessage>],
     ) -> Option<(usize, usize)> {
         let mut end = history.len();
-        for run in history.chunk_by(|a, b| a.is_reply == b.is_reply).rev().take_while(|_| !self.told.is_empty()) {
+        for run in history.chunk_by(|a, b| a.is_reply == b.is_reply).rev().take_while(|_| !self.emitted.is_empty()) {
             let print = run[0].is_reply.then(|| joined_replies(source, exchange, run).first().map(print_of)).flatten();
             let start = end - run.len();
-            let mut places = (0..self.told.len()).rev().filter(|&place| print.is_some() && self.told[place].0 == print);
+            let mut places =
+                (0..self.emitted.len()).rev().filter(|&place| print.is_some() && self.emitted[place].0 == print);
             if let Some(latest) = places.clone().next() {
                 // Several replies may have the same words, such as "Done.". The prompt before says which this is.
                 let prompts = last_prompts(source, exchange, &history[..start]);
                 let prompt_of =
-                    |place: usize| prompts.iter().position(|it| place > 0 && self.told[place - 1].0 == Some(it.1));
+                    |place: usize| prompts.iter().position(|it| place > 0 && self.emitted[place - 1].0 == Some(it.1));
                 return Some(match places.find_map(|place| Some((place, prompt_of(place)?))) {
                     // The host has put more before the reply, such as what was typed while it streamed.
                     Some((place, nth @ 1..)) => (place, prompts[nth].0 + 1),
@@ -261,10 +255,8 @@ fn describe(
     builder.change_instructions(|log, it| {
         // Nearly every request has those of the one before, which are not kept again.
         let (resolver, texts) = (log.resolver(), texts.iter().filter(|_| has_system).map(|text| text.mended()));
-        let is_same = texts
-            .clone()
-            .map(|text| text.json().to_buf())
-            .eq(it.system.iter().map(|&text| resolver.json(text).to_buf()))
+        let kept = it.system.iter().map(|&text| resolver.json(text).to_buf());
+        let is_same = texts.clone().map(|text| text.json().to_buf()).eq(kept)
             && tools().map(|tool| tool.map(Json::raw)).eq(resolver.tools(it).map(|tool| tool.map(Json::raw)));
         if !is_same {
             (it.system, it.separator) = (texts.map(|text| log.span(text.json())).collect(), "\n\n");
@@ -274,11 +266,11 @@ fn describe(
     builder.set_model(decoded.model.unwrap_or_default());
 }
 
-/// Tells what `reply` has said beyond what is `shown`.
+/// Emits what `reply` holds beyond what is `shown`.
 fn catch_up(builder: &mut Builder<'_, '_>, shown: &mut PartialReply, reply: &PartialReply) {
     for voice in [Voice::Reasoning, Voice::Text] {
-        let said = reply.said(voice);
-        let more = said.strip_prefix(&shown.said(voice)).map(Text::into_owned);
+        let whole = reply.said(voice);
+        let more = whole.strip_prefix(&shown.said(voice)).map(Text::into_owned);
         if let Some(more) = more.filter(|more| !more.is_empty()) {
             builder.stream(voice, JsonCow::of(&more).json());
             shown.say(voice, &more);
