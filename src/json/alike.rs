@@ -15,6 +15,7 @@ use super::{Args, Json, Row};
 use crate::error::Result;
 
 /// [`Args::fold_rows`], with the same results and errors, and quicker if the list `key` is the only argument.
+/// The first of `fields` should be the one that names an item's kind.
 pub fn fold_alike<'a, A, const N: usize>(
     text: &'a str,
     key: &str,
@@ -124,6 +125,10 @@ impl<'a, const N: usize> Latest<'a, N> {
             }
             while agreed < end && only_a_digit_differs(&old[agreed - 1..], new.get(agreed.wrapping_add(shift))) {
                 agreed = agree(old, agreed + 1..len, new, shift);
+            }
+            // An item of another kind mostly has other members too, and to find that out late would parse it twice.
+            if agreed < end && *field == Some(0) {
+                return None;
             }
             let from_value = rest.get(start.wrapping_add(shift)..)?;
             // The byte after a value must match as well, or a number might go on.

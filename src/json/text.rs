@@ -125,11 +125,13 @@ impl<'a> Json<'a> {
         self.raw() == other.raw() || self.text() == other.text()
     }
 
-    /// Whether it is a string that is not blank. Nearly always its first byte tells.
+    /// Whether it is a string that is not blank. Nearly always its first few bytes tell, without decoding the rest.
     pub fn has_words(self) -> bool {
-        let starts_with_word =
-            self.unquoted().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_graphic() && c != '\\'));
-        starts_with_word || self.str().is_some_and(|text| !is_blank(&text))
+        let mut rest = self.unquoted().unwrap_or_default();
+        while let Some(after) = [" ", r"\n", r"\t", r"\r"].iter().find_map(|blank| rest.strip_prefix(blank)) {
+            rest = after;
+        }
+        rest.starts_with(|c: char| c != '\\' && !is_whitespace(c)) || self.str().is_some_and(|text| !is_blank(&text))
     }
 
     /// At least the first `len` bytes of a string's text, without decoding all of a long one.

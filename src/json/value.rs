@@ -19,7 +19,8 @@ pub struct Json<'a>(&'a str);
 
 /// Checks that `bytes` are UTF-8.
 pub fn utf8(bytes: &[u8]) -> Result<&str> {
-    simdutf8::compat::from_utf8(bytes).map_err(|error| {
+    // The quicker check does not say where the fault is.
+    simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes)).map_err(|error| {
         let at = error.valid_up_to();
         ErrorKind::BadInput
             .because(format_args!("not UTF-8 (byte {:#04x} at offset {at}); save it as UTF-8", bytes[at]))
