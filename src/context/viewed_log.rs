@@ -4,11 +4,12 @@ use std::ops::Deref;
 use std::path::Path;
 
 use crate::error::Result;
-use crate::format;
 use crate::format::wire::Wire;
-use crate::log::{Format, Growth, LogFile, OpenLog};
+use crate::log::{Environment, Format, Growth, LogFile, OpenLog};
 use crate::recorder::{Credentials, Recorder};
+use crate::sessions::Status;
 use crate::view::ViewCache;
+use crate::{format, platform};
 
 /// The log is lent only for reading, so that no change to it can bypass the cache of views.
 pub struct ViewedLog {
@@ -16,11 +17,13 @@ pub struct ViewedLog {
     views: ViewCache,
     /// Those of the last request that was recorded through this handle. They are not part of exported state.
     credentials: Credentials,
+    /// The process that was last seen to write the session, by which the one that it goes on in is known.
+    known_pid: Option<u64>,
 }
 
 impl ViewedLog {
     pub fn new(log: OpenLog) -> Self {
-        Self { log, views: ViewCache::default(), credentials: Credentials::default() }
+        Self { log, views: ViewCache::default(), credentials: Credentials::default(), known_pid: None }
     }
 
     pub fn open(file: Option<LogFile>, until: u64, format: Option<&str>, max_bytes: usize) -> Result<Self> {
@@ -74,6 +77,11 @@ impl ViewedLog {
         }?;
         growth.kept = caught_up.map_or(growth.kept, |before| before.kept.min(growth.kept));
         Ok((result, growth))
+    }
+
+    /// What is true of its session now, if that can be looked up with `env`.
+    pub fn status(&mut self, env: Option<Environment<'_>>, max_bytes: usize) -> Option<Status> {
+        Status::of(&self.log, format::ALL, env.filter(|_| platform::HAS_FILES)?, &mut self.known_pid, max_bytes)
     }
 
     /// A recorder to ask. Only [`record`](Self::record) keeps what one writes.

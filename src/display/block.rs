@@ -255,7 +255,9 @@ impl ToolCall<'_> {
 impl ToolResult<'_> {
     pub fn outcome(&self, offset: i64) -> (Slot, JsonBuf) {
         let [content, output, diff] = [self.content, self.output, self.diff].map(Mended);
-        let outcome = object! { "ok": self.ok, "offset": offset, "content": content, "output": output, "diff": diff };
+        let outcome = object! {
+            "ok": self.ok, "offset": offset, "content": content, "output": output, "diff": diff, "running": self.running,
+        };
         (Slot::new(RecordKind::Tool, self.call_id), JsonBuf::of(outcome))
     }
 }

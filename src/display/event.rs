@@ -56,6 +56,8 @@ pub struct ToolResult<'a> {
     pub content: Json<'a>,
     pub output: Json<'a>,
     pub diff: Json<'a>,
+    /// Set if the work goes on after this result.
+    pub running: Option<bool>,
 }
 
 /// A request for permission.
@@ -154,8 +156,11 @@ impl Encode for Event<'_> {
                 Kind::ToolCall, "name": name, "callId": call_id, "args": args, "headline": headline,
                 "update": is_update.then_some(true)
             ),
-            Body::ToolResult(ToolResult { ok, call_id, content, output, diff }) => {
-                event!(Kind::ToolResult, "ok": ok, "callId": call_id, "content": content, "output": output, "diff": diff);
+            Body::ToolResult(ToolResult { ok, call_id, content, output, diff, running }) => {
+                event!(
+                    Kind::ToolResult, "ok": ok, "callId": call_id, "content": content, "output": output, "diff": diff,
+                    "running": running
+                );
             }
             Body::Request(Request { call_id, policy, options, tool_name, title, reason }) => event!(
                 Kind::Permission, "phase": Phase::Request, "callId": call_id, "policy": policy, "options": options,
@@ -180,7 +185,7 @@ impl Encode for Choice<'_> {
 }
 
 /// The members of the kinds that make up nearly all of a transcript. The rare kinds are scanned a second time.
-const FIELDS: [&str; 18] = [
+const FIELDS: [&str; 19] = [
     "kind",
     "offset",
     "role",
@@ -199,6 +204,7 @@ const FIELDS: [&str; 18] = [
     "output",
     "diff",
     "update",
+    "running",
 ];
 
 type Fields<'a> = Row<'a, { FIELDS.len() }>;
@@ -242,7 +248,7 @@ impl Source {
         let [kind, _, role, text, message_id, mode, start, is_final, call_id, name, args, ok, content, chunk, ..] =
             row.fields;
         // These were once ignored, so a host may have its own, of any type, under the same names.
-        let [.., headline, output, diff, update] = row.fields;
+        let [.., headline, output, diff, update, running] = row.fields;
         Ok(match Kind::from_json(kind) {
             Some(Kind::Message) => Body::Message(Message {
                 role: self.forgive(role.required("role"), Role::Assistant)?,
@@ -265,6 +271,7 @@ impl Source {
                 content: self.droppable_string(content, "content")?,
                 output: output.if_string(),
                 diff: diff.if_string(),
+                running: running.is_true().then_some(true),
             }),
             Some(Kind::Permission) => self.permission(row.json, call_id.quoted("callId")?)?,
             Some(Kind::Turn) => Body::Turn(self.forgive(turn_index(row.json.get("index")), Json::ABSENT)?),

@@ -8,7 +8,7 @@ use crate::context::ViewedLog;
 use crate::error::{Result, require_files};
 use crate::json::{Array, Input, OrNull, object};
 use crate::live::LiveChunk;
-use crate::log::{Environment, Extent, LogFile, Search, Surface};
+use crate::log::{Environment, Extent, LogFile, Project, Search, Surface};
 use crate::sessions::{self, ChildOptions, ChildSession};
 use crate::side::{self, Fork, thread};
 use crate::{format, memory};
@@ -54,7 +54,7 @@ pub fn log_append<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     reply(log.append(input.bytes, input.max_bytes)?)
 }
 
-/// Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over. Only 4 KB at
+/// Reads what the log's file has gained, and follows an agent's session into another file. If the file has shrunk or been rewritten, reading starts over. Only 4 KB at
 /// each end are compared, so an edit of the same length in between is missed if the file has also grown.
 ///
 /// Result: {events, kept}
@@ -69,10 +69,17 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
 /// `skippedBytes` is there if `from` left out the start of the file.
 ///
-/// Input:  {lasting?}
-/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?}
+/// With `env`, as for `sidelog_v1_list_sessions`, a coding agent's file also has a `status`. Its `state` is as in that
+/// list, and `detail` is null or a clause about that. `id` is null if the file is not among the agent's sessions.
+/// `successor` is null or the session that its process has gone on in, as listed. `subAgents` has those that wrote last.
+///
+/// Input:  {lasting?, env?}
+/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?,
+///          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]}}
 pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
-    let lasting = input.args()?.optional("lasting")?.unwrap_or(false);
+    let args = input.args()?;
+    let lasting = args.optional("lasting")?.unwrap_or(false);
+    let status = log.status(Environment::optional(&args)?, input.max_bytes);
     let events = log.events();
     reply(object! {
         "format": log.format.name(),
@@ -83,6 +90,7 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
         "boundaryDelivered": side::boundary_delivered(events),
         "warnings": if lasting { log.lasting_warnings() } else { log.warnings() },
         "skippedBytes": log.skipped(),
+        "status": status,
     })
 }
 
@@ -125,16 +133,20 @@ pub fn log_fork<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex"
 /// or "pi", it is a session that this agent resumes, from a log of any format: running calls are marked as such, and the
 /// boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
-/// parent's if it exists, and else the process's.
+/// parent's if it exists, and else the process's. With `env`, the parent's is where it works now, its open calls are
+/// marked as its state has them, and a session for Codex names the server in Codex's settings.
 ///
-/// Input:  {as?, at?, id?, question?, cwd?}
+/// Input:  {as?, at?, id?, question?, cwd?, env?}
 /// Result: JSON Lines, not a JSON document
 /// Errors: UNSUPPORTED for any other `as`
 pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let options = ChildOptions::read(&args)?;
     Ok(match args.optional::<Cow<str>>("as")?.filter(|name| name != "dsh") {
-        Some(name) => ChildSession::of(log, format::writer_named(&name)?, &options)?.text.into(),
+        Some(name) => {
+            let status = log.status(Environment::optional(&args)?.filter(|_| options.at.is_none()), input.max_bytes);
+            ChildSession::of(log, status.as_ref(), format::writer_named(&name)?, &options)?.text.into()
+        }
         None => {
             let events = log.events().at(options.at)?;
             memory::room_for_result(events.weight_from(0))?;
@@ -154,23 +166,29 @@ pub fn log_save_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     require_files()?;
     let args = input.args()?;
     let writer = format::writer_named(&args.required::<Cow<str>>("as")?)?;
-    let child = ChildSession::of(log, writer, &ChildOptions::read(&args)?)?;
-    reply(child.save(format::named(writer.format())?, Environment::argument(&args)?)?)
+    let (options, env) = (ChildOptions::read(&args)?, Environment::argument(&args)?);
+    let status = log.status(options.at.is_none().then_some(env), input.max_bytes);
+    reply(ChildSession::of(log, status.as_ref(), writer, &options)?.save(format::named(writer.format())?, env)?)
 }
 
-/// The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose
+/// The sessions that coding agents keep on this machine, the latest first: those of the project of `cwd`, and those whose
 /// id starts with `id`, where these are given. `env` is an object of environment variables, for HOME and the agents'
 /// own; the library reads none by itself. `title` and `cwd` may be null, `lastActive` is in milliseconds since 1970, and
 /// `warnings` name what could not be read. Nothing is written or locked.
 ///
+/// `state` is "working", "waiting" for a person, "idle", "ended" or "unknown". `kind` is "main", "side", "empty",
+/// "unused-fork" or "sub-agent", which is found only by `id`. With `cwd`, the session that a person there most likely
+/// means is the `default`, if any is a main one.
+///
 /// Input:  {env, cwd?, id?}
-/// Result: {sessions: [{format, id, title, cwd, running, lastActive, path}], warnings}
+/// Result: {sessions: [{format, id, title, cwd, running, state, kind, default, lastActive, path}], warnings}
 pub fn list_sessions(input: Input<'_>) -> Reply<'_> {
     let args = input.args()?;
     let (cwd, id): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("cwd")?, args.optional("id")?);
     let env = Environment::argument(&args)?;
     require_files()?;
-    let mut search = Search::new(env, cwd.as_deref().map(Path::new), id.as_deref().unwrap_or_default());
+    let project = cwd.map(|cwd| Project::around(Path::new(&*cwd), env.home().as_deref()));
+    let mut search = Search::new(env, project, id.as_deref().unwrap_or_default());
     let sessions = sessions::list(format::ALL, &mut search, input.max_bytes);
     reply(object! { "sessions": sessions, "warnings": search.warnings })
 }

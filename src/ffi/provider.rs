@@ -46,7 +46,8 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 ///
 /// `server` is the agent's name for the server that it used, or null. `atMaker` says that this is the server of
 /// `provider`'s own maker. Unless it is true, post the request only where the user has chosen. With `env`, as for
-/// `sidelog_v1_list_sessions`, it is also false if the agent's settings give that server another URL.
+/// `sidelog_v1_list_sessions`, it is also false if the agent's settings give that server another URL. With `env`
+/// and no `at`, the model is also told the `status` that `sidelog_v1_log_info` gives.
 ///
 /// Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, maxTokens?, useTools?, budget?,
 ///          env?}
@@ -55,15 +56,20 @@ pub fn side_request(input: Input<'_>) -> Reply<'_> {
 /// Errors: INVALID_ARGUMENT if neither `base` nor the log names a model of this provider; TOO_LARGE past `budget`
 pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let events = log.events().at(args.optional("at")?)?;
+    let (at, env) = (args.optional("at")?, Environment::optional(&args)?);
+    let status = log.status(env.filter(|_| at.is_none()), input.max_bytes);
+    let events = log.events().at(at)?;
     log.room_to_convert(events)?;
     let mut last = log.last_request(events);
     last.refusal.clone().map_or(Ok(()), Err)?;
     log.credentials().restore(&mut last);
-    if let Some((server, env)) = last.server.as_mut().zip(Environment::optional(&args)?) {
+    if let Some((server, env)) = last.server.as_mut().zip(env) {
         server.check_settings(log.format, env);
     }
-    let (dialect, options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
+    let (dialect, mut options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
+    if let Some(status) = status {
+        options.set_parent_status(status.state.missing(), status.account());
+    }
     provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options)
 }
 

@@ -287,7 +287,7 @@ fn resolve<'a>(body: &'a RecordBody, resolver: Resolver<'a>) -> Body<'a> {
                     Role::Result { call_id: json(outcome.call_id), failed: outcome.failed },
                     outcome.parts,
                 ),
-                notes: ResultNotes { output, output_start, diff },
+                notes: ResultNotes { output, output_start, diff, progress: outcome.progress },
             }
         }
         RecordBody::Settings { request, .. } => {

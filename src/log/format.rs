@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::excerpt::{Excerpt, LinesFromEnd};
 use super::lines::Line;
-use super::search::{Environment, Search, Session};
+use super::search::{Environment, Search, Session, SubAgent};
 use super::store::Draft;
 use super::timeline::Resolver;
 use crate::error::{Error, ErrorKind};
@@ -34,9 +34,35 @@ pub trait Format: Sync {
         false
     }
 
-    /// The sessions that `search` wants, if the host keeps its logs in a place of its own.
+    /// Whether the host keeps its logs in a place of its own, where they can be looked up.
+    fn keeps_sessions(&self) -> bool {
+        false
+    }
+
+    /// The sessions that `search` wants, and perhaps others that have another id.
     fn sessions(&self, _search: &mut Search<'_>) -> Vec<Session> {
         Vec::new()
+    }
+
+    /// The file in which the session of the file `path` goes on, if that is another.
+    fn moved(&self, _path: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// The sub-agents that `session` has started. `reader`, which is this format's, has had its lines.
+    fn sub_agents(
+        &self,
+        _reader: &dyn Reader,
+        _log: Resolver<'_>,
+        _session: &Session,
+        _search: &mut Search<'_>,
+    ) -> Vec<SubAgent> {
+        Vec::new()
+    }
+
+    /// Whether the agent's settings for the directory `cwd` keep images from its provider. The log would not show it.
+    fn blocks_images(&self, _env: Environment<'_>, _cwd: Option<&Path>) -> bool {
+        false
     }
 
     /// Where the history before the file `path` is, if its first line says that another file has it.

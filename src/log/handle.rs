@@ -13,6 +13,7 @@ use super::lines::{Line, Lines};
 use super::reading::Reading;
 use super::recognise::{Recognition, inherited, recognise};
 use super::source::Source;
+use super::timeline::Resolver;
 use crate::error::{ErrorKind, Result, require_files};
 use crate::json::{Encode, Json, object};
 use crate::memory::{self, Cost};
@@ -91,6 +92,10 @@ impl OpenLog {
         self.reading.store.header.json()
     }
 
+    pub fn resolver(&self) -> Resolver<'_> {
+        self.reading.store.resolver(&self.source)
+    }
+
     pub fn events(&self) -> Events<'_> {
         self.reading.store.events(&self.source)
     }
@@ -166,7 +171,13 @@ impl OpenLog {
         Ok(self.grown(kept))
     }
 
+    /// Reads on, in another file if the session has moved there.
     pub fn refresh(&mut self, formats: Formats, max_bytes: usize) -> Result<Growth> {
+        if let Some(file) = &mut self.file
+            && let Some(next) = self.format.moved(file.path())
+        {
+            file.path = next.into();
+        }
         self.read_until(u64::MAX, formats, max_bytes)
     }
 

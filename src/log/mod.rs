@@ -14,6 +14,7 @@ mod file;
 mod format;
 mod handle;
 mod lines;
+mod project;
 mod reading;
 mod recognise;
 mod search;
@@ -22,7 +23,7 @@ mod store;
 mod surface;
 mod timeline;
 
-pub use decode::decode;
+pub use decode::{FrameDecoder, decode, is_compressed};
 pub use dsh::{DshLines, INBOX_TARGETS, LINE_KEYS, LineRow, Parsed, is_packed, parse_data, parse_parts, parse_usage};
 pub use events::{Event, Events};
 pub use excerpt::{Excerpt, Extent, LinesFromEnd, parse_line};
@@ -30,8 +31,11 @@ pub use file::{LogFile, Seen};
 pub use format::{Base, Damage, Format, Formats, LastRequest, Reader, SentRequest, Server, Warnings};
 pub use handle::{Growth, OpenLog};
 pub use lines::{Line, Lines};
+pub use project::{Project, composed};
 pub use reading::Reading;
-pub use search::{Environment, Search, Session};
+pub use search::{
+    Activity, Environment, Presence, Search, Session, SessionKind, SubAgent, modified, open_regular, read_small,
+};
 pub use source::{IdMap, Source, Span};
 pub use store::{Draft, MAX_NAME_CHARS, Store};
 pub use surface::Surface;

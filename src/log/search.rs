@@ -1,11 +1,18 @@
 //! A search for the sessions that agents keep on this machine, which each format answers for its own agent.
 
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
+use super::project::Project;
 use crate::error::{Error, Result};
 use crate::json::{Args, Json, Object};
-use crate::platform;
+use crate::platform::Process;
+use crate::{clock, platform};
+
+/// No file of settings, and no marker, is read further.
+const MAX_SMALL_FILE: u64 = 4 << 20;
 
 /// The environment variables that a host passed. The library reads none itself, because another thread of the host may
 /// be setting one.
@@ -24,47 +31,119 @@ impl<'a> Environment<'a> {
     }
 
     pub fn home(self) -> Option<PathBuf> {
-        platform::HOME_VARIABLES.iter().find_map(|name| self.value(name))
+        platform::HOME_VARIABLES.iter().find_map(|name| self.value(name)).map(PathBuf::from)
     }
 
-    /// The path that the variable `name` holds, with a leading `~` made the home directory.
+    /// The path that the variable `name` holds.
     pub fn path(self, name: &str) -> Option<PathBuf> {
-        let path = self.value(name)?;
-        if let Ok(rest) = path.strip_prefix("~") { Some(self.home()?.join(rest)) } else { Some(path) }
+        self.expand(&self.value(name)?)
     }
 
-    fn value(self, name: &str) -> Option<PathBuf> {
-        self.0.get(name).str().filter(|value| !value.is_empty()).map(|value| value.into_owned().into())
+    /// `path`, with a leading `~` made the home directory.
+    pub fn expand(self, path: &str) -> Option<PathBuf> {
+        if let Ok(rest) = Path::new(path).strip_prefix("~") { Some(self.home()?.join(rest)) } else { Some(path.into()) }
+    }
+
+    pub fn value(self, name: &str) -> Option<String> {
+        self.0.get(name).str().filter(|value| !value.is_empty()).map(String::from)
     }
 }
 
-/// A conversation between a person and an agent. A sub-agent's log is not one.
+/// A conversation that an agent keeps. It may be several files, and may move.
+#[derive(Default)]
 pub struct Session {
     pub id: String,
+    /// The file that its agent writes to now.
     pub path: PathBuf,
-    /// The directory that the agent was started in.
+    /// The file that has its first prompt, if that is another.
+    pub first_path: Option<PathBuf>,
+    /// The directory that the agent works in.
     pub cwd: Option<PathBuf>,
     /// The name that the person or the agent gave it.
     pub title: Option<String>,
-    pub running: bool,
     /// When its log was last written, in milliseconds since 1970.
     pub last_active: i64,
+    pub kind: SessionKind,
+    pub presence: Presence,
+    pub activity: Activity,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum SessionKind {
+    #[default]
+    Main,
+    /// A chat that the agent itself keeps beside another.
+    Side,
+    SubAgent,
+    /// A fork of ours that nobody has asked anything.
+    UnusedFork,
+    /// It was opened, and nothing was asked in it.
+    Empty,
+}
+
+/// What is known of the process that writes a session.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Presence {
+    /// With its id, if that is known.
+    Alive(Option<u64>),
+    /// It has left its mark behind.
+    Killed,
+    /// There is no sign of it. One in another container, or of a release that leaves no mark, has none either.
+    #[default]
+    NotFound,
+    /// The system does not tell.
+    Hidden,
+}
+
+/// What a session is doing, if its process lives.
+#[derive(Clone, Default, PartialEq)]
+pub enum Activity {
+    Idle,
+    Working,
+    /// For a person. It has the agent's words for what, such as "permission prompt".
+    Waiting(String),
+    /// A call is open, and the agent logs a call that waits for permission as it does one that runs. It has the shell
+    /// commands among them, which can be looked for among the processes.
+    Calling(Vec<String>),
+    #[default]
+    Unknown,
+}
+
+/// The log of an agent that another has started.
+pub struct SubAgent {
+    pub path: PathBuf,
+    /// The call that started it, if the agent records that.
+    pub call_id: Option<String>,
 }
 
 /// Which sessions are wanted, and what could not be read on the way to them.
 pub struct Search<'a> {
     pub env: Environment<'a>,
-    /// With its links resolved, as agents record it. `None` is every directory.
-    pub cwd: Option<PathBuf>,
+    /// `None` is every directory.
+    pub project: Option<Project>,
     id_start: &'a str,
+    /// The one log that is wanted, with its links resolved, and the directory that it names.
+    only: Option<(PathBuf, Option<PathBuf>)>,
+    /// Logs that were last written before this time are passed over.
+    pub since: i64,
     pub warnings: Vec<String>,
+    processes: OnceCell<Option<Vec<Process>>>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(env: Environment<'a>, cwd: Option<&Path>, id_start: &'a str) -> Self {
-        // A directory that is gone may still have sessions.
-        let cwd = cwd.map(|cwd| platform::resolve(cwd).unwrap_or_else(|_| cwd.into()));
-        Self { env, cwd, id_start, warnings: Vec::new() }
+    pub fn new(env: Environment<'a>, project: Option<Project>, id_start: &'a str) -> Self {
+        Self { env, project, id_start, only: None, since: i64::MIN, warnings: Vec::new(), processes: OnceCell::new() }
+    }
+
+    /// From here on, wants only the session of the file `path`, if that is where its agent keeps it.
+    pub fn narrow_to_file(&mut self, path: &Path, cwd: Option<&Path>) {
+        self.only = Some((platform::resolve(path).unwrap_or_else(|_| path.into()), cwd.map(PathBuf::from)));
+        (self.project, self.since) = (None, i64::MIN);
+    }
+
+    /// From here on, wants the sessions of the very directory `cwd` that were written `since` then.
+    pub fn narrow_to_directory(&mut self, cwd: &Path, since: i64) {
+        (self.only, self.project, self.since) = (None, Some(Project::only(cwd)), since);
     }
 
     pub fn wants_id(&self, id: &str) -> bool {
@@ -72,17 +151,47 @@ impl<'a> Search<'a> {
     }
 
     pub fn wants_cwd(&self, cwd: Option<&Path>) -> bool {
-        self.cwd.as_deref().is_none_or(|wanted| cwd.is_some_and(|cwd| platform::is_same_path(cwd, wanted)))
+        self.project.as_ref().is_none_or(|project| cwd.is_some_and(|cwd| project.has(cwd)))
     }
 
-    /// The folders in `folder`.
+    /// A sub-agent is found only by its id or its file.
+    pub fn wants_sub_agents(&self) -> bool {
+        !self.id_start.is_empty() || self.only.is_some()
+    }
+
+    /// The directories whose own settings may say where the wanted sessions are.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        let of_project = self.project.iter().flat_map(Project::directories);
+        of_project.chain(self.only.iter().flat_map(|(_, cwd)| cwd.as_deref())).map(PathBuf::from).collect()
+    }
+
+    /// The processes of this machine. `None` if the system does not tell.
+    pub fn processes(&self) -> Option<&[Process]> {
+        self.processes.get_or_init(platform::processes).as_deref()
+    }
+
+    /// The folders in `folder` that may hold a wanted log.
     pub fn folders(&mut self, folder: &Path) -> Vec<PathBuf> {
-        self.entries(folder).filter(|path| path.is_dir()).collect()
+        let mut folders = self.entries(folder);
+        let only = self.only.as_ref().map(|(only, _)| only);
+        folders.retain(|path| {
+            only.is_none_or(|only| only.iter().any(|name| Some(name) == path.file_name())) && path.is_dir()
+        });
+        folders
     }
 
-    /// The regular files in `folder` that have this extension.
-    pub fn files(&mut self, folder: &Path, extension: &str) -> Vec<PathBuf> {
-        self.entries(folder).filter(|path| path.extension() == Some(extension.as_ref()) && path.is_file()).collect()
+    /// The wanted logs in `folder`, of those whose name `is_log`, each with the time when it was last written.
+    pub fn logs(&mut self, folder: &Path, is_log: impl Fn(&str) -> bool) -> Vec<(PathBuf, i64)> {
+        let entries = self.entries(folder).into_iter();
+        let is_wanted = |path: &PathBuf| {
+            let is_it = |only: &PathBuf| {
+                only.file_name() == path.file_name() && platform::resolve(path).is_ok_and(|path| path == *only)
+            };
+            path.file_name().and_then(|name| name.to_str()).is_some_and(&is_log)
+                && self.only.as_ref().is_none_or(|(only, _)| is_it(only))
+        };
+        let logs = entries.filter(is_wanted).filter_map(|path| Some((modified(&path)?, path)));
+        logs.filter(|&(time, _)| time >= self.since).map(|(time, path)| (path, time)).collect()
     }
 
     /// What `read` makes of `path`. That it is not there is no news; any other failure becomes a warning.
@@ -94,8 +203,28 @@ impl<'a> Search<'a> {
         result.ok()
     }
 
-    fn entries(&mut self, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-        let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
-        self.read(folder, list).unwrap_or_default().into_iter()
+    pub fn entries(&mut self, folder: &Path) -> Vec<PathBuf> {
+        self.read(folder, |folder| fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()).unwrap_or_default()
     }
+}
+
+/// When the regular file `path` was last written, in milliseconds since 1970.
+pub fn modified(path: &Path) -> Option<i64> {
+    path.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok().map(clock::millis_of)
+}
+
+/// Opens a file of another program's, and refuses a pipe or a device, from which a read might never return.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let is_regular =
+        |found: fs::Metadata| if found.is_file() { Ok(()) } else { Err(io::Error::other("it is not a regular file")) };
+    is_regular(path.metadata()?)?;
+    // It may have been replaced since, so it is opened without waiting, and looked at again.
+    let file = platform::private_options().read(true).open(path)?;
+    is_regular(file.metadata()?).map(|()| file)
+}
+
+/// The text of a small file of another program's.
+pub fn read_small(path: &Path) -> io::Result<String> {
+    let text = io::read_to_string(open_regular(path)?.take(MAX_SMALL_FILE))?;
+    Ok(text.strip_prefix('\u{FEFF}').map(String::from).unwrap_or(text))
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::source::{Derived, Source, Span, Texts};
 use crate::json::{Json, JsonCow, Text};
 use crate::memory::push_tightly;
-use crate::model::{Author, EndingOf, Kind, MessageId, Part, PartOf, Usage, Voice};
+use crate::model::{Author, EndingOf, Kind, MessageId, Part, PartOf, Progress, Usage, Voice};
 
 /// One event.
 #[derive(Clone, PartialEq)]
@@ -108,6 +108,7 @@ pub struct Outcome {
     pub output: Span,
     pub output_start: u32,
     pub diff: Span,
+    pub progress: Progress,
 }
 
 /// What a log tells of a request. Any of the names may be absent.

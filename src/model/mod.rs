@@ -21,4 +21,4 @@ pub use message::{
     RoleOf, Tool, data_url, is_boundary, text_in, text_json_in,
 };
 pub use stream::{Chunk, EmbeddedStream, PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice, timed};
-pub use tool::{Outcome, ResultNotes, headline};
+pub use tool::{Outcome, Progress, ResultNotes, headline};

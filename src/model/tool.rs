@@ -18,6 +18,36 @@ pub struct ResultNotes<'a> {
     pub output_start: usize,
     /// The changes to files, as a unified diff. A string, or absent.
     pub diff: Json<'a>,
+    pub progress: Progress,
+}
+
+/// What became of a call's work, where its result does not say. A host may answer the model while a command runs on, or
+/// without an error flag for one that failed.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Progress {
+    /// It is over, and the result's own flag says how it went.
+    #[default]
+    Ended,
+    Running,
+    Failed,
+}
+
+impl Progress {
+    /// Its word in a result's `meta`.
+    pub fn word(self) -> Option<&'static str> {
+        match self {
+            Self::Ended => None,
+            Self::Running => Some("running"),
+            Self::Failed => Some("failed"),
+        }
+    }
+
+    pub fn named(word: Json<'_>) -> Self {
+        [Self::Running, Self::Failed]
+            .into_iter()
+            .find(|it| it.word().is_some_and(|its| word.is(its)))
+            .unwrap_or_default()
+    }
 }
 
 /// How a call ended.
@@ -40,6 +70,11 @@ impl<'a> ResultNotes<'a> {
 }
 
 impl<'a> Outcome<'a> {
+    /// Whether the work goes on although the model has a result.
+    pub fn is_running(&self) -> bool {
+        self.notes.progress == Progress::Running
+    }
+
     /// The text that the model was sent.
     pub fn content(&self) -> JsonCow<'a> {
         text_json_in(self.parts)

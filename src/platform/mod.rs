@@ -6,6 +6,7 @@
 mod access;
 #[cfg(not(unix))]
 mod forkless;
+mod others;
 #[cfg(unix)]
 mod unix;
 #[cfg(target_family = "wasm")]
@@ -15,11 +16,10 @@ mod windows;
 #[cfg(not(target_family = "wasm"))]
 pub mod zstandard;
 
-use std::path::Path;
-
 pub use access::Access;
 #[cfg(not(unix))]
 pub use forkless::*;
+pub use others::{Process, is_own_pid_namespace, locks, process_lives, processes};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(target_family = "wasm")]
@@ -38,10 +38,4 @@ pub const HOME_VARIABLES: [&str; 2] = if cfg!(windows) { ["USERPROFILE", "HOME"]
 #[cfg(not(target_family = "wasm"))]
 pub fn random() -> u64 {
     getrandom::u64().expect("the system has a source of randomness")
-}
-
-/// For paths without links. Programs on Windows record a directory in whatever case it was typed.
-pub fn is_same_path(a: &Path, b: &Path) -> bool {
-    let folded = |path: &Path| path.to_string_lossy().to_lowercase();
-    if cfg!(windows) { Path::new(&folded(a)) == Path::new(&folded(b)) } else { a == b }
 }

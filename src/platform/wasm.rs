@@ -1,6 +1,5 @@
 //! WebAssembly, which has no files and no processes. The standard library's calls for files fail here, as these do.
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::fs::{File, Metadata, OpenOptions};
@@ -32,14 +31,6 @@ pub fn now() -> SystemTime {
 
 pub fn process_id() -> u32 {
     0
-}
-
-pub fn process_lives(_pid: u64, _started: Option<&str>) -> Option<bool> {
-    None
-}
-
-pub fn locked_file_ids() -> Option<HashSet<u64>> {
-    None
 }
 
 pub fn path_from_bytes(bytes: Vec<u8>) -> Option<OsString> {

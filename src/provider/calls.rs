@@ -16,6 +16,11 @@ pub const NO_OUTPUT: &str = "(no output)";
 pub enum Missing {
     Unknown,
     Running,
+    /// It waits for a person's permission or answer.
+    Blocked,
+    /// It is one of the two before, or its agent has ended. Nothing says which.
+    Unsure,
+    Abandoned,
     NotRun,
 }
 
@@ -31,13 +36,21 @@ impl Missing {
         match self {
             Self::Unknown => "No result was recorded for this call. Its outcome is unknown.",
             Self::Running => "This call is still running in the parent session. Its result is not known yet.",
+            Self::Blocked => "This call has no result yet: the parent session is waiting for the user.",
+            Self::Unsure => {
+                "This call has no result yet. It may be still running in the parent session, or be waiting for the user's \
+                 permission, or have been stopped."
+            }
+            Self::Abandoned => "The parent session ended before this call had a result. Its outcome is unknown.",
             Self::NotRun => "This call was not run: it was made in a side conversation.",
         }
     }
 
     fn repair(self) -> &'static str {
         match self {
-            Self::Unknown => "added one that says its outcome is unknown",
+            Self::Blocked => "added one that says the parent waits for the user",
+            Self::Unsure => "added one that says it has none yet",
+            Self::Unknown | Self::Abandoned => "added one that says its outcome is unknown",
             Self::Running => "added one that says it is still running in the parent",
             Self::NotRun => "added one that says it was not run",
         }

@@ -12,12 +12,14 @@ use std::{env, fs};
 
 use uuid::Uuid;
 
-use super::list::is_recent;
 use super::retold::{retell, running_calls};
+use super::state::is_recent;
+use super::status::Status;
 use super::writer::{NewSession, SessionWriter, new_uuid};
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::{Args, Encode, Json, clip, object};
-use crate::log::{Environment, Format, LogFile, OpenLog, Reading, Search, Surface};
+use crate::json::{Args, Encode, clip, object};
+use crate::log::{Environment, Format, LogFile, OpenLog, Project, Reading, Search, Surface};
+use crate::provider::Missing;
 use crate::side::{Fork, boundary_message, is_mid_step, thread};
 use crate::{clock, platform};
 
@@ -26,12 +28,19 @@ pub struct ChildOptions<'a> {
     pub id: Option<Cow<'a, str>>,
     pub question: Option<Cow<'a, str>>,
     cwd: Option<Cow<'a, str>>,
+    env: Option<Environment<'a>>,
 }
 
 impl<'a> ChildOptions<'a> {
     pub fn read(args: &Args<'a>) -> Result<Self> {
         let [id, question, cwd] = ["id", "question", "cwd"].map(|name| args.optional(name));
-        Ok(Self { at: args.optional("at")?, id: id?, question: question?, cwd: cwd? })
+        Ok(Self {
+            at: args.optional("at")?,
+            id: id?,
+            question: question?,
+            cwd: cwd?,
+            env: Environment::optional(args)?,
+        })
     }
 }
 
@@ -42,7 +51,12 @@ pub struct ChildSession<'a> {
 }
 
 impl<'a> ChildSession<'a> {
-    pub fn of(log: &'a OpenLog, writer: &'static dyn SessionWriter, options: &ChildOptions<'_>) -> Result<Self> {
+    pub fn of(
+        log: &'a OpenLog,
+        status: Option<&Status>,
+        writer: &'static dyn SessionWriter,
+        options: &ChildOptions<'a>,
+    ) -> Result<Self> {
         let events = log.events().at(options.at)?;
         log.room_to_convert(events)?;
         let messages = Surface::read(events)?.messages;
@@ -51,19 +65,24 @@ impl<'a> ChildSession<'a> {
         // With no call running, the snapshot holds only the reply that is still streaming, which no message has yet.
         let streaming = if running.is_empty() { Fork::of(events, &[]).snapshot } else { None };
         let time = clock::now();
+        // The header has the directory that the parent began in. It may have entered a worktree since.
+        let works_in = status.and_then(|status| status.session.as_ref()?.cwd.as_deref()?.to_str());
+        let parents = works_in.map(Cow::from).or_else(|| log.header().get("cwd").str());
         let session = NewSession {
             id: options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?.to_string(),
-            cwd: working_directory(options.cwd.as_deref(), log.header().get("cwd"))?,
+            cwd: working_directory(options.cwd.as_deref(), parents.as_deref())?,
             time,
             timestamp: clock::iso(time),
             title: options.question.as_deref().map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label),
             boundary: boundary_message(None, streaming.as_deref())?,
             parent_path: log.file.as_ref().map(LogFile::path),
+            missing: status.map_or(Missing::Running, |status| status.state.missing()),
+            env: options.env,
         };
 
         let copy = |it: &Reading| writer.copy(&session, &*it.reader, it.store.resolver(&log.source), &running);
         let copy = (log.format.name() == writer.format()).then(|| log.with_reading_of(events, copy)?).flatten();
-        let lines = copy.unwrap_or_else(|| writer.retell(&session, &retell(&messages, is_mid_step)));
+        let lines = copy.unwrap_or_else(|| writer.retell(&session, &retell(&messages, is_mid_step, session.missing)));
         Ok(Self { writer, session, text: lines.0 })
     }
 
@@ -83,7 +102,7 @@ impl<'a> ChildSession<'a> {
     fn time_behind_the_latest(&self, format: &dyn Format, env: Environment<'_>) -> Option<SystemTime> {
         /// Some file systems keep times only to two seconds.
         const MARGIN: Duration = Duration::from_secs(2);
-        let sessions = format.sessions(&mut Search::new(env, Some(self.session.cwd.as_ref()), ""));
+        let sessions = format.sessions(&mut Search::new(env, Some(Project::only(self.session.cwd.as_ref())), ""));
         let latest = sessions.iter().max_by_key(|session| session.last_active).map(|session| &*session.path);
         // Claude Code deletes sessions that are a month old, so a fork of an old log must not take that log's age.
         let parent =
@@ -103,14 +122,14 @@ fn parse_id(id: &str) -> Result<Uuid> {
 }
 
 /// The one that was given, else the parent's, else, for a log from another machine, this process's.
-fn working_directory(given: Option<&str>, parents: Json<'_>) -> Result<String> {
+fn working_directory(given: Option<&str>, parents: Option<&str>) -> Result<String> {
     if !platform::HAS_FILES {
         // There is no directory to look in, and none of this process's own.
         let missing = || ErrorKind::InvalidArgument.because("the log names no working directory; give `cwd`");
-        return given.or(parents.str().as_deref()).map(String::from).ok_or_else(missing);
+        return given.or(parents).map(String::from).ok_or_else(missing);
     }
-    let parents = parents.str().filter(|cwd| Path::new(&**cwd).is_absolute() && Path::new(&**cwd).is_dir());
-    let directory = given.or(parents.as_deref()).map_or_else(env::current_dir, path::absolute);
+    let parents = parents.filter(|cwd| Path::new(cwd).is_absolute() && Path::new(cwd).is_dir());
+    let directory = given.or(parents).map_or_else(env::current_dir, path::absolute);
     as_text(&directory.map_err(|error| Error::io("find", Path::new(given.unwrap_or(".")), &error))?)
 }
 

@@ -36,7 +36,8 @@ fn reply_in_progress(messages: &[Message<'_>], is_mid_step: bool) -> Option<usiz
     messages.iter().rposition(|message| message.role == Role::Assistant).filter(|_| is_mid_step)
 }
 
-pub fn retell<'a>(messages: &[Message<'a>], is_mid_step: bool) -> Vec<Retold<'a>> {
+/// `missing` is why the calls of a step that is still open have no result.
+pub fn retell<'a>(messages: &[Message<'a>], is_mid_step: bool, missing: Missing) -> Vec<Retold<'a>> {
     let in_progress = reply_in_progress(messages, is_mid_step);
     let mut retelling = Retelling { told: Vec::with_capacity(messages.len()), ..Retelling::default() };
     for (index, message) in messages.iter().enumerate() {
@@ -47,8 +48,7 @@ pub fn retell<'a>(messages: &[Message<'a>], is_mid_step: bool) -> Vec<Retold<'a>
                 retelling.add(if message.is_prompt() { Author::Person } else { Author::Host }, &message.parts)
             }
             Role::Assistant => {
-                retelling
-                    .add_reply(message, if Some(index) == in_progress { Missing::Running } else { Missing::Unknown });
+                retelling.add_reply(message, if Some(index) == in_progress { missing } else { Missing::Unknown });
             }
             Role::Result { call_id, failed } => retelling.add_result(call_id, &message.parts, failed),
         }

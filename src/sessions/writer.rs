@@ -9,6 +9,7 @@ use crate::json::Encode;
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::Call;
 use crate::platform;
+use crate::provider::Missing;
 
 pub trait SessionWriter: Sync {
     /// The name of the format that it writes.
@@ -45,6 +46,10 @@ pub struct NewSession<'a> {
     /// The text of its last message.
     pub boundary: String,
     pub parent_path: Option<&'a Path>,
+    /// Why the parent's open calls have no result.
+    pub missing: Missing,
+    /// The variables that say where the agent's settings are, if the host gave them.
+    pub env: Option<Environment<'a>>,
 }
 
 #[derive(Default)]

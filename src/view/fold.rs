@@ -10,7 +10,7 @@ use crate::live::LiveChunk;
 use crate::log::{Event, Events};
 use crate::model::{
     Approval, Body, Call, CallOf, EmbeddedStream, Ending, Kind, Ledger, LiveEvent, Message, Outcome, Part,
-    PartialReply, Reply, ResultNotes, Role, Step, StreamEvent, TypedEvent, Voice,
+    PartialReply, Progress, Reply, ResultNotes, Role, Step, StreamEvent, TypedEvent, Voice,
 };
 
 /// State carried from one event of a turn to the next, such as the open calls. A `turn/end` resets it.
@@ -60,7 +60,7 @@ impl Fold {
             _ if is_replacement => {}
             Body::Message { message: Message { role: Role::Result { call_id, failed }, parts, .. }, notes, .. } => {
                 if let Some(call) = call_id.text().and_then(|id| self.calls.take(&id)) {
-                    out.emit(call.result(!failed, &parts, notes));
+                    out.emit(call.result(!failed && notes.progress != Progress::Failed, &parts, notes));
                 }
             }
             Body::TurnStart => {

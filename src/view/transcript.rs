@@ -45,7 +45,8 @@ pub fn render(update: Update<'_>, out: &mut Emitter) {
             let (content, diff) = (outcome.content(), JsonCow::of(outcome.diff()));
             let output = outcome.output_besides(content.json()).unwrap_or_default();
             let [content, output, diff] = [&content, &output, &diff].map(JsonCow::json);
-            emit(Body::ToolResult(ToolResult { ok: outcome.ok, call_id: outcome.call.id, content, output, diff }), &[]);
+            let (ok, call_id, running) = (outcome.ok, outcome.call.id, outcome.is_running().then_some(true));
+            emit(Body::ToolResult(ToolResult { ok, call_id, content, output, diff, running }), &[]);
         }
         Update::Ask { id, tool, reason, .. } => {
             let [allowed, rejected, allow, reject] = [ALLOWED, REJECTED, "Allow", "Reject"].map(JsonCow::of);

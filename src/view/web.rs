@@ -40,7 +40,7 @@ pub fn render(update: Update<'_>, out: &mut Emitter) {
         Update::Result { outcome: outcome @ Outcome { call, ok, .. }, title, started, .. } => out.push(event!(
             "tool-done", "callId": call.id, "name": call.name, "detail": summary(call), "args": call.arguments_string(),
             "ok": ok, "ms": ms_since(started), "headline": headline(call, title), "output": outcome.output(),
-            "diff": outcome.diff()
+            "diff": outcome.diff(), "running": outcome.is_running().then_some(true)
         )),
         Update::Ask { id, tool, call, waiting, .. } => {
             let args = call.map_or(Json::EMPTY_STRING.into(), |call| call.arguments_string());

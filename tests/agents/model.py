@@ -45,16 +45,19 @@ class Handler(BaseHTTPRequestHandler):
 
         reply = next_reply(api.turns(body), api.tools(body), self.server.project)
         if body.get("stream") or ":streamGenerateContent" in self.path:
-            return self.send_events(api.events(body, reply))
+            return self.send_events(api.events(body, reply), reply.stalls_at)
         return self.send_json(200, api.whole(body, reply))
 
     def send_json(self, status, value):
         self.begin(status, "application/json")
         self.wfile.write(json.dumps(value).encode())
 
-    def send_events(self, events):
+    def send_events(self, events, stalls_at):
         self.begin(200, "text/event-stream")
         for event in events:
+            if stalls_at and f'"{stalls_at} "' in json.dumps(event):
+                self.server.closed.wait()
+                return
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
 
@@ -73,8 +76,10 @@ class Model(ThreadingHTTPServer):
         self.project = project
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):
+        self.closed.set()
         self.shutdown()
         self.server_close()

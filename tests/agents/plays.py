@@ -12,6 +12,7 @@ SUMMARY = "The total was rounded up, and the tests passed."
 FINISHED = "The total is fixed and the tests pass."
 # It runs until the test lets it go, so no test depends on how long anything takes.
 HELD_COMMAND = "touch held; until test -e released; do sleep 0.1; done; rm held released; echo slow-tests-passed"
+FAILING_COMMAND = "touch held; until test -e released; do sleep 0.1; done; rm held released; echo no-space-left; exit 7"
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,18 @@ class Reply:
     thought: str = ""
     calls: list = field(default_factory=list)
     input_tokens: int = 1200
+    # Its stream stops at this word until the model is closed.
+    stalls_at: str = ""
 
 
 # Each of these gives the ways to do one thing, as {tool: input}. The first tool that the agent offers is used.
 
 
-def shell(command):
-    unified = {"cmd": command, "yield_time_ms": 300_000}
+def shell(command, needs_approval=False, patience_ms=300_000):
+    """Codex answers the model after `patience_ms`, and lets the command run on."""
+    unified = {"cmd": command, "yield_time_ms": patience_ms}
+    if needs_approval:
+        unified |= {"sandbox_permissions": "require_escalated", "justification": "May I?"}
     return {
         "Bash": {"command": command},
         "bash": {"command": command},
@@ -87,6 +93,10 @@ def plays(project):
         # An agent that is told its context is this full compacts it.
         "fill": [Reply("That filled the context.", input_tokens=990_000)],
         "overflow": [Reply("Reading on.", calls=[shell("ls")], input_tokens=900_000), Reply("That was all of it.")],
+        "stall": [Reply("I was about to say something, and then more.", stalls_at="then")],
+        "remove": [Reply("It has to go.", calls=[shell("rm total.py", needs_approval=True)]), finish],
+        "fail": [Reply("Deploying.", calls=[shell(FAILING_COMMAND, patience_ms=1000)]), Reply("It is under way.")],
+        "oversee": [Reply("A sub-agent can test.", calls=[delegate("Run the slow tests. cue:hold")]), finish],
         "aside": [Reply(ANSWER, "The user asks on the side.")],
     }
 

@@ -6,6 +6,7 @@ import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
 import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
 import { type Bytes, encode, environment, pathOf } from "./runtime.js";
+import type { SessionStatus } from "./sessions.js";
 import type { Fork, SeedEvent } from "./side.js";
 import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from "./sse.js";
 import type { TranscriptEvent } from "./transcript.js";
@@ -234,6 +235,11 @@ export class Log extends Handle {
   /** With `lasting`, the warnings leave out those that keep changing as a log grows: counts, and a torn last line. */
   info(options: { lasting?: boolean } = {}): LogInfo {
     return this.call("log_info", json(options));
+  }
+
+  /** What its agent is doing now. Null unless the log is a coding agent's file. `env` is as for `listSessions`. */
+  status({ env = environment() }: { env?: Record<string, string | undefined> } = {}): SessionStatus | null {
+    return this.call<{ status?: SessionStatus }>("log_info", json({ env, lasting: true })).status ?? null;
   }
 
   /** The events from the seq `from` up to, but not including, `to`. */

@@ -2,6 +2,9 @@ import { pure } from "./call.js";
 import type { LogFormat } from "./log.js";
 import { environment } from "./runtime.js";
 
+/** `waiting` is for a person's permission or answer. */
+export type SessionState = "working" | "waiting" | "idle" | "ended" | "unknown";
+
 export interface Session {
   format: LogFormat;
   id: string;
@@ -9,13 +12,37 @@ export interface Session {
   title: string | null;
   cwd: string | null;
   running: boolean;
+  state: SessionState;
+  /** A sub-agent is found only by its id. */
+  kind: "main" | "side" | "empty" | "unused-fork" | "sub-agent";
+  /** It is the one that a person in `cwd` most likely means. */
+  default: boolean;
   /** When its log was last written, in milliseconds since 1970. */
   lastActive: number;
   path: string;
 }
 
+/** What is true now of a coding agent's session. */
+export interface SessionStatus {
+  state: SessionState;
+  /** What it waits for, or why its state is not known. */
+  detail: string | null;
+  /** Null if the file is not among its agent's sessions. */
+  id: string | null;
+  /** The session that its process has gone on in. */
+  successor: Session | null;
+  subAgents: {
+    id: string;
+    path: string;
+    callId: string | null;
+    task: string | null;
+    state: SessionState;
+    progress: string | null;
+  }[];
+}
+
 export interface SessionSearch {
-  /** Left out, the sessions of every directory are listed. */
+  /** The sessions of its project are listed. Left out, the sessions of every directory are. */
   cwd?: string;
   /** How their ids start. */
   id?: string;

@@ -41,7 +41,15 @@ export type TranscriptEventBody = Readonly<
       images?: number;
     }
   | { kind: "tool-call"; name: string; callId?: string; args?: unknown; headline?: string; update?: boolean }
-  | { kind: "tool-result"; ok: boolean; callId?: string; content?: string; output?: string; diff?: string }
+  | {
+      kind: "tool-result";
+      ok: boolean;
+      callId?: string;
+      content?: string;
+      output?: string;
+      diff?: string;
+      running?: true;
+    }
   | ({ kind: "permission"; phase: "request" } & PermissionRequest)
   | ({ kind: "permission"; phase: "resolution"; callId: string } & PermissionResolution)
   | { kind: "turn"; index?: number }
@@ -74,6 +82,8 @@ export interface DerivedTool {
     readonly output?: string;
     /** What an edit changed. */
     readonly diff?: string;
+    /** The command or sub-agent goes on, although the model has this result. */
+    readonly running?: true;
   };
 }
 

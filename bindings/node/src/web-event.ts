@@ -52,7 +52,7 @@ export type WebEvent =
   | Stamped<"tool-output", { name: string; line: string }>
   // `content` is all of the file that has been written so far.
   | Stamped<"tool-args", { name: string; path: string; content: string }>
-  | Stamped<"tool-done", ToolCall & { ok: boolean; ms: number; output?: string; diff?: string }>
+  | Stamped<"tool-done", ToolCall & { ok: boolean; ms: number; output?: string; diff?: string; running?: true }>
   | Stamped<"plan", { steps: { text: string; state: string }[] }>
   | Stamped<"agents", { agents: SubAgent[] }>
   | Stamped<"tokens", { prompt: number; completion: number; total: number; cost: number }>

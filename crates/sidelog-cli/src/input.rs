@@ -72,10 +72,14 @@ impl LogInfo {
 /// For a command's `mut_arg("log", …)`, so that LOG may be left out.
 pub fn optional(log: clap::Arg) -> clap::Arg {
     let help = log.get_help().map(ToString::to_string).unwrap_or_default();
-    log.required(false).help(help + " [default: this directory's running session, else its latest]")
+    log.required(false).help(help + " [default: this project's running session, else its latest]")
 }
 
 impl LogSource {
+    pub fn is_default(&self) -> bool {
+        self.log.is_none()
+    }
+
     pub fn locate(&self, plugin: &Plugin) -> Result<LogFile> {
         let path = match &self.log {
             None => sessions::current(plugin)?.path,
@@ -99,6 +103,10 @@ fn as_session_id(log: &Path) -> Option<&str> {
 }
 
 impl LogFile {
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, format: None }
+    }
+
     /// Reads the log and reports its warnings.
     pub fn open(&self, plugin: &Plugin, part: Part) -> Result<(Log, LogInfo)> {
         let copy = self.is_stream().then(|| self.copy_to_file()).transpose()?;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use anyhow::Result;
 use sidelog_loader::Plugin;
 
@@ -12,15 +12,14 @@ use crate::show::screen::Screen;
 use crate::{progress, terminal};
 
 const BOLD: Style = Style::new().bold();
-const RUNNING: Style = AnsiColor::Green.on_default();
 
-/// List the sessions that coding agents have in this directory, newest first
+/// List the sessions that coding agents have in this project, newest first
 #[derive(clap::Args)]
 pub struct List {
     /// List those of every directory
     #[arg(short, long)]
     all: bool,
-    /// Print [{format, id, title, cwd, running, lastActive, path}]
+    /// Print [{format, id, title, cwd, running, state, kind, default, lastActive, path}]
     #[arg(long)]
     json: bool,
 }
@@ -49,10 +48,16 @@ impl List {
     /// Only the title is cut to fit, because the id and the paths are there to be copied.
     fn write(&self, out: &mut impl Write, screen: &Screen, session: &Session) -> io::Result<()> {
         let title = session.title.as_deref().unwrap_or("(no prompt yet)");
-        screen.row(out, &[(BOLD, title), (RUNNING, if session.running { "  ● running" } else { "" })], 0)?;
+        let kind = match &*session.kind {
+            "side" => " (side chat)  ",
+            "unused-fork" => " (unused fork)  ",
+            _ => "  ",
+        };
+        screen.row(out, &[(BOLD, title), (Style::new(), kind), session.state.label()], 0)?;
         let whole = |text: &str| terminal::safe(text).replace('\n', "\\n");
         writeln!(out, "  {}  {}  {}", session.format, whole(&session.id), ago(session.last_active))?;
-        if let Some(cwd) = session.cwd.as_deref().filter(|_| self.all) {
+        let is_elsewhere = |cwd: &&str| self.all || !same_file::is_same_file(cwd, ".").unwrap_or(false);
+        if let Some(cwd) = session.cwd.as_deref().filter(is_elsewhere) {
             writeln!(out, "  in {}", whole(cwd))?;
         }
         writeln!(out, "  {}", whole(&session.path.to_string_lossy()))

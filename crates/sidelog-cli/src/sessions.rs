@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -21,8 +22,21 @@ pub struct Session {
     pub title: Option<String>,
     pub cwd: Option<String>,
     pub running: bool,
+    pub state: State,
+    pub kind: String,
+    pub default: bool,
     pub last_active: u64,
     pub path: PathBuf,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Working,
+    Waiting,
+    Idle,
+    Ended,
+    Unknown,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +53,7 @@ pub fn environment() -> Value {
     std::env::vars_os().filter_map(text).collect()
 }
 
-/// The sessions of the working directory, the latest first.
+/// The sessions of the working directory's project, the latest first.
 pub fn here(plugin: &Plugin) -> Result<Vec<Session>> {
     list(plugin, json!({"env": environment(), "cwd": "."}))
 }
@@ -52,14 +66,16 @@ pub fn anywhere(plugin: &Plugin, start: &str) -> Result<Vec<Session>> {
 /// The session that is meant when none is named. Standard error is told which it is.
 pub fn current(plugin: &Plugin) -> Result<Session> {
     let sessions = here(plugin)?;
-    let running = sessions.iter().filter(|session| session.running).count();
-    let chosen = sessions.into_iter().find(|session| session.running || running == 0);
-    let chosen =
-        chosen.context("no agent has a session in this directory; give a log, or an id from `sidelog list --all`")?;
+    let running = sessions.iter().filter(|session| session.running && session.kind == "main").count();
+    let none = match sessions.len() {
+        0 => "no agent has a session in this directory; give a log, or an id from `sidelog list --all`",
+        _ => "this directory has only side chats, unused forks and empty sessions; give an id from `sidelog list`",
+    };
+    let chosen = sessions.into_iter().find(|session| session.default).context(none)?;
     let why = match running {
         0 => "the latest here".into(),
         1 => "running here".into(),
-        _ => format!("the latest of {running} that are running here"),
+        _ => format!("one of {running} that are running here"),
     };
     terminal::report("session", format_args!("{} ({why})", chosen.describe()));
     Ok(chosen)
@@ -68,6 +84,10 @@ pub fn current(plugin: &Plugin) -> Result<Session> {
 /// The one session whose id is `start`, or starts with it.
 pub fn named(plugin: &Plugin, start: &str) -> Result<Session> {
     let mut sessions = anywhere(plugin, start)?;
+    if sessions.is_empty() {
+        // A project's own settings may name a folder that is found only from there.
+        sessions = list(plugin, json!({"env": environment(), "cwd": ".", "id": start}))?;
+    }
     if sessions.iter().any(|session| session.id == start) {
         sessions.retain(|session| session.id == start);
     }
@@ -90,8 +110,21 @@ fn list(plugin: &Plugin, input: Value) -> Result<Vec<Session>> {
     Ok(sessions)
 }
 
+impl State {
+    /// Its mark and its name, and how those look.
+    pub fn label(self) -> (Style, &'static str) {
+        match self {
+            Self::Working => (AnsiColor::Green.on_default(), "● working"),
+            Self::Waiting => (AnsiColor::Yellow.on_default().bold(), "● waiting for you"),
+            Self::Idle => (Style::new(), "○ idle"),
+            Self::Ended => (Style::new().dimmed(), "○ ended"),
+            Self::Unknown => (AnsiColor::Yellow.on_default(), "? state unknown"),
+        }
+    }
+}
+
 impl Session {
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         let title = self.title.as_deref().map(|title| format!(" “{}”", shortened(title))).unwrap_or_default();
         format!("{} {}{title}", self.format, self.id)
     }

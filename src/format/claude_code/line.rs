@@ -210,7 +210,7 @@ fn user(log: &mut Draft<'_>, content: &Content<'_>, details: &Details<'_>, by_cl
     for result in results() {
         let (call_id, parts) = (log.call_id(result.call_id), log.keep_parts(parts(&result.content)));
         let (output, diff) = if count == 1 { details.notes(log) } else { Default::default() };
-        let outcome = Outcome { call_id, parts, failed: result.is_error.is_true(), output, output_start: 0, diff };
+        let outcome = Outcome { call_id, parts, failed: result.is_error.is_true(), output, diff, ..Outcome::default() };
         out.push(Entry::Result(log.keep_outcome(outcome)));
     }
     let others = log.keep_parts(content.iter().filter(|block| !block.is_result()).filter_map(|block| block.part()));

@@ -9,10 +9,12 @@ mod reader;
 mod request;
 mod write;
 
+use std::path::{Path, PathBuf};
+
 use self::reader::{ClaudeCodeReader, METADATA_TYPES, NAME, NODE_TYPES};
 pub use self::write::ClaudeCodeWriter;
 use crate::json::Json;
-use crate::log::{Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session};
+use crate::log::{Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session, SubAgent};
 
 pub struct ClaudeCode;
 
@@ -39,6 +41,24 @@ impl Format for ClaudeCode {
 
     fn last_request(&self, reader: &dyn Reader, log: Resolver<'_>) -> LastRequest {
         reader.as_a().map(|reader| request::last_request(reader, log)).unwrap_or_default()
+    }
+
+    fn moved(&self, path: &Path) -> Option<PathBuf> {
+        find::moved(path)
+    }
+
+    fn sub_agents(
+        &self,
+        _reader: &dyn Reader,
+        _log: Resolver<'_>,
+        session: &Session,
+        search: &mut Search<'_>,
+    ) -> Vec<SubAgent> {
+        find::sub_agents(session, search)
+    }
+
+    fn keeps_sessions(&self) -> bool {
+        true
     }
 
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {

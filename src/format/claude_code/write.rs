@@ -8,7 +8,6 @@ use super::reader::{ClaudeCodeReader, NAME};
 use crate::json::{Array, Encode, Json, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::provider::Missing;
 use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
 
 /// Lines about the parent as a running session, which would give the child its name, its queue or its place to resume.
@@ -67,7 +66,7 @@ impl SessionWriter for ClaudeCodeWriter {
         for call in running {
             let Some(&caller) = callers.get(call.id.raw()) else { continue };
             let result =
-                object! { "type": "tool_result", "tool_use_id": call.id, "content": Missing::Running.placeholder() };
+                object! { "type": "tool_result", "tool_use_id": call.id, "content": session.missing.placeholder() };
             // As Claude Code does, hang it from its call. A later call of the same response may be on another branch.
             child.leaf = log.json(caller).str().map(String::from);
             child.add_user([result], false);

@@ -105,7 +105,15 @@ impl Commands {
             [only] => (only, 0),
             _ => (log.derive(outputs.iter().filter_map(|&output| log.json(output).str()).collect::<String>()), 0),
         };
-        Outcome { call_id, parts, failed: failed || says_failed, output, output_start, diff: log.derive(diff) }
+        Outcome {
+            call_id,
+            parts,
+            failed: failed || says_failed,
+            output,
+            output_start,
+            diff: log.derive(diff),
+            ..Outcome::default()
+        }
     }
 
     /// The oldest open script that was to do `work`.
@@ -122,7 +130,7 @@ impl Commands {
 }
 
 /// The values of `cmd` that a script spells out as a string in double quotes.
-fn commands_in(script: &str) -> Vec<String> {
+pub fn commands_in(script: &str) -> Vec<String> {
     let (mut commands, mut rest) = (Vec::new(), script);
     while let Some((_, after)) = rest.split_once("cmd") {
         rest = after;

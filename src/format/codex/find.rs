@@ -1,14 +1,58 @@
-//! Where Codex keeps its sessions: `sessions/<year>/<month>/<day>/rollout-<time>-<id>.jsonl`.
+//! Where Codex keeps its threads: `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`.
+//!
+//! Each rewind goes on in a new file, `rollout-<time>-<thread>_<file id>.jsonl`, whose history starts in an earlier one.
+//! Old files may be compressed to `.jsonl.zst`, or moved to `archived_sessions`. A process holds a lock on
+//! `thread-writer-locks/<thread>.lock` for each thread that it has open.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use crate::json::{Json, utf8};
-use crate::log::{Base, Environment, Search, Session};
-use crate::sessions::{Locks, first_record, is_recent, settings};
+use super::commands::commands_in;
+use super::line::{Item, Line};
+use super::reader::CodexReader;
+use crate::json::{Json, Record, utf8};
+use crate::log::{
+    Activity, Base, Environment, Presence, Resolver, Search, Session, SessionKind, SubAgent, modified, open_regular,
+    read_small,
+};
+use crate::sessions::{Ends, first_record};
 use crate::{clock, platform};
+
+const SESSIONS: &str = "sessions";
+const ARCHIVE: &str = "archived_sessions";
+/// Folders are named after the local date, which is less than a day from that in UTC.
+const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
+
+/// What a rollout's name says.
+struct Name<'a> {
+    thread: &'a str,
+    /// Empty for a thread's first file. Later ones have ids that rise with time.
+    file: &'a str,
+    is_compressed: bool,
+}
+
+impl<'a> Name<'a> {
+    fn parse(name: &'a str) -> Option<Self> {
+        let plain = name.strip_suffix(".zst");
+        let stem = plain.unwrap_or(name).strip_suffix(".jsonl")?;
+        let ids =
+            stem.strip_prefix("rollout-").and_then(|rest| rest.get("2026-03-01T10-00-00-".len()..)).unwrap_or(stem);
+        let (thread, file) = ids.split_once('_').unwrap_or((ids, ""));
+        Some(Self { thread, file, is_compressed: plain.is_some() })
+    }
+
+    fn of(path: &'a Path) -> Option<Self> {
+        Self::parse(path.file_name()?.to_str()?)
+    }
+}
+
+/// Sorts a thread's files from the first to the one that is written now.
+fn order(path: &Path) -> (String, bool, bool) {
+    let is_archived = path.parent().is_some_and(|folder| folder.ends_with(ARCHIVE));
+    Name::of(path).map(|name| (name.file.into(), !name.is_compressed, !is_archived)).unwrap_or_default()
+}
 
 pub fn root(env: Environment<'_>) -> Option<PathBuf> {
     env.path("CODEX_HOME").or_else(|| Some(env.home()?.join(".codex")))
@@ -22,46 +66,111 @@ pub fn redirecting_settings(env: Environment<'_>) -> Option<PathBuf> {
         let line = line.trim_start().replace(['"', '\''], "");
         !line.starts_with('#') && ["openai_base_url", "model_providers.openai]"].iter().any(|key| line.contains(key))
     };
-    settings(&path)?.map_or(true, |text| text.lines().any(redirects)).then_some(path)
+    (path.exists() && read_small(&path).map_or(true, |text| text.lines().any(redirects))).then_some(path)
+}
+
+/// The server that Codex would start a thread on. `None` if its settings cannot be read.
+pub fn default_provider(env: Environment<'_>) -> Option<String> {
+    let path = root(env).filter(|_| platform::HAS_FILES)?.join("config.toml");
+    let settings: toml::Table = if path.exists() { read_small(&path).ok()?.parse().ok()? } else { toml::Table::new() };
+    let of_profile = || settings.get("profiles")?.get(settings.get("profile")?.as_str()?)?.get("model_provider");
+    Some(of_profile().or(settings.get("model_provider")).map_or(Some("openai"), toml::Value::as_str)?.into())
 }
 
 pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
     let Some(root) = root(search.env) else { return Vec::new() };
-    let mut folders = vec![root.join("sessions")];
+    let mut folders = vec![root.join(SESSIONS)];
     for _level in ["year", "month", "day"] {
         folders = folders.iter().flat_map(|folder| search.folders(folder)).collect();
     }
-    let logs: Vec<_> = folders.iter().flat_map(|day| search.files(day, "jsonl")).collect();
-    let mut sessions: Vec<_> = logs.into_iter().filter_map(|path| session(search, path)).collect();
+    // The earliest releases have no folders for days.
+    folders.extend([SESSIONS, ARCHIVE].map(|name| root.join(name)).into_iter().filter(|folder| folder.is_dir()));
+    let mut threads = BTreeMap::<String, Vec<_>>::new();
+    for (path, time) in folders.iter().flat_map(|day| search.logs(day, |name| Name::parse(name).is_some())) {
+        threads
+            .entry(Name::of(&path).map(|name| name.thread.into()).unwrap_or_default())
+            .or_default()
+            .push((path, time));
+    }
+    let mut sessions: Vec<_> = threads.into_values().filter_map(|files| session(search, files)).collect();
+    if sessions.is_empty() {
+        return sessions;
+    }
 
-    let (names, locks) = (search.read(&root.join("session_index.jsonl"), names).unwrap_or_default(), Locks::read());
+    let (mut names, locks) =
+        (search.read(&root.join("session_index.jsonl"), names).unwrap_or_default(), platform::locks());
     for session in &mut sessions {
-        session.title = names.get(&session.id).cloned();
-        // A kill leaves the file behind, but not its lock.
-        let lock = root.join("thread-writer-locks").join(format!("{}.lock", session.id));
-        session.running = locks.is_held(&lock).unwrap_or_else(|| is_recent(session.last_active));
+        session.title = names.remove(&session.id);
+        // To try the lock would take it for a moment, and a Codex that wanted it just then would be refused its own
+        // thread. A kill leaves the file behind, but not the lock.
+        let lock = open_regular(&root.join("thread-writer-locks").join(format!("{}.lock", session.id)));
+        session.presence = match (lock.and_then(|file| platform::file_id(&file)), &locks) {
+            (Err(_), _) => Presence::NotFound,
+            (Ok(_), None) => Presence::Hidden,
+            (Ok(file), Some(locks)) => locks.get(&file).map_or(Presence::Killed, |&pid| Presence::Alive(pid)),
+        };
     }
     sessions
 }
 
-fn session(search: &mut Search<'_>, path: PathBuf) -> Option<Session> {
+/// The session of a thread's `files`, each with the time when it was last written.
+fn session(search: &mut Search<'_>, mut files: Vec<(PathBuf, i64)>) -> Option<Session> {
+    files.sort_by_cached_key(|(path, _)| order(path));
+    let (path, last_active) = files.pop()?;
     let header = search.read(&path, first_record)?;
     // In the earliest releases the header is not wrapped.
     let meta = header.json().get("payload").or(header.json());
-    let [id, cwd, thread_source, source] = meta.pick(["id", "cwd", "thread_source", "source"]);
-    let (id, cwd) = (id.str()?.into_owned(), cwd.str().map(|cwd| PathBuf::from(&*cwd)));
-    let is_subagent = thread_source.is("subagent") || source.has("subagent");
-    if is_subagent || !search.wants_id(&id) || !search.wants_cwd(cwd.as_deref()) {
+    let [id, cwd, thread_source, source, base] = meta.pick(["id", "cwd", "thread_source", "source", "history_base"]);
+    let id = id.str().filter(|id| search.wants_id(id))?.into_owned();
+    let is_sub_agent = thread_source.is("subagent") || source.has("subagent");
+    let began_in = cwd.str().map(|cwd| PathBuf::from(&*cwd));
+    if (is_sub_agent && !search.wants_sub_agents()) || !search.wants_cwd(began_in.as_deref()) {
         return None;
     }
-    let last_active = clock::millis_of(search.read(&path, |path| path.metadata()?.modified())?);
-    Some(Session { id, path, cwd, title: None, running: false, last_active })
+    // Only a thread that has long been left alone is compressed.
+    let ends = if Name::of(&path)?.is_compressed { Ends::default() } else { search.read(&path, Ends::read)? };
+    let context = ends.with("turn_context").rfind(|line| line.get("type").is("turn_context"));
+    let [cwd, policy] = context.unwrap_or_default().get("payload").pick(["cwd", "approval_policy"]);
+    let kind = match is_sub_agent {
+        true => SessionKind::SubAgent,
+        false if thread_source.is("tui_side_chat") => SessionKind::Side,
+        false => ends.kind(),
+    };
+    let first_path = files.into_iter().next().map(|(first, _)| first).filter(|_| base.is_object());
+    let (cwd, activity) =
+        (cwd.str().map(|cwd| PathBuf::from(&*cwd)).or(began_in), activity(&ends, !policy.is("never")));
+    Some(Session { id, path, first_path, cwd, last_active, kind, activity, ..Session::default() })
 }
 
-/// The latest name of each session that has one.
+/// Codex logs nothing when it asks for permission, so if it `may_ask`, an open call may be waiting for that.
+fn activity(ends: &Ends, may_ask: bool) -> Activity {
+    let mut answered = HashSet::new();
+    ends.activity(|record| {
+        let Line { kind, payload, .. } = Line::of(record);
+        match (kind.unquoted()?, payload.kind.unquoted()?) {
+            ("event_msg", "task_complete" | "turn_complete" | "turn_aborted") => Some(Activity::Idle),
+            ("event_msg", "task_started" | "turn_started") => Some(Activity::Working),
+            ("response_item", _) => match payload.item()? {
+                Item::Output { .. } => answered.insert(payload.call_id.raw().to_owned()).then_some(None)?,
+                Item::Call(call) if answered.contains(call.id.raw()) => None,
+                Item::Call(call) if call.name.is("request_user_input") => Some(Activity::Waiting("a question".into())),
+                Item::Call(call) if may_ask => Some(Activity::Calling(commands_in(&call.arguments_text()))),
+                // Only the edge of a turn tells after a reply, but that may be too far back to have been read.
+                Item::Call(_) | Item::Reasoning | Item::Reply if !answered.is_empty() || !ends.is_whole_file() => {
+                    Some(Activity::Working)
+                }
+                Item::Call(_) => Some(Activity::Working),
+                _ => None,
+            },
+            _ => None,
+        }
+    })
+}
+
+/// The latest name of each thread that has one.
 fn names(index: &Path) -> io::Result<HashMap<String, String>> {
     let mut names = HashMap::new();
-    for line in BufReader::new(File::open(index)?).split(b'\n') {
+    for line in BufReader::new(open_regular(index)?).split(b'\n') {
         let line = line?;
         let entry = utf8(&line).and_then(Json::parse).unwrap_or(Json::ABSENT);
         if let [Some(id), Some(name)] = entry.pick(["id", "thread_name"]).map(Json::str) {
@@ -71,26 +180,62 @@ fn names(index: &Path) -> io::Result<HashMap<String, String>> {
     Ok(names)
 }
 
-/// The base that the `session_meta` line of the rollout `path` names. It is looked for beside that file, and then among
-/// the sessions and the archived sessions of the Codex home that the file is in.
+/// The base that the `session_meta` line of the rollout `path` names, by the id at the end of its name.
 pub fn base(meta: Json<'_>, path: &Path) -> Option<Base> {
-    let [thread, len] = meta.get("payload").get("history_base").pick(["thread_id", "end_byte_offset"]);
-    let (ending, len) = (format!("-{}.jsonl", thread.str()?), len.count()?.try_into().ok()?);
-    let path = platform::resolve(path).ok()?;
-    let is_store = |folder: &&Path| folder.ends_with("sessions") || folder.ends_with("archived_sessions");
-    let home = path.ancestors().skip(1).take(4).find(is_store).and_then(Path::parent);
-    let in_home =
-        || find(&home?.join("sessions"), 3, &ending).or_else(|| find(&home?.join("archived_sessions"), 0, &ending));
-    let found = find(path.parent()?, 0, &ending).or_else(in_home)?;
-    (found != path).then_some(Base { path: found, len })
+    let [id, len] = meta.get("payload").get("history_base").pick(["thread_id", "end_byte_offset"]);
+    let (id, len, path) = (id.str()?, len.count()?.try_into().ok()?, platform::resolve(path).ok()?);
+    let is_it = |name: &Name<'_>| if name.file.is_empty() { name.thread == id } else { name.file == id };
+    latest(&path, None, is_it).filter(|found| *found != path).map(|path| Base { path, len })
 }
 
-/// The rollout, plain or compressed, whose name has `ending`, `depth` folders below `folder`.
-fn find(folder: &Path, depth: usize, ending: &str) -> Option<PathBuf> {
-    let mut entries = fs::read_dir(folder).ok()?.flatten();
-    if depth > 0 {
-        return entries.find_map(|entry| find(&entry.path(), depth - 1, ending));
+/// The file that the thread of `path` goes on in, after a rewind, or once `path` has been compressed or archived.
+pub fn moved(path: &Path) -> Option<PathBuf> {
+    let (own, written) = (Name::of(path)?, modified(path));
+    latest(path, written, |name| {
+        name.thread == own.thread && (name.file > own.file || (written.is_none() && name.file == own.file))
+    })
+}
+
+pub fn sub_agents(reader: &CodexReader, log: Resolver<'_>, session: &Session) -> Vec<SubAgent> {
+    let calls: HashMap<_, _> = reader
+        .rollout
+        .sub_agents
+        .iter()
+        .map(|ids| ids.map(|id| log.json(id).str()))
+        .filter_map(|[call, thread]| Some((thread?, call)))
+        .collect();
+    let began = log.json(reader.meta).get("timestamp").str().and_then(|time| clock::parse(&time));
+    let files = (!calls.is_empty())
+        .then(|| rollouts(&session.path, began.filter(|_| !log.json(reader.meta).has("history_base"))));
+    let of_file = |path: PathBuf| {
+        let call_id = calls.get(Name::of(&path)?.thread)?.as_deref().map(String::from);
+        Some(SubAgent { path, call_id })
+    };
+    files.into_iter().flatten().filter_map(of_file).collect()
+}
+
+/// The latest of the rollouts near `path` whose name `is_wanted`.
+fn latest(path: &Path, since: Option<i64>, is_wanted: impl Fn(&Name<'_>) -> bool) -> Option<PathBuf> {
+    let wanted = rollouts(path, since).into_iter().filter(|it| Name::of(it).is_some_and(|name| is_wanted(&name)));
+    wanted.filter(|it| it.is_file()).max_by_key(|it| order(it))
+}
+
+/// The files beside `path`, and those of the Codex home that it is in. With `since`, the days before that time and the
+/// archive are passed over.
+fn rollouts(path: &Path, since: Option<i64>) -> Vec<PathBuf> {
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_store = |folder: &&Path| folder.ends_with(SESSIONS) || folder.ends_with(ARCHIVE);
+    let mut folders = Vec::new();
+    if let Some(home) = path.ancestors().skip(1).take(4).find(is_store).and_then(Path::parent) {
+        let date = since.map(|time| clock::iso(time - DAY_MILLIS)).unwrap_or_default();
+        let (mut earliest, mut parts) = (home.join(SESSIONS), date.split(['-', 'T']));
+        folders.push(earliest.clone());
+        for _level in ["year", "month", "day"] {
+            earliest.extend(parts.next());
+            folders = folders.iter().flat_map(|folder| entries(folder)).filter(|it| *it >= earliest).collect();
+        }
+        folders.extend(since.is_none().then(|| home.join(ARCHIVE)));
     }
-    let is_it = |name: &str| name.strip_suffix(".zst").unwrap_or(name).ends_with(ending);
-    entries.find(|entry| entry.file_name().to_str().is_some_and(is_it)).map(|entry| entry.path())
+    folders.extend(path.parent().map(PathBuf::from).filter(|beside| !folders.contains(beside)));
+    folders.iter().flat_map(|folder| entries(folder)).collect()
 }

@@ -48,6 +48,8 @@ record! {
     /// The end of a command or a patch: an `item_completed`'s item, or the event that earlier releases wrote.
     pub struct WorkEnd {
         id: "id", call_id: "call_id", command: "command", code: "exit_code", status: "status", success: "success",
+        /// The thread of a sub-agent, if the item is about one.
+        sub_agent: "agent_thread_id",
         output: "aggregated_output", stdout: "stdout", changes: "changes",
     }
 

@@ -21,7 +21,9 @@ use self::reader::is_bare_header;
 pub use self::rollout::{Checkpoint, Rollout, Turn};
 pub use self::write::CodexWriter;
 use crate::json::Json;
-use crate::log::{Base, Environment, Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session};
+use crate::log::{
+    Base, Environment, Excerpt, Format, LastRequest, LinesFromEnd, Reader, Resolver, Search, Session, SubAgent,
+};
 
 pub struct Codex;
 
@@ -56,6 +58,24 @@ impl Format for Codex {
 
     fn last_request(&self, reader: &dyn Reader, log: Resolver<'_>) -> LastRequest {
         reader.as_a().map(|reader| request::last_request(reader, log)).unwrap_or_default()
+    }
+
+    fn moved(&self, path: &Path) -> Option<PathBuf> {
+        find::moved(path)
+    }
+
+    fn sub_agents(
+        &self,
+        reader: &dyn Reader,
+        log: Resolver<'_>,
+        session: &Session,
+        _search: &mut Search<'_>,
+    ) -> Vec<SubAgent> {
+        reader.as_a().map(|reader| find::sub_agents(reader, log, session)).unwrap_or_default()
+    }
+
+    fn keeps_sessions(&self) -> bool {
+        true
     }
 
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {

@@ -20,7 +20,6 @@ const DISPLAY_EVENTS: &[&str] = &[
     "agent_reasoning",
     "agent_reasoning_raw_content",
     "collab_agent_interaction_end",
-    "collab_agent_spawn_end",
     "collab_close_end",
     "collab_waiting_end",
     "context_compacted",
@@ -62,6 +61,8 @@ pub struct Rollout {
     pub has_usage_records: bool,
     pub commands: Commands,
     pub rollbacks: usize,
+    /// The id of each call that has started a sub-agent, and that of its thread.
+    pub sub_agents: Vec<[Span; 2]>,
     /// The model has not spoken since a compaction, which may have parted a call from its output.
     pub is_just_compacted: bool,
 }
@@ -206,6 +207,12 @@ impl Rollout {
             }
             "token_count" if self.has_usage_records => {}
             "token_count" => self.count_tokens(builder, &event.info),
+            "item_completed" if event.ended.sub_agent.is_string() && event.ended.get("kind").is("started") => {
+                self.sub_agents.push([event.ended.id, event.ended.sub_agent].map(|id| builder.log.name(id)));
+            }
+            "collab_agent_spawn_end" => {
+                self.sub_agents.push([event.call_id, event.get("new_thread_id")].map(|id| builder.log.name(id)));
+            }
             "item_completed" => self.commands.hear(builder, &event.ended),
             "exec_command_end" | "patch_apply_end" => self.commands.hear(builder, &WorkEnd::of(event.json)),
             "thread_rolled_back" => self.roll_back(builder, event.get("num_turns").count().map_or(0, to_size)),

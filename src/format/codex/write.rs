@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::find::root;
+use super::find::{default_provider, root};
 use super::line::{Line, NAME, OPENER};
 use super::reader::CodexReader;
 use super::request::output_of;
@@ -11,7 +11,6 @@ use crate::format::records::each_record_in;
 use crate::json::{Array, Encode, Json, JsonBuf, JsonCow, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf, data_url};
-use crate::provider::Missing;
 use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
 
 pub struct CodexWriter;
@@ -46,7 +45,7 @@ impl SessionWriter for CodexWriter {
         });
         for call in running {
             if let Some((kind, _)) = call.id.str().and_then(|id| outputs.get(&id)) {
-                child.add_item(object! { "type": kind, "call_id": call.id, "output": Missing::Running.placeholder() });
+                child.add_item(object! { "type": kind, "call_id": call.id, "output": session.missing.placeholder() });
             }
         }
         Some(child.finish())
@@ -54,7 +53,10 @@ impl SessionWriter for CodexWriter {
 
     fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
         let mut child = Child::new(session, false);
-        let origin = JsonBuf::of(object! { "originator": "sidelog", "cli_version": env!("CARGO_PKG_VERSION") });
+        // Codex's terminal interface locks a thread that names no server, if the user has one of their own.
+        let (version, provider) = (env!("CARGO_PKG_VERSION"), session.env.and_then(default_provider));
+        let origin =
+            JsonBuf::of(object! { "originator": "sidelog", "cli_version": version, "model_provider": provider });
         child.add("session_meta", own_meta(session, origin.json()));
         for Retold { role, author, parts } in conversation {
             match role {
@@ -96,6 +98,9 @@ fn own_meta(session: &NewSession<'_>, parents: Json<'_>) -> JsonBuf {
         ("cwd", &session.cwd),
         // Codex's list of sessions to resume leaves out those of `codex exec`.
         ("source", &"cli"),
+        // A fork of a side chat is a thread of its own.
+        ("thread_source", &parents.has("thread_source").then_some("user")),
+        ("attached_thread", &Json::ABSENT),
     ])
 }
 

@@ -5,7 +5,9 @@ use super::line::{self, Line, keep};
 use crate::builder::{Chaining, Ending, Entry, NewLine, Parent, Script, Summarised, Tree, failure};
 use crate::format::records::{each_record, epoch_ms};
 use crate::json::{Json, Record};
-use crate::log::{self, Draft, Format, IdMap, LastRequest, Parts, Reader, Resolver, Search, Session, Span, Warnings};
+use crate::log::{
+    self, Draft, Format, IdMap, LastRequest, Parts, Reader, Resolver, Search, Session, Span, SubAgent, Warnings,
+};
 use crate::model::{Author, text_json_in};
 
 pub const NAME: &str = "gemini-cli";
@@ -63,6 +65,20 @@ impl Format for GeminiCli {
 
     fn last_request(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> LastRequest {
         LastRequest::lost(Some("gemini"), "Gemini CLI does not log it")
+    }
+
+    fn sub_agents(
+        &self,
+        _reader: &dyn Reader,
+        _log: Resolver<'_>,
+        session: &Session,
+        search: &mut Search<'_>,
+    ) -> Vec<SubAgent> {
+        find::sub_agents(session, search)
+    }
+
+    fn keeps_sessions(&self) -> bool {
+        true
     }
 
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {

@@ -10,7 +10,7 @@ mod reader;
 mod request;
 mod write;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::reader::{NAME, PiReader};
 pub use self::write::PiWriter;
@@ -43,6 +43,14 @@ impl Format for Pi {
 
     fn last_request(&self, reader: &dyn Reader, log: Resolver<'_>) -> LastRequest {
         reader.as_a().map(|reader| request::last_request(reader, log)).unwrap_or_default()
+    }
+
+    fn blocks_images(&self, env: Environment<'_>, cwd: Option<&Path>) -> bool {
+        find::blocks_images(env, cwd)
+    }
+
+    fn keeps_sessions(&self) -> bool {
+        true
     }
 
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {

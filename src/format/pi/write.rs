@@ -9,7 +9,6 @@ use crate::format::records::each_record_in;
 use crate::json::{Array, Encode, Json, JsonBuf, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::provider::Missing;
 use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
 
 /// pi adds up the usage of every reply, and fails on one that has none.
@@ -45,7 +44,7 @@ impl SessionWriter for PiWriter {
             child.add_result(
                 call.id,
                 call.name,
-                [object! { "type": "text", "text": Missing::Running.placeholder() }],
+                [object! { "type": "text", "text": session.missing.placeholder() }],
                 false,
             );
         }

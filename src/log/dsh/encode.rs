@@ -108,10 +108,12 @@ impl Data<'_> {
         let source = object! { "kind": "tool", "callId": call_id };
         let message = object! { "id": id, "role": "user", "source": source, "content": [result] };
         let (output, output_start, diff) = (json(outcome.output), outcome.output_start as usize, json(outcome.diff));
-        let meta = object! { "output": ResultNotes { output, output_start, diff }.printed(), "diff": diff };
+        let notes = ResultNotes { output, output_start, diff, progress: outcome.progress };
+        let meta = object! { "output": notes.printed(), "diff": diff, "progress": notes.progress.word() };
+        let has_meta = output.exists() || diff.exists() || notes.progress.word().is_some();
         object! {
             "turn": self.record.turn, "step": self.record.step, "message": message,
-            "error": number.is_none().then_some(NO_RESULT), "meta": (output.exists() || diff.exists()).then_some(meta),
+            "error": number.is_none().then_some(NO_RESULT), "meta": has_meta.then_some(meta),
         }
         .encode(out);
     }

@@ -2,8 +2,8 @@
 
 use crate::json::{Json, List, Record, record, to_size};
 use crate::model::{
-    Approval, Author, Body, Call, Chunk, EmbeddedStream, Ending, Image, Kind, Message, MessageId, Part, Reply,
-    ResultNotes, Role, Settings, Step, TypedEvent, Usage, is_boundary,
+    Approval, Author, Body, Call, Chunk, EmbeddedStream, Ending, Image, Kind, Message, MessageId, Part, Progress,
+    Reply, ResultNotes, Role, Settings, Step, TypedEvent, Usage, is_boundary,
 };
 
 record! {
@@ -123,8 +123,9 @@ impl<'a> Data<'a> {
                 Body::Message { id, message: Message::new(Role::Instructions, parts(&inner.content)), notes }
             }
             Kind::ToolResult => {
-                let [output, diff] = self.meta.pick(["output", "diff"]).map(Json::if_string);
-                Body::Message { id, message: self.result(), notes: ResultNotes { output, diff, ..notes } }
+                let [output, diff, progress] = self.meta.pick(["output", "diff", "progress"]).map(Json::if_string);
+                let notes = ResultNotes { output, diff, progress: Progress::named(progress), ..notes };
+                Body::Message { id, message: self.result(), notes }
             }
             Kind::AssistantMessage => Body::Reply(Reply {
                 id,

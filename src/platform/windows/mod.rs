@@ -8,4 +8,4 @@ pub use files::{
     is_spelled_exactly, link_target, path_from_bytes, private_options, remove_file, rename, resolve, sync_file,
     sync_path,
 };
-pub use process::{locked_file_ids, now, process_id, process_lives};
+pub use process::{now, process_id};

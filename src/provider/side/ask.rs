@@ -28,6 +28,9 @@ pub struct SideOptions<'a> {
     max_tokens: Option<u64>,
     use_tools: bool,
     budget: Option<u64>,
+    /// Why the parent's open calls have no result, and what else is known of it now.
+    missing: Missing,
+    account: Option<String>,
 }
 
 impl<'a> SideOptions<'a> {
@@ -49,7 +52,13 @@ impl<'a> SideOptions<'a> {
             max_tokens: args.optional("maxTokens")?,
             use_tools: args.optional("useTools")?.unwrap_or(true),
             budget: args.optional("budget")?,
+            missing: Missing::Running,
+            account: None,
         })
+    }
+
+    pub fn set_parent_status(&mut self, missing: Missing, account: Option<String>) {
+        (self.missing, self.account) = (missing, account);
     }
 
     /// Whether `base` sends the request to another model than that of `body`, which may not take what this one took.
@@ -97,7 +106,7 @@ pub fn ask<'a>(
     more: &[(&'static str, &dyn Encode)],
 ) -> Result<Output<'a>> {
     let Parent { mut request, open_step, unsent, input_tokens, has_shown_results } = parent;
-    let reason = if options.boundary.is_some() { Missing::Running } else { Missing::NotRun };
+    let reason = if options.boundary.is_some() { options.missing } else { Missing::NotRun };
     request.waiting = open_step.map(|from| Waiting { from, reason });
     request.base = options.base;
     request.has_own_limit = options.max_tokens.is_some() || options.base.has("max_tokens");
@@ -105,7 +114,8 @@ pub fn ask<'a>(
     set_aside_answered(dialect, &mut request);
     let meter = Meter::new(&request, input_tokens);
 
-    let description = describe_unsent(&unsent.reasoning, &unsent.calls);
+    let description = describe_unsent(&unsent.reasoning, &unsent.calls).into_iter().chain(options.account.clone());
+    let description = description.reduce(|unsent, account| format!("{unsent}\n\n{account}"));
     let closing = request.next_index();
     end_with_question(dialect, &mut request, options, description.as_deref(), closing);
     let calls_as_text = request.profile.has(Rule::P7) && !has_shown_results;

@@ -86,6 +86,11 @@ class Log(Handle):
         """The format, header, size, open turn and warnings."""
         return self._call("log_info")
 
+    def status(self, *, env: Mapping[str, str] | None = None) -> SessionStatus | None:
+        """What its agent is doing now, if the log is a coding agent's file. `env` is as for `list_sessions`."""
+        info: dict[str, SessionStatus] = self._call("log_info", env=dict(os.environ if env is None else env))
+        return info.get("status")
+
     def events(self, start: int | None = None, stop: int | None = None) -> list[Event]:
         """The events from the seq `start` up to, but not including, `stop`."""
         return self._call("log_events", **{"from": start, "to": stop})

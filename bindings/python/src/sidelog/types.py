@@ -54,14 +54,37 @@ class LiveChunk(TypedDict):
 # Logs
 
 
+SessionState = Literal["working", "waiting", "idle", "ended", "unknown"]
+
+
 class Session(TypedDict):
     format: LogFormat
     id: str
     title: str | None
     cwd: str | None
     running: bool
+    state: SessionState
+    kind: Literal["main", "side", "empty", "unused-fork", "sub-agent"]
+    default: bool
     lastActive: int
     path: str
+
+
+class SubAgent(TypedDict):
+    id: str
+    path: str
+    callId: str | None
+    task: str | None
+    state: SessionState
+    progress: str | None
+
+
+class SessionStatus(TypedDict):
+    state: SessionState
+    detail: str | None
+    id: str | None
+    successor: Session | None
+    subAgents: list[SubAgent]
 
 
 class SessionList(TypedDict):
@@ -193,6 +216,7 @@ class ToolResult(TypedDict):
     content: NotRequired[str]
     output: NotRequired[str]
     diff: NotRequired[str]
+    running: NotRequired[bool]
 
 
 class DerivedTool(TypedDict):

@@ -32,7 +32,7 @@ pub struct Block {
 #[serde(rename_all = "camelCase")]
 pub struct Tool<'a> {
     pub name: String,
-    call_id: String,
+    pub call_id: String,
     #[serde(borrow)]
     args: &'a RawValue,
     pub headline: Option<String>,
@@ -45,6 +45,9 @@ pub struct ToolResult {
     pub content: String,
     pub output: Option<String>,
     pub diff: Option<String>,
+    /// The work goes on after this result.
+    #[serde(default)]
+    pub running: bool,
 }
 
 #[derive(Deserialize)]
@@ -93,6 +96,11 @@ impl Block {
         serde_json::from_str(self.tool.as_ref()?.get()).ok()
     }
 
+    /// Whether it is a call whose work has not been seen to end.
+    pub fn is_unfinished(&self) -> bool {
+        self.tool().is_some_and(|tool| tool.result.is_none_or(|result| result.running))
+    }
+
     pub fn permission(&self) -> Option<Permission> {
         serde_json::from_str(self.permission.as_ref()?.get()).ok()
     }
@@ -107,7 +115,9 @@ impl Block {
         } else if let Some((was, is)) = earlier.tool().zip(self.tool()) {
             // ACP fills in a call's name and arguments while it runs.
             let same_call = was.name == is.name && was.args.get() == is.args.get() && was.headline == is.headline;
-            let change = if same_call {
+            let change = if was.result.as_ref().is_some_and(|result| result.running) && was.result != is.result {
+                Some(Change::Replaced)
+            } else if same_call {
                 outcome(was.result, is.result)
             } else {
                 was.result.is_none().then_some(Change::Replaced)

@@ -16,6 +16,12 @@ pub enum Update<'a> {
     },
 }
 
+impl Update<'_> {
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self, Self::Block(block, _) if block.is_unfinished())
+    }
+}
+
 #[derive(Default)]
 pub struct Feed {
     /// The offset to view from.
@@ -63,6 +69,13 @@ impl Feed {
         self.next = next;
         let changes: Vec<_> = items.into_iter().map(|block| self.store(block)).collect();
         Ok(changes.into_iter().map(|(index, change)| Update::Block(&self.blocks[index], change)).collect())
+    }
+
+    /// The calls of the last turn that have not ended, to be shown again.
+    pub fn unfinished(&self) -> Vec<Update<'_>> {
+        let start = self.blocks.iter().rposition(|block| block.source() == "user").unwrap_or(0);
+        let calls = self.blocks[start..].iter().filter(|block| block.is_unfinished());
+        calls.map(|block| Update::Block(block, Change::Replaced)).collect()
     }
 
     fn store(&mut self, block: Block) -> (usize, Change) {

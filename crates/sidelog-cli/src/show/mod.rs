@@ -1,7 +1,7 @@
 //! `sidelog show`.
 //!
-//! The plugin makes the blocks; this only lays them out. Output is only ever added to, so it suits a pipe and a
-//! terminal's scrollback alike, and a log that is followed reads like one that is finished.
+//! The plugin makes the blocks; this only lays them out. But for its last rows on a terminal, output is only ever added
+//! to, so it suits a pipe and a scrollback alike, and a log that is followed reads like one that is finished.
 
 mod block;
 mod feed;
@@ -10,10 +10,11 @@ mod page;
 mod parts;
 pub mod screen;
 mod source;
+mod status;
 
 use std::io::Write;
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::json;
@@ -25,11 +26,15 @@ use self::feed::{Feed, Update, Viewed, blocks_of};
 use self::page::Page;
 use self::parts::Parts;
 use self::source::Followed;
+use self::status::Status;
 use crate::input::{self, LogFile, LogSource, Part};
+use crate::sessions::Session;
 use crate::{progress, system, terminal};
 
 /// How long a followed log is left alone between looks.
 const PAUSE: Duration = Duration::from_millis(50);
+/// Looking up a session's process costs more than a look at its log.
+const STATUS_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A larger log is read in parts, if it has been compacted.
 const MAX_WHOLE_BYTES: u64 = 32 << 20;
@@ -67,7 +72,7 @@ impl Show {
             return self.print_json(&parts, info.skipped_bytes, view.parse::<Viewed<_>>()?.items, out);
         }
         let (updates, mut page) =
-            (self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?), Page::new());
+            (self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?), Page::new(Status::of(&log)?));
         self.each_earlier(&parts, info.skipped_bytes, updates.len(), |blocks| page.write_part(out, blocks))?;
         page.write(out, &updates)?;
         Ok(page.finish(out)?)
@@ -126,18 +131,60 @@ impl Show {
     }
 
     fn follow(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let file = &self.log.locate(plugin)?;
-        let mut source = Followed::open(file, plugin, self.part_of(file))?;
-        let (mut feed, mut page) = (Feed::default(), (!self.json).then(Page::new));
+        let (mut file, mut page) = (self.log.locate(plugin)?, (!self.json).then(|| Page::new(None)));
+        while let Some(successor) = self.follow_file(plugin, &file, &mut page, out)? {
+            file = LogFile::at(successor.path);
+        }
+        Ok(())
+    }
+
+    /// Returns the session to follow next, if the agent has gone on in another and the user named none.
+    fn follow_file(
+        &self,
+        plugin: &Plugin,
+        file: &LogFile,
+        page: &mut Option<Page>,
+        out: &mut impl Write,
+    ) -> Result<Option<Session>> {
+        let (mut source, mut feed) = (Followed::open(file, plugin, self.part_of(file))?, Feed::default());
+        if let Some(page) = page {
+            page.set_status(Status::of(&source.log)?);
+        }
         let mut updates = self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&source.log, 0))?);
-        self.each_earlier(&Parts { file, plugin }, source.skipped, updates.len(), |blocks| match &mut page {
+        self.each_earlier(&Parts { file, plugin }, source.skipped, updates.len(), |blocks| match page {
             Some(page) => page.write_part(out, blocks),
             None => blocks.iter().try_for_each(|block| write_json(out, &Update::Block(block, Change::New))),
         })?;
+        let (mut status_due, mut announced) = (Instant::now(), None);
         let ended = loop {
-            match &mut page {
+            match page {
                 Some(page) => page.write(out, &updates)?,
                 None => updates.iter().try_for_each(|update| write_json(out, update))?,
+            }
+            // An agent changes its state a moment before or after it writes, so that is read once the log is still.
+            if updates.is_empty() && status_due <= Instant::now() {
+                status_due = Instant::now() + STATUS_INTERVAL;
+                let mut status = Status::of(&source.log)?;
+                let successor = status.as_mut().and_then(|status| status.successor.take());
+                if let Some(page) = page {
+                    if page.set_status(status) {
+                        page.write(out, &feed.unfinished())?;
+                    }
+                    page.write_state(out)?;
+                }
+                if let Some(successor) =
+                    successor.filter(|it| announced.replace(it.id.clone()).as_ref() != Some(&it.id))
+                {
+                    let news = format!("The agent has gone on in {}", successor.describe());
+                    match page {
+                        Some(page) => page.divide(out, &news)?,
+                        None => terminal::report("note", news),
+                    }
+                    // A program that reads the blocks would take those of the next session for more of this one.
+                    if self.log.is_default() && !self.json {
+                        return Ok(Some(successor));
+                    }
+                }
             }
             out.flush()?;
             system::pause_unless_closed(PAUSE)?;
@@ -146,11 +193,14 @@ impl Show {
                 Ok(Some(_)) => feed.advance(&source.log)?,
                 ended => break ended,
             };
+            if let (Some(page), true) = (&mut *page, updates.iter().any(Update::is_unfinished)) {
+                page.set_status(Status::of(&source.log)?);
+            }
         };
-        if let Some(mut page) = page {
+        if let Some(page) = page {
             if ended.is_ok() { page.finish(out)? } else { page.end_text(out)? }
         }
-        ended.map(drop)
+        ended.map(|_| None)
     }
 
     fn tail_of<'a>(&self, mut updates: Vec<Update<'a>>) -> Vec<Update<'a>> {

@@ -1,6 +1,7 @@
 //! How each kind of block looks.
 
 use std::io::{self, Write};
+use std::mem;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -9,6 +10,8 @@ use super::block::{Block, Change, Permission, Tool};
 use super::feed::Update;
 use super::gist::{self, Gist};
 use super::screen::{Paragraph, Screen};
+use super::status::{Status, SubAgent};
+use crate::sessions::State;
 use crate::terminal::count;
 
 const PLAIN: Style = Style::new();
@@ -53,6 +56,10 @@ pub struct Page {
     screen: Screen,
     speaker: Option<Speaker>,
     last: Last,
+    status: Option<Status>,
+    /// The state and the detail that were last written, and what stands above them.
+    written_state: Option<(State, String)>,
+    before_state: Option<Last>,
 }
 
 /// What was written last. Blocks go by their start offsets.
@@ -64,15 +71,27 @@ enum Last {
     Rows,
     /// The one row of a block that waits for its outcome.
     Waiting(u64),
+    /// The session's state, after a blank row.
+    State,
 }
 
 impl Page {
-    pub fn new() -> Self {
-        Self { screen: Screen::new(), speaker: None, last: Last::Nothing }
+    pub fn new(status: Option<Status>) -> Self {
+        Self {
+            screen: Screen::new(),
+            speaker: None,
+            last: Last::Nothing,
+            status,
+            written_state: None,
+            before_state: None,
+        }
     }
 
     pub fn write(&mut self, out: &mut impl Write, updates: &[Update<'_>]) -> Result<()> {
         self.screen.measure();
+        if !updates.is_empty() {
+            self.erase_state(out)?;
+        }
         if let (Last::Text(_, paragraph), []) = (&mut self.last, updates) {
             // The stream has paused, so its last word is as good as whole.
             self.screen.write(out, paragraph, "", false)?;
@@ -105,7 +124,8 @@ impl Page {
     }
 
     pub fn finish(&mut self, out: &mut impl Write) -> io::Result<()> {
-        if matches!(self.last, Last::Nothing) { writeln!(out, "No messages.") } else { self.end_text(out) }
+        if matches!(self.last, Last::Nothing) { writeln!(out, "No messages.") } else { self.end_text(out) }?;
+        self.write_state(out)
     }
 
     fn block(&mut self, out: &mut impl Write, block: &Block, change: Change) -> Result<()> {
@@ -166,17 +186,25 @@ impl Page {
     }
 
     fn tool(&mut self, out: &mut impl Write, id: u64, tool: &Tool<'_>) -> Result<()> {
-        let (style, mark, state) = match &tool.result {
-            None => (PENDING, "  … ", " · running"),
-            Some(result) if result.ok => (GOOD, "  ✓ ", ""),
-            Some(_) => (BAD, "  ✗ ", " · failed"),
+        let state = self.status.as_ref().map_or(State::Working, |status| status.state);
+        let (style, mark, state) = match (&tool.result, state) {
+            (None, State::Working) => (PENDING, "  … ", " · running"),
+            (None, State::Waiting) => (PENDING, "  ? ", " · waiting for you"),
+            (None, State::Unknown) => (PENDING, "  … ", " · no result yet"),
+            (None, State::Idle | State::Ended) => (DIM, "  - ", " · no result"),
+            (Some(result), State::Ended) if result.running => (DIM, "  - ", " · not seen to end"),
+            (Some(result), _) if result.running => (PENDING, "  … ", " · running in the background"),
+            (Some(result), _) if result.ok => (GOOD, "  ✓ ", ""),
+            (Some(_), _) => (BAD, "  ✗ ", " · failed"),
         };
         let detail = tool.headline.as_ref().map(|headline| format!("  {headline}")).unwrap_or_default();
         self.introduce(out, ASSISTANT)?;
         self.begin_row(out, id)?;
         self.screen.row(out, &[(style, mark), (BOLD, &tool.name), (PLAIN, &detail), (style, state)], 2)?;
-        let Some(result) = &tool.result else {
-            self.last = Last::Waiting(id);
+        let sub_agent = self.status.as_ref().and_then(|status| status.sub_agent_of(&tool.call_id));
+        sub_agent.map_or(Ok(()), |sub_agent| self.sub_agent(out, sub_agent))?;
+        let Some(result) = tool.result.as_ref().filter(|result| !result.running) else {
+            self.last = if sub_agent.is_some() { Last::Rows } else { Last::Waiting(id) };
             return Ok(());
         };
         let Gist { lines, more, is_diff } = gist::of_result(result);
@@ -192,6 +220,52 @@ impl Page {
             self.screen.row(out, &[(DIM, &format!("    └ {more} more lines"))], 0)?;
         }
         Ok(())
+    }
+
+    fn sub_agent(&self, out: &mut impl Write, SubAgent { id, task, state, progress, .. }: &SubAgent) -> io::Result<()> {
+        let state = if *state == State::Idle { (DIM, "○ finished") } else { state.label() };
+        self.screen.row(out, &[(DIM, "    ↳ Sub-agent "), (PLAIN, id), (PLAIN, "  "), state], 1)?;
+        for (name, text) in [("      Task: ", task), ("      Latest: ", progress)] {
+            text.iter().try_for_each(|text| self.screen.row(out, &[(DIM, name), (DIM, text)], 1))?;
+        }
+        Ok(())
+    }
+
+    /// Takes in a new `status`, and returns whether the calls that have not ended would now look different.
+    pub fn set_status(&mut self, status: Option<Status>) -> bool {
+        let differs = |(was, is): (&Status, &Status)| was.state != is.state || was.sub_agents != is.sub_agents;
+        let earlier = mem::replace(&mut self.status, status);
+        earlier.as_ref().zip(self.status.as_ref()).is_some_and(differs)
+    }
+
+    /// Writes the session's state, unless that is the last that was written of it.
+    pub fn write_state(&mut self, out: &mut impl Write) -> io::Result<()> {
+        let Some(Status { state, detail, id: Some(_), .. }) = &self.status else { return Ok(()) };
+        let now = (*state, detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default());
+        if self.written_state.as_ref() != Some(&now) {
+            self.erase_state(out)?;
+            self.end_text(out)?;
+            writeln!(out)?;
+            self.screen.row(out, &[now.0.label(), (DIM, &now.1)], 1)?;
+            (self.written_state, self.before_state) = (Some(now), Some(mem::replace(&mut self.last, Last::State)));
+        }
+        Ok(())
+    }
+
+    /// On a terminal the state stays at the bottom, so it makes room for whatever comes next.
+    fn erase_state(&mut self, out: &mut impl Write) -> io::Result<()> {
+        if matches!(self.last, Last::State) && self.screen.can_erase() {
+            (0..2).try_for_each(|_| self.screen.erase_row(out))?;
+            (self.written_state, self.last) = (None, self.before_state.take().unwrap_or(Last::Rows));
+        }
+        Ok(())
+    }
+
+    pub fn divide(&mut self, out: &mut impl Write, text: &str) -> io::Result<()> {
+        self.erase_state(out)?;
+        self.leave_space(out)?;
+        (self.speaker, self.last) = (None, Last::Rows);
+        self.screen.row(out, &[(PENDING, "── "), (PENDING, text), (PENDING, " ──")], 1)
     }
 
     fn permission(&mut self, out: &mut impl Write, id: u64, permission: &Permission) -> io::Result<()> {
@@ -217,9 +291,7 @@ impl Page {
             1 => "entry".into(),
             _ => format!("{entries} entries"),
         };
-        self.leave_space(out)?;
-        (self.speaker, self.last) = (None, Last::Rows);
-        self.screen.row(out, &[(PENDING, &format!("── The log took back its last {taken} ──"))], 0)
+        self.divide(out, &format!("The log took back its last {taken}"))
     }
 
     fn introduce(&mut self, out: &mut impl Write, speaker: Speaker) -> io::Result<()> {
@@ -234,7 +306,7 @@ impl Page {
     /// Rows stand together, apart from paragraphs. A block's outcome takes the place of its waiting.
     fn begin_row(&mut self, out: &mut impl Write, id: u64) -> io::Result<()> {
         match self.last {
-            Last::Text(..) => self.leave_space(out)?,
+            Last::Text(..) | Last::State => self.leave_space(out)?,
             Last::Waiting(waiting) if waiting == id => self.screen.erase_row(out)?,
             _ => {}
         }

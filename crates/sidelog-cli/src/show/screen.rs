@@ -69,9 +69,13 @@ impl Screen {
         writeln!(out)
     }
 
+    pub fn can_erase(&self) -> bool {
+        self.styled && io::stdout().is_terminal()
+    }
+
     /// Removes the last row, where the terminal can.
     pub fn erase_row(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.styled && io::stdout().is_terminal() { out.write_all(ERASE_PREVIOUS_LINE.as_bytes()) } else { Ok(()) }
+        if self.can_erase() { out.write_all(ERASE_PREVIOUS_LINE.as_bytes()) } else { Ok(()) }
     }
 
     pub fn paragraph(&self, margin: &'static str, style: Style) -> Paragraph {

@@ -1,0 +1,127 @@
+//! The two ends of an agent's log, which is all that a listing reads of it.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use crate::json::{Json, JsonBuf};
+use crate::log::{Activity, FrameDecoder, SessionKind, is_compressed, open_regular};
+use crate::model::BOUNDARY_PREFIX;
+
+/// How much is read of each end.
+const END_BYTES: u64 = 128 << 10;
+/// How far a reader may go for what only the start of a log has. A first prompt can hold pictures.
+const START_BYTES: usize = 4 << 20;
+const PIECE: usize = 16 << 10;
+
+/// A line that the edge of an end cuts through is not JSON, so it is passed over like any damaged one.
+#[derive(Default)]
+pub struct Ends {
+    /// Empty if `tail` is the whole file.
+    head: String,
+    tail: String,
+}
+
+impl Ends {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let file = open_regular(path)?;
+        let read = |start: u64, len: u64| {
+            let mut bytes = Vec::new();
+            (&file).seek(SeekFrom::Start(start))?;
+            (&file).take(len).read_to_end(&mut bytes)?;
+            io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        Ok(match file.metadata()?.len() {
+            size if size <= 2 * END_BYTES => Self { head: String::new(), tail: read(0, size)? },
+            size => Self { head: read(0, END_BYTES)?, tail: read(size - END_BYTES, END_BYTES)? },
+        })
+    }
+
+    pub fn is_whole_file(&self) -> bool {
+        self.head.is_empty()
+    }
+
+    /// The lines of both ends, in order.
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.head.lines().chain(self.tail.lines())
+    }
+
+    /// The records of both ends that have `word` somewhere, in order.
+    pub fn with<'s>(&'s self, word: &'s str) -> impl DoubleEndedIterator<Item = Json<'s>> {
+        self.lines().filter(move |line| line.contains(word)).filter_map(record)
+    }
+
+    /// The string `key` of the last record of the type `kind`.
+    pub fn last(&self, kind: &str, key: &str) -> Option<String> {
+        self.with(kind).rfind(|record| record.get("type").is(kind))?.get(key).str().map(String::from)
+    }
+
+    /// The records of the last end, the last first.
+    pub fn backwards(&self) -> impl Iterator<Item = Json<'_>> {
+        self.tail.lines().rev().filter_map(record)
+    }
+
+    /// What the agent is doing after the last record that `judge` has an answer for.
+    pub fn activity(&self, judge: impl FnMut(Json<'_>) -> Option<Activity>) -> Activity {
+        let otherwise = if self.is_whole_file() { Activity::Idle } else { Activity::Unknown };
+        self.backwards().find_map(judge).unwrap_or(otherwise)
+    }
+
+    /// A fork of ours ends with the boundary, until somebody asks something in it.
+    pub fn kind(&self) -> SessionKind {
+        let is_message = |line: &&str| line.contains(r#""role":"#) || line.contains(r#""type":"custom_message""#);
+        let is_boundary = |line: &str| {
+            ["content", "text"].iter().any(|key| line.contains(&format!(r#""{key}":"{BOUNDARY_PREFIX}"#)))
+                && !["tool_result", "toolResult", r#""assistant""#].iter().any(|other| line.contains(other))
+        };
+        if self.tail.lines().rfind(is_message).is_some_and(is_boundary) {
+            SessionKind::UnusedFork
+        } else {
+            SessionKind::Main
+        }
+    }
+}
+
+/// Hands `each` the start of a log's text, plain or compressed, piece by piece until it breaks.
+pub fn read_start(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<()> {
+    let (mut file, mut decoder) = (open_regular(path)?, None);
+    let (mut piece, mut scratch, mut room, mut is_over) = (vec![0; PIECE], Vec::new(), START_BYTES, false);
+    for nth in 0..START_BYTES / PIECE {
+        let len = file.read(&mut piece)?;
+        if nth == 0 && is_compressed(&piece[..len]) {
+            (decoder, scratch) = (Some(FrameDecoder::new().map_err(other)?), vec![0; PIECE]);
+        }
+        let mut take = |text: &[u8]| {
+            room = room.saturating_sub(text.len());
+            is_over = each(text).is_break() || room == 0;
+            if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        match &mut decoder {
+            Some(decoder) => _ = decoder.decode(&piece[..len], &mut scratch, &mut take).map_err(other)?,
+            None => _ = take(&piece[..len]),
+        }
+        if is_over || len == 0 {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The record on a log's first line. It is absent if that is not JSON.
+pub fn first_record(path: &Path) -> io::Result<JsonBuf> {
+    let mut line = Vec::new();
+    read_start(path, |piece| {
+        let end = memchr::memchr(b'\n', piece);
+        line.extend_from_slice(&piece[..end.unwrap_or(piece.len())]);
+        if end.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(record(&String::from_utf8_lossy(&line)).map(Json::to_buf).unwrap_or_default())
+}
+
+fn record(line: &str) -> Option<Json<'_>> {
+    Json::parse(line.trim_start_matches('\u{FEFF}')).ok()
+}
+
+fn other(error: crate::error::Error) -> io::Error {
+    io::Error::other(error.to_string())
+}
