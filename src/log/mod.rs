@@ -11,6 +11,7 @@ mod dsh;
 mod events;
 mod excerpt;
 mod file;
+mod foreign;
 mod format;
 mod handle;
 mod lines;
@@ -28,14 +29,13 @@ pub use dsh::{DshLines, INBOX_TARGETS, LINE_KEYS, LineRow, Parsed, is_packed, pa
 pub use events::{Event, Events};
 pub use excerpt::{Excerpt, Extent, LinesFromEnd, parse_line};
 pub use file::{LogFile, Seen};
+pub use foreign::{modified, open_regular, read_small};
 pub use format::{Base, Damage, Format, Formats, LastRequest, Reader, SentRequest, Server, Warnings};
 pub use handle::{Growth, OpenLog};
 pub use lines::{Line, Lines};
 pub use project::{Project, composed};
 pub use reading::Reading;
-pub use search::{
-    Activity, Environment, Presence, Search, Session, SessionKind, SubAgent, modified, open_regular, read_small,
-};
+pub use search::{Activity, Environment, Presence, Search, Session, SessionKind, SubAgent};
 pub use source::{IdMap, Source, Span};
 pub use store::{Draft, MAX_NAME_CHARS, Store};
 pub use surface::Surface;

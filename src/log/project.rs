@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::search::read_small;
+use super::foreign::read_small;
 use crate::platform;
 
 /// Where Claude Code makes its worktrees.

@@ -1,18 +1,14 @@
 //! A search for the sessions that agents keep on this machine, which each format answers for its own agent.
 
 use std::cell::OnceCell;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+use super::foreign::modified;
 use super::project::Project;
 use crate::error::{Error, Result};
 use crate::json::{Args, Json, Object};
-use crate::platform::Process;
-use crate::{clock, platform};
-
-/// No file of settings, and no marker, is read further.
-const MAX_SMALL_FILE: u64 = 4 << 20;
+use crate::platform::{self, Process};
 
 /// The environment variables that a host passed. The library reads none itself, because another thread of the host may
 /// be setting one.
@@ -86,8 +82,8 @@ pub enum SessionKind {
 pub enum Presence {
     /// With its id, if that is known.
     Alive(Option<u64>),
-    /// It has left its mark behind.
-    Killed,
+    /// Its agent marks the sessions that it has open, and no live process has marked this one.
+    Gone,
     /// There is no sign of it. One in another container, or of a release that leaves no mark, has none either.
     #[default]
     NotFound,
@@ -206,25 +202,4 @@ impl<'a> Search<'a> {
     pub fn entries(&mut self, folder: &Path) -> Vec<PathBuf> {
         self.read(folder, |folder| fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()).unwrap_or_default()
     }
-}
-
-/// When the regular file `path` was last written, in milliseconds since 1970.
-pub fn modified(path: &Path) -> Option<i64> {
-    path.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok().map(clock::millis_of)
-}
-
-/// Opens a file of another program's, and refuses a pipe or a device, from which a read might never return.
-pub fn open_regular(path: &Path) -> io::Result<File> {
-    let is_regular =
-        |found: fs::Metadata| if found.is_file() { Ok(()) } else { Err(io::Error::other("it is not a regular file")) };
-    is_regular(path.metadata()?)?;
-    // It may have been replaced since, so it is opened without waiting, and looked at again.
-    let file = platform::private_options().read(true).open(path)?;
-    is_regular(file.metadata()?).map(|()| file)
-}
-
-/// The text of a small file of another program's.
-pub fn read_small(path: &Path) -> io::Result<String> {
-    let text = io::read_to_string(open_regular(path)?.take(MAX_SMALL_FILE))?;
-    Ok(text.strip_prefix('\u{FEFF}').map(String::from).unwrap_or(text))
 }

@@ -28,7 +28,7 @@ pub enum State {
 impl State {
     pub fn of(session: &Session, search: &Search<'_>) -> Self {
         match (session.presence, &session.activity) {
-            (Presence::Killed, _) => Self::Ended,
+            (Presence::Gone, _) => Self::Ended,
             (Presence::NotFound, _) if seems_busy(session) => Self::Unknown,
             (Presence::NotFound, _) => Self::Ended,
             (Presence::Hidden, _) | (_, Activity::Unknown) => Self::Unknown,
@@ -68,7 +68,7 @@ impl State {
 pub fn is_running(session: &Session) -> bool {
     match session.presence {
         Presence::Alive(_) => true,
-        Presence::Killed => false,
+        Presence::Gone => false,
         Presence::NotFound | Presence::Hidden => seems_busy(session),
     }
 }

@@ -14,7 +14,7 @@ from model import Model
 
 RULE = "Totals are always rounded up."
 RED_SQUARE = "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEklEQVR4nGP4z8CAFWEXHbQSACj/P8Fu7N9hAAAAAElFTkSuQmCC"
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = int(os.environ.get("SIDELOG_PATIENCE", "120"))
 
 
 def wait_until(condition, describe):
@@ -73,7 +73,7 @@ class Machine:
         (self.project / "dot.png").write_bytes(base64.b64decode(RED_SQUARE))
 
         self.model = Model(self.project)
-        self.processes = []
+        self.processes, self.closers = [], []
         self.environment = {
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
@@ -114,6 +114,12 @@ class Machine:
 
         wait_until(is_settled, lambda: f"{log} never had the held call")
 
+    def wait_for_file(self, name):
+        wait_until((self.project / name).exists, lambda: f"no command made {name}")
+
+    def on_close(self, closer):
+        self.closers.append(closer)
+
     def release(self):
         (self.project / "released").touch()
 
@@ -128,6 +134,8 @@ class Machine:
 
     def close(self):
         self.release()
+        for closer in self.closers:
+            closer()
         for process in self.processes:
             if not process.has_ended():
                 process.signal(signal.SIGKILL)

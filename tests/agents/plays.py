@@ -28,11 +28,9 @@ class Reply:
 # Each of these gives the ways to do one thing, as {tool: input}. The first tool that the agent offers is used.
 
 
-def shell(command, needs_approval=False, patience_ms=300_000):
+def shell(command, patience_ms=300_000):
     """Codex answers the model after `patience_ms`, and lets the command run on."""
     unified = {"cmd": command, "yield_time_ms": patience_ms}
-    if needs_approval:
-        unified |= {"sandbox_permissions": "require_escalated", "justification": "May I?"}
     return {
         "Bash": {"command": command},
         "bash": {"command": command},
@@ -94,7 +92,7 @@ def plays(project):
         "fill": [Reply("That filled the context.", input_tokens=990_000)],
         "overflow": [Reply("Reading on.", calls=[shell("ls")], input_tokens=900_000), Reply("That was all of it.")],
         "stall": [Reply("I was about to say something, and then more.", stalls_at="then")],
-        "remove": [Reply("It has to go.", calls=[shell("rm total.py", needs_approval=True)]), finish],
+        "remove": [Reply("It has to go.", calls=[shell("rm total.py")]), finish],
         "fail": [Reply("Deploying.", calls=[shell(FAILING_COMMAND, patience_ms=1000)]), Reply("It is under way.")],
         "oversee": [Reply("A sub-agent can test.", calls=[delegate("Run the slow tests. cue:hold")]), finish],
         "aside": [Reply(ANSWER, "The user asks on the side.")],

@@ -126,3 +126,51 @@ fn nothing_is_recorded_in_a_file_that_plain_lines_would_spoil() {
         assert!(failure.message.contains("not plain UTF-8") && fs::read(&file.path).unwrap() == bytes);
     }
 }
+
+/// Opens `first` in a home of its own, lets `change` do what the agent does there, and gives the events after a refresh.
+fn followed_after(first: &str, line: Value, change: impl FnOnce(&dyn Fn(&str) -> PathBuf)) -> String {
+    let (home, cx) = (TempDir::new().unwrap(), Context::default());
+    let at = |name: &str| {
+        let path = home.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    };
+    fs::write(at(first), format!("{line}\n")).unwrap();
+    let log = cx.open("log_open", json!({ "path": at(first) }));
+    change(&at);
+    log.call("log_refresh", "").bytes();
+    log.call("log_events", "").text()
+}
+
+#[test]
+fn a_session_is_followed_into_a_worktrees_folder() {
+    let prompt = |text| json!({"type": "user", "uuid": text, "parentUuid": null, "message": {"content": text}});
+    let events = followed_after("projects/-shop/a.jsonl", prompt("Before"), |at| {
+        fs::remove_file(at("projects/-shop/a.jsonl")).unwrap();
+        fs::write(at("projects/-shop-tree/a.jsonl"), format!("{}\n", prompt("After"))).unwrap();
+    });
+    assert!(events.contains("After"), "{events}");
+}
+
+#[test]
+fn a_thread_is_followed_into_its_next_file_its_compressed_one_and_the_archive() {
+    const FIRST: &str = "sessions/2026/01/02/rollout-2026-01-02T10-00-00-a.jsonl";
+    let prompt =
+        |text| json!({"type": "response_item", "payload": {"type": "message", "role": "user", "content": text}});
+    let cases = [
+        ("sessions/2999/01/01/rollout-2999-01-01T00-00-00-a_b.jsonl", false, true),
+        ("sessions/2999/01/01/rollout-2999-01-01T00-00-00-other_b.jsonl", false, false),
+        ("sessions/2026/01/02/rollout-2026-01-02T10-00-00-a.jsonl.zst", true, true),
+        ("archived_sessions/rollout-2026-01-02T10-00-00-a.jsonl", true, true),
+    ];
+    for (next, removes_first, is_followed) in cases {
+        let events = followed_after(FIRST, prompt("Before"), |at| {
+            let text = format!("{}\n", prompt("After"));
+            fs::write(at(next), if next.ends_with(".zst") { compress(text) } else { text.into() }).unwrap();
+            if removes_first {
+                fs::remove_file(at(FIRST)).unwrap();
+            }
+        });
+        assert_eq!(events.contains("After"), is_followed, "{next}");
+    }
+}

@@ -3,6 +3,7 @@
 mod home;
 
 use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use home::{Home, claude_prompt};
@@ -15,11 +16,11 @@ fn listed(home: &Home, flags: &[&str], key: &str) -> Value {
     serde_json::from_str::<Vec<Value>>(&run.out).unwrap().iter().map(|session| session[key].clone()).collect()
 }
 
-fn age(path: &std::path::Path, minutes: u64) {
+fn age(path: &Path, minutes: u64) {
     File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60 * minutes)).unwrap();
 }
 
-fn codex(home: &Home, id: &str, meta: Value) -> std::path::PathBuf {
+fn codex(home: &Home, id: &str, meta: Value) -> PathBuf {
     let mut payload = json!({"id": id, "cwd": home.project});
     payload.as_object_mut().unwrap().extend(meta.as_object().unwrap().clone());
     let user = |text: &str| {
@@ -31,7 +32,7 @@ fn codex(home: &Home, id: &str, meta: Value) -> std::path::PathBuf {
     home.write(&format!(".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-{id}.jsonl"), &lines)
 }
 
-fn pi(home: &Home, id: &str, more: &[Value]) -> std::path::PathBuf {
+fn pi(home: &Home, id: &str, more: &[Value]) -> PathBuf {
     let header =
         json!({"type": "session", "version": 3, "id": id, "timestamp": "2026-01-02T03:04:05Z", "cwd": home.project});
     let prompt =
@@ -40,7 +41,7 @@ fn pi(home: &Home, id: &str, more: &[Value]) -> std::path::PathBuf {
     home.write(&format!(".pi/agent/sessions/-{folder}--/2026_{id}.jsonl"), &[&[header, prompt], more].concat())
 }
 
-fn gemini(home: &Home, id: &str, more: &[Value]) -> std::path::PathBuf {
+fn gemini(home: &Home, id: &str, more: &[Value]) -> PathBuf {
     let header = json!({"sessionId": id, "projectHash": "h", "kind": "main"});
     let user = |id: &str, text: &str| json!({"id": id, "type": "user", "content": [{"text": text}]});
     let lines = [header, user("0", "<session_context>…</session_context>"), user("1", "Ask Gemini")];
@@ -71,7 +72,7 @@ fn pi_and_gemini_run_while_they_are_in_a_turn_and_have_written_lately() {
     assert_eq!(listed(&home, &[], "running"), json!([true, true, false, true, false, false, false]));
     let titles = ["Ask pi", "Named", "Named", "Ask Gemini", "Ask Gemini", "Ask Gemini", "Ask pi"];
     assert_eq!(listed(&home, &["--all"], "title"), json!(titles));
-    assert_eq!(home.run(&["show"]).err, "session: pi a “Ask pi” (the latest of 3 that are running here)\n");
+    assert_eq!(home.run(&["show"]).err, "session: pi a “Ask pi” (one of 3 that are running here)\n");
 }
 
 #[test]
@@ -85,7 +86,7 @@ fn the_sessions_of_this_directory_are_listed_newest_first() {
     assert_eq!(listed(&home, &[], "path"), json!([newer, older]));
     assert_eq!(listed(&home, &["--all"], "id"), json!(["bbb", "ccc", "aaa"]));
     let expected = format!(
-        "Ask Codex\n  codex  bbb  just now\n  {}\n\nAsk \\u{{1b}}[2JClaude\n  claude-code  aaa  2 hours ago\n  {}\n",
+        "Ask Codex  ? state unknown\n  codex  bbb  just now\n  {}\n\nAsk \\u{{1b}}[2JClaude  ○ ended\n  claude-code  aaa  2 hours ago\n  {}\n",
         newer.display(),
         older.display()
     );
@@ -183,8 +184,12 @@ fn without_a_log_the_latest_session_is_taken_and_named() {
     assert!(none.status == 1 && none.err.contains("no agent has a session in this directory"), "{none:?}");
     age(&home.claude("aaa", "Earlier"), 1);
     home.claude("bbb", "Later");
+    fs::create_dir(home.path(".claude/sessions")).unwrap();
     let run = home.run(&["show"]);
-    assert_eq!((&*run.out, &*run.err), ("User\n  Later\n", "session: claude-code bbb “Later” (the latest here)\n"));
+    assert_eq!(
+        (&*run.out, &*run.err),
+        ("User\n  Later\n\n○ ended\n", "session: claude-code bbb “Later” (the latest here)\n")
+    );
     assert_eq!(home.run(&["fork"]).status, 2);
 }
 
@@ -217,4 +222,222 @@ fn tail_shows_the_last_entries() {
     assert_eq!(show(&["--tail", "1000"]), show(&[]));
     let last = show(&["--tail", "1"]);
     assert!(!last.contains("User") && show(&[]).ends_with(last.split_once('\n').unwrap().1), "{last}");
+}
+
+fn claude_in(home: &Home, cwd: &Path, id: &str, more: &[Value]) -> PathBuf {
+    fs::create_dir_all(cwd).unwrap();
+    let folder = cwd.to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    home.write(&format!(".claude/projects/{folder}/{id}.jsonl"), &[&[claude_prompt(cwd, id)], more].concat())
+}
+
+fn default_id(home: &Home) -> Value {
+    let (ids, defaults) = (listed(home, &[], "id"), listed(home, &[], "default"));
+    defaults.as_array().unwrap().iter().position(|it| it == true).map_or(Value::Null, |index| ids[index].clone())
+}
+
+#[test]
+fn a_project_is_its_checkout_and_its_worktrees_from_any_directory_in_them() {
+    let mut home = Home::new();
+    let (root, tree) = (home.project.clone(), home.project.with_file_name("feature"));
+    age(&claude_in(&home, &root, "root", &[]), 40);
+    age(&claude_in(&home, &root.join("web"), "web", &[]), 30);
+    age(&claude_in(&home, &tree, "tree", &[]), 20);
+    age(&claude_in(&home, &root.with_file_name("my project two"), "other", &[]), 15);
+    let link = root.join(".git/worktrees/feature");
+    fs::create_dir_all(&link).unwrap();
+    fs::write(link.join("gitdir"), format!("{}\n", tree.join(".git").display())).unwrap();
+    fs::write(link.join("commondir"), "../..\n").unwrap();
+    fs::write(tree.join(".git"), format!("gitdir: {}\n", link.display())).unwrap();
+
+    for (directory, default) in [(root.clone(), "root"), (root.join("web/src"), "web"), (tree.join("docs"), "tree")] {
+        fs::create_dir_all(&directory).unwrap();
+        home.project = directory;
+        assert_eq!((listed(&home, &[], "id"), default_id(&home)), (json!(["tree", "web", "root"]), json!(default)));
+    }
+}
+
+#[test]
+fn outside_git_the_nearest_directory_above_that_has_sessions_counts_but_never_home() {
+    let mut home = Home::new();
+    claude_in(&home, home.project.parent().unwrap(), "home", &[]);
+    fs::create_dir(home.path(".git")).unwrap();
+    assert_eq!(listed(&home, &[], "id"), json!([]));
+    home.claude("aaa", "Hello");
+    home.project.push("a/b");
+    fs::create_dir_all(&home.project).unwrap();
+    assert_eq!(listed(&home, &[], "id"), json!(["aaa"]));
+}
+
+#[test]
+fn claude_codes_folder_is_named_in_composed_characters_or_by_its_variable() {
+    let mut home = Home::new();
+    let composed = home.project.join("caf\u{e9}");
+    home.project.push("cafe\u{301}");
+    claude_in(&home, &composed, "aaa", &[]);
+    fs::create_dir_all(&home.project).unwrap();
+    home.write(".claude/projects/work/bbb.jsonl", &[claude_prompt(&home.project, "Named")]);
+    assert_eq!(listed(&home, &[], "id"), json!(["aaa"]));
+    home.set("CLAUDE_CODE_PROJECT_DIR_NAME", "work");
+    assert_eq!(listed(&home, &[], "id").as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_session_that_has_entered_a_worktree_is_found_and_forked_there() {
+    let home = Home::new();
+    let tree = home.project.join(".claude/worktrees/fix");
+    let path = claude_in(&home, &tree, "aaa", &[]);
+    let lines = [
+        claude_prompt(&home.project, "Fix it"),
+        json!({"type": "relocated", "relocatedCwd": tree, "sessionId": "aaa"}),
+    ];
+    fs::write(path, format!("{}\n{}\n", lines[0], lines[1])).unwrap();
+    assert_eq!(listed(&home, &[], "cwd"), json!([tree]));
+    let child: Value = serde_json::from_str(&home.run(&["fork", "aaa", "--as", "pi", "--json"]).out).unwrap();
+    assert_eq!(child["cwd"], json!(tree));
+}
+
+#[test]
+fn a_threads_files_are_one_session_wherever_and_however_they_are_kept() {
+    let home = Home::new();
+    let first = codex(&home, "aaa", json!({}));
+    let later = first.with_file_name("rollout-2026-01-02T02-00-00-aaa_bbb.jsonl");
+    fs::copy(&first, &later).unwrap();
+    age(&later, 30);
+    let (cold, archived) = (codex(&home, "ccc", json!({})), codex(&home, "ddd", json!({})));
+    let compressed = cold.with_extension("jsonl.zst");
+    fs::write(&compressed, zstd::encode_all(File::open(&cold).unwrap(), 1).unwrap()).unwrap();
+    fs::remove_file(cold).unwrap();
+    age(&compressed, 40);
+    let moved = home.path(".codex/archived_sessions").join(archived.file_name().unwrap());
+    fs::create_dir(moved.parent().unwrap()).and_then(|()| fs::rename(archived, &moved)).unwrap();
+    age(&moved, 50);
+
+    assert_eq!(listed(&home, &[], "path"), json!([later, compressed, moved]));
+    assert_eq!(listed(&home, &[], "title"), json!(vec!["Ask Codex"; 3]));
+    assert!(["aaa", "ccc", "ddd"].iter().all(|id| home.run(&["show", id]).out.contains("Ask\n")));
+}
+
+#[test]
+fn a_side_chat_an_empty_session_and_an_unused_fork_are_never_the_default() {
+    let home = Home::new();
+    codex(&home, "side", json!({"thread_source": "tui_side_chat"}));
+    home.claude("cleared", "<command-name>/clear</command-name>");
+    let sample = sidelog_testkit::root().join("examples/sample.jsonl");
+    for agent in sidelog_testkit::AGENTS {
+        assert_eq!(home.run(&["fork", sample.to_str().unwrap(), "--as", agent]).status, 0);
+    }
+    let mut kinds: Vec<String> = serde_json::from_value(listed(&home, &[], "kind")).unwrap();
+    kinds.sort();
+    assert_eq!(kinds, ["empty", "side", "unused-fork", "unused-fork", "unused-fork"]);
+    assert!(home.run(&["show"]).err.contains("only side chats, unused forks and empty sessions"));
+    age(&home.claude("mine", "Hello"), 600);
+    assert_eq!(default_id(&home), "mine");
+}
+
+#[test]
+fn a_title_is_what_was_typed() {
+    let said = |id: &str, role: &str, content: Value| {
+        let parent = format!("u{}", id[1..].parse::<u8>().unwrap() - 1);
+        json!({"type": role, "uuid": id, "parentUuid": parent, "message": {"role": role, "content": content}})
+    };
+    let editor = json!([{"type": "text", "text": "<ide_selection>x</ide_selection>"}, {"type": "text", "text": "Fix"}]);
+    let command = "<command-name>/review</command-name><command-args>12</command-args>";
+    let cases = [
+        ("<command-name>/clear</command-name>", said("u2", "user", editor), "Fix"),
+        (command, said("u2", "assistant", json!("Looking.")), "/review 12"),
+        ("# Context from my IDE setup:\n\n## My request for Codex:\nFix\n", json!({"type": "mode"}), "Fix"),
+        ("<file name=\"a\">text</file>\nFix", json!({"type": "mode"}), "Fix"),
+        ("<div>a</div> is wrong", json!({"type": "mode"}), "<div>a</div> is wrong"),
+        ("/etc/hosts is wrong", json!({"type": "mode"}), "/etc/hosts is wrong"),
+    ];
+    for (first, next, title) in cases {
+        let home = Home::new();
+        home.write(&format!("{}/a.jsonl", home.claude_folder()), &[claude_prompt(&home.project, first), next]);
+        assert_eq!(listed(&home, &[], "title"), json!([title]));
+    }
+}
+
+#[test]
+fn pis_settings_move_its_sessions_and_a_fork_goes_there_too() {
+    let home = Home::new();
+    let (usual, chosen) = (pi(&home, "aaa", &[]), home.project.join("chats/a.jsonl"));
+    fs::create_dir(chosen.parent().unwrap()).and_then(|()| fs::rename(usual, &chosen)).unwrap();
+    assert_eq!(listed(&home, &[], "id"), json!([]));
+    home.write("my project/.pi/settings.json", &[json!({"sessionDir": "chats"})]);
+    assert_eq!(listed(&home, &[], "path"), json!([chosen]));
+    let child: Value = serde_json::from_str(&home.run(&["fork", "aaa", "--as", "pi", "--json"]).out).unwrap();
+    assert_eq!(Path::new(child["path"].as_str().unwrap()).parent(), chosen.parent());
+}
+
+#[test]
+fn a_fork_into_codex_names_the_server_of_its_settings() {
+    let profile = "profile = 'p'\nmodel_provider = 'a'\n[profiles.p]\nmodel_provider = 'b'";
+    let cases =
+        [("", json!("openai")), ("model_provider = 'a'", json!("a")), (profile, json!("b")), ("[", Value::Null)];
+    for (settings, provider) in cases {
+        let home = Home::new();
+        home.claude("aaa", "Hello");
+        fs::write(home.write(".codex/config.toml", &[]), settings).unwrap();
+        let child: Value = serde_json::from_str(&home.run(&["fork", "aaa", "--as", "codex", "--json"]).out).unwrap();
+        let lines = fs::read_to_string(child["path"].as_str().unwrap()).unwrap();
+        let header: Value = serde_json::from_str(lines.lines().next().unwrap()).unwrap();
+        assert_eq!(header["payload"]["model_provider"], provider, "{settings}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_pipe_in_the_place_of_any_file_hangs_nothing() {
+    let home = Home::new();
+    codex(&home, "aaa", json!({}));
+    pi(&home, "bbb", &[]);
+    home.claude("ccc", "Hello");
+    let pipes = [
+        ".codex/session_index.jsonl",
+        ".codex/config.toml",
+        ".codex/thread-writer-locks/aaa.lock",
+        ".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-aaa_z.jsonl",
+        ".claude/sessions/1.json",
+        ".gemini/tmp/project/.project_root",
+        ".pi/agent/settings.json",
+        "my project/.git",
+    ];
+    for pipe in pipes.map(|name| home.write(name, &[])) {
+        fs::remove_file(&pipe).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(pipe).status().unwrap().success());
+    }
+    assert_eq!(serde_json::from_str::<Vec<Value>>(&home.run(&["list", "--json"]).out).unwrap().len(), 3);
+    assert!(["aaa", "bbb", "ccc"].iter().all(|id| home.run(&["fork", id, "--as", "codex"]).status == 0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_open_call_is_shown_asked_and_forked_as_its_sessions_state_has_it() {
+    let home = Home::new();
+    let call = json!([{"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "make"}}]);
+    let reply =
+        json!({"type": "assistant", "uuid": "u2", "parentUuid": "u1", "message": {"model": "m", "content": call}});
+    claude_in(&home, &home.project, "aaa", &[reply]);
+    let own = std::process::id();
+    let cases = [
+        (json!({"pid": own, "status": "busy"}), "working", "make · running", "is still running"),
+        (json!({"pid": own, "status": "waiting"}), "waiting", "make · waiting for you", "is waiting for the user"),
+        (json!({"pid": own}), "unknown", "make · no result yet", "It may be still running"),
+        (json!({"pid": 1 << 30, "status": "busy"}), "ended", "make · no result\n", "ended before this call"),
+        (
+            json!({"pid": 1 << 30, "pidDomain": "linux:x:pid:[1]"}),
+            "unknown",
+            "runs elsewhere",
+            "It may be still running",
+        ),
+    ];
+    for (mut process, state, shown, told) in cases {
+        process["sessionId"] = json!("aaa");
+        home.write(".claude/sessions/1.json", &[process]);
+        assert_eq!(listed(&home, &[], "state")[0], state);
+        assert!(home.run(&["show"]).out.contains(shown), "{state}");
+        assert!(home.run(&["ask", "aaa", "Why?"]).out.contains(told), "{state}");
+        let child: Value = serde_json::from_str(&home.run(&["fork", "aaa", "--as", "pi", "--json"]).out).unwrap();
+        assert!(fs::read_to_string(child["path"].as_str().unwrap()).unwrap().contains(told), "{state}");
+    }
 }

@@ -18,9 +18,12 @@ const MAX_FOLDER_CHARS: usize = 200;
 /// It names one folder for the sessions of every directory.
 const CHOSEN_NAME: &str = "CLAUDE_CODE_PROJECT_DIR_NAME";
 const SUB_AGENT: &str = "agent-";
+/// How the client's own messages start that the model is not asked to answer.
+const UNANSWERED: [&str; 3] = ["\"[Request interrupted by user", "\"<local-command-", "\"<bash-std"];
 
-/// What each process has announced, by the id of its session. It need not say what it is doing.
-type Announced = HashMap<String, (Presence, Option<Activity>)>;
+/// What each process has announced, by the id of its session. It need not say what it is doing. Earlier releases
+/// announce nothing.
+type Announced = Option<HashMap<String, (Presence, Option<Activity>)>>;
 
 pub fn root(env: Environment<'_>) -> Option<PathBuf> {
     env.path("CLAUDE_CONFIG_DIR").or_else(|| Some(env.home()?.join(".claude")))
@@ -82,7 +85,9 @@ fn session(
     }
     let ends = search.read(&path, Ends::read)?;
     let parent = ends.with("sessionId").next().and_then(|line| line.get("sessionId").str()).filter(|_| is_sub_agent);
-    let (presence, said) = announced.get(parent.as_deref().unwrap_or(id)).cloned().unwrap_or_default();
+    let unannounced = (announced.as_ref().map_or(Presence::NotFound, |_| Presence::Gone), None);
+    let (presence, said) =
+        announced.as_ref().and_then(|all| all.get(parent.as_deref().unwrap_or(id))).cloned().unwrap_or(unannounced);
     let (cwd, is_folders) = working_directory(&ends, folder);
     // Every message has a `cwd`, so this file has only bookkeeping.
     if cwd.is_none() && ends.is_whole_file() && !matches!(presence, Presence::Alive(_)) {
@@ -128,18 +133,17 @@ fn activity_after(record: Json<'_>) -> Option<Activity> {
         "assistant" if has_call => Some(Activity::Calling(Vec::new())),
         "assistant" if line.message.stop_reason.is("tool_use") => Some(Activity::Working),
         "assistant" => Some(Activity::Idle),
-        "user" if line.message.content.iter().any(|block| block.is_result()) => Some(Activity::Working),
-        // A prompt, an interruption and a command's output all look like this, and only a reply would tell.
-        "user" if record.get("promptSource").exists() || line.is_sub_agent() => Some(Activity::Working),
-        "user" => Some(Activity::Idle),
+        "user" if line.is_meta.is_true() || line.is_summary.is_true() => None,
+        "user" if UNANSWERED.iter().any(|start| line.message.content.raw().contains(start)) => Some(Activity::Idle),
+        "user" => Some(Activity::Working),
         _ => None,
     }
 }
 
 /// A kill leaves a process's file behind.
 fn announced(search: &mut Search<'_>, root: &Path) -> Announced {
-    let mut announced = Announced::new();
-    let files = search.entries(&root.join("sessions")).into_iter();
+    let (mut announced, folder) = (HashMap::new(), Some(root.join("sessions")).filter(|it| it.is_dir())?);
+    let files = search.entries(&folder).into_iter();
     for path in files.filter(|path| path.extension().is_some_and(|it| it == "json") && path.is_file()) {
         let text = search.read(&path, read_small).unwrap_or_default();
         let keys = ["sessionId", "pid", "procStart", "pidDomain", "status", "waitingFor"];
@@ -149,7 +153,7 @@ fn announced(search: &mut Search<'_>, root: &Path) -> Announced {
             Some(true) => Presence::Alive(Some(pid)),
             // The number of a process in another container means nothing here.
             Some(false) if domain.str().is_some_and(|domain| !is_own_pid_namespace(&domain)) => Presence::NotFound,
-            Some(false) => Presence::Killed,
+            Some(false) => Presence::Gone,
             // The number is in use, but the system does not say since when.
             None if cfg!(unix) => Presence::Alive(None),
             None => Presence::Hidden,
@@ -165,7 +169,7 @@ fn announced(search: &mut Search<'_>, root: &Path) -> Announced {
             announced.insert(id.into(), (presence, activity));
         }
     }
-    announced
+    Some(announced)
 }
 
 /// The file that has taken the place of `path`, if its session has moved to another directory's folder.

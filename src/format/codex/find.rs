@@ -99,15 +99,18 @@ pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
 
     let (mut names, locks) =
         (search.read(&root.join("session_index.jsonl"), names).unwrap_or_default(), platform::locks());
+    let marks = root.join("thread-writer-locks");
     for session in &mut sessions {
         session.title = names.remove(&session.id);
         // To try the lock would take it for a moment, and a Codex that wanted it just then would be refused its own
         // thread. A kill leaves the file behind, but not the lock.
-        let lock = open_regular(&root.join("thread-writer-locks").join(format!("{}.lock", session.id)));
+        let lock = open_regular(&marks.join(format!("{}.lock", session.id)));
         session.presence = match (lock.and_then(|file| platform::file_id(&file)), &locks) {
+            (Err(_), _) if marks.is_dir() => Presence::Gone,
+            // Earlier releases take no lock.
             (Err(_), _) => Presence::NotFound,
             (Ok(_), None) => Presence::Hidden,
-            (Ok(file), Some(locks)) => locks.get(&file).map_or(Presence::Killed, |&pid| Presence::Alive(pid)),
+            (Ok(file), Some(locks)) => locks.get(&file).map_or(Presence::Gone, |&pid| Presence::Alive(pid)),
         };
     }
     sessions
@@ -155,11 +158,10 @@ fn activity(ends: &Ends, may_ask: bool) -> Activity {
                 Item::Call(call) if answered.contains(call.id.raw()) => None,
                 Item::Call(call) if call.name.is("request_user_input") => Some(Activity::Waiting("a question".into())),
                 Item::Call(call) if may_ask => Some(Activity::Calling(commands_in(&call.arguments_text()))),
-                // Only the edge of a turn tells after a reply, but that may be too far back to have been read.
-                Item::Call(_) | Item::Reasoning | Item::Reply if !answered.is_empty() || !ends.is_whole_file() => {
-                    Some(Activity::Working)
-                }
-                Item::Call(_) => Some(Activity::Working),
+                Item::Call(_) | Item::Prompt => Some(Activity::Working),
+                // In releases that mark no turns, a reply that nothing follows is the end of one.
+                Item::Reply if payload.get("phase").is("commentary") || !answered.is_empty() => Some(Activity::Working),
+                Item::Reply => Some(Activity::Idle),
                 _ => None,
             },
             _ => None,

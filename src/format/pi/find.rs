@@ -88,11 +88,14 @@ fn session(search: &mut Search<'_>, path: PathBuf, last_active: i64, agents: &Ag
     Some(Session { id, path, cwd, title, last_active, kind, activity, ..Session::default() })
 }
 
-/// pi itself asks for no permission, so a call that is open runs.
+/// An extension may hold a call back until the person allows it, and nothing of that is logged.
 fn activity_after(record: Json<'_>) -> Option<Activity> {
     let Line { kind, message, .. } = Line::of(record);
     match message.role.or(kind).unquoted()? {
-        "assistant" if message.stop_reason.is("toolUse") => Some(Activity::Working),
+        "assistant" if message.stop_reason.is("toolUse") => {
+            let commands = message.content.iter().filter_map(|call| Some(call.arguments.get("command").str()?.into()));
+            Some(Activity::Calling(commands.collect()))
+        }
         "user" | "toolResult" => Some(Activity::Working),
         "assistant" | "branch_summary" => Some(Activity::Idle),
         "custom_message" if record.get("customType").is("sidelog") => Some(Activity::Idle),

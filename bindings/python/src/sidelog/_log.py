@@ -23,6 +23,7 @@ from .types import (
     Profile,
     Provider,
     SavedChild,
+    SessionStatus,
     Sse,
     SseKind,
     ViewKind,

@@ -10,7 +10,7 @@ from .types import SessionList
 def list_sessions(
     cwd: str | os.PathLike[str] | None = None, *, id: str | None = None, env: Mapping[str, str] | None = None
 ) -> SessionList:
-    """The sessions of `cwd`, or of every directory, whose id starts with `id`; the latest first.
+    """The sessions of the project of `cwd`, or of every directory, whose id starts with `id`; the latest first.
 
     `env` stands in for this process's environment, which says where the agents' folders are.
     """

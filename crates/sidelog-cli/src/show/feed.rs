@@ -71,11 +71,14 @@ impl Feed {
         Ok(changes.into_iter().map(|(index, change)| Update::Block(&self.blocks[index], change)).collect())
     }
 
-    /// The calls of the last turn that have not ended, to be shown again.
-    pub fn unfinished(&self) -> Vec<Update<'_>> {
-        let start = self.blocks.iter().rposition(|block| block.source() == "user").unwrap_or(0);
-        let calls = self.blocks[start..].iter().filter(|block| block.is_unfinished());
-        calls.map(|block| Update::Block(block, Change::Replaced)).collect()
+    /// The calls of the last turn that have not ended.
+    pub fn unfinished(&self) -> Vec<&Block> {
+        self.blocks.iter().rev().take_while(|block| block.source() != "user").filter(|it| it.is_unfinished()).collect()
+    }
+
+    /// The last call that has this id.
+    pub fn call(&self, id: &str) -> Option<&Block> {
+        self.blocks.iter().rfind(|block| block.tool().is_some_and(|tool| tool.call_id == id))
     }
 
     fn store(&mut self, block: Block) -> (usize, Change) {

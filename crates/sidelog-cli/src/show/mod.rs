@@ -167,10 +167,7 @@ impl Show {
                 let mut status = Status::of(&source.log)?;
                 let successor = status.as_mut().and_then(|status| status.successor.take());
                 if let Some(page) = page {
-                    if page.set_status(status) {
-                        page.write(out, &feed.unfinished())?;
-                    }
-                    page.write_state(out)?;
+                    page.write_status(out, status, &feed)?;
                 }
                 if let Some(successor) =
                     successor.filter(|it| announced.replace(it.id.clone()).as_ref() != Some(&it.id))

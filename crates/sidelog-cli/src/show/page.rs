@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
 use super::block::{Block, Change, Permission, Tool};
-use super::feed::Update;
+use super::feed::{Feed, Update};
 use super::gist::{self, Gist};
 use super::screen::{Paragraph, Screen};
 use super::status::{Status, SubAgent};
@@ -187,13 +187,15 @@ impl Page {
 
     fn tool(&mut self, out: &mut impl Write, id: u64, tool: &Tool<'_>) -> Result<()> {
         let state = self.status.as_ref().map_or(State::Working, |status| status.state);
+        let sub_agent = self.status.as_ref().and_then(|status| status.sub_agent_of(&tool.call_id));
+        let goes_on = sub_agent.is_some_and(|it| !matches!(it.state, State::Idle | State::Ended));
         let (style, mark, state) = match (&tool.result, state) {
             (None, State::Working) => (PENDING, "  … ", " · running"),
             (None, State::Waiting) => (PENDING, "  ? ", " · waiting for you"),
             (None, State::Unknown) => (PENDING, "  … ", " · no result yet"),
             (None, State::Idle | State::Ended) => (DIM, "  - ", " · no result"),
             (Some(result), State::Ended) if result.running => (DIM, "  - ", " · not seen to end"),
-            (Some(result), _) if result.running => (PENDING, "  … ", " · running in the background"),
+            (Some(result), _) if result.running || goes_on => (PENDING, "  … ", " · running in the background"),
             (Some(result), _) if result.ok => (GOOD, "  ✓ ", ""),
             (Some(_), _) => (BAD, "  ✗ ", " · failed"),
         };
@@ -203,7 +205,7 @@ impl Page {
         self.screen.row(out, &[(style, mark), (BOLD, &tool.name), (PLAIN, &detail), (style, state)], 2)?;
         let sub_agent = self.status.as_ref().and_then(|status| status.sub_agent_of(&tool.call_id));
         sub_agent.map_or(Ok(()), |sub_agent| self.sub_agent(out, sub_agent))?;
-        let Some(result) = tool.result.as_ref().filter(|result| !result.running) else {
+        let Some(result) = tool.result.as_ref().filter(|result| !result.running && !goes_on) else {
             self.last = if sub_agent.is_some() { Last::Rows } else { Last::Waiting(id) };
             return Ok(());
         };
@@ -231,15 +233,29 @@ impl Page {
         Ok(())
     }
 
-    /// Takes in a new `status`, and returns whether the calls that have not ended would now look different.
-    pub fn set_status(&mut self, status: Option<Status>) -> bool {
-        let differs = |(was, is): (&Status, &Status)| was.state != is.state || was.sub_agents != is.sub_agents;
+    /// Takes in a new `status`, and writes again those calls of `feed` that it makes look different.
+    pub fn write_status(&mut self, out: &mut impl Write, status: Option<Status>, feed: &Feed) -> Result<()> {
         let earlier = mem::replace(&mut self.status, status);
-        earlier.as_ref().zip(self.status.as_ref()).is_some_and(differs)
+        if let Some((was, is)) = earlier.as_ref().zip(self.status.as_ref()) {
+            let mut calls = if was.state == is.state { Vec::new() } else { feed.unfinished() };
+            let changed = is.sub_agents.iter().filter(|it| !was.sub_agents.contains(it));
+            calls.extend(changed.filter_map(|it| feed.call(it.call_id.as_ref()?)));
+            calls.sort_by_key(|call| call.start_offset);
+            calls.dedup_by_key(|call| call.start_offset);
+            self.write(out, &calls.into_iter().map(|call| Update::Block(call, Change::Replaced)).collect::<Vec<_>>())?;
+        }
+        Ok(self.write_state(out)?)
+    }
+
+    /// Takes in the status by which the next calls are written. Sub-agents wait for [`write_status`](Self::write_status).
+    pub fn set_status(&mut self, status: Option<Status>) {
+        let sub_agents = self.status.take().filter(|was| status.as_ref().is_some_and(|is| is.id == was.id));
+        self.status =
+            status.map(|is| Status { sub_agents: sub_agents.map_or(is.sub_agents, |was| was.sub_agents), ..is });
     }
 
     /// Writes the session's state, unless that is the last that was written of it.
-    pub fn write_state(&mut self, out: &mut impl Write) -> io::Result<()> {
+    fn write_state(&mut self, out: &mut impl Write) -> io::Result<()> {
         let Some(Status { state, detail, id: Some(_), .. }) = &self.status else { return Ok(()) };
         let now = (*state, detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default());
         if self.written_state.as_ref() != Some(&now) {
@@ -258,6 +274,8 @@ impl Page {
             (0..2).try_for_each(|_| self.screen.erase_row(out))?;
             (self.written_state, self.last) = (None, self.before_state.take().unwrap_or(Last::Rows));
         }
+        // In a pipe it stays, and is written again below unless the agent has only gone on working.
+        self.written_state.take_if(|(state, _)| *state != State::Working);
         Ok(())
     }
 
