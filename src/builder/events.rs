@@ -5,8 +5,8 @@
 //! its own, a *piece*. No provider takes a call whose result comes after another assistant message. So before the last
 //! open call is answered, and when a step ends, one more message replaces the pieces.
 //!
-//! The builder only appends, unless it is told to [`rewind`](Builder::rewind). The events depend on where lines end, and
-//! never on where batches of lines do.
+//! The builder only appends, unless it is told to [`rewind`](Builder::rewind) or to [`amend`](Builder::amend) a result.
+//! The events depend on where lines end, and never on where batches of lines do.
 
 use std::collections::HashSet;
 use std::mem;
@@ -139,6 +139,13 @@ struct AnsweredCall {
     /// The seq of its first result.
     seq: usize,
     extensions: u8,
+}
+
+/// A result that can be amended. Its outcome tells it from one that has the same seq after a rewind.
+#[derive(Clone, Copy)]
+pub struct LoggedResult {
+    seq: usize,
+    outcome: OutcomeId,
 }
 
 /// The ending of a turn that failed with the string `message`.
@@ -613,6 +620,35 @@ impl Builder<'_, '_> {
             self.end_step();
         }
         true
+    }
+
+    /// Like [`result`](Self::result), for a call whose work may end later.
+    pub fn amendable_result(&mut self, outcome: OutcomeId) -> Option<LoggedResult> {
+        let start = self.next_seq();
+        self.result(outcome);
+        (start..self.next_seq()).find_map(|seq| Some(LoggedResult { seq, outcome: self.outcome_at(seq)? }))
+    }
+
+    /// Changes what a result says to a person, in place, unless it has been rewound.
+    pub fn amend(&mut self, result: &mut LoggedResult, change: impl Fn(Outcome) -> Outcome) {
+        if self.outcome_at(result.seq) != Some(result.outcome) {
+            return;
+        }
+        // A further output of the call has put a copy in its place.
+        let shown = self.state.visible.get(self.place_at(result.seq)).copied();
+        let copy =
+            shown.filter(|&seq| seq as usize != result.seq && self.first_in_place_of(seq) as usize == result.seq);
+        for seq in copy.map(|seq| seq as usize).into_iter().chain([result.seq]) {
+            if let Some(outcome) = self.outcome_at(seq) {
+                result.outcome = self.log.keep_outcome(change(*self.log.resolver().outcome(outcome)));
+                self.log.amend_result(seq, result.outcome);
+            }
+        }
+    }
+
+    fn outcome_at(&self, seq: usize) -> Option<OutcomeId> {
+        let RecordBody::Result { outcome, .. } = *self.log.records().get(seq)?.body.unwrapped() else { return None };
+        Some(outcome)
     }
 
     /// Adds to the result of a call of this step, whether that has come or not. Returns whether it could.

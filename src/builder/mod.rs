@@ -11,6 +11,6 @@ mod script;
 mod tree;
 
 pub use context::{LEFT_OUT, Landmark, Link, context_start};
-pub use events::{Builder, BuilderState, Ending, Mark, NO_SUMMARY, failure};
+pub use events::{Builder, BuilderState, Ending, LoggedResult, Mark, NO_SUMMARY, failure};
 pub use script::Script;
 pub use tree::{Chaining, Entry, NewLine, Parent, Response, Summarised, Tree};

@@ -10,8 +10,8 @@ use super::timeline::{Record, RecordBody, Resolver, Timeline};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Json, JsonCow};
 use crate::model::{
-    Author, Body, EmbeddedStream, Kind, Message, MessageId, PartOf, Reply, ResultNotes, Role, Settings, Step,
-    StreamEvent, TypedEvent, is_boundary,
+    Author, Body, EmbeddedStream, Kind, Message, MessageId, Part, PartOf, Progress, Reply, ResultNotes, Role, Settings,
+    Step, StreamEvent, TypedEvent, is_boundary,
 };
 
 /// What an event takes beyond its values: its keys, or the structs that a rule reads it into.
@@ -43,7 +43,8 @@ pub struct Event<'a> {
 
 #[derive(Clone, Copy)]
 enum Stored<'a> {
-    Line(Json<'a>, Form),
+    /// With what has become of the background job that it started.
+    Line(Json<'a>, Form, Progress),
     Delta(Delta<'a>),
     /// With the name of the log's host.
     Record(&'a Record, Resolver<'a>, &'static str),
@@ -158,7 +159,9 @@ impl<'a> Events<'a> {
 
     /// How many events of `earlier` these still start with: all of them, or those before the first turn that differs.
     pub(super) fn kept_of(self, earlier: Events<'_>) -> usize {
-        let same = self.since(0).zip(earlier.since(0)).take_while(|(is, was)| is.text() == was.text()).count();
+        let job = |event: &Event<'_>| if let Stored::Line(.., job) = event.stored { job } else { Progress::Ended };
+        let is_same = |(is, was): &(Event<'_>, Event<'_>)| is.text() == was.text() && job(is) == job(was);
+        let same = self.since(0).zip(earlier.since(0)).take_while(is_same).count();
         if same == earlier.len { same } else { self.start_of_turn_at(same) }
     }
 
@@ -183,7 +186,9 @@ impl<'a> Events<'a> {
         match self.rows {
             Rows::Dsh(lines) => {
                 let (seq, json, form) = lines.line(row);
-                Event { seq, kind: lines.kind(row), stored: Stored::Line(json, form) }
+                let kind = lines.kind(row);
+                let progress = if kind == Kind::ToolResult { lines.progress(seq) } else { Progress::Ended };
+                Event { seq, kind, stored: Stored::Line(json, form, progress) }
             }
             Rows::Typed(records, resolver, host) => Event::typed(row, &records[row], resolver, host),
         }
@@ -200,7 +205,14 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn read(&self) -> TypedEvent<'a> {
         match self.stored {
-            Stored::Line(json, _) => dsh::parse(self.kind, json),
+            Stored::Line(json, _, Progress::Ended) => dsh::parse(self.kind, json),
+            Stored::Line(json, _, progress) => {
+                let mut event = dsh::parse(self.kind, json);
+                if let Body::Message { notes, .. } = &mut event.body {
+                    notes.progress = progress;
+                }
+                event
+            }
             Stored::Delta(delta) => delta.read(),
             Stored::Record(&Record { time, turn, step, ref body }, resolver, _) => TypedEvent {
                 time,
@@ -214,7 +226,7 @@ impl<'a> Event<'a> {
     /// The seqs of the first and the last message that it stands in for, if it does. One that it fails to name is `None`.
     pub fn replaced(&self) -> Option<[Option<usize>; 2]> {
         match self.stored {
-            Stored::Line(json, _) => dsh::replaced(json),
+            Stored::Line(json, ..) => dsh::replaced(json),
             Stored::Record(Record { body: RecordBody::Replacement(it), .. }, ..) => {
                 Some([it.replaced.first(), it.replaced.last()].map(|seq| seq.map(|&seq| seq as usize)))
             }
@@ -222,19 +234,24 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// Whether it is a result of DeepSeek Harness's tool `name` whose `parts` alone say that a command failed.
+    pub fn marks_failure(&self, name: Json<'_>, parts: &[Part<'_>]) -> bool {
+        matches!(self.stored, Stored::Line(..)) && dsh::command_failed(name, parts)
+    }
+
     /// Its `time` as it is written.
     pub fn written_time(&self) -> JsonCow<'a> {
-        if let Stored::Line(json, _) = self.stored { json.get("time").into() } else { JsonCow::of(self.read().time) }
+        if let Stored::Line(json, ..) = self.stored { json.get("time").into() } else { JsonCow::of(self.read().time) }
     }
 
     /// The event as DeepSeek Harness writes it.
     pub fn text(&self) -> JsonCow<'a> {
-        if let Stored::Line(json, _) = self.stored { json.into() } else { JsonCow::of(self) }
+        if let Stored::Line(json, ..) = self.stored { json.into() } else { JsonCow::of(self) }
     }
 
     /// The `data` of an event that only DeepSeek Harness has, such as a descriptor. It is absent for any other log's.
     pub fn dsh_data(&self) -> Json<'a> {
-        if let Stored::Line(json, _) = self.stored { json.get("data") } else { Json::ABSENT }
+        if let Stored::Line(json, ..) = self.stored { json.get("data") } else { Json::ABSENT }
     }
 }
 
@@ -242,7 +259,7 @@ impl<'a> Event<'a> {
 impl Encode for Event<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
         match self.stored {
-            Stored::Line(json, form) => dsh::encode_line(json, form, out),
+            Stored::Line(json, form, _) => dsh::encode_line(json, form, out),
             Stored::Delta(delta) => delta.encode(out),
             Stored::Record(record, resolver, host) => dsh::encode_record(self.seq, record, resolver, host, out),
         }

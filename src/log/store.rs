@@ -6,8 +6,8 @@ use super::dsh::{DshLines, MAX_EVENTS};
 use super::events::{Event, Events};
 use super::source::{Source, Span, Texts};
 use super::timeline::{
-    Instructions, InstructionsId, Outcome, OutcomeId, Parts, Record, Request, RequestId, Resolver, Tables, Timeline,
-    UsageId,
+    Instructions, InstructionsId, Outcome, OutcomeId, Parts, Record, RecordBody, Request, RequestId, Resolver, Tables,
+    Timeline, UsageId,
 };
 use crate::json::{Encode, Json, JsonBuf, JsonCow, first, object};
 use crate::model::{CallOf, Part, PartOf, Usage};
@@ -38,6 +38,8 @@ struct Before {
     removed: Vec<Record>,
     /// How many are known to be unchanged, if timelines were exchanged.
     kept_at_most: Option<usize>,
+    /// The seq of the first result whose work has ended since.
+    amended: Option<usize>,
 }
 
 impl Store {
@@ -59,9 +61,11 @@ impl Store {
     /// How many of the events that there were at the last call of this are unchanged: all of them, or those before the
     /// first turn that changed. An event that was taken back and made again the same has not changed.
     pub fn take_kept(&mut self, source: &Source) -> usize {
+        let ended_job = self.dsh.take_amended();
         let events = self.events(source);
-        let Before { len, in_place, ref removed, kept_at_most } = self.before;
+        let Before { len, in_place, ref removed, kept_at_most, amended } = self.before;
         let kept = self.kept_of(source, in_place, removed.iter().rev()).unwrap_or(len);
+        let kept = amended.or(ended_job).filter(|&seq| seq < kept).map_or(kept, |seq| events.start_of_turn_at(seq));
         self.before = Before { len: events.len(), in_place: self.timeline.records.len(), ..Before::default() };
         kept_at_most.map_or(kept, |most| most.min(kept))
     }
@@ -280,6 +284,19 @@ impl<'a> Draft<'a> {
     pub fn push(&mut self, record: Record) {
         if self.records().len() < MAX_EVENTS {
             self.store.timeline.push(record);
+        }
+    }
+
+    /// Gives the result at `seq` another outcome, in place.
+    pub fn amend_result(&mut self, seq: usize, amended: OutcomeId) {
+        let Store { timeline, before, .. } = &mut *self.store;
+        let body = match &mut timeline.records[seq].body {
+            RecordBody::Replacement(replacement) => &mut replacement.message,
+            body => body,
+        };
+        if let RecordBody::Result { outcome, .. } = body {
+            *outcome = amended;
+            before.amended = Some(before.amended.map_or(seq, |first| first.min(seq)));
         }
     }
 

@@ -60,7 +60,9 @@ impl Fold {
             _ if is_replacement => {}
             Body::Message { message: Message { role: Role::Result { call_id, failed }, parts, .. }, notes, .. } => {
                 if let Some(call) = call_id.text().and_then(|id| self.calls.take(&id)) {
-                    out.emit(call.result(!failed && notes.progress != Progress::Failed, &parts, notes));
+                    let has_failed =
+                        notes.progress == Progress::Failed || event.marks_failure(call.call.name.json(), &parts);
+                    out.emit(call.result(!failed && !has_failed, &parts, notes));
                 }
             }
             Body::TurnStart => {

@@ -3,7 +3,7 @@
 //! The [`Fold`](fold::Fold) turns events into [`Update`](update::Update)s, each view renders those in its own
 //! vocabulary, and the [`Emitter`](emit::Emitter) numbers the items. An item depends only on its event and earlier ones,
 //! so following a growing log piece by piece gives the same items as viewing it once, and the log itself is all that a
-//! client needs to resume a stream.
+//! client needs to resume a stream. The exception is a result whose work ends later, and then the log's `kept` drops.
 
 mod ag_ui;
 mod ai_sdk;

@@ -141,3 +141,32 @@ fn the_models_name_goes_only_to_its_own_maker() {
     assert_in_order(&asked["request"]["messages"], &["Be exact.", "Fix it.", "run(c1)", "total.py", RUNNING]);
     try_ask(FORMAT, &mid_tool(), json!({"provider": "anthropic"})).failure(INVALID_ARGUMENT);
 }
+
+#[test]
+fn an_output_that_codex_cuts_is_said_to_differ() {
+    let missing = |bytes| {
+        let mut output = item(json!({"type": "custom_tool_call_output", "call_id": "c2", "output": "x".repeat(bytes)}));
+        output["metadata"] = json!({"fallback_token_limit_override": 10});
+        has(&ask(FORMAT, &after([output]), json!({}))["missing"], "cuts a long tool output")
+    };
+    assert_eq!([missing(40), missing(41)], [false, true]);
+}
+
+#[test]
+fn what_codex_keeps_from_its_model_is_not_sent() {
+    let (mut told, mut prompt) = (item(said("assistant", "Told.")), item(said("user", "More.")));
+    told["metadata"] = json!({"delivered_assistant_message": "codex:code-mode-delivery:v1:complete"});
+    prompt["payload"]["id_allocation"] = json!({});
+    let asked = ask(FORMAT, &after([told, prompt]), json!({}));
+    assert_eq!(["More.", "Told.", "id_allocation"].map(|word| has(&asked["request"], word)), [true, false, false]);
+}
+
+#[test]
+fn a_request_that_ended_in_an_error_is_repaired() {
+    let stray = item(json!({"type": "function_call_output", "call_id": "gone", "output": "x"}));
+    let lines = [&mid_tool()[..6], &[stray]].concat();
+    let error = json!({"type": "task_complete", "error": {"message": "No.", "codex_error_info": "bad_request"}});
+    let refused = [lines.clone(), vec![line("event_msg", error)]].concat();
+    let has_stray = |lines| listed(&ask(FORMAT, lines, json!({}))).iter().any(|item| item["call_id"] == "gone");
+    assert_eq!([has_stray(&lines), has_stray(&refused)], [true, false]);
+}

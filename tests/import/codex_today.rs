@@ -8,11 +8,11 @@ use sidelog_testkit::Context;
 use crate::codex::*;
 use crate::support::*;
 
-fn script(id: &str, input: &str) -> Value {
+pub fn script(id: &str, input: &str) -> Value {
     line("response_item", json!({ "type": "custom_tool_call", "call_id": id, "name": "exec", "input": input }))
 }
 
-fn completed(item: Value) -> Value {
+pub fn completed(item: Value) -> Value {
     line("event_msg", json!({ "type": "item_completed", "item": item }))
 }
 
@@ -130,7 +130,7 @@ fn a_fork_starts_with_its_bases_and_needs_them_no_more_after_a_swap() {
         let base = base.map(|(thread, len)| json!({ "thread_id": thread, "end_byte_offset": len }));
         let inherited =
             jsonl(&[vec![line("session_meta", json!({ "id": id, "history_base": base }))], task(id)].concat());
-        let path = home.path().join(format!("sessions/2026/01/{day}/rollout-time-{id}.jsonl"));
+        let path = home.path().join(format!("sessions/2026/01/{day}/rollout-2026-01-{day}T10-00-00-{id}.jsonl"));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, inherited.clone() + &jsonl(&task("later"))).unwrap();
         (path, inherited.len())
@@ -157,4 +157,88 @@ fn another_session_is_reported_unless_it_is_a_copied_parent() {
     assert_eq!(conversation(joined), ["user: two", "model: done"]);
     assert!(warnings(joined)[0].as_str().unwrap().starts_with("line 6: another session starts here"));
     assert_eq!((conversation(copied).len(), warnings(copied)), (4, json!([])));
+}
+
+/// The lines of a file of the thread `t` that has one turn, from the ordinal `first` on.
+fn rewound(base: Option<&str>, first: u64, prompt: &str) -> Vec<Value> {
+    let base = base.map(|id| json!({ "thread_id": id, "end_ordinal_exclusive": first }));
+    let meta = line("session_meta", json!({ "id": "t", "history_base": base, "model_provider": prompt }));
+    let lines = [vec![meta, line("turn_context", json!({ "model": "m" }))], task(prompt)].concat();
+    lines.into_iter().zip(first..).map(|(line, ordinal)| with(line, json!({ "ordinal": ordinal }))).collect()
+}
+
+#[test]
+fn the_files_of_rewinds_are_one_history_and_a_missing_one_is_reported() {
+    let files = [rewound(None, 0, "a"), rewound(Some("t"), 6, "b"), rewound(Some("file"), 12, "c")];
+    let cx = Context::default();
+    let prompts = |log| conversation(log).into_iter().step_by(2).collect::<Vec<_>>();
+    let repeated = vec![with(files[2][0].clone(), json!({ "ordinal": 18 }))];
+    let whole = read(&cx, &[files.concat(), repeated].concat());
+    assert_eq!(prompts(whole), ["user: a", "user: b", "user: c"]);
+    assert_eq!(warnings(whole), json!([]));
+    assert_eq!(data_of(whole, "request/header").last().unwrap()["header"]["config"]["provider"], "c");
+
+    let holed = read(&cx, &[&files[0][..], &files[2]].concat());
+    assert_eq!(prompts(holed), ["user: a", "user: c"]);
+    assert!(warnings(holed)[0].as_str().unwrap().starts_with("line 7: the history before this file"));
+    assert!(holed.call("log_side_request", json!({ "question": "?" })).text().contains("another file"));
+
+    // The lines before it have a turn that the rewind undid.
+    let joined = read(&cx, &[files.concat(), rewound(Some("t"), 6, "d")].concat());
+    assert_eq!(prompts(joined), ["user: d"]);
+    assert_eq!(warnings(joined).as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn the_context_of_a_rewound_thread_has_the_tools_of_its_base() {
+    let (home, cx) = (tempfile::tempdir().unwrap(), Context::default());
+    let tools = line("response_item", json!({ "type": "additional_tools", "tools": [{ "name": "grep" }] }));
+    let first = jsonl(&[vec![line("session_meta", json!({ "id": "t" })), tools], task("a")].concat());
+    let mut second = rewound(Some("t"), 6, "b");
+    second[0]["payload"]["history_base"]["end_byte_offset"] = first.len().into();
+    second.push(line("compacted", json!({ "replacement_history": [message("user", "Summary.")["payload"]] })));
+    let path = |ids| home.path().join(format!("rollout-2026-01-02T10-00-00-{ids}.jsonl"));
+    fs::write(path("t"), first).unwrap();
+    fs::write(path("t_file"), jsonl(&[second, task("c")].concat())).unwrap();
+    for from in [None, Some("context")] {
+        let log = cx.open("log_open", json!({ "path": path("t_file"), "from": from }));
+        let header = data_of(log, "request/header").pop().unwrap()["header"].take();
+        assert_eq!([&header["config"]["model"], &header["tools"][0]["name"]], ["m", "grep"]);
+    }
+}
+
+#[test]
+fn a_search_and_a_generated_image_are_calls_with_results() {
+    let search = json!({ "type": "web_search_call", "id": "s", "action": { "queries": ["quince"] } });
+    let image = json!({ "type": "image_generation_call", "id": "i", "revised_prompt": "A pear", "result": "AAAA" });
+    let cx = Context::default();
+    let seen = conversation(read(&cx, &[line("response_item", search), line("response_item", image)]));
+    assert_eq!(seen[0], r#"model: s=web_search{"queries":["quince"],"query":"quince"}"#);
+    assert_eq!(seen[2..], [r#"model: i=image_generation{"prompt":"A pear"}"#, "tool: i><image>"]);
+}
+
+#[test]
+fn changed_tools_and_other_agents_messages_are_read_and_only_speech_is_warned_of() {
+    let speech = line("realtime_item", json!({ "type": "transcript_segment", "role": "user", "text": "Hello" }));
+    let lines = [
+        line("session_meta", json!({ "id": "t", "dynamic_tools": [{ "name": "old" }] })),
+        line("dynamic_tools_updated", json!({ "tools": [{ "name": "new" }] })),
+        line("turn_context", json!({ "model": "m" })),
+        line("response_item", json!({ "type": "configuration_update", "reasoning": { "effort": "high" } })),
+        line("security_risk_score", json!({})),
+        line("realtime_item", json!({ "type": "realtime_session_started" })),
+        line("inter_agent_communication", json!({ "author": "/root", "content": "Count.", "encrypted_content": "x" })),
+        message("assistant", "done"),
+        speech.clone(),
+        speech,
+    ];
+    let cx = Context::default();
+    let log = read(&cx, &lines);
+    assert_eq!(conversation(log), ["plugin: Count. | <encrypted_content>", "model: done"]);
+    assert_eq!(data_of(log, "request/header")[0]["header"]["tools"][0]["name"], "new");
+    assert_eq!(
+        warnings(log),
+        json!(["line 9: a voice conversation is left out, except for what Codex passed to its model"])
+    );
+    assert!(log.call("log_side_request", json!({ "question": "?" })).text().contains("configuration_update"));
 }

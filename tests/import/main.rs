@@ -5,6 +5,7 @@ mod any_format;
 mod claude_code;
 mod claude_code_today;
 mod codex;
+mod codex_late;
 mod codex_today;
 mod gemini_cli;
 mod pi;

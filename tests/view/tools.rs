@@ -91,3 +91,42 @@ fn a_call_that_is_filled_in_later_stays_one_call() {
     assert_eq!(told(&events, "history", "/opts/toolInput"), [json!("ls"), json!(null)]);
     assert_eq!(told(&[titled("{}"), result("c", "")], "history", "/record"), ["tool", "toolResult"]);
 }
+
+#[test]
+fn a_shells_marker_is_a_failure() {
+    let ok = |name, text| tool(&[named(name, "{}"), result("c", text)])["result"]["ok"] == true;
+    for text in ["no\n[exit code: 127]", "[timed out after 5ms]", "[timed out after 5ms]\n[killed by signal: SIGTERM]"]
+    {
+        assert_eq!([ok("bash", text), ok("read", text)], [false, true], "{text}");
+    }
+    assert!(ok("bash", "[exit code: 0]") && ok("bash", "[exit code: 1]\nmore"));
+}
+
+#[test]
+fn a_background_job_runs_until_the_log_tells_of_its_end() {
+    let notice = |kind: &str, id: &str, status: &str| {
+        let words = format!("background job {id} (bash: make) finished [status: {status}]. Read its output.");
+        vec![("user/message", json!({"id": "n", "content": [text(&words)], "source": {"kind": kind}}))]
+    };
+    let poll = |name, text| vec![named(name, r#"{"job_id":"bash-1"}"#), result("c", text)];
+    let start = [turn(1), end("completed"), turn(2), named("bash", "{}"), result("c", "started background job bash-1")];
+    for (more, ok) in [
+        (notice("plugin", "bash-1", "completed, exit code: 0"), Some(true)),
+        (notice("plugin", "bash-1", "completed, exit code: 2"), Some(false)),
+        (notice("plugin", "bash-1", "killed, killed before exit"), Some(false)),
+        (notice("plugin", "bash-10", "failed"), None),
+        (notice("user", "bash-1", "failed"), None),
+        (poll("job_output", "so far\n[status: running]"), None),
+        (poll("job_output", "no\n[status: completed, exit code: 1]"), Some(false)),
+        (poll("job_kill", "requested cancellation of job bash-1"), Some(false)),
+        (vec![("session/end-seed", json!({}))], Some(true)),
+    ] {
+        let (all, cx) = (lines(&[&start[..], &[end("completed"), turn(3)], &more].concat()), Context::default());
+        let log = open(&cx, &all[..7]);
+        let shown = || items_of(log, json!({"as": "web"})).into_iter().find(|item| item["t"] == "tool-done").unwrap();
+        assert_eq!(shown()["running"], true);
+        let text: String = all[7..].iter().map(|line| format!("{}\n", line.trim_end())).collect();
+        assert_eq!(log.call("log_append", text).json()["kept"], if ok.is_some() { 2 } else { 7 }, "{more:?}");
+        assert_eq!((shown()["running"] != true).then(|| shown()["ok"] == true), ok, "{more:?}");
+    }
+}

@@ -3,34 +3,87 @@
 //! An output has no error flag, and that of a script says "completed" even when a command in it failed. The truth is
 //! in `event_msg` lines that come before the output. Those of a script's commands do not name the script's call, so
 //! they are matched to it by the command's text.
+//!
+//! An output may also come while the work goes on: it names the cell of a script or the session of a process, or says
+//! that the user interrupted. The end is then a later event, even one after the turn, or the output of a `wait` or a
+//! `write_stdin`, and the first result is amended.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::mem;
 
 use serde_json::Deserializer;
 
 use super::line::{SCRIPT, WorkEnd};
-use crate::builder::Builder;
+use crate::builder::{Builder, LoggedResult};
 use crate::json::{Json, Row};
 use crate::log::{Draft, IdMap, Outcome, Parts, Span};
-use crate::model::{Call, PartOf, file_diff, hunks};
+use crate::model::{Call, PartOf, Progress, file_diff, hunks};
 
 const PATCH: &str = "apply_patch";
 const PATCH_HEADINGS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
+const NO_END: &str = "Codex no longer has this process, and the log does not say how it ended.";
+/// Each amendment joins all outputs again, and each search passes over jobs, so time stays linear only with a bound.
+const MAX_AMENDMENTS: u8 = 8;
+const MAX_SEARCHED: usize = 8;
 
 #[derive(Default)]
 pub struct Commands {
+    /// The id that `task_started` gave the turn.
+    pub turn_id: Span,
     /// What has been heard of each open call, by its id.
     heard: IdMap<Heard>,
     /// The ids of the scripts that are to do each thing, oldest first.
     expected: HashMap<Work, VecDeque<Span>>,
+    jobs: Vec<Job>,
+    /// The index of the latest job that has had each handle, and those of the jobs that may still do each thing.
+    handles: HashMap<Handle, usize>,
+    expected_late: HashMap<Work, Vec<usize>>,
 }
 
 #[derive(Default)]
 struct Heard {
+    tool: Tool,
+    /// The call's arguments.
+    input: Span,
+    /// How many of the things that a script spells out have not ended. One that works its commands out has one for ever.
+    unheard: usize,
+    /// The processes whose end an event has told.
+    ended: Vec<Span>,
     failed: bool,
     /// What each command printed.
     outputs: Vec<Span>,
     diff: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Tool {
+    Script,
+    Wait,
+    WriteStdin,
+    #[default]
+    Other,
+}
+
+/// A call that has its result, and whose work may not have ended.
+struct Job {
+    result: LoggedResult,
+    turn_id: Span,
+    heard: Heard,
+    running: HashSet<Handle>,
+    /// The processes whose end an event has told.
+    ended: HashSet<Handle>,
+    /// What to show if no event tells what it printed.
+    last_words: Span,
+    progress: Progress,
+    amendments: u8,
+}
+
+/// What a later line calls a job.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Handle {
+    Cell(String),
+    Process(String),
+    Call(String),
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -41,92 +94,409 @@ enum Work {
     Patch,
 }
 
+/// What Codex's wrapping of an output says.
+#[derive(Default)]
+struct Wrapping {
+    failed: bool,
+    is_aborted: bool,
+    /// It has a process's exit code, or says that a script is over.
+    is_over: bool,
+    running: Vec<Handle>,
+    /// The string inside it, with the offset of its start.
+    printed: Option<(Span, u32)>,
+}
+
 impl Commands {
+    pub fn start_turn(&mut self) {
+        (self.turn_id, self.heard, self.expected) = Default::default();
+    }
+
     /// Notes a new call, and returns its title if it is a script or a patch.
     pub fn start(&mut self, log: &mut Draft<'_>, call: Call<'_>) -> Span {
-        let is_script = call.name.is(SCRIPT);
-        if !is_script && !call.name.is(PATCH) {
-            return Span::default();
-        }
+        let tool = match call.name.unquoted() {
+            Some(SCRIPT) => Tool::Script,
+            Some("wait") => Tool::Wait,
+            Some("write_stdin") => Tool::WriteStdin,
+            Some(PATCH) => Tool::Other,
+            _ => return Span::default(),
+        };
         let (id, input) = (log.call_id(call.id), call.arguments_text());
-        let (commands, files) = (if is_script { commands_in(&input) } else { Vec::new() }, files_in(&input));
-        if is_script {
-            let unnamed = (input.matches("exec_command").count() > commands.len()).then_some(Work::AnyCommand);
-            let patches = input.matches(PATCH).map(|_| Work::Patch);
-            for work in commands.iter().cloned().map(Work::Command).chain(unnamed).chain(patches) {
+        let commands = if tool == Tool::Script { commands_in(&input) } else { Vec::new() };
+        let mut heard = Heard { tool, input: log.span(call.arguments), ..Heard::default() };
+        if tool == Tool::Script {
+            for work in works(&input, &commands) {
+                heard.unheard += 1;
                 self.expected.entry(work).or_default().push_back(id);
             }
         }
-        let lines: Vec<_> = commands.iter().map(String::as_str).chain(files).collect();
+        self.heard.insert(log.texts(), id, heard);
+        let lines: Vec<_> = commands.iter().map(String::as_str).chain(files_in(&input)).collect();
         log.derive((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
-    pub fn hear(&mut self, builder: &mut Builder<'_, '_>, end: &WorkEnd<'_>) {
-        if !end.command.exists() && !end.changes.is_object() {
+    /// Takes in the end of a command or a patch that was started in the turn `turn_id`.
+    pub fn hear(&mut self, builder: &mut Builder<'_, '_>, end: &WorkEnd<'_>, turn_id: Json<'_>) {
+        if !end.command.exists() && !end.changes.is_object() && !end.process.exists() {
             return;
         }
-        let work = match end.command.items().pop().unwrap_or(end.command).str() {
-            Some(command) => Work::Command(command.into()),
-            None if end.changes.is_object() => Work::Patch,
-            None => return,
+        let command = end.command.items().pop().unwrap_or(end.command).str();
+        let work = command.map(|it| Work::Command(it.into())).or(end.changes.is_object().then_some(Work::Patch));
+        let named = builder.log.name(end.call_id.or(end.id));
+        if builder.is_open(named) {
+            return self.hear_open(builder.log, named, end, true);
+        }
+        if let Some(index) = self.job_named_by(end) {
+            let is_spelled_out = work.is_some_and(|work| self.expects_no_more(index, &work));
+            return self.hear_late(builder, index, end, is_spelled_out);
+        }
+        let Some(work) = work else { return };
+        let of_earlier_turn = !may_be_same(builder.log.json(self.turn_id), turn_id);
+        let late = of_earlier_turn.then(|| self.job_of(builder.log, &work, turn_id)).flatten();
+        if let Some((id, is_spelled_out)) = late.is_none().then(|| self.script_of(builder, &work)).flatten() {
+            self.hear_open(builder.log, id, end, is_spelled_out);
+        } else if let Some((index, is_spelled_out)) = late.or_else(|| self.job_of(builder.log, &work, turn_id)) {
+            self.hear_late(builder, index, end, is_spelled_out);
+        }
+    }
+
+    /// Logs the result of an open call whose output is `parts`.
+    pub fn finish(&mut self, builder: &mut Builder<'_, '_>, call_id: Span, parts: Parts) {
+        let heard = self.heard.remove(builder.log.texts(), call_id).unwrap_or_default();
+        let polled = (!self.jobs.is_empty()).then(|| heard.polled(builder.log)).flatten();
+        let polled = polled.and_then(|handle| Some((*self.handles.get(&handle)?, handle)));
+        let mut wrapping = Wrapping::of(builder.log, parts, heard.tool, polled.is_some());
+        if let Some((index, handle)) = polled {
+            self.read_poll(builder, index, &handle, &mut wrapping);
+        }
+        let log = &mut *builder.log;
+        let (output, output_start) = match heard.outputs[..] {
+            // A script that threw has its error only in what the model saw.
+            _ if heard.outputs.is_empty() || (wrapping.failed && !heard.failed) => {
+                wrapping.printed.filter(|_| parts.len() == 1).unwrap_or_default()
+            }
+            _ => (heard.output(log), 0),
         };
-        let named = Some(builder.log.name(end.call_id.or(end.id))).filter(|&id| builder.is_open(id));
-        let Some(id) = named.or_else(|| self.script_of(builder, &work)) else { return };
-        let mut heard = self.heard.remove(builder.log.texts(), id).unwrap_or_default();
+        let (failed, diff) = (heard.failed || wrapping.failed, log.derive(&heard.diff));
+        let outcome = Outcome { call_id, parts, failed, output, output_start, diff, ..Outcome::default() };
+        if wrapping.running.is_empty() && !wrapping.is_aborted && heard.unheard == 0 {
+            let outcome = log.keep_outcome(outcome);
+            builder.result(outcome);
+        } else {
+            self.start_job(builder, outcome, heard, wrapping.running);
+        }
+    }
+
+    /// A `world_state` sets the session of a process to `null` once Codex has let go of it, as it does when it is
+    /// started again. In a copy of a thread, the process may be running on in the parent.
+    pub fn read_world_state(&mut self, builder: &mut Builder<'_, '_>, payload: Json<'_>, is_copy: bool) {
+        if self.handles.is_empty() {
+            return;
+        }
+        for (id, session) in payload.get("state").get("command_sessions").get("sessions").entries() {
+            if let Some(handle) = process(id).filter(|_| session.is_nullish()) {
+                self.lose(builder, &handle, !is_copy);
+            }
+        }
+    }
+
+    fn hear_open(&mut self, log: &mut Draft<'_>, id: Span, end: &WorkEnd<'_>, is_spelled_out: bool) {
+        let mut heard = self.heard.remove(log.texts(), id).unwrap_or_default();
+        heard.add(log, end, is_spelled_out);
+        heard.ended.extend(end.process.exists().then(|| log.span(end.process)));
+        self.heard.insert(log.texts(), id, heard);
+    }
+
+    fn hear_late(&mut self, builder: &mut Builder<'_, '_>, index: usize, end: &WorkEnd<'_>, is_spelled_out: bool) {
+        let job = &mut self.jobs[index];
+        job.heard.add(builder.log, end, is_spelled_out);
+        if let Some(handle) = process(end.process) {
+            job.running.remove(&handle);
+            job.ended.insert(handle);
+        }
+        // The model need never ask after a script again, so it is over when all that it spells out is. If it works its
+        // commands out, one that fails or outlives the turn is taken for the last.
+        let is_last = job.heard.unheard == 0 || (!is_spelled_out && (job.heard.failed || !builder.in_turn()));
+        if is_last && job.running.len() == 1 {
+            job.running.retain(|it| end.process.exists() && matches!(it, Handle::Process(_)));
+        }
+        job.amend(builder);
+    }
+
+    /// The oldest open script that was to do `work`, and whether it spells that out.
+    fn script_of(&mut self, builder: &Builder<'_, '_>, work: &Work) -> Option<(Span, bool)> {
+        let is_open = |id: &Span| builder.is_open(*id);
+        let named = self.expected.get_mut(work).and_then(|ids| std::iter::from_fn(|| ids.pop_front()).find(is_open));
+        if named.is_some() || *work == Work::Patch {
+            return named.map(|id| (id, true));
+        }
+        let ids = self.expected.get_mut(&Work::AnyCommand)?;
+        while ids.pop_front_if(|id| !is_open(id)).is_some() {}
+        Some((*ids.front()?, false))
+    }
+
+    /// The same for the latest job of the turn `turn_id`.
+    fn job_of(&mut self, log: &Draft<'_>, work: &Work, turn_id: Json<'_>) -> Option<(usize, bool)> {
+        let is_of_turn = |&index: &usize| may_be_same(log.json(self.jobs[index].turn_id), turn_id);
+        let place_in = |jobs: &[usize]| (0..jobs.len()).rev().take(MAX_SEARCHED).find(|&at| is_of_turn(&jobs[at]));
+        if let Some(jobs) = self.expected_late.get_mut(work)
+            && let Some(place) = place_in(jobs)
+        {
+            return Some((jobs.remove(place), true));
+        }
+        let jobs = self.expected_late.get(&Work::AnyCommand).filter(|_| *work != Work::Patch)?;
+        Some((jobs[place_in(jobs)?], false))
+    }
+
+    /// Notes that the job at `index` has done `work`, and returns whether it spells that out.
+    fn expects_no_more(&mut self, index: usize, work: &Work) -> bool {
+        let Some(jobs) = self.expected_late.get_mut(work) else { return false };
+        let place = (0..jobs.len()).rev().take(MAX_SEARCHED).find(|&at| jobs[at] == index);
+        place.map(|place| jobs.remove(place)).is_some()
+    }
+
+    fn job_named_by(&self, end: &WorkEnd<'_>) -> Option<usize> {
+        if self.handles.is_empty() {
+            return None;
+        }
+        // The id of a process that has ended may be given to another.
+        let of_process = |handle| self.handles.get(&handle).filter(|&&index| !self.jobs[index].ended.contains(&handle));
+        let of_call = || self.handles.get(&Handle::Call(end.call_id.or(end.id).str()?.into()));
+        process(end.process).and_then(of_process).or_else(of_call).copied()
+    }
+
+    /// Logs `outcome`, whose call's work may end later.
+    fn start_job(&mut self, builder: &mut Builder<'_, '_>, outcome: Outcome, heard: Heard, mut running: Vec<Handle>) {
+        let ended: HashSet<_> = heard.ended.iter().filter_map(|&id| process(builder.log.json(id))).collect();
+        // A process may end between an output's being made and its being logged. And one that runs already is only polled.
+        running.retain(|it| !ended.contains(it) && (matches!(it, Handle::Cell(_)) || !self.is_running(it)));
+        let progress = if running.is_empty() { Progress::Ended } else { Progress::Running };
+        let kept = builder.log.keep_outcome(Outcome { progress, ..outcome });
+        let Some(result) = builder.amendable_result(kept) else { return };
+        let index = self.jobs.len();
+        if heard.unheard > 0 {
+            let script = builder.log.json(heard.input).str().unwrap_or_default();
+            works(&script, &commands_in(&script)).for_each(|it| self.expected_late.entry(it).or_default().push(index));
+        } else {
+            self.handles.extend(builder.log.json(outcome.call_id).str().map(|id| (Handle::Call(id.into()), index)));
+        }
+        let (turn_id, last_words) = (self.turn_id, Span::default());
+        self.jobs.push(Job {
+            result,
+            turn_id,
+            heard,
+            running: HashSet::new(),
+            ended,
+            last_words,
+            progress,
+            amendments: 0,
+        });
+        running.into_iter().for_each(|handle| self.run(builder, index, handle));
+    }
+
+    fn run(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: Handle) {
+        if !self.jobs[index].running.contains(&handle) && !self.jobs[index].ended.contains(&handle) {
+            // A Codex that is started again counts its cells from 1.
+            self.lose(builder, &handle, true);
+            self.jobs[index].running.insert(handle.clone());
+            self.handles.insert(handle, index);
+        }
+    }
+
+    fn is_running(&self, handle: &Handle) -> bool {
+        self.handles.get(handle).is_some_and(|&index| self.jobs[index].running.contains(handle))
+    }
+
+    /// The log will not tell how the work of `handle` ended, if it has not yet.
+    fn lose(&mut self, builder: &mut Builder<'_, '_>, handle: &Handle, was_killed: bool) {
+        let Some(job) = self.handles.get(handle).map(|&index| &mut self.jobs[index]) else { return };
+        if job.running.remove(handle) {
+            job.heard.failed |= was_killed;
+            job.last_words = builder.log.derive(NO_END);
+            job.amend(builder);
+        }
+    }
+
+    /// Takes in the output of a call that asked after `handle`. What still runs is the job's, and not that call's.
+    fn read_poll(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: &Handle, wrapping: &mut Wrapping) {
+        let others = mem::take(&mut wrapping.running).into_iter().filter(|it| it != handle && !self.is_running(it));
+        others.collect::<Vec<_>>().into_iter().for_each(|other| self.run(builder, index, other));
+        let job = &mut self.jobs[index];
+        if wrapping.is_over && (job.running.remove(handle) || (wrapping.failed && !job.heard.failed)) {
+            job.heard.failed |= wrapping.failed;
+            let (text, start) = wrapping.printed.unwrap_or_default();
+            let printed = builder.log.json(text).unquoted().map(|text| format!("\"{}\"", &text[start as usize..]));
+            job.last_words = printed.map_or(job.last_words, |text| builder.log.span(Json::trusted(&text)));
+            job.amend(builder);
+        }
+    }
+}
+
+impl Heard {
+    fn add(&mut self, log: &mut Draft<'_>, end: &WorkEnd<'_>, is_spelled_out: bool) {
         let failed = end.code.int().is_some_and(|code| code != 0)
             || end.success.bool() == Some(false)
             || end.status.is("failed")
             || end.status.is("declined");
-        heard.failed |= failed;
+        self.failed |= failed;
+        self.unheard = self.unheard.saturating_sub(is_spelled_out.into());
         let output = end.output.or(end.stdout);
         if output.has_text() || (output.is_string() && end.code.int().is_some()) {
-            heard.outputs.push(builder.log.span(output));
+            self.outputs.push(log.span(output));
         }
         for (path, change) in end.changes.entries().into_iter().filter(|_| !failed) {
-            heard.diff.get_or_insert_default().push_str(&diff(&path.str().unwrap_or_default(), change));
+            self.diff.get_or_insert_default().push_str(&diff(&path.str().unwrap_or_default(), change));
         }
-        self.heard.insert(builder.log.texts(), id, heard);
     }
 
-    /// The outcome of a call whose output is `parts`.
-    pub fn finish(&mut self, log: &mut Draft<'_>, call_id: Span, parts: Parts) -> Outcome {
-        let Heard { failed, outputs, diff } = self.heard.remove(log.texts(), call_id).unwrap_or_default();
-        let seen = log
-            .resolver()
-            .stored(parts)
-            .first()
-            .and_then(|it| if let PartOf::Text(text) = it { Some(*text) } else { None });
-        let (says_failed, printed) = seen.map_or((false, None), |seen| unwrap(log, seen));
-        let (output, output_start) = match outputs[..] {
-            // A script that threw has its error only in what the model saw.
-            _ if outputs.is_empty() || (says_failed && !failed) => {
-                printed.filter(|_| parts.len() == 1).unwrap_or_default()
-            }
-            [only] => (only, 0),
-            _ => (log.derive(outputs.iter().filter_map(|&output| log.json(output).str()).collect::<String>()), 0),
+    /// What all of its commands printed.
+    fn output(&self, log: &mut Draft<'_>) -> Span {
+        match self.outputs[..] {
+            [only] => only,
+            _ => log.derive(self.outputs.iter().filter_map(|&output| log.json(output).str()).collect::<String>()),
+        }
+    }
+
+    /// What the call asks after, if that is all that it does.
+    fn polled(&self, log: &Draft<'_>) -> Option<Handle> {
+        let input = log.json(self.input);
+        let only_polls =
+            || self.unheard == 0 && self.outputs.is_empty() && input.raw().matches("write_stdin").count() == 1;
+        let value = |key| {
+            let text = input.str().unwrap_or(input.raw().into());
+            let value = text.split_once(key)?.1.trim_start_matches(['"', '\'', ':', ' ']);
+            value.split(['"', '\'', ',', '}', ' ', '\n']).next().map(String::from)
         };
-        Outcome {
-            call_id,
-            parts,
-            failed: failed || says_failed,
-            output,
-            output_start,
-            diff: log.derive(diff),
-            ..Outcome::default()
+        match self.tool {
+            Tool::Wait => value("cell_id").map(Handle::Cell),
+            Tool::WriteStdin => value("session_id").map(Handle::Process),
+            Tool::Script if only_polls() => value("session_id").map(Handle::Process),
+            _ => None,
+        }
+    }
+}
+
+impl Job {
+    /// Brings its result up to date. What the model saw stays as it is.
+    fn amend(&mut self, builder: &mut Builder<'_, '_>) {
+        let progress = if self.heard.failed { Progress::Failed } else { Progress::Ended };
+        if !self.running.is_empty() || (self.amendments >= MAX_AMENDMENTS && progress == self.progress) {
+            return;
+        }
+        (self.progress, self.amendments) = (progress, self.amendments.saturating_add(1));
+        let output = if self.heard.outputs.is_empty() { self.last_words } else { self.heard.output(builder.log) };
+        let diff = builder.log.derive(&self.heard.diff);
+        builder.amend(&mut self.result, |was| match output.exists() {
+            true => Outcome { progress, diff, output, output_start: 0, ..was },
+            false => Outcome { progress, diff, ..was },
+        });
+    }
+}
+
+impl Wrapping {
+    /// That of the output `parts` of a call of `tool`.
+    fn of(log: &mut Draft<'_>, parts: Parts, tool: Tool, is_poll: bool) -> Self {
+        let text = |log: &Draft<'_>, index| match *log.resolver().stored_part(index) {
+            PartOf::Text(text) => Some(text),
+            _ => None,
+        };
+        let Some(first) = parts.indexes().next().and_then(|index| text(log, index)) else { return Self::default() };
+        let mut wrapping = Self::of_text(log, first);
+        if matches!(tool, Tool::Script | Tool::Wait) {
+            // That a script which polls a process is over says nothing of the process.
+            let polls_process = is_poll && tool == Tool::Script;
+            if polls_process {
+                wrapping.is_over = false;
+                wrapping.running.clear();
+            }
+            if let Some((inner, start)) = wrapping.printed {
+                wrapping.read_printed(log, inner, start, polls_process);
+            }
+            for index in parts.indexes().skip(1) {
+                let Some(inner) = text(log, index) else { continue };
+                wrapping.printed = if is_poll { Some((inner, 0)) } else { wrapping.printed };
+                wrapping.read_printed(log, inner, 0, polls_process);
+            }
+        }
+        wrapping
+    }
+
+    /// Early releases wrap an output in JSON, and later ones put a few lines before it.
+    fn of_text(log: &mut Draft<'_>, output: Span) -> Self {
+        const LEADS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
+        const DIVIDER: &str = r"\nOutput:\n";
+        // Codex escapes only what it must, so the wrapping is found without decoding the output, which is most of a log.
+        let written = log.json(output).unquoted().unwrap_or_default();
+        if written.starts_with('{') {
+            let text = log.json(output).str().unwrap_or_default().into_owned();
+            let [output, metadata] =
+                Row::parse(&text, &["output", "metadata"]).map(|row| row.fields).unwrap_or_default();
+            let code = metadata.get("exit_code").int();
+            let printed = (code.is_some() && output.is_string()).then(|| (log.span(output), 0));
+            return Self { failed: code.is_some_and(|code| code != 0), printed, ..Self::default() };
+        }
+        let is_wrapped = LEADS.iter().any(|lead| written.starts_with(lead));
+        let head = is_wrapped.then(|| written.split_once(DIVIDER)).flatten().map(|(head, _)| head);
+        let Some(head) = head.filter(|head| !head.ends_with('\\')) else {
+            let is_aborted = written == "aborted" || written.starts_with("aborted by user");
+            return Self { failed: is_aborted, is_aborted, ..Self::default() };
+        };
+        let mut wrapping = Self { printed: Some((output, (head.len() + DIVIDER.len()) as u32)), ..Self::default() };
+        for line in head.split(r"\n") {
+            if let Some(code) = line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code ")) {
+                wrapping.end(code.parse().is_ok_and(|code: i64| code != 0));
+            } else if let Some(id) = line.strip_prefix("Process running with session ID ") {
+                wrapping.running.push(Handle::Process(id.into()));
+            } else if let Some(id) = line.strip_prefix("Script running with cell ID ") {
+                wrapping.running.push(Handle::Cell(id.into()));
+            } else if let Some(state) = line.strip_prefix("Script ") {
+                wrapping.end(state.starts_with("failed") || state.starts_with("terminated"));
+            }
+        }
+        wrapping
+    }
+
+    /// Takes in what a script printed, if it is the result of an `exec_command` or a `write_stdin`.
+    fn read_printed(&mut self, log: &mut Draft<'_>, printed: Span, start: u32, polls_process: bool) {
+        let written = log.json(printed).unquoted().map_or("", |text| &text[start as usize..]);
+        // Its `output` comes last, and need not be decoded to see that the process has ended.
+        let head = written.starts_with(r#"{\""#).then(|| written.split_once(r#"\"output\":"#)).flatten();
+        if !head.is_some_and(|(head, _)| polls_process || head.contains("session_id")) {
+            return;
+        }
+        let text = Json::trusted(&format!("\"{written}\"")).str().unwrap_or_default().into_owned();
+        for result in Deserializer::from_str(&text).into_iter::<Json>().map_while(Result::ok) {
+            let [session, code, output] = result.pick(["session_id", "exit_code", "output"]);
+            match code.int() {
+                None => self.running.extend(session.int().and_then(|_| process(session))),
+                Some(code) if polls_process => {
+                    self.end(code != 0);
+                    self.printed = Some((log.span(output.if_string()), 0));
+                }
+                Some(_) => {}
+            }
         }
     }
 
-    /// The oldest open script that was to do `work`.
-    fn script_of(&mut self, builder: &Builder<'_, '_>, work: &Work) -> Option<Span> {
-        let is_open = |id: &Span| builder.is_open(*id);
-        let named = self.expected.get_mut(work).and_then(|ids| std::iter::from_fn(|| ids.pop_front()).find(is_open));
-        if named.is_some() || *work == Work::Patch {
-            return named;
-        }
-        let ids = self.expected.get_mut(&Work::AnyCommand)?;
-        while ids.pop_front_if(|id| !is_open(id)).is_some() {}
-        ids.front().copied()
+    fn end(&mut self, failed: bool) {
+        (self.is_over, self.failed) = (true, self.failed || failed);
     }
+}
+
+/// An event has the id of a process as a string, and a result as a number.
+fn process(id: Json<'_>) -> Option<Handle> {
+    id.str().map(String::from).or_else(|| Some(id.int()?.to_string())).map(Handle::Process)
+}
+
+/// Not every release gives turns an id.
+fn may_be_same(turn_id: Json<'_>, other: Json<'_>) -> bool {
+    !turn_id.is_string() || !other.is_string() || turn_id == other
+}
+
+/// What a `script` is to do, given the `commands` that it spells out.
+fn works(script: &str, commands: &[String]) -> impl Iterator<Item = Work> {
+    let unnamed = (script.matches("exec_command").count() > commands.len()).then_some(Work::AnyCommand);
+    let patches = script.matches(PATCH).map(|_| Work::Patch);
+    commands.iter().cloned().map(Work::Command).chain(unnamed).chain(patches)
 }
 
 /// The values of `cmd` that a script spells out as a string in double quotes.
@@ -161,33 +531,4 @@ fn diff(path: &str, change: Json<'_>) -> String {
         "delete" => file_diff(path, "/dev/null", &hunks(&content, "", 0)),
         _ => file_diff(path, moved.str().as_deref().unwrap_or(path), &changes),
     }
-}
-
-/// Whether Codex's wrapping of an output tells of a failure, and the string inside it with the offset of its start. Early releases wrap it in JSON, and
-/// later ones put a few lines before it.
-fn unwrap(log: &mut Draft<'_>, output: Span) -> (bool, Option<(Span, u32)>) {
-    const LEADS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
-    const DIVIDER: &str = r"\nOutput:\n";
-    // Codex escapes only what it must, so the wrapping is found without decoding the output, which is most of a log.
-    let written = log.json(output).unquoted().unwrap_or_default();
-    if written.starts_with('{') {
-        let text = log.json(output).str().unwrap_or_default().into_owned();
-        let [output, metadata] = Row::parse(&text, &["output", "metadata"]).map(|row| row.fields).unwrap_or_default();
-        let code = metadata.get("exit_code").int();
-        return (
-            code.is_some_and(|code| code != 0),
-            (code.is_some() && output.is_string()).then(|| (log.span(output), 0)),
-        );
-    }
-    let is_wrapped = LEADS.iter().any(|lead| written.starts_with(lead));
-    let head = is_wrapped.then(|| written.split_once(DIVIDER)).flatten().map(|(head, _)| head);
-    let Some(head) = head.filter(|head| !head.ends_with('\\')) else {
-        return (written == "aborted" || written.starts_with("aborted by user"), None);
-    };
-    let code =
-        |line: &str| line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))?.parse().ok();
-    (
-        head.starts_with("Script failed") || head.split(r"\n").filter_map(code).any(|code: i64| code != 0),
-        Some((output, (head.len() + DIVIDER.len()) as u32)),
-    )
 }

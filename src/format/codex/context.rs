@@ -2,6 +2,8 @@
 
 use std::iter;
 
+use memchr::memmem;
+
 use super::line::{Item, Line, parts};
 use super::rollout::MAX_REPLIES;
 use crate::json::{Json, JsonBuf};
@@ -31,6 +33,7 @@ enum Setting {
     Model,
     Server,
     Tools,
+    DynamicTools,
     SystemPrompt,
 }
 
@@ -41,6 +44,7 @@ impl Setting {
             Self::Model => "turn_context",
             Self::Server => "thread_settings_applied",
             Self::Tools => "additional_tools",
+            Self::DynamicTools => "dynamic_tools_updated",
             Self::SystemPrompt => "model.base_instructions",
         }
     }
@@ -54,7 +58,20 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
     let meta = description.payload.with(&[("history_base", &Json::ABSENT)]);
     excerpt.open_with(description.with(&[("payload", &meta)]));
     if lines.extent == Extent::Context {
-        let settings = settings(meta.json(), lines.before(excerpt.start))?;
+        let mut earlier = lines.before(excerpt.start);
+        let (settings, unsettled) = settings(meta.json(), &mut earlier)?;
+        // After a rewind or a fork, only the base may have them. A file that is too large to read has to do without.
+        let is_in_base = |setting: Setting| {
+            let is_logged_later = || {
+                let text = lines.text_from(excerpt.start).unwrap_or_default();
+                memmem::find(&text, format!("\"{}\"", setting.word()).as_bytes()).is_some()
+            };
+            unsettled.contains(&setting) && (setting == Setting::Model || !is_logged_later())
+        };
+        let has_base = description.payload.get("history_base").is_object();
+        if has_base && earlier.is_within_limit() && [Setting::Model, Setting::Tools].into_iter().any(is_in_base) {
+            return None;
+        }
         settings.into_iter().rev().for_each(|line| excerpt.open_with(line));
     }
     Some(excerpt)
@@ -97,19 +114,23 @@ fn context_start(lines: &mut LinesFromEnd<'_>) -> Option<u64> {
     None
 }
 
-/// The last line of `earlier` for each setting, the latest first. `None` if a thread starts there that is not `meta`'s.
-fn settings(meta: Json<'_>, mut earlier: LinesFromEnd<'_>) -> Option<Vec<JsonBuf>> {
+/// The last line of `earlier` for each setting, the latest first, and the settings that have none. `None` if a thread
+/// starts there that is not `meta`'s.
+fn settings(meta: Json<'_>, earlier: &mut LinesFromEnd<'_>) -> Option<(Vec<JsonBuf>, Vec<Setting>)> {
     let is_copy = meta.get("forked_from_id").is_string() || meta.get("source").has("subagent");
-    let mut unsettled = vec![Setting::Model, Setting::Server, Setting::Tools, Setting::SystemPrompt];
+    let mut unsettled =
+        vec![Setting::Model, Setting::Server, Setting::Tools, Setting::DynamicTools, Setting::SystemPrompt];
     let mut found = Vec::new();
     loop {
         let words: Vec<_> = iter::once("session_meta").chain(unsettled.iter().map(|it| it.word())).collect();
-        let Some(line) = earlier.previous_with(&words).map(parse_line::<Line>) else { return Some(found) };
+        let Some(line) = earlier.previous_with(&words).map(parse_line::<Line>) else { return Some((found, unsettled)) };
         if line.kind.is("session_meta") && line.payload.get("id") != meta.get("id") && !is_copy {
             return None;
         }
         if let Some(place) = unsettled.iter().position(|&it| landmark(&line) == Landmark::Setting(it)) {
-            unsettled.swap_remove(place);
+            if unsettled.swap_remove(place) == Setting::Tools {
+                unsettled.retain(|&it| it != Setting::DynamicTools);
+            }
             found.push(line.to_buf());
         }
     }
@@ -124,6 +145,7 @@ fn landmark(line: &Line<'_>) -> Landmark {
         ("event_msg", "thread_rolled_back") => Landmark::Rollback(payload.get("num_turns").count().unwrap_or(0)),
         ("event_msg", "task_started" | "turn_started") => Landmark::TurnStart,
         ("event_msg", "thread_settings_applied") => Landmark::Setting(Setting::Server),
+        ("dynamic_tools_updated", _) => Landmark::Setting(Setting::DynamicTools),
         ("session_meta", _) => Landmark::Description,
         ("turn_context", _) => Landmark::Setting(Setting::Model),
         ("response_item", _) if !line.is_summary_output() => match payload.item() {

@@ -1,7 +1,7 @@
 //! One line of a rollout, and what a `response_item` on it is.
 
-use crate::json::{Json, JsonCow, List, Record, Text, record};
-use crate::log::{Draft, Instructions, Parts};
+use crate::json::{Json, JsonBuf, JsonCow, List, Record, Text, object, record};
+use crate::log::{Draft, Instructions, Outcome, Parts};
 use crate::model::{Call, Image, Part, Usage, is_boundary};
 
 pub const NAME: &str = "codex";
@@ -28,13 +28,22 @@ const CONTEXT_PREFIXES: [&str; 12] = [
 
 record! {
     pub struct Line {
-        kind: "type", time: "timestamp", metadata: "metadata", payload: "payload" as Payload<'a>,
+        kind: "type", time: "timestamp", ordinal: "ordinal", metadata: "metadata" as Metadata<'a>,
+        payload: "payload" as Payload<'a>,
+    }
+
+    pub struct Metadata {
+        is_summary: "compaction_output",
+        /// An output is logged whole, and cut to this many tokens when it is sent.
+        token_limit: "fallback_token_limit_override",
+        /// The item is what a script told the user. Codex does not send it to the model.
+        delivered: "delivered_assistant_message",
     }
 
     /// An item, an event, or the body of another type of line.
     pub struct Payload {
         kind: "type", role: "role", content: "content" as List<'a, Block<'a>>, summary: "summary" as List<'a, Block<'a>>,
-        origin: "internal_chat_message_metadata_passthrough",
+        origin: "internal_chat_message_metadata_passthrough", allocation: "id_allocation",
         call_id: "call_id", name: "name", arguments: "arguments", input: "input", output: "output" as List<'a, Block<'a>>,
         ended: "item" as WorkEnd<'a>, info: "info" as Counts<'a>, usage: "usage" as Tokens<'a>,
         model: "model", turn_id: "turn_id", thread_id: "thread_id", error: "error",
@@ -48,6 +57,7 @@ record! {
     /// The end of a command or a patch: an `item_completed`'s item, or the event that earlier releases wrote.
     pub struct WorkEnd {
         id: "id", call_id: "call_id", command: "command", code: "exit_code", status: "status", success: "success",
+        process: "process_id",
         /// The thread of a sub-agent, if the item is about one.
         sub_agent: "agent_thread_id",
         output: "aggregated_output", stdout: "stdout", changes: "changes",
@@ -70,7 +80,7 @@ pub enum Item<'a> {
     Instructions,
     SystemPrompt(Json<'a>),
     Tools,
-    /// This and the next three are parts of a model response. The last is work that the provider did itself.
+    /// This and the next three are parts of a model response. The last is a call that the provider ran itself.
     Reply,
     Reasoning,
     Call(Call<'a>),
@@ -87,7 +97,14 @@ pub enum Item<'a> {
 impl Line<'_> {
     /// The summary of a compaction is logged as the model's reply, and again by the `compacted` line that follows.
     pub fn is_summary_output(&self) -> bool {
-        self.metadata.get("compaction_output").is_true()
+        self.metadata.is_summary.is_true()
+    }
+
+    /// Whether Codex sends less of this output than it has logged. It counts four bytes as a token.
+    pub fn is_cut(&self) -> bool {
+        let (output, Some(tokens)) = (&self.payload.output, self.metadata.token_limit.count()) else { return false };
+        let texts = || parts(output).filter_map(|part| Some(part.words()?.str()?.len().div_ceil(4) as u64));
+        output.raw().len() as u64 / 4 >= tokens && texts().sum::<u64>() > tokens
     }
 }
 
@@ -120,7 +137,7 @@ impl<'a> Payload<'a> {
             "web_search_call" | "image_generation_call" => Item::Hosted,
             "compaction" | "compaction_summary" => Item::EncryptedSummary,
             "context_compaction" if self.get("encrypted_content").is_string() => Item::EncryptedSummary,
-            "context_compaction" | "ghost_snapshot" => Item::Opaque,
+            "context_compaction" | "ghost_snapshot" | "configuration_update" => Item::Opaque,
             _ => return None,
         })
     }
@@ -134,13 +151,40 @@ impl<'a> Payload<'a> {
                 log.keep_parts(Part::reasoning(text.json(), Json::ABSENT))
             }
             Item::Call(call) => log.keep_parts([Part::Call(call)]),
-            Item::Hosted => log.keep_parts([Part::Other { kind: self.kind, block: self.json }]),
             Item::Output { .. } if self.kind.is("tool_search_output") => {
                 log.keep_text(self.get("tools").or(Json::EMPTY_ARRAY).compact())
             }
             Item::Output { .. } => log.keep_parts(parts(&self.output)),
             _ => Parts::default(),
         }
+    }
+
+    /// A search or a generated image as a call and its outcome, so that it is shown and any model can be told of it.
+    pub fn keep_hosted(&self, log: &mut Draft<'_>) -> (Parts, Outcome) {
+        let [id, status, action, prompt, image] = self.pick(["id", "status", "action", "revised_prompt", "result"]);
+        let (name, arguments) = match self.kind.is("web_search_call") {
+            // The headline is the `query`, which a search for several things may lack.
+            true if action.is_object() => {
+                let first = action.get("queries").items().first().copied().unwrap_or_default();
+                ("web_search", action.with(&[("query", &action.get("query").if_string().or(first))]))
+            }
+            true => ("web_search", Json::EMPTY_OBJECT.to_buf()),
+            false => ("image_generation", JsonBuf::of(object! { "prompt": prompt.if_string() })),
+        };
+        let (name, made_up) =
+            (JsonCow::of(name), JsonCow::of(format!("{name}_{:x}", crc32fast::hash(self.raw().as_bytes()))));
+        let id = if id.has_text() { id } else { made_up.json() };
+        let call = log.keep_parts([Part::Call(Call { id, name: name.json(), arguments: arguments.json() })]);
+        let parts = if image.has_text() {
+            log.keep_parts([Part::Image(Image {
+                media_type: Json::trusted(r#""image/png""#),
+                base64: image,
+                url: Json::ABSENT,
+            })])
+        } else {
+            log.keep_text("The provider ran this call itself, and the log does not have its result.")
+        };
+        (call, Outcome { call_id: log.call_id(id), parts, failed: status.is("failed"), ..Outcome::default() })
     }
 
     /// The items that a `compacted` line makes the history.

@@ -14,7 +14,8 @@ const PROVIDER: &str = "openai-responses";
 const ABORTED_NAMESPACE: Uuid = uuid!("90d38d3e-6a5b-4d52-bfe2-2f1e634bfac4");
 const NO_TOOLS: &str = "Codex does not log this model's tool definitions, so the request has none and the agent's \
 prompt cache will not hold.";
-
+const CUT: &str = "Codex cuts a long tool output before it sends it. This request has all of it, so the agent's \
+prompt cache will hold only that far.";
 const UNRECORDED: &str = "the log has no record of a request up to this point";
 
 /// As much of an item as a request needs.
@@ -27,16 +28,22 @@ struct Held<'a> {
 }
 
 impl<'a> Held<'a> {
-    fn of(Payload { json, kind, role, call_id, origin, content, output, .. }: Payload<'a>) -> Self {
+    fn of(Payload { json, kind, role, call_id, origin, allocation, content, output, .. }: Payload<'a>) -> Self {
         let is_plain = |parts: List<Block>| !parts.is_object() && !parts.iter().any(|part| part.kind.is("input_image"));
-        Self { json, kind, role, call_id, is_as_sent: !origin.exists() && is_plain(content) && is_plain(output) }
+        Self {
+            json,
+            kind,
+            role,
+            call_id,
+            is_as_sent: !origin.exists() && !allocation.exists() && is_plain(content) && is_plain(output),
+        }
     }
 }
 
 pub fn last_request(reader: &CodexReader, log: Resolver<'_>) -> LastRequest {
     let lost = |cause| LastRequest::lost(Some(PROVIDER), cause);
-    if reader.lacks_base {
-        return lost("the start of its history is in another file, which was not found");
+    if reader.lacks_base && reader.rollout.compactions.last().is_none_or(|&last| last < reader.items_before_gap) {
+        return lost("part of its history is in another file, which was not found");
     }
     // `session_meta` has the server that the thread began on. A thread that is resumed on another logs its new settings.
     let server = log.json(reader.rollout.server).or(log.json(reader.meta).get("model_provider"));
@@ -79,9 +86,19 @@ fn rebuild(reader: &CodexReader, log: Resolver<'_>) -> Result<LastRequest, &'sta
         "prompt_cache_key": session_id.or(id),
     });
     let is_sealed = |item: &Held| matches!(item.kind.unquoted(), Some("compaction" | "compaction_summary"));
+    let is_current = |index: Option<&usize>| index.is_some_and(|&index| index >= compaction.map_or(0, |at| at + 1));
+    // What comes before a response was answered, whatever became of the requests after it.
+    let was_rejected = later.is_empty() && is_current(rollout.errors.last());
+    let missing = [(!has_tools).then_some(NO_TOOLS), is_current(rollout.cut.last()).then_some(CUT)];
     let later = later.iter().map(as_sent).collect();
-    let sent = SentRequest { body, later, has_sealed_summary: items.iter().any(is_sealed), ..SentRequest::default() };
-    Ok(LastRequest::rebuilt(PROVIDER, sent, if has_tools { Vec::new() } else { vec![NO_TOOLS.into()] }))
+    let sent = SentRequest {
+        body,
+        later,
+        was_rejected,
+        has_sealed_summary: items.iter().any(is_sealed),
+        ..SentRequest::default()
+    };
+    Ok(LastRequest::rebuilt(PROVIDER, sent, missing.into_iter().flatten().map(String::from).collect()))
 }
 
 /// The index of the first item of the last response, or the number of items if there has been none.
@@ -117,6 +134,7 @@ fn as_sent(item: &Held<'_>) -> JsonBuf {
     let [content, output] = item.json.pick(["content", "output"]).map(without_image_detail);
     item.json.with(&[
         ("internal_chat_message_metadata_passthrough", &Json::ABSENT),
+        ("id_allocation", &Json::ABSENT),
         ("content", &content),
         ("output", &output),
     ])

@@ -26,7 +26,6 @@ const DISPLAY_EVENTS: &[&str] = &[
     "dynamic_tool_call_request",
     "dynamic_tool_call_response",
     "entered_review_mode",
-    "error",
     "exited_review_mode",
     "guardian_assessment",
     "image_generation_end",
@@ -51,6 +50,12 @@ pub struct Rollout {
     /// the latter.
     pub items: Vec<Span>,
     pub compactions: Vec<usize>,
+    /// The indexes of the outputs that Codex cuts before it sends them.
+    pub cut: Vec<usize>,
+    /// How many items there were at each turn that ended in an error.
+    pub errors: Vec<usize>,
+    /// An `additional_tools` item has defined the tools, the client's own among them.
+    pub has_tool_items: bool,
     /// The payload of the last `turn_context`, and the server that the thread was last resumed on.
     pub context: Span,
     pub server: Span,
@@ -105,22 +110,18 @@ impl Rollout {
             Item::Prompt => self.prompt(builder, parts),
             Item::Context => self.context(builder, Author::Host, parts),
             Item::Instructions => self.context(builder, Author::HostInstructions, parts),
-            Item::Reply | Item::Reasoning | Item::Call(_) | Item::Hosted if !parts.is_empty() => {
-                self.go_on();
-                self.is_just_compacted = false;
-                builder.end_step_if_answered();
-                let title =
-                    if let Item::Call(call) = item { self.commands.start(builder.log, call) } else { Span::default() };
-                parts.indexes().for_each(|part| builder.say_part(Span::default(), part, title));
-                builder.set_usage(self.next_usage.take(), false);
+            Item::Hosted => {
+                let (call, outcome) = payload.keep_hosted(builder.log);
+                self.say(builder, item, call);
+                let outcome = builder.log.keep_outcome(outcome);
+                builder.result(outcome);
             }
+            Item::Reply | Item::Reasoning | Item::Call(_) if !parts.is_empty() => self.say(builder, item, parts),
             Item::Output { is_notice } => {
                 self.go_on();
                 let call_id = builder.log.call_id(payload.call_id);
                 if builder.is_open(call_id) && !is_notice {
-                    let outcome = self.commands.finish(builder.log, call_id, parts);
-                    let outcome = builder.log.keep_outcome(outcome);
-                    builder.result(outcome);
+                    self.commands.finish(builder, call_id, parts);
                 } else if !builder.add_output(call_id, parts) {
                     if is_notice || self.is_just_compacted {
                         self.context(builder, Author::Host, parts);
@@ -130,9 +131,41 @@ impl Rollout {
                     }
                 }
             }
-            _ => instruct(builder, item, payload),
+            _ => self.instruct(builder, item, payload),
         }
         self.hold(builder, payload);
+    }
+
+    /// Adds the `parts` of `item` to the model's response.
+    fn say(&mut self, builder: &mut Builder<'_, '_>, item: Item<'_>, parts: Parts) {
+        self.go_on();
+        self.is_just_compacted = false;
+        builder.end_step_if_answered();
+        let title = if let Item::Call(call) = item { self.commands.start(builder.log, call) } else { Span::default() };
+        parts.indexes().for_each(|part| builder.say_part(Span::default(), part, title));
+        builder.set_usage(self.next_usage.take(), false);
+    }
+
+    /// Takes in an item that goes to the request, and not among the messages.
+    fn instruct(&mut self, builder: &mut Builder<'_, '_>, item: Item<'_>, payload: &Payload<'_>) {
+        match item {
+            Item::SystemPrompt(text) => set_system(builder, text),
+            Item::Tools => {
+                self.has_tool_items = true;
+                builder.change_instructions(|log, it| set_tools(log, it, payload.get("tools")));
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes in the tools that Codex's client defines.
+    pub fn set_dynamic_tools(&self, builder: &mut Builder<'_, '_>, tools: Json<'_>) {
+        if !self.has_tool_items {
+            builder.change_instructions(|log, it| {
+                it.tools.clear();
+                set_tools(log, it, tools);
+            });
+        }
     }
 
     /// Adds an item to those that Codex holds in its context.
@@ -181,7 +214,8 @@ impl Rollout {
         builder.close_turn();
         let before = self.checkpoint(builder.mark());
         builder.start_turn();
-        (self.next_usage, self.commands) = Default::default();
+        self.next_usage = None;
+        self.commands.start_turn();
         before
     }
 
@@ -189,11 +223,13 @@ impl Rollout {
         match &*event.kind.str().unwrap_or_default() {
             "task_started" | "turn_started" => {
                 self.turn = Turn::Started((!matches!(self.turn, Turn::Asked)).then(|| self.start_turn(builder)));
+                self.commands.turn_id = builder.log.name(event.turn_id);
             }
             "task_complete" | "turn_complete" => match (mem::take(&mut self.turn), event.error.get("message")) {
                 (Turn::Aborted, _) => builder.close_turn(),
                 (_, error) => {
                     let ending = if error.is_string() { failure(builder.log, error) } else { Ending::Completed };
+                    self.errors.extend(error.is_string().then_some(self.items.len()));
                     builder.end_turn(ending);
                 }
             },
@@ -205,6 +241,7 @@ impl Rollout {
                 builder.expect_ending(Some(Ending::Cancelled));
                 self.turn = Turn::Aborted;
             }
+            "error" => self.errors.push(self.items.len()),
             "token_count" if self.has_usage_records => {}
             "token_count" => self.count_tokens(builder, &event.info),
             "item_completed" if event.ended.sub_agent.is_string() && event.ended.get("kind").is("started") => {
@@ -213,8 +250,10 @@ impl Rollout {
             "collab_agent_spawn_end" => {
                 self.sub_agents.push([event.call_id, event.get("new_thread_id")].map(|id| builder.log.name(id)));
             }
-            "item_completed" => self.commands.hear(builder, &event.ended),
-            "exec_command_end" | "patch_apply_end" => self.commands.hear(builder, &WorkEnd::of(event.json)),
+            "item_completed" => self.commands.hear(builder, &event.ended, event.turn_id),
+            "exec_command_end" | "patch_apply_end" => {
+                self.commands.hear(builder, &WorkEnd::of(event.json), event.turn_id)
+            }
             "thread_rolled_back" => self.roll_back(builder, event.get("num_turns").count().map_or(0, to_size)),
             "thread_settings_applied" => {
                 let server = event.get("thread_settings").get("model_provider_id");
@@ -232,7 +271,10 @@ impl Rollout {
             builder.rewind(mark);
             builder.close_turn();
             self.items.truncate(items);
-            self.compactions.truncate(self.compactions.partition_point(|&index| index < items));
+            for indexes in [&mut self.compactions, &mut self.cut] {
+                indexes.truncate(indexes.partition_point(|&index| index < items));
+            }
+            self.errors.truncate(self.errors.partition_point(|&len| len <= items));
             (self.carried, self.turn) = (carried, Turn::Unmarked);
         }
     }
@@ -262,7 +304,12 @@ impl Rollout {
         builder.mark();
         let (from, mut history): (_, Vec<_>) = if compacted.history.is_array() {
             self.carried = 0;
-            (0, compacted.replacement().filter_map(|item| restored(builder, &item)).collect())
+            let restore = |payload: Payload<'_>| {
+                let item = payload.item()?;
+                self.instruct(builder, item, &payload);
+                restored(builder, item, &payload)
+            };
+            (0, compacted.replacement().filter_map(restore).collect())
         } else {
             let prompts = builder.visible(self.carried).filter_map(|message| match *message {
                 RecordBody::User { author: Author::Person, parts, .. } => Some((Author::Host, parts)),
@@ -284,23 +331,12 @@ impl Rollout {
     }
 }
 
-/// Takes in an item that goes to the request, and not among the messages.
-fn instruct(builder: &mut Builder<'_, '_>, item: Item<'_>, payload: &Payload<'_>) {
-    match item {
-        Item::SystemPrompt(text) => set_system(builder, text),
-        Item::Tools => builder.change_instructions(|log, it| set_tools(log, it, payload.get("tools"))),
-        _ => {}
-    }
-}
-
 pub fn set_system(builder: &mut Builder<'_, '_>, text: Json<'_>) {
     builder.change_instructions(|log, it| it.system = text.is_string().then(|| log.span(text)).into_iter().collect());
 }
 
 /// An item of a compaction's new history as context.
-fn restored(builder: &mut Builder<'_, '_>, payload: &Payload<'_>) -> Option<(Author, Parts)> {
-    let item = payload.item()?;
-    instruct(builder, item, payload);
+fn restored<'a>(builder: &mut Builder<'_, '_>, item: Item<'a>, payload: &Payload<'a>) -> Option<(Author, Parts)> {
     let (author, parts) = match item {
         Item::Prompt | Item::Context | Item::Reply => (Author::Host, payload.keep(item, builder.log)),
         Item::Instructions => (Author::HostInstructions, payload.keep(item, builder.log)),

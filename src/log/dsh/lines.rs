@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
+use super::jobs::Jobs;
 use super::packed::{self, PackedRow};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Args, Encode, Input, Json, Obj, Output, Row, fold_alike};
 use crate::memory::{self, push_tightly};
-use crate::model::Kind;
+use crate::model::{Kind, Progress};
 
 /// The inbox's queues, in the order that a turn takes from them.
 pub const INBOX_TARGETS: [&str; 2] = ["next-step", "next-turn"];
@@ -67,6 +68,8 @@ struct Index {
     /// The seq of each splice, and how many messages each queue holds after it.
     inbox: Vec<(usize, [u64; 2])>,
     turn_edges: Vec<u32>,
+    /// Only an open log has any.
+    jobs: Jobs,
 }
 
 struct IndexRow {
@@ -93,6 +96,7 @@ impl DshLines {
         for line in text.split_terminator('\n') {
             lines.push(&Row::parse(line, &LINE_KEYS)?, 0, usize::MAX)?;
         }
+        lines.take_amended();
         Ok(lines)
     }
 
@@ -146,9 +150,15 @@ impl DshLines {
         self.text.reserve_exact(self.room_needed(text.len() + 1));
         self.text.push_str(text);
         self.index.push(start..self.text.len(), kind, form, count, data);
+        self.index.jobs.read(seq, kind, data);
         self.text.push('\n');
         self.growth = self.growth.saturating_add(growth);
         Ok(())
+    }
+
+    /// The seq of the first result whose background job has ended since the last call of this.
+    pub fn take_amended(&mut self) -> Option<usize> {
+        self.index.jobs.amended.take()
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -163,6 +173,7 @@ impl DshLines {
         (index.len, self.growth) = (first.seq as usize, growth);
         index.inbox.truncate(index.inbox.partition_point(|&(seq, _)| seq < first.seq as usize));
         index.turn_edges.truncate(index.turn_edges.partition_point(|&seq| seq < first.seq));
+        index.jobs.truncate(first.seq as usize);
     }
 
     /// The text grows by a quarter, not by doubling, so that a log takes little more memory than its file.
@@ -264,6 +275,12 @@ impl<'a> DshEvents<'a> {
     pub fn line(self, row: usize) -> (usize, Json<'a>, Form) {
         let IndexRow { span, seq, form, .. } = &self.index.rows[row];
         (*seq as usize, Json::trusted(&self.text[span.clone()]), *form)
+    }
+
+    /// What has become of the background job that the event `seq` started, if it started one.
+    #[inline]
+    pub fn progress(self, seq: usize) -> Progress {
+        self.index.jobs.progress(seq)
     }
 
     #[inline]

@@ -5,11 +5,13 @@
 //! until [`encode_record`] writes it.
 
 mod encode;
+mod jobs;
 mod lines;
 mod packed;
 mod parse;
 
 pub use encode::{UNKNOWN, encode_record};
+pub use jobs::command_failed;
 pub use lines::{DshEvents, DshLines, Form, INBOX_TARGETS, LINE_KEYS, LineRow, MAX_EVENTS, Parsed, encode_line};
 pub use packed::{Delta, is_packed};
 pub use parse::{parse, parse_data, parse_parts, parse_usage, replaced};
