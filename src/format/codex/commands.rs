@@ -187,14 +187,14 @@ impl Commands {
     }
 
     /// A `world_state` sets the session of a process to `null` once Codex has let go of it, as it does when it is
-    /// started again. In a copy of a thread, the process may be running on in the parent.
-    pub fn read_world_state(&mut self, builder: &mut Builder<'_, '_>, payload: Json<'_>, is_copy: bool) {
+    /// started again.
+    pub fn read_world_state(&mut self, builder: &mut Builder<'_, '_>, payload: Json<'_>) {
         if self.handles.is_empty() {
             return;
         }
         for (id, session) in payload.get("state").get("command_sessions").get("sessions").entries() {
             if let Some(handle) = process(id).filter(|_| session.is_nullish()) {
-                self.lose(builder, &handle, !is_copy);
+                self.lose(builder, &handle);
             }
         }
     }
@@ -296,7 +296,7 @@ impl Commands {
     fn run(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: Handle) {
         if !self.jobs[index].running.contains(&handle) && !self.jobs[index].ended.contains(&handle) {
             // A Codex that is started again counts its cells from 1.
-            self.lose(builder, &handle, true);
+            self.lose(builder, &handle);
             self.jobs[index].running.insert(handle.clone());
             self.handles.insert(handle, index);
         }
@@ -306,11 +306,11 @@ impl Commands {
         self.handles.get(handle).is_some_and(|&index| self.jobs[index].running.contains(handle))
     }
 
-    /// The log will not tell how the work of `handle` ended, if it has not yet.
-    fn lose(&mut self, builder: &mut Builder<'_, '_>, handle: &Handle, was_killed: bool) {
+    /// The log will not tell how the work of `handle` ended, if it has not yet. Like a call with no result, it has failed.
+    fn lose(&mut self, builder: &mut Builder<'_, '_>, handle: &Handle) {
         let Some(job) = self.handles.get(handle).map(|&index| &mut self.jobs[index]) else { return };
         if job.running.remove(handle) {
-            job.heard.failed |= was_killed;
+            job.heard.failed = true;
             job.last_words = builder.log.derive(NO_END);
             job.amend(builder);
         }

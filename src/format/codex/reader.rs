@@ -69,7 +69,7 @@ impl Reader for CodexReader {
                     }
                 }
                 Some("dynamic_tools_updated") => rollout.set_dynamic_tools(builder, payload.get("tools")),
-                Some("world_state") => rollout.commands.read_world_state(builder, payload.json, self.is_copy),
+                Some("world_state") => rollout.commands.read_world_state(builder, payload.json),
                 Some("realtime_item") if !self.has_speech && is_speech(payload) => {
                     self.has_speech = true;
                     warnings
