@@ -129,10 +129,11 @@ proptest! {
     #![proptest_config(seeded(48))]
 
     #[test]
-    fn starts_polls_and_ends_in_any_order_read_the_same_in_any_batches(picks in prop::collection::vec(0..15_usize, 0..24)) {
+    fn late_ends_in_any_order_read_the_same_in_any_batches(picks in prop::collection::vec(0..15_usize, 0..24)) {
         let lines = [
             script("c", MAKE), call("d"), named("w", "wait", json!({ "cell_id": "3" })),
-            output("c", CELL), output("d", PROCESS), printed("c", r#""session_id":7"#, ""), printed("w", r#""exit_code":1"#, ""),
+            output("c", CELL), output("d", PROCESS), printed("c", r#""session_id":7"#, ""),
+            printed("w", r#""exit_code":1"#, ""),
             ended(0), ended(1), forgotten(), message("user", "go"), rollback(1),
             event("task_started"), event("turn_aborted"), line("compacted", json!({ "message": "Summary." })),
         ];

@@ -45,7 +45,7 @@ struct Heard {
     tool: Tool,
     /// The call's arguments.
     input: Span,
-    /// How many of the things that a script spells out have not ended. One that works its commands out has one for ever.
+    /// How many of the things that a script spells out have not ended. Commands that it works out stay one.
     unheard: usize,
     /// The processes whose end an event has told.
     ended: Vec<Span>,
@@ -267,7 +267,7 @@ impl Commands {
     /// Logs `outcome`, whose call's work may end later.
     fn start_job(&mut self, builder: &mut Builder<'_, '_>, outcome: Outcome, heard: Heard, mut running: Vec<Handle>) {
         let ended: HashSet<_> = heard.ended.iter().filter_map(|&id| process(builder.log.json(id))).collect();
-        // A process may end between an output's being made and its being logged. And one that runs already is only polled.
+        // A process may end before the output that names it is logged. One that runs already is only polled.
         running.retain(|it| !ended.contains(it) && (matches!(it, Handle::Cell(_)) || !self.is_running(it)));
         let progress = if running.is_empty() { Progress::Ended } else { Progress::Running };
         let kept = builder.log.keep_outcome(Outcome { progress, ..outcome });
@@ -306,7 +306,7 @@ impl Commands {
         self.handles.get(handle).is_some_and(|&index| self.jobs[index].running.contains(handle))
     }
 
-    /// The log will not tell how the work of `handle` ended, if it has not yet. Like a call with no result, it has failed.
+    /// The log will not tell how the work of `handle` ended, if it has not yet. That counts as a failure.
     fn lose(&mut self, builder: &mut Builder<'_, '_>, handle: &Handle) {
         let Some(job) = self.handles.get(handle).map(|&index| &mut self.jobs[index]) else { return };
         if job.running.remove(handle) {
@@ -424,7 +424,7 @@ impl Wrapping {
     fn of_text(log: &mut Draft<'_>, output: Span) -> Self {
         const LEADS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
         const DIVIDER: &str = r"\nOutput:\n";
-        // Codex escapes only what it must, so the wrapping is found without decoding the output, which is most of a log.
+        // Codex escapes only what it must, so the wrapping is found without decoding outputs, which are most of a log.
         let written = log.json(output).unquoted().unwrap_or_default();
         if written.starts_with('{') {
             let text = log.json(output).str().unwrap_or_default().into_owned();
