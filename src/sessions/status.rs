@@ -10,12 +10,12 @@ use super::ends::Ends;
 use super::list::Listed;
 use super::state::State;
 use crate::clock;
-use crate::json::{Encode, Json, OrNull, clip, collapse_whitespace, object};
+use crate::json::{Encode, Json, OrNull, clip, collapse_whitespace, is_blank, object};
 use crate::log::{
     Activity, Environment, Event, Events, Format, Formats, OpenLog, Presence, Search, Session, SessionKind, SubAgent,
     modified,
 };
-use crate::model::{Body, Call, Kind, Message, Progress, Role, headline, text_in};
+use crate::model::{Body, Call, Kind, Message, Progress, ResultNotes, Role, headline, text_in};
 use crate::side::has_dangling_tool_call;
 
 /// Only the sub-agents that wrote last are looked into, and only the last commands are named.
@@ -34,8 +34,9 @@ pub struct Status {
     /// The session that its process has gone on in.
     successor: Option<Listed>,
     sub_agents: Vec<SubAgentStatus>,
-    /// The headline of each call whose work has gone on after its result, if that still runs or has failed.
-    commands: Vec<(String, Progress)>,
+    /// The headline of each call whose work has gone on after its result, if that still runs or has failed. One that
+    /// has failed comes with the end of what it printed, which the agent's own model may never have seen.
+    commands: Vec<(String, Option<String>)>,
 }
 
 struct SubAgentStatus {
@@ -120,9 +121,9 @@ impl Status {
         };
         let detail = self.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
         let mut lines = vec![format!("{state}{detail}. Its log was last written {} ago.", age(session.last_active))];
-        for (command, progress) in &self.commands {
-            lines.push(match progress {
-                Progress::Failed => format!("`{command}` failed after its call had returned."),
+        for (command, failure) in &self.commands {
+            lines.push(match failure {
+                Some(output) => format!("`{command}` failed after its call had returned. {output}"),
                 _ if self.state == State::Ended => format!("`{command}` had not ended when the session did."),
                 _ => format!("`{command}` is still running, although its call has returned."),
             });
@@ -170,7 +171,7 @@ fn detail(state: State, session: &Session, events: Events<'_>) -> Option<String>
 }
 
 /// The last calls of a log, the latest first, each with the host's title for it and what has become of its work.
-struct RecentCalls<'a>(Vec<(Call<'a>, Json<'a>, Progress)>);
+struct RecentCalls<'a>(Vec<(Call<'a>, Json<'a>, ResultNotes<'a>)>);
 
 impl<'a> RecentCalls<'a> {
     fn of(events: Events<'a>) -> Self {
@@ -181,7 +182,7 @@ impl<'a> RecentCalls<'a> {
                     calls.push((call, title, results.remove(call.id.raw()).unwrap_or_default()))
                 }
                 Body::Message { message: Message { role: Role::Result { call_id, .. }, .. }, notes, .. } => {
-                    results.entry(call_id.raw()).or_insert(notes.progress);
+                    results.entry(call_id.raw()).or_insert(notes);
                 }
                 _ => {}
             }
@@ -189,13 +190,15 @@ impl<'a> RecentCalls<'a> {
         Self(calls)
     }
 
-    fn outlived(&self) -> Vec<(String, Progress)> {
+    fn outlived(&self) -> Vec<(String, Option<String>)> {
         let outlived =
-            self.0.iter().filter(|&&(call, _, progress)| progress != Progress::Ended && task_of(call).is_none());
-        outlived
-            .filter_map(|&(call, title, progress)| Some((headline(call, title)?, progress)))
-            .take(MAX_COMMANDS)
-            .collect()
+            self.0.iter().filter(|(call, _, notes)| notes.progress != Progress::Ended && task_of(*call).is_none());
+        let describe = |&(call, title, notes): &(Call<'_>, Json<'_>, ResultNotes<'_>)| {
+            let last_line = || notes.printed().json().str()?.lines().rfind(|line| !is_blank(line)).map(one_line);
+            let output = || last_line().map(|line| format!("Its last line: {line}")).unwrap_or_default();
+            Some((headline(call, title)?, (notes.progress == Progress::Failed).then(output)))
+        };
+        outlived.filter_map(describe).take(MAX_COMMANDS).collect()
     }
 }
 
