@@ -1,7 +1,8 @@
 //! Turning a file's bytes into UTF-8 text.
 //!
 //! Hosts write Zstandard frames, the last of which may still be growing. People also save copies of a log gzipped, or in
-//! UTF-16, and those are decoded whole.
+//! UTF-16, and those are decoded whole. So is a chat that an earlier Gemini CLI wrote as one indented object, which
+//! becomes one line.
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
@@ -10,6 +11,7 @@ use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Json, utf8};
 use crate::memory;
 use crate::platform::zstandard::Decoder;
 
@@ -18,6 +20,24 @@ const GZIP: [u8; 2] = [0x1F, 0x8B];
 /// Whether a file that starts with `head` is gzipped, or in UTF-16.
 pub fn is_encoded(head: &[u8]) -> bool {
     head.starts_with(&GZIP) || utf16_of(head).is_some()
+}
+
+/// Whether the first line of a file that starts with `head` is a brace alone.
+pub fn is_indented(head: &[u8]) -> bool {
+    matches!(without_mark(head), [b'{', b'\n' | b'\r', ..])
+}
+
+/// Whether `bytes` are the start of an indented object, whose end is still to be written.
+pub fn is_torn(bytes: &[u8]) -> bool {
+    is_indented(bytes) && !bytes.trim_ascii_end().ends_with(b"\n}") && document(bytes).is_none()
+}
+
+fn document(bytes: &[u8]) -> Option<Json<'_>> {
+    utf8(without_mark(bytes)).and_then(Json::parse).ok()
+}
+
+fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
 }
 
 /// The text in `bytes` as UTF-8. `None` if there is more of it than `max_bytes`.
@@ -32,6 +52,11 @@ pub fn decode(mut bytes: Vec<u8>, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let text = utf16.decode_without_bom_handling_and_without_replacement(&bytes[..bytes.len() & !1]);
         bytes =
             text.ok_or_else(|| ErrorKind::BadInput.because("damaged UTF-16: unpaired surrogate"))?.into_owned().into();
+    }
+    let is_chat = |json: &Json<'_>| json.pick(["sessionId", "projectHash", "messages"]).iter().all(|it| it.exists());
+    if let Some(chat) = is_indented(&bytes).then(|| document(&bytes)).flatten().filter(is_chat) {
+        memory::room_for(2, bytes.len())?;
+        bytes = (chat.compact().into_owned() + "\n").into();
     }
     Ok((bytes.len() <= max_bytes).then_some(bytes))
 }

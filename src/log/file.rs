@@ -138,8 +138,9 @@ impl LogFile {
             return Err(failed(io::Error::other("it is not a regular file")));
         }
         let file = File::open(&self.path).map_err(failed)?;
-        let head = read_range(&file, 0, 4).map_err(failed)?;
-        let (is_copy, is_compressed) = (decode::is_encoded(&head), decode::is_compressed(&head));
+        let head = read_range(&file, 0, 5).map_err(failed)?;
+        let (is_copy, is_compressed) =
+            (decode::is_encoded(&head) || decode::is_indented(&head), decode::is_compressed(&head));
         let is_plain = !is_copy && !is_compressed;
         let mut now = Seen::of(&file, if is_plain { until } else { u64::MAX }).map_err(failed)?;
         // Such a copy can be decoded only from its start, so any change makes it a new file.
@@ -157,6 +158,11 @@ impl LogFile {
         let mut decoder = decoder.filter(|_| continued.is_some());
         let source = if is_copy {
             let bytes = read_from(before.offset)?;
+            // Gemini CLI writes its object again in place, so a refresh may find half of it.
+            if let Some(before) = self.seen.filter(|_| decode::is_torn(&bytes)) {
+                let (after, source) = (self.clone(), Source::Text(Vec::new()));
+                return Ok(UnreadBytes { from_start: false, after, before, len: 0, decoder: None, source });
+            }
             let text = decode::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
             let total = before.text_read.saturating_add(text.len() as u64);
             (now.offset, now.text_before_offset, now.text_read) = (now.size, total, total);

@@ -92,7 +92,7 @@ impl Story {
         match action {
             Action::Turn => self.turn(None),
             Action::Work(during) => self.turn(Some(if is_agent { during } else { During::Nothing })),
-            Action::Compact(keeps) if is_agent => {
+            Action::Compact(keeps) if is_agent || self.format == "gemini-cli" => {
                 let last_prompt = self.branch.context.iter().rposition(|said| said.kind == Kind::Prompt);
                 self.compact(last_prompt.filter(|&place| keeps && place > 0));
             }
@@ -222,6 +222,7 @@ impl Story {
                 self.claude(line, json!({"type": "user", "isCompactSummary": true, "message": anthropic(summary)}));
             }
             "pi" => self.pi(line, json!({"type": "compaction", "summary": word(line), "firstKeptEntryId": first_kept, "systemMessage": system_prompt()})),
+            "gemini-cli" => return self.compact_gemini(summary, kept),
             _ => {
                 kept.retain(|said| said.kind == Kind::Prompt);
                 let history: Vec<_> = [summary].iter().chain(&kept).copied().map(codex_item).collect();
@@ -231,6 +232,15 @@ impl Story {
         }
         self.branch.context = [&[summary], &kept[..]].concat();
         self.branch.shown.push(line);
+    }
+
+    /// No rewind undoes it, so none goes back to a prompt before it.
+    fn compact_gemini(&mut self, summary: Said, kept: Vec<Said>) {
+        self.branch.context = [&[summary], &kept[..]].concat();
+        let messages: Vec<_> = self.branch.context.iter().map(|&said| gemini_message(said, &self.model())).collect();
+        self.lines.extend([json!({"$set": {"sessionId": "s"}}), json!({"$set": {"messages": messages}})]);
+        self.branch.shown.push(summary.line);
+        self.prompts.clear();
     }
 
     /// Only the next prompt shows which branch is live.

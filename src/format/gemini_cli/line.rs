@@ -1,14 +1,12 @@
-//! One line of a chat, and what the parts of a message add to the conversation.
+//! One line of a chat, and the message that it holds.
 
-use crate::builder::{Entry, Response};
+use std::borrow::Cow;
+
 use crate::json::{Json, JsonCow, List, Record, object, record};
-use crate::log::{Draft, Outcome, Parts, Request, Span};
-use crate::model::{Author, Call, Image, Part, PartOf, Usage, is_boundary};
+use crate::log::{Draft, IdMap, Outcome, OutcomeId, Parts, Request, RequestId, Resolver, Span, UsageId};
+use crate::model::{Call, Image, Part, PartOf, Usage};
 
-/// The CLI wrote a user message that starts with one of these.
-const CONTEXT_PREFIXES: [&str; 3] = ["<state_snapshot>", "<hook_context>", "System: "];
-/// How the message starts in which the CLI introduces itself and the project.
-const INTRODUCTION: &str = "<session_context>";
+const INTERRUPTION: &str = "[The previous response was interrupted";
 const SHELL: &str = "run_shell_command";
 
 record! {
@@ -43,80 +41,223 @@ record! {
 /// A string, one part or a list of parts.
 pub type Content<'a> = List<'a, Block<'a>>;
 
-impl<'a> Line<'a> {
-    pub fn lead(&self) -> Json<'a> {
-        self.content.iter_or_only().find_map(|block| block.part()).and_then(|part| part.words()).unwrap_or_default()
+pub enum Body {
+    User(User),
+    Reply(Reply),
+    /// A compaction's summary of the messages before it.
+    Summary(Parts),
+}
+
+pub struct User {
+    /// What it has before any result.
+    pub sent: Parts,
+    pub typed: Parts,
+    pub results: Vec<OutcomeId>,
+}
+
+#[derive(Default)]
+pub struct Reply {
+    /// Its thoughts and its words.
+    pub said: Parts,
+    /// Its `toolCalls`, and the results that they hold.
+    listed_calls: Parts,
+    pub results: Vec<OutcomeId>,
+    /// The calls in a `content` that has calls or thoughts. The CLI then sends that, and not `toolCalls`.
+    own_calls: Option<Parts>,
+    pub request: RequestId,
+    pub usage: Option<UsageId>,
+    /// Its token counts came on a later line than its words.
+    pub is_usage_late: bool,
+}
+
+impl Line<'_> {
+    pub fn user(&self, log: &mut Draft<'_>) -> User {
+        let blocks = self.content.iter_or_only().take_while(|block| !block.answer.is_object());
+        let sent: Vec<_> = blocks.flat_map(|block| block.keep(log).indexes()).collect();
+        let (sent, typed) = (log.gather(sent.into_iter()), keep(log, &Content::of(self.typed)));
+        let results = outcomes(log, &self.content).into_iter().map(|outcome| log.keep_outcome(outcome)).collect();
+        User { sent, typed, results }
     }
 
-    /// Who wrote a message in the user's role. `None` if it has no words of its own, as when it holds results.
-    pub fn author(&self) -> Option<Author> {
-        let blocks = || self.content.iter_or_only();
-        let lead = self.lead().str().unwrap_or_default();
-        if blocks().any(|block| block.answer.is_object()) || !blocks().any(|block| block.part().is_some()) {
-            None
-        } else if lead.trim_start().starts_with(INTRODUCTION) {
-            Some(Author::HostInstructions)
-        } else if is_boundary(self.lead())
-            || CONTEXT_PREFIXES.iter().any(|prefix| lead.trim_start().starts_with(prefix))
-        {
-            Some(Author::Host)
-        } else {
-            Some(Author::Person)
-        }
-    }
-
-    /// The entries of a message in the user's role that has this `author`.
-    pub fn user(&self, log: &mut Draft<'_>, author: Author) -> Vec<Entry> {
-        let (sent, typed) = (keep(log, &self.content), keep(log, &Content::of(self.typed)));
-        let resolver = log.resolver();
-        let is_start = resolver.parts(sent).take(typed.len()).eq(resolver.parts(typed));
-        match author {
-            Author::HostInstructions => vec![Entry::Instructions(sent)],
-            Author::Person if typed.is_empty() || (is_start && typed.len() == sent.len()) => vec![Entry::Prompt(sent)],
-            Author::Person => {
-                let added = log.gather(sent.indexes().skip(if is_start { typed.len() } else { 0 }));
-                vec![Entry::Prompt(typed), Entry::Context(added)]
-            }
-            _ => vec![Entry::Context(sent)],
-        }
-    }
-
-    /// A message of the model's that says `parts`.
-    pub fn response(&self, log: &mut Draft<'_>, parts: Parts) -> Entry {
+    pub fn reply(&self, log: &mut Draft<'_>) -> Reply {
         let request =
             Request { provider: Json::trusted(r#""google""#), model: self.model.if_string(), ..Request::default() };
         let [input, output, cached, thoughts] = self.tokens.pick(["input", "output", "cached", "thoughts"]);
         let usage = Usage::of([input, output, cached, Json::ABSENT]).map(Usage::without_cached);
         let usage =
             usage.map(|it| Usage { output: it.output + thoughts.count().map_or(0, |count| count as i64), ..it });
-        Entry::Response(Response {
+        let ended: Vec<_> = self.calls.iter().filter_map(|call| call.outcome(log)).collect();
+        Reply {
+            said: self.said(log),
+            listed_calls: log.keep_parts(self.calls.iter().map(|call| call.part())),
+            results: ended.into_iter().map(|outcome| log.keep_outcome(outcome)).collect(),
+            own_calls: self.own_calls(log),
             request: log.keep_request(request),
-            parts,
             usage: log.keep_usage(usage),
-            ..Response::default()
-        })
+            is_usage_late: false,
+        }
     }
 
-    /// Its thoughts and its words.
-    pub fn said(&self, log: &mut Draft<'_>) -> Parts {
+    fn said(&self, log: &mut Draft<'_>) -> Parts {
         let paragraphs = self.thoughts.items().into_iter().map(|thought| {
             match thought.pick(["subject", "description"]).map(|text| text.str().unwrap_or_default()) {
                 [subject, description] if subject.is_empty() => description.into_owned(),
                 [subject, description] => format!("**{subject}** {description}"),
             }
         });
-        let has_thought = self.content.iter_or_only().filter_map(|block| block.part()).any(|part| part.is_reasoning());
-        let thought =
-            JsonCow::of(paragraphs.reduce(|all, paragraph| all + "\n\n" + &paragraph).filter(|_| !has_thought));
+        let thought = paragraphs.reduce(|all, paragraph| all + "\n\n" + &paragraph).filter(|_| !self.has_thought());
+        let thought = JsonCow::of(thought);
         let (thought, words) =
             (log.keep_parts(Part::reasoning(thought.json(), Json::ABSENT)), keep(log, &self.content));
         log.concat(thought, words)
     }
 
-    pub fn all_calls(&self) -> Vec<ToolCall<'a>> {
-        let in_content = self.content.iter_or_only().map(|block| block.call).filter(|call| call.is_object());
-        self.calls.iter().map(|call| call.into_owned()).chain(in_content.map(ToolCall::of)).collect()
+    fn has_thought(&self) -> bool {
+        self.content.iter_or_only().any(|block| block.is_thought.is_true())
     }
+
+    fn own_calls(&self, log: &mut Draft<'_>) -> Option<Parts> {
+        let calls = self.content.iter().map(|block| block.call).filter(|call| call.is_object());
+        let calls = log.keep_parts(calls.map(|call| ToolCall::of(call).part()));
+        (!calls.is_empty() || (self.content.is_array() && self.has_thought())).then_some(calls)
+    }
+}
+
+impl Body {
+    /// Its parts, less calls and results.
+    pub fn parts(&self) -> Parts {
+        match *self {
+            Self::User(User { sent: parts, .. }) | Self::Reply(Reply { said: parts, .. }) | Self::Summary(parts) => {
+                parts
+            }
+        }
+    }
+
+    /// Whether it is a message of its own in the events, as one that only holds results is not.
+    pub fn is_shown(&self) -> bool {
+        !self.parts().is_empty() || matches!(self, Self::Reply(reply) if !reply.calls().is_empty())
+    }
+
+    pub fn starts_with(&self, prefix: &str, log: Resolver<'_>) -> bool {
+        log.lead(self.parts()).head(prefix.len() + 8).trim_start().starts_with(prefix)
+    }
+
+    /// Whether it is what the CLI puts in the model's mouth when a prompt follows results.
+    pub fn is_filler(&self, log: Resolver<'_>) -> bool {
+        matches!(self, Self::Reply(reply) if reply.calls().is_empty()) && self.starts_with(INTERRUPTION, log)
+    }
+
+    /// Whether two have the same author, words and calls.
+    pub fn is_like(&self, other: &Self, log: Resolver<'_>) -> bool {
+        match (self, other) {
+            (Self::User(one), Self::User(other)) => are_same(one.sent, other.sent, log),
+            (Self::Reply(one), Self::Reply(other)) => {
+                is_respelled(one.said, other.said, log) && are_same(one.calls(), other.calls(), log)
+            }
+            _ => false,
+        }
+    }
+
+    /// Takes the place of the same message as an earlier line had it.
+    pub fn replace(&mut self, new: Self, log: Resolver<'_>) {
+        match (&mut *self, new) {
+            (Self::Reply(old), Self::Reply(mut new)) => {
+                if !old.said.is_empty() && is_respelled(old.said, new.said, log) {
+                    (new.said, new.is_usage_late) = (old.said, old.is_usage_late || old.usage.is_none());
+                }
+                *old = new;
+            }
+            (Self::Summary(old), Self::User(new)) if new.results.is_empty() => *old = new.sent,
+            (_, new) => *self = new,
+        }
+    }
+
+    /// Applies one of a patch's `updates`, and returns whether that changed more than the spelling.
+    pub fn update(&mut self, update: &Line<'_>, log: &mut Draft<'_>) -> bool {
+        match self {
+            Self::Reply(reply) => reply.update_content(update, log) | reply.update_results(update, log),
+            _ if !update.content.exists() => false,
+            Self::Summary(parts) => {
+                *parts = keep(log, &update.content);
+                true
+            }
+            Self::User(old) => {
+                let (new, log) = (update.user(log), log.resolver());
+                let is_same = are_same(old.sent, new.sent, log)
+                    && old.results.len() == new.results.len()
+                    && old.results.iter().zip(&new.results).all(|(&old, &new)| is_same_result(old, new, log));
+                if !is_same {
+                    *old = User { typed: old.typed, ..new };
+                }
+                !is_same
+            }
+        }
+    }
+}
+
+impl Reply {
+    pub fn calls(&self) -> Parts {
+        self.own_calls.unwrap_or(self.listed_calls)
+    }
+
+    fn update_content(&mut self, update: &Line<'_>, log: &mut Draft<'_>) -> bool {
+        if !update.content.exists() {
+            return false;
+        }
+        let (said, calls) = (update.said(log), self.calls());
+        let is_edited = !is_respelled(self.said, said, log.resolver());
+        if is_edited {
+            self.said = said;
+        }
+        self.own_calls = update.own_calls(log);
+        is_edited || !are_same(calls, self.calls(), log.resolver())
+    }
+
+    fn update_results(&mut self, update: &Line<'_>, log: &mut Draft<'_>) -> bool {
+        if update.calls.first().is_none() {
+            return false;
+        }
+        let (mut results, mut is_edited) = (IdMap::default(), false);
+        for &result in self.results.iter().rev() {
+            results.insert(log.texts(), log.resolver().outcome(result).call_id, result);
+        }
+        for call in update.calls.iter().filter(|call| call.result.exists()) {
+            let id = log.call_id(call.id);
+            let (old, new) = (results.remove(log.texts(), id), call.outcome(log).map(|it| log.keep_outcome(it)));
+            let new = new.map(|new| old.map_or(new, |old| with_notes(new, old, log)));
+            new.into_iter().for_each(|new| results.insert(log.texts(), id, new));
+            is_edited |= new != old;
+        }
+        self.results = results.iter().map(|&(_, result)| result).collect();
+        is_edited
+    }
+}
+
+/// What the model was `given`, with the status, the output and the diff that only one of `toolCalls` has `noted`.
+pub fn with_notes(given: OutcomeId, noted: OutcomeId, log: &mut Draft<'_>) -> OutcomeId {
+    if is_same_result(given, noted, log.resolver()) {
+        return noted;
+    }
+    let [given, noted] = [given, noted].map(|it| *log.resolver().outcome(it));
+    log.keep_outcome(Outcome { parts: given.parts, failed: given.failed || noted.failed, ..noted })
+}
+
+fn is_same_result(one: OutcomeId, other: OutcomeId, log: Resolver<'_>) -> bool {
+    let (one, other) = (log.outcome(one), log.outcome(other));
+    log.json(one.call_id) == log.json(other.call_id) && are_same(one.parts, other.parts, log)
+}
+
+fn are_same(one: Parts, other: Parts, log: Resolver<'_>) -> bool {
+    log.parts(one).eq(log.parts(other))
+}
+
+/// A reply is first written with its text joined and trimmed. A patch has it as it streamed, with or without thoughts,
+/// which the CLI does not send back.
+fn is_respelled(one: Parts, other: Parts, log: Resolver<'_>) -> bool {
+    let text = |part| if let Part::Text(text) = part { text.str() } else { None };
+    let words = |parts| log.parts(parts).filter_map(text).collect::<String>();
+    let media = |parts| log.parts(parts).filter(|part| !matches!(part, Part::Text(_) | Part::Reasoning { .. }));
+    are_same(one, other, log) || (words(one).trim() == words(other).trim() && media(one).eq(media(other)))
 }
 
 impl<'a> Block<'a> {
@@ -149,41 +290,50 @@ pub fn keep(log: &mut Draft<'_>, content: &Content<'_>) -> Parts {
 }
 
 impl<'a> ToolCall<'a> {
-    pub fn part(&self) -> Part<'a> {
+    fn part(&self) -> Part<'a> {
         Part::Call(Call { id: self.id, name: self.name, arguments: self.arguments })
     }
 
     /// What came of it, if it has ended.
-    pub fn outcome(&self, log: &mut Draft<'_>) -> Option<Outcome> {
+    fn outcome(&self, log: &mut Draft<'_>) -> Option<Outcome> {
         let failed = self.status.is("error") || self.status.is("cancelled");
-        if !failed && !self.status.is("success") {
+        if !failed && !self.status.is("success") && self.result.is_nullish() {
             return None;
         }
-        let last = outcomes(log, &self.result, |_, _| true).pop();
-        let outcome = last.unwrap_or_else(|| Outcome { parts: keep(log, &self.result), ..Outcome::default() });
+        // A patch gives each of several parallel calls the results of all.
+        let (call_id, all) = (log.call_id(self.id), outcomes(log, &self.result));
+        let own = all.iter().find(|it| log.json(it.call_id) == log.json(call_id)).or(all.last()).copied();
+        let outcome = own.unwrap_or_else(|| Outcome { parts: keep(log, &self.result), ..Outcome::default() });
         let diff = self.display.get("fileDiff").str().filter(|_| !failed);
         // It starts with an `Index:` line and a rule.
         let diff = diff
             .as_deref()
             .map(|it| it.find("\n--- ").filter(|_| it.starts_with("Index:")).map_or(it, |end| &it[end + 1..]));
-        let output = if self.name.is(SHELL) { log.span(self.display.if_string()) } else { Span::default() };
-        Some(Outcome {
-            call_id: log.call_id(self.id),
-            failed: outcome.failed || failed,
-            output,
-            diff: log.derive(diff),
-            ..outcome
-        })
+        let output = if self.name.is(SHELL) { self.output(log) } else { Span::default() };
+        Some(Outcome { call_id, failed: outcome.failed || failed, output, diff: log.derive(diff), ..outcome })
+    }
+
+    /// What a command printed. The terminal interface logs its screen: rows of styled cells, padded with spaces.
+    fn output(&self, log: &mut Draft<'_>) -> Span {
+        if !self.display.is_array() {
+            return log.span(self.display.if_string());
+        }
+        let mut screen = String::new();
+        for row in self.display.items() {
+            screen.extend(row.items().into_iter().filter_map(|cell| cell.get("text").str()));
+            screen.truncate(screen.trim_end_matches(' ').len());
+            screen.push('\n');
+        }
+        log.derive(screen.trim_end())
     }
 }
 
-/// The `functionResponse` parts of `content` whose call is `wanted`, each with the parts after it, such as the image that
-/// a tool read.
-pub fn outcomes(log: &mut Draft<'_>, content: &Content<'_>, wanted: impl Fn(&Draft<'_>, Span) -> bool) -> Vec<Outcome> {
+/// The `functionResponse` parts of `content`, each with the parts after it, such as the image that a tool read.
+fn outcomes(log: &mut Draft<'_>, content: &Content<'_>) -> Vec<Outcome> {
     let blocks: Vec<_> = content.iter_or_only().collect();
-    let outcome = |run: &[std::borrow::Cow<Block>]| {
+    let outcome = |run: &[Cow<Block>]| {
         let Answer { id, name, body, attached, .. } = Some(&run[0].answer).filter(|answer| answer.is_object())?;
-        let call_id = Some(log.call_id(*id)).filter(|&id| wanted(log, id))?;
+        let call_id = log.call_id(*id);
         let text = body.output.or(body.error).or(body.json);
         let failed = !body.error.is_nullish() || (name.is(SHELL) && has_failed(&text.str().unwrap_or_default()));
         let mut kept = Vec::from_iter(log.keep_parts([Part::text(text).unwrap_or(Part::Data(text))]).indexes());

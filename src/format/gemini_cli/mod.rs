@@ -1,8 +1,12 @@
 //! Gemini CLI's chats.
 //!
-//! A message is written again under its id each time that it gains a call or a result, and only what is new in it is
-//! read. Other lines change the header, rewind, or bring the file in step with the history that the CLI holds.
+//! A file is a series of changes to a list of messages. A message is written again under its id each time that it gains
+//! a call or a result, and other lines edit, remove or reorder earlier ones. `line` parses them, `chat` keeps the list,
+//! and `events` writes it out. The rules are those of `loadConversationRecord` and `convertSessionToClientHistory` in
+//! release 0.72.0, which `tests/agents/test_gemini_loader.py` runs.
 
+mod chat;
+mod events;
 mod find;
 mod line;
 mod reader;
