@@ -139,8 +139,8 @@ impl LogFile {
         }
         let file = File::open(&self.path).map_err(failed)?;
         let head = read_range(&file, 0, 5).map_err(failed)?;
-        let (is_copy, is_compressed) =
-            (decode::is_encoded(&head) || decode::is_indented(&head), decode::is_compressed(&head));
+        let is_document = decode::is_indented(&head) && file.metadata().map_err(failed)?.len() <= max_bytes as u64;
+        let (is_copy, is_compressed) = (is_document || decode::is_encoded(&head), decode::is_compressed(&head));
         let is_plain = !is_copy && !is_compressed;
         let mut now = Seen::of(&file, if is_plain { until } else { u64::MAX }).map_err(failed)?;
         // Such a copy can be decoded only from its start, so any change makes it a new file.

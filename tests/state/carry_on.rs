@@ -34,8 +34,9 @@ const CORRECTED: &[(&str, &str, u32)] = &[
     ("v2", "claude-code, by way of version 1", 0xb0763649),
     ("v2", "codex, by way of version 1", 0xcd43b94f),
     ("v2", "acp, by way of version 1", 0xaa0a686c),
-    // A reply without token counts had `"usage": null`.
-    ("release-1.1.0", "gemini-cli, log 6", 0xa65eaf42),
+    // A reply without token counts had `"usage": null`, a rewind undid a compaction, and a cancelled turn stayed open.
+    ("release-1.1.0", "gemini-cli, log 6", 0x33b4ef82),
+    ("release-1.1.0", "gemini-cli, log 7", 0x518e86db),
     // An edit of a message that a compaction had summarised took the summary's place.
     ("release-1.1.0", "pi, log 8", 0xfe63decd),
 ];

@@ -26,7 +26,8 @@ record! {
 
     /// One of a message's `toolCalls`, or a `functionCall`.
     pub struct ToolCall {
-        id: "id", name: "name", arguments: "args", status: "status", result: "result" as Content<'a>, display: "resultDisplay",
+        id: "id", name: "name", arguments: "args", status: "status", result: "result" as Content<'a>,
+        display: "resultDisplay",
     }
 
     pub struct Answer {

@@ -64,7 +64,7 @@ async function play(seed) {
     chat.addHistory({ role: "user", parts: below(4) ? parts : [{ text: word() }, ...parts] });
   }
 
-  const edited = (part) => (part.functionResponse ? answer(part.functionResponse) : part.text ? { text: word() } : part);
+  const edited = (it) => (it.functionResponse ? answer(it.functionResponse) : it.text ? { text: word() } : it);
   const spoken = () => turns().filter((turn) => turn.id !== "introduction");
   const isPrompt = ({ content }) => content.role === "user" && content.parts.every((part) => part.text);
 
@@ -124,7 +124,7 @@ async function play(seed) {
     // Earlier releases write the whole list where this one writes a patch.
     async setMessages() {
       const { messages } = await load();
-      const first = pick(messages.filter((message) => message.type === "user" && message.content[0].text));
+      const first = pick(messages.filter((it) => it.type === "user" && it.content.every((part) => part.text)));
       append({ $set: { messages: messages.slice(below(2) && messages.indexOf(first)) } });
       await actions.resume();
     },
