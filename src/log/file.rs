@@ -266,7 +266,9 @@ impl Seen {
             if verdict.is_err() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
         (self.offset, self.text_before_offset) = match whole {
-            Some(whole) => (offset.saturating_add(whole.compressed as u64), text_offset + whole.decoded as u64),
+            Some(whole) => {
+                (offset.saturating_add(whole.compressed as u64), text_offset.saturating_add(whole.decoded as u64))
+            }
             None => (before.offset, before.text_before_offset),
         };
         self.text_read = total;
