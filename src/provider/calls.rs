@@ -169,9 +169,9 @@ pub fn plain(name: &str, max: usize) -> String {
 /// The longest name of a tool that every provider takes.
 pub const MAX_TOOL_NAME: usize = 64;
 
-/// `name`, made into one that every provider takes for a tool.
-pub fn tool_name(name: &str) -> Node<'static> {
-    Node::of(plain(name, MAX_TOOL_NAME))
+/// The name to send a logged call with. Without one it would count as cut off, though it may have a result.
+pub fn call_name(name: Json<'_>) -> Node<'_> {
+    if name.has_text() { name.into() } else { "tool".into() }
 }
 
 /// An id in place of `id` that every provider accepts and that is not `taken`. It depends on the call's position, so it

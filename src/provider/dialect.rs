@@ -1,10 +1,12 @@
 //! What the shared code needs to know of one provider's API, and of its HTTP traffic.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use super::answer::Decoder;
 use super::outgoing::Outgoing;
 use super::request::{Message, Origin, Purpose, Request, Role};
+use super::schema::SchemaRules;
 use super::tree::{Node, text_block};
 use crate::error::Result;
 use crate::json::{Json, JsonBuf};
@@ -29,6 +31,7 @@ pub struct Vocabulary {
     /// Whether a reply is a list of items, and not one message.
     pub replies_with_list: bool,
     pub max_messages: usize,
+    pub tools: ToolRules,
     /// How the paths of its URLs end.
     pub paths: &'static [&'static str],
     /// Where a request can hold a credential. Each is a path of members from the body, and passes through any list.
@@ -37,6 +40,19 @@ pub struct Vocabulary {
     pub output_tokens: &'static [&'static str],
     /// The member that limits an answer's tokens, if some servers call an answer finished when it has run into that.
     pub unreported_limit: Option<&'static str>,
+}
+
+/// Where one API keeps its tools, and what it takes of them.
+pub struct ToolRules {
+    /// The members in which an entry of `tools` may hold a list of declarations.
+    pub groups: &'static [&'static str],
+    /// The member in which it holds one, if it is not the declaration itself.
+    pub wrapper: Option<&'static str>,
+    /// Where the settings name a tool that has to be called. Each is a path of members, and passes through any list.
+    pub choices: &'static [&'static str],
+    pub is_legal_name: fn(&str) -> bool,
+    pub schema: SchemaRules,
+    pub max_count: usize,
 }
 
 /// Gives the text to put in place of a tool's output, or `None` to leave it.
@@ -75,7 +91,15 @@ pub trait Dialect: Convert + Sync {
         tool.get("name").str()
     }
 
+    /// The object that holds `tools`.
+    fn settings_mut<'n, 'a>(&self, body: &'n mut Node<'a>) -> &'n mut Node<'a> {
+        body
+    }
+
     // Writing one message.
+
+    /// Visits each object in `message` whose `name` is that of a tool which the client runs.
+    fn each_call<'a>(&self, message: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>));
 
     /// A message of the user's or the assistant's that is only `text`.
     fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a>;
@@ -129,12 +153,21 @@ pub trait Dialect: Convert + Sync {
     fn result_for<'a>(&self, reply: &Node<'a>, id: &str, text: &str, failed: bool) -> Option<Node<'a>>;
 }
 
+/// The names made up for tools that share theirs, by namespace and name. A conversation borrows them.
+pub type QualifiedNames = HashMap<[String; 2], JsonBuf>;
+
 /// Between a dialect's requests and the model's types.
 pub trait Convert {
     /// The model, the tools and the instructions of a request. Its list of messages is not read.
     fn decode_settings<'a>(&self, body: Json<'a>) -> Conversation<'a>;
     /// Adds what one entry of that list holds: any number of messages, or more tools.
     fn decode_message<'a>(&self, message: Json<'a>, into: &mut Conversation<'a>);
+    /// A whole request, for another provider.
+    fn decode_request<'a>(&self, body: Json<'a>, list: Vec<Json<'a>>, _: &'a mut QualifiedNames) -> Conversation<'a> {
+        let mut conversation = self.decode_settings(body);
+        list.into_iter().for_each(|message| self.decode_message(message, &mut conversation));
+        conversation
+    }
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a>;
 }
 

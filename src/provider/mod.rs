@@ -16,6 +16,7 @@ mod calls;
 mod dialect;
 mod dialects;
 mod gemini;
+mod hosted;
 mod openai;
 mod outgoing;
 mod profile;
@@ -25,8 +26,10 @@ mod repair;
 mod report;
 mod request;
 mod responses;
+mod schema;
 mod side;
 mod stream;
+mod tools;
 mod tree;
 
 pub use calls::{Missing, NO_OUTPUT, fresh_id, plain};

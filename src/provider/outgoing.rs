@@ -1,7 +1,9 @@
 //! What can be sent of a conversation, for a dialect to encode.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
+use super::hosted;
 use super::profile::Profile;
 use super::tree::Node;
 use crate::json::Json;
@@ -31,7 +33,7 @@ pub enum Picture<'a> {
 
 impl<'a> Outgoing<'a> {
     pub fn of(conversation: Conversation<'a>, model: Json<'a>, base: Json<'a>, profile: &'static Profile) -> Self {
-        let mut messages = conversation.messages.into_iter().filter_map(sendable).peekable();
+        let mut messages = in_steps(conversation.messages).filter_map(sendable).peekable();
         let mut system = Vec::new();
         while let Some(Message { parts, .. }) = messages.next_if(|message| message.role == Role::Instructions) {
             system.extend(parts.iter().filter_map(Part::words));
@@ -41,11 +43,50 @@ impl<'a> Outgoing<'a> {
     }
 }
 
+/// One message for each reply, and straight after it one for each result of its calls, which is the only order that every
+/// provider takes. Responses has an item for each part of a reply, and lets a call have several outputs, anywhere after it.
+fn in_steps(messages: Vec<Message<'_>>) -> impl Iterator<Item = Message<'_>> {
+    /// The latest calls with one id. There are several where Gemini has only the tool's name for one.
+    #[derive(Default)]
+    struct Called {
+        step: usize,
+        open: usize,
+        last_result: usize,
+    }
+    let (mut steps, mut calls) = (Vec::<Vec<Message>>::new(), HashMap::<Cow<str>, Called>::new());
+    let mut is_in_reply = false;
+    for mut message in messages {
+        let is_reply = message.role == Role::Assistant;
+        let continues = std::mem::replace(&mut is_in_reply, is_reply) && is_reply;
+        let step = steps.len() - usize::from(continues);
+        for id in message.calls().filter(|_| is_reply).filter_map(|call| call.id.str()) {
+            let called = calls.entry(id).or_default();
+            *called = Called { step, open: if called.step == step { called.open + 1 } else { 1 }, last_result: 0 };
+        }
+        let id = if let Role::Result { call_id, .. } = message.role { call_id.str() } else { None };
+        match id.and_then(|id| calls.get_mut(&id)) {
+            Some(called) if called.open == 0 => steps[called.step][called.last_result].parts.append(&mut message.parts),
+            Some(called) => {
+                (called.open, called.last_result) = (called.open - 1, steps[called.step].len());
+                steps[called.step].push(message);
+            }
+            None if continues => steps[step][0].parts.append(&mut message.parts),
+            None => steps.push(vec![message]),
+        }
+    }
+    steps.into_iter().flatten()
+}
+
 fn sendable(mut message: Message<'_>) -> Option<Message<'_>> {
     let from_model = message.role == Role::Assistant;
+    // Only Gemini takes a picture in a reply.
+    for picture in message.parts.iter_mut().filter(|part| from_model && part.image().is_some()) {
+        *picture = Part::Text(Json::trusted(r#""[generated image left out]""#));
+    }
     message.parts.retain(|part| match part {
         Part::Text(text) => !Node::from(*text).is_blank(),
-        Part::Image(_) | Part::Data(_) | Part::Other { .. } => !from_model,
+        Part::Image(_) | Part::Data(_) => !from_model,
+        Part::Other { kind, .. } => !from_model || hosted::is_hosted(*kind),
         Part::Reasoning { .. } | Part::RedactedReasoning { .. } | Part::Call(_) => from_model,
     });
     (matches!(message.role, Role::Result { .. }) || !message.parts.iter().all(Part::is_reasoning)).then_some(message)
@@ -76,7 +117,9 @@ pub fn text_of<'a>(part: &Part<'a>) -> Option<Node<'a>> {
         Part::Text(text) => Some((*text).into()),
         Part::Data(value) => Some(Node::of(value.compact())),
         Part::Image(_) => Some("[image left out]".into()),
-        Part::Other { kind, .. } => Some(Node::of(format!("[{} left out]", kind.str()?))),
+        Part::Other { kind, block } => {
+            hosted::note(*kind, *block).or_else(|| Some(format!("[{} left out]", kind.str()?))).map(Node::of)
+        }
         _ => None,
     }
 }

@@ -1,5 +1,6 @@
 //! Refusing what no repair could make into a request for the provider that was named: another provider's
-//! request or stream, or the messages and events of a framework, which look enough like one to be passed by mistake.
+//! request or stream, that of an API which has no dialect, or the messages and events of a framework. All look enough
+//! like one to be passed by mistake.
 
 use std::mem;
 
@@ -20,6 +21,9 @@ pub fn read_request<'a>(
     is_answered: bool,
 ) -> Result<Request<'a>> {
     let list = dialect.vocabulary().list;
+    if let Some((api, sign)) = other_api(&body, is_answered) {
+        return Err(unsupported_api("request", api, sign));
+    }
     dialect.expand(&mut body);
     if !body.get(list).is_array() {
         return Err(no_conversation(dialect, &body));
@@ -67,6 +71,9 @@ pub fn check_message(dialect: &'static dyn Dialect, what: &str, role: Role, mess
 pub fn check_payload(dialect: &'static dyn Dialect, payload: Json<'_>) -> Result<()> {
     if payload.is_string() {
         return Err(ErrorKind::BadInput.because("it is a string; pass the JSON after each `data:` as an object"));
+    }
+    if let Some(event) = CONVERSE_EVENTS.into_iter().find(|event| payload.has(event)) {
+        return Err(unsupported_api("stream", CONVERSE, event));
     }
     refuse_foreign(dialect, "stream", |other| other.sign_in_payload(payload).map(String::from))?;
     refuse_framework_payload(payload).map_or(Ok(()), Err)
@@ -127,6 +134,39 @@ fn check_list(name: &str, list: &Node<'_>, expected: &str) -> Result<()> {
     }
     let stray = list.items().iter().enumerate().find(|(_, item)| !item.is_object());
     stray.map_or(Ok(()), |(nth, item)| Err(item.json().mismatch(&format!("{name}[{nth}]"), "an object")))
+}
+
+const CONVERSE: &str = "Bedrock's Converse API";
+const CONVERSE_EVENTS: [&str; 4] = ["messageStart", "contentBlockStart", "contentBlockDelta", "messageStop"];
+
+/// The API that `body` is plainly for, if that has no dialect, and the member that shows it. A server that has answered
+/// may have ignored a member, so then only a call or a result counts, which no rule could pair.
+fn other_api(body: &Node<'_>, is_answered: bool) -> Option<(&'static str, &'static str)> {
+    let first_in = |node: &Node, keys: &[&'static str]| keys.iter().copied().find(|key| !node.get(key).is_nullish());
+    let messages = body.get("messages").items();
+    // The blocks of Converse have no `type`, and its model is in the URL or in `modelId`.
+    let may_be_converse = !is_answered && !messages.is_empty() && !body.get("model").exists();
+    let signs =
+        &["toolUse", "toolResult", "reasoningContent", "cachePoint", "text"][..if may_be_converse { 5 } else { 2 }];
+    let blocks = messages.iter().flat_map(|message| message.get("content").items());
+    let in_block = blocks.filter(|block| !block.get("type").exists()).find_map(|block| first_in(block, signs));
+    let in_body = first_in(body, &["modelId", "inferenceConfig", "toolConfig"]).filter(|_| may_be_converse);
+    let has_bare_images = |it: &Node| it.get("images").json().items().iter().any(|image| image.is_string());
+    match in_body.or(in_block) {
+        Some(sign) => Some((CONVERSE, sign)),
+        None if is_answered => None,
+        None if messages.iter().any(has_bare_images) => Some(("Ollama's `/api/chat`", "images")),
+        None if !messages.is_empty() => None,
+        None => [("Cohere's Chat API", "chat_history"), ("Gemini's Interactions API", "previous_interaction_id")]
+            .into_iter()
+            .find(|(_, key)| !body.get(key).is_nullish()),
+    }
+}
+
+fn unsupported_api(what: &str, api: &str, sign: &str) -> Error {
+    let why =
+        format!("this is a {what} of {api}, which is not supported: it has `{sign}`. `provider` may be {}", choices());
+    ErrorKind::BadInput.because(why).with_reason(Reason::WrongProvider)
 }
 
 const AI_SDK: &str = "the AI SDK";

@@ -5,6 +5,7 @@ use super::profile::Profile;
 use super::recognise::read_request;
 use super::report::{Report, Rule};
 use super::request::{Purpose, Request};
+use super::tools;
 use super::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Encode, Output, object};
@@ -60,7 +61,10 @@ pub fn apply_rules(
 ) -> std::result::Result<(), Fatal> {
     let vocabulary = dialect.vocabulary();
     request.mend_body(vocabulary.list);
+    // A change to the tools voids signatures, which the dialect's rules see to. Those rules may declare more tools.
+    tools::repair(dialect, request);
     dialect.apply_rules(request, purpose);
+    tools::limit(dialect, request);
     match (request.answered.len() + request.messages.len(), vocabulary.max_messages) {
         (0, _) if !dialect.is_continuation(&request.body) => {
             Err(Fatal(Rule::C2, ErrorKind::BadInput, "the request needs at least one message with content".into()))

@@ -4,12 +4,13 @@ use std::fmt::Display;
 
 use crate::json::{Array, Encode, OrNull, clip, object};
 
-/// `docs/requests.md` states each. C is for every provider; O, A, R and G are for Chat Completions, Messages, Responses
-/// and Gemini; P is for the servers of a profile; and S is what only a side request changes.
+/// `docs/requests.md` states each. C is for every provider, and T for its tools; O, A, R and G are for Chat Completions,
+/// Messages, Responses and Gemini; P is for the servers of a profile; and S is what only a side request changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
 pub enum Rule {
     C1, C2, C3, C4,
+    T1, T2, T3, T4,
     O1, O2, O3, O4, O5, O6, O7, O8, O9, O10,
     A1, A2, A3, A4, A5, A6, A7, A8, A9, A10, A11, A12, A13, A14, A15, A16, A17, A18, A19, A20, A21, A22, A23,
     R1, R2, R4, R5, R6, R8, R11, R12, R13,

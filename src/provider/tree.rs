@@ -201,6 +201,16 @@ impl<'a> Node<'a> {
         if let Some(Self { parts: Parts::Items(items), .. }) = self.get_mut(key) { items } else { &mut [] }
     }
 
+    /// The items of an array or the values of an object, each of which may be edited.
+    pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Self> {
+        let (members, items): (&mut [_], &mut [_]) = match &mut self.parts {
+            Parts::Members(members) => (members, &mut []),
+            Parts::Items(items) => (&mut [], items),
+            Parts::Closed => (&mut [], &mut []),
+        };
+        members.iter_mut().map(|(_, value)| value).chain(items)
+    }
+
     /// The items, to add to or reorder. Anything but an array becomes an empty one.
     pub fn edit_items(&mut self) -> &mut Vec<Self> {
         self.written = Cow::default();

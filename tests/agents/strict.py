@@ -17,6 +17,22 @@ def blocks_of(message):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
+COMBINATORS = {"anyOf", "oneOf", "allOf"}
+
+
+def tool_problems(tools, pattern, member, refused_at_root, limit=None):
+    if limit and len(tools) > limit:
+        yield f"more than {limit} tools"
+    tools = [tool for tool in tools if "name" in tool]
+    if names := repeated(tool["name"] for tool in tools):
+        yield f"the tools {names} are declared twice"
+    for tool in tools:
+        if not re.fullmatch(pattern, tool["name"], re.ASCII):
+            yield f"the tool name {tool['name']} is not allowed"
+        if (schema := tool.get(member)) and (schema.get("type") != "object" or refused_at_root & schema.keys()):
+            yield f"the schema of {tool['name']} is not one object"
+
+
 BLOCK_MEMBERS = {
     "text": {"text", "citations"},
     "image": {"source"},
@@ -58,8 +74,7 @@ def anthropic(body, headers):
         yield "anthropic-version is required"
     if json.dumps(body).count('"cache_control": {') > 4:
         yield "more than four cache marks"
-    if names := repeated(tool["name"] for tool in body.get("tools", [])):
-        yield f"the tools {names} are declared twice"
+    yield from tool_problems(body.get("tools", []), r"[\w-]{1,128}", "input_schema", COMBINATORS)
 
     for message, following in pairwise(body["messages"]):
         if message["role"] == "system" and message["content"] and following["role"] == "user":
@@ -107,6 +122,7 @@ def item_problems(item):
 
 
 def openai_responses(body, headers):
+    yield from tool_problems(body.get("tools", []), r"[\w-]{1,64}", "parameters", COMBINATORS | {"enum", "not"})
     items = body["input"]
     for item in items:
         yield from item_problems(item)
@@ -124,6 +140,8 @@ def openai_responses(body, headers):
 
 
 def openai(body, headers):
+    functions = [tool[tool["type"]] for tool in body.get("tools", [])]
+    yield from tool_problems(functions, r"[\w-]{1,64}", "parameters", COMBINATORS | {"enum", "not"}, 128)
     waiting = set()
     for message in body["messages"]:
         if message["role"] == "tool":
@@ -146,6 +164,8 @@ def gemini(body, headers):
     def names(content, kind):
         return [part[kind]["name"] for part in content["parts"] if kind in part]
 
+    functions = [function for tool in body.get("tools", []) for function in tool.get("functionDeclarations", [])]
+    yield from tool_problems(functions, r"[a-zA-Z_][\w.:-]{0,63}", "parametersJsonSchema", set(), 512)
     contents = body["contents"]
     if "model" in body or "stream" in body:
         yield "the model and streaming belong in the address"

@@ -153,3 +153,25 @@ fn whole_calls_stay_apart_though_neither_index_nor_id_tells_them_apart() {
         assert!(found.eq(&functions), "{marks}: {reply}");
     }
 }
+
+#[test]
+fn calls_with_one_id_and_two_indexes_stay_two() {
+    let [x, y] = [r#"{"n":1}"#, r#"{"n":2}"#];
+    let named = |index, arguments| fragment(Some(index), Some("a"), arguments);
+    for fragments in [
+        json!([named(0, x), named(1, y)]),
+        json!([named(0, ""), named(1, ""), nameless(0, None, x), nameless(1, None, y)]),
+        json!([named(0, "{"), named(1, "{"), nameless(1, Some("a"), &y[1..]), nameless(0, Some("a"), &x[1..])]),
+    ] {
+        assert_eq!(calls(fragments, Some("tool_calls")), json!([["a", x], ["a", y]]));
+    }
+}
+
+#[test]
+fn call_that_is_sent_again_under_another_index_counts_once() {
+    let whole = r#"{"n":1}"#;
+    for pieces in [[whole, whole], ["", whole], [&whole[..3], whole], [whole, ""]] {
+        let fragments = json!([fragment(Some(0), Some("a"), pieces[0]), fragment(Some(1), Some("a"), pieces[1])]);
+        assert_eq!(calls(fragments, Some("tool_calls")), json!([["a", whole]]), "{pieces:?}");
+    }
+}

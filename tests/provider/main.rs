@@ -1,5 +1,6 @@
 //! Provider requests and streams, through the exported C functions.
 
+mod across;
 mod answered;
 mod anthropic_rules;
 mod anthropic_shapes;
@@ -24,6 +25,7 @@ mod responses_rules;
 mod side;
 mod streams;
 mod support;
+mod tools;
 
 use any_provider::*;
 use serde_json::{Value, json};

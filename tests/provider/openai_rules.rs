@@ -67,7 +67,7 @@ fn names_and_arguments_are_made_acceptable() {
     said["tool_calls"][0]["function"] = json!({"name": "fs.read", "arguments": null});
     said["tool_calls"][1]["function"] = json!({"name": "", "arguments": {"a": 1}});
     said["tool_calls"][2] = json!({"id": "z"});
-    let messages = repair(json!([said, tool("x", "1"), tool("y", "2")]), "C4@0 O7@0 O8@0 O7@0 O8@0");
+    let messages = repair(json!([said, tool("x", "1"), tool("y", "2")]), "O7@0 C4@0 O8@0 O7@0 O8@0");
     assert_eq!(messages[0]["tool_calls"][0]["function"], json!({"name": "fs_read", "arguments": "{}"}));
     assert_eq!(messages[0]["tool_calls"][1]["function"], json!({"name": "tool", "arguments": r#"{"a":1}"#}));
 }

@@ -110,7 +110,7 @@ fn refusal_becomes_the_text_of_the_answer() {
 
 #[test]
 fn parent_keeps_its_bytes() {
-    let prefix = r#"{"system":[ {"type":"text", "text":"\u00e9"} ],"tools":[{"name":"a", "input_schema":{"max":1.0}}],"messages":[{ "content": "a", "role": "user" }"#;
+    let prefix = r#"{"system":[ {"type":"text", "text":"\u00e9"} ],"tools":[{"name":"a", "input_schema":{"max":1.0, "type":"object"}}],"messages":[{ "content": "a", "role": "user" }"#;
     let side =
         pure("side_request", format!(r#"{{"provider":"anthropic","question":"q","request":{prefix}]}}}}"#)).text();
     assert!(side.starts_with(&format!(r#"{{"request":{prefix},"#)), "{side}");

@@ -147,7 +147,10 @@ impl Encode for Block<'_> {
                 let arguments = call.arguments_string();
                 object! { "type": "tool-call", "id": call.id, "name": call.name, "arguments": arguments }.encode(out);
             }
-            Part::Other { block, .. } if block.exists() => block.encode(out),
+            // A part of Gemini's has no `type` of its own.
+            Part::Other { kind, block } if block.exists() && (block.has("type") || !kind.is_string()) => {
+                block.encode(out)
+            }
             Part::Other { kind, .. } => object! { "type": kind }.encode(out),
         }
     }

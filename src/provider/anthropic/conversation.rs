@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::pairing::result;
 use crate::json::{Json, List, Record, object, record};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
-use crate::provider::calls::{MAX_TOOL_NAME, NO_OUTPUT, input_object, plain, tool_name};
+use crate::provider::calls::{NO_OUTPUT, call_name, input_object};
 use crate::provider::dialect::Convert;
+use crate::provider::hosted::is_hosted;
 use crate::provider::outgoing::{Outgoing, Picture, text_of};
 use crate::provider::tree::{Node, message, text_block};
 
@@ -98,6 +99,7 @@ fn decode_parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<
                 let [media_type, base64, url] = block.source.pick(["media_type", "data", "url"]);
                 Part::Image(Image { media_type, base64, url })
             }
+            _ if is_hosted(block.kind) => Part::Other { kind: block.kind, block: block.json },
             _ => Part::other(block.kind),
         })
     }))
@@ -106,12 +108,12 @@ fn decode_parts<'a>(content: &List<'a, Block<'a>>) -> impl Iterator<Item = Part<
 fn called_tools(messages: &[Message<'_>]) -> Vec<Tool<'static>> {
     let parts = messages.iter().flat_map(|message| &message.parts);
     let names = parts.filter_map(|part| if let Part::Call(call) = part { Some(call.name) } else { None });
-    let distinct: BTreeSet<_> = names.map(|name| plain(&name.str().unwrap_or_default(), MAX_TOOL_NAME)).collect();
+    let distinct: BTreeSet<_> = names.map(|name| call_name(name).str().into_owned()).collect();
     distinct.into_iter().map(|name| Tool::named(name.into())).collect()
 }
 
 pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
-    Node::of(object! { "name": tool_name(name), "description": description, "input_schema": parameters })
+    Node::of(object! { "name": name, "description": description, "input_schema": parameters })
 }
 
 /// One message for each run of messages on the same side.
@@ -151,7 +153,7 @@ fn block(part: Part<'_>) -> Option<Node<'_>> {
         Part::Call(Call { id, name, arguments }) => Node::object([
             ("type", "tool_use".into()),
             ("id", id.into()),
-            ("name", tool_name(&name.str().unwrap_or_default())),
+            ("name", call_name(name)),
             ("input", input_object(arguments)),
         ]),
         _ => match Picture::of(&part) {

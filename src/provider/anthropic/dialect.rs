@@ -10,10 +10,12 @@ use crate::error::{ErrorKind, Reason, Result};
 use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, Vocabulary};
+use crate::provider::calls::is_plain;
+use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Message, Purpose, Request, Role};
+use crate::provider::schema::SchemaRules;
 use crate::provider::tree::{Node, message, text_block};
 
 static VOCABULARY: Vocabulary = Vocabulary {
@@ -27,6 +29,21 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: None,
     replies_with_list: false,
     max_messages: 100_000,
+    tools: ToolRules {
+        groups: &[],
+        wrapper: None,
+        choices: &["tool_choice.name"],
+        is_legal_name: |name| is_plain(name, 128),
+        schema: SchemaRules {
+            members: &["input_schema"],
+            subset: None,
+            refused_at_root: &["allOf", "anyOf", "oneOf"],
+            takes_empty: false,
+            needs_items: false,
+            is_legal_property: |name| is_plain(&name.replace('.', "_"), 64),
+        },
+        max_count: usize::MAX,
+    },
     // The last two are Vertex's.
     paths: &["/messages", ":rawPredict", ":streamRawPredict"],
     credentials: &["mcp_servers.authorization_token", "fallback_credit_token"],
@@ -78,6 +95,10 @@ impl Dialect for Messages {
     fn results<'n>(&self, message: &'n Node<'_>) -> Vec<Cow<'n, str>> {
         let results = message.get("content").items().iter().filter(|block| block.has_type("tool_result"));
         results.map(|result| result.get("tool_use_id").str()).collect()
+    }
+
+    fn each_call<'a>(&self, message: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>)) {
+        message.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")).for_each(visit);
     }
 
     fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {

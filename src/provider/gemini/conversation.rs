@@ -5,6 +5,7 @@ use crate::json::{Json, object};
 use crate::model::{Call, Conversation, Image, Ledger, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, input_object};
 use crate::provider::dialect::Convert;
+use crate::provider::hosted::is_hosted;
 use crate::provider::outgoing::{Outgoing, Picture, joined, text_of};
 use crate::provider::request::Role::{Assistant, User};
 use crate::provider::tree::Node;
@@ -78,7 +79,8 @@ fn decode_part(part: Json<'_>) -> Option<Part<'_>> {
         Some(Part::Image(Image { media_type, base64: inline.get("data"), url: Json::ABSENT }))
     } else {
         let kind = part.members().into_iter().find(|(_, value)| value.is_object())?.0;
-        (!either(part, RESPONSE).exists()).then_some(Part::other(kind))
+        let block = if is_hosted(kind) { part } else { Json::ABSENT };
+        (!either(part, RESPONSE).exists()).then_some(Part::Other { kind, block })
     }
 }
 

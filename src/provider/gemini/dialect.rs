@@ -11,10 +11,12 @@ use crate::error::Result;
 use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Dialect, Rewrite, Stop, Vocabulary};
+use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
+use crate::provider::dialect::{Dialect, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::schema::SchemaRules;
 use crate::provider::tree::Node;
 
 static VOCABULARY: Vocabulary = Vocabulary {
@@ -28,6 +30,27 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: Some(false),
     replies_with_list: false,
     max_messages: usize::MAX,
+    tools: ToolRules {
+        groups: &["functionDeclarations", "function_declarations"],
+        wrapper: None,
+        choices: &[
+            "toolConfig.functionCallingConfig.allowedFunctionNames",
+            "tool_config.function_calling_config.allowed_function_names",
+        ],
+        is_legal_name: |name| {
+            name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+                && is_plain(&name.replace(['.', ':'], "_"), MAX_TOOL_NAME)
+        },
+        schema: SchemaRules {
+            members: &["parametersJsonSchema", "parameters_json_schema"],
+            subset: Some("parameters"),
+            refused_at_root: &[],
+            takes_empty: true,
+            needs_items: false,
+            is_legal_property: |_| true,
+        },
+        max_count: 512,
+    },
     paths: &[":generateContent", ":streamGenerateContent"],
     credentials: &[
         "tools.mcpServers.streamableHttpTransport.headers",
@@ -96,6 +119,18 @@ impl Dialect for GenerateContent {
         parts_of(content).iter().filter_map(|part| call_in(part, RESPONSE)?.id.str()).collect()
     }
 
+    /// The SDKs keep the settings in `config`.
+    fn settings_mut<'n, 'a>(&self, body: &'n mut Node<'a>) -> &'n mut Node<'a> {
+        if body.get("config").is_object() { body.open_mut("config").expect("it has just been seen") } else { body }
+    }
+
+    fn each_call<'a>(&self, content: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>)) {
+        for part in content.items_mut("parts") {
+            let key = name_in(part, CALL).or_else(|| name_in(part, RESPONSE));
+            key.and_then(|key| part.get_mut(key)).into_iter().for_each(&mut *visit);
+        }
+    }
+
     fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
         part::content(role, vec![part::text(text)])
     }
@@ -134,7 +169,7 @@ impl Dialect for GenerateContent {
         for holder in GENERATION_CONFIG.into_iter().chain(["config"]) {
             FORMATS.as_flattened().iter().for_each(|format| request.remove_inherited_constraints(&[&[holder, format]]));
         }
-        let settings = settings_of(&mut request.body);
+        let settings = self.settings_mut(&mut request.body);
         let Some(tool_config) = name_in(settings, TOOL_CONFIG).and_then(|name| settings.open_mut(name)) else { return };
         let Some(name) = name_in(tool_config, CALLING_CONFIG) else { return };
         if tool_config.get(name).json().get("mode").str().is_some_and(|mode| mode.eq_ignore_ascii_case("any")) {
@@ -147,7 +182,7 @@ impl Dialect for GenerateContent {
 
     fn require_words(&self, request: &mut Request<'_>) {
         const NO_CALLS: &str = r#"{"mode":"NONE"}"#;
-        let settings = settings_of(&mut request.body);
+        let settings = self.settings_mut(&mut request.body);
         if settings.get("tools").is_array() {
             let name = name_in(settings, TOOL_CONFIG).unwrap_or(TOOL_CONFIG[0]);
             let mut tool_config = take_object(settings, name);
@@ -187,10 +222,6 @@ impl Dialect for GenerateContent {
         let response = Node::object([(if failed { "error" } else { "output" }, text.into())]);
         Some(part::content(Role::User, vec![part::response(own_id, Node::of(call.name), response)]))
     }
-}
-
-fn settings_of<'n, 'a>(body: &'n mut Node<'a>) -> &'n mut Node<'a> {
-    if body.get("config").is_object() { body.open_mut("config").expect("it has just been seen") } else { body }
 }
 
 /// Takes the member `key` to edit it. Anything but an object becomes an empty one.

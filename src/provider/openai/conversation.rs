@@ -3,7 +3,7 @@
 use super::rules::result;
 use crate::json::{Json, Text, object};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
-use crate::provider::calls::{NO_OUTPUT, input_string, tool_name};
+use crate::provider::calls::{NO_OUTPUT, call_name, input_string};
 use crate::provider::dialect::{Convert, decode_function};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::report::Rule;
@@ -77,7 +77,7 @@ fn call(call: Json<'_>) -> Part<'_> {
 }
 
 pub fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
-    let function = object! { "name": tool_name(name), "description": description, "parameters": parameters };
+    let function = object! { "name": name, "description": description, "parameters": parameters };
     Node::of(object! { "type": "function", "function": function })
 }
 
@@ -88,8 +88,7 @@ fn assistant<'a>(parts: &[Part<'a>], needs_reasoning: bool) -> Node<'a> {
         match part {
             Part::Reasoning { text, .. } => reasoning.push(&text.text().unwrap_or_default()),
             Part::Call(Call { id, name, arguments }) => {
-                let name = tool_name(&name.str().unwrap_or_default());
-                let function = Node::object([("name", name), ("arguments", input_string(*arguments))]);
+                let function = Node::object([("name", call_name(*name)), ("arguments", input_string(*arguments))]);
                 calls.push(Node::object([("id", (*id).into()), ("type", "function".into()), ("function", function)]));
             }
             _ => {}

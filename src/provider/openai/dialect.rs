@@ -8,10 +8,12 @@ use super::stream::ChunkDecoder;
 use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Dialect, Rewrite, Stop, Vocabulary};
+use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
+use crate::provider::dialect::{Dialect, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::schema;
 use crate::provider::tree::{Node, message};
 
 static VOCABULARY: Vocabulary = Vocabulary {
@@ -32,6 +34,14 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: Some(false),
     replies_with_list: false,
     max_messages: usize::MAX,
+    tools: ToolRules {
+        groups: &[],
+        wrapper: Some("function"),
+        choices: &["tool_choice.function.name", "tool_choice.allowed_tools.tools.function.name"],
+        is_legal_name: |name| is_plain(name, MAX_TOOL_NAME),
+        schema: schema::OPENAI,
+        max_count: 128,
+    },
     paths: &["/chat/completions"],
     // OpenAI defines none here. These are Azure's data sources, and the MCP tools and the key that gateways take.
     credentials: &[
@@ -84,6 +94,10 @@ impl Dialect for ChatCompletions {
         tool.get("function").get("name").str()
     }
 
+    fn each_call<'a>(&self, message: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>)) {
+        message.items_mut("tool_calls").iter_mut().filter_map(|call| call.get_mut("function")).for_each(visit);
+    }
+
     fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
         message(if role == Role::Assistant { "assistant" } else { "user" }, text)
     }
@@ -99,7 +113,7 @@ impl Dialect for ChatCompletions {
     }
 
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
-        rules::repair_each(&Self, request);
+        rules::repair_each(request);
         rules::pair(request);
         if request.profile.has(Rule::P2) {
             rules::keep_one_system_message(&Self, request);

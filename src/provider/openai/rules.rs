@@ -1,15 +1,12 @@
 //! The rules: for one message alone, that every call is answered once and straight after its message, and for what the
 //! chat templates of self-hosted models need.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::mem;
 
 use crate::json::Json;
 use crate::model::Pairing;
-use crate::provider::calls::{
-    Calls, MAX_TOOL_NAME, NO_OUTPUT, Waiting, fresh_id, input_string, is_plain, orphan_blocks, short_id, tool_name,
-};
+use crate::provider::calls::{Calls, NO_OUTPUT, Waiting, fresh_id, input_string, orphan_blocks, short_id};
 use crate::provider::dialect::Dialect;
 use crate::provider::profile::Profile;
 use crate::provider::quirks::join;
@@ -17,20 +14,17 @@ use crate::provider::report::{Report, Rule, quoted};
 use crate::provider::request::{Message, Origin, Request, Role};
 use crate::provider::tree::{Node, message, text_block};
 
-struct Rules<'r, 'a> {
+struct Rules<'r> {
     profile: &'static Profile,
     report: &'r mut Report,
-    /// The names of the request's tools. A server that takes a name there takes it in a call too.
-    declared: HashSet<Cow<'a, str>>,
 }
 
-pub fn repair_each(dialect: &dyn Dialect, request: &mut Request<'_>) {
-    let declared = request.body.get("tools").items().iter().map(|tool| dialect.declared_name(tool)).collect();
-    let mut rules = Rules { profile: request.profile, report: &mut request.report, declared };
+pub fn repair_each(request: &mut Request<'_>) {
+    let mut rules = Rules { profile: request.profile, report: &mut request.report };
     request.messages.retain_mut(|message| message.is_answered() || rules.repair(message));
 }
 
-impl Rules<'_, '_> {
+impl Rules<'_> {
     /// Returns whether the message is worth keeping.
     fn repair(&mut self, message: &mut Message<'_>) -> bool {
         let foreign: &[_] = if self.profile.has(Rule::C3) { &["source", "isError", "is_error"] } else { &["source"] };
@@ -98,10 +92,9 @@ impl Rules<'_, '_> {
 
     fn repair_function(&mut self, function: &mut Node<'_>, index: usize) {
         let name = function.get("name").str();
-        if !is_plain(&name, MAX_TOOL_NAME) && (name.is_empty() || !self.declared.contains(&*name)) {
-            let fault = format_args!("the function name {} does not match [a-zA-Z0-9_-]{{1,64}}", quoted(&name));
-            self.report.add(Rule::O7, index, fault, "changed it to match");
-            function.set("name", tool_name(&name));
+        if name.is_empty() {
+            self.report.add(Rule::O7, index, "a function has no name", "gave it one");
+            function.set("name", "tool");
         }
         let (arguments, must_parse) = (function.get("arguments"), self.profile.has(Rule::P3));
         let is_string = arguments.json().is_string();

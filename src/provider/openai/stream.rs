@@ -171,7 +171,7 @@ impl StreamedCalls {
             fragment.pick(["index", "id", "function", "custom", "extra_content"]);
         let (index, body, next) = (index.int(), function.or(custom), self.indexes.len() as Place);
         let key = id.str().filter(|id| !id.is_empty());
-        let continued = self.find(index, key.as_deref(), body.get("name"), reply);
+        let continued = self.find(index, key.as_deref(), body, reply);
         let place = continued.filter(|&place| !reply.part(place).is_some_and(|call| begins_another(call, body)));
         let place = place.unwrap_or(next);
         if place == next {
@@ -190,17 +190,33 @@ impl StreamedCalls {
         }
     }
 
-    /// The calls in the order of their tool indexes.
+    /// The calls in the order of their tool indexes. Some servers send a call again under another index: of two with
+    /// one id and one name, whose arguments are the same as far as both go, only the longer counts.
     fn in_order<'r>(&self, reply: &'r PartialReply) -> impl Iterator<Item = &'r PartialPart> {
         let mut places: Vec<_> = (0..).zip(&self.indexes).collect();
         places.sort_by_key(|(_, index)| index.unwrap_or(-1));
-        places.into_iter().filter_map(|(place, _)| reply.part(place))
+        let (mut calls, mut latest) = (Vec::<&PartialPart>::new(), HashMap::<_, usize>::new());
+        for call in places.into_iter().filter_map(|(place, _)| reply.part(place)) {
+            let key = (call.id.json().raw(), call.name.json().raw());
+            let begins =
+                |whole: &PartialPart, start: &PartialPart| whole.text.as_bytes().starts_with(start.text.as_bytes());
+            match latest.get(&key).filter(|_| call.id.json().has_text()) {
+                Some(&earlier) if begins(calls[earlier], call) => {}
+                Some(&earlier) if begins(call, calls[earlier]) => calls[earlier] = call,
+                _ => {
+                    latest.insert(key, calls.len());
+                    calls.push(call);
+                }
+            }
+        }
+        calls.into_iter()
     }
 
     /// The call that a fragment continues. Neither its index nor its id can be trusted alone: some servers send no index
     /// or always 0, some move a call to another index, some use one id for every call, and some a new id for every
     /// fragment. But a call always begins with its name.
-    fn find(&self, index: Option<i64>, id: Option<&str>, name: Json<'_>, reply: &PartialReply) -> Option<Place> {
+    fn find(&self, index: Option<i64>, id: Option<&str>, body: Json<'_>, reply: &PartialReply) -> Option<Place> {
+        let [name, arguments] = body.pick(["name", "arguments"]);
         let at = |place: Option<Place>| place.and_then(|place| Some((place, reply.part(place)?)));
         let latest = at((!self.indexes.is_empty()).then(|| self.indexes.len() as Place - 1));
         let current = index.map_or(latest, |index| at(self.by_index.get(&index).copied()));
@@ -213,8 +229,11 @@ impl StreamedCalls {
             {
                 Some(place)
             }
-            // The same id under a new index: a call that has moved, unless a name begins another.
-            (None, Some((place, call))) => (!is_named || goes_on(call)).then_some(place),
+            // The same id under a new index: a call that has moved, unless a name and new arguments begin another.
+            (None, Some((place, call))) => {
+                let is_midway = arguments.has_text() && !arguments.head(1).starts_with('{');
+                (!is_named || (goes_on(call) && is_midway)).then_some(place)
+            }
             (Some(_), Some((place, _))) => Some(place),
             // A new id. With a name it begins a call, unless the one before is in the middle of its arguments.
             (Some((place, call)), None) => (goes_on(call) && (!is_named || !call.text.is_empty())).then_some(place),

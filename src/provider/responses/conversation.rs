@@ -1,11 +1,15 @@
 //! A Responses request as the model's types, and a conversation as such a request.
 //! No item gets an id, so none has to be found on the server.
 
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
 use super::rules::{text_message, text_part};
-use crate::json::{Json, Record, object, record};
+use crate::json::{Json, JsonBuf, Record, object, record};
 use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
-use crate::provider::calls::{NO_OUTPUT, input_string, tool_name};
-use crate::provider::dialect::{Convert, decode_function};
+use crate::provider::calls::{NO_OUTPUT, call_name, input_string};
+use crate::provider::dialect::{Convert, QualifiedNames, decode_function};
+use crate::provider::hosted::is_hosted;
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
 use crate::provider::request;
 use crate::provider::tree::{Node, message};
@@ -14,7 +18,7 @@ record! {
     pub struct Item {
         kind: "type", role: "role", content: "content", summary: "summary", tools: "tools",
         call_id: "call_id", name: "name", arguments: "arguments", input: "input", action: "action",
-        operation: "operation", output: "output", status: "status",
+        operation: "operation", output: "output", status: "status", namespace: "namespace",
     }
 }
 
@@ -27,7 +31,7 @@ impl Convert for Responses {
         Conversation {
             model: model.is_string().then_some(model),
             max_tokens: None,
-            tools: decode_tools(tools).collect(),
+            tools: decode_tools(tools).map(|(_, tool)| tool).collect(),
             messages: vec![Message::new(Role::Instructions, decode_parts(instructions))],
         }
     }
@@ -35,10 +39,50 @@ impl Convert for Responses {
     fn decode_message<'a>(&self, item: Json<'a>, into: &mut Conversation<'a>) {
         let item = Item::of(item);
         if item.kind.is("additional_tools") {
-            into.tools.extend(decode_tools(item.tools));
+            into.tools.extend(decode_tools(item.tools).map(|(_, tool)| tool));
         } else {
             into.messages.extend(decode_item(&item));
         }
+    }
+
+    /// Other providers have one list of tools, without namespaces, and with no way to add to it midway.
+    fn decode_request<'a>(
+        &self,
+        body: Json<'a>,
+        list: Vec<Json<'a>>,
+        names: &'a mut QualifiedNames,
+    ) -> Conversation<'a> {
+        let items: Vec<_> = list.into_iter().map(Item::of).collect();
+        let declaring = items.iter().filter(|it| it.kind.is("additional_tools") || it.kind.is("tool_search_output"));
+        let (mut tools, mut places) = (Vec::new(), HashMap::new());
+        for (namespace, tool) in
+            [body.get("tools")].into_iter().chain(declaring.map(|it| it.tools)).flat_map(decode_tools)
+        {
+            // Each search that finds a tool declares it again.
+            let key = name_key(namespace, &tool.name);
+            match *places.entry(key.clone()).or_insert(tools.len()) {
+                place if place < tools.len() => tools[place] = (key, tool),
+                _ => tools.push((key, tool)),
+            }
+        }
+        let key_of =
+            |item: &Item| Some(name_key(item.namespace, &item.name.str().filter(|_| item.namespace.has_text())?));
+        *names = qualify(places.into_keys().chain(items.iter().filter_map(key_of)).collect());
+        let names = &*names;
+
+        let mut conversation = self.decode_settings(body);
+        let qualified = |key: [String; 2]| names.get(&key).map(JsonBuf::json);
+        let renamed =
+            |(key, tool): (_, Tool<'a>)| Tool { name: qualified(key).and_then(Json::str).unwrap_or(tool.name), ..tool };
+        conversation.tools = tools.into_iter().map(renamed).collect();
+        for mut item in items {
+            item.name = key_of(&item).and_then(qualified).unwrap_or(item.name);
+            if item.kind.is("tool_search_output") && !item.tools.items().is_empty() {
+                item.output = Json::trusted(r#""The tools that were found are now declared.""#);
+            }
+            conversation.messages.extend(decode_item(&item));
+        }
+        conversation
     }
 
     fn encode<'a>(&self, conversation: Outgoing<'a>) -> Node<'a> {
@@ -66,10 +110,26 @@ impl Convert for Responses {
     }
 }
 
-fn decode_tools(list: Json<'_>) -> impl Iterator<Item = Tool<'_>> {
-    // An entry is a tool, or a namespace of them.
-    let tools_of = |entry| if Json::has(entry, "tools") { entry.get("tools").items() } else { vec![entry] };
-    list.items().into_iter().flat_map(tools_of).filter_map(decode_function)
+/// Each tool with its namespace. An entry is a tool, or a namespace of them.
+fn decode_tools(list: Json<'_>) -> impl Iterator<Item = (Json<'_>, Tool<'_>)> {
+    list.items().into_iter().flat_map(|entry| {
+        let [name, tools] = entry.pick(["name", "tools"]);
+        let (namespace, tools) = if tools.exists() { (name, tools.items()) } else { (Json::ABSENT, vec![entry]) };
+        tools.into_iter().filter_map(move |tool| Some((namespace, decode_function(tool)?)))
+    })
+}
+
+/// The calls of the namespace `functions` do not name it.
+fn name_key(namespace: Json<'_>, name: &str) -> [String; 2] {
+    [namespace.str().filter(|it| it != "functions").map(Cow::into_owned).unwrap_or_default(), name.into()]
+}
+
+/// Puts its namespace before each name that is in more than one.
+fn qualify(keys: HashSet<[String; 2]>) -> QualifiedNames {
+    let mut counts = HashMap::<&str, usize>::new();
+    keys.iter().for_each(|[_, name]| *counts.entry(name).or_default() += 1);
+    let shared = keys.iter().filter(|[namespace, name]| !namespace.is_empty() && counts[name.as_str()] > 1);
+    shared.map(|key| (key.clone(), JsonBuf::of(key.join("__")))).collect()
 }
 
 /// `None` for an item that only this provider can read.
@@ -92,6 +152,7 @@ pub fn decode_item<'a>(item: &Item<'a>) -> Option<Message<'a>> {
         (type_name, _) if call_id.is_string() && type_name.ends_with("_output") => {
             (Role::Result { call_id, failed: item.status.is("failed") }, decode_parts(item.output))
         }
+        _ if is_hosted(kind) => (Role::Assistant, vec![Part::Other { kind, block: item.json }]),
         _ => return None,
     };
     Some(Message::new(role, parts))
@@ -116,7 +177,6 @@ fn decode_parts(content: Json<'_>) -> Vec<Part<'_>> {
 
 /// Without `strict: false`, the API holds a schema to rules that it was not written for.
 fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
-    let name = tool_name(name);
     let tool = object! { "type": "function", "name": name, "description": description, "parameters": parameters, "strict": false };
     Node::of(tool)
 }
@@ -128,7 +188,7 @@ fn reply_item<'a>(part: &Part<'a>) -> Option<Node<'a>> {
     Some(Node::object([
         ("type", "function_call".into()),
         ("call_id", id.into()),
-        ("name", tool_name(&name.str().unwrap_or_default())),
+        ("name", call_name(name)),
         ("arguments", input_string(arguments)),
     ]))
 }

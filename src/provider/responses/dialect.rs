@@ -9,10 +9,12 @@ use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Json, JsonBuf, Obj};
 use crate::model::Call;
 use crate::provider::answer::Decoder;
-use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, Vocabulary};
+use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
+use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::schema;
 use crate::provider::tree::Node;
 
 static VOCABULARY: Vocabulary = Vocabulary {
@@ -31,6 +33,14 @@ static VOCABULARY: Vocabulary = Vocabulary {
     stores_by_default: Some(true),
     replies_with_list: true,
     max_messages: usize::MAX,
+    tools: ToolRules {
+        groups: &["tools"],
+        wrapper: None,
+        choices: &["tool_choice.name", "tool_choice.tools.name"],
+        is_legal_name: |name| is_plain(name, MAX_TOOL_NAME),
+        schema: schema::OPENAI,
+        max_count: usize::MAX,
+    },
     paths: &["/responses"],
     // Items such as `additional_tools` and `tool_search_output` declare tools too.
     credentials: &[
@@ -106,6 +116,12 @@ impl Dialect for Responses {
 
     fn results<'n>(&self, item: &'n Node<'_>) -> Vec<Cow<'n, str>> {
         as_output(item).map(|key| item.get(key).str()).into_iter().collect()
+    }
+
+    fn each_call<'a>(&self, item: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>)) {
+        if item.has_type("function_call") || item.has_type("custom_tool_call") || rules::is_plain_output(item) {
+            visit(item);
+        }
     }
 
     fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {

@@ -8,7 +8,7 @@ use crate::live::LiveChunk;
 use crate::log::{Events, LastRequest, SentRequest, Surface};
 use crate::model::{Body, Conversation, Kind, Voice};
 use crate::provider::answer::{Answer, Unsent, settled};
-use crate::provider::dialect::Dialect;
+use crate::provider::dialect::{Dialect, QualifiedNames};
 use crate::provider::dialects::named;
 use crate::provider::outgoing::Outgoing;
 use crate::provider::profile::Profile;
@@ -42,6 +42,7 @@ struct Start<'a> {
 struct Kept<'e> {
     surface: Option<Surface<'e>>,
     settings: Option<JsonBuf>,
+    names: QualifiedNames,
 }
 
 /// `last` is what the log has of its agent's own request, as of `events`.
@@ -116,10 +117,8 @@ fn start<'a, 'e: 'a>(
     }
     let mut conversation = match sent.filter(|_| missing.is_empty()) {
         Some((own, sent)) => {
-            let mut conversation = own.decode_settings(settings);
             let messages = messages.into_iter().chain(sent.later.iter().map(JsonBuf::json));
-            messages.for_each(|message| own.decode_message(message, &mut conversation));
-            conversation
+            own.decode_request(settings, messages.collect(), &mut kept.names)
         }
         None => kept.surface.insert(Surface::read(events)?).conversation(),
     };

@@ -7,6 +7,7 @@ mod gemini;
 mod openai;
 mod profiles;
 mod responses;
+mod tools;
 mod values;
 
 use serde_json::Value;
@@ -14,6 +15,7 @@ use values::Verdict;
 
 /// What the provider's own API would say of `request`.
 pub fn judge(provider: &str, request: &Value) -> Verdict {
+    tools::judge(provider, request)?;
     match provider {
         "openai" => openai::judge(request),
         "anthropic" => anthropic::judge(request),
