@@ -9,7 +9,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::events::Ending;
 use crate::json::Json;
-use crate::log::{Draft, IdMap, OutcomeId, Parts, RequestId, Resolver, Span, UsageId};
+use crate::log::{Draft, IdMap, Outcome, OutcomeId, Parts, RequestId, Resolver, Span, UsageId};
 use crate::memory::push_tightly;
 use crate::model::is_boundary;
 
@@ -116,6 +116,8 @@ pub struct Tree {
     by_id: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
     last_named: usize,
+    /// The newest segment that a prompt, a response, a compaction or a rewind has started.
+    last_step: u32,
     /// The segment of each response since the last prompt, and of each unanswered call, by their ids.
     responses: IdMap<u32>,
     calls: IdMap<u32>,
@@ -147,6 +149,8 @@ pub(super) struct Segment {
     last: u32,
     pub len: u32,
     has_child: bool,
+    /// A result came for it after the conversation had gone on elsewhere.
+    has_late_result: bool,
     open_calls: u16,
     /// The step before it is over.
     pub starts_step: bool,
@@ -358,6 +362,33 @@ impl Tree {
         }
     }
 
+    /// Makes the live branch end with the segment of the line at `index`, or with `None` empties it.
+    pub fn rewind_to(&mut self, index: Option<usize>) {
+        let segment = index.map_or(0, |index| self.nodes[index].followed);
+        if segment != self.tip {
+            self.last_step = self.new_segment(segment, true);
+            self.move_tip(self.last_step);
+        }
+    }
+
+    /// Gives each result of the line at `index` the outcome that `edit` returns for it, if any.
+    pub fn edit_results(
+        &mut self,
+        log: &mut Draft<'_>,
+        index: usize,
+        edit: impl Fn(Resolver<'_>, Outcome) -> Option<Outcome>,
+    ) {
+        let Node { segment, entries: (start, len), .. } = self.nodes[index];
+        for entry in &mut self.entries[start as usize..][..len as usize] {
+            if let Entry::Result(outcome) = entry
+                && let Some(edited) = edit(log.resolver(), *log.resolver().outcome(*outcome))
+            {
+                *outcome = log.keep_outcome(edited);
+                self.edited.push(segment);
+            }
+        }
+    }
+
     /// `segment` and those above it.
     pub(super) fn ancestry(&self, segment: u32) -> impl Iterator<Item = u32> {
         iter::successors(Some(segment), |&it| Some(self.segments[it as usize].parent)).take_while(|&it| it != 0)
@@ -429,8 +460,10 @@ impl Tree {
     /// Finds or makes the segment of a new line, and moves the tip there if the line carries the conversation on.
     /// `owner` is the response that the line is part of, and `child` a segment that has been waiting for it as its parent.
     fn segment_for(&mut self, first: Option<&Entry>, owner: Option<u32>, parent: u32, child: Option<u32>) -> u32 {
-        let starts_step =
-            matches!(first, Some(Entry::Prompt(_) | Entry::Response(_) | Entry::Compaction(_) | Entry::Branch));
+        let starts_step = matches!(
+            first,
+            Some(Entry::Prompt(_) | Entry::Response(_) | Entry::Compaction(_) | Entry::Branch | Entry::Rewrite { .. })
+        );
         let (is_exact, above) = (self.chaining == Chaining::Exact, self.segments[parent as usize]);
         let child = child.filter(|&child| self.segments[child as usize].parent == parent);
         let is_open_ended = !is_exact && parent != 0 && (parent == self.tip || !above.has_child || child.is_some());
@@ -447,9 +480,20 @@ impl Tree {
             (self.segments[child as usize].parent, self.segments[segment as usize].has_child) = (segment, true);
             self.edited.push(child);
         }
-        // Unless the host says so, a note that is added to an abandoned branch does not revive it.
-        let is_said = is_exact || starts_step || owner.is_some() || matches!(first, Some(Entry::Queued(_)));
-        if !self.segments[segment as usize].has_child && (is_said || self.tip == 0) {
+        if starts_step && owner.is_none() {
+            self.last_step = segment;
+        }
+        // A tool that was running at a rewind may still log its result. Neither that nor the notes after it revive its
+        // branch. Nor does a note that hangs from the middle of the conversation, as a slow hook's may, cut it short.
+        let lines = &mut self.segments[segment as usize];
+        lines.has_late_result |= matches!(first, Some(Entry::Result(_))) && segment < self.last_step;
+        let carries_on = match first {
+            _ if is_exact || starts_step => true,
+            Some(Entry::Queued(_)) => true,
+            Some(_) => (owner.is_some() || segment == parent) && !lines.has_late_result,
+            None => false,
+        };
+        if !lines.has_child && (carries_on || self.tip == 0) {
             self.move_tip(segment);
         }
         segment

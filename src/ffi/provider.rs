@@ -1,5 +1,7 @@
 //! Entry points for the requests and streams of model providers.
 
+use std::path::Path;
+
 use super::boundary::Reply;
 use crate::context::ViewedLog;
 use crate::json::Input;
@@ -60,7 +62,9 @@ pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> 
     let status = log.status(env.filter(|_| at.is_none()), input.max_bytes);
     let events = log.events().at(at)?;
     log.room_to_convert(events)?;
-    let mut last = log.last_request(events);
+    let cwd = log.header().get("cwd").str();
+    let blocks_images = env.is_some_and(|env| log.format.blocks_images(env, cwd.as_deref().map(Path::new)));
+    let mut last = log.last_request(events, blocks_images);
     last.refusal.clone().map_or(Ok(()), Err)?;
     log.credentials().restore(&mut last);
     if let Some((server, env)) = last.server.as_mut().zip(env) {

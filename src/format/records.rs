@@ -9,6 +9,8 @@ use crate::clock;
 use crate::json::{Json, Record};
 use crate::log::{Line, Source, Warnings};
 
+pub const UNREADABLE: &str = "some or all of its message's `content` cannot be read, and is left out";
+
 /// Each try may read to the end of the line, so their number is bounded.
 const MAX_TRIES: usize = 8;
 
@@ -50,6 +52,13 @@ pub fn each_record_in<'a, T: Record<'a>>(
 /// An ISO 8601 time as milliseconds since 1970.
 pub fn epoch_ms(time: Json<'_>) -> Option<i64> {
     clock::parse(&time.str()?)
+}
+
+/// Whether an error `message` tells of a request that the server found fault with. Agents put the HTTP status ahead of the
+/// server's words: `400 {…}`, `API Error: 400 {…}`, `OpenAI API error (400): …`.
+pub fn is_rejection(message: &str) -> bool {
+    let status = message.split(|it: char| !it.is_ascii_alphanumeric()).find(|word| word.parse::<u16>().is_ok());
+    matches!(status, Some("400" | "422"))
 }
 
 /// The whole records in a damaged line.

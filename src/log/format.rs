@@ -26,6 +26,11 @@ pub trait Format: Sync {
     /// Whether `line` could only be of this format.
     fn recognises(&self, line: Json<'_>) -> bool;
 
+    /// What is wrong with a `line` that it does not recognise, if that looks like one of its own.
+    fn near_miss(&self, _line: Json<'_>) -> Option<&'static str> {
+        None
+    }
+
     fn reader(&self) -> Box<dyn Reader>;
 
     /// Whether its lines are the log's own events, so that the log keeps no copy of them as its source. A new reader
@@ -77,6 +82,11 @@ pub trait Format: Sync {
 
     /// The request that the agent last sent, as of the lines that `reader`, which is this format's, has had.
     fn last_request(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> LastRequest {
+        LastRequest::default()
+    }
+
+    /// The same, as the agent sends it when it [`blocks_images`](Self::blocks_images).
+    fn last_request_without_images(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> LastRequest {
         LastRequest::default()
     }
 
@@ -133,6 +143,8 @@ pub struct LastRequest {
     pub exchange: Option<u64>,
     /// Why no side request may be made from the log.
     pub refusal: Option<Error>,
+    /// No image may be sent to any provider. `sent` has none.
+    pub blocks_images: bool,
 }
 
 pub struct Server {
@@ -168,7 +180,7 @@ pub struct SentRequest {
     pub has_sealed_summary: bool,
     /// The payloads of a response that is still streaming. It goes before `later`.
     pub streaming: Vec<JsonBuf>,
-    /// The server found fault with it.
+    /// The server found fault with it, or it has changed since it was answered, so the rules apply to all of it.
     pub was_rejected: bool,
 }
 

@@ -111,16 +111,17 @@ impl OpenLog {
     }
 
     /// The agent's last request, as if the log had only `events`.
-    pub fn last_request(&self, events: Events<'_>) -> LastRequest {
-        let last_of =
-            |reading: &Reading| self.format.last_request(&*reading.reader, reading.store.resolver(&self.source));
-        self.with_reading_of(events, last_of).unwrap_or_else(|| {
+    pub fn last_request(&self, events: Events<'_>, blocks_images: bool) -> LastRequest {
+        let rebuild = if blocks_images { Format::last_request_without_images } else { Format::last_request };
+        let last_of = |reading: &Reading| rebuild(self.format, &*reading.reader, reading.store.resolver(&self.source));
+        let last = self.with_reading_of(events, last_of).unwrap_or_else(|| {
             if self.origin.is_some() {
                 return last_of(&Reading::new(self.format));
             }
             let cause = "`at` falls between two messages that one line of the log holds";
             last_of(&self.reading).provider.map_or_else(LastRequest::default, |own| LastRequest::lost(Some(own), cause))
-        })
+        });
+        LastRequest { blocks_images, ..last }
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -78,7 +78,10 @@ impl Scan<'_> {
         if self.found.is_none() && self.doubt.is_none() {
             let whole_file = what_file_is(&line, self.file);
             self.hopeless = whole_file.is_some();
-            let cause = whole_file.unwrap_or_else(|| what_line_is(&line)).at_line(line.number);
+            let json = line.text.clone().and_then(Json::parse).unwrap_or_default();
+            let near_miss = self.formats.iter().find_map(|format| format.near_miss(json));
+            let cause = whole_file.or(near_miss.map(|cause| ErrorKind::BadInput.because(cause)));
+            let cause = cause.unwrap_or_else(|| what_line_is(&line)).at_line(line.number);
             let names: Vec<_> = self.formats.iter().map(|format| format.name()).collect();
             let unknown = format_args!("not a log of a known format ({})", names.join(", "));
             self.doubt = Some(cause.within(unknown).with_reason(Reason::UnknownFormat));

@@ -214,3 +214,28 @@ fn naming_another_model_changes_nothing_else() {
     own["request"]["model"] = json!("other");
     assert_eq!([&other["request"], &other["headers"]], [&own["request"], &own["headers"]]);
 }
+
+#[test]
+fn a_request_that_follows_a_refused_one_is_repaired() {
+    let orphan = message("user", json!([result("gone", "Lost."), text("Again.")]));
+    let is_repeated = |mut failure: Value| {
+        (failure["uuid"], failure["parentUuid"]) = ("e".into(), "u1".into());
+        let mut lines = mid_tool()[..5].to_vec();
+        lines.extend([failure, user("u2", Some("e"), "Again.".into()), blob(&orphan)]);
+        lines.push(request("r2", None, std::slice::from_ref(&orphan)));
+        has(&ask(FORMAT, &lines, json!({}))["request"], r#""tool_use_id":"gone""#)
+    };
+    let error = |words| json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": [text(words)]}});
+    let fallback = "Switched to Opus 5 because Opus 5.5 returned an error (400 no call)";
+    assert!(is_repeated(error("API Error: 529 overloaded")));
+    assert!(!is_repeated(error("API Error: 400 no call")));
+    assert!(!is_repeated(json!({"type": "system", "subtype": "model_fallback", "content": fallback})));
+}
+
+#[test]
+fn after_an_explicit_rewind_the_abandoned_request_is_not_the_last() {
+    let mut lines = mid_tool();
+    lines.push(json!({"type": "last-prompt", "leafUuid": "u2", "explicit": true}));
+    let asked = ask(FORMAT, &lines, json!({}));
+    assert_eq!((kept(&asked).len(), has(&asked, "total.py"), has(&asked, "lint")), (2, true, false));
+}

@@ -1,6 +1,9 @@
 //! pi's last request.
 
+use std::fs;
+
 use serde_json::{Value, json};
+use sidelog_testkit::file_of;
 
 use crate::support::{RUNNING, ask, assert_in_order, call, has, kept, text};
 
@@ -155,4 +158,49 @@ fn a_model_from_pis_catalogue_is_asked_without_its_thinking_and_says_why() {
     let asked = ask(FORMAT, &lines, json!({}));
     assert!(has(&asked["missing"], "catalogue"));
     assert!(has(&asked["request"], "New rules.") && !has(&asked["request"], "Secret plan."));
+}
+
+#[test]
+fn messages_that_were_refused_or_changed_since_their_answer_are_repaired() {
+    let orphan = message(json!({"role": "toolResult", "toolCallId": "gone", "content": [text("Lost.")]}));
+    let is_repeated = |last: Value| {
+        let said = reply("anthropic-messages", json!([text("Done.")]));
+        let entries = [message(system("Rules.")), user("Fix it."), orphan.clone(), said, last];
+        has(&ask(FORMAT, &session(entries), json!({}))["request"], r#""tool_use_id":"gone""#)
+    };
+    let failure = |error: &str| {
+        let mut failed = reply("anthropic-messages", json!([]));
+        (failed["message"]["stopReason"], failed["message"]["errorMessage"]) = ("error".into(), error.into());
+        failed
+    };
+    assert!(is_repeated(failure("429 at most 400 requests")));
+    assert!(!is_repeated(failure("400 {}")) && !is_repeated(failure("OpenAI API error (422): no call")));
+    assert!(!is_repeated(json!({"type": "context_edit", "targetId": "1", "replacement": {"content": "Other."}})));
+}
+
+#[test]
+fn the_setting_block_images_keeps_them_from_every_provider() {
+    let file = file_of("");
+    let root = file.with_extension("pi");
+    fs::create_dir(&root).unwrap();
+    fs::write(root.join("settings.json"), r#"{"images": {"blockImages": true}}"#).unwrap();
+    let image = json!({"type": "image", "mimeType": "image/png", "data": "PRIVATE0"});
+    // The request of the second is made from the events.
+    for api in ["anthropic-messages", "another"] {
+        let mut entries = entries(api, "sig", "c1");
+        entries[1]["message"]["content"] = json!([image, image, text("See?")]);
+        entries[3]["message"]["content"] = json!([image]);
+        let lines = session(entries);
+        for provider in ["anthropic", "openai", "openai-responses", "gemini"] {
+            let mut options = json!({"provider": provider, "base": {"model": "m"}});
+            assert!(has(&ask(FORMAT, &lines, options.clone()), "PRIVATE0"));
+            options["env"] = json!({"PI_CODING_AGENT_DIR": root});
+            let asked = ask(FORMAT, &lines, options);
+            assert!(!has(&asked, "PRIVATE0"), "{api} to {provider}");
+            if api.starts_with(provider) {
+                assert_eq!(kept(&asked)[0]["content"], json!([text("Image reading is disabled."), text("See?")]));
+            }
+        }
+    }
+    fs::remove_dir_all(root).unwrap();
 }

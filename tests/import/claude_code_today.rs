@@ -1,7 +1,7 @@
 //! Transcripts as real releases write them: with context, commands, interruptions and lines out of order.
 
 use serde_json::{Value, json};
-use sidelog_testkit::Context;
+use sidelog_testkit::{Context, file_of};
 
 use crate::claude_code::*;
 use crate::support::*;
@@ -171,4 +171,149 @@ fn only_a_new_root_of_another_session_is_reported() {
         |session| read(&cx, &[user("u", "", "one"), with(user("v", "", "two"), json!({ "sessionId": session }))]);
     assert_eq!((conversation(roots("s")), warnings(roots("s"))), (vec!["user: two".into()], json!([])));
     assert!(warnings(roots("t"))[0].as_str().unwrap().starts_with("line 2: another session starts here"));
+}
+
+#[test]
+fn a_note_typed_with_an_approval_or_a_refusal_is_the_persons() {
+    let text = |text: &str| json!({ "type": "text", "text": text });
+    let seen = |content: Value, fields: Value| {
+        let lines = [user("u", "", "go"), call("a", "u", "m", "c"), with(user("r", "a", content), fields)];
+        conversation_of(&lines).split_off(2)
+    };
+    let result = json!({ "type": "tool_result", "tool_use_id": "c", "content": "ok" });
+    let reminder = "<system-reminder>Be brief.</system-reminder>";
+    assert_eq!(
+        seen(json!([result, text("Then push."), text(reminder)]), json!({})),
+        ["tool: c>ok", "user: Then push.", &format!("plugin: {reminder}")]
+    );
+    assert_eq!(seen(json!([result, text("Tool loaded.")]), json!({}))[1], "plugin: Tool loaded.");
+
+    let refusal = json!([with(result, json!({ "content": "No; the user said:\nUse make.", "is_error": true }))]);
+    for fields in [json!({ "toolDenialKind": "user-rejected" }), json!({ "userFeedback": "Use make." })] {
+        assert_eq!(seen(refusal.clone(), fields), ["tool: c!No; the user said:\n", "user: Use make."]);
+    }
+    assert_eq!(seen(refusal, json!({})).len(), 1, "a tool cannot put words in the person's mouth");
+}
+
+#[test]
+fn a_background_task_runs_until_a_later_line_says_how_it_ended() {
+    let notice = |task: &str, status: &str| {
+        format!("<task-notification>\n<task-id>{task}</task-id>\n<status>{status}</status>\n</task-notification>")
+    };
+    let queued =
+        json!({ "type": "queued_command", "commandMode": "task-notification", "prompt": notice("t", "killed") });
+    let tool =
+        |details| vec![call("k", "z", "n", "d"), with(result("l", "k", "d"), json!({ "toolUseResult": details }))];
+    let endings = [
+        (vec![], Some("running")),
+        (vec![user("n", "z", notice("other", "failed"))], Some("running")),
+        (vec![user("n", "z", notice("t", "completed"))], None),
+        (vec![json!({ "type": "queue-operation", "content": notice("t", "failed") })], Some("failed")),
+        (vec![node("attachment", "n", "z", json!({ "attachment": queued }))], Some("failed")),
+        (tool(json!({ "task_id": "t", "message": "Successfully stopped task: t" })), Some("failed")),
+        (tool(json!({ "task": { "task_id": "t", "status": "running" } })), Some("running")),
+        (tool(json!({ "task": { "task_id": "t", "status": "completed", "exitCode": 0 } })), None),
+        (tool(json!({ "shellId": "t", "status": "completed", "exitCode": 7 })), Some("failed")),
+    ];
+    for launch in [json!({ "backgroundTaskId": "t" }), json!({ "status": "async_launched", "agentId": "t" })] {
+        let launched = with(result("r", "a", "c"), json!({ "toolUseResult": launch }));
+        let start = [user("u", "", "go"), call("a", "u", "m", "c"), launched, answer("z", "r", "Started.")];
+        for (later, progress) in &endings {
+            let (cx, lines) = (Context::default(), [&start[..], later].concat());
+            check_growth(FORMAT, lines.chunks(1).map(jsonl));
+            assert_eq!(data_of(read(&cx, &lines), "tool/result")[0]["meta"]["progress"], json!(progress), "{later:?}");
+        }
+    }
+}
+
+#[test]
+fn a_replaced_result_is_a_preview_for_the_model_and_whole_for_a_person() {
+    let replacing = |replacement| json!({ "type": "content-replacement", "replacements": [replacement] });
+    let mut lines = vec![user("u", "", "go"), call("a", "u", "m", "c"), result("r", "a", "c")];
+    lines.push(replacing(json!({ "kind": "tool-result", "toolUseId": "c", "replacement": "o…" })));
+    let cx = Context::default();
+    assert_eq!(conversation_of(&lines)[2], "tool: c>o…");
+    assert_eq!(data_of(read(&cx, &lines), "tool/result")[0]["meta"]["output"], "ok");
+    lines.push(replacing(json!({ "kind": "new" })));
+    assert!(warnings(read(&cx, &lines))[0].as_str().unwrap().starts_with("line 5: it changes what the model sees"));
+}
+
+#[test]
+fn an_explicit_leaf_rewinds_even_past_a_compaction() {
+    let start = [
+        user("u", "", "one"),
+        answer("a", "u", "1"),
+        user("v", "a", "two"),
+        answer("b", "v", "2"),
+        boundary("c", "b", json!({})),
+        summary("s", "c"),
+        user("w", "s", "three"),
+        answer("d", "w", "3"),
+    ];
+    let choices = [
+        (json!({ "leafUuid": "a" }), &["plugin: summary", "user: three", "model: 3"][..]),
+        (json!({ "leafUuid": "a", "explicit": true }), &["user: one", "model: 1"]),
+        (json!({ "leafUuid": null, "explicit": true, "rewound": true }), &[]),
+    ];
+    for (choice, expected) in choices {
+        let (cx, last) = (Context::default(), [with(choice, json!({ "type": "last-prompt" }))]);
+        let (lines, path) = ([&start[..], &last].concat(), file_of(jsonl(&start)));
+        assert_eq!(conversation_of(&lines), expected);
+        let open = || cx.open("log_open", json!({ "path": *path, "from": "context" }));
+        let followed = open();
+        std::io::Write::write_all(
+            &mut std::fs::File::options().append(true).open(&path).unwrap(),
+            jsonl(&last).as_bytes(),
+        )
+        .unwrap();
+        followed.call("log_refresh", "").bytes();
+        assert_eq!([conversation(followed), conversation(open())], [expected, expected]);
+    }
+}
+
+#[test]
+fn a_rewind_and_a_compaction_undo_neither_the_other() {
+    let kept = |head, tail| json!({ "preservedSegment": { "anchorUuid": "s", "headUuid": head, "tailUuid": tail } });
+    let turns = ["one", "two", "three"].into_iter().zip(0..).flat_map(|(words, nth)| {
+        let (before, prompt) = (if nth > 0 { format!("a{}", nth - 1) } else { String::new() }, format!("u{nth}"));
+        [user(&prompt, &before, words), answer(&format!("a{nth}"), &prompt, "ok")]
+    });
+    let turns: Vec<_> = turns.collect();
+    let seen = |later: &[Value]| conversation_of(&[&turns, later].concat());
+    let expected = ["plugin: summary", "user: two", "model: ok", "user: new"];
+    assert_eq!(seen(&[boundary("b", "a1", kept("u1", "a1")), summary("s", "b"), user("n", "s", "new")]), expected);
+    assert_eq!(seen(&[boundary("b", "a1", kept("u1", "a1")), summary("s", "b"), user("n", "a1", "new")]), expected);
+    assert_eq!(seen(&[boundary("b", "a2", kept("u1", "a2")), summary("s", "b"), user("n", "a1", "new")]), expected);
+}
+
+#[test]
+fn a_result_that_comes_after_a_rewind_does_not_undo_it() {
+    let mut lines = vec![user("u", "", "one"), answer("a", "u", "1"), user("v", "a", "two"), call("b", "v", "m", "c")];
+    lines.extend([user("w", "a", "other"), result("r", "b", "c"), rendered("n", "r", "user", "note")]);
+    assert_eq!(conversation_of(&lines), ["user: one", "model: 1", "user: other"]);
+}
+
+#[test]
+fn bookkeeping_is_passed_over_and_a_message_that_cannot_be_read_is_named() {
+    let mut lines = vec![user("u", "", "go")];
+    lines.extend(["file-history-delta", "declined-call", "agent-color"].map(|kind| json!({ "type": kind })));
+    lines.push(node("user", "v", "u", json!({ "message": { "parts": ["lost"] } })));
+    lines.push(user("w", "v", json!([{ "text": "lost" }])));
+    let lost = |line| format!("line {line}: some or all of its message's `content` cannot be read, and is left out");
+    assert_eq!(warnings(read(&Context::default(), &lines)), json!([lost(5), lost(6)]));
+}
+
+#[test]
+fn another_programs_log_is_refused_with_the_cause() {
+    let qwen = [
+        node("user", "u", "", json!({ "message": { "role": "user", "parts": [{ "text": "Hi" }] } })),
+        node("system", "s", "u", json!({ "subtype": "ui_telemetry" })),
+        json!({ "type": "result", "sessionId": "s" }),
+    ];
+    let copilot = [json!({ "type": "user.message", "id": "1", "parentId": null, "data": { "content": "Hi" } })];
+    for (lines, cause) in [(&qwen[..], "no `message.content`"), (&copilot, "no `session` header")] {
+        let path = file_of(jsonl(lines));
+        let refusal = Context::default().try_open("log_open", json!({ "path": *path })).1.either();
+        assert!(refusal.contains("unknown-format") && refusal.contains(cause), "{refusal}");
+    }
 }

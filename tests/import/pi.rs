@@ -167,6 +167,19 @@ fn an_edit_changes_or_takes_away_a_call_or_its_result() {
 }
 
 #[test]
+fn an_edit_between_a_call_and_its_result_loses_neither() {
+    let edit = json!({ "type": "context_edit", "targetId": "1", "replacement": { "content": "edited" } });
+    let entries = [user("go"), reply(json!([call("c")]), "toolUse"), edit, result("c", json!({}))];
+    assert_eq!(conversation(read(&Context::default(), &entries)), ["plugin: edited", "model: c=bash{}", "tool: c>out"]);
+}
+
+#[test]
+fn a_message_that_cannot_be_read_is_named() {
+    let entries = [user("go"), message(json!({ "role": "user", "parts": ["lost"] }))];
+    assert!(warnings(read(&Context::default(), &entries))[0].as_str().unwrap().starts_with("line 3: some or all"));
+}
+
+#[test]
 fn of_two_sessions_in_a_file_the_last_is_read_and_the_first_is_reported() {
     let mut second = session(&[user("two")]);
     second[0] = header("t");

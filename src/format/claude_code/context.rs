@@ -75,6 +75,10 @@ fn route_on(line: &Line<'_>) -> Option<JsonBuf> {
 
 fn link(line: &Line<'_>) -> Option<Link> {
     let owned = |id: Json<'_>| id.str().map(String::from);
+    if let Some(leaf) = line.chosen_leaf() {
+        let (id, calls) = Default::default();
+        return Some(Link { id, parent: owned(leaf), is_root: leaf.is_nullish(), landmark: Landmark::Other, calls });
+    }
     let (id, message) = (owned(line.uuid).filter(|_| !line.is_sub_agent())?, &line.message);
     let calls =
         message.content.iter().filter_map(|block| owned(if block.is_result() { block.call_id } else { block.id }));
@@ -91,8 +95,8 @@ fn link(line: &Line<'_>) -> Option<Link> {
         },
         _ => Landmark::Other,
     };
-    let is_whole_summary = matches!(landmark, Landmark::Compaction { kept_from: None });
-    let parent = if is_whole_summary { line.parent.or(line.logical_parent) } else { line.parent };
+    let is_compaction = matches!(landmark, Landmark::Compaction { .. });
+    let parent = if is_compaction { line.parent.or(line.logical_parent) } else { line.parent };
     let is_root = !parent.is_string() && !line.subtype.is("compact_boundary");
     Some(Link { id, parent: owned(parent), is_root, landmark, calls })
 }

@@ -3,18 +3,26 @@
 use std::borrow::Cow;
 
 use crate::builder::{Ending, Entry, LEFT_OUT, Response, Summarised, failure};
+use crate::format::records::is_rejection;
 use crate::json::{Json, JsonCow, List, Record, Text, record};
 use crate::log::{Draft, Instructions, InstructionsId, Outcome, Parts, Request, Span};
-use crate::model::{Call, Image, Part, Usage, file_diff};
+use crate::model::{Call, Image, Part, Progress, Usage, file_diff};
 
 /// The model of a reply that the client logged by itself. Text that Esc cut short is among those.
 pub const SYNTHETIC: &str = "<synthetic>";
 /// What the client puts in the model's mouth so that a resumed conversation alternates.
 const FILLERS: [&str; 2] = ["No response requested.", "(no content)"];
 const INTERRUPTION: &str = "[Request interrupted by user";
+pub const NOTIFICATION: &str = "<task-notification>";
+/// What the client puts beside the result of a search for tools.
+const TOOL_LOADED: &str = "Tool loaded.";
+/// In the result of a call that the person declined, what they typed comes after this.
+const REFUSAL_LEAD: &str = "the user said:\n";
+/// The `leafUuid` with which the client takes back an earlier one.
+const NO_LEAF: &str = "00000000-0000-0000-0000-000000000000";
 /// The client wrote a message that starts with one of these.
 const CLIENT_PREFIXES: [&str; 5] =
-    ["<command-name>", "<command-message>", "<local-command-", "<session-start-hook>", "<task-notification>"];
+    ["<command-name>", "<command-message>", "<local-command-", "<session-start-hook>", NOTIFICATION];
 /// What a command printed that the client ran itself starts with one of these.
 const OUTPUT_PREFIXES: [&str; 4] =
     ["<local-command-stdout>", "<local-command-stderr>", "<bash-stdout>", "<bash-stderr>"];
@@ -52,6 +60,9 @@ record! {
     /// What a tool tells the client, beyond what it tells the model.
     pub struct Details {
         stdout: "stdout", stderr: "stderr", is_image: "isImage", path: "filePath", patch: "structuredPatch",
+        background_task: "backgroundTaskId", status: "status", exit_code: "exitCode",
+        /// The task that a tool has stopped or read, as each release names it.
+        task_id: "task_id", shell_id: "shell_id", read_shell_id: "shellId", read_task: "task",
     }
 }
 
@@ -66,14 +77,50 @@ impl<'a> Line<'a> {
         self.kind.is("user") || self.kind.is("assistant")
     }
 
+    pub fn has_content(&self) -> bool {
+        self.message.content.is_string() || self.message.content.is_array()
+    }
+
+    /// Whether it is a message of which [`entries`](Self::entries) would lose something.
+    pub fn is_unreadable(&self) -> bool {
+        let is_lost = |block: Cow<Block>| !block.kind.is_string() || (block.kind.is("text") && !block.text.is_string());
+        self.is_message() && (!self.has_content() || self.message.content.iter().any(is_lost))
+    }
+
+    /// Whether it reports that the server found fault with a request.
+    pub fn is_rejection(&self) -> bool {
+        match self.subtype.unquoted() {
+            Some("api_error") => is_rejection(self.get("error").get("status").raw()),
+            // It names two models, and then the error in brackets.
+            Some("model_fallback") => self.content.raw().split('(').skip(1).any(is_rejection),
+            _ if !self.is_api_error.is_true() => false,
+            _ => {
+                is_rejection(self.get("apiErrorStatus").raw()) || is_rejection(&text_of(&self.message.content).lossy())
+            }
+        }
+    }
+
+    /// The line that a `last-prompt` makes the conversation end with, which is null if it is rewound to its start.
+    pub fn chosen_leaf(&self) -> Option<Json<'a>> {
+        let [leaf, explicit, rewound] =
+            self.kind.is("last-prompt").then(|| self.pick(["leafUuid", "explicit", "rewound"]))?;
+        (explicit.is_true() && !leaf.is(NO_LEAF) && (leaf.is_string() || rewound.is_true())).then_some(leaf)
+    }
+
     /// The ids of the lines that a compaction keeps: the last of those before its summary, and the first of those after.
     pub fn kept(&self) -> (Json<'a>, Json<'a>) {
+        let [anchor, head, tail] = self.preserved();
+        // They go after their anchor. That is the boundary if they come before the summary, else the summary.
+        if anchor == self.uuid { (tail, Json::ABSENT) } else { (Json::ABSENT, head) }
+    }
+
+    /// The ids of a compaction's anchor, and of the first and the last line that it preserves.
+    pub fn preserved(&self) -> [Json<'a>; 3] {
         let [listed, segment] = self.compaction.pick(["preservedMessages", "preservedSegment"]);
         let [anchor, head, tail, uuids] = listed.or(segment).pick(["anchorUuid", "headUuid", "tailUuid", "uuids"]);
         let uuids = uuids.items();
         let [head, tail] = [uuids.first().unwrap_or(&head), uuids.last().unwrap_or(&tail)].map(|id| id.if_string());
-        // They go after their anchor. That is the boundary if they come before the summary, else the summary.
-        if anchor == self.uuid { (tail, Json::ABSENT) } else { (Json::ABSENT, head) }
+        [anchor, head, tail]
     }
 
     /// What was typed while the agent worked, if this is an attachment that holds that, and whether the client wrote it.
@@ -85,7 +132,7 @@ impl<'a> Line<'a> {
     /// Adds its entries to `out`. `instructions` are those of the last request.
     pub fn entries(&self, log: &mut Draft<'_>, instructions: InstructionsId, out: &mut Vec<Entry>) {
         let queued = |log: &mut Draft<'_>, content, by_client, out: &mut Vec<Entry>| {
-            user(log, &List::of(content), &Details::default(), by_client, out);
+            Self::default().user(log, &List::of(content), by_client, out);
             for entry in out {
                 if let Entry::Prompt(parts) = *entry {
                     *entry = Entry::Queued(parts);
@@ -94,13 +141,7 @@ impl<'a> Line<'a> {
         };
         match (&*self.kind.str().unwrap_or_default(), &*self.subtype.str().unwrap_or_default()) {
             ("user", _) => {
-                user(
-                    log,
-                    &self.message.content,
-                    &self.details,
-                    self.is_meta.is_true() || self.is_summary.is_true(),
-                    out,
-                );
+                self.user(log, &self.message.content, self.is_meta.is_true() || self.is_summary.is_true(), out);
             }
             ("assistant", _) => out.push(self.assistant(log, instructions)),
             ("system", "turn_duration") => out.push(Entry::End(Some(Ending::Completed))),
@@ -116,6 +157,53 @@ impl<'a> Line<'a> {
             ("progress", LEFT_OUT) => out.push(Entry::Context(Parts::default())),
             _ => {}
         }
+    }
+
+    /// A line in the user's role has a person's words, the client's, or the results of calls.
+    fn user(&self, log: &mut Draft<'_>, content: &Content<'_>, by_client: bool, out: &mut Vec<Entry>) {
+        let results = || content.iter().filter(|block| block.is_result());
+        let count = results().count();
+        if count == 0 {
+            return message(log, content, by_client, out);
+        }
+        let mut note = None;
+        for result in results() {
+            let (call_id, failed) = (log.call_id(result.call_id), result.is_error.is_true());
+            let parts = match (failed && count == 1).then(|| self.refusal(&result.content)).flatten() {
+                Some([refusal, typed]) => {
+                    note = Some(Entry::Queued(log.keep_text(typed)));
+                    log.keep_text(refusal)
+                }
+                None => log.keep_parts(parts(&result.content)),
+            };
+            let mut outcome = Outcome { call_id, parts, failed, ..Outcome::default() };
+            if count == 1 {
+                (outcome.output, outcome.diff) = self.details.notes(log);
+                outcome.progress = self.details.task().map_or(Progress::Ended, |_| Progress::Running);
+            }
+            out.push(Entry::Result(log.keep_outcome(outcome)));
+        }
+        out.extend(note);
+
+        // What a person types with an approval stands beside the result, with any images that they pasted.
+        let others: Vec<_> = content.iter().filter(|it| !it.is_result()).filter_map(|block| block.part()).collect();
+        let has_note = !by_client && (note.is_some() || others.iter().any(is_typed));
+        let is_persons = |part: &Part<'_>| has_note && (part.words().is_none() || is_typed(part));
+        for run in others.chunk_by(|one, next| is_persons(one) == is_persons(next)) {
+            let kept = log.keep_parts(run.iter().copied());
+            out.push(if is_persons(&run[0]) { Entry::Queued(kept) } else { Entry::Context(kept) });
+        }
+    }
+
+    /// If the person declined the call and typed a note: the client's words in the result's `content`, and theirs. A tool
+    /// could print the same words, so only the line's own members tell.
+    fn refusal(&self, content: &Content<'_>) -> Option<[String; 2]> {
+        let text = content.json.str().filter(|text| text.contains(REFUSAL_LEAD))?;
+        let [kind, feedback] = self.pick(["toolDenialKind", "userFeedback"]);
+        let (lead, rest) = text.split_at(text.find(REFUSAL_LEAD)? + REFUSAL_LEAD.len());
+        let typed = feedback.str().or(kind.is("user-rejected").then_some(rest.into()))?;
+        let after = rest.strip_prefix(&*typed).filter(|_| !typed.trim().is_empty())?;
+        Some([[lead, after].concat(), typed.into()])
     }
 
     fn assistant(&self, log: &mut Draft<'_>, instructions: InstructionsId) -> Entry {
@@ -192,29 +280,12 @@ impl<'a> Block<'a> {
 }
 
 /// `content` is a string, or a list of blocks.
-fn parts<'a>(content: &Content<'a>) -> impl Iterator<Item = Part<'a>> {
+pub fn parts<'a>(content: &Content<'a>) -> impl Iterator<Item = Part<'a>> {
     Part::text(content.json).into_iter().chain(content.iter().filter_map(|block| block.part()))
 }
 
 fn text_of<'a>(content: &Content<'a>) -> Text<'a> {
     Text::join(parts(content).filter_map(|part| part.words()?.text()), "\n")
-}
-
-/// A line in the user's role has a person's words, the client's, or the results of calls.
-fn user(log: &mut Draft<'_>, content: &Content<'_>, details: &Details<'_>, by_client: bool, out: &mut Vec<Entry>) {
-    let results = || content.iter().filter(|block| block.is_result());
-    let count = results().count();
-    if count == 0 {
-        return message(log, content, by_client, out);
-    }
-    for result in results() {
-        let (call_id, parts) = (log.call_id(result.call_id), log.keep_parts(parts(&result.content)));
-        let (output, diff) = if count == 1 { details.notes(log) } else { Default::default() };
-        let outcome = Outcome { call_id, parts, failed: result.is_error.is_true(), output, diff, ..Outcome::default() };
-        out.push(Entry::Result(log.keep_outcome(outcome)));
-    }
-    let others = log.keep_parts(content.iter().filter(|block| !block.is_result()).filter_map(|block| block.part()));
-    out.extend((!others.is_empty()).then_some(Entry::Context(others)));
 }
 
 fn message(log: &mut Draft<'_>, content: &Content<'_>, by_client: bool, out: &mut Vec<Entry>) {
@@ -254,6 +325,14 @@ fn typed_command(text: &str) -> Option<String> {
     }
 }
 
+/// Whether `part`, which stands beside a result, is text that the client did not write.
+fn is_typed(part: &Part<'_>) -> bool {
+    let is_clients = |text: &str| {
+        text == TOOL_LOADED || CLIENT_PREFIXES.iter().chain([&INTERRUPTION]).any(|prefix| text.starts_with(prefix))
+    };
+    part.words().and_then(Json::str).is_some_and(|text| !is_clients(text.trim())) && !is_client_element(*part)
+}
+
 fn is_client_element(part: Part<'_>) -> bool {
     let text = part.words().and_then(Json::str).unwrap_or_default();
     let inside = text.trim().strip_prefix('<').and_then(|text| text.strip_suffix('>'));
@@ -261,7 +340,13 @@ fn is_client_element(part: Part<'_>) -> bool {
     name.is_some_and(|(first, last)| CLIENT_ELEMENTS.contains(&first) && CLIENT_ELEMENTS.contains(&last))
 }
 
-impl Details<'_> {
+impl<'a> Details<'a> {
+    /// The id of the command or the sub-agent that the call has left running.
+    pub fn task(&self) -> Option<Json<'a>> {
+        let launched = || self.status.is("async_launched").then(|| self.get("agentId").or(self.get("taskId")));
+        Some(launched().unwrap_or(self.background_task)).filter(|id| id.has_text())
+    }
+
     /// What the tool printed, and what it changed.
     fn notes(&self, log: &mut Draft<'_>) -> (Span, Span) {
         // With nothing printed, what the model was told says more: that the command runs in the background, say.

@@ -1,8 +1,11 @@
 //! Reading a log line by line.
 
+use std::ops::RangeInclusive;
+
 use super::line::Line;
+use super::results::Results;
 use crate::builder::{Chaining, Entry, NewLine, Parent, Script, Summarised, Tree};
-use crate::format::records::{each_record, epoch_ms};
+use crate::format::records::{UNREADABLE, each_record, epoch_ms};
 use crate::json::{Json, Record};
 use crate::log::{self, Draft, IdMap, InstructionsId, Reader, Resolver, Span, Warnings};
 use crate::memory::push_tightly;
@@ -11,22 +14,41 @@ pub const NAME: &str = "claude-code";
 
 pub const NODE_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "progress"];
 /// The types of line that are known to be no part of the conversation.
-pub const METADATA_TYPES: [&str; 25] = [
+pub const METADATA_TYPES: [&str; 44] = [
+    "agent-color",
     "agent-name",
+    "agent-setting",
     "ai-title",
     "api-request",
     "api-request-blob",
+    "api-request-resumed",
     "api-request-route",
     "api-request-shape",
+    "artifact-autoreact-ledger",
+    "artifact-comment-monitor",
     "atis-latch",
+    "attribution-snapshot",
     "bridge-session",
     "call-started",
+    "content-replacement",
+    "continued-in",
     "cost-state",
     "custom-title",
+    "data-flow-incomplete",
+    "data-flow-records",
+    "declined-call",
+    "ended-by-model",
+    "file-history-delta",
+    "fork-request",
     "file-history-snapshot",
     "frame-link",
+    "history-suppression",
+    "host-row",
+    "isolation-latch",
     "last-prompt",
+    "memory-mode",
     "mode",
+    "observer-ref",
     "permission-mode",
     "pr-link",
     "queue-operation",
@@ -49,6 +71,12 @@ pub struct ClaudeCodeReader {
     has_sub_agent: bool,
     /// A session has started in it that does not carry on the one before.
     pub is_joined: bool,
+    /// How many lines the tree had when a `last-prompt` last chose its leaf.
+    pub rewound_after: usize,
+    /// How many of them have named a line that is not there, as one before an excerpt is not.
+    lost_leaves: usize,
+    preserved: Option<Preserved>,
+    results: Results,
     /// The session that the header names.
     session: Span,
     script: Script,
@@ -57,6 +85,16 @@ pub struct ClaudeCodeReader {
     instructions: InstructionsId,
     /// Those of the line being read.
     entries: Vec<Entry>,
+}
+
+/// The lines that the last compaction keeps after its summary. Claude Code moves them there when it loads a transcript,
+/// so a later line that hangs from one of them has the summary before it, and not the history.
+struct Preserved {
+    /// Their indexes in the tree.
+    lines: RangeInclusive<usize>,
+    kept: Summarised,
+    /// The `uuid` of the summary.
+    anchor: Span,
 }
 
 pub struct Note {
@@ -83,6 +121,9 @@ impl Reader for ClaudeCodeReader {
         each_record(&line, r#"{"parentUuid""#, warnings, |line: &Line<'_>, warnings| match line.kind.str() {
             Some(kind) if NODE_TYPES.contains(&&*kind) => self.read_node(number, line, log, warnings),
             Some(kind) if line.shape_hash.exists() || METADATA_TYPES.contains(&&*kind) => {
+                if kind == "content-replacement" && !self.results.replace(line, &mut self.tree, log) {
+                    warnings.line(number, "it changes what the model sees in a way that is not known");
+                }
                 self.read_note(&kind, line, log)
             }
             Some(kind) => {
@@ -103,7 +144,7 @@ impl Reader for ClaudeCodeReader {
     }
 
     fn reaches_back(&self) -> usize {
-        self.tree.reaches_back()
+        self.tree.reaches_back() + self.lost_leaves
     }
 
     fn caveat(&self) -> Option<String> {
@@ -115,7 +156,23 @@ impl ClaudeCodeReader {
     pub fn new() -> Self {
         let (notes, session, script, shapes, instructions, entries) = Default::default();
         let (tree, has_main, has_sub_agent, is_joined) = (Tree::new(Chaining::Grouped), false, false, false);
-        Self { tree, notes, has_main, has_sub_agent, is_joined, session, script, shapes, instructions, entries }
+        let (rewound_after, lost_leaves, preserved, results) = Default::default();
+        Self {
+            tree,
+            notes,
+            has_main,
+            has_sub_agent,
+            is_joined,
+            rewound_after,
+            lost_leaves,
+            preserved,
+            results,
+            session,
+            script,
+            shapes,
+            instructions,
+            entries,
+        }
     }
 
     /// The line at `index` in the tree. Its members are absent if it is a sub-agent's.
@@ -146,6 +203,10 @@ impl ClaudeCodeReader {
         if line.is_sub_agent() && self.has_main {
             return;
         }
+        self.results.follow_tasks(line, &mut self.tree, log);
+        if let Some(leaf) = line.chosen_leaf() {
+            self.choose_leaf(leaf, log);
+        }
         let hash = log.name(line.shape_hash);
         if hash.exists() && line.shape.is_object() && self.shapes.get(log.texts(), hash).is_none() {
             let instructions = line.instructions(log);
@@ -164,6 +225,17 @@ impl ClaudeCodeReader {
         push_tightly(&mut self.notes, Note { record: log.span(line.json), kind, key: log.name(key), after });
     }
 
+    fn choose_leaf(&mut self, leaf: Json<'_>, log: &mut Draft<'_>) {
+        let id = log.name(leaf);
+        let index = self.tree.find(log.resolver(), self.in_place_of(id, log.resolver()));
+        if index.is_some() || leaf.is_nullish() {
+            self.tree.rewind_to(index);
+            self.rewound_after = self.tree.nodes().len();
+        } else {
+            self.lost_leaves += 1;
+        }
+    }
+
     fn read_node(&mut self, number: u64, line: &Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         if !line.uuid.has_text() {
             return warnings.line(number, "skipped: it has no `uuid`");
@@ -176,6 +248,9 @@ impl ClaudeCodeReader {
             self.tree.add(log.resolver(), &link);
             return;
         }
+        if line.is_unreadable() {
+            warnings.line(number, UNREADABLE);
+        }
         self.entries.clear();
         line.entries(log, self.instructions, &mut self.entries);
         if !is_sub_agent && !self.has_main && !self.entries.is_empty() {
@@ -184,6 +259,7 @@ impl ClaudeCodeReader {
                 self.tree = Tree::new(Chaining::Grouped);
                 self.notes.retain(|note| !Line::of(log.json(note.record)).is_sub_agent());
                 self.notes.iter_mut().for_each(|note| note.after = 0);
+                (self.rewound_after, self.preserved, self.results) = Default::default();
                 self.script.clear(log);
             }
         }
@@ -202,21 +278,64 @@ impl ClaudeCodeReader {
             self.session = log.derive(&session);
             log.set_header(&session, time.unwrap_or(0), line.cwd);
         }
+        self.follow_preserved(line, parent, log);
         let (record, response) = (log.span(line.json), log.name(line.message.id));
         if !self.tree.add(log.resolver(), &NewLine { record, parent, response, entries: &self.entries, ..link }) {
             warnings.line(number, "a tool result answers no call that is open before it");
         }
+        self.results.follow_tasks(line, &mut self.tree, log);
+    }
+
+    /// Notes what a compaction preserves. A prompt that is rewound into the midst of that repeats the compaction.
+    fn follow_preserved(&mut self, line: &Line<'_>, parent: Parent, log: &mut Draft<'_>) {
+        let find = |id| self.tree.find_named(log.resolver(), id);
+        match (self.entries.first(), &self.preserved, parent) {
+            (Some(&Entry::Compaction(kept)), ..) => {
+                let [anchor, head, tail] = line.preserved();
+                let lines = find(head).zip(find(tail)).filter(|_| kept.before.exists());
+                self.preserved =
+                    lines.map(|(head, tail)| Preserved { lines: head..=tail, kept, anchor: log.name(anchor) });
+            }
+            (
+                Some(Entry::Prompt(_) | Entry::Context(_)),
+                Some(Preserved { lines, kept, anchor }),
+                Parent::Line(parent),
+            ) if line.is_message()
+                && find(log.json(parent)).is_some_and(|parent| lines.contains(&parent))
+                && find(line.uuid).is_none() =>
+            {
+                if let Some(&[summary @ Entry::Context(_)]) = find(log.json(*anchor)).map(|it| self.tree.entries(it)) {
+                    self.entries.splice(..0, [Entry::Compaction(*kept), summary]);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The summary if `id` is the last of the lines that are preserved after it, and else `id`.
+    fn in_place_of(&self, id: Span, log: Resolver<'_>) -> Span {
+        let is_last = |it: &&Preserved| {
+            log.json(self.tree.nodes()[*it.lines.end()].id) == log.json(id) && self.tree.find(log, it.anchor).is_some()
+        };
+        self.preserved.as_ref().filter(is_last).map_or(id, |it| it.anchor)
     }
 
     /// The history before a compaction stays in the log, where the summary replaces it for the model. With messages
-    /// preserved, the logical parent may be the last of those, and not the last of the history.
+    /// preserved before the summary, the logical parent is the last of those, and not the last of the history.
     fn parent_of(&self, line: &Line<'_>, log: &mut Draft<'_>) -> Parent {
         let [named, logical] = [line.parent, line.logical_parent].map(|id| log.name(id));
         match self.entries.first() {
-            _ if named.exists() => Parent::Line(named),
-            Some(&Entry::Compaction(kept)) => {
-                let is_known = kept == Summarised::default() && self.tree.find(log.resolver(), logical).is_some();
-                if is_known { Parent::Line(logical) } else { Parent::Latest }
+            _ if named.exists() => Parent::Line(self.in_place_of(named, log.resolver())),
+            Some(&Entry::Compaction(kept)) if kept.after.exists() => Parent::Latest,
+            // Straight after a rewind, these are all that tell of it.
+            Some(Entry::Compaction(_)) => {
+                let [.., tail] = line.preserved();
+                let known = [log.json(logical), tail].map(|id| self.tree.find_named(log.resolver(), id));
+                known
+                    .into_iter()
+                    .max()
+                    .flatten()
+                    .map_or(Parent::Latest, |last| Parent::Line(self.tree.nodes()[last].id))
             }
             _ => Parent::None,
         }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
-use super::line::Line;
+use super::line::{Line, SYNTHETIC};
 use super::reader::{ClaudeCodeReader, Note, NoteKind};
 use crate::builder::Entry;
 use crate::json::{Json, JsonBuf, Record, object};
@@ -93,7 +93,17 @@ impl<'r, 'a> Transcript<'r, 'a> {
         }
         let betas: Vec<_> = params.get("betas").items().into_iter().filter_map(Json::str).collect();
         let headers = (!betas.is_empty()).then(|| ("anthropic-beta", betas.join(","))).into_iter().collect();
-        Ok(SentRequest { body, later, headers, ..SentRequest::default() })
+        let was_rejected = later.is_empty() && self.is_rejected();
+        Ok(SentRequest { body, later, headers, was_rejected, ..SentRequest::default() })
+    }
+
+    /// Whether the server has found fault with a request since the last response. The next one is likely to repeat it.
+    fn is_rejected(&self) -> bool {
+        let lines = self.live.iter().rev().map(|&index| self.reader.line(self.log, index));
+        let is_answer = |line: &Line<'_>| {
+            line.kind.is("assistant") && !line.message.model.is(SYNTHETIC) && !line.is_api_error.is_true()
+        };
+        lines.take_while(|line| !is_answer(line)).any(|line| line.is_rejection())
     }
 
     /// The live branch's last request, and the messages that have come since.
@@ -101,7 +111,8 @@ impl<'r, 'a> Transcript<'r, 'a> {
         const UNRECORDED: Cause = "the log has no record of a request up to this point";
         let latest = requests.values().copied().max().ok_or(UNRECORDED);
         let leaf = self.reader.leaf(self.log, &self.live).ok_or(UNRECORDED)?;
-        if let Some(unanswered) = latest.ok().filter(|&index| self.notes[index].after as usize > leaf) {
+        let last_change = leaf.max(self.reader.rewound_after);
+        if let Some(unanswered) = latest.ok().filter(|&index| self.notes[index].after as usize > last_change) {
             return Ok((unanswered, Vec::new()));
         }
         for (place, &index) in self.live.iter().enumerate().rev() {

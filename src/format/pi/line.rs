@@ -1,5 +1,7 @@
 //! One line of a session, and what its message adds to the conversation, in the words that pi's model is sent.
 
+use std::borrow::Cow;
+
 use crate::builder::{Ending, Entry, Response, failure};
 use crate::json::{Json, List, record};
 use crate::log::{Draft, InstructionsId, Outcome, Request};
@@ -16,7 +18,7 @@ record! {
     pub struct Message {
         role: "role", content: "content" as Content<'a>, stop_reason: "stopReason", usage: "usage" as Tokens<'a>,
         provider: "provider", model: "model", api: "api",
-        call_id: "toolCallId", is_error: "isError", details: "details" as Details<'a>,
+        call_id: "toolCallId", tool: "toolName", is_error: "isError", details: "details" as Details<'a>,
     }
 
     pub struct Block {
@@ -37,12 +39,23 @@ record! {
 pub type Content<'a> = List<'a, Block<'a>>;
 
 impl Line<'_> {
+    /// Whether it is a message of which [`parts`] would lose something. pi reads a null `content` as an empty one.
+    pub fn is_unreadable(&self) -> bool {
+        let content = match (self.kind.unquoted(), self.message.role.unquoted()) {
+            (Some("message"), Some("user" | "assistant" | "toolResult" | "custom")) => &self.message.content,
+            (Some("custom_message"), _) => &self.content,
+            _ => return false,
+        };
+        let is_lost = |block: Cow<Block>| !block.kind.is_string() || (block.kind.is("text") && !block.text.is_string());
+        !(content.is_string() || content.is_array() || content.json == Json::NULL) || content.iter().any(is_lost)
+    }
+
     /// The user message that stands for it, if it has no content of its own.
     pub fn text_for_model(&self) -> Option<String> {
         let message = &self.message;
         match (self.kind.unquoted()?, message.role.unquoted().unwrap_or_default()) {
             ("compaction", _) => Some(compaction_text(self.summary)),
-            ("branch_summary", _) => Some(branch_text(self.summary)),
+            ("branch_summary", _) if self.summary.has_text() => Some(branch_text(self.summary)),
             ("message", "compactionSummary") => Some(compaction_text(message.get("summary"))),
             ("message", "branchSummary") => Some(branch_text(message.get("summary"))),
             ("message", "bashExecution") if !message.get("excludeFromContext").is_true() => {
@@ -122,8 +135,8 @@ fn branch_text(summary: Json<'_>) -> String {
 /// A shell command that the person ran, with its output.
 fn shell_text(message: Json<'_>) -> String {
     let [code, cancelled, truncated, texts @ ..] =
-        message.pick(["exitCode", "cancelled", "truncated", "command", "output", "fullOutputPath"]);
-    let [command, output, path] = texts.map(|text| text.str().unwrap_or_default());
+        message.pick(["exitCode", "cancelled", "truncated", "command", "output", "fullOutputPath", "fullOutputError"]);
+    let [command, output, path, error] = texts.map(|text| text.str().unwrap_or_default());
     let output = if output.is_empty() { "(no output)".into() } else { format!("```\n{output}\n```") };
     let ending = match code.int() {
         _ if cancelled.is_true() => "\n\n(command cancelled)".into(),
@@ -132,6 +145,7 @@ fn shell_text(message: Json<'_>) -> String {
     };
     let cut = match (truncated.is_true(), path.is_empty()) {
         (false, _) => String::new(),
+        (true, true) if !error.is_empty() => format!("\n\n[Output truncated. Could not save the full output: {error}]"),
         (true, true) => "\n\n[Output truncated]".into(),
         (true, false) => format!("\n\n[Output truncated. Full output: {path}]"),
     };

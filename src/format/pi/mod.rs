@@ -25,8 +25,18 @@ impl Format for Pi {
     }
 
     fn recognises(&self, line: Json<'_>) -> bool {
-        let [kind, id, time, parent] = line.pick(["type", "id", "timestamp", "parentId"]);
-        id.is_string() && ((kind.is("session") && time.is_string()) || (kind.is_string() && parent.exists()))
+        let [kind, id, time, cwd, parent, message] =
+            line.pick(["type", "id", "timestamp", "cwd", "parentId", "message"]);
+        let is_header = || kind.is("session") && time.is_string() && (cwd.is_string() || line.has("version"));
+        // Copilot CLI, for one, links its lines by the same names.
+        let is_message = || kind.is("message") && parent.exists() && message.has("role") && message.has("content");
+        id.is_string() && (is_header() || is_message())
+    }
+
+    fn near_miss(&self, line: Json<'_>) -> Option<&'static str> {
+        let cause =
+            "it is linked like an entry of pi's, but is no message that can be read, and follows no `session` header";
+        (line.has("id") && line.has("parentId")).then_some(cause)
     }
 
     fn redirecting_settings(&self, name: &str, env: Environment<'_>) -> Option<PathBuf> {
@@ -42,7 +52,11 @@ impl Format for Pi {
     }
 
     fn last_request(&self, reader: &dyn Reader, log: Resolver<'_>) -> LastRequest {
-        reader.as_a().map(|reader| request::last_request(reader, log)).unwrap_or_default()
+        reader.as_a().map(|reader| request::last_request(reader, log, false)).unwrap_or_default()
+    }
+
+    fn last_request_without_images(&self, reader: &dyn Reader, log: Resolver<'_>) -> LastRequest {
+        reader.as_a().map(|reader| request::last_request(reader, log, true)).unwrap_or_default()
     }
 
     fn blocks_images(&self, env: Environment<'_>, cwd: Option<&Path>) -> bool {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::line::{Content, Line, parts};
 use crate::builder::{Chaining, Entry, LEFT_OUT, NewLine, Parent, Script, Summarised, Tree};
-use crate::format::records::{each_record, epoch_ms};
+use crate::format::records::{UNREADABLE, each_record, epoch_ms};
 use crate::json::{Json, Record};
 use crate::log::{self, Draft, Instructions, InstructionsId, Parts, Reader, Span, Warnings};
 use crate::memory::push_tightly;
@@ -90,6 +90,9 @@ impl PiReader {
         let time = epoch_ms(line.time);
         if !log.header().exists() {
             log.set_header(NAME, time.unwrap_or(0), Json::ABSENT);
+        }
+        if line.is_unreadable() {
+            warnings.line(number, UNREADABLE);
         }
         self.count += 1;
         let id = if line.id.is_string() { log.name(line.id) } else { numbered(log, self.count) };

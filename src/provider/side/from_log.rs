@@ -6,7 +6,7 @@ use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
 use crate::live::LiveChunk;
 use crate::log::{Events, LastRequest, SentRequest, Surface};
-use crate::model::{Body, Conversation, Kind, Voice};
+use crate::model::{Body, Conversation, Kind, Part, Voice};
 use crate::provider::answer::{Answer, Unsent, settled};
 use crate::provider::dialect::Dialect;
 use crate::provider::dialects::named;
@@ -24,6 +24,7 @@ const NO_TOOLS: &str = "The log does not have the definitions of the agent's too
 const SERVER_HELD: &str = "Whatever the server held of the conversation before the log began is left out.";
 const SEALED_SUMMARY: &str =
     "The summary of the earlier conversation is encrypted for the agent's own API, and left out.";
+const BLOCKED_IMAGE: Json<'_> = Json::trusted(r#""[image left out]""#);
 
 /// A request that the side question is still to be added to.
 struct Start<'a> {
@@ -123,6 +124,10 @@ fn start<'a, 'e: 'a>(
         }
         None => kept.surface.insert(Surface::read(events)?).conversation(),
     };
+    if last.blocks_images {
+        let parts = conversation.messages.iter_mut().flat_map(|message| &mut message.parts);
+        parts.filter(|part| matches!(part, Part::Image(_))).for_each(|image| *image = Part::Text(BLOCKED_IMAGE));
+    }
     if own.is_some_and(|own| own.vocabulary().maker != dialect.vocabulary().maker) {
         conversation.model = None;
     }

@@ -1,6 +1,6 @@
 //! pi's request to a Chat Completions server.
 
-use super::context::{Context, ToolResult, Turn, data_url, of_type, output_text};
+use super::context::{Blocks, Context, ToolResult, Turn, data_url, of_type, output_text};
 use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
@@ -28,6 +28,9 @@ fn tool([name, description, parameters]: &[Json<'_>; 3]) -> JsonBuf {
 
 fn messages(turn: &Turn<'_>) -> Vec<JsonBuf> {
     match turn {
+        Turn::User(plain @ Blocks::Plain(_)) => {
+            vec![JsonBuf::of(object! { "role": "user", "content": plain.parsed()[0].text })]
+        }
         Turn::User(blocks) => user(blocks.parsed().iter().filter_map(part).collect()).into_iter().collect(),
         Turn::Reply { blocks, is_own } => reply(&blocks.parsed(), *is_own).into_iter().collect(),
         Turn::Results(results) => results.iter().map(result).chain(images_of(results)).collect(),

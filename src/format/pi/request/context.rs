@@ -11,6 +11,8 @@ use crate::json::{Json, JsonBuf, JsonCow, Record, object};
 use crate::log::Resolver;
 use crate::model::Ledger;
 
+const BLOCKED_IMAGE: &str = "Image reading is disabled.";
+
 pub struct Context<'a> {
     pub system: JsonCow<'a>,
     /// The name, the description and the schema of each.
@@ -31,6 +33,7 @@ pub enum Turn<'a> {
 
 pub struct ToolResult<'a> {
     pub call_id: String,
+    pub tool: Json<'a>,
     pub blocks: Blocks<'a>,
     pub is_error: Json<'a>,
 }
@@ -39,6 +42,8 @@ pub struct ToolResult<'a> {
 pub enum Blocks<'a> {
     Logged(Vec<Block<'a>>),
     Made(JsonBuf),
+    /// One text block, made from a prompt that is a string. pi sends that as it is where the API allows.
+    Plain(JsonBuf),
 }
 
 impl<'a> Blocks<'a> {
@@ -54,10 +59,21 @@ impl<'a> Blocks<'a> {
         Self::Made(JsonBuf::of([object! { "type": "text", "text": text }]))
     }
 
+    /// The same with one `placeholder` for each run of images. `None` if there is no image.
+    pub fn without_images(&self, placeholder: &str) -> Option<Blocks<'static>> {
+        let blocks = self.parsed();
+        of_type(&blocks, "image").next()?;
+        let text = JsonBuf::of(object! { "type": "text", "text": placeholder });
+        let mut kept: Vec<_> =
+            blocks.iter().map(|it| if it.kind.is("image") { text.json() } else { it.json }).collect();
+        kept.dedup_by(|one, other| [one, other].iter().all(|it| it.get("text").is(placeholder)));
+        Some(Blocks::Made(JsonBuf::of(kept)))
+    }
+
     pub fn parsed(&self) -> Cow<'_, [Block<'_>]> {
         match self {
             Self::Logged(blocks) => blocks.into(),
-            Self::Made(list) => list.json().items().into_iter().map(Block::of).collect(),
+            Self::Made(list) | Self::Plain(list) => list.json().items().into_iter().map(Block::of).collect(),
         }
     }
 }
@@ -120,6 +136,21 @@ impl<'a> Context<'a> {
         let instructions = log.instructions(live.last().map(|&leaf| reader.instructions_at(leaf)).unwrap_or_default());
         Self { system: log.system(instructions), tools: log.tools(instructions).collect(), turns: reading.turns }
     }
+
+    /// Does what pi does under its setting `blockImages`.
+    pub fn block_images(&mut self) {
+        let block = |blocks: &mut Blocks<'a>| {
+            if let Some(without) = blocks.without_images(BLOCKED_IMAGE) {
+                *blocks = without;
+            }
+        };
+        for turn in &mut self.turns {
+            match turn {
+                Turn::User(blocks) | Turn::Reply { blocks, .. } => block(blocks),
+                Turn::Results(results) => results.iter_mut().for_each(|result| block(&mut result.blocks)),
+            }
+        }
+    }
 }
 
 #[derive(Default)]
@@ -136,6 +167,9 @@ impl<'a> Reading<'a> {
         let content = if edited.is_nullish() { logged } else { &Content::of(edited) };
         let blocks = || Blocks::of(content);
         match (line.kind.unquoted().unwrap_or_default(), message.role.unquoted().unwrap_or_default()) {
+            ("message", "user") if content.is_string() => {
+                self.add_user(Blocks::Plain(JsonBuf::of([object! { "type": "text", "text": content.mended() }])));
+            }
             ("message", "user" | "custom" | "hookMessage") | ("custom_message", _) => self.add_user(blocks()),
             ("message", "assistant") => {
                 self.fail_unanswered_calls();
@@ -151,7 +185,12 @@ impl<'a> Reading<'a> {
             ("message", "toolResult") => {
                 let call_id: String = message.call_id.str().unwrap_or_default().into();
                 self.unanswered.take(&call_id.as_str().into());
-                self.add_result(ToolResult { call_id, blocks: blocks(), is_error: message.is_error });
+                self.add_result(ToolResult {
+                    call_id,
+                    tool: message.tool,
+                    blocks: blocks(),
+                    is_error: message.is_error,
+                });
             }
             _ => line.text_for_model().into_iter().for_each(|text| self.add_user(Blocks::text(&text))),
         }
@@ -172,7 +211,7 @@ impl<'a> Reading<'a> {
     fn fail_unanswered_calls(&mut self) {
         for call_id in mem::take(&mut self.unanswered).waiting().cloned() {
             let blocks = Blocks::text("No result provided");
-            self.add_result(ToolResult { call_id, blocks, is_error: Json::trusted("true") });
+            self.add_result(ToolResult { call_id, tool: Json::ABSENT, blocks, is_error: Json::trusted("true") });
         }
     }
 }

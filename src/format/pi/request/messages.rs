@@ -1,6 +1,8 @@
 //! pi's request to Anthropic's Messages API.
 
-use super::context::{Context, ToolResult, Turn, joined_text, of_type};
+use std::slice;
+
+use super::context::{Blocks, Context, ToolResult, Turn, joined_text, of_type};
 use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
@@ -74,7 +76,9 @@ fn message(turn: &Turn<'_>) -> Option<JsonBuf> {
     let (role, content) = match turn {
         Turn::User(blocks) => ("user", content(&blocks.parsed(), false)),
         Turn::Reply { blocks, is_own } => ("assistant", content(&blocks.parsed(), *is_own)),
-        Turn::Results(results) => ("user", results.iter().map(result).collect()),
+        Turn::Results(results) => {
+            ("user", results.iter().map(result).chain(results.iter().flat_map(error_images)).collect())
+        }
     };
     (!content.is_empty()).then(|| JsonBuf::of(object! { "role": role, "content": content }))
 }
@@ -114,13 +118,36 @@ fn thinking(block: &Block<'_>) -> Option<JsonBuf> {
     }
 }
 
-fn result(ToolResult { call_id, blocks, is_error }: &ToolResult<'_>) -> JsonBuf {
-    let blocks = &blocks.parsed();
-    let has_image = of_type(blocks, "image").next().is_some();
+/// The API takes only text in a failed result, so its images follow all the results.
+fn error_images(ToolResult { call_id, tool, blocks, is_error }: &ToolResult<'_>) -> Vec<JsonBuf> {
+    let images: Vec<_> = of_type(&blocks.parsed(), "image")
+        .filter(|_| is_error.is_true())
+        .flat_map(|image| content(slice::from_ref(image), false))
+        .collect();
+    let caption = || {
+        let (id, tool) = (plain(call_id, MAX_ID), tool.str().unwrap_or_default());
+        JsonBuf::of(
+            object! { "type": "text", "text": format!("Images from the error result of tool call {id} ({tool}):") },
+        )
+    };
+    (!images.is_empty()).then(caption).into_iter().chain(images).collect()
+}
+
+fn result(ToolResult { call_id, blocks, is_error, .. }: &ToolResult<'_>) -> JsonBuf {
+    let moved = is_error.is_true().then(|| blocks.without_images("(image attached after the tool results)")).flatten();
+    let blocks = &moved.as_ref().map_or_else(|| blocks.parsed(), Blocks::parsed);
+    let content = match ["image", "text"].map(|kind| of_type(blocks, kind).next().is_some()) {
+        [false, _] => JsonBuf::of(joined_text(blocks)),
+        [true, true] => JsonBuf::of(content(blocks, false)),
+        [true, false] => {
+            let caption = JsonBuf::of(object! { "type": "text", "text": "(see attached image)" });
+            JsonBuf::of([vec![caption], content(blocks, false)].concat())
+        }
+    };
     JsonBuf::of(object! {
         "type": "tool_result",
         "tool_use_id": plain(call_id, MAX_ID),
-        "content": if has_image { JsonBuf::of(content(blocks, false)) } else { JsonBuf::of(joined_text(blocks)) },
+        "content": content,
         "is_error": is_error,
     })
 }

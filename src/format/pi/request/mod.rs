@@ -10,13 +10,14 @@ mod responses;
 use self::context::{Context, Turn};
 use super::line::{Line, Message};
 use super::reader::PiReader;
+use crate::format::records::is_rejection;
 use crate::json::{Json, Record};
 use crate::log::{LastRequest, Resolver, Server};
 
 const SETTINGS: &str = "pi does not log its settings for a model. If they are not the defaults of one that you add \
 yourself, the request differs from pi's, and its prompt cache may not hold.";
 
-pub fn last_request(reader: &PiReader, log: Resolver<'_>) -> LastRequest {
+pub fn last_request(reader: &PiReader, log: Resolver<'_>, blocks_images: bool) -> LastRequest {
     let live = reader.tree.live();
     let from_last = || live.iter().rev().map(|&index| Line::of(log.json(reader.tree.nodes()[index].record)));
     let reply = from_last().map(|line| line.message).find(|message| message.role.is("assistant")).unwrap_or_default();
@@ -32,10 +33,26 @@ pub fn last_request(reader: &PiReader, log: Resolver<'_>) -> LastRequest {
             },
         )
     };
-    LastRequest { server: from_last().find_map(choice), ..rebuild(reader, log, &live, &reply) }
+    let mut last = rebuild(reader, log, &live, &reply, blocks_images);
+    if let Some(sent) = &mut last.sent {
+        // pi logs no request, so only an answer tells that these messages pass. An edit may have parted a call from its result.
+        let mut since = from_last().take_while(|line| !line.message.role.is("assistant") || line.message.broke_off());
+        sent.was_rejected = since.any(|line| {
+            line.kind.is("context_edit")
+                || line.kind.is("compaction")
+                || line.message.get("errorMessage").str().is_some_and(|message| is_rejection(&message))
+        });
+    }
+    LastRequest { server: from_last().find_map(choice), ..last }
 }
 
-fn rebuild(reader: &PiReader, log: Resolver<'_>, live: &[usize], reply: &Message<'_>) -> LastRequest {
+fn rebuild(
+    reader: &PiReader,
+    log: Resolver<'_>,
+    live: &[usize],
+    reply: &Message<'_>,
+    blocks_images: bool,
+) -> LastRequest {
     let Some(provider) = provider_of(reply.api) else {
         return LastRequest::lost(None, "the log names no API that sidelog speaks");
     };
@@ -46,7 +63,10 @@ fn rebuild(reader: &PiReader, log: Resolver<'_>, live: &[usize], reply: &Message
     if reader.tree.gap().is_some() {
         return LastRequest::lost(Some(provider), "the log lacks one of its entries");
     }
-    let context = Context::read(reader, log, live, reply);
+    let mut context = Context::read(reader, log, live, reply);
+    if blocks_images {
+        context.block_images();
+    }
     if !context.system.json().exists() {
         return LastRequest::lost(Some(provider), "the log lacks its system prompt and tools");
     }
