@@ -248,10 +248,6 @@ impl Tree {
         &self.entries[start as usize..][..len as usize]
     }
 
-    pub fn is_open(&self, log: Resolver<'_>, call_id: Span) -> bool {
-        self.calls.get(log.texts(), call_id).is_some()
-    }
-
     /// See [`Reader::reaches_back`](crate::log::Reader::reaches_back).
     pub fn reaches_back(&self) -> usize {
         self.reaches_back
@@ -352,14 +348,6 @@ impl Tree {
             }
         }
         !is_stray
-    }
-
-    /// Drops the segment of the line `id`, and all after it, from the live branch.
-    pub fn rewind_before(&mut self, log: Resolver<'_>, id: Span) {
-        if let Some(node) = self.find(log, id) {
-            self.tip = self.new_segment(self.segments[self.nodes[node].segment as usize].parent, true);
-            (self.responses, self.calls) = Default::default();
-        }
     }
 
     /// Makes the live branch end with the segment of the line at `index`, or with `None` empties it.

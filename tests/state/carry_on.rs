@@ -21,19 +21,22 @@ fn words(answer: &str) -> Vec<&str> {
 /// Each has its fixture, its name, and the checksum of all that this release answers from every cut. Change one only
 /// when you know why the answers changed.
 const CORRECTED: &[(&str, &str, u32)] = &[
-    ("v1", "claude-code", 0x959cb877),
+    ("v1", "claude-code", 0xed5ebd26),
     ("v1", "codex", 0x85d016dd),
     ("v1", "acp", 0x12428a81),
     ("v1", "claude-code, reused uuids", 0x5fbae136),
     ("v1", "codex, restless", 0x6a2c25b4),
     ("v1", "acp, restless", 0xb508a8d0),
     ("v1", "codex, with 900 bytes of damage", 0xaf106668),
-    ("v1", "claude-code, from a file", 0xa3cc8855),
+    ("v1", "claude-code, from a file", 0x63d6871e),
     ("v1", "codex, from a file", 0x631efc4f),
     ("v1", "acp, from a file", 0x52cd0758),
-    ("v2", "claude-code, by way of version 1", 0xb0763649),
+    ("v2", "claude-code, by way of version 1", 0xd280ac92),
     ("v2", "codex, by way of version 1", 0xcd43b94f),
     ("v2", "acp, by way of version 1", 0xaa0a686c),
+    // Text beside a result was the client's, and a note that was added to an abandoned branch did not revive it.
+    ("v2", "claude-code", 0xe4965f5b),
+    ("v2", "claude-code, from a file", 0xfa1daf50),
     // A reply without token counts had `"usage": null`, a rewind undid a compaction, and a cancelled turn stayed open.
     ("release-1.1.0", "gemini-cli, log 6", 0x33b4ef82),
     ("release-1.1.0", "gemini-cli, log 7", 0x518e86db),
