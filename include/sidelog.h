@@ -540,7 +540,7 @@ int32_t sidelog_v1_log_append(sidelog_context *cx,
                               struct sidelog_buf *out);
 
 /**
- * Reads what the log's file has gained. If it has shrunk or been rewritten, reading starts over. Only 4 KB at
+ * Reads what the log's file has gained, and follows an agent's session into another file. If the file has shrunk or been rewritten, reading starts over. Only 4 KB at
  * each end are compared, so an edit of the same length in between is missed if the file has also grown.
  *
  * Result: {events, kept}
@@ -558,8 +558,13 @@ int32_t sidelog_v1_log_refresh(sidelog_context *cx,
  * With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
  * `skippedBytes` is there if `from` left out the start of the file.
  *
- * Input:  {lasting?}
- * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?}
+ * With `env`, as for `sidelog_v1_list_sessions`, a coding agent's file also has a `status`. Its `state` is as in that
+ * list, and `detail` is null or a clause about that. `id` is null if the file is not among the agent's sessions.
+ * `successor` is null or the session that its process has gone on in, as listed. `subAgents` has those that wrote last.
+ *
+ * Input:  {lasting?, env?}
+ * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?,
+ *          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]}}
  */
 int32_t sidelog_v1_log_info(sidelog_context *cx,
                             uint64_t handle,
@@ -610,9 +615,10 @@ int32_t sidelog_v1_log_fork(sidelog_context *cx,
  * Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex"
  * or "pi", it is a session that this agent resumes, from a log of any format: running calls are marked as such, and the
  * boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
- * parent's if it exists, and else the process's.
+ * parent's if it exists, and else the process's. With `env`, the parent's is where it works now, its open calls are
+ * marked as its state has them, and a session for Codex names the server in Codex's settings.
  *
- * Input:  {as?, at?, id?, question?, cwd?}
+ * Input:  {as?, at?, id?, question?, cwd?, env?}
  * Result: JSON Lines, not a JSON document
  * Errors: UNSUPPORTED for any other `as`
  */
@@ -638,15 +644,21 @@ int32_t sidelog_v1_log_save_child(sidelog_context *cx,
                                   struct sidelog_buf *out);
 
 /**
- * The sessions that coding agents keep on this machine, the latest first: those of the directory `cwd`, and those whose
+ * The sessions that coding agents keep on this machine, the latest first: those of the project of `cwd`, and those whose
  * id starts with `id`, where these are given. `env` is an object of environment variables, for HOME and the agents'
  * own; the library reads none by itself. `title` and `cwd` may be null, `lastActive` is in milliseconds since 1970, and
  * `warnings` name what could not be read. Nothing is written or locked.
  *
+ * `state` is "working", "waiting" for a person, "idle", "ended" or "unknown". `kind` is "main", "side", "empty",
+ * "unused-fork" or "sub-agent", which is found only by `id`. With `cwd`, the session that a person there most likely
+ * means is the `default`, if any is a main one.
+ *
  * Input:  {env, cwd?, id?}
- * Result: {sessions: [{format, id, title, cwd, running, lastActive, path}], warnings}
+ * Result: {sessions: [{format, id, title, cwd, running, state, kind, default, lastActive, path}], warnings}
  */
-int32_t sidelog_v1_list_sessions(const char *input, size_t len, struct sidelog_buf *out);
+int32_t sidelog_v1_list_sessions(const char *input,
+                                 size_t len,
+                                 struct sidelog_buf *out);
 
 /* ==== Views ======================================================================================================= */
 
@@ -1171,7 +1183,8 @@ int32_t sidelog_v1_side_request(const char *input, size_t len, struct sidelog_bu
  *
  * `server` is the agent's name for the server that it used, or null. `atMaker` says that this is the server of
  * `provider`'s own maker. Unless it is true, post the request only where the user has chosen. With `env`, as for
- * `sidelog_v1_list_sessions`, it is also false if the agent's settings give that server another URL.
+ * `sidelog_v1_list_sessions`, it is also false if the agent's settings give that server another URL. With `env`
+ * and no `at`, the model is also told the `status` that `sidelog_v1_log_info` gives.
  *
  * Input:  {provider?, question, at?, live?, boundaryPrompt?, followUp?, profile?, base?, maxTokens?, useTools?, budget?,
  *          env?}

@@ -14,7 +14,7 @@ from model import Model
 
 RULE = "Totals are always rounded up."
 RED_SQUARE = "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEklEQVR4nGP4z8CAFWEXHbQSACj/P8Fu7N9hAAAAAElFTkSuQmCC"
-PATIENCE_SECONDS = int(os.environ.get("SIDELOG_PATIENCE", "120"))
+PATIENCE_SECONDS = 120
 
 
 def wait_until(condition, describe):
