@@ -540,8 +540,9 @@ int32_t sidelog_v1_log_append(sidelog_context *cx,
                               struct sidelog_buf *out);
 
 /**
- * Reads what the log's file has gained, and follows an agent's session into another file. If the file has shrunk or been rewritten, reading starts over. Only 4 KB at
- * each end are compared, so an edit of the same length in between is missed if the file has also grown.
+ * Reads what the log's file has gained, and follows an agent's session into another file. If the file has shrunk or been
+ * rewritten, reading starts over. Only 4 KB at each end are compared, so an edit of the same length in between is missed
+ * if the file has also grown.
  *
  * Result: {events, kept}
  * Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file

@@ -54,8 +54,9 @@ pub fn log_append<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     reply(log.append(input.bytes, input.max_bytes)?)
 }
 
-/// Reads what the log's file has gained, and follows an agent's session into another file. If the file has shrunk or been rewritten, reading starts over. Only 4 KB at
-/// each end are compared, so an edit of the same length in between is missed if the file has also grown.
+/// Reads what the log's file has gained, and follows an agent's session into another file. If the file has shrunk or been
+/// rewritten, reading starts over. Only 4 KB at each end are compared, so an edit of the same length in between is missed
+/// if the file has also grown.
 ///
 /// Result: {events, kept}
 /// Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file

@@ -95,7 +95,9 @@ impl Dialect for ChatCompletions {
     }
 
     fn each_call<'a>(&self, message: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>)) {
-        message.items_mut("tool_calls").iter_mut().filter_map(|call| call.get_mut("function")).for_each(visit);
+        if self.role(message) == Role::Assistant {
+            message.items_mut("tool_calls").iter_mut().filter_map(|call| call.get_mut("function")).for_each(visit);
+        }
     }
 
     fn text_message<'a>(&self, role: Role, text: Node<'a>) -> Node<'a> {
