@@ -119,7 +119,9 @@ def test_interruptions_a_permission_prompt_and_a_late_failure(machine, kind):
     machine.release()
     beside.expect_followed("✗ .*touch held.* · failed")
     beside.expect_state("idle")
-    beside.expect_asked("failed after its call had returned" if runs_on else "no-space-left\\n", without=["is still running, although"])
+    beside.expect_asked(
+        "failed after its call had returned" if runs_on else "no-space-left\\n", without=["is still running, although"]
+    )
     assert "✓" not in beside.run("show")
 
     terminal.prompt("Test it. cue:hold")
