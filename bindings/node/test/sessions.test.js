@@ -9,6 +9,7 @@ test("sessions are found by the environment given", (t) => {
   const env = { HOME: scratch(t) };
   const folder = join(env.HOME, ".claude/projects/-work");
   mkdirSync(folder, { recursive: true });
+  mkdirSync(join(env.HOME, ".claude/sessions"));
   const line = { type: "user", uuid: "u", parentUuid: null, cwd: "/work", message: { content: "Hello" } };
   writeFileSync(join(folder, "abc.jsonl"), `${JSON.stringify(line)}\n`);
 

@@ -44,9 +44,11 @@ function turnsOf(log, as) {
 /** The same for a client that is there while the lines are written. Its text comes in more pieces. */
 function turnsFollowed(lines, format, as) {
   const log = new Log({ format });
-  let [turns, from] = [[""], "0"];
+  let [turns, from, count, endedLate] = [[""], "0", 0, false];
   for (const line of lines) {
-    log.append(line);
+    const { events, kept } = log.append(line);
+    // In a log that has no rewinds, only the end of a background job changes an event.
+    [endedLate, count] = [endedLate || (format === "dsh" && kept < count), events];
     for (let ended = true; ended;) {
       const sent = log.sse({ as, from });
       // A rewind ends the stream, and what it had is void.
@@ -56,7 +58,7 @@ function turnsFollowed(lines, format, as) {
       ({ ended } = sent);
     }
   }
-  return { log, turns: turns.filter(Boolean) };
+  return { log, turns: turns.filter(Boolean), endedLate };
 }
 
 /**
@@ -75,11 +77,15 @@ function* cuts(turn) {
 }
 
 async function check(text, format, { as, receive, apply, shown }) {
-  const { log, turns } = turnsFollowed(text.split(/(?<=\n)/), format, as);
+  const { log, turns, endedLate } = turnsFollowed(text.split(/(?<=\n)/), format, as);
   const received = await Promise.all(turnsOf(log, as).map((frames) => receive(respond(frames))));
   assert.deepEqual(joined(received.map(shown)), displayed(log), "from the start");
   const wholes = await Promise.all(turns.map(async (turn) => shown(await apply(events(split(turn))))));
-  assert.deepEqual(joined(wholes), displayed(log), "followed");
+  // A stream cannot take back a result that it has sent.
+  const asSent = (calls) => calls.map((call) => (endedLate ? { name: call.name, input: call.input } : call));
+  const [followed, all] = [joined(wholes), displayed(log)];
+  assert.deepEqual([followed.text, asSent(followed.calls)], [all.text, asSent(all.calls)], "followed");
+  if (endedLate) return log.close();
 
   for (const [turn, whole] of wholes.entries()) {
     // At each cut, one client joins with no state. Another, which keeps its state, has lost its connection at them all.
