@@ -223,8 +223,9 @@ impl SubAgentStatus {
             log.append(format!("{line}\n").as_bytes(), max_bytes).ok()?;
         }
         let message_of = |event: Event<'_>| Some(text_in(&event.read().body.into_message()?.parts).into_lossy());
-        // Gemini CLI names the call nowhere, but starts the sub-agent's log with its task.
-        let first_message = || log.events().select(0, |kind| kind == Kind::UserMessage).find_map(message_of);
+        // Gemini CLI names the call nowhere, but the sub-agent's first prompt is its task.
+        let is_prompt = |event: &Event<'_>| event.read().body.into_message().is_some_and(|it| it.is_prompt());
+        let first_message = || message_of(log.events().select(0, |kind| kind == Kind::UserMessage).find(is_prompt)?);
         let first_message = call_id.is_none().then(first_message).flatten().unwrap_or_default();
         let started_it = |call: &Call<'_>| match &call_id {
             Some(id) => call.id.is(id),

@@ -1,6 +1,7 @@
 """Finding, following and asking each agent while it is in the middle of a tool."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -39,7 +40,7 @@ class Watcher:
         side = self.machine.model.requests[-1]
         assert side.api == real.api
         assert prompt in side.text
-        assert side.text.rindex("touch held") < side.text.rindex("still running") < side.text.rindex(QUESTION)
+        assert re.search(f"touch held.*still running.*{re.escape(QUESTION)}", side.text.rpartition(prompt)[2])
         if not isinstance(self.agent, GeminiCli):
             assert_starts_with(side, real)
             assert side.headers.get("anthropic-beta") == real.headers.get("anthropic-beta")
