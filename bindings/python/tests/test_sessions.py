@@ -16,7 +16,7 @@ def test_sessions_are_found_by_the_environment_given_or_the_process_s_own(tmp_pa
     assert sidelog.list_sessions(id="x", env=env) == {"sessions": [], "warnings": []}
 
     monkeypatch.setattr("os.environ", env)
-    assert sidelog.list_sessions()["sessions"] == [session]
+    assert sidelog.list_sessions("/work")["sessions"] == [session]
 
 
 def test_a_saved_child_is_a_session_of_its_agent(sample, tmp_path):
