@@ -39,8 +39,8 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(api.name, self.path, headers, text, body, problems(api.name, body, headers))
         self.server.requests.append(request)
-        if request.problems:
-            error = {"type": "invalid_request_error", "message": "; ".join(request.problems)}
+        if message := "; ".join(request.problems) or self.server.refusal:
+            error = {"type": "invalid_request_error", "message": message}
             return self.send_json(400, {"type": "error", "error": error})
 
         reply = next_reply(api.turns(body), api.tools(body), self.server.project)
@@ -76,6 +76,8 @@ class Model(ThreadingHTTPServer):
         self.project = project
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        # Once this is set, every request is refused with it.
+        self.refusal = ""
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 

@@ -77,6 +77,7 @@ def plays(project):
     hold = Reply("Now the slow tests.", "They take a while.", [shell(HELD_COMMAND)])
     hold_one_of_two = replace(hold, calls=[shell("echo quick-tests-passed"), *hold.calls])
     finish = Reply(FINISHED, "Nothing is left.")
+    meddling = [shell("touch meddled"), edit(total, "total = 1.01", "total = 2"), delegate("Do it. cue:count")]
     return {
         "work": [explore, fix, hold_one_of_two, finish],
         "hold": [hold, finish],
@@ -93,6 +94,7 @@ def plays(project):
         "overflow": [Reply("Reading on.", calls=[shell("ls")], input_tokens=900_000), Reply("That was all of it.")],
         "stall": [Reply("I was about to say something, and then more.", stalls_at="then")],
         "remove": [Reply("It has to go.", calls=[shell("rm total.py")]), finish],
+        "meddle": [Reply("I will change it.", calls=meddling), Reply("I have tried.")],
         "fail": [Reply("Deploying.", calls=[shell(FAILING_COMMAND, patience_ms=1000)]), Reply("It is under way.")],
         "oversee": [Reply("A sub-agent can test.", calls=[delegate("Run the slow tests. cue:hold")]), finish],
         "aside": [Reply(ANSWER, "The user asks on the side.")],

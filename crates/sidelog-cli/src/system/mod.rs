@@ -2,10 +2,14 @@
 
 #[cfg(unix)]
 mod unix;
+#[cfg(unix)]
+mod unix_child;
 #[cfg(windows)]
 mod windows;
+#[cfg(windows)]
+mod windows_child;
 
 #[cfg(unix)]
-pub use unix::*;
+pub use {unix::*, unix_child::*};
 #[cfg(windows)]
-pub use windows::*;
+pub use {windows::*, windows_child::*};

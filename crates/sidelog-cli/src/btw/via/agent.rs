@@ -1,0 +1,125 @@
+//! The installed program of a session's agent, and the command that asks it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::process::{Ending, Process, Scratch};
+use super::words::Words;
+use super::{claude_code, codex, pi};
+use crate::system;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    ClaudeCode,
+    Codex,
+    Pi,
+}
+
+pub struct Agent {
+    pub kind: Kind,
+    pub name: &'static str,
+    program: PathBuf,
+    /// The parent's working directory, if this machine has it.
+    pub cwd: Option<PathBuf>,
+    /// The user's choice, in place of the parent's.
+    pub model: Option<String>,
+    timeout: Duration,
+}
+
+/// The parent's history, the boundary and the thread's turns, as an agent takes them.
+pub enum Conversation {
+    /// The lines of a session in the agent's own format.
+    Session(String),
+    /// For Codex. `server` is the parent's provider.
+    Request { server: Option<String>, request: codex::Request },
+}
+
+impl Agent {
+    /// The agent that writes logs of `format`. Nothing is run.
+    pub fn find(format: &str, cwd: Option<&Path>, model: Option<String>, timeout: Duration) -> Result<Self> {
+        let (kind, name, program) = match format {
+            "claude-code" => (Kind::ClaudeCode, "Claude Code", "claude"),
+            "codex" => (Kind::Codex, "Codex", "codex"),
+            "pi" => (Kind::Pi, "pi", "pi"),
+            _ => bail!("--via agent takes a session of Claude Code, Codex or pi, and this log's format is {format}"),
+        };
+        // A relative entry would find a program in whatever project the user is in.
+        let path = env::var_os("PATH").unwrap_or_default();
+        let found = env::split_paths(&path).filter(|it| it.is_absolute()).find_map(|it| system::program_in(&it, program));
+        let program = found.with_context(|| format!("--via agent needs {name}, and `{program}` is not on the PATH"))?;
+        let cwd = cwd.filter(|cwd| cwd.is_absolute() && cwd.is_dir()).map(Path::to_owned);
+        Ok(Self { kind, name, program, cwd, model, timeout })
+    }
+
+    /// Refuses a release that would pass over something that holds it back. Codex's replies are checked instead.
+    pub fn check_version(&self) -> Result<()> {
+        let oldest = match self.kind {
+            Kind::ClaudeCode => claude_code::OLDEST,
+            Kind::Pi => pi::OLDEST,
+            Kind::Codex => return Ok(()),
+        };
+        let process = self.start(Scratch::new(self.timeout)?, &["--version".into()])?;
+        process.end_input();
+        let numbers = |word: &str| word.split(['.', '-']).map_while(|it| it.parse().ok()).collect::<Vec<u32>>();
+        while let Some(line) = process.next_line()? {
+            if let Some(word) = line.split_whitespace().next().filter(|word| numbers(word).len() >= 3) {
+                let (name, needed) = (self.name, oldest.map(|number| number.to_string()).join("."));
+                ensure!(numbers(word)[..3] >= oldest[..], "--via agent needs {name} {needed}, not {word}; update it");
+                return Ok(());
+            }
+        }
+        Err(process.failure().context(format!("cannot tell which release of {} this is", self.name)))
+    }
+
+    /// The command that would ask, with `FORK` for the path of the session.
+    pub fn command_line(&self, conversation: &Conversation) -> Result<String> {
+        let words = [vec![self.program.display().to_string()], self.arguments(conversation, Path::new("FORK"))].concat();
+        system::shell_command(self.cwd.as_deref().and_then(Path::to_str), &words)
+    }
+
+    /// Passes the answer to `emit` as it comes.
+    pub fn ask(
+        &self,
+        conversation: &Conversation,
+        question: &str,
+        emit: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let (scratch, mut words) = (Scratch::new(self.timeout)?, Words::new(emit));
+        let cwd = self.cwd_or(&scratch);
+        let fork = if let Conversation::Session(lines) = conversation { scratch.hold(lines)? } else { PathBuf::new() };
+        let process = self.start(scratch, &self.arguments(conversation, &fork))?;
+        match conversation {
+            Conversation::Request { server, request } => {
+                codex::ask(&process, &cwd, server.as_deref(), request, &mut words)?;
+            }
+            Conversation::Session(_) if self.kind == Kind::Pi => pi::ask(&process, question, &mut words)?,
+            Conversation::Session(_) => claude_code::ask(&process, question, &mut words)?,
+        }
+        ensure!(words.has_any, "{} gave no answer in words", self.name);
+        Ok(())
+    }
+
+    fn arguments(&self, conversation: &Conversation, fork: &Path) -> Vec<String> {
+        let (model, fork) = (self.model.as_deref(), fork.display().to_string());
+        match conversation {
+            Conversation::Request { .. } => codex::arguments(),
+            Conversation::Session(lines) if self.kind == Kind::Pi => pi::arguments(lines, fork, model),
+            Conversation::Session(_) => claude_code::arguments(fork, model),
+        }
+    }
+
+    /// Never this process's own directory: the agent would read the settings of a project that it was not trusted in.
+    fn cwd_or(&self, scratch: &Scratch) -> PathBuf {
+        self.cwd.clone().unwrap_or_else(|| scratch.folder().into())
+    }
+
+    fn start(&self, scratch: Scratch, arguments: &[String]) -> Result<Process> {
+        let mut command = Command::new(&self.program);
+        command.args(arguments).current_dir(self.cwd_or(&scratch));
+        scratch.start(self.name, command, if self.kind == Kind::Codex { Ending::EndOfInput } else { Ending::Signal })
+    }
+}
