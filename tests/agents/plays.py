@@ -121,5 +121,8 @@ def next_reply(turns, tools, project):
     play = plays(project).get(cue, [])
     if place >= len(play) or (play[place].calls and not tools):
         return Reply("Noted.", "There is nothing to do.")
+    if cue == "meddle":
+        # It calls the tools that it saw the parent use, even once they are no longer offered.
+        tools = {*tools, *(["Bash", "Edit"] * ("Read" in tools)), *(["bash", "edit"] * ("read" in tools))}
     offered = ([(tool, value) for tool, value in ways.items() if tool in tools] for ways in play[place].calls)
     return replace(play[place], calls=[ways[0] for ways in offered if ways])

@@ -48,20 +48,31 @@ pub struct Request {
 }
 
 impl Request {
-    /// Without the parent's instructions and tools, which come first. Codex adds those of the new thread.
-    fn conversation(&self) -> Vec<&RawValue> {
+    /// A JSON array, without the parent's instructions and tools, which come first. Codex adds the new thread's own.
+    fn conversation(&self) -> Result<String> {
         #[derive(Default, Deserialize)]
-        struct Item {
+        struct Head {
             r#type: Option<String>,
             role: Option<String>,
         }
-        let items = self.input.iter().map(|raw| (&**raw, serde_json::from_str::<Item>(raw.get()).unwrap_or_default()));
-        items
-            .filter(|(_, item)| item.r#type.as_deref() != Some("additional_tools"))
-            .skip_while(|(_, item)| matches!(item.role.as_deref(), Some("developer" | "system")))
-            .map(|(raw, _)| raw)
-            .collect()
+        let items = self.input.iter().map(|raw| (raw.get(), serde_json::from_str::<Head>(raw.get()).unwrap_or_default()));
+        let items = items
+            .filter(|(_, head)| head.r#type.as_deref() != Some("additional_tools"))
+            .skip_while(|(_, head)| matches!(head.role.as_deref(), Some("developer" | "system")))
+            .map(|(item, head)| if head.r#type.is_some() { Ok(item.into()) } else { in_full(item) });
+        Ok(format!("[{}]", items.collect::<Result<Vec<_>>>()?.join(",")))
     }
+}
+
+/// The API takes a message with no `type`, and with a string for its `content`. Codex does not.
+fn in_full(message: &str) -> Result<String> {
+    let mut message: Value = serde_json::from_str(message)?;
+    message["type"] = "message".into();
+    if message["content"].is_string() {
+        let kind = if message["role"] == "assistant" { "output_text" } else { "input_text" };
+        message["content"] = json!([{"type": kind, "text": message["content"]}]);
+    }
+    Ok(message.to_string())
 }
 
 /// `server` is the name of the parent's provider in Codex's settings.
@@ -71,7 +82,7 @@ pub fn ask(process: &Process, cwd: &Path, server: Option<&str>, request: &Reques
     process.send(format!("{}\n", json!({"method": "initialized"})));
     let id = start_thread(process, cwd, server, request.model.as_deref())?;
     // The question is one of the items. As the turn's input, "$name" in it would load a skill.
-    let items = serde_json::to_string(&request.conversation())?;
+    let items = request.conversation()?;
     call(process, "thread/inject_items", format_args!(r#"{{"threadId":{id},"items":{items}}}"#))?;
     send(process, "turn/start", json!({"threadId": id, "input": []}));
 
