@@ -23,8 +23,7 @@ pub struct Ask {
 
 impl Ask {
     pub fn run(self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let (provider, asked) =
-            self.options.request(&self.log.open(plugin, self.options.part())?.0, &self.question, false)?;
+        let (provider, asked) = self.options.request(&self.log.open(plugin, self.options.part())?.0, &self.question)?;
         for (name, value) in &asked.headers {
             terminal::report("note", format_args!("post it with the header `{name}: {value}`"));
         }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
-use crate::{plugin, progress, sessions, system, terminal};
+use crate::{plugin, progress, sessions, system, terminal, threads};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 pub const MAX_BYTES: u64 = 1 << 30;
@@ -18,7 +18,7 @@ pub const MAX_BYTES: u64 = 1 << 30;
 /// The arguments that name a log.
 #[derive(clap::Args)]
 pub struct LogSource {
-    /// A log file, or a session's id or the start of one; `-` is standard input
+    /// A log file, or the id of a session or a thread, or the start of one; `-` is standard input
     #[arg(required = true)]
     log: Option<PathBuf>,
     #[arg(long, help = format!("The log's format: {} [default: recognised from the log]", plugin::formats()))]
@@ -84,7 +84,7 @@ impl LogSource {
         let path = match &self.log {
             None => sessions::current(plugin)?.path,
             Some(path) => match as_session_id(path) {
-                Some(id) => sessions::named(plugin, id)?.path,
+                Some(id) => named(plugin, id)?,
                 None => path.clone(),
             },
         };
@@ -100,6 +100,20 @@ impl LogSource {
 fn as_session_id(log: &Path) -> Option<&str> {
     let is_file = is_stdin(log) || log.symlink_metadata().is_ok();
     log.to_str().filter(|id| !is_file && !id.contains(['/', '\\', '.']))
+}
+
+/// The file of the one session or thread whose id is `start`, or starts with it.
+fn named(plugin: &Plugin, start: &str) -> Result<PathBuf> {
+    // A session is found even where there is no state folder.
+    if threads::starting_with(plugin, start).unwrap_or_default().is_empty() {
+        return Ok(sessions::named(plugin, start)?.path);
+    }
+    let sessions = sessions::anywhere(plugin, start)?;
+    if sessions.iter().any(|session| session.id == start) {
+        return Ok(sessions::named(plugin, start)?.path);
+    }
+    ensure!(sessions.is_empty(), "both a session and a thread have an id that starts with {start}; give more of it");
+    threads::named(plugin, start)?.info.path.context("the thread has no file")
 }
 
 impl LogFile {

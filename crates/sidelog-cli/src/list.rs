@@ -64,7 +64,7 @@ impl List {
     }
 }
 
-fn ago(millis: u64) -> String {
+pub fn ago(millis: u64) -> String {
     let minutes = (UNIX_EPOCH + Duration::from_millis(millis)).elapsed().unwrap_or_default().as_secs() / 60;
     match minutes {
         0 => "just now".into(),

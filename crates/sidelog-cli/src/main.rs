@@ -14,6 +14,7 @@ mod sessions;
 mod show;
 mod system;
 mod terminal;
+mod threads;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ use clap::Parser;
 enum Command {
     List(list::List),
     Btw(btw::Btw),
+    Threads(threads::Threads),
     Fork(fork::Fork),
     Ask(ask::Ask),
     Show(show::Show),
@@ -54,6 +56,7 @@ fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
     match command {
         Command::List(list) => list.run(&plugin, &mut out)?,
         Command::Btw(btw) => btw.run(&plugin, &mut out)?,
+        Command::Threads(threads) => threads.run(&plugin, &mut out)?,
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,
         Command::Ask(ask) => ask.run(&plugin, &mut out)?,
         Command::Show(show) => show.run(&plugin, &mut out)?,

@@ -1,8 +1,8 @@
 //! The flags that shape a side request, for `ask` and `btw`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
-use sidelog_loader::{Log, SideRequest};
+use sidelog_loader::{Error, Log, SideRequest};
 
 use crate::input::Part;
 use crate::{plugin, sessions, terminal};
@@ -14,7 +14,7 @@ pub struct RequestOptions {
     pub to: Option<String>,
     /// Ask as if the log had only its first N events
     #[arg(long, value_name = "N")]
-    at: Option<u64>,
+    pub at: Option<u64>,
     /// The model to ask [default: the agent's own]
     #[arg(long)]
     model: Option<String>,
@@ -41,42 +41,35 @@ impl RequestOptions {
     }
 
     /// The request that asks `question`, and the provider that it is for. What the log lacks is reported.
-    pub fn request(&self, log: &Log, question: &str, streamed: bool) -> Result<(String, SideRequest)> {
-        let mut base = Map::from_iter(self.set.clone());
-        base.extend(self.model.clone().map(|model| ("model".into(), model.into())));
-        if streamed {
-            base.entry("stream").or_insert(true.into());
-        }
-        let (max_tokens, env) = (self.max_tokens, sessions::environment());
-        let request = self.call(
-            log,
-            json!({"provider": self.to, "question": question, "at": self.at, "base": base, "maxTokens": max_tokens, "env": env}),
-        )?;
+    pub fn request(&self, log: &Log, question: &str) -> Result<(String, SideRequest)> {
+        let mut input = self.input(false);
+        (input["question"], input["at"]) = (question.into(), json!(self.at));
+        let request: SideRequest = log.side_request(input).map_err(in_flags)?.parse()?;
         let provider = request.provider.clone().context("the plugin named no provider")?;
         request.missing.iter().for_each(|sentence| terminal::report("note", sentence));
         Ok((provider, request))
     }
 
-    /// The next request of a side thread. Its log has the members of the last one.
-    pub fn follow_up(&self, thread: &Log, question: &str) -> Result<SideRequest> {
-        // A response format is kept only if it is named again.
-        self.call(thread, json!({"question": question, "followUp": true, "base": Map::from_iter(self.set.clone()), "maxTokens": self.max_tokens}))
-    }
-
-    fn call(&self, log: &Log, mut input: Value) -> Result<SideRequest> {
-        input["profile"] = json!(self.profile);
-        input["budget"] = json!(self.budget);
-        input["useTools"] = json!(!self.no_tools);
-        // The plugin's advice is about its own arguments, which here are flags.
-        match log.side_request(input) {
-            Err(error) if error.reason_word() == Some("no-model") => {
-                bail!("the log names no model for this provider; give one with --model")
-            }
-            Err(error) if error.reason_word() == Some("no-provider") => {
-                bail!("the log does not say which API its agent uses; give one with --to")
-            }
-            request => Ok(request?.parse()?),
+    /// The arguments that `log_side_request` and `thread_ask` share, but for the question.
+    pub fn input(&self, streamed: bool) -> Value {
+        let mut base = Map::from_iter(self.set.clone());
+        base.extend(self.model.clone().map(|model| ("model".into(), model.into())));
+        if streamed {
+            base.entry("stream").or_insert(true.into());
         }
+        json!({
+            "provider": self.to, "base": base, "maxTokens": self.max_tokens, "profile": self.profile,
+            "budget": self.budget, "useTools": self.no_tools.then_some(false), "env": sessions::environment(),
+        })
+    }
+}
+
+/// The plugin's advice is about its own arguments, which here are flags.
+pub fn in_flags(error: Error) -> anyhow::Error {
+    match error.reason_word() {
+        Some("no-model") => anyhow!("the log names no model for this provider; give one with --model"),
+        Some("no-provider") => anyhow!("the log does not say which API its agent uses; give one with --to"),
+        _ => error.into(),
     }
 }
 

@@ -10,8 +10,8 @@ use sidelog_loader::Plugin;
 
 use crate::{system, terminal};
 
-/// How many of the sessions that an ambiguous id fits are named.
-const MAX_CANDIDATES: usize = 10;
+/// How many of the sessions or threads that an ambiguous id fits are named.
+pub const MAX_CANDIDATES: usize = 10;
 const MAX_TITLE_CHARS: usize = 60;
 
 #[derive(Deserialize, Serialize)]
@@ -100,7 +100,7 @@ pub fn named(plugin: &Plugin, start: &str) -> Result<Session> {
             sessions.len()
         );
     }
-    let unknown = || format!("cannot read {start}: there is no such file, and no session's id starts so");
+    let unknown = || format!("cannot read {start}: there is no such file, and no session's or thread's id starts so");
     sessions.pop().with_context(unknown)
 }
 

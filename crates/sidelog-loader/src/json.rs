@@ -66,8 +66,7 @@ impl Reply {
     /// A Rust string cannot hold half a surrogate pair, which a log written by JavaScript can. Keep a payload that may
     /// have one as a [`RawValue`](serde_json::value::RawValue).
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        serde_json::from_slice(self.as_bytes())
-            .map_err(|error| Reason::BadInput.because(format_args!("the result does not fit its Rust type: {error}")))
+        parse(self.as_bytes())
     }
 
     /// Gives `call` a buffer, and turns its status into a `Result`.
@@ -82,6 +81,12 @@ impl Reply {
             status => Err(Error::reported(status, reply.as_bytes())),
         }
     }
+}
+
+/// A result, or its first line, as a `T`.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(bytes)
+        .map_err(|error| Reason::BadInput.because(format_args!("the result does not fit its Rust type: {error}")))
 }
 
 impl Drop for Reply {

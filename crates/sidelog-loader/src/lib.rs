@@ -2,7 +2,8 @@
 //!
 //! A [`Plugin`] has a method for each pure entry point and opens the handles, which close when they drop. Input and
 //! results are the JSON that `sidelog.h` describes. A result is a [`Reply`], which can be passed on as it is, or parsed
-//! into a [`Fork`], a [`SideRequest`], a [`View`] or a type of your own. Every type is `Send` and `Sync`.
+//! into a [`Fork`], a [`SideRequest`], a [`View`] or a type of your own. A [`Thread`] asks side questions. Every
+//! type is `Send` and `Sync`.
 //!
 //! ```
 //! use serde_json::json;
@@ -36,6 +37,7 @@ mod subscribers;
 mod subscription;
 mod system;
 mod table;
+mod thread;
 #[cfg(feature = "watch")]
 mod watch;
 
@@ -47,5 +49,8 @@ pub use plugin::{Plugin, Swap};
 pub use results::{Capabilities, Fork, Problem, SavedChild, SideRequest, View, ViewItem};
 pub use subscribers::Delivery;
 pub use subscription::Subscription;
+pub use thread::{
+    Call, DeletedThread, Done, KeptThread, Next, Piece, Post, Thread, ThreadInfo, ThreadList, ThreadParent,
+};
 #[cfg(feature = "watch")]
 pub use watch::Watcher;

@@ -1,11 +1,11 @@
 //! Posting a request over HTTP.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use hyper_util::client::proxy::matcher::Matcher;
+use sidelog_loader::Post;
 use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Error, Proxy};
@@ -16,14 +16,12 @@ use crate::terminal::count;
 pub struct Client {
     pub endpoint: Endpoint,
     agent: Agent,
-    headers: BTreeMap<String, String>,
     patience: Duration,
 }
 
 impl Client {
-    /// `headers` are those that the agent sent. `patience` is how long the server may be silent.
-    pub fn new(endpoint: Endpoint, mut headers: BTreeMap<String, String>, patience: Duration) -> Result<Self> {
-        endpoint.add_headers(&mut headers);
+    /// `patience` is how long the server may be silent.
+    pub fn new(endpoint: Endpoint, patience: Duration) -> Result<Self> {
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
         let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         // The system's roots include those that a company has added for its proxy.
@@ -43,7 +41,7 @@ impl Client {
             .timeout_connect(Some(patience))
             .timeout_per_write(Some(patience))
             .timeout_per_read(Some(patience));
-        Ok(Self { endpoint, agent: config.build().new_agent(), headers, patience })
+        Ok(Self { endpoint, agent: config.build().new_agent(), patience })
     }
 
     pub fn destination(&self) -> String {
@@ -52,9 +50,11 @@ impl Client {
         self.endpoint.shown() + &through.unwrap_or_default()
     }
 
-    pub fn post(&self, body: &str) -> Result<Response<Body>, Error> {
-        let request = self.agent.post(&self.endpoint.url).content_type("application/json");
-        self.headers.iter().fold(request, |request, (name, value)| request.header(name, value)).send(body)
+    pub fn post(&self, post: &Post) -> Result<Response<Body>, Error> {
+        let mut headers = post.headers.clone();
+        self.endpoint.add_headers(&mut headers);
+        let request = self.agent.post(&self.endpoint.url);
+        headers.iter().fold(request, |request, (name, value)| request.header(name, value)).send(post.body())
     }
 
     /// What went wrong with the connection, as a clause.

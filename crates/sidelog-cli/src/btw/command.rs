@@ -1,21 +1,26 @@
 //! The arguments, and the round of questions and answers.
 
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use sidelog_loader::{Log, Plugin, SideRequest};
+use anyhow::{Context, Result, bail, ensure};
+use rustyline::error::ReadlineError;
+use rustyline::{Config, DefaultEditor};
+use serde_json::json;
+use sidelog_loader::{Log, Plugin, Thread};
 
-use super::client::Client;
-use super::endpoint::{Choice, Endpoint};
-use super::exchange::{Outcome, exchange};
+use super::http::{Http, Question};
+use super::interrupt;
+use super::printer::Printer;
+use super::route::{Choice, Route};
 use crate::input::{self, LogSource};
 use crate::request::RequestOptions;
-use crate::{system, terminal};
+use crate::{sessions, terminal, threads};
 
 const VARIABLES: &str = "\
 A conversation goes to a model's maker only if the log shows that it has been there, or with --to.
-Keys and base URLs come from the environment:
+A follow-up goes where its thread went before. Keys and base URLs come from the environment:
   anthropic                 ANTHROPIC_AUTH_TOKEN or ANTHROPIC_API_KEY; ANTHROPIC_BASE_URL
   openai, openai-responses  OPENAI_API_KEY; OPENAI_BASE_URL
   gemini                    GEMINI_API_KEY or GOOGLE_API_KEY; GOOGLE_GEMINI_BASE_URL";
@@ -23,11 +28,24 @@ Keys and base URLs come from the environment:
 /// Ask a side question about a session, without disturbing its agent, and print the answer
 #[derive(clap::Args)]
 #[command(mut_arg("log", input::optional), after_help = VARIABLES)]
+#[command(group = clap::ArgGroup::new("kept").args(["latest", "thread"]).conflicts_with_all(["at", "no_save"]))]
 pub struct Btw {
     /// What to ask
     question: String,
     #[command(flatten)]
     log: LogSource,
+    /// Go on with the latest thread of LOG, or of this project
+    #[arg(short = 'c', long = "continue")]
+    latest: bool,
+    /// Go on with the thread that has this id, or whose id starts so
+    #[arg(long, value_name = "ID")]
+    thread: Option<String>,
+    /// Let that thread see what its session has done since
+    #[arg(long, requires = "kept")]
+    catch_up: bool,
+    /// Do not keep the thread
+    #[arg(long)]
+    no_save: bool,
     #[command(flatten)]
     options: RequestOptions,
     #[command(flatten)]
@@ -42,66 +60,98 @@ pub struct Btw {
 
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        system::on_interrupt(explain_an_interrupt)?;
-        let (provider, request) =
-            self.options.request(&self.log.open(plugin, self.options.part())?.0, &self.question, true)?;
-        let endpoint = Endpoint::new(&provider, &request, &self.choice, self.options.to.is_some())?;
-        let client = Client::new(endpoint, request.headers.clone(), Duration::from_secs(self.timeout.into()))?;
-        let model = request.model.as_deref().unwrap_or(&provider);
+        interrupt::listen()?;
+        // The thread reads its parent through that handle for as long as it is open.
+        let (thread, _parent) =
+            if self.latest || self.thread.is_some() { self.reopen(plugin)? } else { self.start(plugin)? };
+        let thread = Arc::new(thread);
+        let route = Route::new(&thread.describe()?.route, self.options.to.as_deref(), &self.choice)?;
+        let first = Question { text: &self.question, catch_up: self.catch_up };
+
+        let http = Http::plan(&thread, &first, &self.options, &route, Duration::from_secs(self.timeout.into()))?;
         if self.dry_run {
-            return Ok(write_plan(&client, model, &request, out)?);
+            return Ok(http.write_plan(out)?);
         }
-        terminal::report("asking", format_args!("{} at {}", terminal::safe_line(model), client.destination()));
+        http.announce();
+        converse(&thread, &first, out, |question, printer| http.answer(&thread, question, printer))
+    }
 
-        let Outcome { thread, trouble } = exchange(plugin, &client, &request.request, out)?;
-        let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
-        match thread.filter(|_| is_interactive) {
-            Some(thread) => {
-                trouble.iter().for_each(|trouble| terminal::report("error", trouble));
-                self.take_follow_ups(plugin, &client, thread, out)
+    fn start(&self, plugin: &Plugin) -> Result<(Thread, Option<Log>)> {
+        let file = self.log.locate(plugin)?;
+        let (parent, info) = file.open(plugin, self.options.part())?;
+        ensure!(info.format != "thread", "that log is a side thread; go on with it by --thread ID");
+        let wants_saving = !self.no_save && !self.dry_run;
+        if wants_saving && file.is_stream() {
+            terminal::report("note", "the thread is not kept, because a log from a pipe cannot be read again");
+        }
+        let save = wants_saving && !file.is_stream();
+        if save {
+            threads::ensure_folder(plugin)?;
+        }
+        let thread = parent.open_thread(json!({"save": save, "at": self.options.at, "env": sessions::environment()}));
+        Ok((thread?, Some(parent)))
+    }
+
+    fn reopen(&self, plugin: &Plugin) -> Result<(Thread, Option<Log>)> {
+        let file = (!self.log.is_default()).then(|| self.log.locate(plugin)).transpose()?;
+        let kept = match (&self.thread, &file) {
+            (Some(id), _) => threads::named(plugin, id)?,
+            (None, Some(file)) => {
+                let latest = threads::of_log(plugin, file)?.into_iter().next();
+                latest.context("that log has no thread to continue; leave out --continue to start one")?
             }
-            None => trouble.map_or(Ok(()), |trouble| bail!(trouble)),
+            (None, None) => threads::here(plugin)?.into_iter().next().context(
+                "this project has no thread to continue; `sidelog threads --all` lists those of every directory",
+            )?,
+        };
+        terminal::report("continuing", threads::describe(&kept.info));
+        let parent = file.map(|file| file.open(plugin, self.options.part())).transpose()?.map(|(log, _)| log);
+        let input = json!({"id": kept.info.id, "env": sessions::environment(), "parent": parent.as_ref().map(Log::id)});
+        Ok((plugin.open_thread(input)?, parent))
+    }
+}
+
+/// Has `answer` answer `first`, and on a terminal each follow-up. It returns why an answer is missing or not whole.
+fn converse(
+    thread: &Thread,
+    first: &Question<'_>,
+    out: &mut impl Write,
+    mut answer: impl FnMut(&Question<'_>, &mut Printer<'_>) -> Result<Option<String>>,
+) -> Result<()> {
+    let mut ask = |question: &Question<'_>, out: &mut dyn Write| {
+        let mut printer = Printer::new(out);
+        let trouble = answer(question, &mut printer);
+        printer.finish()?;
+        anyhow::Ok((trouble?, printer.has_begun()))
+    };
+    let (mut trouble, has_words) = ask(first, out)?;
+    if has_words && io::stdin().is_terminal() && io::stdout().is_terminal() {
+        let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
+        editor.add_history_entry(first.text)?;
+        let mut invitation = "\nAsk a follow-up, or press Enter to leave.";
+        loop {
+            trouble.take().iter().for_each(|trouble| terminal::report("error", trouble));
+            writeln!(out, "{}", std::mem::take(&mut invitation)).and_then(|()| out.flush())?;
+            let Some(text) = read_question(&mut editor)? else { break };
+            (trouble, _) = ask(&Question { text: &text, catch_up: false }, out)?;
         }
     }
-
-    fn take_follow_ups(&self, plugin: &Plugin, client: &Client, mut thread: Log, out: &mut impl Write) -> Result<()> {
-        write!(out, "\nAsk a follow-up, or press Enter to leave.")?;
-        while let Some(question) = read_question(out)? {
-            let request = self.options.follow_up(&thread, &question)?;
-            let outcome = exchange(plugin, client, &request.request, out)?;
-            outcome.trouble.iter().for_each(|trouble| terminal::report("error", trouble));
-            // A question that got no answer is forgotten, so that it can be put again.
-            thread = outcome.thread.unwrap_or(thread);
-        }
-        Ok(())
-    }
+    threads::report_how_to_go_on(thread);
+    trouble.map_or(Ok(()), |trouble| bail!(trouble))
 }
 
-/// What `--dry-run` prints. It names variables and headers, and never their values.
-fn write_plan(client: &Client, model: &str, request: &SideRequest, out: &mut impl Write) -> io::Result<()> {
-    let mut row = |name: &str, value: &str| writeln!(out, "{name:<8}{}", terminal::safe_line(value));
-    row("To", &client.destination())?;
-    row("Model", model)?;
-    row("Key", client.endpoint.key_variable().unwrap_or("none"))?;
-    for extra in &client.endpoint.extras {
-        row("Header", &format!("{}, from {}", extra.header, extra.variable))?;
+/// `None` for an empty line, Ctrl-C or the end of the input.
+fn read_question(editor: &mut DefaultEditor) -> Result<Option<String>> {
+    loop {
+        return match editor.readline("> ") {
+            Ok(line) => Ok(Some(line.trim().to_owned()).filter(|question| !question.is_empty())),
+            Err(ReadlineError::Eof | ReadlineError::Interrupted) => Ok(None),
+            // A terminal that edits lines itself can leave part of a character behind when one is erased.
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                terminal::report("error", "that line is not UTF-8; type it again");
+                continue;
+            }
+            Err(error) => Err(error).context("cannot read a follow-up"),
+        };
     }
-    let bytes = terminal::count(request.request.get().len() as u64, "byte");
-    row("Size", &format!("{bytes}, up to {}", terminal::count(request.tokens, "token")))
-}
-
-/// `None` for an empty line or the end of the input.
-fn read_question(out: &mut impl Write) -> io::Result<Option<String>> {
-    write!(out, "\n> ")?;
-    out.flush()?;
-    let mut line = Vec::new();
-    if io::stdin().lock().read_until(b'\n', &mut line)? == 0 {
-        writeln!(out)?;
-    }
-    // A terminal can leave part of a character behind when one is erased.
-    Ok(Some(String::from_utf8_lossy(&line).trim().to_owned()).filter(|question| !question.is_empty()))
-}
-
-fn explain_an_interrupt() {
-    let _ = writeln!(io::stderr(), "\nInterrupted; the agent's own work is not affected.");
 }

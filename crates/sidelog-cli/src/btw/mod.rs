@@ -1,11 +1,15 @@
 //! `sidelog btw`.
 //!
-//! The plugin makes the request and reads the reply. This only carries the bytes between them and the server.
+//! The plugin keeps the thread, makes each request and reads each reply. This chooses the server, carries the bytes
+//! and prints the answer.
 
-mod answer;
 mod client;
 mod command;
 mod endpoint;
-mod exchange;
+mod http;
+mod interrupt;
+mod markdown;
+mod printer;
+mod route;
 
 pub use command::Btw;

@@ -1,0 +1,190 @@
+//! Answering a question over HTTP, and saying in a sentence what went wrong.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use sidelog_loader::{Done, Next, Post, Thread};
+use ureq::http::response::Parts;
+use url::Url;
+
+use super::client::Client;
+use super::endpoint::{Endpoint, without_secrets};
+use super::interrupt::InFlight;
+use super::printer::Printer;
+use super::route::Route;
+use crate::request::{self, RequestOptions};
+use crate::{progress, terminal, threads};
+
+const WAITING: &str = "Waiting for the answer";
+
+pub struct Question<'a> {
+    pub text: &'a str,
+    /// The thread first forks anew, from where its parent is now.
+    pub catch_up: bool,
+}
+
+/// The server of a thread's questions, and how it is asked.
+pub struct Http {
+    client: Client,
+    /// The input of `thread_ask`, but for the question.
+    input: Value,
+    /// The first question's request, of which nothing is recorded.
+    plan: Post,
+}
+
+/// What the connection knows of a reply, and the plugin does not.
+enum Transport {
+    Failed(ureq::Error),
+    Replied { head: Parts, broken: Option<ureq::Error> },
+}
+
+impl Http {
+    /// Decides where `first` and its follow-ups go. Nothing is recorded, so a refusal leaves the thread as it was.
+    pub fn plan(
+        thread: &Thread,
+        first: &Question<'_>,
+        options: &RequestOptions,
+        route: &Route,
+        patience: Duration,
+    ) -> Result<Self> {
+        let mut input = options.input(true);
+        input["provider"] = json!(route.to);
+        let plan = ask(thread, &input, first, true)?;
+        let endpoint = Endpoint::new(&plan, route)?;
+        let route = Route { origin: route.endpoint.is_none().then(|| endpoint.origin()), ..route.clone() };
+        input["route"] = route.stored(|url| endpoint.without_key(url) != url);
+        plan.missing.iter().for_each(|sentence| terminal::report("note", sentence));
+        Ok(Self { client: Client::new(endpoint, patience)?, input, plan })
+    }
+
+    /// What `--dry-run` prints. It names variables and headers, and never their values.
+    pub fn write_plan(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut row = |name: &str, value: &str| writeln!(out, "{name:<8}{}", terminal::safe_line(value));
+        row("To", &self.client.destination())?;
+        row("Model", self.model())?;
+        row("Key", self.client.endpoint.key_variable().unwrap_or("none"))?;
+        for extra in &self.client.endpoint.extras {
+            row("Header", &format!("{}, from {}", extra.header, extra.variable))?;
+        }
+        let bytes = terminal::count(self.plan.body().len() as u64, "byte");
+        row("Size", &format!("{bytes}, up to {}", terminal::count(self.plan.tokens, "token")))
+    }
+
+    pub fn announce(&self) {
+        let model = terminal::safe_line(self.model());
+        terminal::report("asking", format_args!("{model} at {}", self.client.destination()));
+    }
+
+    /// Asks `question` and prints the answer as it comes. Returns why that is missing or not whole, if it is.
+    pub fn answer(
+        &self,
+        thread: &Arc<Thread>,
+        question: &Question<'_>,
+        printer: &mut Printer<'_>,
+    ) -> Result<Option<String>> {
+        let mut post = ask(thread, &self.input, question, false)?;
+        let in_flight = InFlight::new(thread, post.exchange);
+        loop {
+            let transport = self.carry(thread, &post, printer)?;
+            match thread.next(json!({"exchange": post.exchange})).map_err(threads::not_kept)? {
+                Next::Post(next) => post = *next,
+                Next::Done(done) => {
+                    let trouble = self.trouble(&done, &transport);
+                    return Ok(trouble.map(|it| terminal::safe_line(&self.client.endpoint.without_key(&it))));
+                }
+            }
+            in_flight.move_to(post.exchange);
+        }
+    }
+
+    fn model(&self) -> &str {
+        self.plan.model.as_deref().unwrap_or(&self.plan.provider)
+    }
+
+    /// Posts one request, and gives the thread its reply to the end.
+    fn carry(&self, thread: &Thread, post: &Post, printer: &mut Printer<'_>) -> Result<Transport> {
+        let read = |status, bytes: &[u8]| {
+            let piece = thread.read(post.exchange, status, bytes, bytes.is_empty());
+            piece.map(|piece| piece.text).map_err(threads::not_kept)
+        };
+        let (head, body) = match waiting(printer, || self.client.post(post)) {
+            Ok(response) => response.into_parts(),
+            Err(error) => return read(None, &[]).map(|_| Transport::Failed(error)),
+        };
+        let (mut body, mut broken, mut bytes) = (body.into_reader(), None, [0; 16 << 10]);
+        loop {
+            // A model that thinks first sends many pieces with no text, and the sign of life spans them all.
+            let (text, has_ended) = waiting(printer, || {
+                loop {
+                    let len = body.read(&mut bytes).unwrap_or_else(|error| {
+                        broken = Some(error.into());
+                        0
+                    });
+                    let text = read(Some(head.status.as_u16()), &bytes[..len])?;
+                    if len == 0 || !text.is_empty() {
+                        return anyhow::Ok((text, len == 0));
+                    }
+                }
+            })?;
+            printer.write(&text)?;
+            if has_ended {
+                return Ok(Transport::Replied { head, broken });
+            }
+        }
+    }
+
+    /// The plugin's verdict, with what the connection and the flags add to it.
+    fn trouble(&self, done: &Done, transport: &Transport) -> Option<String> {
+        let (client, reason) = (&self.client, done.reason.as_deref()?);
+        let message = done.message.as_deref().unwrap_or("no message");
+        Some(match (transport, reason) {
+            (Transport::Failed(error), _) => {
+                format!("no answer from {}: {}", client.destination(), client.explain(error))
+            }
+            (Transport::Replied { head, .. }, _) if !head.status.is_success() => self.rejection(head, message),
+            (_, "server-error") => format!("the server gave up on the answer: {message}"),
+            _ if done.outcome.as_deref() == Some("max-tokens") => format!("{message}; raise that with --max-tokens"),
+            (Transport::Replied { broken: Some(error), .. }, "cut-off" | "interrupted") => {
+                format!("the answer was cut off: {}", client.explain(error))
+            }
+            _ => message.into(),
+        })
+    }
+
+    fn rejection(&self, head: &Parts, message: &str) -> String {
+        let (endpoint, status) = (&self.client.endpoint, head.status.as_u16());
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let what = match status {
+            300..=399 => {
+                let place = header("location").and_then(|to| Url::parse(&endpoint.shown()).ok()?.join(to).ok());
+                let place = place.and_then(|url| without_secrets(url.as_str())).unwrap_or("another place".into());
+                return format!("the server redirects to {place}, and the key is not sent on; name it with --endpoint");
+            }
+            401 | 403 => endpoint.denial(),
+            429 => {
+                let seconds = header("retry-after").and_then(|seconds| seconds.parse::<u64>().ok());
+                let when =
+                    seconds.map_or("later".into(), |seconds| format!("in {}", terminal::count(seconds, "second")));
+                format!("the rate limit was reached; try again {when}")
+            }
+            500.. => "the server failed; try again later".into(),
+            _ => "the server rejected the request".into(),
+        };
+        format!("{what} (HTTP {status}: {message})")
+    }
+}
+
+fn ask(thread: &Thread, input: &Value, question: &Question<'_>, dry_run: bool) -> Result<Post> {
+    let mut input = input.clone();
+    (input["question"], input["catchUp"], input["dryRun"]) =
+        (question.text.into(), question.catch_up.into(), dry_run.into());
+    thread.ask(input).map_err(|error| if dry_run { request::in_flags(error) } else { threads::not_kept(error) })
+}
+
+/// Once the answer has begun, a sign of life would be written over it.
+fn waiting<T>(printer: &Printer<'_>, work: impl FnOnce() -> T) -> T {
+    if printer.has_begun() { work() } else { progress::during(WAITING, work) }
+}

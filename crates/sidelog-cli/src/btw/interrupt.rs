@@ -1,0 +1,60 @@
+//! Ctrl-C, which ends the process and keeps the words that have come.
+
+use std::io::{self, Write};
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::json;
+use sidelog_loader::Thread;
+
+use crate::{system, threads};
+
+static IN_FLIGHT: Mutex<Option<(Arc<Thread>, u64)>> = Mutex::new(None);
+
+/// An exchange that is being answered. Ctrl-C ends it as interrupted, and so does dropping this before its end, as
+/// when standard output is closed.
+pub struct InFlight(());
+
+impl InFlight {
+    pub fn new(thread: &Arc<Thread>, exchange: u64) -> Self {
+        *in_flight() = Some((thread.clone(), exchange));
+        Self(())
+    }
+
+    /// The question goes on with another request.
+    pub fn move_to(&self, next: u64) {
+        in_flight().iter_mut().for_each(|(_, exchange)| *exchange = next);
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        if let Some((thread, exchange)) = in_flight().take() {
+            // The question's own error, if it has one, is the one to report.
+            let _ = thread.next(json!({"exchange": exchange, "cancel": true}));
+        }
+    }
+}
+
+pub fn listen() -> io::Result<()> {
+    system::on_interrupt(last_words)
+}
+
+fn last_words() {
+    let guard = in_flight();
+    let _ = writeln!(io::stderr());
+    if let Some((thread, exchange)) = &*guard {
+        match thread.next(json!({"exchange": exchange, "cancel": true})) {
+            Ok(_) => threads::report_how_to_go_on(thread),
+            Err(error) => crate::terminal::report("error", error),
+        }
+    }
+    let _ = writeln!(io::stderr(), "Interrupted; the agent's own work is not affected.");
+    // The main thread may now find its exchange ended. It waits for this lock, so the process dies of the signal and
+    // not of that error.
+    mem::forget(guard);
+}
+
+fn in_flight() -> MutexGuard<'static, Option<(Arc<Thread>, u64)>> {
+    IN_FLIGHT.lock().unwrap_or_else(PoisonError::into_inner)
+}
