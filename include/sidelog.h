@@ -34,6 +34,8 @@
  *   over-budget       what a side request has to hold is over its `budget`
  *   no-request        a wire log has seen no request to a model
  *   ambiguous-conversation a wire log has seen a second conversation, and either could be the asker's
+ *   no-parent         a thread's parent is gone or has been rewritten, so the thread can be read but not asked
+ *   superseded        a later question in the thread has taken the place of the one that is being answered
  *   no-files          the call needs files, and this is the WebAssembly build
  *   out-of-memory     the process has too little memory left for this call
  *
@@ -65,7 +67,7 @@ typedef struct sidelog_context sidelog_context;
 /**
  * The minor version of the ABI. It rises when the table grows.
  */
-#define SIDELOG_MINOR 1
+#define SIDELOG_MINOR 2
 
 /**
  * The call succeeded.
@@ -274,6 +276,16 @@ typedef struct sidelog_api {
     sidelog_method bus_take;
     sidelog_pure fork_events;
     sidelog_pure events_needed;
+    /**
+     * Since 1.2.
+     */
+    sidelog_open thread_open;
+    sidelog_method thread_ask;
+    sidelog_method thread_read;
+    sidelog_method thread_next;
+    sidelog_method thread_record;
+    sidelog_pure thread_list;
+    sidelog_pure thread_delete;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -287,6 +299,118 @@ extern "C" {
  * the library stays loaded.
  */
 const struct sidelog_api *sidelog_get_api(uint32_t major);
+
+/* ==== Kept threads ================================================================================================ */
+
+/**
+ * Opens a side thread, which is a log of the format "thread" and has only its own events. docs/threads.md has the details.
+ *
+ * Without `id`, it is a new one that forks from the log handle `parent` at this moment. `at`, `live` and `env` are as for
+ * `sidelog_v1_log_side_request`. From its first question on it is saved in `dir`, or with `save` in the user's state
+ * folder, which `env` tells. Otherwise it has no file.
+ *
+ * With `id`, or the start of one, it is a thread that is kept there. Its parent's file is read when that is needed, unless
+ * the handle `parent` is open.
+ *
+ * Input:  {parent, dir?, save?, env?, at?, live?} or {id, dir?, env?, parent?}
+ * Errors: IO for an `id` that no thread has; UNSUPPORTED for a newer format version
+ */
+int32_t sidelog_v1_thread_open(sidelog_context *cx,
+                               const char *input,
+                               size_t len,
+                               uint64_t *handle,
+                               struct sidelog_buf *out);
+
+/**
+ * Asks the first question or a follow-up, and gives the request to post. A follow-up starts with the thread's last
+ * request, however far the parent has gone on. With `catchUp` the thread forks anew, and takes its turns along. A
+ * question that is still open ends as interrupted.
+ *
+ * `tools` names the functions that the host will run, for at most `maxSteps` replies (8). `route` is the host's to
+ * fill, and is stored. `dryRun` changes nothing. The rest are as for `sidelog_v1_log_side_request`.
+ *
+ * Post the body untouched to a base URL and `path`, with `headers`, and with `keyPrefix` and the key in `keyHeader`.
+ * `makerUrl` is the base URL of the provider's maker: unless `atMaker`, post there only if the user has chosen it. `path`
+ * is null if it has to name a model and cannot. `parentExchange` is the `exchange` of a wire log's side request.
+ *
+ * Input:  {question, tools?, maxSteps?, catchUp?, dryRun?, route?, provider?, boundaryPrompt?, profile?, base?, maxTokens?,
+ *          useTools?, budget?, env?}
+ * Result: the line {exchange, provider, model, makerUrl, path, keyHeader, keyPrefix, headers, profile, tokens, missing,
+ *          repairs, server, atMaker, parentExchange?}, an LF, and then the body; not one JSON document
+ * Errors: as `sidelog_v1_log_side_request`; INVALID_ARGUMENT if the parent is gone; IO if the file cannot be written
+ */
+int32_t sidelog_v1_thread_ask(sidelog_context *cx,
+                              uint64_t handle,
+                              const char *input,
+                              size_t len,
+                              struct sidelog_buf *out);
+
+/**
+ * Takes the next bytes of the reply, decompressed and cut anywhere, and gives the answer's new text. `status` is the
+ * HTTP status, and `end` says that no more will come, even if that is because the connection failed. With `end`, `calls`
+ * has the calls of the host's `tools`, each with an object of `arguments`.
+ *
+ * Input:  the line {exchange, status?, end?}, an LF, and then the bytes; not one JSON document
+ * Result: {text, calls?: [{id, name, arguments}]}
+ * Errors: INVALID_ARGUMENT once a later question has been asked, in any process; IO
+ */
+int32_t sidelog_v1_thread_read(sidelog_context *cx,
+                               uint64_t handle,
+                               const char *input,
+                               size_t len,
+                               struct sidelog_buf *out);
+
+/**
+ * After a reply's end, gives the next request to post, or says how the answer ended. `results` answers the `calls`, in
+ * their order. A call of any other tool is answered as not run. A request whose shape the server refused is tried once as
+ * "portable", unless a `profile` was named. `cancel` ends the question at any moment, and keeps its words so far.
+ *
+ * `reason` is null for a whole answer in words. Otherwise it is "server-error", "blocked", "cut-off", "interrupted" or
+ * "no-text", and `message` is a sentence, or the server's own words. The rest are as from `sidelog_v1_wire_reply`.
+ *
+ * Input:  {exchange, results?: [{content, isError?}], cancel?}
+ * Result: as `sidelog_v1_thread_ask`, or only {done: true, reason, message, outcome, status?, stopReason?}
+ * Errors: INVALID_ARGUMENT before the reply's end, or for the wrong number of results; IO
+ */
+int32_t sidelog_v1_thread_next(sidelog_context *cx,
+                               uint64_t handle,
+                               const char *input,
+                               size_t len,
+                               struct sidelog_buf *out);
+
+/**
+ * Keeps an answer that comes another way, such as from an agent that was given `sidelog_v1_log_child` of the thread.
+ * `question` begins its turn. Then `text` adds words, and `end` or `error` ends it.
+ *
+ * Input:  {question, route?, catchUp?, env?} or {exchange, text?, end?, error?}
+ * Result: {exchange}
+ * Errors: as `sidelog_v1_thread_read`
+ */
+int32_t sidelog_v1_thread_record(sidelog_context *cx,
+                                 uint64_t handle,
+                                 const char *input,
+                                 size_t len,
+                                 struct sidelog_buf *out);
+
+/**
+ * The threads in `dir`, or in the state folder that `env` tells, the latest first. Where these are given, only those
+ * whose parent is the file `parent` or the session `parentId`, that are of the project of `cwd`, and whose id starts
+ * with `id`. `warnings` name the files that could not be read.
+ *
+ * Input:  {dir?, env?, parent?, parentId?, cwd?, id?}
+ * Result: {threads: [{id, title, path, parent: {format, id, path, cwd}, route, questions, lastActive}], warnings}
+ * Errors: IO
+ */
+int32_t sidelog_v1_thread_list(const char *input, size_t len, struct sidelog_buf *out);
+
+/**
+ * Deletes the one thread there whose id starts with `id`.
+ *
+ * Input:  {id, dir?, env?}
+ * Result: {id, path}
+ * Errors: IO; INVALID_ARGUMENT if several ids start so
+ */
+int32_t sidelog_v1_thread_delete(const char *input, size_t len, struct sidelog_buf *out);
 
 /**
  * The optional interface called `name`, or NULL if this library does not have it. The only one so far is for the
@@ -565,7 +689,8 @@ int32_t sidelog_v1_log_refresh(sidelog_context *cx,
  *
  * Input:  {lasting?, env?}
  * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?,
- *          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]}}
+ *          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]},
+ *          thread?: {id, title, path, parent, route}, as from `sidelog_v1_thread_list`}
  */
 int32_t sidelog_v1_log_info(sidelog_context *cx,
                             uint64_t handle,
@@ -618,6 +743,8 @@ int32_t sidelog_v1_log_fork(sidelog_context *cx,
  * boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
  * parent's if it exists, and else the process's. With `env`, the parent's is where it works now, its open calls are
  * marked as its state has them, and a session for Codex names the server in Codex's settings.
+ *
+ * From a thread, it is a session for one of those three, with the parent's history and then the thread's answered questions.
  *
  * Input:  {as?, at?, id?, question?, cwd?, env?}
  * Result: JSON Lines, not a JSON document

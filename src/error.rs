@@ -67,6 +67,10 @@ reasons! {
     NoRequest = "no-request",
     /// a wire log has seen a second conversation, and either could be the asker's
     AmbiguousConversation = "ambiguous-conversation",
+    /// a thread's parent is gone or has been rewritten, so the thread can be read but not asked
+    NoParent = "no-parent",
+    /// a later question in the thread has taken the place of the one that is being answered
+    Superseded = "superseded",
     /// the call needs files, and this is the WebAssembly build
     NoFiles = "no-files",
     /// the process has too little memory left for this call

@@ -25,6 +25,7 @@ mod replay;
 mod sessions;
 mod side;
 mod state;
+mod thread;
 mod view;
 
 pub use ffi::API;

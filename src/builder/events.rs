@@ -298,6 +298,14 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// Marks where a side thread's own events start.
+    pub fn begin_thread(&mut self, descriptor: impl Encode) {
+        self.flush();
+        self.touch();
+        let descriptor = self.log.derive(descriptor);
+        self.push(RecordBody::Note(Kind::Descriptor, descriptor));
+    }
+
     /// Something happens in the turn. What the builder adds by itself has the time of the last such thing.
     pub fn touch(&mut self) {
         self.state.at.time = self.now;

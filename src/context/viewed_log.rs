@@ -3,11 +3,13 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::format::thread::Saved;
 use crate::format::wire::Wire;
 use crate::log::{Environment, Format, Growth, LogFile, OpenLog};
 use crate::recorder::{Credentials, Recorder};
 use crate::sessions::Status;
+use crate::thread::{Held, Parent, Thread};
 use crate::view::ViewCache;
 use crate::{format, platform};
 
@@ -19,11 +21,19 @@ pub struct ViewedLog {
     credentials: Credentials,
     /// The process that was last seen to write the session, by which the one that it goes on in is known.
     known_pid: Option<u64>,
+    /// Empty unless it is a side thread.
+    pub held: Held,
 }
 
 impl ViewedLog {
     pub fn new(log: OpenLog) -> Self {
-        Self { log, views: ViewCache::default(), credentials: Credentials::default(), known_pid: None }
+        Self {
+            log,
+            views: ViewCache::default(),
+            credentials: Credentials::default(),
+            known_pid: None,
+            held: Held::default(),
+        }
     }
 
     pub fn open(file: Option<LogFile>, until: u64, format: Option<&str>, max_bytes: usize) -> Result<Self> {
@@ -50,9 +60,7 @@ impl ViewedLog {
         Ok(log)
     }
 
-    /// Adds the lines that `work` records to a wire log, by way of its file if it has one.
-    ///
-    /// A line refers to those before it. So the file is locked meanwhile, and `work` sees what other processes have added.
+    /// Adds the lines that `work` records to a wire log.
     pub fn record<R>(
         &mut self,
         max_bytes: usize,
@@ -60,11 +68,51 @@ impl ViewedLog {
     ) -> Result<(R, Growth)> {
         // A log of another format is refused before its file is touched.
         self.recorder()?;
+        self.add_lines(max_bytes, |log| {
+            let mut recorder = log.recorder()?;
+            Ok((work(&mut recorder)?, recorder.into_lines()))
+        })
+    }
+
+    /// Adds the lines that `work` writes to a side thread. The first make its file, if it is to have one.
+    pub fn in_thread<R>(
+        &mut self,
+        parent: Option<Parent<'_>>,
+        max_bytes: usize,
+        work: impl FnOnce(&mut Thread<'_>) -> Result<R>,
+    ) -> Result<R> {
+        Saved::of(&self.log)?;
+        let (result, _) = self.add_lines(max_bytes, |Self { log, held, .. }| {
+            let mut thread = Thread::of(log, held, parent, max_bytes)?;
+            let (result, lines) = (work(&mut thread)?, thread.into_lines());
+            let Some(path) = held.path.as_ref().filter(|_| !lines.is_empty()) else { return Ok((result, lines)) };
+            let folder = path.parent().unwrap_or(path);
+            platform::create_private_dir(folder).map_err(|error| Error::io("create", folder, &error))?;
+            let (file, earlier) = (LogFile::new(path)?, log.source.lines().flat_map(|line| [line.bytes, b"\n"]));
+            file.create()?;
+            let written = file.lock()?.append(&earlier.chain([&*lines]).collect::<Vec<_>>().concat());
+            written.inspect_err(|_| _ = platform::remove_file(path))?;
+            (log.file, held.path) = (Some(file), None);
+            Ok((result, Vec::new()))
+        })?;
+        if self.log.file.as_ref().is_some_and(|file| file.seen.is_none()) {
+            self.refresh(max_bytes)?;
+        }
+        Ok(result)
+    }
+
+    /// Adds the lines that `work` makes, by way of the log's file if it has one.
+    ///
+    /// A line refers to those before it. So the file is locked meanwhile, and `work` sees what other processes have added.
+    fn add_lines<R>(
+        &mut self,
+        max_bytes: usize,
+        work: impl FnOnce(&mut Self) -> Result<(R, Vec<u8>)>,
+    ) -> Result<(R, Growth)> {
         let file = self.log.file.as_ref().map(LogFile::lock).transpose()?;
         let caught_up = file.as_ref().map(|_| self.refresh(max_bytes)).transpose()?;
 
-        let mut recorder = self.recorder()?;
-        let (result, lines) = (work(&mut recorder)?, recorder.into_lines());
+        let (result, lines) = work(self)?;
         self.log.room_to_append(&lines)?;
         let mut growth = match &file {
             Some(file) if !lines.is_empty() => {
@@ -89,8 +137,8 @@ impl ViewedLog {
         Recorder::of(&self.log, &mut self.credentials)
     }
 
-    pub fn credentials(&self) -> &Credentials {
-        &self.credentials
+    pub fn as_parent(&self) -> Parent<'_> {
+        Parent { log: &self.log, credentials: &self.credentials }
     }
 
     pub fn log_and_views(&mut self) -> (&OpenLog, &mut ViewCache) {

@@ -45,13 +45,31 @@ pub unsafe fn pure<'a>(
     unsafe { respond(input, out, || call(borrow_input(input, len, DEFAULT_MAX_BYTES)?)) }
 }
 
-pub unsafe fn open<'a, K: Kind>(
+/// An entry point that makes a handle. `With` is as `On` is for a [`Method`].
+pub trait Open<'a, K, With> {
+    fn call(self, cx: &Context, input: Input<'a>) -> Result<K>;
+}
+
+impl<'a, K, F: FnOnce(Input<'a>) -> Result<K>> Open<'a, K, ()> for F {
+    fn call(self, _cx: &Context, input: Input<'a>) -> Result<K> {
+        self(input)
+    }
+}
+
+/// One that reads another handle takes the context.
+impl<'a, K, F: FnOnce(&Context, Input<'a>) -> Result<K>> Open<'a, K, Context> for F {
+    fn call(self, cx: &Context, input: Input<'a>) -> Result<K> {
+        self(cx, input)
+    }
+}
+
+pub unsafe fn open<'a, K: Kind, With>(
     cx: *mut abi::Context,
     input: *const c_char,
     len: usize,
     handle: *mut u64,
     out: *mut Buf,
-    call: impl FnOnce(Input<'a>) -> Result<K>,
+    open: impl Open<'a, K, With>,
 ) -> i32 {
     // SAFETY: the pointers are as the module's contract requires, and `handle` is checked before each write.
     unsafe {
@@ -62,7 +80,7 @@ pub unsafe fn open<'a, K: Kind>(
             if handle.is_null() {
                 return Err(null("handle"));
             }
-            handle.write(cx.open(call(input)?)?);
+            handle.write(cx.open(open.call(cx, input)?)?);
             reply(())
         })
     }

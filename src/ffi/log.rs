@@ -4,13 +4,16 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::boundary::{Reply, reply};
-use crate::context::ViewedLog;
-use crate::error::{Result, require_files};
-use crate::json::{Array, Input, OrNull, object};
+use super::thread::with_parent;
+use crate::context::{Context, ViewedLog};
+use crate::error::{ErrorKind, Result, require_files};
+use crate::format::thread::Saved;
+use crate::json::{Args, Array, Input, OrNull, object};
 use crate::live::LiveChunk;
 use crate::log::{Environment, Extent, LogFile, Project, Search, Surface};
-use crate::sessions::{self, ChildOptions, ChildSession};
+use crate::sessions::{self, ChildOptions, ChildSession, SessionWriter};
 use crate::side::{self, Fork, thread};
+use crate::thread::{Parent, describe, with_child};
 use crate::{format, memory};
 
 /// # Logs
@@ -62,6 +65,9 @@ pub fn log_append<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Errors: as `sidelog_v1_log_open`; INVALID_ARGUMENT for a log that has no file
 pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     input.args()?;
+    if log.file.is_none() && Saved::of(log).is_ok() {
+        return reply(log.append(&[], input.max_bytes)?);
+    }
     reply(log.refresh(input.max_bytes)?)
 }
 
@@ -76,7 +82,8 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 ///
 /// Input:  {lasting?, env?}
 /// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?,
-///          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]}}
+///          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]},
+///          thread?: {id, title, path, parent, route}, as from `sidelog_v1_thread_list`}
 pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let lasting = args.optional("lasting")?.unwrap_or(false);
@@ -92,6 +99,7 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
         "warnings": if lasting { log.lasting_warnings() } else { log.warnings() },
         "skippedBytes": log.skipped(),
         "status": status,
+        "thread": Saved::of(log).ok().map(|saved| describe(saved, log.file.as_ref().map(LogFile::path))),
     })
 }
 
@@ -137,23 +145,44 @@ pub fn log_fork<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// parent's if it exists, and else the process's. With `env`, the parent's is where it works now, its open calls are
 /// marked as its state has them, and a session for Codex names the server in Codex's settings.
 ///
+/// From a thread, it is a session for one of those three, with the parent's history and then the thread's answered questions.
+///
 /// Input:  {as?, at?, id?, question?, cwd?, env?}
 /// Result: JSON Lines, not a JSON document
 /// Errors: UNSUPPORTED for any other `as`
-pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_child<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let options = ChildOptions::read(&args)?;
-    Ok(match args.optional::<Cow<str>>("as")?.filter(|name| name != "dsh") {
+    with_parent(cx, handle, |log, parent| match args.optional::<Cow<str>>("as")?.filter(|name| name != "dsh") {
         Some(name) => {
-            let status = log.status(Environment::optional(&args)?.filter(|_| options.at.is_none()), input.max_bytes);
-            ChildSession::of(log, status.as_ref(), format::writer_named(&name)?, &options)?.text.into()
+            with_session(log, parent, format::writer_named(&name)?, &args, input.max_bytes, |it| Ok(it.text.into()))
+        }
+        None if Saved::of(log).is_ok() => {
+            Err(ErrorKind::Unsupported.because("a thread can be forked only as claude-code, codex or pi"))
         }
         None => {
+            let options = ChildOptions::read(&args)?;
             let events = log.events().at(options.at)?;
             memory::room_for_result(events.weight_from(0))?;
-            side::child_log(log.header(), events, options.id.as_deref(), options.question.as_deref()).into()
+            Ok(side::child_log(log.header(), events, options.id.as_deref(), options.question.as_deref()).into())
         }
     })
+}
+
+/// Hands `work` the fork of `log` as a session of `writer`'s agent.
+fn with_session<R>(
+    log: &mut ViewedLog,
+    parent: Option<Parent<'_>>,
+    writer: &'static dyn SessionWriter,
+    args: &Args<'_>,
+    max_bytes: usize,
+    work: impl FnOnce(ChildSession<'_>) -> Result<R>,
+) -> Result<R> {
+    let options = ChildOptions::read(args)?;
+    if let Ok(saved) = Saved::of(log) {
+        return with_child(saved, parent, writer, options, max_bytes, work);
+    }
+    let status = log.status(options.env.filter(|_| options.at.is_none()), max_bytes);
+    work(ChildSession::of(log, status.as_ref(), writer, &options)?)
 }
 
 /// Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
@@ -163,13 +192,14 @@ pub fn log_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Input:  {as, env, at?, id?, question?, cwd?}
 /// Result: {id, path, cwd, command: [string]}
 /// Errors: UNSUPPORTED unless `as` is "claude-code", "codex" or "pi"; IO
-pub fn log_save_child<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+pub fn log_save_child<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     require_files()?;
     let args = input.args()?;
-    let writer = format::writer_named(&args.required::<Cow<str>>("as")?)?;
-    let (options, env) = (ChildOptions::read(&args)?, Environment::argument(&args)?);
-    let status = log.status(options.at.is_none().then_some(env), input.max_bytes);
-    reply(ChildSession::of(log, status.as_ref(), writer, &options)?.save(format::named(writer.format())?, env)?)
+    with_parent(cx, handle, |log, parent| {
+        let writer = format::writer_named(&args.required::<Cow<str>>("as")?)?;
+        let (format, env) = (format::named(writer.format())?, Environment::argument(&args)?);
+        with_session(log, parent, writer, &args, input.max_bytes, |session| reply(session.save(format, env)?))
+    })
 }
 
 /// The sessions that coding agents keep on this machine, the latest first: those of the project of `cwd`, and those whose

@@ -6,6 +6,7 @@
 
 mod boundary;
 mod table;
+mod thread;
 /// cbindgen:ignore
 #[cfg(target_family = "wasm")]
 mod wasm;

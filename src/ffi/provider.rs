@@ -1,7 +1,5 @@
 //! Entry points for the requests and streams of model providers.
 
-use std::path::Path;
-
 use super::boundary::Reply;
 use crate::context::ViewedLog;
 use crate::json::Input;
@@ -61,20 +59,15 @@ pub fn log_side_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> 
     let (at, env) = (args.optional("at")?, Environment::optional(&args)?);
     let status = log.status(env.filter(|_| at.is_none()), input.max_bytes);
     let events = log.events().at(at)?;
-    log.room_to_convert(events)?;
-    let cwd = log.header().get("cwd").str();
-    let blocks_images = env.is_some_and(|env| log.format.blocks_images(env, cwd.as_deref().map(Path::new)));
-    let mut last = log.last_request(events, blocks_images);
-    last.refusal.clone().map_or(Ok(()), Err)?;
-    log.credentials().restore(&mut last);
-    if let Some((server, env)) = last.server.as_mut().zip(env) {
-        server.check_settings(log.format, env);
-    }
+    let last = log.as_parent().last_request(events, env, false)?;
     let (dialect, mut options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
     if let Some(status) = status {
         options.set_parent_status(status.state.missing(), status.account());
     }
-    provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options)
+    // The result cannot borrow from the log, whose lock is released before it is copied out.
+    provider::log_side_request(dialect, events, &last, &LiveChunk::argument(&args)?, &options, |asked| {
+        asked.result().parts().collect::<Vec<_>>().concat().into()
+    })
 }
 
 /// The rules that a request breaks. `index` is the position in its list of messages, or null for the rest of it.

@@ -16,6 +16,7 @@ use super::log::*;
 use super::provider::*;
 use super::replay::*;
 use super::side::*;
+use super::thread::*;
 use super::view::*;
 use super::wire::*;
 use crate::state::STATE_VERSION;

@@ -52,10 +52,8 @@ pub fn wire_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Errors: as `sidelog_v1_wire_request`
 pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     COST.of_json(input.bytes)?;
-    let mut pieces = input.bytes.splitn(2, |&byte| byte == b'\n');
-    let args = Input { bytes: pieces.next().unwrap_or_default(), ..input }.args()?;
+    let (args, bytes) = input.line_and_bytes()?;
     let (exchange, status, end) = (args.required("exchange")?, args.optional("status")?, args.optional("end")?);
-    let bytes = pieces.next().unwrap_or_default();
     let ((), growth) = log.record(input.max_bytes, |recorder| {
         recorder.reply(exchange, status, bytes, end.unwrap_or(false));
         Ok(())

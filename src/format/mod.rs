@@ -10,6 +10,7 @@ pub mod dsh;
 pub mod gemini_cli;
 pub mod pi;
 mod records;
+pub mod thread;
 pub mod wire;
 
 use crate::error::{ErrorKind, Reason, Result};
@@ -18,8 +19,16 @@ use crate::log::{Format, Formats};
 use crate::sessions::SessionWriter;
 
 /// In the order in which they are tried on a line.
-pub const ALL: Formats =
-    &[&dsh::Dsh, &claude_code::ClaudeCode, &codex::Codex, &acp::Acp, &pi::Pi, &gemini_cli::GeminiCli, &wire::Wire];
+pub const ALL: Formats = &[
+    &dsh::Dsh,
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &acp::Acp,
+    &pi::Pi,
+    &gemini_cli::GeminiCli,
+    &wire::Wire,
+    &thread::SideThread,
+];
 
 /// The formats whose agents can resume a fork.
 const WRITERS: &[&dyn SessionWriter] = &[&claude_code::ClaudeCodeWriter, &codex::CodexWriter, &pi::PiWriter];

@@ -26,6 +26,12 @@ impl<'a> Input<'a> {
     pub fn args(self) -> Result<Args<'a>> {
         Args::parse(self.text()?)
     }
+
+    /// The arguments on its first line, and the bytes after that.
+    pub fn line_and_bytes(self) -> Result<(Args<'a>, &'a [u8])> {
+        let mut pieces = self.bytes.splitn(2, |&byte| byte == b'\n');
+        Ok((Self { bytes: pieces.next().unwrap_or_default(), ..self }.args()?, pieces.next().unwrap_or_default()))
+    }
 }
 
 /// Named arguments. Unknown ones are ignored; a missing or mistyped one is an invalid argument.

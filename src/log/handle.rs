@@ -290,6 +290,18 @@ impl OpenLog {
         kept
     }
 
+    /// The log as it was when it had only `count` of its lines.
+    pub fn first_lines(&self, count: usize) -> Result<Self> {
+        let mut earlier = Self { file: self.file.clone(), ..Self::empty(self.format, self.declared) };
+        earlier.make_room(self.source.bytes(), count)?;
+        for line in self.source.lines().take(count) {
+            let (source, line) = earlier.source.push(&line, usize::MAX);
+            earlier.reading.read(line, source, usize::MAX);
+        }
+        earlier.reading.flush(&earlier.source);
+        Ok(earlier)
+    }
+
     /// Reads the lines that an exported log had, and keeps them. Those that are `overlong` are empty in `text`.
     pub fn read_again(&mut self, text: &[u8], numbers: &[u64], overlong: &BTreeMap<u64, usize>) -> Result<()> {
         self.source.reserve(text.len())?;

@@ -32,6 +32,7 @@ pub struct Vocabulary {
     pub replies_with_list: bool,
     pub max_messages: usize,
     pub tools: ToolRules,
+    pub http: Http,
     /// How the paths of its URLs end.
     pub paths: &'static [&'static str],
     /// Where a request can hold a credential. Each is a path of members from the body, and passes through any list.
@@ -40,6 +41,26 @@ pub struct Vocabulary {
     pub output_tokens: &'static [&'static str],
     /// The member that limits an answer's tokens, if some servers call an answer finished when it has run into that.
     pub unreported_limit: Option<&'static str>,
+}
+
+/// How a request is posted.
+pub struct Http {
+    /// The base URL that the maker's SDK has by default, and the path that it adds for a stream.
+    pub makers_url: &'static str,
+    pub path: &'static str,
+    pub key_header: &'static str,
+    pub key_prefix: &'static str,
+    pub headers: &'static [(&'static str, &'static str)],
+}
+
+impl Http {
+    /// `None` if the path has to name the model, and `model` cannot stand in one.
+    pub fn path_for(&self, model: Option<&str>) -> Option<String> {
+        let Some((start, end)) = self.path.split_once("{model}") else { return Some(self.path.into()) };
+        let name = model.map(|model| model.strip_prefix("models/").unwrap_or(model))?;
+        let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c));
+        is_plain.then(|| [start, name, end].concat())
+    }
 }
 
 /// Where one API keeps its tools, and what it takes of them.

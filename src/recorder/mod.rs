@@ -13,8 +13,10 @@ use std::borrow::Cow;
 use std::mem;
 
 pub use self::credentials::Credentials;
+pub use self::end_line::Delivered;
 use self::end_line::{end_line, end_so_far};
-use self::framing::{encode_bytes, may_finish, split};
+use self::framing::encode_bytes;
+pub use self::framing::{may_finish, split};
 use self::request_line::request_line;
 use crate::clock;
 use crate::error::{ErrorKind, Result};

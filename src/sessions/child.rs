@@ -2,7 +2,7 @@
 //!
 //! Into the agent that wrote the log, its own lines are copied, so that nothing is lost and the child's first request
 //! starts with the parent's last. Into another, the conversation is retold. Either way, each call that is running gets a
-//! result that says so, and the boundary comes last.
+//! result that says so, and then comes the boundary.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use std::{env, fs};
 
 use uuid::Uuid;
 
-use super::retold::{retell, running_calls};
+use super::retold::{retell, retell_answers, running_calls};
 use super::state::is_recent;
 use super::status::Status;
 use super::writer::{NewSession, SessionWriter, new_uuid};
@@ -27,8 +27,18 @@ pub struct ChildOptions<'a> {
     pub at: Option<usize>,
     pub id: Option<Cow<'a, str>>,
     pub question: Option<Cow<'a, str>>,
-    cwd: Option<Cow<'a, str>>,
-    env: Option<Environment<'a>>,
+    pub cwd: Option<Cow<'a, str>>,
+    pub env: Option<Environment<'a>>,
+    pub thread: Option<ThreadSoFar<'a>>,
+}
+
+/// A side thread that goes on in the session, with what was known of the parent when it began.
+pub struct ThreadSoFar<'a> {
+    pub title: &'a str,
+    pub answers: &'a [[String; 2]],
+    pub missing: Missing,
+    pub account: Option<String>,
+    pub cwd: Option<Cow<'a, str>>,
 }
 
 impl<'a> ChildOptions<'a> {
@@ -40,6 +50,7 @@ impl<'a> ChildOptions<'a> {
             question: question?,
             cwd: cwd?,
             env: Environment::optional(args)?,
+            thread: None,
         })
     }
 }
@@ -64,19 +75,26 @@ impl<'a> ChildSession<'a> {
         let running = running_calls(&messages, is_mid_step);
         // With no call running, the snapshot holds only the reply that is still streaming, which no message has yet.
         let streaming = if running.is_empty() { Fork::of(events, &[]).snapshot } else { None };
-        let time = clock::now();
+        let (time, side) = (clock::now(), options.thread.as_ref());
+        let snapshot =
+            streaming.into_iter().chain(side.and_then(|it| it.account.clone())).reduce(|a, b| format!("{a}\n\n{b}"));
         // The header has the directory that the parent began in. It may have entered a worktree since.
         let works_in = status.and_then(|status| status.session.as_ref()?.cwd.as_deref()?.to_str());
-        let parents = works_in.map(Cow::from).or_else(|| log.header().get("cwd").str());
+        let parents =
+            works_in.or(side.and_then(|it| it.cwd.as_deref())).map(Cow::from).or_else(|| log.header().get("cwd").str());
         let session = NewSession {
             id: options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?.to_string(),
             cwd: working_directory(options.cwd.as_deref(), parents.as_deref())?,
             time,
             timestamp: clock::iso(time),
-            title: options.question.as_deref().map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label),
-            boundary: boundary_message(None, streaming.as_deref())?,
+            title: options
+                .question
+                .as_deref()
+                .map_or_else(|| side.map_or(thread::NEW_THREAD_TITLE, |it| it.title).into(), thread::label),
+            boundary: boundary_message(None, snapshot.as_deref())?,
+            turns: side.map(|it| retell_answers(it.answers)).unwrap_or_default(),
             parent_path: log.file.as_ref().map(LogFile::path),
-            missing: status.map_or(Missing::Running, |status| status.state.missing()),
+            missing: side.map(|it| it.missing).or(status.map(|it| it.state.missing())).unwrap_or(Missing::Running),
             env: options.env,
         };
 

@@ -13,10 +13,10 @@ mod status;
 mod title;
 mod writer;
 
-pub use child::{ChildOptions, ChildSession};
+pub use child::{ChildOptions, ChildSession, ThreadSoFar};
 pub use ends::{Ends, first_record};
 pub use list::list;
-pub use retold::{Retold, RetoldPart};
-pub use state::Agents;
+pub use retold::{Retold, RetoldPart, input_of};
+pub use state::{Agents, State};
 pub use status::Status;
 pub use writer::{JsonLines, NewSession, SessionWriter, new_uuid};

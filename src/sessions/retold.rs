@@ -56,6 +56,15 @@ pub fn retell<'a>(messages: &[Message<'a>], is_mid_step: bool, missing: Missing)
     retelling.told
 }
 
+/// A side thread's questions, each with its answer.
+pub fn retell_answers(answers: &[[String; 2]]) -> Vec<Retold<'static>> {
+    let turn = |[question, answer]: &[String; 2]| {
+        let prompt = Retold { role: RoleOf::User, author: Author::Person, parts: vec![text(question)] };
+        [prompt, Retold::new(RoleOf::Assistant, vec![text(answer)])]
+    };
+    answers.iter().flat_map(turn).collect()
+}
+
 #[derive(Default)]
 struct Retelling<'a> {
     told: Vec<Retold<'a>>,
@@ -111,7 +120,8 @@ impl<'a> Retelling<'a> {
     }
 }
 
-fn input_of(call: Call<'_>) -> JsonCow<'_> {
+/// The arguments of `call` as an object.
+pub fn input_of(call: Call<'_>) -> JsonCow<'_> {
     let whole = |object: Json<'_>| Json::trusted(&object.well_formed()).to_buf().into();
     if call.arguments.is_object() {
         return whole(call.arguments);

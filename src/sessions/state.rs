@@ -42,6 +42,10 @@ impl State {
         }
     }
 
+    pub fn named(word: &str) -> Option<Self> {
+        [Self::Working, Self::Waiting, Self::Idle, Self::Ended, Self::Unknown].into_iter().find(|it| it.word() == word)
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Working => "working",

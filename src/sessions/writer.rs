@@ -43,8 +43,9 @@ pub struct NewSession<'a> {
     pub time: i64,
     pub timestamp: String,
     pub title: String,
-    /// The text of its last message.
+    /// The text of the message that ends the parent's history, and a side thread's turns after that.
     pub boundary: String,
+    pub turns: Vec<Retold<'static>>,
     pub parent_path: Option<&'a Path>,
     /// Why the parent's open calls have no result.
     pub missing: Missing,

@@ -135,18 +135,13 @@ fn new_id() -> String {
     format!("side-{:016x}", platform::random())
 }
 
-fn descriptor<'a>(events: Events<'a>, question: Option<&str>) -> impl Encode + use<'a> {
+fn descriptor(events: Events<'_>, question: Option<&str>) -> JsonBuf {
     let earlier = events.last(&[Kind::Descriptor]).map(|event| event.dsh_data()).unwrap_or_default();
     let Settings { provider, model, .. } = events.settings();
-    object! {
-        // The version is the host's own, so follow a descriptor that it wrote if there is one.
-        "version": earlier.get("version").count().unwrap_or(2),
-        "mode": "continuable",
-        "provider": "sidechat",
-        "label": question.map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label),
-        "agentProvider": provider,
-        "agentModel": model,
-    }
+    let own = JsonBuf::of(thread::descriptor(&question.map_or_else(|| thread::NEW_THREAD_TITLE.into(), thread::label)));
+    // The version is the host's own, so follow a descriptor that it wrote if there is one.
+    let version = earlier.get("version").count().or(own.json().get("version").count());
+    own.json().with(&[("version", &version), ("agentProvider", &provider), ("agentModel", &model)])
 }
 
 /// The oldest format version that could have written the events of a log with no header.

@@ -19,6 +19,11 @@ pub fn label(question: &str) -> String {
     LABEL_PREFIX.chars().chain(chars).collect()
 }
 
+/// The data of the event that makes a log a side thread's.
+pub fn descriptor(label: &str) -> impl Encode {
+    object! { "version": 2, "mode": "continuable", "provider": "sidechat", "label": label }
+}
+
 /// The side threads of `session`, among the summaries that are the values of `by_id`.
 pub fn rows(by_id: Json<'_>, session: &Text<'_>) -> impl Encode {
     Array(by_id.entries().into_iter().filter_map(move |(_, summary)| {

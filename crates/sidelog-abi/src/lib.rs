@@ -18,7 +18,7 @@ pub use types::{Buf, Context, Deliver, Method, Open, Pure};
 /// The major version of the ABI, to pass to `sidelog_get_api`.
 pub const MAJOR: u32 = 1;
 /// The minor version of the ABI. It rises when the table grows.
-pub const MINOR: u32 = 1;
+pub const MINOR: u32 = 2;
 
 /// The call succeeded.
 pub const OK: i32 = 0;

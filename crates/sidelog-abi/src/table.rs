@@ -140,6 +140,15 @@ macro_rules! with_slots {
             bus_take: Method,
             fork_events: Pure,
             events_needed: Pure,
+
+            /// Since 1.2.
+            thread_open: Open,
+            thread_ask: Method,
+            thread_read: Method,
+            thread_next: Method,
+            thread_record: Method,
+            thread_list: Pure,
+            thread_delete: Pure,
         }
     };
 }

@@ -76,17 +76,7 @@ impl SessionWriter for ClaudeCodeWriter {
 
     fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
         let mut child = Child::new(session);
-        for message in conversation {
-            let content = Array(message.parts.iter().map(Block));
-            match &message.role {
-                RoleOf::Assistant => child.add_reply(content, message.calls().next().is_some()),
-                RoleOf::Result { call_id, failed } => {
-                    let result = object! { "type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": failed };
-                    child.add_user([result], false);
-                }
-                _ => child.add_user(content, message.author != Author::Person),
-            }
-        }
+        child.add_all(conversation);
         child.finish()
     }
 
@@ -143,9 +133,24 @@ impl<'s> Child<'s> {
         });
     }
 
+    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+        for message in conversation {
+            let content = Array(message.parts.iter().map(Block));
+            match &message.role {
+                RoleOf::Assistant => self.add_reply(content, message.calls().next().is_some()),
+                RoleOf::Result { call_id, failed } => {
+                    let result = object! { "type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": failed };
+                    self.add_user([result], false);
+                }
+                _ => self.add_user(content, message.author != Author::Person),
+            }
+        }
+    }
+
     fn finish(mut self) -> JsonLines {
         let NewSession { id, title, boundary, .. } = self.session;
         self.add_user(boundary, true);
+        self.add_all(&self.session.turns);
         self.lines.push(object! { "type": "custom-title", "customTitle": title, "sessionId": id });
         self.lines
     }

@@ -58,18 +58,7 @@ impl SessionWriter for CodexWriter {
         let origin =
             JsonBuf::of(object! { "originator": "sidelog", "cli_version": version, "model_provider": provider });
         child.add("session_meta", own_meta(session, origin.json()));
-        for Retold { role, author, parts } in conversation {
-            match role {
-                RoleOf::Assistant => parts.iter().for_each(|part| child.add_reply(part)),
-                RoleOf::Result { call_id, .. } => {
-                    let listed = Array(parts.iter().map(input_part));
-                    let output: &dyn Encode = if let [PartOf::Text(text)] = &parts[..] { text } else { &listed };
-                    child.add_item(object! { "type": "function_call_output", "call_id": call_id, "output": output });
-                }
-                _ if *author == Author::Person => child.add_prompt(parts),
-                _ => child.add_message("user", Array(parts.iter().map(input_part))),
-            }
-        }
+        child.add_all(conversation);
         child.finish()
     }
 
@@ -184,8 +173,24 @@ impl<'s> Child<'s> {
         }
     }
 
+    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+        for Retold { role, author, parts } in conversation {
+            match role {
+                RoleOf::Assistant => parts.iter().for_each(|part| self.add_reply(part)),
+                RoleOf::Result { call_id, .. } => {
+                    let listed = Array(parts.iter().map(input_part));
+                    let output: &dyn Encode = if let [PartOf::Text(text)] = &parts[..] { text } else { &listed };
+                    self.add_item(object! { "type": "function_call_output", "call_id": call_id, "output": output });
+                }
+                _ if *author == Author::Person => self.add_prompt(parts),
+                _ => self.add_message("user", Array(parts.iter().map(input_part))),
+            }
+        }
+    }
+
     fn finish(mut self) -> JsonLines {
         self.add_message("user", [object! { "type": "input_text", "text": &self.session.boundary }]);
+        self.add_all(&self.session.turns);
         self.end_turn();
         self.lines
     }

@@ -53,17 +53,7 @@ impl SessionWriter for PiWriter {
 
     fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
         let mut child = Child::new(session, 3, None);
-        // Results come in the order of their calls.
-        let mut names = conversation.iter().flat_map(Retold::calls).map(|call| &call.name);
-        for message in conversation {
-            let content = Array(message.parts.iter().map(Block));
-            match &message.role {
-                RoleOf::Assistant => child.add_reply(content, message.calls().next().is_some()),
-                RoleOf::Result { call_id, failed } => child.add_result(call_id, names.next(), content, *failed),
-                _ if message.author != Author::Person => child.add_context(content),
-                _ => child.add_message(object! { "role": "user", "content": content, "timestamp": session.time }),
-            }
-        }
+        child.add_all(conversation);
         child.finish()
     }
 
@@ -139,10 +129,25 @@ impl<'s> Child<'s> {
         self.lines.push(entry.json().with(members));
     }
 
+    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+        // Results come in the order of their calls.
+        let mut names = conversation.iter().flat_map(Retold::calls).map(|call| &call.name);
+        for message in conversation {
+            let content = Array(message.parts.iter().map(Block));
+            match &message.role {
+                RoleOf::Assistant => self.add_reply(content, message.calls().next().is_some()),
+                RoleOf::Result { call_id, failed } => self.add_result(call_id, names.next(), content, *failed),
+                _ if message.author != Author::Person => self.add_context(content),
+                _ => self.add_message(object! { "role": "user", "content": content, "timestamp": self.session.time }),
+            }
+        }
+    }
+
     fn finish(mut self) -> JsonLines {
         let NewSession { title, boundary, .. } = self.session;
         self.add("session_info", &[("name", title)]);
         self.add_context(boundary);
+        self.add_all(&self.session.turns);
         self.lines
     }
 }

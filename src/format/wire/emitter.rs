@@ -7,8 +7,9 @@ use super::session::{Exchange, SentMessage};
 use crate::builder::{Builder, Ending, Mark, failure};
 use crate::json::{Json, JsonCow, Text, object};
 use crate::log::{Outcome, Source, Span};
-use crate::model::{Author, Call, Ledger, Message, Part, PartialReply, Role, Usage, Voice};
+use crate::model::{Author, Call, Ledger, Message, Part, PartialReply, Role, Usage, Voice, is_boundary};
 use crate::provider::Stream;
+use crate::side::thread;
 
 const NEW_CONVERSATION: &str = "A new conversation starts here.";
 
@@ -148,12 +149,17 @@ impl Emitter {
         if message.role == Role::User {
             builder.close_turn_if_answered();
         }
+        if message.role == Role::User
+            && is_boundary(message.parts.first().and_then(|part| part.words()).unwrap_or_default())
+        {
+            builder.begin_thread(thread::descriptor(thread::NEW_THREAD_TITLE));
+        }
         let parts = builder.log.keep_parts(parts);
         let author = if message.role == Role::User { Author::Person } else { Author::Host };
         builder.user_message(Span::default(), author, parts);
     }
 
-    fn reply<'a>(&mut self, builder: &mut Builder<'_, '_>, parts: impl Iterator<Item = Part<'a>>) {
+    pub fn reply<'a>(&mut self, builder: &mut Builder<'_, '_>, parts: impl Iterator<Item = Part<'a>>) {
         self.calls = Ledger::default();
         for part in parts {
             let kept = if let Part::Call(call) = part {

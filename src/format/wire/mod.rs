@@ -2,7 +2,7 @@
 //!
 //! Unlike the other formats, this one is the library's own, and `recorder` writes it.
 
-mod emitter;
+pub(super) mod emitter;
 pub mod follow;
 pub mod outline;
 pub mod reader;

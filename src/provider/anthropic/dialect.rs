@@ -11,7 +11,7 @@ use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::calls::is_plain;
-use crate::provider::dialect::{Continuation, Dialect, Rewrite, SingleUse, Stop, ToolRules, Vocabulary};
+use crate::provider::dialect::{Continuation, Dialect, Http, Rewrite, SingleUse, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Message, Purpose, Request, Role};
@@ -45,6 +45,13 @@ static VOCABULARY: Vocabulary = Vocabulary {
         max_count: usize::MAX,
     },
     // The last two are Vertex's.
+    http: Http {
+        makers_url: "https://api.anthropic.com",
+        path: "/v1/messages",
+        key_header: "x-api-key",
+        key_prefix: "",
+        headers: &[("anthropic-version", "2023-06-01")],
+    },
     paths: &["/messages", ":rawPredict", ":streamRawPredict"],
     credentials: &["mcp_servers.authorization_token", "fallback_credit_token"],
     output_tokens: &["output_tokens"],

@@ -12,7 +12,7 @@ use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
-use crate::provider::dialect::{Dialect, Rewrite, Stop, ToolRules, Vocabulary};
+use crate::provider::dialect::{Dialect, Http, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
@@ -50,6 +50,13 @@ static VOCABULARY: Vocabulary = Vocabulary {
             is_legal_property: |_| true,
         },
         max_count: 512,
+    },
+    http: Http {
+        makers_url: "https://generativelanguage.googleapis.com",
+        path: "/v1beta/models/{model}:streamGenerateContent?alt=sse",
+        key_header: "x-goog-api-key",
+        key_prefix: "",
+        headers: &[],
     },
     paths: &[":generateContent", ":streamGenerateContent"],
     credentials: &[

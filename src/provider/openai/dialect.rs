@@ -9,7 +9,7 @@ use crate::json::Json;
 use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
-use crate::provider::dialect::{Dialect, Rewrite, Stop, ToolRules, Vocabulary};
+use crate::provider::dialect::{Dialect, Http, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
@@ -41,6 +41,13 @@ static VOCABULARY: Vocabulary = Vocabulary {
         is_legal_name: |name| is_plain(name, MAX_TOOL_NAME),
         schema: schema::OPENAI,
         max_count: 128,
+    },
+    http: Http {
+        makers_url: "https://api.openai.com/v1",
+        path: "/chat/completions",
+        key_header: "authorization",
+        key_prefix: "Bearer ",
+        headers: &[],
     },
     paths: &["/chat/completions"],
     // OpenAI defines none here. These are Azure's data sources, and the MCP tools and the key that gateways take.

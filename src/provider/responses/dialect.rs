@@ -10,7 +10,7 @@ use crate::json::{Json, JsonBuf, Obj};
 use crate::model::Call;
 use crate::provider::answer::Decoder;
 use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
-use crate::provider::dialect::{Continuation, Dialect, Rewrite, Stop, ToolRules, Vocabulary};
+use crate::provider::dialect::{Continuation, Dialect, Http, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
 use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
@@ -40,6 +40,13 @@ static VOCABULARY: Vocabulary = Vocabulary {
         is_legal_name: |name| is_plain(name, MAX_TOOL_NAME),
         schema: schema::OPENAI,
         max_count: usize::MAX,
+    },
+    http: Http {
+        makers_url: "https://api.openai.com/v1",
+        path: "/responses",
+        key_header: "authorization",
+        key_prefix: "Bearer ",
+        headers: &[],
     },
     paths: &["/responses"],
     // Items such as `additional_tools` and `tool_search_output` declare tools too.

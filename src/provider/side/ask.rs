@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::budget::{self, Meter};
 use crate::error::{Error, ErrorKind, Reason, Result};
-use crate::json::{Args, Encode, Json, Object, Output};
+use crate::json::{Args, Encode, Json, JsonBuf, Obj, Object, Output};
 use crate::model::Ledger;
 use crate::provider::answer::Unsent;
 use crate::provider::calls::{Missing, Waiting};
@@ -12,14 +12,17 @@ use crate::provider::dialect::Dialect;
 use crate::provider::profile::Profile;
 use crate::provider::quirks::is_final_reply;
 use crate::provider::repair::{apply_rules, take_body, write_result};
-use crate::provider::report::Rule;
+use crate::provider::report::{Report, Rule};
 use crate::provider::request::{Message, NO_REPLY, Origin, Purpose, Request, Role, last_step};
 use crate::provider::tree::{Node, open_part};
 use crate::side::{boundary_message, describe_unsent};
 
 /// What a caller may ask of a side request, whatever it is made from.
 pub struct SideOptions<'a> {
-    question: Cow<'a, str>,
+    /// `None` if the request only goes on with an answer.
+    question: Option<Cow<'a, str>>,
+    /// The questions and answers that go between the boundary and the question.
+    earlier: &'a [[String; 2]],
     /// `None` in a thread that already has its boundary.
     boundary: Option<String>,
     pub(super) profile: Option<&'static Profile>,
@@ -44,7 +47,8 @@ impl<'a> SideOptions<'a> {
             return Err(blank.with_reason(Reason::BlankQuestion));
         }
         Ok(Self {
-            question,
+            question: Some(question),
+            earlier: &[],
             boundary: (!is_follow_up).then_some(boundary),
             profile: Profile::argument(args)?,
             accepted: args.optional("accepted")?.unwrap_or(false),
@@ -59,6 +63,14 @@ impl<'a> SideOptions<'a> {
 
     pub fn set_parent_status(&mut self, missing: Missing, account: Option<String>) {
         (self.missing, self.account) = (missing, account);
+    }
+
+    pub fn set_earlier(&mut self, earlier: &'a [[String; 2]]) {
+        self.earlier = earlier;
+    }
+
+    pub fn leave_out_question(&mut self) {
+        self.question = None;
     }
 
     /// Whether `base` sends the request to another model than that of `body`, which may not take what this one took.
@@ -98,13 +110,33 @@ pub struct Parent<'a> {
     pub has_shown_results: bool,
 }
 
-/// `{request, repairs, kept, tokens, profile}`, and the members `more`.
+/// A side request, and what there is to say about it.
+pub struct Asked<'a> {
+    body: Node<'a>,
+    report: Report,
+    /// `kept`, `tokens`, `profile`, and whatever the caller of [`ask`] adds.
+    more: Vec<(&'static str, JsonBuf)>,
+}
+
+impl<'a> Asked<'a> {
+    /// `{request, repairs, kept, tokens, profile, ...}`.
+    pub fn result(self) -> Output<'a> {
+        write_result(self.body, &self.report, &Vec::from_iter(self.more.iter().map(|(key, value)| (*key, value as _))))
+    }
+
+    /// The request, and the other members of the result.
+    pub fn apart(mut self) -> (JsonBuf, JsonBuf) {
+        self.more.push(("repairs", JsonBuf::of(self.report.repairs())));
+        (JsonBuf::of(&self.body), JsonBuf::of(Obj(self.more)))
+    }
+}
+
 pub fn ask<'a>(
     dialect: &'static dyn Dialect,
     parent: Parent<'a>,
     options: &SideOptions<'a>,
     more: &[(&'static str, &dyn Encode)],
-) -> Result<Output<'a>> {
+) -> Result<Asked<'a>> {
     let Parent { mut request, open_step, unsent, input_tokens, has_shown_results } = parent;
     let reason = if options.boundary.is_some() { options.missing } else { Missing::NotRun };
     request.waiting = open_step.map(|from| Waiting { from, reason });
@@ -144,7 +176,9 @@ pub fn ask<'a>(
     };
     let (kept, tokens) = (request.all().enumerate().take_while(is_kept).count(), meter.tokens(&request));
     let own: [(&str, &dyn Encode); 3] = [("kept", &kept), ("tokens", &tokens), ("profile", &request.profile.name)];
-    Ok(write_result(take_body(dialect, &mut request), &request.report, &[&own, more].concat()))
+    let more = own.iter().chain(more).filter(|(_, value)| !value.is_absent());
+    let more = more.map(|&(key, value)| (key, JsonBuf::of(value))).collect();
+    Ok(Asked { body: take_body(dialect, &mut request), report: request.report, more })
 }
 
 fn adjust_settings(dialect: &dyn Dialect, request: &mut Request<'_>, options: &SideOptions<'_>) -> Result<()> {
@@ -182,6 +216,7 @@ fn end_with_question(
     description: Option<&str>,
     index: usize,
 ) {
+    let Some(question) = &options.question else { return };
     let alternates = request.profile.has(Rule::P1);
     let last = request.all().next_back();
     let rule = match last {
@@ -195,8 +230,12 @@ fn end_with_question(
         request.messages.push(Message { origin: Origin::Reply, ..dialect.added(index, Role::Assistant, NO_REPLY) });
     }
     let described = |prompt: &String| description.map_or_else(|| prompt.clone(), |more| format!("{prompt}\n\n{more}"));
-    let texts: Vec<_> = options.boundary.iter().map(described).chain([options.question.to_string()]).collect();
+    let mut turns = options.earlier.iter().flatten().map(String::as_str).chain([&**question]);
+    let texts: Vec<_> = options.boundary.iter().map(described).chain(turns.next().map(String::from)).collect();
     for text in if alternates { vec![texts.join("\n\n")] } else { texts } {
         request.messages.push(dialect.added(request.next_index().max(index), Role::User, &text));
+    }
+    for (text, role) in turns.zip([Role::Assistant, Role::User].into_iter().cycle()) {
+        request.messages.push(dialect.added(request.next_index(), role, text));
     }
 }

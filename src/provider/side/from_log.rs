@@ -1,9 +1,9 @@
 //! A side request from a session log. Unlike a fork, it keeps a turn whose calls are running: here they can have
 //! placeholders.
 
-use super::ask::{Parent, SideOptions, ask};
+use super::ask::{Asked, Parent, SideOptions, ask};
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::{Encode, Json, JsonBuf, Obj, OrNull, Output};
+use crate::json::{Encode, Json, JsonBuf, Obj, OrNull};
 use crate::live::LiveChunk;
 use crate::log::{Events, LastRequest, SentRequest, Surface};
 use crate::model::{Body, Conversation, Kind, Part, Voice};
@@ -46,14 +46,16 @@ struct Kept<'e> {
     names: QualifiedNames,
 }
 
-/// `last` is what the log has of its agent's own request, as of `events`.
-pub fn log_side_request<'a>(
+/// `last` is what the log has of its agent's own request, as of `events`. The request borrows from all that it is
+/// made of, so `finish` makes of it what is to outlive that.
+pub fn log_side_request<'a, R>(
     dialect: &'static dyn Dialect,
     events: Events<'a>,
     last: &'a LastRequest,
     live: &[LiveChunk<'_>],
     options: &SideOptions<'a>,
-) -> Result<Output<'static>> {
+    finish: impl FnOnce(Asked<'_>) -> R,
+) -> Result<R> {
     let (own, mut kept) = (last.provider.map(named).transpose()?, Kept::default());
     let Start { mut request, model, input_tokens, headers, missing, unsent } =
         start(dialect, own, events, &mut kept, last, options)?;
@@ -75,8 +77,7 @@ pub fn log_side_request<'a>(
         ("atMaker", &went_to_maker),
     ];
     let parent = Parent { request, open_step, unsent, input_tokens, has_shown_results };
-    // The result cannot borrow from the log, whose lock is released before it is copied out.
-    Ok(ask(dialect, parent, options, &more)?.parts().collect::<Vec<_>>().concat().into())
+    ask(dialect, parent, options, &more).map(finish)
 }
 
 /// Adds the text of the reply, and returns the rest of it.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::ask::{Parent, SideOptions, ask};
+use super::ask::{Asked, Parent, SideOptions, ask};
 use crate::error::Result;
 use crate::json::{Json, JsonBuf, Output};
 use crate::model::{Call, Ledger, Part};
@@ -53,7 +53,7 @@ pub fn side_request<'a>(
     }
     let input_tokens = stream.progress.input_tokens.filter(|_| is_answered);
     let parent = Parent { request, open_step: Some(step_start), unsent, input_tokens, has_shown_results };
-    ask(dialect, parent, options, &[("skipped", &stream.skipped)])
+    ask(dialect, parent, options, &[("skipped", &stream.skipped)]).map(Asked::result)
 }
 
 /// Whether the server took results in `shown`, for calls like those of `answer`. Some templates take only one call at a

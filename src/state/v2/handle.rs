@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::display::Display;
 use super::log::{Log, Resume};
+use super::thread::Thread;
 use super::value::{StoredPath, json, ordered, restore_all};
 use crate::context::{self, Kind, ViewedLog};
 use crate::error::{ErrorKind, Result};
@@ -57,7 +58,7 @@ pub fn decode<'a, T: Deserialize<'a>>(cbor: &'a [u8]) -> Result<T> {
 impl<'a> Handle<'a> {
     pub fn of(handle: &'a context::Handle) -> Result<Self> {
         Ok(match handle {
-            context::Handle::Log(log) => Self::Log(Box::new(Log::of(log)?)),
+            context::Handle::Log(log) => Self::Log(Box::new(Log { thread: Thread::of(log), ..Log::of(log)? })),
             context::Handle::Live(live) => Self::Live(Live::of(live)),
             context::Handle::Display(projection) => Self::Display(Display::of(projection)),
             context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
@@ -73,7 +74,12 @@ impl<'a> Handle<'a> {
 
     pub fn restore(self, resume: Resume) -> Result<context::Handle> {
         Ok(match self {
-            Self::Log(log) => ViewedLog::new(log.restore(resume)?).into_handle(),
+            Self::Log(mut log) => {
+                let held = log.thread.take().map(Thread::restore).transpose()?.unwrap_or_default();
+                let mut log = ViewedLog::new(log.restore(resume)?);
+                log.held = held;
+                log.into_handle()
+            }
             Self::Live(live) => live.restore()?.into_handle(),
             Self::Display(display) => display.restore()?.into_handle(),
             Self::Bus(bus) => bus.restore()?.into_handle(),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
+use super::thread::Thread;
 use super::value::{StoredPath, json};
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{Encode, utf8};
@@ -23,6 +24,9 @@ pub struct Log<'a> {
     pub file: Option<File>,
     pub lines: Lines<'a>,
     pub content: Content<'a>,
+    /// Absent unless it is a side thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Thread>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -166,6 +170,7 @@ impl<'a> Log<'a> {
             file: file.as_ref().map(File::of),
             lines: Lines { ended, unfinished: Bytes::new(unfinished), overlong },
             content,
+            thread: None,
         })
     }
 

@@ -3,6 +3,7 @@
 mod display;
 mod handle;
 mod log;
+mod thread;
 mod value;
 
 pub use handle::{Handle, State, decode};

@@ -1,0 +1,289 @@
+//! A side thread's file: its own words, and where its parent stood. `thread` writes it, and docs/threads.md has its lines.
+
+use super::records::each_record;
+use super::wire::emitter::Emitter;
+use crate::builder::{Builder, BuilderState, Ending, failure};
+use crate::error::{ErrorKind, Reason, Result};
+use crate::json::{Json, JsonBuf, Obj, is_blank, record};
+use crate::log::{self, Damage, Draft, Format, LastRequest, OpenLog, Reader, Resolver, Span, Warnings};
+use crate::model::{Author, Message, Part, Role, Usage, Voice};
+use crate::provider::{self, Dialect};
+use crate::side::{BOUNDARY_PROMPT, thread};
+
+pub const NAME: &str = "thread";
+pub const VERSION: u64 = 1;
+/// The options of a question that shape all later requests too.
+pub const LASTING_OPTIONS: [&str; 6] = ["provider", "boundaryPrompt", "base", "maxTokens", "useTools", "budget"];
+
+record! {
+    struct Line {
+        kind: "type", time: "time",
+    }
+}
+
+pub struct SideThread;
+
+impl Format for SideThread {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn recognises(&self, line: Json<'_>) -> bool {
+        let [kind, version, parent] = line.pick(["type", "version", "parent"]);
+        kind.is(NAME) && version.exists() && parent.is_object()
+    }
+
+    fn last_request(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> LastRequest {
+        let why = "this log is a side thread, which lacks its parent's history; go on with the thread instead";
+        LastRequest { refusal: Some(ErrorKind::InvalidArgument.because(why)), ..LastRequest::default() }
+    }
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<ThreadReader>::default()
+    }
+}
+
+/// What the lines so far come to. A `JsonBuf` here is a line, unless it says otherwise.
+#[derive(Default)]
+pub struct Saved {
+    pub header: JsonBuf,
+    pub fork: JsonBuf,
+    pub title: Option<String>,
+    /// The last that a question had.
+    pub route: JsonBuf,
+    pub questions: u64,
+    /// Each question and each request takes the next number.
+    pub exchange: u64,
+    /// The questions that got words, each with those words.
+    pub answers: Vec<[String; 2]>,
+    /// The [`LASTING_OPTIONS`] of the questions that a server has answered, merged.
+    pub options: JsonBuf,
+    /// `None` if the next request has to be made from the parent.
+    pub answered: Option<Answered>,
+    pub turn: Option<Turn>,
+    /// How the last turn ended.
+    pub end: JsonBuf,
+}
+
+/// How to make again the last request that a server answered.
+pub struct Answered {
+    pub dialect: &'static dyn Dialect,
+    pub exchange: u64,
+    /// The question that was put to the parent's history, and how many of the `answers` came before it.
+    pub question: JsonBuf,
+    pub earlier: usize,
+    /// Its request, and then each that changed the one before.
+    pub requests: Vec<JsonBuf>,
+    /// The messages since: the reply and its results.
+    pub later: Vec<JsonBuf>,
+}
+
+#[derive(Default)]
+pub struct Turn {
+    pub question: JsonBuf,
+    pub first_exchange: u64,
+    pub words: String,
+    /// How many replies have led to another request.
+    pub steps: u64,
+    /// How many of those ran nothing.
+    pub idle_steps: u64,
+    /// The last request, how many bytes of its reasoning and its text are logged, and its reply once that has ended.
+    pub request: JsonBuf,
+    pub logged: [usize; 2],
+    pub reply: JsonBuf,
+    has_run: bool,
+}
+
+impl Saved {
+    pub fn of(log: &OpenLog) -> Result<&Self> {
+        let why = || format!("this log has the format {}, and is no side thread", log.format.name());
+        let saved = log.reading.reader.as_a::<ThreadReader>().map(|reader| &reader.saved);
+        saved.filter(|it| it.header.json().exists()).ok_or_else(|| ErrorKind::InvalidArgument.because(why()))
+    }
+
+    pub fn title(&self) -> &str {
+        self.title.as_deref().unwrap_or(thread::NEW_THREAD_TITLE)
+    }
+
+    /// The options of `question`, with those that it leaves out taken from the earlier ones.
+    pub fn with_lasting_options(&self, question: Json<'_>) -> JsonBuf {
+        let (earlier, provider) = (self.options.json(), question.get("provider"));
+        if !provider.is_nullish() && !provider.same_text(earlier.get("provider")) {
+            return question
+                .with(&[("boundaryPrompt", &question.get("boundaryPrompt").or(earlier.get("boundaryPrompt")))]);
+        }
+        let mut base = earlier.get("base").entries();
+        base.retain(|(key, _)| !question.get("base").has(&key.str().unwrap_or_default()));
+        base.extend(question.get("base").entries());
+        let values = LASTING_OPTIONS.map(|name| question.get(name).or(earlier.get(name)));
+        let changes = Vec::from_iter(LASTING_OPTIONS.into_iter().zip(&values).map(|(name, value)| (name, value as _)));
+        question.with(&changes).json().with(&[("base", &Obj(base))])
+    }
+
+    fn close_turn(&mut self) {
+        if let Some(Turn { question, words, .. }) = self.turn.take().filter(|turn| !is_blank(&turn.words)) {
+            self.answers.push([question.json().get("question").str().unwrap_or_default().into(), words]);
+        }
+    }
+
+    /// Makes the turn's last request the one that the thread goes on from.
+    fn settle(&mut self, dialect: &'static dyn Dialect, messages: Json<'_>) {
+        let Some(Turn { question, request, .. }) = &self.turn else { return };
+        self.options = self.with_lasting_options(question.json().with(&[("provider", &dialect.name())]).json());
+        if !request.json().has("changes") {
+            let (question, earlier, requests, later) = (question.clone(), self.answers.len(), Vec::new(), Vec::new());
+            self.answered = Some(Answered { dialect, exchange: 0, question, earlier, requests, later });
+        }
+        if let Some(answered) = &mut self.answered {
+            answered.requests.push(request.clone());
+            (answered.exchange, answered.later) =
+                (self.exchange, messages.items().into_iter().map(Json::to_buf).collect());
+        }
+    }
+}
+
+impl Turn {
+    pub fn dialect(&self) -> Result<&'static dyn Dialect> {
+        provider::named(&self.request.json().get("provider").str().unwrap_or_default())
+    }
+}
+
+#[derive(Default)]
+struct ThreadReader {
+    saved: Saved,
+    emitter: Emitter,
+    builder: BuilderState,
+}
+
+impl Reader for ThreadReader {
+    fn read(&mut self, line: log::Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
+        let number = line.number;
+        each_record(&line, r#"{"type""#, warnings, |&Line { json, kind, time }: &Line<'_>, warnings| {
+            let (kind, Self { saved, emitter, builder }) = (kind.str().unwrap_or_default(), &mut *self);
+            if kind == NAME && json.get("version").count() > Some(VERSION) {
+                let why = format!(
+                    "the thread has format version {}; this release reads {VERSION}",
+                    json.get("version").raw()
+                );
+                let error = ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion).at_line(number);
+                warnings.damage = Some(Damage { error, is_fatal: true });
+            }
+            if warnings.damage.is_some() {
+                return;
+            }
+            let builder = &mut builder.builder(log);
+            builder.set_time(time.int());
+            match &*kind {
+                NAME if saved.header.json().exists() => warnings.line(number, "skipped: a second header"),
+                NAME => {
+                    let id = json.get("id").str().unwrap_or_default();
+                    builder.log.set_header(&id, time.int().unwrap_or(0), json.get("parent").get("cwd").if_string());
+                    saved.header = json.to_buf();
+                }
+                "fork" => (saved.fork, saved.answered) = (json.to_buf(), None),
+                "question" => read_question(saved, emitter, builder, json),
+                "request" | "text" | "reply" | "result" | "end" => {
+                    if read_answer(saved, emitter, builder, &kind, json).is_none() {
+                        warnings
+                            .line(number, "skipped: the question or the request that it belongs to is not in the log");
+                    }
+                }
+                unknown => warnings.unknown_type(unknown),
+            }
+        });
+    }
+
+    fn flush(&mut self, log: &mut Draft<'_>) {
+        self.builder.builder(log).flush();
+    }
+}
+
+fn read_question(saved: &mut Saved, emitter: &mut Emitter, builder: &mut Builder<'_, '_>, line: Json<'_>) {
+    let [text, route, boundary] = line.pick(["question", "route", "boundaryPrompt"]);
+    let text = text.if_string().or(Json::trusted(r#""""#));
+    saved.close_turn();
+    builder.end_turn(Ending::Interrupted);
+    if saved.title.is_none() {
+        let title = saved.title.insert(thread::label(&text.str().unwrap_or_default()));
+        builder.begin_thread(thread::descriptor(title));
+        let boundary = builder.log.keep_text(boundary.str().unwrap_or(BOUNDARY_PROMPT.into()));
+        builder.user_message(Span::default(), Author::Host, boundary);
+    }
+    emitter.message(builder, &Message::new(Role::User, vec![Part::Text(text)]));
+    (saved.questions, saved.exchange) = (saved.questions + 1, saved.exchange + 1);
+    (saved.route, saved.end) = (route.or(saved.route.json()).to_buf(), JsonBuf::default());
+    saved.turn = Some(Turn { question: line.to_buf(), first_exchange: saved.exchange, ..Turn::default() });
+}
+
+/// `None` if the line is out of place.
+fn read_answer(
+    saved: &mut Saved,
+    emitter: &mut Emitter,
+    builder: &mut Builder<'_, '_>,
+    kind: &str,
+    line: Json<'_>,
+) -> Option<()> {
+    let turn = saved.turn.as_mut()?;
+    match kind {
+        "request" => {
+            let has_stepped = u64::from(turn.reply.json().has("messages"));
+            turn.idle_steps += has_stepped * u64::from(!std::mem::take(&mut turn.has_run));
+            (turn.steps, turn.logged, turn.reply) = (turn.steps + has_stepped, [0; 2], JsonBuf::default());
+            (turn.request, saved.exchange) = (line.to_buf(), saved.exchange + 1);
+            builder.set_provider(line.get("provider").if_string());
+            builder.set_model(line.get("model").if_string());
+        }
+        "text" => {
+            let [reasoning, text] = line.pick(["reasoning", "text"]);
+            if let Some(words) = text.str() {
+                turn.words += if turn.logged[1] == 0 && !turn.words.is_empty() { "\n\n" } else { "" };
+                turn.words += &words;
+                // Words that came another way are in no request.
+                saved.answered.take_if(|_| !turn.request.json().exists());
+            }
+            for ((voice, said), logged) in
+                [(Voice::Reasoning, reasoning), (Voice::Text, text)].into_iter().zip(&mut turn.logged)
+            {
+                said.str().inspect(|_| builder.stream(voice, said)).into_iter().for_each(|it| *logged += it.len());
+            }
+        }
+        "reply" => {
+            let dialect = turn.dialect().ok()?;
+            let [messages, outcome, input, output] = line.pick(["messages", "outcome", "inputTokens", "outputTokens"]);
+            let parts = dialect.decode(messages.items()).messages.into_iter().flat_map(|message| message.parts);
+            let calls: Vec<_> = parts.filter(|part| matches!(part, Part::Call(_))).collect();
+            let has_words = turn.logged[1] > 0 && !is_blank(&turn.words);
+            let is_kept = !messages.items().is_empty() && (has_words || !calls.is_empty() || outcome.is("paused"));
+            (turn.reply, turn.has_run) = (line.to_buf(), outcome.is("paused"));
+            emitter.reply(builder, calls.into_iter());
+            let usage = builder.log.keep_usage(Usage::of([input, output, Json::ABSENT, Json::ABSENT]));
+            builder.set_usage(usage, false);
+            if outcome.is("paused") {
+                builder.end_step();
+            }
+            if is_kept {
+                saved.settle(dialect, messages);
+            }
+        }
+        "result" => {
+            let (message, answered) = (line.get("message"), saved.answered.as_mut()?);
+            turn.has_run |= line.get("ran").is_true();
+            answered.dialect.decode([message]).messages.iter().for_each(|result| emitter.message(builder, result));
+            answered.later.extend(message.is_object().then(|| message.to_buf()));
+        }
+        _ => {
+            let [outcome, message] = line.pick(["outcome", "message"]);
+            let ending = match outcome.unquoted() {
+                Some("completed") => Ending::Completed,
+                Some("max-tokens") => Ending::MaxTokens,
+                Some("blocked") => Ending::Blocked,
+                Some("error") => failure(builder.log, message),
+                _ => Ending::Interrupted,
+            };
+            builder.end_turn(ending);
+            saved.close_turn();
+            saved.end = line.to_buf();
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,105 @@
+//! Reading a reply as it comes, and saying how it ended.
+
+use super::request::Body;
+use crate::clock;
+use crate::format::thread::Turn;
+use crate::json::{Encode, Json, JsonBuf, OrNull, Text, is_blank, object};
+use crate::model::{PartialReply, Voice};
+use crate::provider::Stream;
+use crate::recorder::{Credentials, Delivered, may_finish, split};
+
+pub struct Reply {
+    pub request: Body,
+    pub status: Option<u64>,
+    /// All of it so far, from which a swap makes the rest again.
+    pub bytes: Vec<u8>,
+    /// How many of those have been cut into payloads.
+    cut: usize,
+    stream: Stream,
+    /// Its reasoning and its text: as the stream has them, and well formed.
+    shown: [Text<'static>; 2],
+    pub said: [String; 2],
+    /// When words were last logged.
+    pub logged_at: i64,
+}
+
+impl Reply {
+    pub fn to(request: Body) -> Self {
+        let (stream, (shown, said)) = (Stream::new(request.dialect), Default::default());
+        Self { request, status: None, bytes: Vec::new(), cut: 0, stream, shown, said, logged_at: 0 }
+    }
+
+    fn error_status(&self) -> Option<u64> {
+        self.status.filter(|status| !(200..300).contains(status))
+    }
+
+    pub fn take(&mut self, status: Option<u64>, bytes: &[u8]) {
+        self.status = status.or(self.status);
+        let may_be_whole = may_finish(&self.bytes[self.cut..], bytes) && self.error_status().is_none();
+        self.bytes.extend_from_slice(bytes);
+        if may_be_whole {
+            // A payload that is refused here ends the reply with an error.
+            let rest = split(&self.bytes[self.cut..], false, &mut |payload| drop(self.stream.push(payload)));
+            self.cut = self.bytes.len() - rest.len();
+            catch_up(&mut self.shown, &mut self.said, self.stream.reply());
+        }
+    }
+
+    /// The line that holds it whole.
+    pub fn end(&mut self) -> JsonBuf {
+        let (dialect, body) = (self.request.dialect, self.request.json.json());
+        let limit = |member: &str| body.get(member).count();
+        let delivered = Delivered { dialect, payloads: &[], limit: &limit };
+        let mut line = delivered.end_line(&self.bytes, self.error_status(), &Credentials::default());
+        if line.json().has("error") {
+            line = delivered.end_line(&self.bytes, self.error_status(), &Credentials::of(dialect, body));
+        }
+        // A last event may lack its blank line, and some servers give the text only there.
+        let mut whole = PartialReply::default();
+        let messages = dialect.decode(line.json().get("messages").items()).messages;
+        messages.iter().flat_map(|message| &message.parts).for_each(|part| whole.say_part(*part));
+        catch_up(&mut self.shown, &mut self.said, &whole);
+        line.json().with(&[("type", &"reply"), ("reasoning", &Json::ABSENT), ("id", &Json::ABSENT)])
+    }
+
+    /// Its bytes as they may be stored. A server may repeat the request in them.
+    pub fn bytes_without_credentials(&self) -> Vec<u8> {
+        let credentials = Credentials::of(self.request.dialect, self.request.json.json());
+        let chunks = self.bytes.utf8_chunks();
+        chunks.flat_map(|chunk| [credentials.mask(chunk.valid()).as_bytes(), chunk.invalid()].concat()).collect()
+    }
+}
+
+fn catch_up(shown: &mut [Text<'static>; 2], said: &mut [String; 2], reply: &PartialReply) {
+    for ((voice, shown), said) in [Voice::Reasoning, Voice::Text].into_iter().zip(shown).zip(said) {
+        let whole = reply.said(voice);
+        if let Some(more) = whole.without_trailing_half().strip_prefix(shown) {
+            *said += &more.lossy();
+            shown.push(&more);
+        }
+    }
+}
+
+/// The line that ends a turn. `reason` is why it has no whole answer, with a sentence on that.
+pub fn end_line<'a>(outcome: &'a str, reason: Option<(&'a str, &'a str)>) -> impl Encode + 'a {
+    let (reason, message) = (OrNull(reason.map(|it| it.0)), OrNull(reason.map(|it| it.1)));
+    object! { "type": "end", "time": clock::now(), "outcome": outcome, "reason": reason, "message": message }
+}
+
+/// The same for a turn whose last reply leads to no other request. `has_calls` is whether that calls a tool.
+pub fn ending(turn: &Turn, has_calls: bool) -> JsonBuf {
+    let [outcome, error, status, stop] = turn.reply.json().pick(["outcome", "error", "status", "stopReason"]);
+    let (outcome, error) = (outcome.unquoted().unwrap_or_default(), error.str().unwrap_or_default());
+    let early = format!("the server ended the answer early, for the reason `{}`", stop.str().unwrap_or_default());
+    let reason = match outcome {
+        "completed" if has_calls => Some(("no-text", "the model went on calling tools, and gave no answer in words")),
+        "completed" if is_blank(&turn.words) => Some(("no-text", "the model's answer has no text")),
+        "completed" => None,
+        "error" => Some(("server-error", &*error)),
+        "blocked" => Some(("blocked", "the model or its provider declined to answer")),
+        "max-tokens" => Some(("cut-off", "the answer stopped at its limit of tokens")),
+        "paused" | "cut-off" => Some(("cut-off", &*early)),
+        _ => Some(("interrupted", "the stream ended before the answer was whole")),
+    };
+    JsonBuf::of(end_line(outcome, reason)).json().with(&[("status", &status), ("stopReason", &stop)])
+}
