@@ -228,7 +228,8 @@ impl Page {
     /// The widest columns give way, and their cells wrap, until the table fits.
     fn write_table(&mut self) {
         let (rows, room) = (mem::take(&mut self.table), self.room());
-        let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell| display_width(cell)).max();
+        let widest =
+            |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| display_width(cell)).max();
         let mut widths: Vec<usize> = (0..).map_while(widest).map(|width| width.clamp(2, room)).collect();
         let whole = widths.iter().sum::<usize>() + CELL_GAP.len() * widths.len().saturating_sub(1);
         for _ in room..whole {
