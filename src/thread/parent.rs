@@ -74,7 +74,7 @@ impl Parent<'_> {
         let lines = if are_events { events.len() } else { log.source.len() };
         Ok(JsonBuf::of(object! {
             "type": "fork", "time": clock::now(), "format": log.format.name(), "path": self.path(), "from": from,
-            "bytes": log.file.as_ref().and_then(|file| file.seen).map(|seen| seen.size),
+            "bytes": log.file.as_ref().and_then(|file| file.seen).map(|seen| seen.size), "skipped": log.skipped(),
             "lines": lines, "crc": checksum_of_line(log, lines), "at": at.or(are_events.then_some(lines)), "live": live,
             "cwd": status.as_ref().and_then(|status| status.session.as_ref()?.cwd.as_deref()?.to_str()),
             "state": status.as_ref().map(|status| status.state.word()),
@@ -93,16 +93,13 @@ fn checksum_of_line(log: &OpenLog, number: usize) -> Option<u64> {
     }))
 }
 
-/// How many lines of `log` there were at `fork`, if it still has them. One that is read from another compaction on
-/// counts its lines differently.
+/// How many lines of `log` there were at `fork`, if it still has them.
 fn lines_at(fork: Json<'_>, log: &OpenLog) -> Option<usize> {
-    let [lines, checksum] = fork.pick(["lines", "crc"]).map(Json::count);
-    let lines = to_size(lines?);
-    if checksum_of_line(log, lines) == checksum {
-        return Some(lines);
-    }
-    let matches = log.source.lines().zip(1..).filter(|(line, _)| Some(crc32fast::hash(line.bytes).into()) == checksum);
-    matches.last().map(|(_, number)| number).filter(|_| fork.has("from"))
+    let [lines, checksum, skipped, bytes] = fork.pick(["lines", "crc", "skipped", "bytes"]).map(Json::count);
+    // One that is read from another compaction on counts its lines differently, so it has to end at the fork.
+    let ends_there = || log.file.as_ref()?.seen.filter(|seen| Some(seen.size) == bytes).map(|_| log.source.len());
+    let lines = if log.skipped() == skipped { to_size(lines?) } else { ends_there()? };
+    (checksum_of_line(log, lines) == checksum).then_some(lines)
 }
 
 fn lost(why: impl std::fmt::Display) -> Error {

@@ -1,0 +1,5 @@
+//! Side threads that are kept: asking in them, and what their files hold.
+
+mod asking;
+mod keeping;
+mod support;
