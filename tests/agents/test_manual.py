@@ -10,7 +10,7 @@ from plays import ANSWER, FINISHED
 
 ROOT = Path(__file__).parents[2]
 PROMPT = "Fix the total. cue:work"
-PRINTS = {"list": "Fix the total.", "show": "touch held", "btw": ANSWER, "fork": "codex resume"}
+PRINTS = {"list": "Fix the total.", "show": "touch held", "btw": ANSWER, "threads": "what is left?", "fork": "codex resume"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guides/coding-agent.md"])
@@ -21,7 +21,7 @@ def test_each_command_does_its_job(machine, page):
     machine.wait_until_settled(agent.logs()[0])
     [session] = json.loads(machine.sidelog("list", "--json").output())
 
-    lines = [line for line in (ROOT / page).read_text().splitlines() if line.startswith("sidelog ")]
+    lines = [line.split(" > ")[0] for line in (ROOT / page).read_text().splitlines() if line.startswith("sidelog ")]
     commands = [line for line in lines if line.split()[1] in PRINTS]
     assert commands
     for command in commands:

@@ -27,7 +27,8 @@ fn every_slot_of_the_table_has_a_method() {
     let methods = concat!(
         include_str!("../src/handles.rs"),
         include_str!("../src/instance.rs"),
-        include_str!("../src/subscription.rs")
+        include_str!("../src/subscription.rs"),
+        include_str!("../src/thread.rs")
     );
     let slots = sidelog_testkit::slots_of(include_str!("../../../include/sidelog.h"));
     assert!(slots.len() > 60);

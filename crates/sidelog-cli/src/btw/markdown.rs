@@ -269,3 +269,44 @@ fn wrap(text: &str, columns: usize) -> Vec<String> {
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(String::from).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use anstream::adapter::strip_str;
+
+    use super::*;
+
+    const ANSWER: &str = "# Left\nTwo **slow tests** take a `Vec<T>`, as [the page](http://a.test) says.\n\n\
+        1. One that has to be wrapped here\n\n   - Inner\n2. Two\n\n> Quoted\n\n```sh\ncargo test --workspace --no-fail-fast\n```\n\
+        | Test | State |\n| - | - |\n| sum | fails in every other run of it |\n\n[1]: kept\n\nOption<T> stays\n\n42.";
+
+    fn rendered<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
+        let (mut markdown, mut screen, mut fixed) = (Markdown::default(), Vec::new(), 0);
+        for piece in pieces {
+            let (lines, settled) = markdown.push(piece, 30);
+            screen.splice(fixed.., lines);
+            fixed += settled;
+        }
+        screen.join("\n")
+    }
+
+    #[test]
+    fn blocks_are_laid_out_and_no_word_is_lost() {
+        let expected = "Left\n\nTwo slow tests take a Vec<T>,\nas the page (http://a.test)\nsays.\n\n\
+            1. One that has to be wrapped\n   here\n\n   • Inner\n2. Two\n\n│ Quoted\n\ncargo test --workspace --no-fail-fast\n\n\
+            Test  State\n────  ────────────────────────\nsum   fails in every other run\n      of it\n\n\
+            [1]: kept\n\nOption<T> stays\n\n42.";
+        assert_eq!(strip_str(&rendered([ANSWER])).to_string(), expected);
+    }
+
+    #[test]
+    fn how_the_text_is_cut_changes_nothing() {
+        assert_eq!(rendered(ANSWER.split_inclusive(|_| true)), rendered([ANSWER]));
+    }
+
+    #[test]
+    fn an_escape_code_is_spelled_out_even_as_an_entity() {
+        let page = rendered(["\u{1b}[2J &#27;[2J [a](&#27;c)"]);
+        assert_eq!(strip_str(&page).to_string(), "\\u{1b}[2J \\u{1b}[2J a\n(\\u{1b}c)");
+    }
+}

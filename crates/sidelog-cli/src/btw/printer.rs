@@ -109,3 +109,26 @@ fn height(line: &str, columns: usize) -> usize {
     let place = |(rows, used), width| if used + width > columns { (rows + 1, width) } else { (rows, used + width) };
     widths.fold((1, 0), place).0
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(texts: &[&str]) -> Vec<String> {
+        texts.iter().map(|&text| text.into()).collect()
+    }
+
+    #[test]
+    fn only_the_rows_from_the_first_change_on_are_erased() {
+        let mut open = lines(&["same", "two rows.."]);
+        assert_eq!(redraw(&mut open, lines(&["same", "new", "more"]), 2, (5, 24)), "\r\x1b[2A\x1b[Jnew\nmore\n");
+        assert_eq!(open, ["more"]);
+    }
+
+    #[test]
+    fn a_change_above_the_screen_waits_until_its_block_is_settled() {
+        let (mut open, wider) = (lines(&["a", "b", "c"]), lines(&["A", "B", "C"]));
+        assert_eq!(redraw(&mut open, wider.clone(), 0, (80, 4)), "");
+        assert_eq!(redraw(&mut open, wider, 3, (80, 4)), "\r\x1b[2A\x1b[JA\nB\nC\n");
+    }
+}

@@ -6,6 +6,7 @@ mod home;
 mod server;
 #[cfg(unix)]
 mod terminal;
+mod threads;
 
 use home::{Home, Run};
 use serde_json::json;
@@ -26,7 +27,13 @@ fn home_for(server: &Server, key_variable: &str) -> Home {
 }
 
 fn asked(reply: String, flags: &[&str]) -> Run {
-    home_for(&Server::new(&[reply]), "OPENAI_API_KEY").run(&[&ASK, flags].concat())
+    // A refusal is tried once more, and a call is answered twice.
+    home_for(&Server::new(&vec![reply; 3]), "OPENAI_API_KEY").run(&[&ASK, flags].concat())
+}
+
+fn calling() -> String {
+    let call = json!({"index": 0, "id": "c", "type": "function", "function": {"name": "bash", "arguments": "{}"}});
+    stream(&[json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]})])
 }
 
 #[test]
@@ -44,7 +51,7 @@ fn each_provider_is_asked_at_its_path_with_its_key() {
         let run = home_for(&server, variable).run(&["btw", "What is left?", "ab", "--model", "m", "--to", provider]);
         assert_eq!((run.status, &*run.out), (0, "The tests ☕\n\\u{1b}[2J\n"), "{run:?}");
         let destination = format!("asking: m at {}{}\n", server.url, path.trim_end_matches("?alt=sse"));
-        assert!(run.err.ends_with(&destination) && !run.err.contains(KEY), "{run:?}");
+        assert!(run.err.contains(&destination) && !run.err.contains(KEY), "{run:?}");
 
         let request = server.requests.recv().unwrap();
         assert_eq!((request.line, &*request.headers[header]), (format!("POST {path} HTTP/1.1"), value));
@@ -83,8 +90,6 @@ fn a_key_is_required_unless_an_endpoint_is_given_and_no_other_providers_is_sent(
 #[test]
 fn each_way_of_failing_has_its_sentence_after_what_did_come() {
     let error = |message: &str| json!({"error": {"message": message}}).to_string();
-    let call = json!({"index": 0, "id": "c", "type": "function", "function": {"name": "bash", "arguments": "{}"}});
-    let calling = json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]});
     let short = chat("Half", None).replacen("connection: close", "content-length: 9999", 1);
     for (reply, out, sentence) in [
         (status(401, "", &error(&format!("Bad {KEY}"))), "", "key in OPENAI_API_KEY (HTTP 401: Bad $OPENAI_API_KEY)"),
@@ -95,21 +100,47 @@ fn each_way_of_failing_has_its_sentence_after_what_did_come() {
         ),
         (status(400, "", &error("No\n\u{1b}[2J")), "", r"rejected the request (HTTP 400: No \u{1b}[2J)"),
         (status(502, "", "<h1>Down</h1>"), "", "the server failed; try again later (HTTP 502: <h1>Down</h1>)"),
-        (status(200, "", "<h1>Welcome</h1>"), "", "the reply has no answer"),
-        (chat("", Some("content_filter")), "", "the model refused to answer"),
-        (chat("", Some("stop")), "", "the model's answer was empty"),
-        (chat("Half", Some("length")), "Half\n", "stopped at its length limit"),
-        (chat("Half", Some("overloaded")), "Half\n", "cut off: the server ended it for the reason `overloaded`"),
-        (chat("Half", None), "Half\n", "the answer was cut off"),
+        (status(200, "", "<h1>Welcome</h1>"), "", "the stream ended before the answer was whole"),
+        (chat("", Some("content_filter")), "", "declined to answer"),
+        (chat("", Some("stop")), "", "the model's answer has no text"),
+        (chat("Half", Some("length")), "Half\n", "limit of tokens; raise that with --max-tokens"),
+        (chat("Half", Some("overloaded")), "Half\n", "early, for the reason `overloaded`"),
+        (chat("Half", None), "Half\n", "before the answer was whole"),
         (short, "Half\n", "the answer was cut off"),
         (chat("Half", None) + &format!("data: {}\n\n", error("Busy")), "Half\n", "gave up on the answer: Busy"),
-        (stream(&[calling]), "", "the model called bash, but a side question runs no tool"),
+        (calling(), "", "the model went on calling tools"),
         (String::new(), "", "no answer from http://127.0.0.1"),
     ] {
         let run = asked(reply, &[]);
         let last = run.err.lines().last().unwrap();
         assert!(run.status == 1 && run.out == out && last.starts_with("error: ") && last.contains(sentence), "{run:?}");
     }
+}
+
+#[test]
+fn a_request_whose_shape_is_refused_is_tried_once_as_portable() {
+    let refusal = status(500, "", r#"{"error":{"message":"Conversation roles must alternate"}}"#);
+    let server = Server::new(&[refusal.clone(), answer("openai", "Tests."), refusal]);
+    let home = home_for(&server, "OPENAI_API_KEY");
+    let run = home.run(&ASK);
+    assert_eq!((run.status, &*run.out), (0, "Tests.\n"), "{run:?}");
+    let [refused, accepted] = [(); 2].map(|()| server.requests.recv().unwrap().body["messages"].clone());
+    let alternates = |messages: &serde_json::Value| {
+        messages.as_array().unwrap().windows(2).all(|pair| pair[0]["role"] != pair[1]["role"])
+    };
+    assert!(!alternates(&refused) && alternates(&accepted), "{refused}\n{accepted}");
+
+    let run = home.run(&[&ASK[..], &["--profile", "default"]].concat());
+    assert!(run.status == 1 && run.err.contains("HTTP 500: Conversation roles must alternate"), "{run:?}");
+}
+
+#[test]
+fn a_call_is_answered_as_not_run_and_the_model_is_asked_on() {
+    let server = Server::new(&[calling(), answer("openai", "Tests.")]);
+    let run = home_for(&server, "OPENAI_API_KEY").run(&ASK);
+    assert_eq!((run.status, &*run.out), (0, "Tests.\n"), "{run:?}");
+    let second = server.requests.iter().last().unwrap().body;
+    assert_eq!(second["messages"].as_array().unwrap().last().unwrap()["tool_call_id"], "c");
 }
 
 #[test]
