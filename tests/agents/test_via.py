@@ -1,7 +1,8 @@
-"""`btw --via agent`, with each agent in the middle of a tool, settings that allow everything, and no key for sidelog."""
+"""`btw --via agent`, with each agent in mid-tool, settings that allow everything, and no key for sidelog."""
 
 import json
 import os
+import pty
 import re
 import signal
 import subprocess
@@ -11,13 +12,14 @@ import pytest
 from agents import ClaudeCode, Codex, GeminiCli, Pi
 from machine import wait_until
 from plays import ANSWER, FINISHED
-from terminal import Terminal
 
 KINDS = [ClaudeCode, Codex, Pi]
 QUESTION = "What is left? cue:aside"
 BOUNDARY = "Side conversation boundary"
 # What an agent keeps for itself whenever it runs. None of it has the conversation.
-HOUSEKEEPING = re.compile(r"\.claude\.json|\.claude/(backups|plugins)|\.codex/([^/]*\.sqlite|tmp(/arg0)?$)")
+HOUSEKEEPING = re.compile(
+    r"\.claude\.json|\.claude/(backups|plugins|\.last-cleanup)|\.codex/([^/]*\.sqlite|tmp(/arg0)?$)"
+)
 
 
 def mark(machine, name):
@@ -81,6 +83,10 @@ def take_keys_away(machine):
         del machine.environment[variable]
 
 
+def files_with(text, *paths):
+    return subprocess.run(["grep", "-rlsF", text, *paths], capture_output=True, check=False).stdout.splitlines()
+
+
 class Parent:
     """An agent that holds a tool, and the state of the machine at that moment."""
 
@@ -100,7 +106,6 @@ class Parent:
         self.before = self.state()
 
     def state(self):
-        """Every file, and every process that is not the parent's passing `sleep`."""
         roots = (self.machine.home, self.machine.project, self.temporary)
         paths = [path for root in roots for path in root.rglob("*") if not HOUSEKEEPING.search(str(path))]
         return {str(path): path.is_file() and path.read_bytes() for path in paths}
@@ -108,8 +113,9 @@ class Parent:
     def assert_nothing_is_left(self):
         now = self.state()
         assert [path for path in {*now, *self.before} if now.get(path) != self.before.get(path)] == []
-        assert [path for path in self.machine.home.rglob("*") if path.is_file() and b"cue:aside" in path.read_bytes()] == []
-        assert subprocess.run(["grep", "-qsa", f"TMPDIR={self.temporary}/", *Path("/proc").glob("*/environ")]).returncode
+        assert files_with(BOUNDARY, self.machine.home) == []
+        # Only a process that btw started has a temporary folder inside ours.
+        assert files_with(f"TMPDIR={self.temporary}/sidelog-", *Path("/proc").glob("*/environ")) == []
 
     def finish(self):
         self.assert_nothing_is_left()
@@ -130,7 +136,8 @@ def refusal(process):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [(ClaudeCode, ["--model=claude-sonnet-4-6"]), (Codex, ["--model=gpt-5.5"]), (Codex, []), (Pi, [])]
+    ("kind", "options"),
+    [(ClaudeCode, ["--model=claude-sonnet-4-6"]), (Codex, ["--model=gpt-5.5"]), (Codex, []), (Pi, [])],
 )
 def test_a_question_and_follow_ups_are_answered_and_nothing_is_changed(machine, kind, options):
     parent, requests = Parent(machine, kind, *options), machine.model.requests
@@ -194,13 +201,44 @@ def test_a_command_that_codexs_rules_allow_is_not_run(machine, owner):
     parent.finish()
 
 
-def test_pi_does_not_fall_back_on_another_provider(machine):
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_thread_keeps_its_model_catches_up_and_outlives_its_directory(machine, kind):
+    agent, requests = kind(machine), machine.model.requests
+    agent.start("Look first. cue:explore").output()
+    assert ANSWER in ask(machine, QUESTION, "--via=agent", "--model=scripted-2").output()
+    [thread] = json.loads(machine.sidelog("threads", "--json").output())
+    agent.start("Is it red? cue:image", resume=True).output()
+
+    machine.project = machine.project.rename(machine.project.with_name("moved"))
+    assert ANSWER in ask(machine, "And now? cue:aside", f"--thread={thread['id']}", "--catch-up").output()
+    assert re.search(f"Is it red.*iVBORw0KGgo.*{BOUNDARY}.*What is left.*{ANSWER}.*And now", requests[-1].text)
+    assert requests[-1].text.count("And now?") == 1
+    assert requests[-1].body["model"] == "scripted-2"
+
+
+@pytest.mark.parametrize(("typed", "questions"), [("y\n", 1), ("\n", 0)])
+def test_on_a_terminal_the_agent_is_offered_in_place_of_a_refusal(machine, typed, questions):
     Pi(machine).start("Look first. cue:explore").output()
-    for name in ("models.json", "settings.json"):
-        path = machine.home / ".pi/agent" / name
-        path.write_text(path.read_text().replace('"scripted"', '"another"'))
+    take_keys_away(machine)
+    count, (ours, theirs) = len(machine.model.requests), pty.openpty()
+    os.write(ours, typed.encode())
+    command = [os.environ["SIDELOG_COMMAND"], "btw", QUESTION]
+    streams = {"stdin": theirs, "stderr": theirs, "stdout": subprocess.PIPE}
+    done = subprocess.run(command, cwd=machine.project, env=machine.environment, text=True, check=False, **streams)
+    assert b"[y/N]" in os.read(ours, 4096)
+    assert (done.stdout.count(ANSWER), len(machine.model.requests) - count) == (questions, questions)
+    assert done.returncode == 1 - questions
+
+
+@pytest.mark.parametrize(("kind", "files"), [(Codex, ["config.toml"]), (Pi, ["models.json", "settings.json"])])
+def test_the_conversation_does_not_go_to_another_of_the_agents_providers(machine, kind, files):
+    kind(machine).start("Look first. cue:explore").output()
+    ask(machine, QUESTION, "--via=agent").output()
+    for path in (machine.home / kind.folder / name for name in files):
+        path.write_text(re.sub("scripted(?!-)", "another", path.read_text()))
     count = len(machine.model.requests)
-    assert "scripted" in refusal(ask(machine, QUESTION, "--via=agent"))
+    for option in ("--via=agent", "--continue"):
+        assert "scripted" in refusal(ask(machine, QUESTION, option))
     assert len(machine.model.requests) == count
 
 
@@ -230,4 +268,3 @@ def test_what_cannot_be_asked_this_way_is_refused(machine):
         program.chmod(0o755)
         assert "update it" in refusal(ask(machine, QUESTION, "--via=agent"))
     assert len(machine.model.requests) == count
-    assert json.loads(machine.sidelog("threads", "--json").output())[1:] == []

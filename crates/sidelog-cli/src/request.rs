@@ -17,7 +17,7 @@ pub struct RequestOptions {
     pub at: Option<u64>,
     /// The model to ask [default: the agent's own]
     #[arg(long)]
-    model: Option<String>,
+    pub model: Option<String>,
     /// The most tokens that the answer may have
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
@@ -38,6 +38,19 @@ pub struct RequestOptions {
 impl RequestOptions {
     pub fn part(&self) -> Part {
         Part::for_a_model(self.at)
+    }
+
+    /// The first flag that was given of those which only a request of our own can follow.
+    pub fn shaping_flag(&self) -> Option<&'static str> {
+        let flags = [
+            ("--to", self.to.is_some()),
+            ("--max-tokens", self.max_tokens.is_some()),
+            ("--budget", self.budget.is_some()),
+            ("--no-tools", self.no_tools),
+            ("--profile", self.profile.is_some()),
+            ("--set", !self.set.is_empty()),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 
     /// The request that asks `question`, and the provider that it is for. What the log lacks is reported.

@@ -10,17 +10,20 @@ use rustyline::{Config, DefaultEditor};
 use serde_json::json;
 use sidelog_loader::{Log, Plugin, Thread};
 
+use super::endpoint::NoWay;
 use super::http::{Http, Question};
 use super::interrupt;
 use super::printer::Printer;
 use super::route::{Choice, Route};
+use super::via::ViaAgent;
 use crate::input::{self, LogSource};
 use crate::request::RequestOptions;
 use crate::{sessions, terminal, threads};
 
 const VARIABLES: &str = "\
 A conversation goes to a model's maker only if the log shows that it has been there, or with --to.
-A follow-up goes where its thread went before. Keys and base URLs come from the environment:
+A follow-up goes where its thread went before. Keys and base URLs come from the environment,
+except with --via agent:
   anthropic                 ANTHROPIC_AUTH_TOKEN or ANTHROPIC_API_KEY; ANTHROPIC_BASE_URL
   openai, openai-responses  OPENAI_API_KEY; OPENAI_BASE_URL
   gemini                    GEMINI_API_KEY or GOOGLE_API_KEY; GOOGLE_GEMINI_BASE_URL";
@@ -58,6 +61,11 @@ pub struct Btw {
     timeout: u32,
 }
 
+enum Way {
+    Http(Box<Http>),
+    Agent(ViaAgent),
+}
+
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         interrupt::listen()?;
@@ -65,15 +73,39 @@ impl Btw {
         let (thread, _parent) =
             if self.latest || self.thread.is_some() { self.reopen(plugin)? } else { self.start(plugin)? };
         let thread = Arc::new(thread);
-        let route = Route::new(&thread.describe()?.route, self.options.to.as_deref(), &self.choice)?;
         let first = Question { text: &self.question, catch_up: self.catch_up };
 
-        let http = Http::plan(&thread, &first, &self.options, &route, Duration::from_secs(self.timeout.into()))?;
-        if self.dry_run {
-            return Ok(http.write_plan(out)?);
+        match self.choose_way(&thread, &first)? {
+            Way::Http(http) if self.dry_run => Ok(http.write_plan(out)?),
+            Way::Http(http) => {
+                http.announce();
+                converse(&thread, &first, out, |question, printer| http.answer(&thread, question, printer))
+            }
+            Way::Agent(agent) if self.dry_run => agent.write_plan(&thread, &first, out),
+            Way::Agent(agent) => {
+                agent.announce()?;
+                converse(&thread, &first, out, |question, printer| agent.answer(&thread, question, printer))
+            }
         }
-        http.announce();
-        converse(&thread, &first, out, |question, printer| http.answer(&thread, question, printer))
+    }
+
+    fn choose_way(&self, thread: &Thread, first: &Question<'_>) -> Result<Way> {
+        let (stored, to) = (thread.describe()?.route, self.options.to.as_deref());
+        let patience = Duration::from_secs(self.timeout.into());
+        let agent = || match self.options.shaping_flag().or(self.choice.server_flag()) {
+            Some(flag) => bail!("{flag} cannot apply when the agent makes the request; leave it out, or use --via api"),
+            None => ViaAgent::plan(thread, self.options.model.as_deref(), patience),
+        };
+        if self.choice.is_via_agent(&stored, to)? {
+            return agent().map(Way::Agent);
+        }
+        match Http::plan(thread, first, &self.options, &Route::new(&stored, to, &self.choice)?, patience) {
+            Err(refusal) if refusal.is::<NoWay>() && !self.choice.names_a_way() => match agent() {
+                Ok(agent) => agent.offer(refusal, !self.dry_run).map(Way::Agent),
+                Err(_) => Err(refusal),
+            },
+            http => Ok(Way::Http(Box::new(http?))),
+        }
     }
 
     fn start(&self, plugin: &Plugin) -> Result<(Thread, Option<Log>)> {

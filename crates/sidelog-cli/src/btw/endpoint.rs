@@ -4,7 +4,7 @@
 //! only to the server that it was set for. Only the environment is asked, never an agent's stored login.
 
 use std::collections::BTreeMap;
-use std::env;
+use std::{env, fmt};
 
 use anyhow::{Context, Result, bail, ensure};
 use sidelog_loader::Post;
@@ -60,6 +60,16 @@ static APIS: [Api; 4] = [
     },
 ];
 
+/// A refusal for want of a key or of a known server, both of which the agent has.
+#[derive(Debug)]
+pub struct NoWay(String);
+
+impl fmt::Display for NoWay {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
 pub struct Endpoint {
     api: &'static Api,
     pub url: Uri,
@@ -90,7 +100,7 @@ impl Endpoint {
             (None, None) if post.at_maker || route.to.is_some() || route.origin.is_some() => {
                 (api.maker, post.maker_url.clone())
             }
-            (None, None) => bail!(api.refusal(post.server.as_deref())),
+            (None, None) => bail!(NoWay(api.refusal(post.server.as_deref()))),
         };
         let path = post.path.as_deref().with_context(|| match &post.model {
             Some(model) => format!("the model {model:?} cannot be named in a URL; give another with --model"),
@@ -128,7 +138,10 @@ impl Endpoint {
         }
         let is_a_key = |extra: &Setting| extra.header == post.key_header || extra.header == "authorization";
         if key.is_none() && !is_named && !extras.iter().any(is_a_key) {
-            bail!("there is no key for {provider}; set {}, since an agent's own login is never read", api.variables());
+            let variables = api.variables();
+            bail!(NoWay(format!(
+                "there is no key for {provider}; set {variables}, since an agent's own login is never read"
+            )));
         }
         Ok(Self { api, url, key, extras, is_named })
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::json;
 use sidelog_loader::Thread;
 
+use super::via;
 use crate::{system, threads};
 
 static IN_FLIGHT: Mutex<Option<(Arc<Thread>, u64)>> = Mutex::new(None);
@@ -49,6 +50,7 @@ fn last_words() {
             Err(error) => crate::terminal::report("error", error),
         }
     }
+    via::abandon();
     let _ = writeln!(io::stderr(), "Interrupted; the agent's own work is not affected.");
     // The main thread may now find its exchange ended. It waits for this lock, so the process dies of the signal and
     // not of that error.

@@ -11,5 +11,6 @@ mod interrupt;
 mod markdown;
 mod printer;
 mod route;
+mod via;
 
 pub use command::Btw;

@@ -1,13 +1,19 @@
 //! Where a thread's questions go. It is stored with the thread, so that a follow-up goes the same way.
 
 use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::endpoint::variable;
+
 /// What the user has said about the server.
 #[derive(clap::Args)]
 pub struct Choice {
+    /// The way to the model [default: the thread's own, else $SIDELOG_VIA, else api]
+    #[arg(long, value_name = "WAY")]
+    via: Option<Via>,
     /// The server's base URL, in place of the provider's variable; it gets no key but that of --key-env
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
@@ -16,12 +22,42 @@ pub struct Choice {
     key_env: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Via {
+    /// The installed Claude Code, Codex or pi, with its own settings and key; it can read files and change nothing
+    Agent,
+    /// The provider's API, with a key from the environment
+    Api,
+}
+
+impl Choice {
+    /// The flag that names a server or its key, if one was given.
+    pub fn server_flag(&self) -> Option<&'static str> {
+        self.endpoint.as_ref().map(|_| "--endpoint").or(self.key_env.as_ref().map(|_| "--key-env"))
+    }
+
+    pub fn names_a_way(&self) -> bool {
+        self.via.is_some()
+    }
+
+    /// Whether the agent answers. A flag counts first, then the route that the thread has `stored`, then the variable.
+    pub fn is_via_agent(&self, stored: &Value, to: Option<&str>) -> Result<bool> {
+        Ok(match (self.via, variable("SIDELOG_VIA")) {
+            (Some(via), _) => via == Via::Agent,
+            _ if to.or(self.server_flag()).is_some() => false,
+            _ if !stored.is_null() => stored["via"] == "agent",
+            (None, Some(word)) => {
+                Via::from_str(&word, true).ok().context("SIDELOG_VIA must be agent or api")? == Via::Agent
+            }
+            (None, None) => false,
+        })
+    }
+}
+
+/// The route over HTTP. That through the agent is `{via: "agent", model}`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Route {
-    /// "agent", if the answers come through the installed agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub via: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,7 +91,6 @@ impl Route {
             );
         }
         Ok(Self {
-            via: route.via.filter(|_| choice.key_env.is_none()),
             to: to.map(String::from).or(route.to),
             endpoint: choice.endpoint.clone().or(route.endpoint),
             key_env: choice.key_env.clone().or(route.key_env),

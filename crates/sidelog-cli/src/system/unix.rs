@@ -7,7 +7,7 @@ use std::{io, thread};
 
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, poll};
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -57,9 +57,11 @@ pub fn pause_unless_closed(time: Duration) -> io::Result<()> {
     Ok(())
 }
 
-/// Has Ctrl-C call `last_words`, and then end the process as it would have, so that a calling script stops too.
+/// Has Ctrl-C, a hang-up or `kill` call `last_words`, and then end the process as it would have, so that a calling
+/// script stops too.
 pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
-    let mut signals = Signals::new([SIGINT])?;
+    let mut signals =
+        Signals::new([SIGINT, SIGTERM, SIGQUIT].into_iter().chain((!ignores_hangups()).then_some(SIGHUP)))?;
     thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             last_words();
@@ -67,6 +69,15 @@ pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
         }
     });
     Ok(())
+}
+
+/// As under `nohup`.
+fn ignores_hangups() -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills in the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// A temporary file to append to, and a path to read it by. On Linux not even an interrupt leaves it behind.

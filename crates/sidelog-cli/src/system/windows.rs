@@ -9,7 +9,7 @@ use std::{io, thread};
 use anyhow::Result;
 use tempfile::NamedTempFile;
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
-use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::core::BOOL;
 
 use crate::terminal;
@@ -55,11 +55,12 @@ pub fn pause_unless_closed(time: Duration) -> io::Result<()> {
     Ok(())
 }
 
-/// Has Ctrl-C call `last_words`, and then end the process as it would have, so that a calling script stops too.
+/// Has Ctrl-C, Ctrl-Break or the console's closing call `last_words`, and then end the process as it would have, so
+/// that a calling script stops too.
 pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
     static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
-    extern "system" fn handle(event: u32) -> BOOL {
-        if let (CTRL_C_EVENT, Some(last_words)) = (event, LAST_WORDS.get()) {
+    extern "system" fn handle(_event: u32) -> BOOL {
+        if let Some(last_words) = LAST_WORDS.get() {
             last_words();
         }
         // "Not handled", so the system's own handler follows.

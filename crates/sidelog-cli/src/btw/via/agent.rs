@@ -49,7 +49,8 @@ impl Agent {
         };
         // A relative entry would find a program in whatever project the user is in.
         let path = env::var_os("PATH").unwrap_or_default();
-        let found = env::split_paths(&path).filter(|it| it.is_absolute()).find_map(|it| system::program_in(&it, program));
+        let found =
+            env::split_paths(&path).filter(|it| it.is_absolute()).find_map(|it| system::program_in(&it, program));
         let program = found.with_context(|| format!("--via agent needs {name}, and `{program}` is not on the PATH"))?;
         let cwd = cwd.filter(|cwd| cwd.is_absolute() && cwd.is_dir()).map(Path::to_owned);
         Ok(Self { kind, name, program, cwd, model, timeout })
@@ -62,7 +63,9 @@ impl Agent {
             Kind::Pi => pi::OLDEST,
             Kind::Codex => return Ok(()),
         };
-        let process = self.start(Scratch::new(self.timeout)?, &["--version".into()])?;
+        let scratch = Scratch::new(self.timeout)?;
+        let cwd = self.cwd.clone().unwrap_or_else(|| scratch.folder().into());
+        let process = self.start(scratch, &cwd, &["--version".into()])?;
         process.end_input();
         let numbers = |word: &str| word.split(['.', '-']).map_while(|it| it.parse().ok()).collect::<Vec<u32>>();
         while let Some(line) = process.next_line()? {
@@ -77,21 +80,24 @@ impl Agent {
 
     /// The command that would ask, with `FORK` for the path of the session.
     pub fn command_line(&self, conversation: &Conversation) -> Result<String> {
-        let words = [vec![self.program.display().to_string()], self.arguments(conversation, Path::new("FORK"))].concat();
-        system::shell_command(self.cwd.as_deref().and_then(Path::to_str), &words)
+        let words =
+            [vec![self.program.display().to_string()], self.arguments(conversation, Path::new("FORK"))].concat();
+        system::shell_command(self.directory(conversation).as_deref().and_then(Path::to_str), &words)
     }
 
-    /// Passes the answer to `emit` as it comes.
+    /// Passes the answer to `emit` as it comes. `conversation` is given an empty directory, for want of `cwd`.
     pub fn ask(
         &self,
-        conversation: &Conversation,
+        conversation: impl FnOnce(&Path) -> Result<Conversation>,
         question: &str,
         emit: &mut dyn FnMut(&str) -> Result<()>,
     ) -> Result<()> {
         let (scratch, mut words) = (Scratch::new(self.timeout)?, Words::new(emit));
-        let cwd = self.cwd_or(&scratch);
+        let conversation = &conversation(scratch.folder())?;
+        // Never this process's own: the agent would read the settings of a project that it was not trusted in.
+        let cwd = self.directory(conversation).unwrap_or_else(|| scratch.folder().into());
         let fork = if let Conversation::Session(lines) = conversation { scratch.hold(lines)? } else { PathBuf::new() };
-        let process = self.start(scratch, &self.arguments(conversation, &fork))?;
+        let process = self.start(scratch, &cwd, &self.arguments(conversation, &fork))?;
         match conversation {
             Conversation::Request { server, request } => {
                 codex::ask(&process, &cwd, server.as_deref(), request, &mut words)?;
@@ -112,14 +118,18 @@ impl Agent {
         }
     }
 
-    /// Never this process's own directory: the agent would read the settings of a project that it was not trusted in.
-    fn cwd_or(&self, scratch: &Scratch) -> PathBuf {
-        self.cwd.clone().unwrap_or_else(|| scratch.folder().into())
+    /// Where the parent works. Claude Code may have entered a worktree since it began.
+    fn directory(&self, conversation: &Conversation) -> Option<PathBuf> {
+        let began_in = self.cwd.clone()?;
+        match conversation {
+            Conversation::Session(lines) if self.kind == Kind::ClaudeCode => claude_code::cwd(lines).or(Some(began_in)),
+            _ => Some(began_in),
+        }
     }
 
-    fn start(&self, scratch: Scratch, arguments: &[String]) -> Result<Process> {
+    fn start(&self, scratch: Scratch, cwd: &Path, arguments: &[String]) -> Result<Process> {
         let mut command = Command::new(&self.program);
-        command.args(arguments).current_dir(self.cwd_or(&scratch));
+        command.args(arguments).current_dir(cwd);
         scratch.start(self.name, command, if self.kind == Kind::Codex { Ending::EndOfInput } else { Ending::Signal })
     }
 }

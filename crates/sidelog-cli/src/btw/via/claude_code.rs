@@ -1,7 +1,9 @@
 //! Asking Claude Code, which resumes our fork from a file and saves nothing.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::process::Process;
 use super::words::Words;
@@ -15,7 +17,8 @@ const ARGUMENTS: &[&str] = &[
     // No hooks, plugins or MCP servers. Unlike `--bare` and `--restricted`, it keeps the user's way of signing in.
     "--safe-mode",
     "--strict-mcp-config",
-    r#"--settings={"disableAllHooks":true}"#,
+    // Any run may delete the sessions that are older than `cleanupPeriodDays`, and the parent may be one.
+    r#"--settings={"disableAllHooks":true,"cleanupPeriodDays":36500}"#,
     "--tools=Read,Grep,Glob",
     "--permission-mode=dontAsk",
     "--input-format=stream-json",
@@ -28,6 +31,11 @@ const ARGUMENTS: &[&str] = &[
 pub fn arguments(fork: String, model: Option<&str>) -> Vec<String> {
     let model = model.map(|model| format!("--model={model}"));
     ARGUMENTS.iter().map(|&word| word.into()).chain(model).chain(["--resume".into(), fork]).collect()
+}
+
+/// The directory that `session` ends in.
+pub fn cwd(session: &str) -> Option<PathBuf> {
+    session.lines().rev().find_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["cwd"].as_str()?.into()))
 }
 
 pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
@@ -51,7 +59,8 @@ pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
                 }
             }
             (Some("result"), _) if line["is_error"] == true => {
-                let said = [&line["result"], &line["errors"][0], &line["subtype"]].into_iter().find_map(|it| it.as_str());
+                let said =
+                    [&line["result"], &line["errors"][0], &line["subtype"]].into_iter().find_map(|it| it.as_str());
                 bail!("Claude Code failed: {}", said.unwrap_or_default())
             }
             (Some("result"), _) => return Ok(()),

@@ -51,20 +51,26 @@ impl Request {
     /// A JSON array, without the parent's instructions and tools, which come first. Codex adds the new thread's own.
     fn conversation(&self) -> Result<String> {
         #[derive(Default, Deserialize)]
-        struct Head {
+        struct Head<'a> {
             r#type: Option<String>,
             role: Option<String>,
+            #[serde(borrow)]
+            content: Option<&'a RawValue>,
         }
-        let items = self.input.iter().map(|raw| (raw.get(), serde_json::from_str::<Head>(raw.get()).unwrap_or_default()));
+        let items =
+            self.input.iter().map(|raw| (raw.get(), serde_json::from_str::<Head>(raw.get()).unwrap_or_default()));
         let items = items
             .filter(|(_, head)| head.r#type.as_deref() != Some("additional_tools"))
             .skip_while(|(_, head)| matches!(head.role.as_deref(), Some("developer" | "system")))
-            .map(|(item, head)| if head.r#type.is_some() { Ok(item.into()) } else { in_full(item) });
+            .map(|(item, head)| {
+                let is_short = head.r#type.is_none() || head.content.is_some_and(|it| it.get().starts_with('"'));
+                if is_short { in_full(item) } else { Ok(item.into()) }
+            });
         Ok(format!("[{}]", items.collect::<Result<Vec<_>>>()?.join(",")))
     }
 }
 
-/// The API takes a message with no `type`, and with a string for its `content`. Codex does not.
+/// The API takes a message with no `type`, or with a string for its `content`. Codex does not.
 fn in_full(message: &str) -> Result<String> {
     let mut message: Value = serde_json::from_str(message)?;
     message["type"] = "message".into();

@@ -1,8 +1,15 @@
+//! `btw --via agent`: an answer through the installed program of the session's own agent, which has its own key.
+//!
+//! Left to its settings, each agent would run tools and hooks and save a session. Its file here says what holds it
+//! back. `tests/agents/test_via.py` tries that on the real programs.
+
 mod agent;
 mod claude_code;
 mod codex;
 mod pi;
 mod process;
+mod turn;
 mod words;
-pub use agent::*;
+
 pub use process::abandon;
+pub use turn::ViaAgent;

@@ -29,7 +29,9 @@ pub fn arguments(session: &str, fork: String, model: Option<&str>) -> Vec<String
     let mut arguments: Vec<_> = ARGUMENTS.iter().map(|&word| word.into()).collect();
     // If an extension supplied the provider, pi would otherwise send the conversation to another.
     let (provider, last) = last_model(session).unzip();
-    for (flag, value) in [("--provider", provider), ("--model", model.map(String::from).or(last)), ("--session", Some(fork))] {
+    for (flag, value) in
+        [("--provider", provider), ("--model", model.map(String::from).or(last)), ("--session", Some(fork))]
+    {
         arguments.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
     }
     arguments

@@ -108,7 +108,9 @@ impl Scratch {
         let (input, to_write) = mpsc::channel::<String>();
         thread::spawn(move || to_write.iter().try_for_each(|text| stdin.write_all(text.as_bytes())));
         let (read, lines) = mpsc::channel();
-        thread::spawn(move || BufReader::new(stdout).split(b'\n').map_while(Result::ok).try_for_each(|it| read.send(it)));
+        thread::spawn(move || {
+            BufReader::new(stdout).split(b'\n').map_while(Result::ok).try_for_each(|it| read.send(it))
+        });
         let (said, complaints) = mpsc::channel();
         thread::spawn(move || {
             let mut bytes = Vec::new();
