@@ -130,7 +130,7 @@ fn a_request_whose_shape_is_refused_is_tried_once_as_portable() {
     };
     assert!(!alternates(&refused) && alternates(&accepted), "{refused}\n{accepted}");
 
-    let run = home.run(&[&ASK[..], &["--profile", "default"]].concat());
+    let run = home.run(&[&ASK[..], &["--profile", "standard"]].concat());
     assert!(run.status == 1 && run.err.contains("HTTP 500: Conversation roles must alternate"), "{run:?}");
 }
 
