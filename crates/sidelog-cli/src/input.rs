@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
+use crate::sessions::Session;
 use crate::{plugin, progress, sessions, system, terminal, threads};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
@@ -28,6 +29,8 @@ pub struct LogSource {
 /// The file that those arguments come to.
 pub struct LogFile {
     pub path: PathBuf,
+    /// The id of the session, if the file was found by that.
+    pub session_id: Option<String>,
     format: Option<String>,
 }
 
@@ -81,14 +84,14 @@ impl LogSource {
     }
 
     pub fn locate(&self, plugin: &Plugin) -> Result<LogFile> {
-        let path = match &self.log {
-            None => sessions::current(plugin)?.path,
+        let file = match &self.log {
+            None => LogFile::of(sessions::current(plugin)?),
             Some(path) => match as_session_id(path) {
                 Some(id) => named(plugin, id)?,
-                None => path.clone(),
+                None => LogFile::at(path.clone()),
             },
         };
-        Ok(LogFile { path, format: self.format.clone() })
+        Ok(LogFile { format: self.format.clone(), ..file })
     }
 
     pub fn open(&self, plugin: &Plugin, part: Part) -> Result<(Log, LogInfo)> {
@@ -103,22 +106,26 @@ fn as_session_id(log: &Path) -> Option<&str> {
 }
 
 /// The file of the one session or thread whose id is `start`, or starts with it.
-fn named(plugin: &Plugin, start: &str) -> Result<PathBuf> {
+fn named(plugin: &Plugin, start: &str) -> Result<LogFile> {
     // A session is found even where there is no state folder.
     if threads::starting_with(plugin, start).unwrap_or_default().is_empty() {
-        return Ok(sessions::named(plugin, start)?.path);
+        return sessions::named(plugin, start).map(LogFile::of);
     }
     let sessions = sessions::anywhere(plugin, start)?;
     if sessions.iter().any(|session| session.id == start) {
-        return Ok(sessions::named(plugin, start)?.path);
+        return sessions::named(plugin, start).map(LogFile::of);
     }
     ensure!(sessions.is_empty(), "both a session and a thread have an id that starts with {start}; give more of it");
-    threads::named(plugin, start)?.info.path.context("the thread has no file")
+    threads::named(plugin, start)?.info.path.map(LogFile::at).context("the thread has no file")
 }
 
 impl LogFile {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, format: None }
+        Self { path, session_id: None, format: None }
+    }
+
+    fn of(session: Session) -> Self {
+        Self { session_id: Some(session.id), ..Self::at(session.path) }
     }
 
     /// Reads the log and reports its warnings.

@@ -85,9 +85,9 @@ pub fn here(plugin: &Plugin) -> Result<Vec<KeptThread>> {
     list(plugin, json!({"cwd": "."}))
 }
 
-/// The threads that forked from `file`, the latest first.
+/// The threads that forked from `file`, the latest first. Its id finds them after the agent has moved it.
 pub fn of_log(plugin: &Plugin, file: &LogFile) -> Result<Vec<KeptThread>> {
-    list(plugin, json!({"parent": input::utf8(&file.path)?}))
+    list(plugin, json!({"parent": input::utf8(&file.path)?, "parentId": file.session_id}))
 }
 
 /// The threads of every directory whose id starts with `start`, the latest first.

@@ -133,7 +133,11 @@ fn converse(
             trouble.take().iter().for_each(|trouble| terminal::report("error", trouble));
             writeln!(out, "{}", std::mem::take(&mut invitation)).and_then(|()| out.flush())?;
             let Some(text) = read_question(&mut editor)? else { break };
-            (trouble, _) = ask(&Question { text: &text, catch_up: false }, out)?;
+            trouble = match ask(&Question { text: &text, catch_up: false }, out) {
+                // One that is refused, as for `--budget`, must not take a thread that is not kept with it.
+                Err(error) if !error.is::<io::Error>() => Some(format!("{error:#}")),
+                asked => asked?.0,
+            };
         }
     }
     threads::report_how_to_go_on(thread);

@@ -43,7 +43,16 @@ impl Markdown {
 
     fn render(&self, source: &str, columns: usize) -> Vec<String> {
         let mut page = Page { columns, wants_gap: self.has_settled_lines, ..Page::default() };
-        parse(source).for_each(|event| page.add(event));
+        let mut cell_end = 0;
+        for (event, range) in parse(source).into_offset_iter() {
+            match event {
+                Event::End(TagEnd::TableCell) => cell_end = range.end,
+                // The parser drops the cells that a row has too many, as when one holds `a|b`.
+                Event::End(TagEnd::TableRow) => page.extend_cell(source.get(cell_end..range.end).unwrap_or_default()),
+                _ => {}
+            }
+            page.add(event);
+        }
         page.lines
     }
 }
@@ -177,11 +186,18 @@ impl Page {
                 }
             }
             TagEnd::TableCell => {
-                let cell = mem::take(&mut self.text);
-                self.table.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
+                if let Some(row) = self.table.last_mut() {
+                    row.push(mem::take(&mut self.text));
+                }
             }
             TagEnd::Table => self.write_table(),
             _ => {}
+        }
+    }
+
+    fn extend_cell(&mut self, rest: &str) {
+        if let Some(cell) = self.table.last_mut().and_then(|row| row.last_mut()) {
+            *cell += &printable(rest.trim_end().trim_end_matches('|').trim_end());
         }
     }
 
@@ -297,6 +313,11 @@ mod tests {
             Test  State\n────  ────────────────────────\nsum   fails in every other run\n      of it\n\n\
             [1]: kept\n\nOption<T> stays\n\n42.";
         assert_eq!(strip_str(&rendered([ANSWER])).to_string(), expected);
+    }
+
+    #[test]
+    fn a_row_keeps_the_cells_that_it_has_too_many() {
+        assert!(rendered(["| a | b |\n|-|-|\n| x | y|z |\n| w |\n"]).ends_with("\nx   y|z\nw"));
     }
 
     #[test]

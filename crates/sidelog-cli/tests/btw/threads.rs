@@ -74,6 +74,18 @@ fn threads_are_listed_by_project_and_by_log_and_deleted() {
 }
 
 #[test]
+fn a_session_that_has_moved_keeps_its_threads() {
+    let home = home_for(&answering(&["Tests.", "Slow ones."]), "OPENAI_API_KEY");
+    let mut prompt = claude_prompt(&home.project, "Fix the total.");
+    prompt["sessionId"] = json!("abc");
+    let log = home.write(&format!("{}/abc.jsonl", home.claude_folder()), &[prompt]);
+    home.run(&ASK);
+    fs::rename(log.parent().unwrap(), home.path(".claude/projects/moved")).unwrap();
+    let run = home.run(&["btw", "Which?", "abc", "--continue"]);
+    assert_eq!(run.out, "Slow ones.\n", "{run:?}");
+}
+
+#[test]
 fn a_threads_id_is_a_log_even_when_its_parent_is_gone() {
     let home = home_for(&answering(&["Tests."]), "OPENAI_API_KEY");
     home.run(&ASK);
