@@ -206,7 +206,7 @@ fn the_start_of_an_id_names_a_session_unless_it_fits_several() {
     let ambiguous = home.run(&["show", "a"]);
     assert_eq!(ambiguous.status, 1);
     assert!(["3 sessions", "claude-code abc1 “First”", "codex abd2"].iter().all(|part| ambiguous.err.contains(part)));
-    assert!(home.run(&["show", "z"]).err.contains("there is no such file, and no session's id starts so"));
+    assert!(home.run(&["show", "z"]).err.contains("there is no such file, and no session's or thread's id starts so"));
 
     fs::write(home.project.join("abc"), claude_prompt(&home.project, "A file").to_string()).unwrap();
     assert!(home.run(&["show", "abc"]).out.contains("A file"));
