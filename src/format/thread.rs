@@ -51,6 +51,8 @@ pub struct Saved {
     pub title: Option<String>,
     /// The last that a question had.
     pub route: JsonBuf,
+    /// The agent's settings have been seen to keep images from providers.
+    pub blocks_images: bool,
     pub questions: u64,
     /// Each question and each request takes the next number.
     pub exchange: u64,
@@ -173,6 +175,7 @@ impl Reader for ThreadReader {
             }
             let builder = &mut builder.builder(log);
             builder.set_time(time.int());
+            saved.blocks_images |= matches!(&*kind, "fork" | "request") && json.get("blocksImages").is_true();
             match &*kind {
                 NAME if saved.header.json().exists() => warnings.line(number, "skipped: a second header"),
                 NAME => {

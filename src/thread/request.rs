@@ -5,7 +5,7 @@
 use super::parent::{Parent, at_fork, status_at};
 use crate::clock;
 use crate::error::Result;
-use crate::format::thread::Answered;
+use crate::format::thread::{Answered, Saved};
 use crate::format::wire::reader::CREDENTIALS_LEFT_OUT;
 use crate::json::{Args, Encode, Input, Json, JsonBuf, Obj, OrNull, Output, object, to_size};
 use crate::live::LiveChunk;
@@ -49,6 +49,13 @@ pub struct Recipe<'a> {
     pub question: Json<'a>,
     pub earlier: &'a [[String; 2]],
     pub env: Option<Environment<'a>>,
+    pub blocks_images: bool,
+}
+
+impl<'a> Recipe<'a> {
+    pub fn of(saved: &'a Saved, question: Json<'a>, env: Option<Environment<'a>>) -> Self {
+        Self { fork: saved.fork.json(), question, earlier: &saved.answers, env, blocks_images: saved.blocks_images }
+    }
 }
 
 fn options_of(line: Json<'_>) -> Result<Args<'_>> {
@@ -57,14 +64,15 @@ fn options_of(line: Json<'_>) -> Result<Args<'_>> {
 
 impl Request {
     pub fn from_parent(parent: Parent<'_>, events: Events<'_>, recipe: Recipe<'_>) -> Result<Self> {
-        let Recipe { fork, question, earlier, env } = recipe;
+        let Recipe { fork, question, earlier, env, blocks_images } = recipe;
         let (args, (missing, account)) = (options_of(question)?, status_at(fork));
-        let last = parent.last_request(events, env, fork.get("blocksImages").is_true())?;
+        let last = parent.last_request(events, env, blocks_images)?;
         let (dialect, mut options) = (provider::argument_or(&args, last.provider)?, SideOptions::read(&args)?);
         options.set_parent_status(missing, account);
         options.set_earlier(earlier);
         let live = LiveChunk::argument(&options_of(fork)?)?;
         let (json, about) = provider::log_side_request(dialect, events, &last, &live, &options, |it| it.apart())?;
+        let about = about.json().with(&[("blocksImages", &last.blocks_images.then_some(true))]);
         Ok(Self { body: Body { exchange: 0, dialect, json, lacks_credentials: false }, about, is_change: false })
     }
 
@@ -92,6 +100,12 @@ impl Request {
         Ok(Self { body: Body { json, ..*body }, about, is_change: true })
     }
 
+    /// Takes over what the request `line` knew of the parent's server from the agent's settings.
+    pub fn in_place_of(self, line: Json<'_>) -> Self {
+        let [server, at_maker] = line.pick(["server", "atMaker"]);
+        Self { about: self.about.json().with(&[("server", &server), ("atMaker", &at_maker)]), ..self }
+    }
+
     /// Adds a sentence on how it differs from what was sent before.
     pub fn note(&mut self, sentence: &str) {
         let (sentence, mut missing) = (JsonBuf::of(sentence), self.about.json().get("missing").items());
@@ -108,7 +122,7 @@ impl Request {
         object! {
             "type": "request", "time": clock::now(), "provider": provider, "model": model, "profile": profile,
             "headers": headers, "server": server, "atMaker": at_maker, "parentExchange": exchange,
-            "crc": checksum, "changes": changes.map(OrNull),
+            "blocksImages": self.about.json().get("blocksImages"), "crc": checksum, "changes": changes.map(OrNull),
         }
     }
 
@@ -126,6 +140,7 @@ impl Request {
             ("keyHeader", &http.key_header),
             ("keyPrefix", &http.key_prefix),
             ("headers", &Obj(headers)),
+            ("blocksImages", &Json::ABSENT),
             ("kept", &Json::ABSENT),
             ("skipped", &Json::ABSENT),
         ]);

@@ -118,7 +118,7 @@ impl<'a> Thread<'a> {
         let provider = question.json().get("provider").str();
         let goes_on = saved.answered.as_ref().is_some_and(|it| provider.is_none_or(|name| name == it.dialect.name()));
         let (mut fork, anew) = (None, saved.with_lasting_options(question.json()));
-        let recipe = Recipe { fork: saved.fork.json(), question: anew.json(), earlier: &saved.answers, env };
+        let recipe = Recipe::of(saved, anew.json(), env);
         let request = if args.optional("catchUp")? == Some(true) {
             caught_up(recipe.fork, self.parent, env, self.max_bytes, |parent, line| {
                 let fork = fork.insert(line).json();
@@ -156,7 +156,7 @@ impl<'a> Thread<'a> {
         let Self { saved, log, .. } = *self;
         let Some(answered) = &saved.answered else { return Ok(None) };
         if self.held.answered.is_none() {
-            let recipe = Recipe { fork: saved.fork.json(), question, earlier: &saved.answers, env };
+            let recipe = Recipe::of(saved, question, env);
             self.held.answered = made_again(answered, recipe, self.parent, self.max_bytes)?;
         }
         // What a turn that was never ended has streamed is no part of the last answer.
@@ -255,14 +255,13 @@ impl<'a> Thread<'a> {
             Next::End(_) => Ok(None),
             Next::Retry => {
                 let question = question.json().with(&[("profile", &PORTABLE)]);
-                let recipe =
-                    Recipe { fork: saved.fork.json(), question: question.json(), earlier: &saved.answers, env: None };
+                let recipe = Recipe::of(saved, question.json(), None);
                 let retry = match turn.request.json().has("changes") {
                     true => self.follow_up(question.json(), true, None),
                     false => self.first_request(recipe).map(Some),
                 };
                 // If it cannot be made, as when it is over the budget, the server's refusal is what the user needs.
-                Ok(retry.ok().flatten().map(|request| (request, None)))
+                Ok(retry.ok().flatten().map(|request| (request.in_place_of(turn.request.json()), None)))
             }
             Next::Step(calls) => {
                 let is_idle = !calls.is_empty() && calls.iter().all(|call| !call.is_run);

@@ -136,6 +136,26 @@ fn a_refused_shape_is_tried_once_as_portable_from_the_moment_of_the_question() {
 }
 
 #[test]
+fn a_retry_and_its_follow_ups_keep_to_the_settings_that_the_question_saw() {
+    let (cx, mut agent) = (Context::default(), Agent::new("pi"));
+    agent.log.prompt("Look.", Some("UElDVFVSRQ=="));
+    agent.write();
+    std::fs::write(agent.home.path().join("settings.json"), r#"{"images":{"blockImages":true}}"#).unwrap();
+    let [_, thread] = agent.thread(&cx);
+    let mut input = to("anthropic", "Why?");
+    input["dryRun"] = json!(true);
+    assert!(ask(thread, input.clone()).body.contains("UElDVFVSRQ"));
+
+    (input["dryRun"], input["env"]) = (json!(false), json!({ "PI_CODING_AGENT_DIR": agent.home.path() }));
+    let first = ask(thread, input);
+    read(thread, &first, 400, b"No", true).json();
+    let retry = next(thread, &first, &[]);
+    reply(thread, &retry, "Because.", &[]);
+    let caught_up = ask(thread, json!({ "question": "And?", "catchUp": true }));
+    assert_eq!([first, retry, caught_up].map(|post| post.body.contains("UElDVFVSRQ")), [false; 3]);
+}
+
+#[test]
 fn an_answer_that_is_not_whole_says_why_and_keeps_its_words() {
     let (cx, agent) = (Context::default(), Agent::new("pi"));
     for (stream, reason) in [
