@@ -46,9 +46,10 @@ impl Parent<'_> {
         self.log.file.as_ref()?.path().to_str()
     }
 
-    /// `{format, id, path, cwd}`.
-    pub(super) fn identity(&self) -> impl Encode {
+    /// `{format, id, path, cwd}`. A log of Gemini CLI has no `cwd`, but its line `fork` may.
+    pub(super) fn identity<'a>(&'a self, fork: Json<'a>) -> impl Encode + 'a {
         let [id, cwd] = self.log.header().pick(["id", "cwd"]);
+        let cwd = cwd.or(fork.get("cwd"));
         // Every wire log has its format's name for an id.
         let id = OrNull(Some(id).filter(|id| !id.is(self.log.format.name())));
         object! { "format": self.log.format.name(), "id": id, "path": OrNull(self.path()), "cwd": OrNull(cwd) }

@@ -46,8 +46,8 @@ pub fn first_lines(parent: Parent<'_>, args: &Args<'_>, max_bytes: usize) -> Res
     }
     let (id, live) = (new_uuid().to_string(), args.optional::<Vec<Json>>("live")?.map(JsonBuf::of).unwrap_or_default());
     let fork = parent.fork_line(args.optional("at")?, live.json(), Environment::optional(args)?, max_bytes)?;
-    let header =
-        object! { "type": NAME, "version": VERSION, "time": clock::now(), "id": &id, "parent": parent.identity() };
+    let parent = parent.identity(fork.json());
+    let header = object! { "type": NAME, "version": VERSION, "time": clock::now(), "id": &id, "parent": parent };
     let lines = format!("{}\n{}\n", JsonBuf::of(header).json().one_line(), fork.json().one_line());
     Ok((id, lines.into()))
 }

@@ -44,6 +44,9 @@ class Watcher:
         if not isinstance(self.agent, GeminiCli):
             assert_starts_with(side, real)
             assert side.headers.get("anthropic-beta") == real.headers.get("anthropic-beta")
+
+        assert ANSWER in self.machine.sidelog("btw", f"And then? {QUESTION}", "--continue").output()
+        assert_starts_with(self.machine.model.requests[-1], side)
         return process, side
 
     def finish(self, process):
