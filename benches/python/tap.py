@@ -3,10 +3,13 @@
 Replies come from memory, one event at a time, so the baseline is the SDK's own work with no network in it.
 """
 
+import asyncio
 import json
 import os
 import statistics
+import tempfile
 import time
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 import httpx2
@@ -18,6 +21,7 @@ RUNS = 21
 CHUNKS = 2000
 TURNS = 300
 PROMPT_BYTES = 20_000
+STEPS = 2500
 URL = "http://127.0.0.1/v1"
 
 
@@ -85,6 +89,58 @@ def memory() -> None:
     )
 
 
+def long_conversation() -> bytes:
+    """About 5 MB."""
+    messages: list[object] = [{"role": "user", "content": "Go."}]
+    for step in range(STEPS):
+        call = {"id": f"c{step}", "type": "function", "function": {"name": "bash", "arguments": "{}"}}
+        messages.append({"role": "assistant", "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": f"c{step}", "content": "ab c" * 460})
+    tools = [{"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}]
+    return json.dumps({"model": "gpt-5", "stream": True, "tools": tools, "messages": messages}).encode()
+
+
+async def longest_hold(ask: Callable[[], AsyncIterator[str]]) -> float:
+    """The longest that another task waits for its turn, in seconds on the clock, so that waiting for a disk counts."""
+
+    async def answer() -> str:
+        return "".join([piece async for piece in ask()])
+
+    task, longest = asyncio.create_task(answer()), 0.0
+    while not task.done():
+        start = time.perf_counter()
+        await asyncio.sleep(0)
+        longest = max(longest, time.perf_counter() - start)
+    assert task.result() == "Done."
+    return longest
+
+
+async def hold_of_the_loop(path: Path | None) -> None:
+    """The mock never yields to the loop, so a whole question, with its answer, counts as one hold."""
+    reply = event({"content": "Done."}) + event({}, "stop") + b"data: [DONE]\n\n"
+    inner = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda _: httpx2.Response(200, content=reply)))
+    built, first, follow_up = [], [], []
+    with sidelog.Tap(path) as tap:
+        client, headers = tap.async_http_client(inner), {"content-type": "application/json"}
+        await client.post(f"{URL}/chat/completions", content=long_conversation(), headers=headers)
+        for _ in range(RUNS):
+            start = time.perf_counter()
+            tap.side_request("What is left?")
+            built.append(time.perf_counter() - start)
+            first.append(await longest_hold(lambda: tap.ask_async("What is left?")))
+            follow_up.append(await longest_hold(lambda: tap.ask_async("And then?", follow_up=True)))
+    for question, holds in [("a first question", first), ("a follow-up", follow_up)]:
+        ours, baseline = statistics.median(holds), statistics.median(built)
+        print(
+            f"| Python: `ask_async` holds the loop, for {question} on 5 MB, {'with' if path else 'without'} a file "
+            f"| {ours * 1e3:.1f} ms | {baseline * 1e3:.1f} ms, `side_request` | {ours / baseline:.2f}x "
+            f"| 1.5x: {'met' if ours <= 1.5 * baseline else '**missed**'} |"
+        )
+
+
 if __name__ == "__main__":
     memory()
     cost_of_a_chunk()
+    asyncio.run(hold_of_the_loop(None))
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(hold_of_the_loop(Path(folder, "conversation.jsonl")))

@@ -6,7 +6,6 @@ Type a task; it can read the files in the current folder. At any moment, type `/
 """
 
 import sys
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,54 +24,47 @@ READ_FILE = {
 
 class Agent:
     def __init__(self, client: anthropic.Anthropic, model: str) -> None:
-        self.client = client
+        self.tap = sidelog.Tap()
+        self.client = client.with_options(http_client=self.tap.http_client())
         self.request: dict[str, Any] = {"model": model, "max_tokens": 4096, "tools": [READ_FILE], "messages": []}
-        self.partial: list[object] = []
-        # A side question must see `request` and `partial` as they were at one moment.
-        self.lock = threading.Lock()
 
     def btw(self, question: str) -> None:
-        with self.lock:
-            side = sidelog.side_request("anthropic", self.request, question, partial=self.partial)
-        answer = self.client.messages.create(**side["request"])
-        text = "".join(block.text for block in answer.content if block.type == "text")
-        show(f"\n[btw] {text or '(no answer in words)'}\n")
+        # Not streamed, so that the answer is not mixed word by word with the agent's own.
+        for text in self.tap.ask(question, tools={"read_file": read_file}, base={"stream": None}):
+            show(f"\n[btw] {text.strip()}\n")
 
     def work_on(self, task: str) -> None:
-        self.add({"role": "user", "content": task})
+        self.request["messages"].append({"role": "user", "content": task})
         while calls := [block for block in self.respond() if block["type"] == "tool_use"]:
-            for call in calls:
-                # Each result is stored as it arrives, for /btw to see. The API joins neighbouring user messages.
-                self.add({"role": "user", "content": [run_tool(call)]})
+            self.request["messages"].append({"role": "user", "content": [self.run(call) for call in calls]})
 
     def respond(self) -> list[dict[str, Any]]:
+        events = []
         for event in self.client.messages.create(**self.request, stream=True):
-            with self.lock:
-                self.partial.append(event)
+            events.append(event)
             if event.type == "content_block_delta" and event.delta.type == "text_delta":
                 show(event.delta.text)
         show("\n")
-        message = sidelog.accumulate_stream("anthropic", self.partial)["message"]
+        message = sidelog.accumulate_stream("anthropic", events)["message"]
         if message is None:
             return []
-        self.add(message)
+        self.request["messages"].append(message)
         return list(message["content"])
 
-    def add(self, message: dict[str, Any]) -> None:
-        with self.lock:
-            self.request["messages"].append(message)
-            self.partial = []
+    def run(self, call: dict[str, Any]) -> dict[str, Any]:
+        try:
+            content, failed = read_file(**call["input"]), False
+        except (OSError, TypeError, ValueError) as error:
+            content, failed = repr(error), True
+        # Until the next request, /btw would otherwise take this call to be running.
+        self.tap.tool_result(call["id"], content, is_error=failed)
+        return {"type": "tool_result", "tool_use_id": call["id"], "content": content, "is_error": failed}
 
 
-def run_tool(call: dict[str, Any]) -> dict[str, Any]:
-    result = {"type": "tool_result", "tool_use_id": call["id"]}
-    try:
-        path = Path(call["input"]["path"]).resolve().relative_to(Path.cwd())
-        show(f"[reading {path}]\n")
-        text = "\n".join(sorted(map(str, path.iterdir()))) if path.is_dir() else path.read_text("utf-8")
-    except (KeyError, OSError, TypeError, ValueError) as error:
-        return {**result, "content": repr(error), "is_error": True}
-    return {**result, "content": text}
+def read_file(path: str) -> str:
+    inside = Path(path).resolve().relative_to(Path.cwd())
+    show(f"[reading {inside}]\n")
+    return "\n".join(sorted(map(str, inside.iterdir()))) if inside.is_dir() else inside.read_text("utf-8")
 
 
 def show(text: str) -> None:

@@ -168,7 +168,7 @@ def test_the_second_try_is_of_the_moment_of_the_question_too(server, tap):
         (["error"], {}, "server-error", "too busy"),
         (["end"], {}, "interrupted", "ended"),
         (["drop"], {}, "interrupted", "connection"),
-        ([{"call": "bash"}], {}, "no-text", "use_tools=False"),
+        ([{"call": "bash"}], {"max_steps": 1}, "no-text", "bash"),
     ],
 )
 def test_what_is_no_answer_raises(server, tap, parent, script, options, reason, words):

@@ -68,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(400, {"type": "error", "error": {"type": "invalid_request_error", "message": refusal}})
         if not request.get("stream"):
             self.server.side_requests.append(request)
-            return self.reply(200, message([{"type": "text", "text": "On the side."}]))
+            return self.reply(200, message([{"type": "text", "text": "On the side."}]) | {"stop_reason": "end_turn"})
         self.server.parent_requests.append(request)
         self.begin(200, "text/event-stream")
         for event in iter(self.server.events.get, None):

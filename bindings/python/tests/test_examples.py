@@ -38,7 +38,9 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def agent(root, server):
     with anthropic.Anthropic(base_url=server.url, api_key="test", max_retries=0) as client:
-        yield runpy.run_path(root / "examples/python/btw.py")["Agent"](client, "m")
+        agent = runpy.run_path(root / "examples/python/btw.py")["Agent"](client, "m")
+        with agent.client:
+            yield agent
 
 
 def test_the_fork_example_prints_the_boundary(root, sample):

@@ -25,6 +25,7 @@ from ._live import LiveBuffer, live_events_of
 from ._log import Log
 from ._provider import accumulate_stream, check_request, repair_request, side_request
 from ._replay import Bus, coalesce, sse_frames
+from ._saved_threads import delete_thread, list_threads, open_thread
 from ._sessions import list_sessions
 from ._side import (
     LABEL_MAX_CHARS,
@@ -52,6 +53,7 @@ from ._side import (
 )
 from ._subscription import Subscription
 from ._tap import Tap
+from ._thread import Thread
 
 __all__ = [
     "LABEL_MAX_CHARS",
@@ -77,6 +79,7 @@ __all__ = [
     "Log",
     "Subscription",
     "Tap",
+    "Thread",
     "TooLargeError",
     "UnsupportedError",
     "accumulate_stream",
@@ -86,6 +89,7 @@ __all__ = [
     "capabilities",
     "check_request",
     "coalesce",
+    "delete_thread",
     "derive_display",
     "derive_view",
     "encode_event",
@@ -93,7 +97,9 @@ __all__ = [
     "has_dangling_tool_call",
     "is_context_injection",
     "list_sessions",
+    "list_threads",
     "live_events_of",
+    "open_thread",
     "open_turn_snapshot",
     "parse_chunk",
     "repair_request",

@@ -1,14 +1,15 @@
-"""Where the parent's request went, so that a side request can go there too. Importing this needs `httpx2`."""
+"""Where a question goes: where the parent's request went, or to the host's `url`. Importing this needs `httpx2`."""
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, Self
 
 import httpx2
 
-from ._errors import AskError, ask_error
+from ._errors import AskError, InvalidArgumentError, ask_error
+from .types import Post
 
 # What the SDKs give the clients that they make themselves.
 CLIENT_DEFAULTS: dict[str, Any] = {
@@ -49,17 +50,35 @@ class Endpoint:
         self._client = client
         self._loop = _running_loop()
 
-    def _request(self, body: bytes) -> httpx2.Request:
+    @classmethod
+    def at(cls, url: str, headers: Mapping[str, str]) -> Self:
+        """Follows no redirect, which would carry a header such as `x-api-key` to another server."""
+        try:
+            request = httpx2.Request("POST", url)
+        except httpx2.InvalidURL as error:
+            raise InvalidArgumentError(f"`url` is no URL: {error}") from None
+        if request.url.scheme not in ("http", "https") or not request.url.host:
+            raise InvalidArgumentError("`url` must be a whole URL that starts with http:// or https://")
+        endpoint = cls(request, {"follow_redirects": False}, None)
+        endpoint._headers = httpx2.Headers(headers)
+        # The HTTP library's own error for a key that ends in a line feed would quote the key.
+        if any(re.search(rb"[\0\r\n]|^\s|\s$", value) for _, value in endpoint._headers.raw):
+            raise InvalidArgumentError("a value in `headers` has a line break, or white space at an end")
+        return endpoint
+
+    def _request(self, post: Post) -> httpx2.Request:
         if self._headers.get("authorization", "").startswith("AWS4-"):
             message = "the parent's signature covers its body; send `side_request` through the SDK instead"
             raise ask_error("signed-request", message)
-        return httpx2.Request("POST", self.url, headers=self._headers, content=body, extensions=self._extensions)
+        headers = httpx2.Headers(post["headers"])
+        headers.update(self._headers)
+        return httpx2.Request("POST", self.url, headers=headers, content=post["body"], extensions=self._extensions)
 
     @contextmanager
-    def post(self, body: bytes) -> Iterator[httpx2.Response]:
+    def post(self, post: Post) -> Iterator[httpx2.Response]:
         if isinstance(self._client, httpx2.AsyncClient):
             raise ask_error("wrong-client", "the parent uses an async client of the host's; call `ask_async`")
-        request = self._request(body)
+        request = self._request(post)
         try:
             with ExitStack() as stack:
                 client = self._client or stack.enter_context(httpx2.Client(**CLIENT_DEFAULTS))
@@ -70,12 +89,12 @@ class Endpoint:
             raise _interrupted(cause) from cause
 
     @asynccontextmanager
-    async def post_async(self, body: bytes) -> AsyncIterator[httpx2.Response]:
+    async def post_async(self, post: Post) -> AsyncIterator[httpx2.Response]:
         if isinstance(self._client, httpx2.Client):
             raise ask_error("wrong-client", "the parent uses a sync client of the host's; call `ask`, in a thread")
         if self._client is not None and self._loop is not _running_loop():
             raise ask_error("wrong-client", "the parent's client belongs to another event loop; ask on that one")
-        request = self._request(body)
+        request = self._request(post)
         try:
             async with AsyncExitStack() as stack:
                 client = self._client or await stack.enter_async_context(httpx2.AsyncClient(**CLIENT_DEFAULTS))

@@ -67,7 +67,7 @@ _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 
 
 class AskError(Error):
-    """A tap got no answer. `reason` says why, and `status` is the server's, if it answered with an error."""
+    """A question got no answer. `reason` says why, and `status` is the server's, if it answered with an error."""
 
     code = FileError.code
     status: int | None = None

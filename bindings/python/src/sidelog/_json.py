@@ -6,6 +6,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+FilePath = str | os.PathLike[str]
+
 _BYTES = (bytes, bytearray, memoryview)
 
 # Stands for `omit` and `NOT_GIVEN` of the providers' SDKs, which the encoder meets only after writing their keys.
@@ -57,6 +59,15 @@ def utf8(json_text: str) -> bytes:
 def encode(value: object) -> bytes:
     """`value` as JSON. Bytes are taken to be JSON already."""
     return bytes(value).removeprefix(BOM_UTF8) if isinstance(value, _BYTES) else utf8(_text(value))
+
+
+def path_text(path: FilePath | None) -> str | None:
+    return None if path is None else os.fsdecode(path)
+
+
+def environment(env: Mapping[str, str] | None) -> dict[str, str]:
+    """`env`, or else this process's."""
+    return dict(os.environ if env is None else env)
 
 
 def arguments(**named: object) -> bytes:

@@ -2,15 +2,16 @@
 """A session log kept in the library."""
 
 import json
-import os
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from ._context import Context, Handle
-from ._json import arguments, encode, utf8
+from ._json import FilePath, arguments, encode, environment, path_text, utf8
 from ._sse import poll, without_pauses, without_pauses_async
+from ._thread import Thread
 from .types import (
     Agent,
+    CallResult,
     Event,
     Fork,
     LogFormat,
@@ -20,12 +21,15 @@ from .types import (
     LogView,
     Object,
     Objects,
+    Post,
     Profile,
     Provider,
     SavedChild,
     SessionStatus,
     Sse,
     SseKind,
+    ThreadDone,
+    ThreadRead,
     ViewKind,
     WireExchange,
     WireReply,
@@ -40,9 +44,12 @@ class Log(Handle):
     `context`, and one at least 16 MB before the end for `tail`. `until` is the byte at which to stop reading.
     """
 
+    # A thread's log keeps its parent from being dropped, which would close it.
+    _parent: "Log | None" = None
+
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: FilePath | None = None,
         *,
         format: LogFormat | None = None,
         create: bool = False,
@@ -50,7 +57,7 @@ class Log(Handle):
         until: int | None = None,
         context: Context | None = None,
     ) -> None:
-        file = None if path is None else os.fsdecode(path)
+        file = path_text(path)
         self._open("log_open", context, path=file, create=create or None, format=format, until=until, **{"from": from_})
 
     def append(self, lines: bytes | str) -> LogGrowth:
@@ -89,7 +96,7 @@ class Log(Handle):
 
     def status(self, *, env: Mapping[str, str] | None = None) -> SessionStatus | None:
         """What its agent is doing now, if the log is a coding agent's file. `env` is as for `list_sessions`."""
-        info: dict[str, SessionStatus] = self._call("log_info", env=dict(os.environ if env is None else env))
+        info: dict[str, SessionStatus] = self._call("log_info", env=environment(env))
         return info.get("status")
 
     def events(self, start: int | None = None, stop: int | None = None) -> list[Event]:
@@ -111,7 +118,7 @@ class Log(Handle):
         id: str | None = None,
         question: str | None = None,
         agent: Agent | None = None,
-        cwd: str | os.PathLike[str] | None = None,
+        cwd: FilePath | None = None,
     ) -> bytes:
         """That fork as the log file of a new session called `id`, labelled after `question`.
 
@@ -126,15 +133,14 @@ class Log(Handle):
         at: int | None = None,
         id: str | None = None,
         question: str | None = None,
-        cwd: str | os.PathLike[str] | None = None,
+        cwd: FilePath | None = None,
         env: Mapping[str, str] | None = None,
     ) -> SavedChild:
         """Writes that session where `agent` keeps its own. Run the result's `command` in its `cwd` to resume it.
 
         `env` stands in for this process's environment, which says where the agents' folders are.
         """
-        variables = dict(os.environ if env is None else env)
-        return self._call("log_save_child", env=variables, **_child_options(agent, at, id, question, cwd))
+        return self._call("log_save_child", env=environment(env), **_child_options(agent, at, id, question, cwd))
 
     def side_request(
         self,
@@ -172,8 +178,99 @@ class Log(Handle):
             maxTokens=max_tokens,
             useTools=use_tools,
             budget=budget,
-            env=dict(os.environ if env is None else env),
+            env=environment(env),
         )
+
+    def thread(
+        self,
+        id: str | None = None,
+        *,
+        dir: FilePath | None = None,
+        save: bool = False,
+        at: int | None = None,
+        live: Objects | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Thread:
+        """A new side thread from this moment, or the saved one with that `id`.
+
+        It is saved in `dir`, or with `save` in the user's state folder, which `env` names. Else it lives in memory.
+        """
+        options = {"dir": path_text(dir), "save": save or None, "at": at, "live": live, "env": environment(env)}
+        return Thread(self._open_thread(id=id, **options), env=env)
+
+    def thread_ask(
+        self,
+        question: str,
+        *,
+        tools: Iterable[str] | None = None,
+        max_steps: int | None = None,
+        catch_up: bool = False,
+        dry_run: bool = False,
+        route: object = None,
+        provider: Provider | None = None,
+        boundary_prompt: str | None = None,
+        base: Object | None = None,
+        profile: Profile | None = None,
+        max_tokens: int | None = None,
+        use_tools: bool | None = None,
+        budget: int | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Post:
+        """Begins a turn of a thread's log. Post the result's `body`, and give the reply to `thread_read`.
+
+        `tools` names those that the host will run. `dry_run` records nothing. `route` is any JSON to keep with the
+        thread, and never a secret. The other options are those of `Thread.ask`.
+        """
+        data = arguments(
+            question=question,
+            tools=tools,
+            maxSteps=max_steps,
+            catchUp=catch_up,
+            dryRun=dry_run,
+            route=route,
+            provider=provider,
+            boundaryPrompt=boundary_prompt,
+            base=base,
+            profile=profile,
+            maxTokens=max_tokens,
+            useTools=use_tools,
+            budget=budget,
+            env=environment(env),
+        )
+        return _step(self._send("thread_ask", data))
+
+    def thread_read(self, exchange: int, data: bytes, *, status: int | None = None, end: bool = False) -> ThreadRead:
+        """The text that the reply's next bytes add, and at its `end` the calls to run. Give `end` after a fault too."""
+        head = arguments(exchange=exchange, status=status, end=end)
+        return json.loads(self._send("thread_read", head + b"\n" + data))
+
+    def thread_next(
+        self, exchange: int, results: Iterable[CallResult] | None = None, *, cancel: bool = False
+    ) -> Post | ThreadDone:
+        """After a reply's `end`, with its calls' results: what to post next, or how the turn ended.
+
+        `cancel` ends the turn at any moment, and keeps the words so far.
+        """
+        return _step(self._send("thread_next", arguments(exchange=exchange, results=results, cancel=cancel)))
+
+    def thread_record(
+        self,
+        exchange: int | None = None,
+        *,
+        question: str | None = None,
+        route: object = None,
+        catch_up: bool | None = None,
+        text: str | None = None,
+        end: bool | None = None,
+        error: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> int:
+        """Records an answer that came another way. `question` begins a turn, and gives the `exchange` for its `text`.
+
+        `end` ends it, as failed if there is an `error`.
+        """
+        turn = {"question": question, "route": route, "catchUp": catch_up, "env": environment(env)}
+        return self._call("thread_record", exchange=exchange, text=text, end=end, error=error, **turn)["exchange"]
 
     def view(
         self, kind: ViewKind, start: int | None = None, *, kept: int | None = None, live: Objects | None = None
@@ -221,6 +318,12 @@ class Log(Handle):
         """`sse_stream` for asyncio."""
         return without_pauses_async(self._poll(kind, after, refresh, live))
 
+    def _open_thread(self, **named: object) -> "Log":
+        log = Log.__new__(Log)
+        log._open("thread_open", self.context, parent=self.id, **named)
+        log._parent = self
+        return log
+
     def _poll(
         self, kind: SseKind, after: str | None, refresh: bool, live: Callable[[], Objects] | None
     ) -> Iterator[bytes]:
@@ -232,7 +335,12 @@ class Log(Handle):
         return poll(step)
 
 
+def _step(result: bytes) -> Any:
+    line, has_body, body = result.partition(b"\n")
+    return {**json.loads(line), "done": False, "body": body} if has_body else json.loads(line)
+
+
 def _child_options(
-    agent: Agent | None, at: int | None, id: str | None, question: str | None, cwd: str | os.PathLike[str] | None
+    agent: Agent | None, at: int | None, id: str | None, question: str | None, cwd: FilePath | None
 ) -> dict[str, Any]:
-    return {"as": agent, "at": at, "id": id, "question": question, "cwd": None if cwd is None else os.fsdecode(cwd)}
+    return {"as": agent, "at": at, "id": id, "question": question, "cwd": path_text(cwd)}

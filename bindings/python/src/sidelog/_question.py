@@ -1,85 +1,141 @@
-"""The questions asked of one conversation: which requests go out, and in what order."""
+"""One question on its way. The library says what to post and what the replies mean; this posts, and runs functions."""
 
-from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import aclosing, suppress
-from typing import Any
+import inspect
+import weakref
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from typing import TYPE_CHECKING
 
-from ._answer import Answer
-from ._errors import Error, ask_error
-from ._recording import Recording
+from ._errors import AskError, Error, ask_error
+from ._json import encode
+from .types import CallResult, Post, ThreadCall, ThreadDone, Tools
 
-
-class Conversation:
-    """All that a tap's `reset` replaces. A question in flight keeps to the one that it began in."""
-
-    def __init__(self, recording: Recording) -> None:
-        self.recording = recording
-        self.last_answer: Answer | None = None
-
-    def close(self) -> None:
-        self.recording.close()
-        self.last_answer = None
+if TYPE_CHECKING:
+    from ._endpoint import Endpoint
+    from ._log import Log
 
 
 class Question:
-    """Its requests are built at once, so that they are of the moment at which the user asked."""
+    """A turn that `thread_ask` has begun with `post`. `on_text` is told of each piece of its answer."""
 
-    def __init__(self, conversation: Conversation, text: str, follow_up: bool, options: dict[str, Any]) -> None:
-        self._conversation, self._text = conversation, text
-        self._earlier = conversation.last_answer if follow_up else None
-        if follow_up:
-            # Whatever bars a new question, such as a second conversation, bars a follow-up too.
-            conversation.recording.question(text)
-            if self._earlier is None:
-                raise ask_error("no-request", "there is no answer to follow up")
-        self._portable: Answer | None = None
-        with conversation.recording.lock:
-            self._first = self._prepare(options)
-            if options.get("profile") is None and self._first.profile != "portable":
-                # A fallback that cannot be built, as when it is over the budget, must not bar the question.
-                with suppress(Error):
-                    self._portable = self._prepare({**options, "profile": "portable"})
-        conversation.last_answer = self._earlier
+    def __init__(
+        self, log: "Log", post: Post, endpoint: "Endpoint", tools: Tools, on_text: Callable[[str], None]
+    ) -> None:
+        self._log, self._post, self._endpoint, self._tools, self._on_text = log, post, endpoint, tools, on_text
+        self._done: ThreadDone | None = None
+        self._status: int | None = None
+        self._disconnection: AskError | None = None
+        # A generator that is closed before its first `next` runs no `finally`, and only lets go of this object.
+        self._cancel_unstarted = weakref.finalize(self, cancel, log, post["exchange"])
+        self._cancel_unstarted.atexit = False
 
     def pieces(self) -> Generator[str, None, None]:
-        for answer in self._attempts():
-            with answer.endpoint.post(answer.body) as response:
-                answer.status = response.status_code
-                for data in response.iter_bytes():
-                    yield from self._read(answer, data)
-            yield from self._read(answer, b"", end=True)
+        with self._turn():
+            while self._done is None:
+                with self._exchange(), self._endpoint.post(self._post) as response:
+                    self._status = response.status_code
+                    for data in response.iter_bytes():
+                        if text := self._read(data)[0]:
+                            yield text
+                text, calls = self._end_reply()
+                if text:
+                    yield text
+                if calls:
+                    self._advance([self._run(call) for call in calls])
 
     async def pieces_async(self) -> AsyncGenerator[str, None]:
-        for answer in self._attempts():
-            async with answer.endpoint.post_async(answer.body) as response, aclosing(response.aiter_bytes()) as chunks:
-                answer.status = response.status_code
-                async for data in chunks:
-                    for piece in self._read(answer, data):
-                        yield piece
-            for piece in self._read(answer, b"", end=True):
-                yield piece
+        with self._turn():
+            while self._done is None:
+                with self._exchange():
+                    async with (
+                        self._endpoint.post_async(self._post) as response,
+                        aclosing(response.aiter_bytes()) as chunks,
+                    ):
+                        self._status = response.status_code
+                        async for data in chunks:
+                            if text := self._read(data)[0]:
+                                yield text
+                text, calls = self._end_reply()
+                if text:
+                    yield text
+                if calls:
+                    self._advance([await self._run_async(call) for call in calls])
 
-    def _prepare(self, options: dict[str, Any]) -> Answer:
-        if earlier := self._earlier:
-            options = {**options, "profile": options.get("profile") or earlier.profile}
-            side = earlier.log.side_request(None, self._text, follow_up=True, env={}, **options)
-            return Answer(side, earlier.endpoint)
-        side, endpoint = self._conversation.recording.question(self._text, **options)
-        if endpoint is None:
-            raise ask_error("no-request", "a file holds no URL or key, so the parent must send a request first")
-        return Answer(side, endpoint)
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Ends the turn however the block is left, and raises unless it ended with an answer."""
+        self._cancel_unstarted.detach()
+        try:
+            yield
+        except Error as error:
+            if error.reason == "superseded":
+                raise ask_error("superseded", str(error)) from None
+            raise
+        finally:
+            if self._done is None:
+                cancel(self._log, self._post["exchange"])
+        if self._done is None or (reason := self._done["reason"]) is None:
+            return
+        if reason == "interrupted" and self._disconnection:
+            raise self._disconnection
+        words = self._done["message"] or "no message"
+        if reason == "server-error":
+            raise ask_error(reason, f"the server answered with an error (status {self._status}): {words}", self._status)
+        raise ask_error(reason, words)
 
-    def _attempts(self) -> Iterator[Answer]:
-        """Each is to be sent and read before the next is taken."""
-        answer = self._first
-        yield answer
-        if answer.shape_was_refused and self._portable:
-            answer = self._portable
-            yield answer
-        answer.check()
+    @contextmanager
+    def _exchange(self) -> Iterator[None]:
+        """A connection that fails only ends the reply, which may have been whole by then."""
+        self._status = self._disconnection = None
+        try:
+            yield
+        except AskError as error:
+            if error.reason != "interrupted":
+                raise
+            self._disconnection = error
 
-    def _read(self, answer: Answer, data: bytes, *, end: bool = False) -> list[str]:
-        pieces = answer.read(data, end=end)
-        if answer.has_text:
-            self._conversation.last_answer = answer
-        return pieces
+    def _read(self, data: bytes, *, end: bool = False) -> tuple[str, list[ThreadCall]]:
+        read = self._log.thread_read(self._post["exchange"], data, status=self._status, end=end)
+        self._on_text(read["text"])
+        return read["text"], read.get("calls", [])
+
+    def _end_reply(self) -> tuple[str, list[ThreadCall]]:
+        text, calls = self._read(b"", end=True)
+        # Before the text is yielded: a host that stops at the last piece has had a whole answer, not a cancelled one.
+        if not calls:
+            self._advance([])
+        return text, calls
+
+    def _advance(self, results: list[CallResult]) -> None:
+        step = self._log.thread_next(self._post["exchange"], results)
+        if step["done"] is True:
+            self._done = step
+        else:
+            self._post = step
+
+    def _run(self, call: ThreadCall) -> CallResult:
+        try:
+            return _succeeded(self._tools[call["name"]](**call["arguments"]))
+        except Exception as error:
+            return _failed(error)
+
+    async def _run_async(self, call: ThreadCall) -> CallResult:
+        try:
+            value = self._tools[call["name"]](**call["arguments"])
+            return _succeeded(await value if inspect.isawaitable(value) else value)
+        except Exception as error:
+            return _failed(error)
+
+
+def cancel(log: "Log", exchange: int) -> None:
+    # A thread that is closed, or has gone on to a later question, has no turn of ours left to end.
+    with suppress(Error):
+        log.thread_next(exchange, cancel=True)
+
+
+def _succeeded(value: object) -> CallResult:
+    return {"content": value if isinstance(value, str) else encode(value).decode()}
+
+
+def _failed(error: Exception) -> CallResult:
+    return {"content": f"{type(error).__name__}: {error}", "isError": True}

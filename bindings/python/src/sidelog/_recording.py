@@ -8,18 +8,26 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._errors import ask_error
 from ._fork import renewed_in_child
 from ._log import Log
-from .types import LogGrowth, LogSideRequest
+from .types import LogGrowth, LogSideRequest, Provider
 
 if TYPE_CHECKING:
     from ._endpoint import Endpoint
 
 # A log with a file takes in a reply whenever this many bytes are waiting, so that a crash loses no more.
 UNSAVED_BYTES = 16 * 1024
+
+
+class Origin(NamedTuple):
+    """A request that this process recorded, and where it went."""
+
+    exchange: int
+    provider: Provider | None
+    endpoint: "Endpoint"
 
 
 class Reply:
@@ -57,10 +65,8 @@ class Recording(Log):
         super().__init__(path, format="wire", create=self.has_file)
         self.lock = threading.RLock()
         self._reply: Reply | None = None
-        # The last request that this process recorded: its number, and where it went.
-        self._exchange: int | None = None
-        self._endpoint: Endpoint | None = None
-        self._has_stopped = False
+        self.origin: Origin | None = None
+        self.has_stopped = False
         self._fault: Exception | None = None
         self._catching_up = False
         self._closed = False
@@ -76,11 +82,11 @@ class Recording(Log):
             if self._closed:
                 return None
             recorded = self.wire_request(body, path=endpoint.url.path)
-            if recorded.get("stopped") and not self._has_stopped:
-                self._has_stopped = True
+            if recorded.get("stopped") and not self.has_stopped:
+                self.has_stopped = True
                 logging.getLogger("sidelog").warning("a tap has met a second conversation, and records no more")
             if (exchange := recorded["exchange"]) is not None:
-                self._reply, self._exchange, self._endpoint = Reply(self, exchange), exchange, endpoint
+                self._reply, self.origin = Reply(self, exchange), Origin(exchange, recorded["provider"], endpoint)
                 return self._reply
         return None
 
@@ -117,16 +123,17 @@ class Recording(Log):
                 self._fault = fault.with_traceback(None)
                 logging.getLogger("sidelog").warning("a tap could not record: %s", fault)
 
-    def question(self, question: str, **options: Any) -> "tuple[LogSideRequest, Endpoint | None]":
-        """A side request and where to send it, both of the same moment."""
+    def check(self) -> None:
+        """Takes in the waiting bytes, and raises if the log lacks anything."""
+        self.catch_up()
+        if self._fault is not None:
+            message = f"the tap could not record ({self._fault}); `reset` starts afresh"
+            raise ask_error("recording-failed", message) from self._fault
+
+    def question(self, question: str, **options: Any) -> LogSideRequest:
         with self.lock:
-            self.catch_up()
-            if self._fault is not None:
-                message = f"the tap could not record ({self._fault}); `reset` starts afresh"
-                raise ask_error("recording-failed", message) from self._fault
-            side = self.side_request(None, question, env={}, **options)
-            # If another process has recorded since, the conversation may be with another server than ours.
-            return side, self._endpoint if side.get("exchange") == self._exchange else None
+            self.check()
+            return self.side_request(None, question, env={}, **options)
 
     def refresh(self) -> LogGrowth:
         """What the traffic has done to the log since the last refresh. A retry, for one, takes events back."""
@@ -139,8 +146,13 @@ class Recording(Log):
         with self.lock:
             if self._reply is not None:
                 self._reply.end()
-            self._closed, self._endpoint = True, None
+            self._closed, self.origin = True, None
             super().close()
+
+    def _open_thread(self, **named: object) -> Log:
+        with self.lock:
+            self.catch_up()
+            return super()._open_thread(**named)
 
     def _send(self, name: str, data: bytes) -> bytes:
         with self.lock:

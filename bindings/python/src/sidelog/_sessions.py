@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from ._abi import pure
+from ._json import environment
 from .types import SessionList
 
 
@@ -15,5 +16,5 @@ def list_sessions(
     `env` stands in for this process's environment, which says where the agents' folders are.
     """
     directory = None if cwd is None else os.fspath(cwd)
-    found: SessionList = pure("list_sessions", env=dict(os.environ if env is None else env), cwd=directory, id=id)
+    found: SessionList = pure("list_sessions", env=environment(env), cwd=directory, id=id)
     return found

@@ -1,6 +1,6 @@
 """The shapes of arguments and results. Keys are spelt as in the JSON, so a result can be sent on as it is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 # Arguments. Bytes are JSON text, which goes to the library unparsed.
@@ -9,10 +9,11 @@ Objects = Iterable[Mapping[str, Any]] | bytes
 
 Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
-LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "wire"]
+LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "wire", "thread"]
 Agent = Literal["claude-code", "codex", "pi"]
 ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk", "blocks"]
 SseKind = Literal["web", "ag-ui", "ai-sdk"]
+Outcome = Literal["completed", "max-tokens", "blocked", "paused", "cut-off", "interrupted", "error"]
 RecordKind = Literal[
     "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
 ]
@@ -97,6 +98,21 @@ class LogGrowth(TypedDict):
     kept: int
 
 
+class ThreadParent(TypedDict):
+    format: LogFormat | None
+    id: str | None
+    path: str | None
+    cwd: str | None
+
+
+class ThreadInfo(TypedDict):
+    id: str
+    title: str
+    path: str | None
+    parent: ThreadParent
+    route: Any
+
+
 class LogInfo(TypedDict):
     format: LogFormat
     header: dict[str, Any] | None
@@ -106,6 +122,7 @@ class LogInfo(TypedDict):
     boundaryDelivered: bool
     warnings: list[str]
     skippedBytes: NotRequired[int]
+    thread: NotRequired[ThreadInfo]
 
 
 class Fork(TypedDict):
@@ -167,7 +184,7 @@ class WireExchange(TypedDict):
 
 
 class WireReply(LogGrowth):
-    outcome: NotRequired[Literal["completed", "max-tokens", "blocked", "paused", "cut-off", "interrupted", "error"]]
+    outcome: NotRequired[Outcome]
     stopReason: NotRequired[str]
 
 
@@ -203,6 +220,82 @@ class AccumulatedItems(_StreamState):
     """A reply of the Responses API is a list of items."""
 
     message: list[dict[str, Any]] | None
+
+
+# Threads that are kept
+
+Tools = Mapping[str, Callable[..., object]]
+
+
+class AskOptions(QuestionOptions, total=False):
+    tools: Tools | None
+    max_steps: int | None
+    catch_up: bool
+    url: str | None
+    headers: Mapping[str, str] | None
+    provider: Provider | None
+
+
+class Post(TypedDict):
+    """Post `body` to a base URL, such as `makerUrl`, plus `path`, with `headers` and `keyHeader: keyPrefix + key`."""
+
+    done: Literal[False]
+    body: bytes
+    exchange: int
+    provider: Provider
+    model: str | None
+    makerUrl: str
+    path: str | None
+    keyHeader: str
+    keyPrefix: str
+    headers: dict[str, str]
+    profile: Profile
+    tokens: int
+    missing: list[str]
+    repairs: list[Problem]
+    server: str | None
+    atMaker: bool
+    parentExchange: NotRequired[int]
+
+
+class ThreadCall(TypedDict):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class ThreadRead(TypedDict):
+    text: str
+    calls: NotRequired[list[ThreadCall]]
+
+
+class CallResult(TypedDict):
+    content: str
+    isError: NotRequired[bool]
+
+
+class ThreadDone(TypedDict):
+    done: Literal[True]
+    reason: Literal["server-error", "blocked", "cut-off", "interrupted", "no-text"] | None
+    message: str | None
+    status: NotRequired[int]
+    stopReason: NotRequired[str]
+    outcome: Outcome
+
+
+class SavedThread(ThreadInfo):
+    questions: int
+    lastActive: int
+
+
+class ThreadList(TypedDict):
+    threads: list[SavedThread]
+    warnings: list[str]
+
+
+class DeletedThread(TypedDict):
+    id: str
+    path: str
 
 
 # Display
