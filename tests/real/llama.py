@@ -56,6 +56,11 @@ class Server:
         """That prompt as the model's tokens."""
         return self.post("/tokenize", {"content": self.prompt(request), "parse_special": True})["tokens"]
 
+    def tokens_processed(self):
+        """How many tokens of prompts it has had to compute, because they were not in its cache."""
+        with self._open("/metrics") as response:
+            return next(int(line.split()[1]) for line in response if line.startswith(b"llamacpp:prompt_tokens_total"))
+
     def is_ready(self):
         try:
             self._open("/health").close()
@@ -78,7 +83,7 @@ def serve(template=None, context=4096, slots=1):
     port = free_port()
     command = [INSTALLED / "env/bin/llama-server", "--model", INSTALLED / "model.gguf", "--offline", "--jinja"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--no-webui", "--no-warmup", "--fit", "off"]
-    command += ["--threads", "1", "--ctx-size", str(context), "--parallel", str(slots)]
+    command += ["--threads", "1", "--ctx-size", str(context), "--parallel", str(slots), "--metrics"]
     if template:
         command += ["--chat-template-file", INSTALLED / "templates" / f"{template}.jinja"]
     server = Server(f"http://127.0.0.1:{port}")

@@ -45,7 +45,7 @@ def test_a_new_process_follows_up_from_the_cache_after_the_parent_has_gone_on(tm
         environment = {"PYTHONPATH": str(Path(sidelog.__file__).parents[1])}
         environment["SIDELOG_LIBRARY"] = os.environ["SIDELOG_LIBRARY"]
         command = [sys.executable, "-c", FOLLOW_UP, path, thread.id, server.url + CHAT]
+        before = server.tokens_processed()
         assert "Rome" in subprocess.check_output(command, env=environment, text=True, timeout=120)
-        slot = inner.get(f"{server.url}/slots").json()[1]
-        print(slot)
-        assert slot["n_prompt_tokens_cache"] >= len(server.tokens(first))
+        # Only the new question is computed: not the parent's story, nor the boundary.
+        assert 0 < server.tokens_processed() - before < 0.1 * len(server.tokens(first))

@@ -28,6 +28,13 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
+async def _new_async_client() -> httpx2.AsyncClient:
+    """Loading the certificates takes longer than building a request of 5 MB, so asyncio's loop does not wait for it."""
+    if _running_loop() is None:
+        return httpx2.AsyncClient(**CLIENT_DEFAULTS)
+    return await asyncio.to_thread(httpx2.AsyncClient, **CLIENT_DEFAULTS)
+
+
 def _interrupted(cause: httpx2.RequestError) -> AskError:
     return ask_error("interrupted", f"the connection failed before the answer was whole: {cause!r}")
 
@@ -97,7 +104,7 @@ class Endpoint:
         request = self._request(post)
         try:
             async with AsyncExitStack() as stack:
-                client = self._client or await stack.enter_async_context(httpx2.AsyncClient(**CLIENT_DEFAULTS))
+                client = self._client or await stack.enter_async_context(await _new_async_client())
                 response = await client.send(request, stream=True, **self._options)
                 stack.push_async_callback(response.aclose)
                 yield response
