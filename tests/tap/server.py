@@ -36,7 +36,9 @@ def reply_to(api, body, action):
     """A question is answered. An agent with tools calls one twice, and then finishes."""
     turns = api.turns(body)
     if isinstance(action, dict):
-        return Reply(action.get("text", ""), calls=[(action["call"], action.get("input", {}))])
+        return Reply(
+            action.get("text", ""), calls=[(action["call"], action.get("input", {}))] if "call" in action else []
+        )
     if "?" in turns[-1][1]:
         return Reply(ANSWER)
     if "bash" in api.tools(body) and "passed" not in json.dumps(body):

@@ -119,7 +119,7 @@ def test_a_refused_shape_is_tried_once_more_as_portable_and_follow_ups_keep_to_t
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize(("reason", "words"), [("length", "limit of tokens"), ("overloaded", "'overloaded'")])
+@pytest.mark.parametrize(("reason", "words"), [("length", "limit of tokens"), ("overloaded", "`overloaded`")])
 def test_an_answer_that_is_cut_off_gives_its_words_then_raises_and_can_be_followed_up(tap, reason, words):
     reasons, sent = iter(["stop", reason, "stop"]), []
 
@@ -168,7 +168,7 @@ def test_the_second_try_is_of_the_moment_of_the_question_too(server, tap):
         (["error"], {}, "server-error", "too busy"),
         (["end"], {}, "interrupted", "ended"),
         (["drop"], {}, "interrupted", "connection"),
-        ([{"call": "bash"}], {"max_steps": 1}, "no-text", "bash"),
+        ([{"call": "bash"}] * 2, {"max_steps": 1}, "no-text", "calling tools"),
     ],
 )
 def test_what_is_no_answer_raises(server, tap, parent, script, options, reason, words):

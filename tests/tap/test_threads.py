@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from anthropic import Anthropic
 from chat import QUESTION, completions, refusal, request, shown
-from sdk_agents import KEY, PROMPT
+from sdk_agents import KEY, PROMPT, SYSTEM
 from server import ANSWER, WORKING
 
 import sidelog
@@ -21,6 +21,7 @@ import sidelog
 CHAT = "/v1/chat/completions"
 LATER = "Now run the linter."
 CALL = {"text": "Let me look.", "call": "bash", "input": {"command": "ls"}}
+WORDS = {"text": "Two files."}
 
 
 def begin(server, tap):
@@ -87,10 +88,10 @@ def fail(command):
     ],
 )
 def test_a_call_is_answered_and_the_model_is_asked_on(server, tap, parent, tools, result):
-    server.start(CALL)
+    server.start(CALL, WORDS)
     text = "".join(tap.ask(QUESTION, tools=tools))
     first, second = server.requests
-    assert text.startswith("Let me look.\n\n")
+    assert text == "Let me look.\n\nTwo files."
     assert result in last_result(server)
     assert extends(second, first)
 
@@ -103,7 +104,7 @@ def test_a_coroutine_function_is_awaited_and_needs_ask_async(server, tap, parent
     async def run():
         return [piece async for piece in tap.ask_async(QUESTION, tools={"bash": bash})]
 
-    server.start(CALL)
+    server.start(CALL, WORDS)
     asyncio.run(run())
     assert last_result(server) == "ran ls"
     assert "ask_async" in str(refusal(tap, tools={"bash": bash}))
@@ -113,7 +114,8 @@ def test_steps_are_bounded(server, tap, parent):
     ran = []
     server.start(*[{"call": "bash", "input": {"command": "ls"}}] * 9)
     assert refusal(tap, tools={"bash": lambda command: ran.append(command)}, max_steps=3).reason == "no-text"
-    assert (len(server.requests), ran) == (3, ["ls", "ls"])
+    assert (len(server.requests), ran) == (4, ["ls"] * 3)
+    assert server.requests[-1]["sent"]["tool_choice"] == "none"
 
 
 def test_an_interrupt_in_a_tool_ends_the_turn_and_the_thread_goes_on(server, tap, parent):
@@ -154,10 +156,10 @@ def test_without_a_file_the_threads_of_thread_and_the_last_ask_are_kept(tap, par
     for question in ["One?", "Two?"]:
         list(tap.ask(question))
     gc.collect()
-    assert [thread.title for thread in tap.threads()] == ["Two?", "Mine?"]
+    assert [thread.title for thread in tap.threads()] == ["Side: Two?", "Side: Mine?"]
     assert WORKING not in json.dumps(tap.thread(id).log.events())
     tap.thread(id).close()
-    assert [thread.title for thread in tap.threads()] == ["Two?"]
+    assert [thread.title for thread in tap.threads()] == ["Side: Two?"]
     with pytest.raises(sidelog.Error) as raised:
         tap.thread(id)
     assert raised.value.reason == "not-found"
@@ -167,7 +169,7 @@ def test_with_a_file_every_thread_is_saved_and_no_key_is(server, path, saved):
     with sidelog.Tap(path) as tap:
         go_on(server, tap)
         list(tap.ask("Second?"))
-        assert {thread.title for thread in tap.threads()} == {"First?", "Second?"}
+        assert {thread.title for thread in tap.threads()} == {"Side: First?", "Side: Second?"}
         assert tap.thread(saved[:-1]) is tap.thread(saved)
     files = [file.read_text() for file in Path(f"{path}.threads").glob("*.jsonl")]
     assert [KEY in text or server.url in text for text in files] == [False, False]
@@ -189,10 +191,10 @@ def test_a_question_in_flight_outlives_a_reset_and_its_thread_loses_the_key(serv
     thread = tap.thread()
     answer = thread.ask(QUESTION)
     tap.reset()
-    server.start(400, CALL)
-    assert "".join(answer).startswith("Let me look.\n\n")
-    assert reason_of(thread.ask) in ("no-request", "no-parent")
-    assert len(server.requests) == 3
+    server.start(CALL, WORDS)
+    assert "".join(answer).endswith("Two files.")
+    assert reason_of(thread.ask) == "no-request"
+    assert len(server.requests) == 2
 
 
 def test_a_reopened_thread_asks_at_the_url_given_with_only_the_headers_given(server, path, saved):
@@ -220,7 +222,9 @@ def test_a_reopened_thread_does_not_go_to_another_providers_server(server, path,
     with sidelog.Tap(path) as tap:
         said = [("user", PROMPT), ("assistant", "Both suites passed."), ("user", LATER)]
         client = Anthropic(base_url=server.url, api_key=KEY, http_client=tap.http_client())
-        client.messages.create(model="m", max_tokens=9, messages=[{"role": r, "content": c} for r, c in said])
+        messages = [{"role": role, "content": content} for role, content in said]
+        list(client.messages.create(model="scripted", max_tokens=9, system=SYSTEM, messages=messages, stream=True))
+        assert tap.side_request(QUESTION)["provider"] == "anthropic"
         server.start()
         assert reason_of(tap.thread(saved).ask) == "no-request"
         assert server.requests == []

@@ -31,7 +31,7 @@ def test_a_thread_is_saved_listed_reopened_and_deleted(sample, tmp_path, server,
     with sidelog.Log(sample) as log, log.thread(dir=tmp_path) as thread:
         assert ask(thread, "What is left?") == "On the side."
     (row,) = sidelog.list_threads(dir=tmp_path, parent=sample)["threads"]
-    assert (row["id"], row["title"], row["questions"]) == (thread.id, "What is left?", 1)
+    assert (row["id"], row["title"], row["questions"]) == (thread.id, "Side: What is left?", 1)
 
     with sidelog.open_thread(thread.id[:8], dir=tmp_path) as reopened:
         assert ask(reopened, "And then?") == "On the side."

@@ -13,7 +13,7 @@ from ._errors import failure
 from ._json import arguments
 from .types import Capabilities
 
-MAJOR, MINOR = 1, 1
+MAJOR, MINOR = 1, 2
 _FILE_NAME = {"win32": "sidelog.dll", "darwin": "libsidelog.dylib"}.get(sys.platform, "libsidelog.so")
 
 

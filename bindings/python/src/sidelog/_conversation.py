@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from ._errors import ask_error
 from ._json import FilePath
 from ._question import cancel
-from ._recording import Recording
+from ._recording import Origin, Recording
 from ._saved_threads import list_threads
 from ._thread import Thread
 from .types import Post
@@ -34,32 +34,28 @@ class TapThread(Thread):
         super().close()
 
     def _begin(self, question: str, endpoint: "Endpoint | None", options: dict[str, Any]) -> "tuple[Post, Endpoint]":
-        if not options.get("catch_up"):
-            return self._begin_at_origin(question, endpoint, options)
-        with self._recording.lock:
-            self._recording.check()
-            return self._begin_at_origin(question, endpoint, options)
-
-    def _begin_at_origin(
-        self, question: str, endpoint: "Endpoint | None", options: dict[str, Any]
-    ) -> "tuple[Post, Endpoint]":
-        origin = self._recording.origin if options.get("catch_up") or self._is_reopened else self.origin
-        if endpoint is None and origin is None:
-            # What the library holds against the question, such as a second conversation, says more.
-            self.log.thread_ask(question, dry_run=True, **options)
-            raise ask_error("no-request", _NO_ENDPOINT)
-        post = self.log.thread_ask(question, **options)
-        # If another process has recorded since, the conversation may be with another server than ours.
-        fits = origin is not None and (
-            origin.provider == post["provider"] if self._is_reopened else origin.exchange == post.get("parentExchange")
-        )
-        self.origin = origin = origin if fits else None
+        recording, catches_up = self._recording, options.get("catch_up")
+        with recording.lock:
+            if catches_up:
+                recording.check()
+            origin = recording.origin if catches_up or self._is_reopened else self.origin
+            if endpoint is None and origin is None:
+                # What the library holds against the question, such as a second conversation, says more.
+                self.log.thread_ask(question, dry_run=True, **options)
+                raise ask_error("no-request", _NO_ENDPOINT)
+            post = self.log.thread_ask(question, **options)
+            self.origin = origin
         if endpoint is not None:
             return post, endpoint
-        if origin is None:
-            cancel(self.log, post["exchange"])
-            raise ask_error("no-request", _NO_ENDPOINT)
-        return post, origin.endpoint
+        if origin is not None and self._may_go_to(origin, post):
+            return post, origin.endpoint
+        cancel(self.log, post["exchange"])
+        raise ask_error("no-request", _NO_ENDPOINT)
+
+    def _may_go_to(self, origin: Origin, post: Post) -> bool:
+        # If another process had recorded since `origin`, the conversation may be with another server than ours.
+        is_of_fork = origin.exchange == post.get("parentExchange")
+        return origin.provider == post["provider"] and (is_of_fork or self._is_reopened)
 
 
 class Conversation:

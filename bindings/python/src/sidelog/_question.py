@@ -37,11 +37,10 @@ class Question:
                     for data in response.iter_bytes():
                         if text := self._read(data)[0]:
                             yield text
-                text, calls = self._end_reply()
+                text, calls = self._read(b"", end=True)
                 if text:
                     yield text
-                if calls:
-                    self._advance([self._run(call) for call in calls])
+                self._advance([self._run(call) for call in calls])
 
     async def pieces_async(self) -> AsyncGenerator[str, None]:
         with self._turn():
@@ -55,11 +54,10 @@ class Question:
                         async for data in chunks:
                             if text := self._read(data)[0]:
                                 yield text
-                text, calls = self._end_reply()
+                text, calls = self._read(b"", end=True)
                 if text:
                     yield text
-                if calls:
-                    self._advance([await self._run_async(call) for call in calls])
+                self._advance([await self._run_async(call) for call in calls])
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -98,13 +96,6 @@ class Question:
         read = self._log.thread_read(self._post["exchange"], data, status=self._status, end=end)
         self._on_text(read["text"])
         return read["text"], read.get("calls", [])
-
-    def _end_reply(self) -> tuple[str, list[ThreadCall]]:
-        text, calls = self._read(b"", end=True)
-        # Before the text is yielded: a host that stops at the last piece has had a whole answer, not a cancelled one.
-        if not calls:
-            self._advance([])
-        return text, calls
 
     def _advance(self, results: list[CallResult]) -> None:
         step = self._log.thread_next(self._post["exchange"], results)

@@ -27,7 +27,7 @@ class Thread(Resource):
 
     @property
     def title(self) -> str:
-        """It is made from the first question."""
+        """The `side_label` of its first question."""
         return self._info()["title"]
 
     def ask(self, question: str, **options: Unpack[AskOptions]) -> Generator[str, None, None]:
@@ -37,9 +37,10 @@ class Thread(Resource):
         far as it came, and then raises an `AskError`.
 
         `tools` maps names of the parent's tools to functions, which get a call's arguments by name. What one returns
-        is the result, as JSON unless it is a string; what it raises is a failed result. `max_steps` bounds the
-        requests. `catch_up` moves the thread to where its parent is now. `url` is the whole URL to post to, and
-        `headers` has its key; nothing of a tap's is sent there. The rest are as for `Log.side_request`.
+        is the result, as JSON unless it is a string; what it raises is a failed result. After `max_steps` replies
+        with calls, the model has to answer in words. `catch_up` moves the thread to where its parent is now. `url` is
+        the whole URL to post to, and `headers` has its key; none of the parent's headers are sent there. The rest are
+        as for `Log.side_request`.
         """
         for name, function in (options.get("tools") or {}).items():
             if inspect.iscoroutinefunction(function):
