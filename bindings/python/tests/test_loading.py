@@ -26,7 +26,7 @@ def test_a_missing_library_is_named_with_what_to_do(tmp_path):
     ("source", "reason"),
     [
         ("int other(void) { return 0; }", "it is some other library"),
-        ("void *sidelog_get_api(unsigned major) { return 0; }", "it lacks version 1.1 of the ABI"),
+        ("void *sidelog_get_api(unsigned major) { return 0; }", "it lacks version 1.2 of the ABI"),
     ],
 )
 def test_an_incompatible_library_is_refused(tmp_path, source, reason):
