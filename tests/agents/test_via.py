@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from agents import ClaudeCode, Codex, GeminiCli, Pi
 from machine import wait_until
-from plays import ANSWER, FINISHED
+from plays import ANSWER, FINISHED, SUMMARY
 
 KINDS = [ClaudeCode, Codex, Pi]
 QUESTION = "What is left? cue:aside"
@@ -207,12 +207,16 @@ def test_a_thread_keeps_its_model_catches_up_and_outlives_its_directory(machine,
     agent.start("Look first. cue:explore").output()
     assert ANSWER in ask(machine, QUESTION, "--via=agent", "--model=scripted-2").output()
     [thread] = json.loads(machine.sidelog("threads", "--json").output())
+    agent.compact()
     agent.start("Is it red? cue:image", resume=True).output()
 
     machine.project = machine.project.rename(machine.project.with_name("moved"))
     assert ANSWER in ask(machine, "And now? cue:aside", f"--thread={thread['id']}", "--catch-up").output()
-    assert re.search(f"Is it red.*iVBORw0KGgo.*{BOUNDARY}.*What is left.*{ANSWER}.*And now", requests[-1].text)
+    assert re.search(
+        f"{SUMMARY}.*Is it red.*iVBORw0KGgo.*{BOUNDARY}.*What is left.*{ANSWER}.*And now", requests[-1].text
+    )
     assert requests[-1].text.count("And now?") == 1
+    assert "exit 3" not in requests[-1].text, "what the summary replaced came back"
     assert requests[-1].body["model"] == "scripted-2"
 
 
