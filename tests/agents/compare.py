@@ -2,7 +2,7 @@
 
 import json
 
-LISTS = {"anthropic": "messages", "openai": "messages", "openai-responses": "input"}
+LISTS = {"anthropic": "messages", "openai": "messages", "openai-responses": "input", "gemini": "contents"}
 
 
 def without(key, value):
@@ -24,7 +24,7 @@ def prefix(request, cache_marks):
             else message
             for message in messages
         ]
-    return [json.dumps(piece) for piece in [body["model"], body.get("tools"), system, *messages]]
+    return [json.dumps(piece) for piece in [body.get("model"), body.get("tools"), system, *messages]]
 
 
 def assert_starts_with(request, real, cache_marks=True):

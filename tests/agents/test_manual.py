@@ -10,7 +10,13 @@ from plays import ANSWER, FINISHED
 
 ROOT = Path(__file__).parents[2]
 PROMPT = "Fix the total. cue:work"
-PRINTS = {"list": "Fix the total.", "show": "touch held", "btw": ANSWER, "threads": "what is left?", "fork": "codex resume"}
+PRINTS = {
+    "list": "Fix the total.",
+    "show": "touch held",
+    "btw": ANSWER,
+    "threads": "what is left?",
+    "fork": "codex resume",
+}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guides/coding-agent.md"])

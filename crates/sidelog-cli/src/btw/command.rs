@@ -38,7 +38,7 @@ pub struct Btw {
     #[arg(short = 'c', long = "continue")]
     latest: bool,
     /// Go on with the thread that has this id, or whose id starts so
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     thread: Option<String>,
     /// Let that thread see what its session has done since
     #[arg(long, requires = "kept")]
