@@ -103,6 +103,9 @@ class Parent:
         machine.wait_until_held(self.process)
         [self.log], self.request = agent.logs(), machine.model.requests[-1]
         machine.wait_until_settled(self.log)
+        if kind is ClaudeCode:
+            # It writes its MCP server's log a second late, which would be taken for a change by btw.
+            wait_until(lambda: any(machine.home.glob(".cache/*/*/mcp-logs-marker/*")), lambda: "no log of MCP came")
         self.before = self.state()
 
     def state(self):
