@@ -1,6 +1,7 @@
 // What a tap costs a Node agent, as rows for the benchmark's table: node --expose-gc tap.mjs.
 // Replies come from memory, one event at a time, so the baseline is the SDK's own work with no network in it.
 import assert from "node:assert/strict";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Tap } from "../../bindings/node/dist/index.js";
 import { OpenAI } from "../../bindings/node/node_modules/openai/index.mjs";
 
@@ -8,6 +9,8 @@ const RUNS = 41;
 const CHUNKS = 2000;
 const TURNS = 300;
 const PROMPT_BYTES = 20_000;
+const ASKED_BYTES = 4_200_000;
+const ASKED_MESSAGES = 1001;
 const baseURL = "http://127.0.0.1/v1";
 
 /**
@@ -94,5 +97,58 @@ async function memory() {
   );
 }
 
+/**
+ * The longest that the event loop waits while `work` runs, in milliseconds.
+ * @param {() => unknown} work
+ */
+async function longestHold(work) {
+  let [last, longest] = [performance.now(), 0];
+  const tick = () => {
+    const now = performance.now();
+    [last, longest] = [now, Math.max(longest, now - last)];
+  };
+  let next = setImmediate(function again() {
+    tick();
+    next = setImmediate(again);
+  });
+  await work();
+  clearImmediate(next);
+  tick();
+  return longest;
+}
+
+async function holdOfAsk() {
+  const reply = replying(20);
+  // A `Request` takes in the body as `fetch` does, and a reply comes in a later turn of the loop.
+  const tap = new Tap({ fetch: async (url, init) => (await nextTurn(new Request(url, init)), reply()) });
+  const messages = Array.from({ length: ASKED_MESSAGES }, (_, number) => ({
+    role: number % 2 ? "assistant" : "user",
+    content: `${number} `.padEnd(ASKED_BYTES / ASKED_MESSAGES, 'a "line" of text\n'),
+  }));
+  const body = JSON.stringify({ model: "gpt-5", stream: true, messages });
+  const init = { method: "POST", headers: { "content-type": "application/json" }, body };
+  await (await tap.fetch(`${baseURL}/chat/completions`, init)).text();
+  const ask = async () => {
+    let answer = "";
+    for await (const text of tap.ask("Well?")) answer += text;
+    assert.match(answer, /w19/);
+  };
+  const [held, built] = [[], []];
+  for (let run = 0; run < RUNS; run++) {
+    globalThis.gc();
+    built.push(await longestHold(() => tap.sideRequest("Well?")));
+    globalThis.gc();
+    held.push(await longestHold(ask));
+  }
+  tap.close();
+  const [ours, baseline] = [held, built].map((samples) => samples.sort((a, b) => a - b)[RUNS >> 1]);
+  console.log(
+    `| Node: the longest that \`ask\` holds the event loop, on ${(body.length / 1e6).toFixed(0)} MB ` +
+      `| ${ours.toFixed(1)} ms | ${baseline.toFixed(1)} ms, \`sideRequest\` once ` +
+      `| ${(ours / baseline).toFixed(2)}x | 1.5x: ${ours <= 1.5 * baseline ? "met" : "**missed**"} |`,
+  );
+}
+
 await memory();
 await costOfAChunk();
+await holdOfAsk();

@@ -1,6 +1,6 @@
 // Values on their way across the boundary, and back.
 import { type Reader, readJson } from "./backend.js";
-import { asBytes, type Bytes, library } from "./runtime.js";
+import { asBytes, type Bytes, encode, library } from "./runtime.js";
 
 export const readBytes: Reader<Bytes> = (output) => asBytes(output.bytes());
 
@@ -17,6 +17,11 @@ export function concat(...parts: Uint8Array[]): Uint8Array {
     offset += part.length;
   }
   return whole;
+}
+
+/** A line of JSON, and then `bytes`. */
+export function withLine(line: object, bytes: Uint8Array): Uint8Array {
+  return concat(encode(`${json(line)}\n`), bytes);
 }
 
 /** Calls a function of its input alone. */

@@ -1,7 +1,15 @@
-// Where the parent's request went, so that a side request can go there too.
+// Where a side request goes: where the parent's went, or where the host says.
 import { AskError } from "./error.js";
 
 export type Fetch = typeof globalThis.fetch;
+
+/** A piece of a response. The last has `end`, and `failure` if the connection broke. */
+export interface Piece {
+  status?: number;
+  bytes: Uint8Array;
+  end?: true;
+  failure?: AskError;
+}
 
 const OF_ONE_REQUEST = /^(content-length|host|x-stainless-retry-count)$|idempotency|request-?id/;
 
@@ -18,32 +26,52 @@ export class Endpoint {
     this.#init = { ...init, method: "POST", headers: kept, body: undefined, signal: undefined };
   }
 
+  /** At a URL of the host's. Later headers replace earlier ones, whatever the case of their names. */
+  static at(url: string | URL, headers: (Record<string, string> | undefined)[], fetch = globalThis.fetch): Endpoint {
+    // A redirect would take a key in any header but `authorization` to another host.
+    const endpoint = new Endpoint(fetch, String(url), new Headers(), { redirect: "error" });
+    for (const [name, value] of headers.flatMap((some) => Object.entries(some ?? {}))) {
+      endpoint.#init.headers.set(name, value);
+    }
+    return endpoint;
+  }
+
+  through(fetch = this.#fetch): Endpoint {
+    return new Endpoint(fetch, this.#url, this.#init.headers, this.#init);
+  }
+
   /** The URL up to its query. It may be relative, if the host's `fetch` allows that. */
   get path(): string {
     return new URL(this.#url, "http://localhost").pathname;
   }
 
-  /** The status of the response, with each piece of its body in turn. Leaving the loop cancels the request. */
-  async *post(body: string, signal?: AbortSignal): AsyncGenerator<[status: number, bytes: Uint8Array]> {
+  /** The response, piece by piece. Leaving the loop cancels the request, and an abort throws the signal's reason. */
+  async *post(body: RequestInit["body"], signal?: AbortSignal): AsyncGenerator<Piece> {
     if (this.#init.headers.get("authorization")?.startsWith("AWS4-")) {
       const message = "the parent's signature covers its body; send `sideRequest` through the SDK instead";
       throw new AskError("signed-request", message);
     }
     const fetch = this.#fetch;
+    let status: number | undefined;
+    let failure: AskError | undefined;
     try {
+      signal?.throwIfAborted();
       const response = await fetch(this.#url, {
         ...this.#init,
         headers: new Headers(this.#init.headers),
         body,
         signal,
       });
-      if (!response.ok) yield [response.status, new Uint8Array(await response.arrayBuffer())];
-      else for await (const bytes of response.body ?? []) yield [response.status, bytes];
+      status = response.status;
+      for await (const bytes of response.body ?? []) {
+        signal?.throwIfAborted();
+        yield { status, bytes };
+      }
     } catch (cause) {
-      signal?.throwIfAborted();
-      throw new AskError("interrupted", `the connection failed before the answer was whole: ${String(cause)}`, {
-        cause,
-      });
+      const message = `the connection failed before the answer was whole: ${String(cause)}`;
+      failure = new AskError("interrupted", message, { cause });
     }
+    signal?.throwIfAborted();
+    yield { status, bytes: new Uint8Array(), end: true, failure };
   }
 }

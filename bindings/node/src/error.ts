@@ -39,14 +39,21 @@ export class SidelogError extends Error {
   }
 }
 
-/** A tap got no answer. `reason` says why. */
+/** A side question got no whole answer. `reason` says why. */
 export class AskError extends SidelogError {
   /** The server's status, if it answered with an error. */
   declare readonly status?: number;
+  /** How a thread's last reply ended, as in `WireReply`. For "cut-off", "max-tokens" is the limit of tokens. */
+  declare readonly outcome?: string;
 
-  constructor(reason: string, message: string, details?: { status?: number; cause?: unknown }) {
+  constructor(reason: string, message: string, details?: { status?: number; outcome?: string; cause?: unknown }) {
     super("IO", { message, reason, ...details });
   }
+}
+
+export function serverError(status: number | undefined, words?: string | null): AskError {
+  const message = `the server answered with an error${status ? ` (status ${status})` : ""}: ${words || "no message"}`;
+  return new AskError("server-error", message, { status });
 }
 
 export function codeOf(status: number): ErrorCode {

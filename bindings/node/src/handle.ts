@@ -25,6 +25,12 @@ function checkContext(context: unknown): void {
   throw new SidelogError("INVALID_ARGUMENT", { message });
 }
 
+/** Opens a handle with an `input` that may have an `id` of its own, and returns the options that take it over. */
+export function openNow(name: string, input: object, context = sharedContext()): Required<HandleOptions> {
+  checkContext(context);
+  return { context, id: context.use((cx) => library.open(name, cx, json(input))) };
+}
+
 /** Opens a handle without blocking the event loop, and returns the options that take it over. */
 export async function openOffThread(
   name: string,
@@ -76,7 +82,7 @@ export abstract class Handle implements Disposable {
   }
 
   /** @internal */
-  protected call<T>(name: string, input: Input = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
+  call<T>(name: string, input: Input = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
     return this.context.use((cx) => library.method(name, cx, id, input, read));
   }
 

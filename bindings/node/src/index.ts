@@ -14,6 +14,8 @@ export * from "./provider.js";
 export * from "./sessions.js";
 export * from "./side.js";
 export * from "./tap.js";
+export * from "./thread.js";
+export * from "./threads.js";
 export type { Sse, SseOptions, SseResponseOptions } from "./sse.js";
 export * from "./transcript.js";
 export * from "./web-event.js";

@@ -1,7 +1,7 @@
-import { concat, json, readBytes } from "./call.js";
+import { concat, json, readBytes, withLine } from "./call.js";
 import type { DisplayBlock, DisplayGapBlock } from "./display.js";
 import { SidelogError } from "./error.js";
-import { Handle, type HandleOptions, openOffThread } from "./handle.js";
+import { Handle, type HandleOptions, openNow, openOffThread } from "./handle.js";
 import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
 import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
@@ -9,10 +9,11 @@ import { type Bytes, encode, environment, pathOf } from "./runtime.js";
 import type { SessionStatus } from "./sessions.js";
 import type { Fork, SeedEvent } from "./side.js";
 import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from "./sse.js";
+import { Thread, type ThreadInfo } from "./thread.js";
 import type { TranscriptEvent } from "./transcript.js";
 import type { Emitted } from "./web-event.js";
 
-export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini-cli" | "wire";
+export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini-cli" | "wire" | "thread";
 
 export interface LogOptions extends HandleOptions {
   /** Left out, it is "dsh" for an empty log, and recognised for a file. */
@@ -46,6 +47,8 @@ export interface LogInfo {
   warnings: string[];
   /** How much of the file `from` has left out, if any. */
   skippedBytes?: number;
+  /** Only for the format "thread". */
+  thread?: ThreadInfo;
 }
 
 /** A message as a model sees it. */
@@ -61,6 +64,15 @@ export interface ForkOptions {
   at?: number;
   /** The reply that is streaming outside the log. */
   live?: readonly AssistantLiveChunk[];
+}
+
+export interface ThreadOptions extends ForkOptions {
+  /** The folder to save it in. With neither this nor `save`, it lives in memory. */
+  dir?: string | URL;
+  /** Saves it in the user's state folder, where `sidelog btw` keeps its own. */
+  save?: boolean;
+  /** In place of this process's environment, which says where that folder is and what the parent is doing. */
+  env?: Record<string, string | undefined>;
 }
 
 /** The coding agents that can resume a fork. */
@@ -197,7 +209,7 @@ export class Log extends Handle {
   /** Reads a log file, plain or compressed, off the event loop. */
   static async open(path: string | URL, options: Omit<LogOptions, "id"> = {}): Promise<Log> {
     // A missing path would open an empty log.
-    const input = { ...options, path: typeof path === "string" ? path : pathOf(path) };
+    const input = { ...options, path: pathOf(path) };
     return new Log(await openOffThread("log_open", input));
   }
 
@@ -224,7 +236,7 @@ export class Log extends Handle {
 
   /** Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too. */
   wireReply(exchange: number, bytes: Uint8Array, options: { status?: number; end?: boolean } = {}): WireReply {
-    return this.call("wire_reply", concat(utf8(`${JSON.stringify({ ...options, exchange })}\n`), utf8(bytes)));
+    return this.call("wire_reply", withLine({ ...options, exchange }, utf8(bytes)));
   }
 
   /** Records a tool's result before the next request shows it. */
@@ -255,6 +267,14 @@ export class Log extends Handle {
   /** What a side thread would inherit. Only the open turn is read. */
   fork(options: ForkOptions = {}): Fork {
     return this.call("log_fork", json(options));
+  }
+
+  /** A new side thread, forked at this moment. */
+  thread({ dir, env = environment(), ...options }: ThreadOptions = {}): Thread {
+    const input = { ...options, parent: this.id, dir: dir && pathOf(dir), env };
+    const thread = new Thread(new Log(openNow("thread_open", input, this.context)));
+    thread.parent = this;
+    return thread;
   }
 
   /** The fork as the log file of a new session `id`, titled after `question`. */

@@ -1,7 +1,7 @@
-// Sending a side request that was made from any log, as a tap sends its own.
-import { Answer } from "./answer.js";
+// Sending a side request that was made from any log, once, and outside any thread.
 import { Endpoint } from "./endpoint.js";
-import type { Log, LogSideRequest } from "./log.js";
+import { AskError, serverError } from "./error.js";
+import { Log, type LogSideRequest, type WireReply } from "./log.js";
 
 export interface PostOptions {
   /** Such as the key. The request's own `headers` are added. */
@@ -20,24 +20,47 @@ export interface SideAnswer {
   readonly log: Log;
 }
 
+/** The reason to throw for an `outcome`, where that is another word. */
+const REASONS: Record<string, string> = { completed: "no-text", "max-tokens": "cut-off", paused: "cut-off" };
+
 /** Posts `side` to `url`, and reads the reply of any provider, streamed or not. */
 export function postSideRequest(
   side: LogSideRequest<object>,
   url: string | URL,
   options: PostOptions = {},
 ): SideAnswer {
-  const headers = new Headers({ "content-type": "application/json", ...side.headers, ...options.headers });
-  // A redirect would take a key in any header but `authorization` to another host.
-  const answer = new Answer(side, new Endpoint(options.fetch ?? fetch, String(url), headers, { redirect: "error" }));
+  const headers = [{ "content-type": "application/json" }, side.headers, options.headers];
+  const endpoint = Endpoint.at(url, headers, options.fetch);
+  const [log, body] = [new Log({ format: "wire" }), JSON.stringify(side.request)];
+  // A side request is a model call, so it has a number.
+  const exchange = log.wireRequest(body, { provider: side.provider }).exchange as number;
+  let from = log.view({ as: "web" }).next;
+  let reply: WireReply | undefined;
+
   async function* text(): AsyncGenerator<string, void> {
-    yield* answer.pieces(options.signal);
-    answer.check();
+    let hasText = false;
+    for await (const { status, bytes, end, failure } of endpoint.post(body, options.signal)) {
+      if (failure) throw failure;
+      reply = log.wireReply(exchange, bytes, { status, end });
+      const { items, next } = log.view({ as: "web", from });
+      from = next;
+      for (const item of items) {
+        if (item.t === "error") throw serverError(status, item.text);
+        if (item.t !== "chunk") continue;
+        hasText ||= item.text.trim() !== "";
+        yield item.text;
+      }
+    }
+    const { outcome = "interrupted", stopReason = outcome } = reply ?? {};
+    if (outcome === "completed" && hasText) return;
+    const message = `the reply, which ended as ${JSON.stringify(stopReason)}, is no whole answer in words`;
+    throw new AskError(REASONS[outcome] ?? outcome, message);
   }
   return {
     text: text(),
     get isCutShort() {
-      return answer.isCutShort;
+      return reply?.outcome === "max-tokens";
     },
-    log: answer.log,
+    log,
   };
 }

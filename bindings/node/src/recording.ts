@@ -2,8 +2,10 @@
 import type { Input, Reader } from "./backend.js";
 import type { Endpoint } from "./endpoint.js";
 import { AskError } from "./error.js";
-import { Log, type LogGrowth, type LogOptions, type LogSideRequest, type LogSideRequestOptions } from "./log.js";
+import { Log, type LogGrowth, type LogOptions, type ThreadOptions } from "./log.js";
+import type { Provider } from "./provider.js";
 import { warn } from "./runtime.js";
+import type { Thread } from "./thread.js";
 
 /** A log with a file takes in a reply whenever this many bytes are waiting, so that a crash loses no more. */
 const UNSAVED_BYTES = 16 * 1024;
@@ -69,13 +71,18 @@ export class Reply {
   }
 }
 
+/** A request of the conversation that this process has recorded. */
+export interface Sent {
+  exchange: number;
+  provider: Provider | null;
+  endpoint: Endpoint;
+}
+
 /** A `wire` log that takes in the waiting bytes before it answers any call. */
 export class Recording extends Log {
   readonly hasFile: boolean;
   #reply?: Reply;
-  /** The last request that this process recorded: its number, and where it went. */
-  #exchange?: number;
-  #endpoint?: Endpoint;
+  #sent?: Sent;
   #hasStopped = false;
   #fault?: { cause: unknown };
   #closed = false;
@@ -89,14 +96,14 @@ export class Recording extends Log {
   /** Records a request. Returns where its reply goes, if it is part of the followed conversation. */
   begin(body: string | Uint8Array, endpoint: Endpoint, signal?: AbortSignal | null): Reply | undefined {
     if (this.#closed) return undefined;
-    const { exchange, stopped } = this.wireRequest(body, { path: endpoint.path });
+    const { exchange, provider, stopped } = this.wireRequest(body, { path: endpoint.path });
     if (stopped && !this.#hasStopped) {
       this.#hasStopped = true;
       warn(new Error("a tap has met a second conversation, and records no more"));
     }
     if (exchange === null) return undefined;
     this.#reply?.end();
-    [this.#exchange, this.#endpoint] = [exchange, endpoint];
+    this.#sent = { exchange, provider, endpoint };
     return (this.#reply = new Reply(this, exchange, signal));
   }
 
@@ -107,16 +114,25 @@ export class Recording extends Log {
     warn(cause);
   }
 
-  /** A side request and where to send it. */
-  question<Request extends object>(options: LogSideRequestOptions): [LogSideRequest<Request>, Endpoint | undefined] {
+  /** The last request that this process recorded. */
+  get sent(): Sent | undefined {
+    return this.#sent;
+  }
+
+  /** Takes in the waiting bytes, and throws if the log cannot be asked about. */
+  check(): void {
     this.#reply?.handOver();
     if (this.#fault) {
       const message = `the tap could not record (${String(this.#fault.cause)}); \`reset\` starts afresh`;
       throw new AskError("recording-failed", message, this.#fault);
     }
-    const side = this.sideRequest<Request>({ ...options, env: {} });
-    // If another process has recorded since, the conversation may be with another server than ours.
-    return [side, side.exchange === this.#exchange ? this.#endpoint : undefined];
+    // The library refuses this, and says why. It is not called otherwise, since it builds a whole request.
+    if (this.#hasStopped || this.#closed) this.sideRequest({ question: "?", env: {} });
+  }
+
+  override thread(options?: ThreadOptions): Thread {
+    this.check();
+    return super.thread(options);
   }
 
   /** What the traffic has done to the log since the last refresh. A retry, for one, takes events back. */
@@ -131,12 +147,12 @@ export class Recording extends Log {
   override close(): void {
     this.#reply?.end();
     this.#closed = true;
-    this.#endpoint = undefined;
+    this.#sent = undefined;
     super.close();
   }
 
   /** @internal */
-  protected override call<T>(name: string, input?: Input, read?: Reader<T>, id?: number): T {
+  override call<T>(name: string, input?: Input, read?: Reader<T>, id?: number): T {
     this.#reply?.handOver();
     const result = super.call(name, input, read, id);
     if (name.startsWith("wire_")) this.#kept = Math.min(this.#kept, (result as LogGrowth).kept);

@@ -1,4 +1,5 @@
 // All that differs between Node and the web. In `sidelog/web`, runtime.web.ts takes this file's place.
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import type { Backend } from "./backend.js";
@@ -22,8 +23,13 @@ export function environment(): Record<string, string | undefined> {
   return process.env;
 }
 
-export function pathOf(url: URL): string {
-  return fileURLToPath(url);
+export function pathOf(path: string | URL): string {
+  return typeof path === "string" ? path : fileURLToPath(path);
+}
+
+/** A path that a later `process.chdir` does not move. */
+export function absolute(path: string): string {
+  return resolve(path);
 }
 
 /** Reports an error that has no caller to be thrown to. */

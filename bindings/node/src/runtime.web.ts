@@ -27,8 +27,12 @@ export function environment(): Record<string, string | undefined> {
 }
 
 /** The library refuses it, as it does every path. */
-export function pathOf(url: URL): string {
-  return url.href;
+export function pathOf(path: string | URL): string {
+  return typeof path === "string" ? path : path.href;
+}
+
+export function absolute(path: string): string {
+  return path;
 }
 
 /** Reports an error that has no caller to be thrown to. */

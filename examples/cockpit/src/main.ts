@@ -4,8 +4,7 @@ import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { parseArgs } from "node:util";
-import { ConversationHistoryRepo, MAX_BUFFERED, type Provider } from "sidelog";
-import { APIS } from "./providers.js";
+import { capabilities, ConversationHistoryRepo, MAX_BUFFERED } from "sidelog";
 import { replicate } from "./redis.js";
 import { cockpitServer } from "./server.js";
 import { Sessions } from "./sessions.js";
@@ -13,6 +12,7 @@ import { SideThreads } from "./side.js";
 import { sample } from "./source.js";
 
 const MIN_BACKLOG = 10;
+const PROVIDERS = capabilities().providers;
 const USAGE = `Usage: examples/cockpit/run [LOG] [OPTIONS]
 
 Follows LOG in the browser. Without one, it replays a sample. The page also lists this directory's sessions.
@@ -22,7 +22,7 @@ The address that is printed holds a token, which is new at each start unless COC
   --history DIR      Copy each session that is opened to DIR; a replica reads its older turns there
   --backlog N        How many events to hold for a browser that reconnects [default: ${MAX_BUFFERED}]
   --endpoint URL     The API's base URL for side questions, with its version; its key goes in COCKPIT_API_KEY
-  --provider NAME    That API: ${Object.keys(APIS).join(", ")} [default: openai]
+  --provider NAME    That API: ${PROVIDERS.join(", ")} [default: openai]
   --model NAME       The model to ask [default: the log's]
   --timeout SECONDS  How long to wait for more of an answer [default: 120]
   --redis URL        Keep the backlog in a Redis Stream too
@@ -61,13 +61,12 @@ function readOptions() {
     const url = values[name];
     if (url !== undefined && !(URL.canParse(url) && new URL(url).host)) throw new Error(`--${name} must be a full URL`);
   }
-  if (!Object.hasOwn(APIS, values.provider))
-    throw new Error(`--provider must be one of ${Object.keys(APIS).join(", ")}`);
+  const provider = PROVIDERS.find((name) => name === values.provider);
+  if (!provider) throw new Error(`--provider must be one of ${PROVIDERS.join(", ")}`);
   const seconds = (name: "timeout" | "expire") => {
     if (!/^[1-9]\d{0,5}$/.test(values[name])) throw new Error(`--${name} must be from 1 to 999999 seconds`);
     return Number(values[name]);
   };
-  const provider = values.provider as Provider;
   return { ...values, path, port, capacity, provider, timeout: seconds("timeout"), expire: seconds("expire") };
 }
 

@@ -52,5 +52,5 @@ export type SideEvent =
   // Only the end of the request, where the boundary and the question are.
   | { t: "request"; end: string; sent: boolean }
   | { t: "text"; text: string }
-  // `note` says why the answer is not whole. A question that is not `answered` is no part of the thread.
+  // `note` says why the answer is not whole. A question that is not `answered` is offered again.
   | { t: "done"; answered: boolean; note?: string };

@@ -1,13 +1,13 @@
 // Side threads: the log forked as it is at this moment. They live here, so that a page can reload in mid-answer.
 import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
-import { AskError, type Log, type LogSideRequest, postSideRequest, type Provider, SidelogError } from "sidelog";
+import { AskError, type Log, type Provider, SidelogError, type Thread } from "sidelog";
 import type { SideEvent } from "./protocol.js";
-import { APIS } from "./providers.js";
 
 /** How many threads are kept. Each holds a copy of the conversation. */
 const MAX_THREADS = 16;
 const REQUEST_END_CHARS = 20_000;
+const NO_MODEL = "The log names no model for this provider. Start the host with --model.";
 
 export interface SideOptions {
   provider: Provider;
@@ -23,8 +23,8 @@ export class SideThread {
   readonly #options: SideOptions;
   readonly #events: SideEvent[] = [];
   readonly #added = new EventEmitter().setMaxListeners(0);
-  /** The last request that was answered, with its answer. */
-  #log?: Log;
+  #thread?: Thread;
+  #isAnswered = false;
   #asking?: AbortController;
 
   constructor(options: SideOptions) {
@@ -43,6 +43,7 @@ export class SideThread {
     void this.#answer(parent, question, asking)
       .catch((error: Error) => ({ answered: false, note: this.#explain(error) }))
       .then((outcome) => {
+        this.#isAnswered ||= outcome.answered;
         this.#asking = undefined;
         this.#add({ t: "done", ...outcome });
       });
@@ -64,54 +65,50 @@ export class SideThread {
 
   close(): void {
     this.stop();
-    this.#log?.close();
+    this.#thread?.close();
   }
 
   async #answer(parent: Log, question: string, asking: AbortController) {
-    const { provider, endpoint, apiKey, timeout } = this.#options;
-    const side = this.#request(parent, question);
-    this.#add({ t: "request", end: JSON.stringify(side.request, null, 2).slice(-REQUEST_END_CHARS), sent: !!endpoint });
+    const { provider, endpoint, apiKey, model, timeout } = this.#options;
+    if (!this.#thread || !this.#isAnswered) {
+      this.#thread?.close();
+      this.#thread = parent.thread();
+    }
+    const thread = this.#thread;
+    const options = { provider, base: { stream: true, model } };
+    const { body, path, keyHeader, keyPrefix, missing, repairs } = thread.sideRequest(question, options);
+    if (!this.#isAnswered) {
+      const notes = [...missing, ...repairs.map((repair) => `Repaired: ${repair.message}.`)];
+      this.#add({ t: "forked", at: Date.now(), messages: parent.messages().length, notes });
+    }
+    const end = JSON.stringify(JSON.parse(body.toString()), null, 2).slice(-REQUEST_END_CHARS);
+    this.#add({ t: "request", end, sent: !!endpoint });
     if (!endpoint) return { answered: false, note: "Nothing was sent. Start the host with --endpoint for answers." };
+    if (path === null) return { answered: false, note: NO_MODEL };
 
-    const api = APIS[provider];
-    const url = endpoint.replace(/\/$/, "") + api.path(side.model ?? "");
+    // --endpoint ends with the API's version, which Anthropic's and Gemini's paths begin with.
+    const url = endpoint.replace(/\/$/, "") + path.replace(/^\/v\d\w*/, "");
+    const headers = { [keyHeader]: keyPrefix + (apiKey || "none") };
     const silence = setTimeout(() => asking.abort(new Error(`No text came for ${timeout} seconds.`)), timeout * 1000);
-    const answer = postSideRequest(side, url, { headers: api.headers(apiKey || "none"), signal: asking.signal });
-    let isCutOff = false;
     try {
-      for await (const text of answer.text) {
+      for await (const text of thread.ask(question, { ...options, url, headers, signal: asking.signal })) {
         silence.refresh();
         this.#add({ t: "text", text });
       }
+      return { answered: true };
     } catch (error) {
+      if (!(error instanceof AskError && error.reason === "cut-off")) throw error;
       // The words of an answer that was cut off have all come, and a follow-up can ask for the rest.
-      isCutOff = error instanceof AskError && error.reason === "cut-off";
-      if (!isCutOff) {
-        answer.log.close();
-        throw error;
-      }
+      const how = error.outcome === "max-tokens" ? "at the model's limit of tokens" : "by the server";
+      return { answered: true, note: `The answer was cut off ${how}.` };
     } finally {
       clearTimeout(silence);
     }
-    this.#log?.close();
-    this.#log = answer.log;
-    if (answer.isCutShort) return { answered: true, note: "The answer was cut off at the model's limit of tokens." };
-    return { answered: true, note: isCutOff ? "The answer was cut off by the server." : undefined };
-  }
-
-  #request(parent: Log, question: string): LogSideRequest<object> {
-    const { provider, model } = this.#options;
-    const options = { provider, question, base: { ...APIS[provider].streaming, model } };
-    if (this.#log) return this.#log.sideRequest({ ...options, followUp: true });
-    const side = parent.sideRequest(options);
-    const notes = [...side.missing, ...side.repairs.map((repair) => `Repaired: ${repair.message}.`)];
-    this.#add({ t: "forked", at: Date.now(), messages: parent.messages().length, notes });
-    return side;
   }
 
   #explain(error: Error): string {
     if (!(error instanceof SidelogError)) return error.message;
-    if (error.reason === "no-model") return "The log names no model for this provider. Start the host with --model.";
+    if (error.reason === "no-model") return NO_MODEL;
     if (error.reason === "interrupted") return "The connection to the endpoint failed before the answer was whole.";
     const { apiKey = "" } = this.#options;
     // Some servers quote the key in their errors. A short one stands in for a local server's, and may be any word.

@@ -15,5 +15,5 @@ export async function endpoint(t) {
     return { request, response, body: await json(request), send, finish };
   }
   const asked = async (page, question) => (await Promise.all([next(), ask(page, question)]))[0];
-  return { url: `${url}v1`, asked };
+  return { url: `${url}v1`, asked, next };
 }

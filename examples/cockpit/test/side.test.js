@@ -62,7 +62,11 @@ test("an answer streams, a follow-up goes on from it, and a new thread forks aga
   assert.deepEqual(second.body.messages, [...first.body.messages, ...added]);
   second.send({ tool_calls: [{ index: 0, id: "x", type: "function", function: { name: "ls", arguments: "{}" } }] });
   second.finish("tool_calls");
-  await page.getByText("the model only called `ls`").waitFor();
+  const step = await model.next();
+  assert.equal(step.body.messages.at(-1).tool_call_id, "x");
+  step.send({ content: "All twelve." });
+  step.finish();
+  await page.locator('aside [data-state="complete"]', { hasText: "All twelve." }).waitFor();
 
   await page.click("#new-thread");
   const third = await model.asked(page, "And now?");
