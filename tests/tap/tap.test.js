@@ -284,7 +284,7 @@ for (const [actions, options, reason, message] of [
   [["error"], {}, "server-error", /too busy/],
   [["end"], {}, "interrupted", /ended/],
   [["drop"], {}, "interrupted", /connection/],
-  [[{ call: "bash" }], {}, "no-text", /useTools: false/],
+  [Array(3).fill({ call: "bash" }), {}, "no-text", /calling tools/],
 ]) {
   test(`${JSON.stringify(actions)} is no answer`, async () => {
     await assert.rejects(ask(await waiting(...actions), options), { constructor: AskError, reason, message });
@@ -294,7 +294,7 @@ for (const [actions, options, reason, message] of [
 
 for (const [stopReason, message] of [
   ["length", /limit of tokens/],
-  ["overloaded", /"overloaded"/],
+  ["overloaded", /overloaded/],
 ]) {
   test(`an answer that stops for ${stopReason} gives its words, and then throws`, async () => {
     const reasons = ["stop", stopReason];

@@ -1,6 +1,6 @@
 // What a tap has of one conversation: its recording, its side threads, and where each of those may be asked.
 import type { Endpoint, Fetch } from "./endpoint.js";
-import { AskError, SidelogError } from "./error.js";
+import { AskError } from "./error.js";
 import { Recording, type Sent } from "./recording.js";
 import { absolute, pathOf, warn } from "./runtime.js";
 import type { Thread, ThreadAskOptions, ThreadOwner, ThreadRequest } from "./thread.js";
@@ -35,16 +35,15 @@ export class Conversation implements ThreadOwner {
 
   find(id: string): Thread {
     const thread = this.#dir ? openThread(id, { dir: this.#dir, parent: this.recording }) : this.#inMemory.get(id);
-    if (!thread || thread.closed) {
-      const message = `this tap has no thread ${JSON.stringify(id)}; one with a \`path\` keeps them all`;
-      throw new SidelogError("INVALID_ARGUMENT", { message, reason: "not-found" });
+    if (!thread || thread.log.closed) {
+      throw new AskError("not-found", `this tap has no thread ${JSON.stringify(id)}; one with a \`path\` keeps all`);
     }
     thread.owner = this;
     return thread;
   }
 
   threads(): Thread[] {
-    if (!this.#dir) return [...this.#inMemory.values()].filter((thread) => !thread.closed).reverse();
+    if (!this.#dir) return [...this.#inMemory.values()].filter((thread) => !thread.log.closed).reverse();
     const { threads, warnings } = listThreads({ dir: this.#dir });
     for (const warning of warnings) warn(new Error(warning));
     return threads.map(({ id }) => this.find(id));

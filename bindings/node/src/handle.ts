@@ -60,6 +60,9 @@ export abstract class Handle implements Disposable {
   readonly id: number;
   /** Settles when the last off-thread call has. Worker threads keep no order, so each call waits for this. */
   #queue?: Promise<unknown>;
+  /** How many questions in flight need the state. */
+  #holds = 0;
+  #closed = false;
 
   /** @internal */
   constructor(name: string, { context = sharedContext(), id, ...options }: HandleOptions) {
@@ -72,13 +75,27 @@ export abstract class Handle implements Disposable {
   /** Frees the state, after any file work that is pending. Later calls throw `BAD_HANDLE`; closing twice is harmless. */
   close(): void {
     const close = () => closeId(this.context, this.id);
-    if (!dropped.unregister(this)) return;
+    this.#closed = true;
+    if (this.#holds > 0 || !dropped.unregister(this)) return;
     if (this.#queue) void this.#enqueue(close);
     else close();
   }
 
   [Symbol.dispose](): void {
     this.close();
+  }
+
+  /** @internal */
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** @internal Puts off `close` until the function that this returns has been called. */
+  hold(): () => void {
+    this.#holds++;
+    return () => {
+      if (--this.#holds === 0 && this.#closed) this.close();
+    };
   }
 
   /** @internal */

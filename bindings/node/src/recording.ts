@@ -1,7 +1,7 @@
 // A tap's log, and the replies on their way into it. Nothing that the parent's traffic calls here throws.
 import type { Input, Reader } from "./backend.js";
 import type { Endpoint } from "./endpoint.js";
-import { AskError } from "./error.js";
+import { AskError, SidelogError } from "./error.js";
 import { Log, type LogGrowth, type LogOptions, type ThreadOptions } from "./log.js";
 import type { Provider } from "./provider.js";
 import { warn } from "./runtime.js";
@@ -85,7 +85,6 @@ export class Recording extends Log {
   #sent?: Sent;
   #hasStopped = false;
   #fault?: { cause: unknown };
-  #closed = false;
   #kept = Infinity;
 
   constructor(path?: string) {
@@ -95,7 +94,7 @@ export class Recording extends Log {
 
   /** Records a request. Returns where its reply goes, if it is part of the followed conversation. */
   begin(body: string | Uint8Array, endpoint: Endpoint, signal?: AbortSignal | null): Reply | undefined {
-    if (this.#closed) return undefined;
+    if (this.closed) return undefined;
     const { exchange, provider, stopped } = this.wireRequest(body, { path: endpoint.path });
     if (stopped && !this.#hasStopped) {
       this.#hasStopped = true;
@@ -121,13 +120,14 @@ export class Recording extends Log {
 
   /** Takes in the waiting bytes, and throws if the log cannot be asked about. */
   check(): void {
+    if (this.closed) throw new SidelogError("BAD_HANDLE", { message: "the tap is closed" });
     this.#reply?.handOver();
     if (this.#fault) {
       const message = `the tap could not record (${String(this.#fault.cause)}); \`reset\` starts afresh`;
       throw new AskError("recording-failed", message, this.#fault);
     }
     // The library refuses this, and says why. It is not called otherwise, since it builds a whole request.
-    if (this.#hasStopped || this.#closed) this.sideRequest({ question: "?", env: {} });
+    if (this.#hasStopped) this.sideRequest({ question: "?", env: {} });
   }
 
   override thread(options?: ThreadOptions): Thread {
@@ -146,7 +146,6 @@ export class Recording extends Log {
 
   override close(): void {
     this.#reply?.end();
-    this.#closed = true;
     this.#sent = undefined;
     super.close();
   }

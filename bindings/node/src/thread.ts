@@ -38,7 +38,7 @@ export interface ThreadRequestOptions extends TurnOptions, Omit<QuestionOptions,
 export interface ThreadAskOptions extends ThreadRequestOptions {
   /** The parent's tools that the model may have run, by name. What one throws is sent as a failed result. */
   tools?: Readonly<Record<string, Tool>>;
-  /** Bounds the rounds of tool calls. The default is 8. */
+  /** For how many replies the tools are run, before the model must answer in words. The default is 8. */
   maxSteps?: number;
   /** The whole URL to post to. Nothing of the parent's request goes there but the conversation. */
   url?: string | URL;
@@ -107,7 +107,8 @@ const readStep: Reader<Post | Done> = (output) => {
 };
 
 function noEndpoint(): AskError {
-  return new AskError("no-request", "this process has not seen where the parent's request went; give `url` and `headers`");
+  const message = "this process has not seen where the parent's request went; give `url` and `headers`";
+  return new AskError("no-request", message);
 }
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
@@ -132,10 +133,6 @@ export class Thread implements Disposable {
   owner?: ThreadOwner;
   /** @internal Whether any words of an answer have come through this object. */
   hasAnswer = false;
-  /** @internal */
-  closed = false;
-  /** The turns in flight, plus one until `close`. The last to leave closes `log`. */
-  #users = 1;
 
   /** Takes over a log of the format "thread", such as one of an imported context. */
   constructor(log: Log) {
@@ -187,7 +184,7 @@ export class Thread implements Disposable {
   async record(question: string, answer: string | AsyncIterable<string>, options: TurnOptions = {}): Promise<void> {
     const { exchange } = this.log.call<{ exchange: number }>("thread_record", this.#turn({ ...options, question }));
     const add = (more: object) => this.log.call("thread_record", json({ ...more, exchange }));
-    this.#users++;
+    const release = this.log.hold();
     try {
       for await (const text of typeof answer === "string" ? [answer] : answer) add({ text });
       add({ end: true });
@@ -195,15 +192,13 @@ export class Thread implements Disposable {
       add({ end: true, error: messageOf(error) });
       throw error;
     } finally {
-      this.#leave();
+      release();
     }
   }
 
   /** Closes `log`, once an answer in flight has ended. A saved thread can be opened again. */
   close(): void {
-    if (this.closed) return;
-    this.closed = true;
-    this.#leave();
+    this.log.close();
   }
 
   [Symbol.dispose](): void {
@@ -231,7 +226,8 @@ export class Thread implements Disposable {
     let onAbort!: () => void;
     const aborted = new Promise<void>((resolve) => (onAbort = () => resolve(this.#cancel(post.exchange))));
     signal?.addEventListener("abort", onAbort);
-    this.#users++;
+    // The retry as "portable" is made from the parent, and a tap may be reset before the server has refused.
+    const releases = [this.log.hold(), this.owner && this.parent?.hold()];
     try {
       // `ask` takes this piece.
       yield "";
@@ -260,7 +256,7 @@ export class Thread implements Disposable {
     } finally {
       signal?.removeEventListener("abort", onAbort);
       this.#cancel(post.exchange);
-      this.#leave();
+      for (const release of releases) release?.();
     }
   }
 
@@ -271,9 +267,5 @@ export class Thread implements Disposable {
     } catch (error) {
       warn(error);
     }
-  }
-
-  #leave(): void {
-    if (--this.#users === 0) this.log.close();
   }
 }

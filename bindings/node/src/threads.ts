@@ -14,7 +14,7 @@ export interface ThreadStore {
 }
 
 export interface OpenThreadOptions extends ThreadStore, Pick<HandleOptions, "context"> {
-  /** Left out, the parent's file is read when a question needs it. */
+  /** The thread opens in its context. Left out, the parent's file is read when a question needs it. */
   parent?: Log;
 }
 
@@ -36,12 +36,13 @@ export interface ListedThread extends ThreadInfo {
 }
 
 function inStore({ dir, env = environment(), ...rest }: ThreadStore & Record<string, unknown>): object {
-  return dir === undefined ? { ...rest, env } : { ...rest, dir: pathOf(dir) };
+  return { ...rest, dir: dir && pathOf(dir), env };
 }
 
 /** The saved thread whose id starts with `id`. */
-export function openThread(id: string, { parent, context = parent?.context, ...store }: OpenThreadOptions = {}): Thread {
-  const thread = new Thread(new Log(openNow("thread_open", inStore({ ...store, id, parent: parent?.id }), context)));
+export function openThread(id: string, { parent, context, ...store }: OpenThreadOptions = {}): Thread {
+  const input = inStore({ ...store, id, parent: parent?.id });
+  const thread = new Thread(new Log(openNow("thread_open", input, parent?.context ?? context)));
   thread.parent = parent;
   return thread;
 }

@@ -81,7 +81,7 @@ test("a model that only ever calls tools is stopped after maxSteps", async (t) =
   let runs = 0;
   const pieces = tap.ask("Well?", { tools: { read: () => ++runs }, maxSteps: 3 });
   await assert.rejects(textOf(pieces), { constructor: AskError, reason: "no-text" });
-  assert.deepEqual([requests.length - 1, runs], [3, 2]);
+  assert.deepEqual([runs, requests.length - 1, requests.at(-1).body.tool_choice], [3, 4, "none"]);
 });
 
 for (const how of ["aborted", "left"]) {
@@ -121,13 +121,13 @@ test("a question that is given up before it is read sends nothing, and leaves no
 
 test("a question in flight outlives the next question and the tap, retry included", async (t) => {
   const { tap, script, requests } = await tapped(t);
-  const [first, second] = [tap.ask("One?"), tap.ask("Two?")];
-  const held = tap.thread();
+  const [first, second, held] = [tap.ask("One?"), tap.ask("Two?"), tap.thread()];
   tap.close();
   script.push({ status: 400 });
-  assert.deepEqual([await textOf(first), await textOf(second)], ["Answer 3.", "Answer 4."]);
   assert.throws(() => held.ask("Three?"), { reason: "no-request" });
+  assert.deepEqual([await textOf(first), await textOf(second)], ["Answer 3.", "Answer 4."]);
   assert.equal(requests.length, 4);
+  assert.throws(() => tap.log.info(), { code: "BAD_HANDLE" });
 });
 
 test("without a file, a tap keeps the threads that were asked for and the last of `ask`", async (t) => {
@@ -191,7 +191,9 @@ test("a request that another process recorded is not sent with this one's key", 
   const thread = tap.thread();
   await textOf(thread.ask("Well?"));
   await converse(new Tap({ path }), url, LATER, "other-key");
-  tap.toolResult("none", "");
+  // A title is no part of the conversation, but has the tap read what its file has gained.
+  const body = JSON.stringify({ model: "gpt-5", messages: [{ role: "user", content: "Name this chat." }] });
+  await (await tap.fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body })).text();
   assert.throws(() => tap.ask("Well?"), { reason: "no-request" });
   assert.throws(() => tap.thread(thread.id).ask("Well?", { catchUp: true }), { reason: "no-request" });
 });
@@ -245,7 +247,8 @@ test("postSideRequest yields an answer that can be followed up, and says why one
   const side = (await Log.open(sample)).sideRequest({ provider: "openai", question: "Well?" });
   const answer = postSideRequest(side, url);
   assert.equal(await textOf(answer.text), "Answer 1.");
-  assert.equal(answer.log.sideRequest({ question: "Then?", followUp: true }).request.messages.at(-2).content, "Answer 1.");
+  const { request } = answer.log.sideRequest({ question: "Then?", followUp: true });
+  assert.equal(request.messages.at(-2).content, "Answer 1.");
   for (const [step, error] of [
     [{ status: 429 }, { reason: "server-error", status: 429, message: /the script says no/ }],
     [{ text: "Half", finish: "length" }, { reason: "cut-off" }],
