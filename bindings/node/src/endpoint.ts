@@ -63,7 +63,7 @@ export class Endpoint {
         signal,
       });
       status = response.status;
-      for await (const bytes of response.body ?? []) {
+      for await (const bytes of (response.body ?? []) as AsyncIterable<Uint8Array>) {
         signal?.throwIfAborted();
         yield { status, bytes };
       }
