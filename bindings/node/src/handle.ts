@@ -25,6 +25,12 @@ function checkContext(context: unknown): void {
   throw new SidelogError("INVALID_ARGUMENT", { message });
 }
 
+/** Opens a handle with an `input` that may have an `id` of its own, and returns the options that take it over. */
+export function openNow(name: string, input: object, context = sharedContext()): Required<HandleOptions> {
+  checkContext(context);
+  return { context, id: context.use((cx) => library.open(name, cx, json(input))) };
+}
+
 /** Opens a handle without blocking the event loop, and returns the options that take it over. */
 export async function openOffThread(
   name: string,
@@ -54,6 +60,9 @@ export abstract class Handle implements Disposable {
   readonly id: number;
   /** Settles when the last off-thread call has. Worker threads keep no order, so each call waits for this. */
   #queue?: Promise<unknown>;
+  /** How many questions in flight need the state. */
+  #holds = 0;
+  #closed = false;
 
   /** @internal */
   constructor(name: string, { context = sharedContext(), id, ...options }: HandleOptions) {
@@ -66,7 +75,8 @@ export abstract class Handle implements Disposable {
   /** Frees the state, after any file work that is pending. Later calls throw `BAD_HANDLE`; closing twice is harmless. */
   close(): void {
     const close = () => closeId(this.context, this.id);
-    if (!dropped.unregister(this)) return;
+    this.#closed = true;
+    if (this.#holds > 0 || !dropped.unregister(this)) return;
     if (this.#queue) void this.#enqueue(close);
     else close();
   }
@@ -76,7 +86,20 @@ export abstract class Handle implements Disposable {
   }
 
   /** @internal */
-  protected call<T>(name: string, input: Input = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** @internal Puts off `close` until the function that this returns has been called. */
+  hold(): () => void {
+    this.#holds++;
+    return () => {
+      if (--this.#holds === 0 && this.#closed) this.close();
+    };
+  }
+
+  /** @internal */
+  call<T>(name: string, input: Input = NO_INPUT, read = readJson as Reader<T>, id = this.id): T {
     return this.context.use((cx) => library.method(name, cx, id, input, read));
   }
 
