@@ -22,5 +22,6 @@
 #include "sidelog/provider.hpp"
 #include "sidelog/replay.hpp"
 #include "sidelog/side.hpp"
+#include "sidelog/thread.hpp"
 
 #endif  /* SIDELOG_HPP */

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "../sidelog.h"
 #include "error.hpp"
@@ -59,23 +60,16 @@ public:
 
     Args &text(std::string_view key, OptionalText value) {
         if (!value) return *this;
-        begin(key) += '"';
-        const auto byte = [&](std::size_t at) -> unsigned {
-            return at < value->size() ? static_cast<unsigned char>((*value)[at]) : 0;
-        };
-        for (std::size_t at = 0; at < value->size(); ++at) {
-            const unsigned c = byte(at);
-            if (c == 0xED && byte(at + 1) >> 5 == 0b101 && byte(at + 2) >> 6 == 0b10) {
-                escape(0xD000 | (byte(at + 1) & 0x3F) << 6 | (byte(at + 2) & 0x3F));
-                at += 2;
-            } else if (c < 0x20) {
-                escape(c);
-            } else {
-                if (c == '"' || c == '\\') text_ += '\\';
-                text_ += (*value)[at];
-            }
-        }
-        text_ += "\"}";
+        begin(key);
+        quote(*value) += '}';
+        return *this;
+    }
+
+    Args &texts(std::string_view key, const std::vector<std::string> &values) {
+        begin(key) += '[';
+        for (const std::string &value : values) quote(value) += ',';
+        if (!values.empty()) text_.pop_back();
+        text_ += "]}";
         return *this;
     }
 
@@ -85,6 +79,26 @@ private:
     std::string &begin(std::string_view key) {
         text_.pop_back();
         return text_.append(text_.size() > 1 ? ",\"" : "\"").append(key).append("\":");
+    }
+
+    std::string &quote(std::string_view value) {
+        text_ += '"';
+        const auto byte = [&](std::size_t at) -> unsigned {
+            return at < value.size() ? static_cast<unsigned char>(value[at]) : 0;
+        };
+        for (std::size_t at = 0; at < value.size(); ++at) {
+            const unsigned c = byte(at);
+            if (c == 0xED && byte(at + 1) >> 5 == 0b101 && byte(at + 2) >> 6 == 0b10) {
+                escape(0xD000 | (byte(at + 1) & 0x3F) << 6 | (byte(at + 2) & 0x3F));
+                at += 2;
+            } else if (c < 0x20) {
+                escape(c);
+            } else {
+                if (c == '"' || c == '\\') text_ += '\\';
+                text_ += value[at];
+            }
+        }
+        return text_ += '"';
     }
 
     void escape(unsigned unit) {

@@ -94,7 +94,7 @@ public:
         detail::Buffer::call(api().context_import, detail::raw(state_), state.data(), state.size());
     }
 
-    /** Takes charge of the Log, LiveBuffer, Display, Bus or History that had this `id` in the imported state. */
+    /** Takes charge of the Log, Thread, LiveBuffer, Display, Bus or History that had this `id` in the state. */
     template <class Kind>
     Kind adopt(std::uint64_t id) const {
         return Kind(detail::Opened{state_, id});
@@ -131,6 +131,11 @@ public:
 
 protected:
     Handle(const Context &context, sidelog_open open, std::string_view input) : state_(context.state_) {
+        Buffer::call(open, raw(state_), input.data(), input.size(), &id_);
+    }
+
+    /** Opens one in the context of `sibling`. */
+    Handle(const Handle &sibling, sidelog_open open, std::string_view input) : state_(sibling.state_) {
         Buffer::call(open, raw(state_), input.data(), input.size(), &id_);
     }
 

@@ -19,6 +19,8 @@ namespace sidelog {
 using OptionalText = std::optional<std::string_view>;
 using OptionalInt = std::optional<std::int64_t>;
 
+class Post;
+
 namespace detail {
 class Buffer;
 struct State;
@@ -84,6 +86,7 @@ public:
     }
 
 private:
+    friend Post;
     friend detail::Buffer;
     friend detail::State;
 

@@ -88,8 +88,7 @@ public:
 
     /** Records the next bytes of its reply, decompressed and cut anywhere. `end` is for an abort too. {events, kept} */
     Json wire_reply(std::int64_t exchange, std::string_view bytes, bool end = false, OptionalInt status = {}) {
-        std::string input(detail::Args().number("exchange", exchange).number("status", status).flag("end", end));
-        return call(api().wire_reply, input.append("\n").append(bytes));
+        return call(api().wire_reply, reply_input(exchange, bytes, end, status));
     }
 
     /** Records a tool's result before the next request shows it. {events, kept} */
@@ -155,6 +154,13 @@ public:
         detail::Args args;
         args.text("as", as).text("after", options.after).text("from", options.from).json("live", options.live);
         return call(api().log_sse, args.flag("keepAlive", options.keep_alive));
+    }
+
+protected:
+    static std::string reply_input(std::int64_t exchange, std::string_view bytes, bool end, OptionalInt status) {
+        std::string input(detail::Args().number("exchange", exchange).number("status", status).flag("end", end));
+        input.append("\n").append(bytes);
+        return input;
     }
 
 private:

@@ -10,7 +10,7 @@ template <class... Kinds>
 constexpr bool move_only = ((std::is_nothrow_move_constructible_v<Kinds> && std::is_nothrow_move_assignable_v<Kinds> &&
                              !std::is_copy_constructible_v<Kinds> && !std::is_copy_assignable_v<Kinds>) &&
                             ...);
-static_assert(move_only<Context, Log, LiveBuffer, Display, Bus, Subscription, History>);
+static_assert(move_only<Context, Log, Thread, LiveBuffer, Display, Bus, Subscription, History>);
 
 constexpr const char *ping = R"({"t":"ping"})";
 

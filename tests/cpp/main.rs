@@ -53,6 +53,11 @@ fn each_wrapper_carries_its_arguments_and_result() {
 }
 
 #[test]
+fn a_thread_is_asked_kept_and_reopened() {
+    run("tests/cpp/threads.cpp");
+}
+
+#[test]
 fn handles_and_listeners_are_safe_in_any_order_of_destruction() {
     run("tests/cpp/lifetimes.cpp");
 }
@@ -71,7 +76,14 @@ fn the_snippets_of_the_manual_run() {
     let source = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();
     fs::write(&source, format!("#include <iostream>\n#include <sidelog.hpp>\nint main() {{\n{snippets}}}\n")).unwrap();
     let printed = run(source.path().to_str().unwrap());
-    for part in ["my-model", "no-such-file.jsonl\nid: ", ":1\ndata: ", ":2\ndata: ", "gap:0"] {
+    for part in [
+        "my-model",
+        "Two tests.\nSide: what is left?\n",
+        "no-such-file.jsonl\nid: ",
+        ":1\ndata: ",
+        ":2\ndata: ",
+        "gap:0",
+    ] {
         assert!(printed.contains(part), "no {part:?} in {printed}");
     }
 }
