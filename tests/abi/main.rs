@@ -1,5 +1,6 @@
 //! The C ABI as a whole: the header, the table, the conventions of every call, and programs written in C.
 
+mod btw;
 mod c_programs;
 mod conventions;
 mod frozen;

@@ -35,6 +35,12 @@ impl Program {
     /// Builds `source` with the headers in `includes`. Paths are relative to the repository.
     #[track_caller]
     pub fn build(standard: &str, source: &str, includes: &[&Path]) -> Self {
+        Self::build_with(standard, source, includes, &[])
+    }
+
+    /// Like [`build`](Self::build), with the `flags` of other libraries.
+    #[track_caller]
+    pub fn build_with(standard: &str, source: &str, includes: &[&Path], flags: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let (path, mut compiler) = (folder.path().join(format!("program{EXE_SUFFIX}")), compiler(standard));
         for include in includes {
@@ -46,7 +52,7 @@ impl Program {
         } else {
             compiler.arg(source).arg(library_path()).arg("-ldl");
         }
-        output_of(compiler.args(["-pthread", "-o"]).arg(&path));
+        output_of(compiler.args(flags).args(["-pthread", "-o"]).arg(&path));
         Self { path, _folder: folder }
     }
 
