@@ -7,13 +7,19 @@ use serde_json::value::RawValue;
 use sidelog::API;
 use sidelog_abi::{self as abi, Buf};
 
-use crate::script::member;
+use crate::script::{member, names_another_path};
 
 /// A call's result, or its error.
 pub type Reply = Result<String, String>;
 
 /// The functions whose result is text, but not a JSON document.
 const NOT_JSON: [&str; 2] = ["log_child", "sse_frames"];
+
+/// The functions whose result is a line of JSON, and then perhaps the body of a request.
+const POSTS: [&str; 2] = ["thread_ask", "thread_next"];
+
+/// The functions that read the file which a thread's lines name as its parent.
+const READ_PARENT: [&str; 5] = ["thread_ask", "thread_next", "thread_record", "log_child", "log_save_child"];
 
 /// Small, so that the fuzzer reaches the limit, and so that memory which grows past it stands out.
 const OPTIONS: &str = r#"{"maxBytes":262144}"#;
@@ -85,6 +91,10 @@ impl Host {
 
     pub fn call(&self, handle: u64, name: &str, input: impl AsRef<[u8]>) -> Reply {
         let (Some(Slot::Method(method)), input) = (slot(name), input.as_ref()) else { panic!("no {name}") };
+        let is_thread = || self.call(handle, "log_info", "").is_ok_and(|info| member(&info, "thread").is_some());
+        if READ_PARENT.contains(&name) && is_thread() && names_another_path(&self.export()) {
+            return Err(format!(r#"{{"code":{}}}"#, abi::IO));
+        }
         // SAFETY: the pointers are live.
         checked(name, |out| unsafe { method.0.unwrap()(self.0, handle, input.as_ptr().cast(), input.len(), out) })
     }
@@ -115,7 +125,9 @@ fn checked(name: &str, call: impl FnOnce(*mut Buf) -> i32) -> Reply {
         assert!(code != abi::INTERNAL && code == status(&text), "{name} returned {code}: {text}");
         return Err(text);
     }
-    if !NOT_JSON.contains(&name) {
+    if POSTS.contains(&name) {
+        text.splitn(2, '\n').for_each(|part| assert_json(name, part));
+    } else if !NOT_JSON.contains(&name) {
         assert_json(name, &text);
     }
     Ok(text)

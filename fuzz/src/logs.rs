@@ -29,7 +29,8 @@ pub fn follow(script: &[u8]) {
     let (mut whole, mut events) = (Vec::new(), 0);
     for line in script {
         session.handle = log;
-        let would_change_it = ["log_append", "wire_", "close"].iter().any(|name| line.starts_with(name.as_bytes()));
+        let would_change_it =
+            ["log_append", "wire_", "thread_", "close"].iter().any(|name| line.starts_with(name.as_bytes()));
         if would_change_it || session.call(line) {
             continue;
         }

@@ -41,8 +41,12 @@ impl Session {
         // A line cannot hold an LF, so a tab stands for one.
         let input = &*input.iter().map(|&byte| if byte == b'\t' { b'\n' } else { byte }).collect::<Vec<_>>();
         match host::slot(name) {
-            Some(Slot::Pure(_)) if name == "list_sessions" => pure(name, confined(input).as_bytes()),
-            Some(Slot::Method(_)) if name == "log_save_child" => self.method(name, confined(input).as_bytes()),
+            Some(Slot::Pure(_)) if matches!(name, "list_sessions" | "thread_list" | "thread_delete") => {
+                pure(name, confined(input).as_bytes());
+            }
+            Some(Slot::Method(_)) if matches!(name, "log_save_child" | "thread_ask" | "thread_record") => {
+                self.method(name, confined(input).as_bytes());
+            }
             Some(Slot::Pure(_)) => pure(name, input),
             Some(Slot::Open(_)) => self.handle = self.host.open(name, &confined(input)).unwrap_or(self.handle),
             // These take a subscription, so their input is its id.
@@ -61,6 +65,8 @@ impl Session {
         match self.host.call(self.handle, name, input) {
             Ok(backlog) if matches!(name, "bus_resume" | "bus_attach") => pure("sse_frames", backlog.as_bytes()),
             Ok(sent) if name == "log_sse" => assert_frames(&sent),
+            // These first read what the thread's file has gained, and a question first ends the one in flight.
+            Err(_) if name.starts_with("thread_") => {}
             Err(error) if name != "log_append" && host::status(&error) != abi::IO => {
                 assert!(self.host.export() == before, "{name} failed, yet changed the state: {error}");
             }
@@ -96,7 +102,31 @@ pub fn confined(input: &[u8]) -> String {
     options.insert("dir".into(), SCRATCH.to_str().into());
     options.insert("env".into(), serde_json::json!({"HOME": *SCRATCH}));
     options.entry("path".into()).and_modify(|path| *path = FILE.to_str().into());
+    // A thread's id is random, so no script can know it.
+    options.entry("id".into()).and_modify(|id| {
+        if let Some(file) = thread_file().filter(|_| id == "saved") {
+            *id = file.file_stem().unwrap().to_str().into();
+        }
+    });
     serde_json::to_string(&options).unwrap()
+}
+
+fn files() -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(&*SCRATCH).into_iter().flatten().map(|file| file.unwrap().path()).filter(|path| path.is_file())
+}
+
+/// The file of a thread that a script has saved.
+pub fn thread_file() -> Option<PathBuf> {
+    files().find(|path| *path != *FILE)
+}
+
+/// Whether a line in `state` or in one of our files may have a `path` other than [`FILE`], even under an escaped key.
+pub fn names_another_path(state: &[u8]) -> bool {
+    let ours = format!(r#""path":{}"#, Value::from(FILE.to_str()));
+    files().map(|path| fs::read(path).unwrap()).chain([state.into()]).any(|bytes| {
+        let rest = String::from_utf8_lossy(&bytes).replace(&ours, "").replace(r#""path":null"#, "");
+        [r#""path""#, r"\u006", r"\u007"].iter().any(|key| rest.contains(key))
+    })
 }
 
 pub fn empty_scratch() {

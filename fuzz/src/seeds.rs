@@ -9,6 +9,8 @@ use crate::script::{items, member};
 /// How much of a log goes into one seed. Short inputs make for many runs.
 const LOG_BYTES: usize = 3000;
 
+const THREAD: &str = "fuzz/seeds/thread.jsonl";
+
 const LIVE: &str =
     r#"[{"attemptId":"a","turn":1,"step":1,"index":0,"time":1,"chunk":{"type":"text-delta","text":"x"}}]"#;
 
@@ -37,6 +39,7 @@ fn other_logs() -> Vec<(&'static str, String)> {
         let composed = ["tools", "rewritten"].map(|topic| read(format!("tests/logs/{format}.{topic}.jsonl")));
         logs.extend(composed.map(|log| (format, log)));
     }
+    logs.push(("thread", read(THREAD)));
     for format in ["claude-code", "codex"] {
         logs.extend(corpus(format, ".jsonl").into_iter().map(|log| (format, log)));
     }
@@ -59,6 +62,30 @@ pub fn wire() -> Vec<Vec<u8>> {
         script(&lines)
     };
     streams().into_iter().map(traffic).chain(committed("wire")).collect()
+}
+
+/// Each provider's streams as the answer to a thread's question, and then a follow-up from its file.
+pub fn thread() -> Vec<Vec<u8>> {
+    let asked = |(provider, payloads): (&str, Vec<String>)| {
+        let mut lines = vec![
+            r#"log_open {"format":"wire","path":"","create":true}"#.into(),
+            format!(r#"wire_request {{"provider":"{provider}","request":{}}}"#, first_request(provider)),
+            r#"thread_open {"parent":1}"#.into(),
+            r#"thread_ask {"question":"Why?","base":{"model":"m"}}"#.into(),
+        ];
+        lines.extend(payloads.iter().map(|payload| format!("thread_read {{\"exchange\":2}}\tdata: {payload}\t\t")));
+        lines.insert(lines.len() / 2 + 2, "swap".into());
+        let rest = [
+            r#"thread_read {"exchange":2,"status":200,"end":true}"#,
+            r#"thread_next {"exchange":2}"#,
+            r#"thread_open {"id":"saved"}"#,
+            r#"thread_ask {"question":"And?"}"#,
+        ];
+        lines.extend(rest.map(String::from));
+        script(&lines)
+    };
+    let edited = format!("log_open {{\"format\":\"wire\"}}\nthread_open {{\"parent\":1}}\n{}", read(THREAD));
+    streams().into_iter().map(asked).chain([edited.into()]).chain(committed("thread")).collect()
 }
 
 fn first_request(provider: &str) -> &'static str {

@@ -31,6 +31,9 @@ const INTEGERS: [u64; 12] =
 const CALLS: &str = r#"log_info
 log_refresh
 wire_request {"provider":"openai","request":{"messages":[{"role":"user","content":"q"}]}}
+thread_read {"exchange":2,"end":true}
+thread_next {"exchange":2}
+thread_ask {"question":"Why?"}
 live_chunks {"sessionId":"s"}
 display_note_gap
 display_blocks
@@ -44,8 +47,16 @@ history_flush"#;
 /// The other targets' scripts, each as the state after its first half, and then its second half.
 fn half_run_scripts() -> Vec<Vec<u8>> {
     let few_dsh = seeds::dsh().into_iter().step_by(20).collect();
-    let scripts =
-        [few_dsh, seeds::formats(), seeds::wire(), seeds::side(), seeds::display(), seeds::replay(), seeds::history()];
+    let scripts = [
+        few_dsh,
+        seeds::formats(),
+        seeds::wire(),
+        seeds::thread(),
+        seeds::side(),
+        seeds::display(),
+        seeds::replay(),
+        seeds::history(),
+    ];
     let half_run = |script: Vec<u8>| {
         let lines: Vec<_> = lines(&script).collect();
         let (first, second) = lines.split_at(lines.len() / 2);

@@ -19,7 +19,13 @@ fn each_cause_has_its_word_and_the_header_lists_it() {
     let langchain = json!({"messages": [{"type": "human", "content": "Hi", "additional_kwargs": {}}]});
     let held = json!({"model": "m", "conversation": "conv_1", "input": "Hi"});
     let wire = cx.open("log_open", json!({"format": "wire"}));
+    let thread = || cx.open("thread_open", json!({"parent": cx.open("log_open", "").id}));
+    let (orphan, asked_twice) = (thread(), thread());
+    cx.handle(orphan.id - 1).call("close", "").bytes();
+    ["Why?", "How?"].iter().for_each(|it| drop(asked_twice.call("thread_record", json!({"question": it})).json()));
     let cases = [
+        (orphan.call("thread_ask", json!({"question": "Why?"})), INVALID_ARGUMENT, "no-parent"),
+        (asked_twice.call("thread_read", json!({"exchange": 1})), INVALID_ARGUMENT, "superseded"),
         (open(json!({"path": "/nonexistent/log"})), IO, "not-found"),
         (open(json!({"path": prose.to_str()})), BAD_INPUT, "unknown-format"),
         (open(json!({"format": "diary"})), UNSUPPORTED, "unknown-format"),
