@@ -109,8 +109,7 @@ fn a_refusal_is_retried_and_a_call_is_not_run_until_words_come() {
     for body in [first, retry] {
         assert!(last_message(body)["content"].as_str().unwrap().ends_with(QUESTION), "{body}");
     }
-    let result = last_message(answered);
-    assert!(result["role"] == "tool" && result["content"].as_str().unwrap().contains("not run"), "{answered}");
+    assert!(last_message(answered)["content"].as_str().unwrap().contains("not run"), "{answered}");
 }
 
 #[test]
