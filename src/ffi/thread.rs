@@ -85,12 +85,12 @@ pub(super) fn with_parent<R>(
 /// Errors: as `sidelog_v1_log_side_request`; INVALID_ARGUMENT if the parent is gone; IO if the file cannot be written
 pub fn thread_ask<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let (question, is_dry) = (Thread::question(&args)?, args.optional("dryRun")?.unwrap_or(false));
     with_parent(cx, handle, |log, parent| {
+        let (question, is_dry) = (Thread::question(&args)?, args.optional("dryRun")?.unwrap_or(false));
         if !is_dry {
             log.in_thread(None, input.max_bytes, |thread| thread.cancel(None))?;
         }
-        log.in_thread(parent, input.max_bytes, |thread| thread.ask(question.clone(), &args))
+        log.in_thread(parent, input.max_bytes, |thread| thread.ask(question, &args))
     })
 }
 
@@ -122,9 +122,9 @@ pub fn thread_read<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Errors: INVALID_ARGUMENT before the reply's end, or for the wrong number of results; IO
 pub fn thread_next<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     let (args, max_bytes) = (input.args()?, input.max_bytes);
-    let (exchange, results): (_, Vec<_>) = (args.required("exchange")?, args.optional("results")?.unwrap_or_default());
-    let is_cancelled = args.optional("cancel")?.unwrap_or(false);
     with_parent(cx, handle, |log, parent| {
+        let (exchange, is_cancelled) = (args.required("exchange")?, args.optional("cancel")?.unwrap_or(false));
+        let results: Vec<_> = args.optional("results")?.unwrap_or_default();
         log.in_thread(None, max_bytes, |thread| match is_cancelled {
             true => thread.cancel(Some(exchange)),
             false => thread.answer_calls(exchange, &results),
