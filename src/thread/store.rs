@@ -50,6 +50,10 @@ impl Folder {
     pub fn find(&self, start: &str) -> Result<PathBuf> {
         let mut files = if start.is_empty() { Vec::new() } else { self.files(start)? };
         files.retain(|path| header_of(path).is_ok());
+        // A whole id is also the start of a copy's name, such as `<id> (1).jsonl`.
+        if let Some(exact) = files.iter().find(|path| path.file_stem().is_some_and(|id| id == start)) {
+            return Ok(exact.clone());
+        }
         match <[_; 1]>::try_from(files) {
             Ok([only]) => Ok(only),
             Err(files) if files.is_empty() => {

@@ -3,3 +3,4 @@
 mod logs;
 mod requests;
 mod state;
+mod threads;

@@ -1,0 +1,53 @@
+//! A thread's file that was copied, cut or edited, and what a thread does not keep.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use sidelog_abi::INVALID_ARGUMENT;
+use sidelog_testkit::{Context, Handle, Reply, pure};
+use tempfile::TempDir;
+
+/// A saved thread with one answer. Its parent is the handle 1.
+struct Kept {
+    cx: Context,
+    dir: TempDir,
+    id: Value,
+    path: PathBuf,
+}
+
+impl Kept {
+    fn new() -> Self {
+        let (cx, dir) = (Context::default(), TempDir::new().unwrap());
+        let request = json!({"model": "m", "max_tokens": 99, "messages": [{"role": "user", "content": "Hi"}]});
+        let parent = cx.open("log_open", json!({"format": "wire"}));
+        parent.call("wire_request", json!({"provider": "anthropic", "request": request})).bytes();
+        let thread = cx.open("thread_open", json!({"parent": parent.id, "dir": dir.path()}));
+        answer(thread, json!({"question": "Why?"}));
+        let info = &thread.call("log_info", "").json()["thread"];
+        Self { id: info["id"].clone(), path: info["path"].as_str().unwrap().into(), cx, dir }
+    }
+
+    fn reopened(&self) -> Handle<'_> {
+        self.cx.open("thread_open", json!({"id": self.id, "dir": self.dir.path(), "parent": 1}))
+    }
+}
+
+fn head(post: &Reply) -> Value {
+    serde_json::from_str(post.text().lines().next().unwrap()).unwrap()
+}
+
+fn answer(thread: Handle<'_>, question: Value) {
+    let line = json!({"exchange": head(&thread.call("thread_ask", question))["exchange"], "end": true});
+    let reply = json!({"type": "message", "content": [{"type": "text", "text": "So."}], "stop_reason": "end_turn"});
+    assert_eq!(thread.call("thread_read", format!("{line}\n{reply}")).json()["text"], "So.");
+}
+
+#[test]
+fn a_copy_of_its_file_does_not_hide_a_thread() {
+    let kept = Kept::new();
+    let copy = kept.path.with_extension("copy.jsonl");
+    fs::copy(&kept.path, &copy).unwrap();
+    pure("thread_delete", json!({"id": kept.id, "dir": kept.dir.path()})).bytes();
+    assert!(copy.exists() && !kept.path.exists());
+}
