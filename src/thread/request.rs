@@ -117,7 +117,11 @@ impl Request {
         let (about, http) = (self.about.json(), &self.body.dialect.vocabulary().http);
         let fixed = [("content-type", "application/json")].iter().chain(http.headers);
         let mut headers = Vec::from_iter(fixed.map(|&(name, value)| (JsonBuf::of(name), JsonBuf::of(value))));
-        headers.extend(about.get("headers").entries().into_iter().map(|(name, value)| (name.to_buf(), value.to_buf())));
+        // These come from a log. libcurl would send what follows a line break in one as a header of its own.
+        let is_plain = |text: Json<'_>| text.str().is_some_and(|text| !text.contains(char::is_control));
+        let logged =
+            about.get("headers").entries().into_iter().filter(|&(name, value)| is_plain(name) && is_plain(value));
+        headers.extend(logged.map(|(name, value)| (name.to_buf(), value.to_buf())));
         let head = about.with(&[
             ("exchange", &exchange),
             ("parentExchange", &about.get("exchange")),

@@ -51,3 +51,13 @@ fn a_copy_of_its_file_does_not_hide_a_thread() {
     pure("thread_delete", json!({"id": kept.id, "dir": kept.dir.path()})).bytes();
     assert!(copy.exists() && !kept.path.exists());
 }
+
+#[test]
+fn a_header_from_a_log_is_one_line_of_text() {
+    let kept = Kept::new();
+    let edited = r#""headers":{"a":"b\r\nc: d","e\nf":"g","h":1,"anthropic-beta":"x"}"#;
+    fs::write(&kept.path, fs::read_to_string(&kept.path).unwrap().replace(r#""headers":{}"#, edited)).unwrap();
+    let post = head(&kept.reopened().call("thread_ask", json!({"question": "And?"})));
+    let names = Vec::from_iter(post["headers"].as_object().unwrap().keys());
+    assert_eq!(names, ["anthropic-beta", "anthropic-version", "content-type"]);
+}
