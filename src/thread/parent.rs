@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::clock;
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::format;
-use crate::format::thread::Saved;
+use crate::format::thread::{NAME, Saved};
 use crate::json::{Encode, Json, JsonBuf, OrNull, object, to_size};
 use crate::log::{Environment, Events, Extent, LastRequest, LogFile, OpenLog};
 use crate::platform;
@@ -63,6 +63,11 @@ impl Parent<'_> {
         max_bytes: usize,
     ) -> Result<JsonBuf> {
         let Self { log, .. } = self;
+        if log.format.name() == NAME {
+            return Err(
+                ErrorKind::InvalidArgument.because("`parent` is a thread; ask in it, or fork it into a session")
+            );
+        }
         let (events, are_events) = (log.events().at(at)?, log.format.lines_are_events());
         let status = env.filter(|_| at.is_none() && platform::HAS_FILES);
         let status = status.and_then(|env| Status::of(log, format::ALL, env, &mut None, max_bytes));
@@ -109,7 +114,9 @@ fn lost(why: impl std::fmt::Display) -> Error {
 /// Reads the parent's file, up to `fork` or else to where its session is now.
 fn open(fork: Json<'_>, is_at_fork: bool, max_bytes: usize) -> Result<OpenLog> {
     let [name, path, from, bytes] = fork.pick(["format", "path", "from", "bytes"]);
-    let format = format::named(&name.str().unwrap_or_default())?;
+    let name =
+        name.str().ok_or_else(|| lost("the thread's file has lost the line that says where its parent stood"))?;
+    let format = format::named(&name)?;
     let path =
         path.str().ok_or_else(|| lost("the thread's parent had no file and is not open, so it can only be read"))?;
     let path = Path::new(&*path);

@@ -41,9 +41,6 @@ pub struct Held {
 
 /// A new thread's id, and the lines that it starts with.
 pub fn first_lines(parent: Parent<'_>, args: &Args<'_>, max_bytes: usize) -> Result<(String, Vec<u8>)> {
-    if parent.log.format.name() == NAME {
-        return Err(ErrorKind::InvalidArgument.because("`parent` is a thread; ask in it, or fork it into a session"));
-    }
     let (id, live) = (new_uuid().to_string(), args.optional::<Vec<Json>>("live")?.map(JsonBuf::of).unwrap_or_default());
     let fork = parent.fork_line(args.optional("at")?, live.json(), Environment::optional(args)?, max_bytes)?;
     let header =

@@ -61,3 +61,19 @@ fn a_header_from_a_log_is_one_line_of_text() {
     let names = Vec::from_iter(post["headers"].as_object().unwrap().keys());
     assert_eq!(names, ["anthropic-beta", "anthropic-version", "content-type"]);
 }
+
+#[test]
+fn a_thread_without_its_fork_line_has_no_parent() {
+    let kept = Kept::new();
+    fs::write(&kept.path, fs::read_to_string(&kept.path).unwrap().replace(r#"{"type":"fork""#, "")).unwrap();
+    let failure = kept.reopened().call("thread_ask", json!({"question": "And?"})).failure(INVALID_ARGUMENT);
+    assert_eq!(failure.reason.as_deref(), Some("no-parent"));
+}
+
+#[test]
+fn a_thread_does_not_catch_up_with_a_thread() {
+    let kept = Kept::new();
+    let thread = kept.cx.open("thread_open", json!({"id": kept.id, "dir": kept.dir.path(), "parent": 2}));
+    thread.call("thread_record", json!({"question": "And?", "catchUp": true})).failure(INVALID_ARGUMENT);
+    answer(kept.reopened(), json!({"question": "And?"}));
+}
