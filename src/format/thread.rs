@@ -58,6 +58,8 @@ pub struct Saved {
     pub answers: Vec<[String; 2]>,
     /// The [`LASTING_OPTIONS`] of the questions that a server has answered, merged.
     pub options: JsonBuf,
+    /// The `base` of one of those had credentials, which its line lacks.
+    pub had_credentials: bool,
     /// `None` if the next request has to be made from the parent.
     pub answered: Option<Answered>,
     pub turn: Option<Turn>,
@@ -130,6 +132,7 @@ impl Saved {
     fn settle(&mut self, dialect: &'static dyn Dialect, messages: Json<'_>) {
         let Some(Turn { question, request, .. }) = &self.turn else { return };
         self.options = self.with_lasting_options(question.json().with(&[("provider", &dialect.name())]).json());
+        self.had_credentials |= question.json().has("withheld");
         if !request.json().has("changes") {
             let (question, earlier, requests, later) = (question.clone(), self.answers.len(), Vec::new(), Vec::new());
             self.answered = Some(Answered { dialect, exchange: 0, question, earlier, requests, later });

@@ -95,6 +95,7 @@ impl Request {
     /// Adds a sentence on how it differs from what was sent before.
     pub fn note(&mut self, sentence: &str) {
         let (sentence, mut missing) = (JsonBuf::of(sentence), self.about.json().get("missing").items());
+        missing.retain(|had| !had.same_text(sentence.json()));
         missing.push(sentence.json());
         self.about = self.about.json().with(&[("missing", &missing)]);
     }

@@ -9,6 +9,7 @@ use super::request::{Body, Recipe, Request, made_again};
 use crate::clock;
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::format::thread::{LASTING_OPTIONS, NAME, Saved, Turn, VERSION};
+use crate::format::wire::reader::CREDENTIALS_LEFT_OUT;
 use crate::json::{Args, Encode, Json, JsonBuf, Obj, Output, is_blank, object};
 use crate::log::{Environment, OpenLog};
 use crate::memory;
@@ -116,7 +117,7 @@ impl<'a> Thread<'a> {
         let goes_on = saved.answered.as_ref().is_some_and(|it| provider.is_none_or(|name| name == it.dialect.name()));
         let (mut fork, anew) = (None, saved.with_lasting_options(question.json()));
         let recipe = Recipe { fork: saved.fork.json(), question: anew.json(), earlier: &saved.answers, env };
-        let request = if args.optional("catchUp")? == Some(true) {
+        let mut request = if args.optional("catchUp")? == Some(true) {
             caught_up(recipe.fork, self.parent, env, self.max_bytes, |parent, line| {
                 let fork = fork.insert(line).json();
                 Request::from_parent(parent, parent.log.events(), Recipe { fork, ..recipe })
@@ -129,6 +130,9 @@ impl<'a> Thread<'a> {
             goes_on.then(|| request.note(MADE_ANEW));
             request
         };
+        if saved.had_credentials && Credentials::of(request.body.dialect, request.body.json.json()).is_empty() {
+            request.note(CREDENTIALS_LEFT_OUT);
+        }
         if args.optional("dryRun")? == Some(true) {
             return Ok(request.post(0));
         }
@@ -139,7 +143,9 @@ impl<'a> Thread<'a> {
         fork.into_iter().for_each(|line| self.write(line));
         let base = question.json().get("base");
         let withheld = Credentials::of(request.body.dialect, base).withhold(base);
-        self.write(question.json().with(&[("base", &withheld.as_ref().map_or(base, JsonBuf::json))]));
+        let (base, is_withheld) = (withheld.as_ref().map_or(base, JsonBuf::json), withheld.is_some());
+        let line = question.json().with(&[("base", &base)]);
+        self.write(if is_withheld { line.json().with(&[("withheld", &true)]) } else { line });
         self.held.question = Some(question);
         Ok(self.send(request, None, saved.exchange + 2))
     }

@@ -77,3 +77,19 @@ fn a_thread_does_not_catch_up_with_a_thread() {
     thread.call("thread_record", json!({"question": "And?", "catchUp": true})).failure(INVALID_ARGUMENT);
     answer(kept.reopened(), json!({"question": "And?"}));
 }
+
+#[test]
+fn credentials_in_base_are_not_kept_and_a_request_without_them_says_so() {
+    let (kept, token) = (Kept::new(), "made-up-token");
+    let thread = kept.cx.handle(2);
+    answer(thread, json!({"question": "And?", "base": {"mcp_servers": [{"name": "s", "authorization_token": token}]}}));
+    assert!(!fs::read_to_string(&kept.path).unwrap().contains(token) && !kept.cx.export().either().contains(token));
+
+    let swapped = kept.cx.swapped_into(Context::default());
+    let cases = [(thread, false, 0), (thread, true, 1), (kept.reopened(), false, 1), (swapped.handle(2), false, 1)];
+    for (thread, catch_up, notes) in cases {
+        let post = thread.call("thread_ask", json!({"question": "So?", "dryRun": true, "catchUp": catch_up}));
+        assert_eq!(head(&post)["missing"].to_string().matches("credentials").count(), notes);
+        assert_eq!(post.text().contains(token), notes == 0);
+    }
+}
