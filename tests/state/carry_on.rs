@@ -6,7 +6,8 @@ use sidelog_testkit::Context;
 
 use crate::cbor;
 use crate::play::{Player, Script, Step};
-use crate::recording::{Recording, checksum, fixture, recordings, version_written};
+use crate::recording::{Recording, checksum, fixture, record, recordings, version_written};
+use crate::scripts;
 
 /// Words that the reader of version 1 skipped, with a warning, so that its state never had them. By script.
 const LOST_BY_VERSION_1: [(&str, &str); 1] = [("codex, restless", "c1out")];
@@ -96,6 +97,19 @@ fn version_2_carries_on_from_every_step() {
 #[test]
 fn a_log_of_every_format_from_release_1_1_carries_on_from_every_line() {
     check("release-1.1.0");
+}
+
+/// No release has exported a thread yet, so this build's own states stand in for a fixture.
+#[test]
+fn a_thread_carries_on_from_every_step() {
+    let Recording { script, states, .. } = record(scripts::thread());
+    let whole = Player::new(&script);
+    let uncut: Vec<_> = script.steps.iter().map(|step| whole.take(step)).collect();
+    assert!(!uncut.iter().any(|answer| answer.starts_with("error")), "{uncut:#?}");
+    assert!(["#parent", "#first", "#result", "#second"].iter().all(|word| uncut.last().unwrap().contains(word)));
+    for (cut, state) in states.iter().enumerate() {
+        assert_eq!(answers_from(&script, cut, state)[1..], uncut[cut + 1..], "cut after step {cut}");
+    }
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn migrated(old: Recording) -> Recording {
     Recording { script, states, answers }
 }
 
-fn record(script: Script) -> Recording {
+pub fn record(script: Script) -> Recording {
     let player = Player::new(&script);
     let (answers, states): (Vec<_>, _) =
         script.steps.iter().map(|step| (player.take(step), player.export().into())).unzip();

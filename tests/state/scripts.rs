@@ -9,7 +9,7 @@ use crate::play::{DIR, Script, Step};
 pub fn all() -> Vec<Script> {
     let formats =
         [("claude-code", logs::claude_code()), ("codex", logs::codex()), ("acp", logs::acp()), ("dsh", logs::dsh(0))];
-    let mut scripts = vec![live(), display(false), display(true), history(false), history(true)];
+    let mut scripts = vec![live(), display(false), display(true), history(false), history(true), thread()];
     scripts.extend([bus(json!({"maxQueued": 2})), bus(json!({"maxQueuedBytes": 90})), bus(json!({"epoch": "a"}))]);
     scripts.extend(formats.iter().map(|(format, log)| appended(format, format, lines(log))));
     scripts.extend([
@@ -41,7 +41,7 @@ pub fn every_format() -> Vec<Script> {
         script.probes.splice(..0, more.clone().map(|(name, input)| (name.into(), input)));
         script
     };
-    own_logs().into_iter().enumerate().map(script).collect()
+    own_logs().into_iter().enumerate().map(script).chain([thread()]).collect()
 }
 
 fn script(name: &str, steps: Vec<Step>, probes: &[(&str, &str)]) -> Script {
@@ -112,6 +112,36 @@ fn frame(line: Vec<u8>) -> Vec<Vec<u8>> {
     let (start, end) = line.split_at(line.len() / 2);
     let last_raw_block = (line.len() << 3 | 1).to_le_bytes();
     vec![[&[0x28, 0xB5, 0x2F, 0xFD, 0, 0x38], &last_raw_block[..3], start].concat(), end.into()]
+}
+
+/// The thread 2 is refused, tries again, has a tool run, answers, and is asked on.
+pub fn thread() -> Script {
+    let request = json!({"model": "m", "messages": [{"role": "user", "content": "#parent"}]});
+    let read = |line: Value, bytes: &str| call(2, "thread_read", format!("{line}\n{bytes}"));
+    let chunk = |delta: Value, stop: &str| {
+        format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta, "finish_reason": stop}]}))
+    };
+    let tool_call = json!({"index": 0, "id": "abcdefghi", "function": {"name": "f", "arguments": "{}"}});
+    let calling = chunk(json!({"content": "#first", "tool_calls": [tool_call]}), "tool_calls");
+    let steps = vec![
+        open("log_open", json!({"format": "wire"})),
+        call(1, "wire_request", json!({"provider": "openai", "request": request})),
+        open("thread_open", json!({"parent": 1})),
+        call(2, "thread_ask", json!({"question": "Why?", "tools": ["f"]})),
+        read(json!({"exchange": 2, "status": 400}), "Ref"),
+        read(json!({"exchange": 2, "end": true}), "used"),
+        call(2, "thread_next", json!({"exchange": 2})),
+        read(json!({"exchange": 3, "status": 200}), &calling[..40]),
+        read(json!({"exchange": 3}), &calling[40..]),
+        read(json!({"exchange": 3, "end": true}), ""),
+        call(2, "thread_next", json!({"exchange": 3, "results": [{"content": "#result"}]})),
+        read(json!({"exchange": 4, "end": true}), &chunk(json!({"content": "#second"}), "stop")),
+        call(2, "thread_next", json!({"exchange": 4})),
+        call(2, "thread_ask", json!({"question": "And?", "catchUp": true, "dryRun": true})),
+        call(1, "close", ""),
+        call(2, "thread_ask", json!({"question": "And?"})),
+    ];
+    script("thread", steps, &[("log_messages", "")])
 }
 
 fn live() -> Script {
