@@ -16,7 +16,7 @@ fn example() -> Option<Program> {
     let Some(found) = found.ok().filter(|found| found.status.success()) else {
         assert!(env::var_os("CI").is_none(), "pkg-config does not find libcurl and jansson");
         // `eprintln!` would be captured, and a test that passes would not show it.
-        writeln!(std::io::stderr(), "skipped: examples/c/btw.c needs pkg-config, libcurl and Jansson").unwrap();
+        std::io::stderr().write_all(b"skipped: examples/c/btw.c needs pkg-config, libcurl and Jansson\n").unwrap();
         return None;
     };
     let flags: Vec<_> = str::from_utf8(&found.stdout).unwrap().split_whitespace().collect();
