@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
-use crate::{plugin, progress, sessions, system, terminal};
+use crate::sessions::Session;
+use crate::{plugin, progress, sessions, system, terminal, threads};
 
 /// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
 pub const MAX_BYTES: u64 = 1 << 30;
@@ -18,7 +19,7 @@ pub const MAX_BYTES: u64 = 1 << 30;
 /// The arguments that name a log.
 #[derive(clap::Args)]
 pub struct LogSource {
-    /// A log file, or a session's id or the start of one; `-` is standard input
+    /// A log file, or the id of a session or a thread, or the start of one; `-` is standard input
     #[arg(required = true)]
     log: Option<PathBuf>,
     #[arg(long, help = format!("The log's format: {} [default: recognised from the log]", plugin::formats()))]
@@ -28,6 +29,8 @@ pub struct LogSource {
 /// The file that those arguments come to.
 pub struct LogFile {
     pub path: PathBuf,
+    /// The id of the session, if the file was found by that.
+    pub session_id: Option<String>,
     format: Option<String>,
 }
 
@@ -81,14 +84,14 @@ impl LogSource {
     }
 
     pub fn locate(&self, plugin: &Plugin) -> Result<LogFile> {
-        let path = match &self.log {
-            None => sessions::current(plugin)?.path,
+        let file = match &self.log {
+            None => LogFile::of(sessions::current(plugin)?),
             Some(path) => match as_session_id(path) {
-                Some(id) => sessions::named(plugin, id)?.path,
-                None => path.clone(),
+                Some(id) => named(plugin, id)?,
+                None => LogFile::at(path.clone()),
             },
         };
-        Ok(LogFile { path, format: self.format.clone() })
+        Ok(LogFile { format: self.format.clone(), ..file })
     }
 
     pub fn open(&self, plugin: &Plugin, part: Part) -> Result<(Log, LogInfo)> {
@@ -102,9 +105,27 @@ fn as_session_id(log: &Path) -> Option<&str> {
     log.to_str().filter(|id| !is_file && !id.contains(['/', '\\', '.']))
 }
 
+/// The file of the one session or thread whose id is `start`, or starts with it.
+fn named(plugin: &Plugin, start: &str) -> Result<LogFile> {
+    // A session is found even where there is no state folder.
+    if threads::starting_with(plugin, start).unwrap_or_default().is_empty() {
+        return sessions::named(plugin, start).map(LogFile::of);
+    }
+    let sessions = sessions::anywhere(plugin, start)?;
+    if sessions.iter().any(|session| session.id == start) {
+        return sessions::named(plugin, start).map(LogFile::of);
+    }
+    ensure!(sessions.is_empty(), "both a session and a thread have an id that starts with {start}; give more of it");
+    threads::named(plugin, start)?.info.path.map(LogFile::at).context("the thread has no file")
+}
+
 impl LogFile {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, format: None }
+        Self { path, session_id: None, format: None }
+    }
+
+    fn of(session: Session) -> Self {
+        Self { session_id: Some(session.id), ..Self::at(session.path) }
     }
 
     /// Reads the log and reports its warnings.
