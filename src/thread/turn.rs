@@ -9,6 +9,7 @@ use super::request::{Body, Recipe, Request, made_again};
 use crate::clock;
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::format::thread::{LASTING_OPTIONS, NAME, Saved, Turn, VERSION};
+use crate::format::wire::reader::CREDENTIALS_LEFT_OUT;
 use crate::json::{Args, Encode, Json, JsonBuf, Obj, Output, is_blank, object};
 use crate::log::{Environment, OpenLog};
 use crate::memory;
@@ -41,9 +42,6 @@ pub struct Held {
 
 /// A new thread's id, and the lines that it starts with.
 pub fn first_lines(parent: Parent<'_>, args: &Args<'_>, max_bytes: usize) -> Result<(String, Vec<u8>)> {
-    if parent.log.format.name() == NAME {
-        return Err(ErrorKind::InvalidArgument.because("`parent` is a thread; ask in it, or fork it into a session"));
-    }
     let (id, live) = (new_uuid().to_string(), args.optional::<Vec<Json>>("live")?.map(JsonBuf::of).unwrap_or_default());
     let fork = parent.fork_line(args.optional("at")?, live.json(), Environment::optional(args)?, max_bytes)?;
     let parent = parent.identity(fork.json());
@@ -119,7 +117,7 @@ impl<'a> Thread<'a> {
         let goes_on = saved.answered.as_ref().is_some_and(|it| provider.is_none_or(|name| name == it.dialect.name()));
         let (mut fork, anew) = (None, saved.with_lasting_options(question.json()));
         let recipe = Recipe::of(saved, anew.json(), env);
-        let request = if args.optional("catchUp")? == Some(true) {
+        let mut request = if args.optional("catchUp")? == Some(true) {
             caught_up(recipe.fork, self.parent, env, self.max_bytes, |parent, line| {
                 let fork = fork.insert(line).json();
                 Request::from_parent(parent, parent.log.events(), Recipe { fork, ..recipe })
@@ -132,6 +130,9 @@ impl<'a> Thread<'a> {
             goes_on.then(|| request.note(MADE_ANEW));
             request
         };
+        if saved.had_credentials && Credentials::of(request.body.dialect, request.body.json.json()).is_empty() {
+            request.note(CREDENTIALS_LEFT_OUT);
+        }
         if args.optional("dryRun")? == Some(true) {
             return Ok(request.post(0));
         }
@@ -142,7 +143,9 @@ impl<'a> Thread<'a> {
         fork.into_iter().for_each(|line| self.write(line));
         let base = question.json().get("base");
         let withheld = Credentials::of(request.body.dialect, base).withhold(base);
-        self.write(question.json().with(&[("base", &withheld.as_ref().map_or(base, JsonBuf::json))]));
+        let (base, is_withheld) = (withheld.as_ref().map_or(base, JsonBuf::json), withheld.is_some());
+        let line = question.json().with(&[("base", &base)]);
+        self.write(if is_withheld { line.json().with(&[("withheld", &true)]) } else { line });
         self.held.question = Some(question);
         Ok(self.send(request, None, saved.exchange + 2))
     }
