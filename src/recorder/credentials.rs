@@ -12,7 +12,7 @@ use super::framing::{may_finish, split};
 use crate::format::wire::reader::CREDENTIALS_LEFT_OUT;
 use crate::json::{Json, JsonBuf, Obj};
 use crate::log::LastRequest;
-use crate::provider::Dialect;
+use crate::provider::{DIALECTS, Dialect};
 
 /// A shorter string, such as a header's `v1`, may be an ordinary word in an error.
 const MIN_MASKED_BYTES: usize = 8;
@@ -60,6 +60,14 @@ impl Credentials {
     pub fn withhold(&self, body: Json<'_>) -> Option<JsonBuf> {
         let changes: Vec<_> = self.members.iter().map(|member| (member.key, &member.recorded as _)).collect();
         (!self.is_empty()).then(|| body.with(&changes))
+    }
+
+    /// `body` without those of any provider, if it has some. A host may give one `base` for them all.
+    pub fn withhold_any(body: Json<'_>) -> Option<JsonBuf> {
+        DIALECTS.into_iter().fold(None, |withheld: Option<JsonBuf>, dialect| {
+            let body = withheld.as_ref().map_or(body, JsonBuf::json);
+            Self::of(dialect, body).withhold(body).or(withheld)
+        })
     }
 
     /// Puts them back, if `last` is a request that they were taken from. Another process may have recorded since.

@@ -29,7 +29,7 @@ pub struct Body {
 impl Body {
     /// The body as it may be stored.
     pub fn without_credentials(&self) -> Self {
-        let withheld = Credentials::of(self.dialect, self.json.json()).withhold(self.json.json());
+        let withheld = Credentials::withhold_any(self.json.json());
         withheld.map_or_else(|| self.clone(), |json| Self { json, lacks_credentials: true, ..*self })
     }
 }
@@ -168,7 +168,7 @@ fn changes(before: &Body, after: &Body) -> JsonBuf {
     let keep = had.iter().zip(&has).take_while(|(had, has)| had.raw() == has.raw()).count();
     new.retain(|member| !member.0.is(list) && !old.contains(member));
     let body = JsonBuf::of(Obj(new)).json().with(&[(list, &&has[keep..])]);
-    let body = Credentials::of(after.dialect, body.json()).withhold(body.json()).unwrap_or(body);
+    let body = Credentials::withhold_any(body.json()).unwrap_or(body);
     JsonBuf::of(object! { "keep": keep, "removed": removed, "body": body })
 }
 

@@ -142,7 +142,7 @@ impl<'a> Thread<'a> {
         self.end_abandoned_turn();
         fork.into_iter().for_each(|line| self.write(line));
         let base = question.json().get("base");
-        let withheld = Credentials::of(request.body.dialect, base).withhold(base);
+        let withheld = Credentials::withhold_any(base);
         let (base, is_withheld) = (withheld.as_ref().map_or(base, JsonBuf::json), withheld.is_some());
         let line = question.json().with(&[("base", &base)]);
         self.write(if is_withheld { line.json().with(&[("withheld", &true)]) } else { line });

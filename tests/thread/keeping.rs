@@ -166,6 +166,18 @@ fn a_credential_reaches_the_server_but_no_file_and_no_state() {
 }
 
 #[test]
+fn another_providers_credential_in_base_is_not_stored_either() {
+    let (cx, agent) = (Context::default(), Agent::new("pi"));
+    let [_, thread] = agent.thread(&cx);
+    for token in ["SECRET-ONE", "SECRET-TWO"] {
+        let base = json!({ "model": "m", "mcp_servers": [{ "authorization_token": token }] });
+        converse(thread, json!({ "question": "Why?", "provider": "openai", "base": base }), "Because.");
+    }
+    assert!(!fs::read_to_string(about(thread)["path"].as_str().unwrap()).unwrap().contains("SECRET"));
+    assert!(!String::from_utf8_lossy(cx.export().bytes()).contains("SECRET"));
+}
+
+#[test]
 fn a_fork_has_the_parents_history_and_then_the_threads_turns() {
     for (format, agent_name) in
         AGENTS.into_iter().flat_map(|format| ["claude-code", "codex", "pi"].map(|name| (format, name)))
