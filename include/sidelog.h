@@ -324,7 +324,7 @@ int32_t sidelog_v1_thread_open(sidelog_context *cx,
 /**
  * Asks the first question or a follow-up, and gives the request to post. A follow-up starts with the thread's last
  * request, however far the parent has gone on. With `catchUp` the thread forks anew, and takes its turns along. A
- * question that is still open ends as interrupted.
+ * question that is still open ends as interrupted, even if the new one then cannot be asked.
  *
  * `tools` names the functions that the host will run, for at most `maxSteps` replies (8). `route` is the host's to
  * fill, and is stored. `dryRun` changes nothing. The rest are as for `sidelog_v1_log_side_request`.

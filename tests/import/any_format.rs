@@ -141,7 +141,11 @@ fn a_file_in_another_encoding_or_format_is_refused_with_the_cause() {
     let mcp = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}"#;
     let cases = [
         (utf16, json!("codex"), "save it as UTF-8"),
-        (mcp.into(), Value::Null, "not a log of a known format (dsh, claude-code, codex, acp, pi, gemini-cli, wire)"),
+        (
+            mcp.into(),
+            Value::Null,
+            "not a log of a known format (dsh, claude-code, codex, acp, pi, gemini-cli, wire, thread)",
+        ),
         (codex::sample().into(), json!("acp"), "this log has the format codex, not acp"),
     ];
     for (bytes, format, cause) in cases {

@@ -66,7 +66,8 @@ fn every_line_of_logs(format: &str) {
 fn own_logs_of_every_format() {
     let logs = own_logs();
     for format in sidelog_testkit::pure("capabilities", "").json()["formats"].as_array().unwrap() {
-        assert!(logs.iter().any(|(name, _)| name == format), "no log of the format {format}");
+        // A thread is no parent: it has its own way to ask.
+        assert!(format == "thread" || logs.iter().any(|(name, _)| name == format), "no log of the format {format}");
     }
     for (format, text) in logs {
         println!("{format}");

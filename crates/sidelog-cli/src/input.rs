@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sidelog_loader::{Log, Plugin, Reason};
+use sidelog_loader::{KeptThread, Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
 use crate::sessions::Session;
@@ -120,6 +120,11 @@ fn named(plugin: &Plugin, start: &str) -> Result<LogFile> {
 }
 
 impl LogFile {
+    /// The threads that forked from it, the latest first. Its id finds them after the agent has moved it.
+    pub fn threads(&self, plugin: &Plugin) -> Result<Vec<KeptThread>> {
+        threads::list(plugin, json!({"parent": utf8(&self.path)?, "parentId": self.session_id}))
+    }
+
     pub fn at(path: PathBuf) -> Self {
         Self { path, session_id: None, format: None }
     }

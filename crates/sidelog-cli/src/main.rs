@@ -7,6 +7,7 @@ mod fork;
 mod history;
 mod input;
 mod list;
+mod list_threads;
 mod plugin;
 mod progress;
 mod request;
@@ -29,7 +30,7 @@ use clap::Parser;
 enum Command {
     List(list::List),
     Btw(btw::Btw),
-    Threads(threads::Threads),
+    Threads(list_threads::Threads),
     Fork(fork::Fork),
     Ask(ask::Ask),
     Show(show::Show),

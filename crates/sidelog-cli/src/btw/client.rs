@@ -10,7 +10,8 @@ use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Error, Proxy};
 
-use super::endpoint::{Endpoint, variable};
+use super::endpoint::Endpoint;
+use super::route::variable;
 use crate::terminal::count;
 
 pub struct Client {

@@ -129,7 +129,7 @@ impl Btw {
         let kept = match (&self.thread, &file) {
             (Some(id), _) => threads::named(plugin, id)?,
             (None, Some(file)) => {
-                let latest = threads::of_log(plugin, file)?.into_iter().next();
+                let latest = file.threads(plugin)?.into_iter().next();
                 latest.context("that log has no thread to continue; leave out --continue to start one")?
             }
             (None, None) => threads::here(plugin)?.into_iter().next().context(

@@ -4,14 +4,14 @@
 //! only to the server that it was set for. Only the environment is asked, never an agent's stored login.
 
 use std::collections::BTreeMap;
-use std::{env, fmt};
+use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use sidelog_loader::Post;
 use ureq::http::{HeaderName, HeaderValue, Uri};
 use url::Url;
 
-use super::route::Route;
+use super::route::{Route, variable};
 
 /// The variables that a provider's agents and SDKs read.
 struct Api {
@@ -273,10 +273,6 @@ fn header_lines(text: &str, separator: char) -> Vec<String> {
         }
     }
     lines
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// `url` without its user, password and query, any of which may be secret.

@@ -1,12 +1,12 @@
 //! Where a thread's questions go. It is stored with the thread, so that a follow-up goes the same way.
 
+use std::env;
+
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
-
-use super::endpoint::variable;
 
 /// What the user has said about the server.
 #[derive(clap::Args)]
@@ -106,4 +106,8 @@ impl Route {
         let endpoint = self.endpoint.clone().filter(|url| Url::parse(url).is_ok_and(is_plain) && !holds_a_key(url));
         serde_json::json!(Self { needs_endpoint: endpoint != self.endpoint, endpoint, ..self.clone() })
     }
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
