@@ -7,6 +7,12 @@ use sidelog_loader::{Error, Log, SideRequest};
 use crate::input::Part;
 use crate::{plugin, sessions, terminal};
 
+pub struct Question<'a> {
+    pub text: &'a str,
+    /// The thread first forks anew, from where its parent is now.
+    pub catch_up: bool,
+}
+
 #[derive(clap::Args)]
 pub struct RequestOptions {
     /// The API that the request is for [default: the agent's own]

@@ -11,14 +11,14 @@ use serde_json::json;
 use sidelog_loader::{Log, Plugin, Thread};
 
 use super::endpoint::NoWay;
-use super::http::{Http, Question};
+use super::http::Http;
 use super::interrupt;
 use super::printer::Printer;
 use super::route::{Choice, Route};
-use super::via::ViaAgent;
+use super::via::{self, ViaAgent};
 use crate::input::{self, LogSource};
-use crate::request::RequestOptions;
-use crate::{sessions, terminal, threads};
+use crate::request::{Question, RequestOptions};
+use crate::{sessions, system, terminal, threads};
 
 const VARIABLES: &str = "\
 A conversation goes to a model's maker only if the log shows that it has been there, or with --to.
@@ -68,7 +68,7 @@ enum Way {
 
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        interrupt::listen()?;
+        system::on_interrupt(|| interrupt::last_words(via::abandon))?;
         // The thread reads its parent through that handle for as long as it is open.
         let (thread, _parent) =
             if self.latest || self.thread.is_some() { self.reopen(plugin)? } else { self.start(plugin)? };

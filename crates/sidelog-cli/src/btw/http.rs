@@ -15,16 +15,10 @@ use super::endpoint::{Endpoint, without_secrets};
 use super::interrupt::InFlight;
 use super::printer::Printer;
 use super::route::Route;
-use crate::request::{self, RequestOptions};
+use crate::request::{self, Question, RequestOptions};
 use crate::{progress, terminal, threads};
 
 const WAITING: &str = "Waiting for the answer";
-
-pub struct Question<'a> {
-    pub text: &'a str,
-    /// The thread first forks anew, from where its parent is now.
-    pub catch_up: bool,
-}
 
 /// The server of a thread's questions, and how it is asked.
 pub struct Http {

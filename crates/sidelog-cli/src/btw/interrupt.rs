@@ -7,8 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde_json::json;
 use sidelog_loader::Thread;
 
-use super::via;
-use crate::{system, threads};
+use crate::threads;
 
 static IN_FLIGHT: Mutex<Option<(Arc<Thread>, u64)>> = Mutex::new(None);
 
@@ -37,11 +36,8 @@ impl Drop for InFlight {
     }
 }
 
-pub fn listen() -> io::Result<()> {
-    system::on_interrupt(last_words)
-}
-
-fn last_words() {
+/// Ends the exchange in flight, and has `clean_up` end whatever else was started for it.
+pub fn last_words(clean_up: fn()) {
     let guard = in_flight();
     let _ = writeln!(io::stderr());
     if let Some((thread, exchange)) = &*guard {
@@ -50,7 +46,7 @@ fn last_words() {
             Err(error) => crate::terminal::report("error", error),
         }
     }
-    via::abandon();
+    clean_up();
     let _ = writeln!(io::stderr(), "Interrupted; the agent's own work is not affected.");
     // The main thread may now find its exchange ended. It waits for this lock, so the process dies of the signal and
     // not of that error.

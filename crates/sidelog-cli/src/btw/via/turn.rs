@@ -10,10 +10,10 @@ use serde_json::json;
 use sidelog_loader::Thread;
 
 use super::agent::{Agent, Conversation, Kind};
-use crate::btw::http::Question;
 use crate::btw::interrupt::InFlight;
 use crate::btw::printer::Printer;
-use crate::{request, sessions, terminal, threads};
+use crate::request::{self, Question};
+use crate::{sessions, terminal, threads};
 
 pub struct ViaAgent {
     agent: Agent,
