@@ -1,11 +1,11 @@
 //! A side thread's file: its own words, and where its parent stood. `thread` writes it, and docs/threads.md has its lines.
 
 use super::records::each_record;
-use super::wire::emitter::Emitter;
-use crate::builder::{Builder, BuilderState, Ending, failure};
-use crate::error::{ErrorKind, Reason, Result};
+use super::wire::emitter::{Emitter, end_turn};
+use crate::builder::{Builder, BuilderState, Ending};
+use crate::error::{ErrorKind, Result};
 use crate::json::{Json, JsonBuf, Obj, is_blank, record};
-use crate::log::{self, Damage, Draft, Format, LastRequest, OpenLog, Reader, Resolver, Span, Warnings};
+use crate::log::{self, Draft, Format, LastRequest, OpenLog, Reader, Resolver, Span, Warnings};
 use crate::model::{Author, Message, Part, Role, Usage, Voice};
 use crate::provider::{self, Dialect};
 use crate::side::{BOUNDARY_PROMPT, thread};
@@ -165,13 +165,8 @@ impl Reader for ThreadReader {
         let number = line.number;
         each_record(&line, r#"{"type""#, warnings, |&Line { json, kind, time }: &Line<'_>, warnings| {
             let (kind, Self { saved, emitter, builder }) = (kind.str().unwrap_or_default(), &mut *self);
-            if kind == NAME && json.get("version").count() > Some(VERSION) {
-                let why = format!(
-                    "the thread has format version {}; this release reads {VERSION}",
-                    json.get("version").raw()
-                );
-                let error = ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion).at_line(number);
-                warnings.damage = Some(Damage { error, is_fatal: true });
+            if kind == NAME {
+                warnings.refuse_if_newer("thread", json.get("version"), VERSION, number);
             }
             if warnings.damage.is_some() {
                 return;
@@ -206,7 +201,7 @@ impl Reader for ThreadReader {
 
 fn read_question(saved: &mut Saved, emitter: &mut Emitter, builder: &mut Builder<'_, '_>, line: Json<'_>) {
     let [text, route, boundary] = line.pick(["question", "route", "boundaryPrompt"]);
-    let text = text.if_string().or(Json::trusted(r#""""#));
+    let text = text.if_string().or(Json::EMPTY_STRING);
     saved.close_turn();
     builder.end_turn(Ending::Interrupted);
     if saved.title.is_none() {
@@ -279,14 +274,7 @@ fn read_answer(
         }
         _ => {
             let [outcome, message] = line.pick(["outcome", "message"]);
-            let ending = match outcome.unquoted() {
-                Some("completed") => Ending::Completed,
-                Some("max-tokens") => Ending::MaxTokens,
-                Some("blocked") => Ending::Blocked,
-                Some("error") => failure(builder.log, message),
-                _ => Ending::Interrupted,
-            };
-            builder.end_turn(ending);
+            end_turn(builder, outcome.unquoted().unwrap_or_default(), message);
             saved.close_turn();
             saved.end = line.to_buf();
         }

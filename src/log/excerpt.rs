@@ -10,7 +10,7 @@ use memchr::memmem::Finder;
 
 use super::lines::Line;
 use crate::error::{ErrorKind, Result};
-use crate::json::{Args, Encode, Record};
+use crate::json::{Args, Encode, Json, Record};
 use crate::memory;
 
 /// What a search reads at a time, unless a line is longer.
@@ -36,11 +36,21 @@ pub enum Extent {
 impl Extent {
     /// A call's `from` argument.
     pub fn argument(args: &Args<'_>) -> Result<Self> {
-        match args.get("from") {
-            from if from.is_nullish() => Ok(Self::Whole),
-            from if from.is("context") => Ok(Self::Context),
-            from if from.is("tail") => Ok(Self::Tail),
-            from => Err(from.mismatch("from", r#""context" or "tail""#).into_kind(ErrorKind::InvalidArgument)),
+        let from = args.get("from");
+        let unknown = || from.mismatch("from", r#""context" or "tail""#).into_kind(ErrorKind::InvalidArgument);
+        if from.is_nullish() { Ok(Self::Whole) } else { Self::named(from).ok_or_else(unknown) }
+    }
+
+    pub fn named(from: Json<'_>) -> Option<Self> {
+        [Self::Context, Self::Tail].into_iter().find(|extent| extent.word().is_some_and(|word| from.is(word)))
+    }
+
+    /// The `from` that asks for it.
+    pub fn word(self) -> Option<&'static str> {
+        match self {
+            Self::Whole => None,
+            Self::Context => Some("context"),
+            Self::Tail => Some("tail"),
         }
     }
 }

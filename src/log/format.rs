@@ -12,7 +12,7 @@ use super::lines::Line;
 use super::search::{Environment, Search, Session, SubAgent};
 use super::store::Draft;
 use super::timeline::Resolver;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Reason};
 use crate::json::{Json, JsonBuf, clip};
 
 /// The formats that a log may have. The first is that of a log with no lines to tell by.
@@ -225,6 +225,15 @@ impl Warnings {
     /// Reports that the file has more than one session, as it does when logs are concatenated.
     pub fn another_session(&mut self, number: u64) {
         self.line(number, "another session starts here, so the one before it is left out; split the file to read both");
+    }
+
+    /// Refuses a log whose line `number` has a `version` above the `latest`. `what` is the user's word for that log.
+    pub fn refuse_if_newer(&mut self, what: &str, version: Json<'_>, latest: u64, number: u64) {
+        if version.count() > Some(latest) {
+            let why = format_args!("the {what} has format version {}; this release reads {latest}", version.raw());
+            let error = ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion).at_line(number);
+            self.damage = Some(Damage { error, is_fatal: true });
+        }
     }
 
     pub fn fault(&mut self, error: &Error) {

@@ -72,11 +72,7 @@ impl Parent<'_> {
         let (events, are_events) = (log.events().at(at)?, log.format.lines_are_events());
         let status = env.filter(|_| at.is_none() && platform::HAS_FILES);
         let status = status.and_then(|env| Status::of(log, format::ALL, env, &mut None, max_bytes));
-        let from = log.file.as_ref().and_then(|file| match file.extent {
-            Extent::Whole => None,
-            Extent::Context => Some("context"),
-            Extent::Tail => Some("tail"),
-        });
+        let from = log.file.as_ref().and_then(|file| file.extent.word());
         let lines = if are_events { events.len() } else { log.source.len() };
         Ok(JsonBuf::of(object! {
             "type": "fork", "time": clock::now(), "format": log.format.name(), "path": self.path(), "from": from,
@@ -126,13 +122,7 @@ fn open(fork: Json<'_>, is_at_fork: bool, max_bytes: usize) -> Result<OpenLog> {
     if !path.exists() {
         return Err(lost(format_args!("the thread's parent, {}, is gone, so it can only be read", path.display())));
     }
-    let extent = if from.is("context") {
-        Extent::Context
-    } else if from.is("tail") {
-        Extent::Tail
-    } else {
-        Extent::Whole
-    };
+    let extent = Extent::named(from).unwrap_or(Extent::Whole);
     let until = bytes.count().filter(|_| is_at_fork).unwrap_or(u64::MAX);
     OpenLog::open(Some(LogFile { extent, ..LogFile::new(path)? }), until, Some(format), format::ALL, max_bytes)
 }

@@ -8,6 +8,9 @@ use crate::model::{PartialReply, Voice};
 use crate::provider::Stream;
 use crate::recorder::{Credentials, Delivered, may_finish, split};
 
+/// The reason and the sentence for an answer that is whole and blank.
+pub const NO_TEXT: (&str, &str) = ("no-text", "the model's answer has no text");
+
 pub struct Reply {
     pub request: Body,
     pub status: Option<u64>,
@@ -93,7 +96,7 @@ pub fn ending(turn: &Turn, has_calls: bool) -> JsonBuf {
     let early = format!("the server ended the answer early, for the reason `{}`", stop.str().unwrap_or_default());
     let reason = match outcome {
         "completed" if has_calls => Some(("no-text", "the model went on calling tools, and gave no answer in words")),
-        "completed" if is_blank(&turn.words) => Some(("no-text", "the model's answer has no text")),
+        "completed" if is_blank(&turn.words) => Some(NO_TEXT),
         "completed" => None,
         "error" => Some(("server-error", &*error)),
         "blocked" => Some(("blocked", "the model or its provider declined to answer")),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use super::parent::{Parent, at_fork, caught_up};
-use super::reply::{Reply, end_line, ending};
+use super::reply::{NO_TEXT, Reply, end_line, ending};
 use super::request::{Body, Recipe, Request, made_again};
 use crate::clock;
 use crate::error::{Error, ErrorKind, Reason, Result};
@@ -315,7 +315,6 @@ impl<'a> Thread<'a> {
 
     /// Begins a turn whose answer comes another way, and returns its number.
     pub fn begin_record(&mut self, args: &Args<'_>) -> Result<u64> {
-        SideOptions::read(args)?;
         if args.optional("catchUp")? == Some(true) {
             let (fork, env) = (self.saved.fork.json(), Environment::optional(args)?);
             let line = caught_up(fork, self.parent, env, self.max_bytes, |_, line| Ok(line))?;
@@ -339,7 +338,7 @@ impl<'a> Thread<'a> {
             self.write(end_line("error", Some(("server-error", error))));
         } else if args.optional("end")? == Some(true) {
             let is_empty = is_blank(&text) && is_blank(&turn.words);
-            self.write(end_line("completed", is_empty.then_some(("no-text", "the model's answer has no text"))));
+            self.write(end_line("completed", is_empty.then_some(NO_TEXT)));
         }
         Ok(exchange)
     }

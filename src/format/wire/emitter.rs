@@ -119,14 +119,7 @@ impl Emitter {
             // A host may run whole calls, whatever the reason that came with them.
             "completed" | "cut-off" if builder.has_open_calls() => {}
             "paused" => {}
-            "completed" => builder.end_turn(Ending::Completed),
-            "max-tokens" => builder.end_turn(Ending::MaxTokens),
-            "blocked" => builder.end_turn(Ending::Blocked),
-            "error" => {
-                let ending = failure(builder.log, error);
-                builder.end_turn(ending);
-            }
-            _ => builder.end_turn(Ending::Interrupted),
+            outcome => end_turn(builder, outcome, error),
         }
     }
 
@@ -216,6 +209,18 @@ fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage
         exchange.dialect.decode([message.json(source)]).messages.iter().rfind(|it| it.role == Role::User).map(print_of)
     };
     since_reply.filter_map(|(place, message)| Some((place, prompt(message)?))).collect()
+}
+
+/// Ends the turn as a reply's `outcome` says. `error` is the message of one that failed.
+pub fn end_turn(builder: &mut Builder<'_, '_>, outcome: &str, error: Json<'_>) {
+    let ending = match outcome {
+        "completed" => Ending::Completed,
+        "max-tokens" => Ending::MaxTokens,
+        "blocked" => Ending::Blocked,
+        "error" => failure(builder.log, error),
+        _ => Ending::Interrupted,
+    };
+    builder.end_turn(ending);
 }
 
 /// The messages decoded, with one for each reply however many items that has.

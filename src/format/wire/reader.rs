@@ -6,7 +6,7 @@ use crate::builder::{BuilderState, Ending};
 use crate::error::{Error, ErrorKind, Reason};
 use crate::format::records::each_record;
 use crate::json::{Json, JsonBuf, record};
-use crate::log::{self, Damage, Draft, Format, LastRequest, Reader, Resolver, SentRequest, Warnings};
+use crate::log::{self, Draft, Format, LastRequest, Reader, Resolver, SentRequest, Warnings};
 
 record! {
     struct Line {
@@ -73,10 +73,8 @@ impl Reader for WireReader {
         let number = line.number;
         let read = |&Line { json: record, kind, time, version, message }: &Line<'_>, warnings: &mut Warnings| {
             let kind = kind.str().unwrap_or_default();
-            if kind == NAME && version.count() > Some(VERSION) {
-                let why = format_args!("the log has format version {}; this release reads {VERSION}", version.raw());
-                let error = ErrorKind::Unsupported.because(why).with_reason(Reason::NewerVersion).at_line(number);
-                warnings.damage = Some(Damage { error, is_fatal: true });
+            if kind == NAME {
+                warnings.refuse_if_newer("log", version, VERSION, number);
             }
             if warnings.damage.is_some() {
                 return;
