@@ -19,6 +19,7 @@ namespace sidelog {
 using OptionalText = std::optional<std::string_view>;
 using OptionalInt = std::optional<std::int64_t>;
 
+class Log;
 class Post;
 
 namespace detail {
@@ -86,6 +87,7 @@ public:
     }
 
 private:
+    friend Log;
     friend Post;
     friend detail::Buffer;
     friend detail::State;

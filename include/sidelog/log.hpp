@@ -21,6 +21,20 @@ struct LogOptions {
     OptionalText from = {};
     /** The byte at which to stop reading. */
     OptionalInt until = {};
+    /** As `create`, but a missing file is an empty log until some process writes a line. */
+    bool create_on_write = false;
+};
+
+/** The values of a reply's headers `retry-after` and `retry-after-ms`, as they came. */
+struct RetryAfter {
+    OptionalText seconds = {};
+    OptionalText milliseconds = {};
+};
+
+/** Some of a log's raw lines, each with its LF, and how many the whole log has. */
+struct Lines {
+    std::int64_t total;
+    std::string text;
 };
 
 struct ChildOptions {
@@ -71,13 +85,22 @@ public:
     explicit Log(const std::filesystem::path &path, const LogOptions &options = {}, const Context &context = {})
         : Handle(context, api().log_open,
                  detail::Args().text("path", path.string()).text("format", options.format)
-                     .flag("create", options.create).text("from", options.from).number("until", options.until)) {}
+                     .json("create", options.create_on_write ? "\"on-write\"" : options.create ? "true" : "false")
+                     .text("from", options.from).number("until", options.until)) {}
 
     /** Adds raw lines, cut at any byte. {events, kept} */
     Json append(std::string_view lines) { return call(api().log_append, lines); }
 
     /** Reads what the file has gained. {events, kept} */
     Json refresh() { return call(api().log_refresh); }
+
+    /** Begins a turn of a "wire" log. It throws with the reason "conversation-busy" if one is open. {events, kept} */
+    Json wire_begin() { return call(api().wire_begin); }
+
+    /** Ends it as "completed", the default, "error" or "interrupted". Pages show `error`. {events, kept} */
+    Json wire_end(OptionalText outcome = {}, OptionalText error = {}) {
+        return call(api().wire_end, detail::Args().text("outcome", outcome).text("error", error));
+    }
 
     /** Records a request body in a "wire" log. The URL's `path` tells the provider. {exchange, provider, kept} */
     Json wire_request(JsonText request, OptionalText provider = {}, OptionalText path = {}) {
@@ -87,8 +110,9 @@ public:
     }
 
     /** Records the next bytes of its reply, decompressed and cut anywhere. `end` is for an abort too. {events, kept} */
-    Json wire_reply(std::int64_t exchange, std::string_view bytes, bool end = false, OptionalInt status = {}) {
-        return call(api().wire_reply, reply_input(exchange, bytes, end, status));
+    Json wire_reply(std::int64_t exchange, std::string_view bytes, bool end = false, OptionalInt status = {},
+                    const RetryAfter &retry = {}) {
+        return call(api().wire_reply, reply_input(exchange, bytes, end, status, retry));
     }
 
     /** Records a tool's result before the next request shows it. {events, kept} */
@@ -98,7 +122,15 @@ public:
         return call(api().wire_result, args);
     }
 
-    /** {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings} */
+    /** The lines of a "wire" log or a thread from that index on, which `append` gives to a copy of it. */
+    Lines lines(std::int64_t from = 0) const {
+        const Json result = call(api().log_lines, detail::Args().number("from", from));
+        const std::string_view text = result.text();
+        const std::size_t head = text.find('\n');
+        return {Json(result.owner_, text.substr(0, head))["lines"].as_int(), std::string(text.substr(head + 1))};
+    }
+
+    /** {format, header, events, openTurn, busy, ownFrom, boundaryDelivered, warnings} */
     Json info() const { return call(api().log_info); }
 
     Json events(OptionalInt from = {}, OptionalInt to = {}) const {
@@ -149,7 +181,7 @@ public:
         return call(api().log_view, detail::Args().text("as", as).number("from", from).json("live", live));
     }
 
-    /** {frames, next, ended, stale}: the server-sent events that a client lacks. */
+    /** {frames, next, ended, stale, more?, waitMs?}: the server-sent events that a client lacks. */
     Json sse(std::string_view as, const SseOptions &options = {}) const {
         detail::Args args;
         args.text("as", as).text("after", options.after).text("from", options.from).json("live", options.live);
@@ -157,8 +189,11 @@ public:
     }
 
 protected:
-    static std::string reply_input(std::int64_t exchange, std::string_view bytes, bool end, OptionalInt status) {
-        std::string input(detail::Args().number("exchange", exchange).number("status", status).flag("end", end));
+    static std::string reply_input(std::int64_t exchange, std::string_view bytes, bool end, OptionalInt status,
+                                   const RetryAfter &retry = {}) {
+        detail::Args head;
+        head.number("exchange", exchange).number("status", status).flag("end", end);
+        std::string input(head.text("retryAfter", retry.seconds).text("retryAfterMs", retry.milliseconds));
         input.append("\n").append(bytes);
         return input;
     }
@@ -171,6 +206,14 @@ private:
         return args;
     }
 };
+
+/**
+ * Where the conversation `id`, which is any string, is kept. In `dir`: {path, threads}. Without, in Redis:
+ * {stream, lease, threads, leaseMs, script}.
+ */
+inline Json conversation_place(std::string_view id, OptionalText dir = {}) {
+    return detail::pure(api().conversation_place, detail::Args().text("id", id).text("dir", dir));
+}
 
 /** {sessions, warnings}: what coding agents keep on this machine. `env` is an object of variables, such as HOME. */
 inline Json list_sessions(std::string_view env, OptionalText cwd = {}, OptionalText id = {}) {

@@ -115,6 +115,11 @@ public:
     Thread(std::string_view id, const ThreadStore &store, const Log &parent)
         : Log(parent, api().thread_open, args_of(store).text("id", id).number("parent", id_of(parent))) {}
 
+    /** A thread without a file, from the text of its `lines`. `append` gives it more. */
+    static Thread from_lines(const Log &parent, std::string_view lines) {
+        return Thread(parent, api().thread_open, detail::Args().number("parent", id_of(parent)).text("lines", lines));
+    }
+
     /**
      * Asks, and runs the whole loop of `ask`, `read` and `next`. {reason, message, status?, stopReason?, outcome}, where
      * `reason` is null for a whole answer. What `send` or `sink` throws ends the turn as interrupted, and is thrown on.
@@ -181,6 +186,8 @@ public:
     }
 
 private:
+    Thread(const Log &parent, sidelog_open open, std::string_view args) : Log(parent, open, args) {}
+
     static std::int64_t id_of(const Log &log) { return static_cast<std::int64_t>(log.id()); }
 
     static detail::Args args_of(const ThreadStore &store) {

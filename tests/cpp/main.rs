@@ -58,6 +58,11 @@ fn a_thread_is_asked_kept_and_reopened() {
 }
 
 #[test]
+fn a_named_conversation_is_recorded_in_turns_and_copied_by_its_lines() {
+    run("tests/cpp/conversations.cpp");
+}
+
+#[test]
 fn handles_and_listeners_are_safe_in_any_order_of_destruction() {
     run("tests/cpp/lifetimes.cpp");
 }

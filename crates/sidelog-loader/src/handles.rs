@@ -5,6 +5,7 @@ use sidelog_abi::Method;
 use crate::handover::Kind;
 use crate::instance::{Slot, slot};
 use crate::json::FromReply;
+use crate::lines::Lines;
 use crate::{Input, Plugin, Reply, Result};
 
 /// An id that is closed when it drops.
@@ -148,6 +149,8 @@ pure! {
     side_request(input) -> Reply;
     /// `{env, cwd?, id?}` → `{sessions, warnings}`
     list_sessions(input) -> Reply;
+    /// `{id, dir}` → `{path, threads}`; `{id}` → its place in Redis, `{stream, lease, threads, leaseMs, script}`
+    conversation_place(input) -> Reply;
 }
 
 handles! {
@@ -155,15 +158,21 @@ handles! {
     Log from open_log = log_open("{path?, format?, create?}") {
         /// Raw lines, cut at any byte → `{events, kept}`
         append = log_append(lines) -> Reply;
+        /// Begins a turn, unless the conversation is busy → `{events, kept}`
+        wire_begin = wire_begin() -> Reply;
+        /// `{outcome?, error?}` → `{events, kept}`
+        wire_end = wire_end(input) -> Reply;
         /// `{request, path?, provider?}` → `{exchange, provider}`
         wire_request = wire_request(input) -> Reply;
-        /// The line `{exchange, status?, end?}`, then raw bytes → `{events, kept}`
+        /// The line `{exchange, status?, end?, retryAfter?, retryAfterMs?}`, then raw bytes → `{events, kept}`
         wire_reply = wire_reply(input) -> Reply;
         /// `{callId, content, isError?}` → `{events, kept}`
         wire_result = wire_result(input) -> Reply;
+        /// `{from}` → the raw [`Lines`] of a wire log or a thread
+        lines = log_lines(input) -> Lines;
         /// Reads what the file has gained → `{events, kept}`
         refresh = log_refresh() -> Reply;
-        /// `{format, header, events, openTurn, ownFrom, boundaryDelivered, warnings}`
+        /// `{format, header, events, openTurn, busy, ownFrom, boundaryDelivered, warnings}`
         info = log_info() -> Reply;
         /// `{lasting?}` → the same
         info_with = log_info(input) -> Reply;
@@ -183,7 +192,7 @@ handles! {
         side_request = log_side_request(input) -> Reply;
         /// `{as, from?, live?}` → a [`View`](crate::View)
         view = log_view(input) -> Reply;
-        /// `{as, after?, from?, live?, keepAlive?}` → `{frames, next, ended, stale}`
+        /// `{as, after?, from?, live?, keepAlive?}` → `{frames, next, ended, stale, more?, waitMs?}`
         sse = log_sse(input) -> Reply;
     }
 

@@ -71,6 +71,7 @@ impl Plugin {
 
 impl Log {
     /// `{dir?, save?, env?, at?, live?}` → a [`Thread`] that forks from this log now. With `id`, one that was kept.
+    /// With `lines`, one without a file, from the text of its [`Log::lines`].
     ///
     /// See `sidelog_v1_thread_open`.
     pub fn open_thread(&self, options: impl Input) -> Result<Thread> {

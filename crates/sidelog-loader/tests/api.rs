@@ -149,3 +149,23 @@ fn exported_handles_and_subscriptions_carry_on_in_another_plugin() {
     bus.emit(chunk("b")).unwrap();
     assert_eq!(heard.try_iter().collect::<String>(), "ab");
 }
+
+#[test]
+fn a_named_conversation_is_recorded_in_turns_and_copied_by_its_lines() {
+    let (plugin, folder) = (load(), tempfile::tempdir().unwrap());
+    let place = value(plugin.conversation_place(json!({"id": "../any name", "dir": folder.path()})));
+    let open = || plugin.open_log(json!({"format": "wire", "path": place["path"], "create": "on-write"})).unwrap();
+    let (worker, other) = (open(), open());
+    worker.wire_begin().unwrap();
+    assert_eq!(other.wire_begin().unwrap_err().reason_word(), Some("conversation-busy"));
+    let request = json!({"model": "m", "messages": [{"role": "user", "content": "List."}]});
+    worker.wire_request(json!({"provider": "openai", "request": request})).unwrap();
+    let first = worker.lines(json!({"from": 0})).unwrap();
+    worker.wire_end(json!({"outcome": "interrupted"})).unwrap();
+    let rest = worker.lines(json!({"from": first.total})).unwrap();
+    assert!(rest.total > first.total);
+
+    let copy = plugin.open_log(json!({"format": "wire"})).unwrap();
+    copy.append([first.as_bytes(), rest.as_bytes()].concat()).unwrap();
+    assert_eq!(value(copy.events(())), value(worker.events(())));
+}
