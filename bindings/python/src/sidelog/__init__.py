@@ -23,9 +23,10 @@ from ._errors import (
 from ._history import History, summarize_tool_input
 from ._live import LiveBuffer, live_events_of
 from ._log import Log
+from ._place import conversation_place
 from ._provider import accumulate_stream, check_request, repair_request, side_request
 from ._replay import Bus, coalesce, sse_frames
-from ._saved_threads import delete_thread, list_threads, open_thread
+from ._saved_threads import delete_thread, list_threads, open_thread, thread_from_lines
 from ._sessions import list_sessions
 from ._side import (
     LABEL_MAX_CHARS,
@@ -53,6 +54,7 @@ from ._side import (
 )
 from ._subscription import Subscription
 from ._tap import Tap
+from ._taps import Taps
 from ._thread import Thread
 
 __all__ = [
@@ -79,6 +81,7 @@ __all__ = [
     "Log",
     "Subscription",
     "Tap",
+    "Taps",
     "Thread",
     "TooLargeError",
     "UnsupportedError",
@@ -89,6 +92,7 @@ __all__ = [
     "capabilities",
     "check_request",
     "coalesce",
+    "conversation_place",
     "delete_thread",
     "derive_display",
     "derive_view",
@@ -109,6 +113,7 @@ __all__ = [
     "side_thread_rows",
     "sse_frames",
     "summarize_tool_input",
+    "thread_from_lines",
     "thread_has_completed_turn",
     "thread_history",
     "thread_own_events",

@@ -13,6 +13,7 @@ from ctypes import c_uint64, c_void_p
 from typing import Any, NoReturn, Self
 
 from . import _abi
+from ._changes import Changes
 from ._errors import BadHandleError, BusyError
 from ._json import arguments
 
@@ -57,6 +58,7 @@ class Context(Resource):
         # Each has taken deliveries that are no longer part of the state, and that its listeners have yet to get.
         self._delivering: set[object] = set()
         self._before_close: set[Callable[[], object]] = set()
+        self._streamed: weakref.WeakSet[Changes] = weakref.WeakSet()
 
     def export_state(self) -> bytes:
         """The state of every handle, for `import_state` of this release or a later one."""
@@ -74,6 +76,8 @@ class Context(Resource):
         for finish in self._before_close.copy():
             finish()
         self._native = None
+        for changes in list(self._streamed):
+            changes.notify()
 
     def _enter(self) -> _Native:
         native = self._native

@@ -1,15 +1,13 @@
 """A tap's conversation with its side threads: which are kept, and where their questions go."""
 
-import os
-from pathlib import Path
+import threading
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from ._errors import ask_error
-from ._json import FilePath
+from ._errors import Error, ask_error
+from ._fork import renewed_in_child
 from ._question import cancel
 from ._recording import Origin, Recording
-from ._saved_threads import list_threads
 from ._thread import Thread
 from .types import Post
 
@@ -18,92 +16,131 @@ if TYPE_CHECKING:
 
 _NO_ENDPOINT = "this tap has not seen the request that the thread goes on from; give `url` and `headers`"
 
+# How often a question is made again because another worker's answer grew in the meantime.
+_ATTEMPTS = 5
+
 
 class TapThread(Thread):
-    """Asks where the parent's request went. It is made under the recording's lock, so that both are of one moment."""
+    """Asks where the parent's request went."""
 
-    def __init__(self, recording: Recording, folder: str | None, id: str | None) -> None:
-        super().__init__(recording._open_thread(id=id, dir=folder, env={}), env={})
+    def __init__(self, recording: Recording, id: str | None) -> None:
         self._recording, self._is_reopened = recording, id is not None
-        self._has_answered = self._is_reopened
-        self.origin = None if self._is_reopened else recording.origin
         self.is_closed = False
+        self.origin: Origin | None = None
+        if id is None:
+            # So that both are of one moment.
+            with recording.lock:
+                log, self.origin = recording.thread_log(None), recording.origin
+        else:
+            log = recording.thread_log(id)
+        super().__init__(log, env={})
+        self._has_answered = self._is_reopened
 
     def close(self) -> None:
-        self.is_closed, self.origin = True, None
-        super().close()
+        """In a `Taps`, where other requests may be holding it, it goes on working until none is."""
+        self.is_closed = True
+        if not self._recording.is_shared:
+            self.origin = None
+            super().close()
 
     def _begin(self, question: str, endpoint: "Endpoint | None", options: dict[str, Any]) -> "tuple[Post, Endpoint]":
-        recording, catches_up = self._recording, options.get("catch_up")
+        recording = self._recording
+        if options.get("catch_up"):
+            recording.check()
+        elif self._is_reopened and recording.is_shared:
+            # Another worker may have forked it from lines that this one has yet to read.
+            recording._read_up()
+        for _ in range(_ATTEMPTS):
+            if self.log._is_remote:
+                self.log._read_up()
+            post, origin = self._ask(question, endpoint is not None, options)
+            if endpoint is None:
+                if origin is None or not self._may_go_to(origin, post):
+                    cancel(self.log, post["exchange"])
+                    raise ask_error("no-request", _NO_ENDPOINT)
+                target = origin.endpoint
+            if self.log._publish():
+                return post, endpoint or target
+        raise ask_error("superseded", "other questions on this thread keep taking this one's place")
+
+    def _ask(self, question: str, has_url: bool, options: dict[str, Any]) -> tuple[Post, Origin | None]:
+        recording = self._recording
         with recording.lock:
-            if catches_up:
-                recording.check()
-            origin = recording.origin if catches_up or self._is_reopened else self.origin
-            if endpoint is None and origin is None:
+            origin = recording.origin if options.get("catch_up") or self._is_reopened else self.origin
+            if not has_url and origin is None:
                 # What the library holds against the question, such as a second conversation, says more.
                 self.log.thread_ask(question, dry_run=True, **options)
                 raise ask_error("no-request", _NO_ENDPOINT)
             post = self.log.thread_ask(question, **options)
             self.origin = origin
-        if endpoint is not None:
-            return post, endpoint
-        if origin is not None and self._may_go_to(origin, post):
-            return post, origin.endpoint
-        cancel(self.log, post["exchange"])
-        raise ask_error("no-request", _NO_ENDPOINT)
+            return post, origin
 
     def _may_go_to(self, origin: Origin, post: Post) -> bool:
         # If another process had recorded since `origin`, the conversation may be with another server than ours.
         is_of_fork = origin.exchange == post.get("parentExchange")
-        return origin.provider == post["provider"] and (is_of_fork or self._is_reopened)
+        return origin.provider == post["provider"] and (is_of_fork or (self._is_reopened and self._is_latest(origin)))
+
+    def _is_latest(self, origin: Origin) -> bool:
+        try:
+            return not self._recording.is_shared or self._recording.question("?").get("exchange") == origin.exchange
+        except Error:
+            return False
 
 
 class Conversation:
     """All that a tap's `reset` replaces. A question in flight keeps to the one that it began in."""
 
-    def __init__(self, path: FilePath | None) -> None:
-        self.recording = Recording(path)
-        self._folder = None if path is None else f"{Path(os.fsdecode(path)).absolute()}.threads"
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
         self._open: WeakValueDictionary[str, TapThread] = WeakValueDictionary()
-        # Without a folder, the threads that `Tap.thread` made live here.
+        # Without a store, the threads that `Tap.thread` made live here.
         self._held: list[TapThread] = []
         self._last: TapThread | None = None
+        self.forget_other_threads()
+        renewed_in_child.add(self)
+
+    def forget_other_threads(self) -> None:
+        # Not the recording's, for which the parent's traffic would wait while a thread is read from the store.
+        self._lock = threading.RLock()
 
     def start(self) -> Thread:
-        with self.recording.lock:
+        with self._lock:
             thread = self._fork()
-            if self._folder is None:
+            if not self.recording.is_stored:
                 self._held = [*(held for held in self._held if not held.is_closed), thread]
             return thread
 
     def find(self, id: str) -> TapThread:
-        with self.recording.lock:
+        with self._lock:
             if thread := self._live(id):
                 return thread
-            if self._folder is None:
+            if not self.recording.is_stored:
                 raise ask_error("not-found", f"this tap keeps no thread with the id {id!r}")
-            thread = TapThread(self.recording, self._folder, id)
+            thread = TapThread(self.recording, id)
             # `id` may be only the start of that of a thread which is open already.
             thread = self._open[thread.id] = self._live(thread.id) or thread
             return thread
 
     def threads(self) -> list[Thread]:
-        if self._folder is not None:
-            return [self.find(id) for id in self._saved()]
-        with self.recording.lock:
+        if self.recording.is_stored:
+            return [self.find(id) for id in self.recording.thread_ids()]
+        with self._lock:
             kept = [thread for thread in self._open.values() if thread is self._last or thread in self._held]
             return [thread for thread in reversed(kept) if not thread.is_closed]
 
     def thread_to_ask(self, question: str, follow_up: bool) -> TapThread:
         """The thread of a `Tap.ask`. Once its question has begun, it is to be given to `asked`."""
-        with self.recording.lock:
+        recording = self.recording
+        with self._lock:
             if not follow_up:
                 return self._fork()
-            self.recording.check()
-            if self.recording.has_stopped:
+            recording.check()
+            if recording.has_stopped:
                 # This raises: a second conversation's follow-up must not see the first one's thread.
-                self.recording.question(question)
-            last = self._last or next(map(self.find, self._saved()), None)
+                recording.question(question)
+            # The last question of a named conversation may have gone to another worker.
+            last = None if recording.is_shared and recording.is_stored else self._last
+            last = last or next(map(self.find, recording.thread_ids()), None)
             if last is None or not last._has_answered:
                 raise ask_error("no-request", "there is no answer to follow up")
             return self.find(last.id)
@@ -111,16 +148,17 @@ class Conversation:
     def asked(self, thread: TapThread) -> None:
         self._last = thread
 
-    def close(self) -> None:
-        """Threads that the host still holds stay readable, and lose the keys."""
-        with self.recording.lock:
-            self.recording.close()
+    def forget_keys(self) -> None:
+        with self._lock:
             for thread in self._open.values():
                 thread.origin = None
-            self._held, self._last = [], None
 
-    def _saved(self) -> list[str]:
-        return [] if self._folder is None else [row["id"] for row in list_threads(dir=self._folder)["threads"]]
+    def close(self) -> None:
+        """Threads that the host still holds stay readable, and lose the keys."""
+        with self._lock:
+            self.recording.close()
+            self.forget_keys()
+            self._held, self._last = [], None
 
     def _live(self, id: str) -> TapThread | None:
         thread = self._open.get(id)
@@ -128,6 +166,6 @@ class Conversation:
 
     def _fork(self) -> TapThread:
         self.recording.check()
-        thread = TapThread(self.recording, self._folder, None)
+        thread = TapThread(self.recording, None)
         self._open[thread.id] = thread
         return thread

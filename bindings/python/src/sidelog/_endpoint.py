@@ -18,7 +18,10 @@ CLIENT_DEFAULTS: dict[str, Any] = {
     "limits": httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
 }
 
-_OF_ONE_REQUEST = re.compile(r"^(content-length|host|x-stainless-retry-count)$|idempotency|request-?id")
+# A question's body is never compressed, whatever the parent's was.
+_OF_ONE_REQUEST = re.compile(
+    r"^(content-(length|encoding|md5|digest)|host|x-stainless-retry-count)$|idempotency|request-?id"
+)
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

@@ -2,12 +2,18 @@
 """A session log kept in the library."""
 
 import json
+import os
+import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
+from ._changes import Changes
 from ._context import Context, Handle
+from ._file_watcher import files
 from ._json import FilePath, arguments, encode, environment, path_text, utf8
-from ._sse import poll, without_pauses, without_pauses_async
+from ._scheduler import Job, local
+from ._sse import Follower, Stream
 from ._thread import Thread
 from .types import (
     Agent,
@@ -17,6 +23,7 @@ from .types import (
     LogFormat,
     LogGrowth,
     LogInfo,
+    LogLines,
     LogSideRequest,
     LogView,
     Object,
@@ -30,35 +37,47 @@ from .types import (
     SseKind,
     ThreadDone,
     ThreadRead,
+    TurnOutcome,
     ViewKind,
     WireExchange,
     WireReply,
 )
+
+_GROWING = ("log_append", "wire_", "thread_")
 
 
 class Log(Handle):
     """An empty log, or the file at `path`, plain or compressed. A file's format is recognised unless given.
 
     Where a method takes `at`, it ignores the events from that seq on. `live` is `LiveBuffer.chunks`.
-    `create` makes the file of a `wire` log if it is missing. `from_` reads a file from a compaction on: the last for
-    `context`, and one at least 16 MB before the end for `tail`. `until` is the byte at which to stop reading.
+    `create` makes the file of a `wire` log if it is missing: at once, or with "on-write" for its first line. `from_`
+    reads a file from a compaction on: the last for `context`, and one at least 16 MB before the end for `tail`.
+    `until` is the byte at which to stop reading.
     """
 
     # A thread's log keeps its parent from being dropped, which would close it.
     _parent: "Log | None" = None
+    _path: str | None = None
+    # A tap's stored log reads what other processes have added before each call, and for each stream.
+    _follows = False
+    _follower: weakref.ref[Follower] | None = None
+    # Whether that waits for a server, and whose threads do it for streams.
+    _is_remote = False
+    _scheduler = local
 
     def __init__(
         self,
         path: FilePath | None = None,
         *,
         format: LogFormat | None = None,
-        create: bool = False,
+        create: bool | Literal["on-write"] = False,
         from_: Literal["context", "tail"] | None = None,
         until: int | None = None,
         context: Context | None = None,
     ) -> None:
         file = path_text(path)
         self._open("log_open", context, path=file, create=create or None, format=format, until=until, **{"from": from_})
+        self._path = None if path is None else str(Path(os.fsdecode(path)).absolute())
 
     def append(self, lines: bytes | str) -> LogGrowth:
         """Adds the format's raw lines, cut anywhere. A line counts once its line feed has arrived."""
@@ -71,7 +90,22 @@ class Log(Handle):
 
     def refresh(self) -> LogGrowth:
         """Reads what the file has gained, or all of it if it has shrunk or either end has been rewritten."""
-        return self._call("log_refresh")
+        growth = self._call("log_refresh")
+        self._changes.notify()
+        return growth
+
+    def lines(self, start: int = 0) -> LogLines:
+        """The raw lines of a `wire` log or a thread from the index `start` on, and how many it has in all."""
+        head, _, data = self._send("log_lines", arguments(**{"from": start})).partition(b"\n")
+        return {"lines": json.loads(head)["lines"], "data": data}
+
+    def wire_begin(self) -> LogGrowth:
+        """Begins a turn of a `wire` log. While another is open, the error's reason is `conversation-busy`."""
+        return self._call("wire_begin")
+
+    def wire_end(self, outcome: TurnOutcome = "completed", *, error: str | None = None) -> LogGrowth:
+        """Ends the turn that this handle records, if any. `error` is stored and shown on pages, so never a secret."""
+        return self._call("wire_end", outcome=outcome, error=error)
 
     def wire_request(
         self, request: Object, *, provider: Provider | None = None, path: str | None = None
@@ -82,9 +116,22 @@ class Log(Handle):
         """
         return self._call("wire_request", request=request, provider=provider, path=path)
 
-    def wire_reply(self, exchange: int, data: bytes, *, status: int | None = None, end: bool = False) -> WireReply:
-        """Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too."""
-        return json.loads(self._send("wire_reply", arguments(exchange=exchange, status=status, end=end) + b"\n" + data))
+    def wire_reply(
+        self,
+        exchange: int,
+        data: bytes,
+        *,
+        status: int | None = None,
+        end: bool = False,
+        retry_after: str | None = None,
+        retry_after_ms: str | None = None,
+    ) -> WireReply:
+        """Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too.
+
+        With `end`, give the values of the headers `retry-after` and `retry-after-ms`.
+        """
+        head = arguments(exchange=exchange, status=status, end=end, retryAfter=retry_after, retryAfterMs=retry_after_ms)
+        return json.loads(self._send("wire_reply", head + b"\n" + data))
 
     def wire_result(self, call_id: str, content: str, *, is_error: bool = False) -> LogGrowth:
         """Records a tool's result before the next request shows it."""
@@ -292,9 +339,10 @@ class Log(Handle):
     ) -> Sse:
         """The server-sent events that a client lacks.
 
-        `after` is a new connection's `Last-Event-ID`. Until `ended`, call again with `next` as `start`.
+        `after` is a new connection's `Last-Event-ID`. Until `ended`, call again with `next` as `start`: when the
+        log has changed, at once if there is `more`, and after `waitMs` at the latest.
         """
-        return self._call("log_sse", after=after, live=live, keepAlive=keep_alive, **{"as": kind, "from": start})
+        return json.loads(self._send("log_sse", _sse_options(kind, after, start, live, keep_alive)))
 
     def sse_stream(
         self,
@@ -305,7 +353,7 @@ class Log(Handle):
         live: Callable[[], Objects] | None = None,
     ) -> Iterator[bytes]:
         """The same as the body of a response, which follows the log, and with `refresh` its file, as it grows."""
-        return without_pauses(self._poll(kind, after, refresh, live))
+        return self._stream(kind, after, refresh, live).frames()
 
     def sse_stream_async(
         self,
@@ -316,7 +364,70 @@ class Log(Handle):
         live: Callable[[], Objects] | None = None,
     ) -> AsyncIterator[bytes]:
         """`sse_stream` for asyncio."""
-        return without_pauses_async(self._poll(kind, after, refresh, live))
+        return self._stream(kind, after, refresh, live).frames_async()
+
+    def close(self) -> None:
+        """Frees the handle without waiting for calls in flight. Its streams then raise `BadHandleError`."""
+        super().close()
+        self._changes.notify()
+
+    def _own(self, context: Context, id: int) -> None:
+        super()._own(context, id)
+        self._changes: Changes = vars(self).get("_changes") or Changes()
+
+    def _reopen(self, name: str, /, **named: object) -> None:
+        """Puts another handle behind this object, which the host and the streams go on holding."""
+        old = self.id
+        self._open(name, self.context, **named)
+        self.context._close(old)
+        self._changes.notify()
+
+    def _send(self, name: str, data: bytes) -> bytes:
+        if self._follows and name.startswith("log_") and name not in ("log_append", "log_refresh"):
+            self._read_up()
+        return self._send_here(name, data)
+
+    def _send_here(self, name: str, data: bytes) -> bytes:
+        """Calls the library on the lines that this process has."""
+        try:
+            return super()._send(name, data)
+        finally:
+            if name.startswith(_GROWING):
+                self._changes.notify()
+
+    def _info_here(self) -> LogInfo:
+        return json.loads(self._send_here("log_info", b"{}"))
+
+    def _read_up(self) -> None:
+        """Reads what other processes have added."""
+        before = self._info_here()["events"]
+        growth = self._call("log_refresh")
+        if not growth["events"] == growth["kept"] == before:
+            self._on_lines_of_others()
+            self._changes.notify()
+
+    def _on_lines_of_others(self) -> None:
+        pass
+
+    def _publish(self) -> bool:
+        """Stores a thread's new question, unless the library has. False if another process has written first."""
+        return True
+
+    def _watch(self, on_change: Job) -> Callable[[], None]:
+        """Calls `on_change` when another process may have added lines, until the result is called."""
+        path = self._file()
+        return (lambda: None) if path is None else files.watch(path, on_change)
+
+    def _file(self) -> str | None:
+        thread = self._info_here().get("thread")
+        return self._path or (thread["path"] if thread else None)
+
+    def _follow(self) -> bool:
+        """Reads up for the streams. True if the log can now change without `_watch` telling of it."""
+        self._read_up()
+        info = self._info_here()
+        is_watched = self._is_remote or (info["format"] in ("wire", "thread", "dsh") and self._file() is not None)
+        return info.get("busy", False) or not is_watched
 
     def _open_thread(self, **named: object) -> "Log":
         log = Log.__new__(Log)
@@ -324,15 +435,16 @@ class Log(Handle):
         log._parent = self
         return log
 
-    def _poll(
-        self, kind: SseKind, after: str | None, refresh: bool, live: Callable[[], Objects] | None
-    ) -> Iterator[bytes]:
+    def _stream(self, kind: SseKind, after: str | None, refresh: bool, live: Callable[[], Objects] | None) -> Stream:
         def step(start: str | None, keep_alive: bool) -> Sse:
-            if refresh:
-                self.refresh()
-            return self.sse(kind, after=after, start=start, live=live() if live else None, keep_alive=keep_alive)
+            options = _sse_options(kind, after, start, live() if live else None, keep_alive)
+            return json.loads(self._send_here("log_sse", options))
 
-        return poll(step)
+        return Stream(self, step, follows=refresh or self._follows, is_live=live is not None)
+
+
+def _sse_options(kind: SseKind, after: str | None, start: str | None, live: Objects | None, keep_alive: bool) -> bytes:
+    return arguments(after=after, live=live, keepAlive=keep_alive, **{"as": kind, "from": start})
 
 
 def _step(result: bytes) -> Any:

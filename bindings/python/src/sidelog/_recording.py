@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import sys
 import threading
 from collections import deque
@@ -10,16 +9,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ._errors import ask_error
+from ._errors import Error, ask_error
 from ._fork import renewed_in_child
+from ._json import FilePath
 from ._log import Log
-from .types import LogGrowth, LogSideRequest, Provider
+from ._saved_threads import list_threads
+from ._scheduler import local
+from .types import LogGrowth, LogSideRequest, Provider, TurnOutcome
 
 if TYPE_CHECKING:
     from ._endpoint import Endpoint
 
-# A log with a file takes in a reply whenever this many bytes are waiting, so that a crash loses no more.
+# A log that is stored or streamed takes in a reply's bytes when they have waited so long, or so many are waiting.
+UNSAVED_SECONDS = 0.03
 UNSAVED_BYTES = 16 * 1024
+
+warn = logging.getLogger("sidelog").warning
 
 
 class Origin(NamedTuple):
@@ -30,17 +35,37 @@ class Origin(NamedTuple):
     endpoint: "Endpoint"
 
 
+class Scope:
+    """One turn. A task that was started in it keeps it, even once it has ended."""
+
+    def __init__(self, recording: "Recording") -> None:
+        self.recording: Recording | None = recording
+        self.has_traffic = self._has_warned = False
+
+    def warn_if_ended(self) -> None:
+        if self.recording is None and not self._has_warned:
+            self._has_warned = True
+            warn("traffic that outlives its turn is not recorded; finish it inside `turn`, or start it in `aside`")
+
+
 class Reply:
     """The bytes that the parent has read and the log has not. The parent adds to them without taking a lock."""
 
     def __init__(self, recording: "Recording", exchange: int) -> None:
-        self.exchange = exchange
+        self.recording, self.exchange, self._scope = recording, exchange, recording.scope
         self.status: int | None = None
+        self.retry_after: str | None = None
+        self.retry_after_ms: str | None = None
         self.chunks: deque[bytes] = deque()
         self.ended = False
-        self.recording = recording
-        self._unsaved = 0
-        self.add = self._add_and_save if recording.has_file else self.chunks.append
+        # Whether a job will take in the bytes, and how many more may wait for it.
+        self._is_due, self._room = False, UNSAVED_BYTES
+
+    def add(self, chunk: bytes, /) -> None:
+        self.chunks.append(chunk)
+        self._room -= len(chunk)
+        if not self._is_due or self._room < 0:
+            self._pass_on()
 
     def end(self) -> None:
         """The reply is whole, or no more of it will be read."""
@@ -49,22 +74,46 @@ class Reply:
         if not sys.is_finalizing():
             self.recording.catch_up()
 
-    def _add_and_save(self, chunk: bytes, /) -> None:
-        self.chunks.append(chunk)
-        self._unsaved += len(chunk)
-        if self._unsaved >= UNSAVED_BYTES:
-            self._unsaved = 0
-            self.recording.catch_up()
+    def _pass_on(self) -> None:
+        recording = self.recording
+        if recording.reply is not self:
+            self.chunks.clear()
+            if self._scope is not None:
+                self._scope.warn_if_ended()
+        # With nobody waiting for it, a reply is left to be taken in whole, which costs the least.
+        elif recording.is_stored or recording._changes.has_had_a_stream:
+            if self._room < 0:
+                self._room = UNSAVED_BYTES
+                recording.catch_up()
+            else:
+                self._is_due = True
+                local.later(UNSAVED_SECONDS, self._when_due)
+
+    def _when_due(self) -> None:
+        self._is_due = False
+        self.recording.catch_up()
+
+    def drop(self) -> None:
+        """No more of it is wanted."""
+        self._is_due = False
 
 
 class Recording(Log):
-    """A `wire` log that takes in the waiting bytes before it answers any call."""
+    """A `wire` log that takes in the waiting bytes, and what others have stored, before it answers any call.
 
-    def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        self.has_file = path is not None
-        super().__init__(path, format="wire", create=self.has_file)
+    Its side threads are saved in the folder `threads`. One that `is_shared` belongs to a `Taps`, and any number of
+    requests may be holding it.
+    """
+
+    is_shared = False
+
+    def __init__(self, path: FilePath | None = None, threads: str | None = None) -> None:
+        super().__init__(path, format="wire", create=path is not None)
+        self.is_stored, self._folder = threads is not None, threads
+        self._follows = self.is_stored
         self.lock = threading.RLock()
-        self._reply: Reply | None = None
+        self.reply: Reply | None = None
+        self.scope: Scope | None = None
         self.origin: Origin | None = None
         self.has_stopped = False
         self._fault: Exception | None = None
@@ -75,31 +124,60 @@ class Recording(Log):
 
     def forget_other_threads(self) -> None:
         self.lock, self._catching_up = threading.RLock(), False
+        # The parent process goes on storing these, and they would be stored twice.
+        if self.is_stored:
+            self.reply = self.scope = None
 
-    def begin(self, body: bytes, endpoint: "Endpoint") -> Reply | None:
+    def begin_turn(self, scope: Scope) -> None:
+        """Raises only `conversation-busy`. After any other failure, the turn goes on unrecorded."""
+        try:
+            if not self._closed:
+                self._claim(scope)
+        except Exception as fault:
+            if isinstance(fault, Error) and fault.reason == "conversation-busy":
+                raise
+            self._fault = None
+            self._fail(fault)
+
+    def _claim(self, scope: Scope) -> None:
+        with self.lock:
+            self.wire_begin()
+            self._drop_reply()
+            self.scope, self._fault, self.has_stopped = scope, None, False
+
+    def end_turn(self, scope: Scope, outcome: TurnOutcome, error: str | None = None) -> None:
+        with self.lock, self.guard():
+            if self.scope is scope:
+                self.catch_up()
+                self._drop_reply()
+                self.scope = None
+                self.wire_end(outcome, error=error)
+
+    def begin(self, body: bytes, endpoint: "Endpoint", scope: Scope | None) -> Reply | None:
         """Records a request. Returns where its reply goes, if it is part of the followed conversation."""
         with self.lock, self.guard():
-            if self._closed:
+            if self._closed or (scope is not None and scope is not self.scope):
                 return None
             recorded = self.wire_request(body, path=endpoint.url.path)
             if recorded.get("stopped") and not self.has_stopped:
                 self.has_stopped = True
-                logging.getLogger("sidelog").warning("a tap has met a second conversation, and records no more")
+                warn("a tap has met a second conversation, and records no more")
             if (exchange := recorded["exchange"]) is not None:
-                self._reply, self.origin = Reply(self, exchange), Origin(exchange, recorded["provider"], endpoint)
-                return self._reply
+                self.reply, self.origin = Reply(self, exchange), Origin(exchange, recorded["provider"], endpoint)
+                return self.reply
         return None
 
     def catch_up(self) -> None:
         with self.lock:
-            reply = self._reply
+            reply = self.reply
             # `wire_reply` comes back here, and so may the garbage collector, when it ends a dropped response.
             if reply is None or self._catching_up:
                 return
             self._catching_up = True
             try:
-                with self.guard():
-                    self._take_in(reply)
+                self._take_in(reply)
+            except Exception as fault:
+                self._fail(fault)
             finally:
                 self._catching_up = False
 
@@ -108,56 +186,97 @@ class Recording(Log):
         ended = reply.ended
         data = b"".join([reply.chunks.popleft() for _ in range(len(reply.chunks))])
         if ended:
-            self._reply = None
-        if data or ended:
-            self.wire_reply(reply.exchange, data, status=reply.status, end=ended)
+            self.reply = None
+            retry = {"retry_after": reply.retry_after, "retry_after_ms": reply.retry_after_ms}
+            self.wire_reply(reply.exchange, data, status=reply.status, end=True, **retry)
+        elif data:
+            self.wire_reply(reply.exchange, data, status=reply.status)
+
+    def _drop_reply(self) -> None:
+        if (reply := self.reply) is not None:
+            self.reply = None
+            reply.drop()
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        """Keeps a fault from the parent. The log now lacks something, so questions are refused from here on."""
+        """Keeps a fault from the parent."""
         try:
             yield
         except Exception as fault:
-            if self._fault is None:
-                # Its traceback would keep the request, and the keys in it, alive.
-                self._fault = fault.with_traceback(None)
-                logging.getLogger("sidelog").warning("a tap could not record: %s", fault)
+            self._fail(fault)
+
+    def _fail(self, fault: Exception) -> None:
+        """The log now lacks something, so questions are refused until the next turn."""
+        if self._fault is None:
+            # Its traceback would keep the request, and the keys in it, alive.
+            self._fault = fault.with_traceback(None)
+            warn("a tap could not record: %s", str(fault))
 
     def check(self) -> None:
-        """Takes in the waiting bytes, and raises if the log lacks anything."""
+        """Brings the log up to date, and raises if it lacks anything. It is not for a caller that holds `lock`."""
         self.catch_up()
-        if self._fault is not None:
-            message = f"the tap could not record ({self._fault}); `reset` starts afresh"
-            raise ask_error("recording-failed", message) from self._fault
+        try:
+            self._read_up()
+        except Error:
+            if self._fault is None:
+                raise
+        if (fault := self._fault) is not None:
+            remedy = "the next turn tries again" if self.is_shared else "`reset` starts afresh"
+            raise ask_error("recording-failed", f"the tap could not record ({fault}); {remedy}") from fault
 
     def question(self, question: str, **options: Any) -> LogSideRequest:
-        with self.lock:
-            self.check()
-            return self.side_request(None, question, env={}, **options)
+        self.check()
+        return self.side_request(None, question, env={}, **options)
 
     def refresh(self) -> LogGrowth:
-        """What the traffic has done to the log since the last refresh. A retry, for one, takes events back."""
+        """What has happened to the log since the last refresh. A retry, for one, takes events back."""
+        self._read_up()
         with self.lock:
-            events = self.info()["events"]
+            events = self._info_here()["events"]
             kept, self._kept = min(self._kept, events), events
             return {"events": events, "kept": kept}
 
     def close(self) -> None:
+        """Ends the turn that it is recording. A shared log is left open for its other holders."""
         with self.lock:
-            if self._reply is not None:
-                self._reply.end()
-            self._closed, self.origin = True, None
+            if self.is_shared or self._closed:
+                return
+            if self.reply is not None:
+                self.reply.end()
+            with self.guard():
+                self.wire_end()
+            self._closed, self.origin, self.scope = True, None, None
             super().close()
+
+    def thread_log(self, id: str | None) -> Log:
+        """The log of a new side thread, or of the stored one with that `id`."""
+        log = self._open_thread(id=id, dir=self._folder, env={})
+        log._follows = self.is_stored
+        return log
+
+    def thread_ids(self) -> list[str]:
+        """Those that are stored, the latest first."""
+        return [] if self._folder is None else [row["id"] for row in list_threads(dir=self._folder)["threads"]]
 
     def _open_thread(self, **named: object) -> Log:
         with self.lock:
             self.catch_up()
             return super()._open_thread(**named)
 
-    def _send(self, name: str, data: bytes) -> bytes:
+    def _read_up(self) -> None:
+        # In a turn of this handle's, nobody else writes.
+        if self.is_stored and self.scope is None:
+            super()._read_up()
+
+    def _on_lines_of_others(self) -> None:
+        # Another worker's turn has brought the whole history, and with it what a fault here had left out.
+        if self.is_shared:
+            self._fault = None
+
+    def _send_here(self, name: str, data: bytes) -> bytes:
         with self.lock:
             self.catch_up()
-            result = super()._send(name, data)
-            if name.startswith("wire_"):
+            result = super()._send_here(name, data)
+            if name.startswith("wire_") or name in ("log_refresh", "log_append"):
                 self._kept = min(self._kept, json.loads(result)["kept"])
             return result

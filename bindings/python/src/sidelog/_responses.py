@@ -86,8 +86,9 @@ def _copying(plain: type) -> type:
 def copy_as_read(response: httpx2.Response, reply: Reply) -> None:
     with reply.recording.guard():
         reply.status = response.status_code
+        reply.retry_after, reply.retry_after_ms = map(response.headers.get, ["retry-after", "retry-after-ms"])
         if response.is_closed:
-            reply.add(response.content)
+            reply.chunks.append(response.content)
             reply.end()
         else:
             plain: type = type(response)

@@ -22,6 +22,11 @@ def open_thread(
     return Thread(log, env=env)
 
 
+def thread_from_lines(parent: Log, lines: bytes | str) -> Thread:
+    """A thread without a file, from `Log.lines` of one that was forked from `parent`. `Log.append` gives it more."""
+    return Thread(parent._open_thread(lines=lines if isinstance(lines, str) else lines.decode()))
+
+
 def list_threads(
     *,
     dir: FilePath | None = None,

@@ -2,17 +2,25 @@
 
 import os
 from collections.abc import AsyncGenerator, Generator
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ._context import Resource
 from ._conversation import Conversation
 from ._errors import InvalidArgumentError
+from ._json import FilePath
 from ._log import Log
+from ._recording import Recording
+from ._scope import Aside, Router, Turn
 from ._thread import Thread
 from .types import AskOptions, LogSideRequest, QuestionOptions
 
 if TYPE_CHECKING:
     import httpx2
+
+
+def _conversation_at(path: FilePath | None) -> Conversation:
+    return Conversation(Recording(path, None if path is None else f"{Path(os.fsdecode(path)).absolute()}.threads"))
 
 
 class Tap(Resource):
@@ -23,8 +31,9 @@ class Tap(Resource):
     credentials in its body. Any thread may call any method.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._conversation = Conversation(path)
+    def __init__(self, path: FilePath | None = None) -> None:
+        self._conversation = _conversation_at(path)
+        self._router = Router(self._conversation.recording)
 
     @property
     def log(self) -> Log:
@@ -35,13 +44,26 @@ class Tap(Resource):
         """A client for the SDK. With `inner`, it sends through that client, and closing it leaves `inner` open."""
         from ._clients import Client
 
-        return Client(inner, lambda: self._conversation.recording)
+        return Client(inner, self._router)
 
     def async_http_client(self, inner: "httpx2.AsyncClient | None" = None) -> "httpx2.AsyncClient":
         """As `http_client`, for an async SDK."""
         from ._clients import AsyncClient
 
-        return AsyncClient(inner, lambda: self._conversation.recording)
+        return AsyncClient(inner, self._router)
+
+    def turn(self) -> "Turn[Tap]":
+        """A `with` or an `async with` whose traffic is one turn. Leaving it ends the turn, as failed if it raised.
+
+        While another turn is open, in any process, entering it raises an error with the reason `conversation-busy`.
+        It reaches the tasks that are started in it and `asyncio.to_thread`, but a plain thread or an executor only
+        through `contextvars.copy_context().run`.
+        """
+        return Turn(self._router, self._conversation.recording, self)
+
+    def aside(self) -> Aside:
+        """A `with` or an `async with` whose traffic is not recorded, even inside a turn."""
+        return Aside(self._router)
 
     def ask(
         self, question: str, *, follow_up: bool = False, **options: Unpack[AskOptions]
@@ -83,14 +105,15 @@ class Tap(Resource):
         """Tells of a finished call, which the tap would otherwise take to be running until the next request."""
         self.log.wire_result(call_id, content, is_error=is_error)
 
-    def reset(self, path: str | os.PathLike[str] | None = None) -> None:
+    def reset(self, path: FilePath | None = None) -> None:
         """Closes `log` and follows a new conversation, through the same clients. A tap with a file needs a new one."""
         old = self._conversation
-        if path is None and old.recording.has_file:
+        if path is None and old.recording.is_stored:
             raise InvalidArgumentError("this tap saves its conversation, so `reset` needs a `path` for the next one")
-        self._conversation = Conversation(path)
+        self._conversation = _conversation_at(path)
+        self._router.default = self._conversation.recording
         old.close()
 
     def close(self) -> None:
-        """Closes `log` and forgets the keys. The clients are the SDK's to close, and go on passing its traffic."""
+        """Ends the open turn, closes `log` and forgets the keys. The SDK's clients go on passing its traffic."""
         self._conversation.close()

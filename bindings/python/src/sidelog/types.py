@@ -14,6 +14,7 @@ Agent = Literal["claude-code", "codex", "pi"]
 ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk", "blocks"]
 SseKind = Literal["web", "ag-ui", "ai-sdk"]
 Outcome = Literal["completed", "max-tokens", "blocked", "paused", "cut-off", "interrupted", "error"]
+TurnOutcome = Literal["completed", "error", "interrupted"]
 RecordKind = Literal[
     "user", "userPrompt", "assistant", "tool", "toolResult", "interactionCreated", "interactionResolved", "editMarker"
 ]
@@ -121,8 +122,27 @@ class LogInfo(TypedDict):
     ownFrom: int
     boundaryDelivered: bool
     warnings: list[str]
+    busy: NotRequired[bool]
     skippedBytes: NotRequired[int]
     thread: NotRequired[ThreadInfo]
+
+
+class LogLines(TypedDict):
+    lines: int
+    data: bytes
+
+
+class FilePlace(TypedDict):
+    path: str
+    threads: str
+
+
+class RedisPlace(TypedDict):
+    stream: str
+    lease: str
+    threads: str
+    leaseMs: int
+    script: str
 
 
 class Fork(TypedDict):
@@ -143,6 +163,8 @@ class Sse(TypedDict):
     next: str
     ended: bool
     stale: bool
+    more: NotRequired[bool]
+    waitMs: NotRequired[int]
 
 
 _Rewound = TypedDict("_Rewound", {"from": int}, total=False)
