@@ -34,6 +34,7 @@
  *   over-budget       what a side request has to hold is over its `budget`
  *   no-request        a wire log has seen no request to a model
  *   ambiguous-conversation a wire log has seen a second conversation, and either could be the asker's
+ *   conversation-busy a turn of the conversation is running, in this handle or in another process
  *   no-parent         a thread's parent is gone or has been rewritten, so the thread can be read but not asked
  *   superseded        a later question in the thread has taken the place of the one that is being answered
  *   no-files          the call needs files, and this is the WebAssembly build
@@ -286,6 +287,10 @@ typedef struct sidelog_api {
     sidelog_method thread_record;
     sidelog_pure thread_list;
     sidelog_pure thread_delete;
+    sidelog_method wire_begin;
+    sidelog_method wire_end;
+    sidelog_method log_lines;
+    sidelog_pure conversation_place;
 } sidelog_api;
 
 #ifdef __cplusplus
@@ -310,9 +315,9 @@ const struct sidelog_api *sidelog_get_api(uint32_t major);
  * folder, which `env` tells. Otherwise it has no file.
  *
  * With `id`, or the start of one, it is a thread that is kept there. Its parent's file is read when that is needed, unless
- * the handle `parent` is open.
+ * the handle `parent` is open. With `lines`, from `sidelog_v1_log_lines`, it is one that the host has kept itself.
  *
- * Input:  {parent, dir?, save?, env?, at?, live?} or {id, dir?, env?, parent?}
+ * Input:  {parent, dir?, save?, env?, at?, live?} or {id, dir?, env?, parent?} or {lines, parent?}
  * Errors: IO for an `id` that no thread has; UNSUPPORTED for a newer format version
  */
 int32_t sidelog_v1_thread_open(sidelog_context *cx,
@@ -632,8 +637,9 @@ int32_t sidelog_v1_resolve_preset_id(const char *input, size_t len, struct sidel
  * Opens an empty log, or the file at `path`, plain, gzip or Zstandard. `format` is one that `capabilities` lists.
  * Left out, it is "dsh" for an empty log and is recognised for a file. A torn tail is only a warning.
  *
- * A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool
- * that an earlier process left running counts as interrupted.
+ * A "wire" log adds what it records to its file. With `create`, that file is made if need be: at once if that is
+ * true, and with its folder when there is something to record if it is "on-write". Opening and refreshing such a log ends
+ * the turn of a process that has died, as interrupted.
  *
  * With `from`, a plain file of Claude Code, Codex or pi is read from a compaction on, and the limit on size applies to
  * what is read. "context" reads what the model can still see, and gives the same side requests as all of the file.
@@ -681,14 +687,15 @@ int32_t sidelog_v1_log_refresh(sidelog_context *cx,
  * Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
  * in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
  * With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
- * `skippedBytes` is there if `from` left out the start of the file.
+ * `skippedBytes` is there if `from` left out the start of the file. `busy` is there for a wire log, and says that a turn
+ * is being recorded.
  *
  * With `env`, as for `sidelog_v1_list_sessions`, a coding agent's file also has a `status`. Its `state` is as in that
  * list, and `detail` is null or a clause about that. `id` is null if the file is not among the agent's sessions.
  * `successor` is null or the session that its process has gone on in, as listed. `subAgents` has those that wrote last.
  *
  * Input:  {lasting?, env?}
- * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?,
+ * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?, busy?,
  *          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]},
  *          thread?: {id, title, path, parent, route}, as from `sidelog_v1_thread_list`}
  */
@@ -697,6 +704,20 @@ int32_t sidelog_v1_log_info(sidelog_context *cx,
                             const char *input,
                             size_t len,
                             struct sidelog_buf *out);
+
+/**
+ * The raw lines of a wire log or a thread that has no file, from the index `from` on, for a host that keeps them itself.
+ * `sidelog_v1_log_append` reads them back.
+ *
+ * Input:  {from?}
+ * Result: the line {lines}, with the number of all its lines, an LF, and then the lines; not one JSON document
+ * Errors: INVALID_ARGUMENT for a log of another format
+ */
+int32_t sidelog_v1_log_lines(sidelog_context *cx,
+                             uint64_t handle,
+                             const char *input,
+                             size_t len,
+                             struct sidelog_buf *out);
 
 /**
  * The events from the seq `from` up to, but not including, `to`, as the host holds them in memory.
@@ -1381,10 +1402,13 @@ int32_t sidelog_v1_wire_request(sidelog_context *cx,
  * no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
  * whole reply in one call costs the least, and is stored the most compactly.
  *
+ * Outside a turn that the host has begun, streams hold back an error that an SDK may retry. For that, pass the response's
+ * headers `retry-after` and `retry-after-ms` with `end`, as the strings `retryAfter` and `retryAfterMs`.
+ *
  * Once the reply has ended, `outcome` says how. Only "completed" is a whole answer. The others are "max-tokens", "blocked",
  * "error", "interrupted" for a stream that broke, and "paused" and "cut-off", which come with the server's `stopReason`.
  *
- * Input:  the line {exchange, status?, end?}, an LF, and then the bytes; not one JSON document
+ * Input:  the line {exchange, status?, end?, retryAfter?, retryAfterMs?}, an LF, and then the bytes; not one JSON document
  * Result: {events, kept, outcome?, stopReason?}
  * Errors: as `sidelog_v1_wire_request`
  */
@@ -1407,6 +1431,47 @@ int32_t sidelog_v1_wire_result(sidelog_context *cx,
                                const char *input,
                                size_t len,
                                struct sidelog_buf *out);
+
+/**
+ * Begins a turn. Until `sidelog_v1_wire_end`, every request is this conversation's, a failed reply ends nothing, and
+ * recording never stops. Meanwhile the handle holds a lock on a file beside the log's. If the log has no file, the host
+ * holds the lock, so a turn that another handle left open is ended as interrupted.
+ *
+ * Result: {events, kept}
+ * Errors: INVALID_ARGUMENT, with the reason "conversation-busy", while a turn is running; as `sidelog_v1_wire_request`
+ */
+int32_t sidelog_v1_wire_begin(sidelog_context *cx,
+                              uint64_t handle,
+                              const char *input,
+                              size_t len,
+                              struct sidelog_buf *out);
+
+/**
+ * Ends the turn that this handle has begun or is recording, if there is one. `outcome` is "completed", "error" or
+ * "interrupted". `error` is stored, and shown on pages. If the last reply failed or was cut short, the turn ends as that
+ * did. In a log that has no file, "interrupted" also ends a turn that another handle left open.
+ *
+ * Input:  {outcome?, error?}
+ * Result: {events, kept}
+ * Errors: as `sidelog_v1_wire_request`
+ */
+int32_t sidelog_v1_wire_end(sidelog_context *cx,
+                            uint64_t handle,
+                            const char *input,
+                            size_t len,
+                            struct sidelog_buf *out);
+
+/**
+ * Where the conversation with the name `id`, which may be any string, is kept. With `dir`, that is a file for
+ * `sidelog_v1_log_open` and a folder for its side threads. Without, it is keys in Redis, with the script that writes them.
+ * docs/wire.md has the steps.
+ *
+ * Input:  {id, dir?}
+ * Result: {path, threads} or {stream, lease, threads, leaseMs, script}
+ */
+int32_t sidelog_v1_conversation_place(const char *input,
+                                      size_t len,
+                                      struct sidelog_buf *out);
 
 #ifdef __cplusplus
 }  // extern "C"

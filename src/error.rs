@@ -67,6 +67,8 @@ reasons! {
     NoRequest = "no-request",
     /// a wire log has seen a second conversation, and either could be the asker's
     AmbiguousConversation = "ambiguous-conversation",
+    /// a turn of the conversation is running, in this handle or in another process
+    ConversationBusy = "conversation-busy",
     /// a thread's parent is gone or has been rewritten, so the thread can be read but not asked
     NoParent = "no-parent",
     /// a later question in the thread has taken the place of the one that is being answered

@@ -452,6 +452,35 @@ impl Builder<'_, '_> {
         self.push_at(self.now, RecordBody::Chunk { voice, index, text });
     }
 
+    /// Voids the step's reply, if all of it is streamed text, so that a page that has it can be told. The retry that
+    /// `data` describes then goes on in the same step.
+    pub fn withdraw(&mut self, data: impl Encode) -> bool {
+        let step = &mut self.state.step;
+        let is_only_streamed = step.run.is_empty() && step.reply.is_some_and(|reply| !reply.is_logged);
+        if is_only_streamed {
+            (step.reply, step.streamed, self.state.at.answered) = (None, Vec::new(), false);
+            self.note(Kind::Retry, data);
+        }
+        is_only_streamed
+    }
+
+    /// Hides the messages from the event `seq` on from the model. Unlike a rewind, it takes no event back.
+    pub fn set_aside(&mut self, seq: usize) {
+        self.end_step();
+        let places = self.place_at(seq)..self.visible_len();
+        if !places.is_empty() {
+            self.enter_step();
+            let (id, request) = (self.message_id(Span::default()), self.state.request);
+            let empty = RecordBody::Reply { id, parts: Parts::default(), request, usage: None, continues: true };
+            self.write_replacement(places, self.now, empty);
+        }
+    }
+
+    /// The numbers of the turn and of the step.
+    pub fn position(&self) -> (u32, u32) {
+        (self.state.at.turn, self.state.at.step)
+    }
+
     /// What the model says next is more of its last response, even if that one's step has ended.
     pub fn continue_reply(&mut self) {
         if !self.has_reply() && self.state.last_reply.is_some() {

@@ -12,4 +12,4 @@ mod viewed_log;
 
 pub use handle::{Handle, Kind, Slot};
 pub use table::{Context, DEFAULT_MAX_BYTES, Deliver, Outlet, Table};
-pub use viewed_log::ViewedLog;
+pub use viewed_log::{Role, ViewedLog};

@@ -1,13 +1,13 @@
 //! A log together with what stands above it: the list of formats, and the places at which its views stopped.
 
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Reason, Result, require_files};
 use crate::format::thread::Saved;
 use crate::format::wire::Wire;
 use crate::log::{Environment, Format, Growth, LogFile, OpenLog};
-use crate::recorder::{Credentials, Recorder};
+use crate::recorder::{Claim, Credentials, Recorder, is_held};
 use crate::sessions::Status;
 use crate::thread::{Held, Parent, Thread};
 use crate::view::ViewCache;
@@ -19,10 +19,25 @@ pub struct ViewedLog {
     views: ViewCache,
     /// Those of the last request that was recorded through this handle. They are not part of exported state.
     credentials: Credentials,
+    /// The path of the last request that was to no API that is known. A path may hold a key, so this is not saved either.
+    pub unread_path: Option<String>,
+    pub role: Role,
+    pub claim: Claim,
     /// The process that was last seen to write the session, by which the one that it goes on in is known.
     known_pid: Option<u64>,
     /// Empty unless it is a side thread.
     pub held: Held,
+}
+
+/// What a handle may do to its log's file without being given anything to record.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Role {
+    #[default]
+    Reader,
+    /// It ends the turn of a process that has died.
+    Recorder,
+    /// The same, but the file may not be there yet.
+    AwaitsFile,
 }
 
 impl ViewedLog {
@@ -31,6 +46,9 @@ impl ViewedLog {
             log,
             views: ViewCache::default(),
             credentials: Credentials::default(),
+            unread_path: None,
+            role: Role::Reader,
+            claim: Claim::default(),
             known_pid: None,
             held: Held::default(),
         }
@@ -44,20 +62,85 @@ impl ViewedLog {
         self.log.append(bytes, max_bytes).inspect(|growth| self.views.keep(growth.kept))
     }
 
+    /// Reads what the file has gained. A handle that records also ends the turn of a process that has died.
     pub fn refresh(&mut self, max_bytes: usize) -> Result<Growth> {
+        if !self.has_its_file() {
+            return self.append(&[], max_bytes);
+        }
+        let growth = self.read_on(max_bytes)?;
+        if self.role == Role::Reader || !self.recorder().is_ok_and(|it| it.session().is_busy() && !it.has_turn()) {
+            return Ok(growth);
+        }
+        let (_, ended) = self.end_orphaned_turn(max_bytes)?;
+        Ok(Growth { kept: growth.kept.min(ended.kept), ..ended })
+    }
+
+    fn read_on(&mut self, max_bytes: usize) -> Result<Growth> {
         self.log.refresh(format::ALL, max_bytes).inspect(|growth| self.views.keep(growth.kept))
     }
 
-    /// Opens the wire log at `path` in order to record in it, making the file if there is none.
-    pub fn create(path: &Path, max_bytes: usize) -> Result<Self> {
-        let file = LogFile::new(path)?;
-        file.create()?;
-        let mut log = Self::open(Some(file), u64::MAX, Some(Wire.name()), max_bytes)?;
-        log.record(max_bytes, |recorder| {
-            recorder.reopen();
+    /// Opens the wire log at `path` in order to record in it. If there is none, `role` says when it is made.
+    pub fn create(path: &Path, role: Role, max_bytes: usize) -> Result<Self> {
+        require_files()?;
+        let mut log = Self { role, ..Self::open(None, u64::MAX, Some(Wire.name()), max_bytes)? };
+        let file = log.log.file.insert(LogFile::new(path)?);
+        if role == Role::Recorder {
+            file.create()?;
+        }
+        log.refresh(max_bytes)?;
+        Ok(log)
+    }
+
+    /// Makes the file that the log has waited for, and its folder.
+    pub fn make_file(&mut self) -> Result<()> {
+        if let (false, Some(file)) = (self.has_its_file(), &self.log.file) {
+            let folder = file.path().parent().unwrap_or(file.path());
+            platform::create_private_dir(folder).map_err(|error| Error::io("create", folder, &error))?;
+            file.create()?;
+        }
+        Ok(())
+    }
+
+    /// False while the log waits for a file that no process has made.
+    fn has_its_file(&mut self) -> bool {
+        let is_missing = |file: &LogFile| file.path().try_exists().is_ok_and(|exists| !exists);
+        if self.role == Role::AwaitsFile && !self.log.file.as_ref().is_some_and(is_missing) {
+            self.role = Role::Recorder;
+        }
+        self.role != Role::AwaitsFile
+    }
+
+    fn path(&self) -> Option<PathBuf> {
+        self.log.file.as_ref().map(|file| file.path().into())
+    }
+
+    /// Begins a turn of the host's, unless one is running.
+    pub fn begin_turn(&mut self, max_bytes: usize) -> Result<Growth> {
+        self.recorder()?;
+        self.make_file()?;
+        let (_, ended) = self.end_orphaned_turn(max_bytes)?;
+        let (_, begun) = self.record(max_bytes, |recorder| {
+            let session = recorder.session();
+            if session.scope.is_some() || (session.is_busy() && !recorder.has_turn()) {
+                let why = "a turn of this conversation is still running; wait for its end, or ask a side question";
+                return Err(ErrorKind::InvalidArgument.because(why).with_reason(Reason::ConversationBusy));
+            }
+            recorder.begin();
             Ok(())
         })?;
-        Ok(log)
+        Ok(Growth { kept: ended.kept.min(begun.kept), ..begun })
+    }
+
+    /// Ends an open turn that is not this handle's, unless its recorder is alive. Without a file, the host has seen to that.
+    pub fn end_orphaned_turn(&mut self, max_bytes: usize) -> Result<((), Growth)> {
+        let path = self.path();
+        self.record(max_bytes, |recorder| {
+            let is_anothers = recorder.session().is_busy() && !recorder.has_turn();
+            if is_anothers && path.as_deref().map(is_held).transpose()? != Some(true) {
+                recorder.end_orphaned();
+            }
+            Ok(())
+        })
     }
 
     /// Adds the lines that `work` records to a wire log.
@@ -68,10 +151,30 @@ impl ViewedLog {
     ) -> Result<(R, Growth)> {
         // A log of another format is refused before its file is touched.
         self.recorder()?;
-        self.add_lines(max_bytes, |log| {
+        let recorded = self.add_lines(max_bytes, |log| {
+            if !log.recorder()?.has_turn() {
+                // Its own lock, from a turn that another process has carried on, would pass for that one's.
+                log.claim.let_go();
+            }
+            let claimed = log.claim.number;
             let mut recorder = log.recorder()?;
-            Ok((work(&mut recorder)?, recorder.into_lines()))
-        })
+            let (result, lines) = (work(&mut recorder)?, recorder.into_lines());
+            if let Some(path) = log.path().filter(|_| log.claim.number != claimed) {
+                log.claim.hold(&path)?;
+            }
+            Ok((result, lines))
+        });
+        if recorded.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io) {
+            // The turn cannot be recorded, nor perhaps ended, so others have to be able to take it for dead.
+            self.claim = Claim::default();
+        }
+        recorded
+    }
+
+    /// Takes the lock again after a swap, if the handle had it.
+    pub fn resume_turn(&mut self) -> Result<()> {
+        let has_open_turn = self.recorder().is_ok_and(|it| it.has_turn() && it.session().is_busy());
+        self.path().filter(|_| has_open_turn).map_or(Ok(()), |path| self.claim.hold(&path))
     }
 
     /// Adds the lines that `work` writes to a side thread. The first make its file, if it is to have one.
@@ -96,7 +199,7 @@ impl ViewedLog {
             Ok((result, Vec::new()))
         })?;
         if self.log.file.as_ref().is_some_and(|file| file.seen.is_none()) {
-            self.refresh(max_bytes)?;
+            self.read_on(max_bytes)?;
         }
         Ok(result)
     }
@@ -109,8 +212,9 @@ impl ViewedLog {
         max_bytes: usize,
         work: impl FnOnce(&mut Self) -> Result<(R, Vec<u8>)>,
     ) -> Result<(R, Growth)> {
-        let file = self.log.file.as_ref().map(LogFile::lock).transpose()?;
-        let caught_up = file.as_ref().map(|_| self.refresh(max_bytes)).transpose()?;
+        let has_its_file = self.has_its_file();
+        let file = self.log.file.as_ref().filter(|_| has_its_file).map(LogFile::lock).transpose()?;
+        let caught_up = file.as_ref().map(|_| self.read_on(max_bytes)).transpose()?;
 
         let (result, lines) = work(self)?;
         self.log.room_to_append(&lines)?;
@@ -118,11 +222,16 @@ impl ViewedLog {
             Some(file) if !lines.is_empty() => {
                 // Even a write that fails may leave part of a line, which the log has to know of.
                 let written = file.append(&lines);
-                let growth = self.refresh(max_bytes);
+                let growth = self.read_on(max_bytes);
                 written.and(growth)
             }
             _ => self.append(&lines, max_bytes),
         }?;
+        if let Some(path) = self.path().filter(|_| !lines.is_empty())
+            && self.recorder().is_ok_and(|it| !it.session().is_busy())
+        {
+            self.claim.remove(&path);
+        }
         growth.kept = caught_up.map_or(growth.kept, |before| before.kept.min(growth.kept));
         Ok((result, growth))
     }
@@ -134,11 +243,11 @@ impl ViewedLog {
 
     /// A recorder to ask. Only [`record`](Self::record) keeps what one writes.
     pub fn recorder(&mut self) -> Result<Recorder<'_>> {
-        Recorder::of(&self.log, &mut self.credentials)
+        Recorder::of(&self.log, &mut self.credentials, &mut self.claim)
     }
 
     pub fn as_parent(&self) -> Parent<'_> {
-        Parent { log: &self.log, credentials: &self.credentials }
+        Parent { log: &self.log, credentials: &self.credentials, unread_path: self.unread_path.as_deref() }
     }
 
     pub fn log_and_views(&mut self) -> (&OpenLog, &mut ViewCache) {

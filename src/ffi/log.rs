@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::boundary::{Reply, reply};
 use super::thread::with_parent;
-use crate::context::{Context, ViewedLog};
+use crate::context::{Context, Role, ViewedLog};
 use crate::error::{ErrorKind, Result, require_files};
 use crate::format::thread::Saved;
-use crate::json::{Args, Array, Input, OrNull, object};
+use crate::json::{Args, Array, Input, OrNull, Output, object};
 use crate::live::LiveChunk;
 use crate::log::{Environment, Extent, LogFile, Project, Search, Surface};
 use crate::sessions::{self, ChildOptions, ChildSession, SessionWriter};
@@ -21,8 +21,9 @@ use crate::{format, memory};
 /// Opens an empty log, or the file at `path`, plain, gzip or Zstandard. `format` is one that `capabilities` lists.
 /// Left out, it is "dsh" for an empty log and is recognised for a file. A torn tail is only a warning.
 ///
-/// A "wire" log adds what it records to its file. With `create`, that file is made if need be, and a reply or a tool
-/// that an earlier process left running counts as interrupted.
+/// A "wire" log adds what it records to its file. With `create`, that file is made if need be: at once if that is
+/// true, and with its folder when there is something to record if it is "on-write". Opening and refreshing such a log ends
+/// the turn of a process that has died, as interrupted.
 ///
 /// With `from`, a plain file of Claude Code, Codex or pi is read from a compaction on, and the limit on size applies to
 /// what is read. "context" reads what the model can still see, and gives the same side requests as all of the file.
@@ -36,8 +37,11 @@ pub fn log_open(input: Input<'_>) -> Result<ViewedLog> {
     let format = args.optional::<Cow<str>>("format")?;
     let path = args.optional::<Cow<str>>("path")?;
     match (path.as_deref().map(Path::new), format.as_deref()) {
+        (Some(path), Some("wire")) if args.get("create").is("on-write") => {
+            ViewedLog::create(path, Role::AwaitsFile, input.max_bytes)
+        }
         (Some(path), Some("wire")) if args.optional("create")? == Some(true) => {
-            ViewedLog::create(path, input.max_bytes)
+            ViewedLog::create(path, Role::Recorder, input.max_bytes)
         }
         (path, format) => {
             let extent = Extent::argument(&args)?;
@@ -74,20 +78,22 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// Describes the log. `header` is null if it has none, `events` is their number, `openTurn` is the number of the turn
 /// in progress or null, `ownFrom` is the seq at which `sidelog_v1_thread_history` starts, and `warnings` are strings.
 /// With `lasting`, `warnings` leaves out those that keep changing as a log grows: counts, and a torn last line.
-/// `skippedBytes` is there if `from` left out the start of the file.
+/// `skippedBytes` is there if `from` left out the start of the file. `busy` is there for a wire log, and says that a turn
+/// is being recorded.
 ///
 /// With `env`, as for `sidelog_v1_list_sessions`, a coding agent's file also has a `status`. Its `state` is as in that
 /// list, and `detail` is null or a clause about that. `id` is null if the file is not among the agent's sessions.
 /// `successor` is null or the session that its process has gone on in, as listed. `subAgents` has those that wrote last.
 ///
 /// Input:  {lasting?, env?}
-/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?,
+/// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?, busy?,
 ///          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]},
 ///          thread?: {id, title, path, parent, route}, as from `sidelog_v1_thread_list`}
 pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let lasting = args.optional("lasting")?.unwrap_or(false);
     let status = log.status(Environment::optional(&args)?, input.max_bytes);
+    let busy = log.recorder().ok().map(|recorder| recorder.session().is_busy());
     let events = log.events();
     reply(object! {
         "format": log.format.name(),
@@ -98,9 +104,33 @@ pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
         "boundaryDelivered": side::boundary_delivered(events),
         "warnings": if lasting { log.lasting_warnings() } else { log.warnings() },
         "skippedBytes": log.skipped(),
+        "busy": busy,
         "status": status,
         "thread": Saved::of(log).ok().map(|saved| describe(saved, log.file.as_ref().map(LogFile::path))),
     })
+}
+
+/// The raw lines of a wire log or a thread that has no file, from the index `from` on, for a host that keeps them itself.
+/// `sidelog_v1_log_append` reads them back.
+///
+/// Input:  {from?}
+/// Result: the line {lines}, with the number of all its lines, an LF, and then the lines; not one JSON document
+/// Errors: INVALID_ARGUMENT for a log of another format
+pub fn log_lines<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
+    let from = input.args()?.optional("from")?.unwrap_or(0);
+    if Saved::of(log).is_err() {
+        log.recorder()?;
+    }
+    let texts = log.source.texts_from(from);
+    memory::room_for_result(texts.iter().map(|text| text.len() + 2).sum())?;
+    let mut out = Output::of(object! { "lines": log.source.len() });
+    out.push_raw("\n");
+    for text in texts {
+        // A blank line would not be counted when it is read back.
+        out.push_raw(if text.is_empty() { "?" } else { text });
+        out.push_raw("\n");
+    }
+    Ok(out)
 }
 
 /// The events from the seq `from` up to, but not including, `to`, as the host holds them in memory.

@@ -19,16 +19,21 @@ use crate::thread::{Folder, Parent, Thread, first_lines};
 /// folder, which `env` tells. Otherwise it has no file.
 ///
 /// With `id`, or the start of one, it is a thread that is kept there. Its parent's file is read when that is needed, unless
-/// the handle `parent` is open.
+/// the handle `parent` is open. With `lines`, from `sidelog_v1_log_lines`, it is one that the host has kept itself.
 ///
-/// Input:  {parent, dir?, save?, env?, at?, live?} or {id, dir?, env?, parent?}
+/// Input:  {parent, dir?, save?, env?, at?, live?} or {id, dir?, env?, parent?} or {lines, parent?}
 /// Errors: IO for an `id` that no thread has; UNSUPPORTED for a newer format version
 pub fn thread_open(cx: &Context, input: Input<'_>) -> Result<ViewedLog> {
     let args = input.args()?;
     let parent = args.optional("parent")?;
+    parent.map(|parent| cx.with(parent, |_: &mut ViewedLog| Ok(()))).transpose()?;
     let mut thread = match (args.optional::<Cow<str>>("id")?, parent) {
+        _ if let Some(lines) = args.optional::<Cow<str>>("lines")? => {
+            let mut thread = ViewedLog::open(None, u64::MAX, Some(NAME), input.max_bytes)?;
+            thread.append(lines.as_bytes(), input.max_bytes)?;
+            thread
+        }
         (Some(id), _) => {
-            parent.map(|parent| cx.with(parent, |_: &mut ViewedLog| Ok(()))).transpose()?;
             let file = LogFile::new(&Folder::argument(&args)?.find(&id)?)?;
             ViewedLog::open(Some(file), u64::MAX, Some(NAME), input.max_bytes)?
         }

@@ -16,6 +16,7 @@ use crate::error::Result;
 
 /// [`Args::fold_rows`], with the same results and errors, and quicker if the list `key` is the only argument.
 /// The first of `fields` should be the one that names an item's kind.
+/// The first of `fields` should be the one that names an item's kind.
 pub fn fold_alike<'a, A, const N: usize>(
     text: &'a str,
     key: &str,
@@ -125,6 +126,10 @@ impl<'a, const N: usize> Latest<'a, N> {
             }
             while agreed < end && only_a_digit_differs(&old[agreed - 1..], new.get(agreed.wrapping_add(shift))) {
                 agreed = agree(old, agreed + 1..len, new, shift);
+            }
+            // An item of another kind mostly has other members too, and to find that out late would parse it twice.
+            if agreed < end && *field == Some(0) {
+                return None;
             }
             // An item of another kind mostly has other members too, and to find that out late would parse it twice.
             if agreed < end && *field == Some(0) {

@@ -120,6 +120,19 @@ pub trait Reader: Any + Send {
     fn caveat(&self) -> Option<String> {
         None
     }
+
+    fn withheld(&self) -> Option<Withheld> {
+        None
+    }
+}
+
+/// What a stream has to wait for, because a page cannot take back what it was sent.
+#[derive(Clone, Copy)]
+pub enum Withheld {
+    /// A turn has begun that has no event yet.
+    NextTurn,
+    /// The events from the seq `from` on end a turn with an error, which an SDK may retry until the time `until`.
+    Ending { from: usize, until: i64 },
 }
 
 impl dyn Reader {

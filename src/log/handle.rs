@@ -8,7 +8,7 @@ use super::decode::FrameDecoder;
 use super::events::Events;
 use super::excerpt::Extent;
 use super::file::{LogFile, UnreadBytes, too_large};
-use super::format::{Format, Formats, LastRequest, Warnings};
+use super::format::{Format, Formats, LastRequest, Warnings, Withheld};
 use super::lines::{Line, Lines};
 use super::reading::Reading;
 use super::recognise::{Recognition, inherited, recognise};
@@ -137,6 +137,10 @@ impl OpenLog {
             warnings.push(format!("these lines are counted from byte {skipped} of the file, where reading began"));
         }
         warnings
+    }
+
+    pub fn withheld(&self) -> Option<Withheld> {
+        self.reading.reader.withheld()
     }
 
     /// How many bytes of the file come before what was read, if any do.

@@ -30,7 +30,7 @@ pub use events::{Event, Events};
 pub use excerpt::{Excerpt, Extent, LinesFromEnd, parse_line};
 pub use file::{LogFile, Seen};
 pub use foreign::{modified, open_regular, read_small};
-pub use format::{Base, Damage, Format, Formats, LastRequest, Reader, SentRequest, Server, Warnings};
+pub use format::{Base, Damage, Format, Formats, LastRequest, Reader, SentRequest, Server, Warnings, Withheld};
 pub use handle::{Growth, OpenLog};
 pub use lines::{Line, Lines};
 pub use project::{Project, composed};

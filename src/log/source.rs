@@ -100,6 +100,15 @@ impl Source {
         })
     }
 
+    /// The text of the lines from the index `from` on, in time that does not depend on those before. One that could not
+    /// be read is empty.
+    pub fn texts_from(&self, from: usize) -> Vec<&str> {
+        let texts = self.chunks.list.iter().flat_map(|chunk| chunk.split_terminator('\n'));
+        let mut last: Vec<_> = texts.rev().take(self.count.saturating_sub(from)).collect();
+        last.reverse();
+        last
+    }
+
     /// The number of each line that was too long to keep, and the limit that it was over.
     pub fn overlong(&self) -> impl Iterator<Item = (u64, usize)> {
         self.unreadable.iter().filter_map(|(&index, line)| {

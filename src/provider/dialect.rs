@@ -82,6 +82,11 @@ pub type Rewrite<'r> = &'r dyn Fn(&Node<'_>) -> Option<String>;
 pub trait Dialect: Convert + Sync {
     fn vocabulary(&self) -> &'static Vocabulary;
 
+    /// Whether `body`, posted to a URL with this `path`, is a call to a model in this dialect.
+    fn is_served_at(&self, path: &str, _body: Json<'_>) -> bool {
+        self.vocabulary().paths.iter().any(|end| path.ends_with(end))
+    }
+
     // Recognising. A sign is something that only this dialect has, in words for an error.
 
     fn sign_in_body(&self, _body: &Node<'_>) -> Option<&'static str> {

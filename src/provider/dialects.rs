@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::dialect::Dialect;
 use super::{anthropic, gemini, openai, responses};
 use crate::error::{ErrorKind, Reason, Result};
-use crate::json::{Args, clip};
+use crate::json::{Args, Json, clip};
 
 pub static DIALECTS: [&dyn Dialect; 4] =
     [&openai::ChatCompletions, &anthropic::Messages, &responses::Responses, &gemini::GenerateContent];
@@ -28,14 +28,19 @@ pub fn argument_or(args: &Args<'_>, own: Option<&str>) -> Result<&'static dyn Di
     named(args.optional::<Cow<str>>("provider")?.as_deref().or(own).ok_or_else(unknown)?)
 }
 
-/// The dialect that a call's `provider` or `path` argument tells, and whether the path is one that streams. `None` for
-/// the path of any other endpoint.
-pub fn endpoint(args: &Args<'_>) -> Result<Option<(&'static dyn Dialect, bool)>> {
-    let Some(path) = args.optional::<Cow<str>>("path")? else { return Ok(Some((argument(args)?, false))) };
-    let path = path.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
-    let by_path = DIALECTS.into_iter().find(|dialect| dialect.vocabulary().paths.iter().any(|end| path.ends_with(end)));
+/// A call's `path` argument, without the query, which may hold a key.
+pub fn path_argument(args: &Args<'_>) -> Result<Option<String>> {
+    let path = args.optional::<Cow<str>>("path")?;
+    Ok(path.map(|path| path.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').into()))
+}
+
+/// The dialect of the request `body`, as a call's `provider` or `path` argument tells it, and whether the path is one that
+/// streams. `None` for the path of any other endpoint.
+pub fn endpoint(args: &Args<'_>, body: Json<'_>) -> Result<Option<(&'static dyn Dialect, bool)>> {
+    let Some(path) = path_argument(args)? else { return Ok(Some((argument(args)?, false))) };
+    let by_path = DIALECTS.into_iter().find(|dialect| dialect.is_served_at(&path, body));
     let dialect = if args.get("provider").is_nullish() { by_path } else { Some(argument(args)?) };
-    Ok(dialect.map(|dialect| (dialect, path.contains(":stream"))))
+    Ok(dialect.map(|dialect| (dialect, path.contains(":stream") || path.ends_with("-stream"))))
 }
 
 pub fn named(name: &str) -> Result<&'static dyn Dialect> {

@@ -34,7 +34,7 @@ mod tree;
 
 pub use calls::{Missing, NO_OUTPUT, fresh_id, plain};
 pub use dialect::{Dialect, Stop};
-pub use dialects::{DIALECTS, argument, argument_or, endpoint, named, names};
+pub use dialects::{DIALECTS, argument, argument_or, choices, endpoint, named, names, path_argument};
 pub use outgoing::Picture;
 pub use profile::{Profile, profile_names};
 pub use repair::{check, repair};

@@ -16,7 +16,7 @@ use crate::provider::{DIALECTS, Dialect};
 
 /// A shorter string, such as a header's `v1`, may be an ordinary word in an error.
 const MIN_MASKED_BYTES: usize = 8;
-/// How far into a credential its strings are looked for. The providers' own have three levels at most.
+/// How far into a value its strings are looked for. The providers' credentials have three levels at most.
 const MAX_DEPTH: usize = 8;
 
 /// What was taken out of the last request that this process recorded.
@@ -109,7 +109,7 @@ impl Credentials {
 /// `value` without what is at `path`, whose strings go to `secrets`. `None` if it has nothing there.
 fn without(value: Json<'_>, path: &[&str], secrets: &mut Vec<String>) -> Option<JsonBuf> {
     let [name, rest @ ..] = path else {
-        collect_strings(value, MAX_DEPTH, secrets);
+        collect_strings(value, secrets);
         return (!value.is_nullish()).then(JsonBuf::default);
     };
     // Gemini takes a member in camel case or in snake case.
@@ -135,8 +135,12 @@ fn without(value: Json<'_>, path: &[&str], secrets: &mut Vec<String>) -> Option<
     changed.iter().any(Option::is_some).then(|| JsonBuf::of(kept.collect::<Vec<_>>()))
 }
 
-fn collect_strings(value: Json<'_>, depth: usize, strings: &mut Vec<String>) {
+pub(super) fn collect_strings(value: Json<'_>, strings: &mut Vec<String>) {
+    collect_to_depth(value, MAX_DEPTH, strings);
+}
+
+fn collect_to_depth(value: Json<'_>, depth: usize, strings: &mut Vec<String>) {
     strings.extend(value.str().map(String::from));
     let inside = value.members().into_iter().map(|(_, member)| member).chain(value.items());
-    inside.filter(|_| depth > 0).for_each(|value| collect_strings(value, depth - 1, strings));
+    inside.filter(|_| depth > 0).for_each(|value| collect_to_depth(value, depth - 1, strings));
 }

@@ -8,7 +8,7 @@ use crate::json::{Json, JsonBuf, clip, object};
 use crate::provider::{Dialect, Stop, Stream};
 
 /// An error page can be long, and says what it has to say early.
-const MAX_ERROR_CHARS: usize = 1000;
+pub const MAX_ERROR_CHARS: usize = 1000;
 
 /// What has come of a reply before its last bytes.
 pub struct Delivered<'a> {

@@ -1,11 +1,12 @@
 //! Comparing a request with the current exchange. Prompts alone do not tell two people apart: both may begin with "hi".
 
+use super::credentials::collect_strings;
 use super::end_line::end_so_far;
 use crate::format::wire::follow::{Activity, Evidence};
 use crate::format::wire::outline::{self, Outline};
 use crate::format::wire::session::{Exchange, Session};
 use crate::log::Source;
-use crate::model::{Message, Role};
+use crate::model::{Message, Part, Role};
 
 /// `outline` is that of `next`. A host that waits for a reply, or for its calls, either sends the same request again or
 /// goes on from what that reply has said.
@@ -27,7 +28,34 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
     let is_unanswered = current.end.is_none() && reply.is_empty();
     let was_preamble =
         session.number == 1 && before.replies.is_empty() && (is_unanswered || quotes(source, current, next));
-    Evidence { calls: outline::of_history(&reply), has_distinct_call, is_at_odds, was_preamble }
+    let calls = outline::of_history(&reply);
+    // An agent's next step has the calls, and is nearly every request, so its history is not read again.
+    let is_unrelated = !calls.is_empty() && !calls.iter().any(|call| outline.history.contains(call));
+    let (is_task_of_call, quotes_call) =
+        if is_unrelated { ties_to_calls(source, next, &reply) } else { (false, false) };
+    Evidence { calls, has_distinct_call, is_at_odds, was_preamble, is_task_of_call, quotes_call }
+}
+
+/// Whether the last prompt of `next` is in the arguments of a call in `reply`, and whether a reply in `next` has the id
+/// of one in its words.
+fn ties_to_calls(source: &Source, next: &Exchange, reply: &[Message<'_>]) -> (bool, bool) {
+    let history = next.history();
+    let messages = next.decode(source, &history);
+    let words_of = |role| messages.iter().filter(move |it| it.role == role).map(|it| outline::words(&it.parts));
+    let task = words_of(Role::User).next_back().filter(|task| !task.is_empty());
+    let (mut is_task, mut is_quoted) = (false, false);
+    for part in reply.iter().flat_map(|message| &message.parts) {
+        let Part::Call(call) = part else { continue };
+        let mut arguments = Vec::new();
+        collect_strings(call.arguments, &mut arguments);
+        let has_task = |argument: &String| {
+            task.as_ref().is_some_and(|task| argument.split_whitespace().collect::<String>().contains(task))
+        };
+        is_task |= arguments.iter().any(has_task);
+        let id = call.id.str().filter(|id| !id.is_empty() && call.id != call.name).map(|id| format!("\"{id}\""));
+        is_quoted |= id.is_some_and(|id| words_of(Role::Assistant).any(|words| words.contains(&id)));
+    }
+    (is_task, is_quoted)
 }
 
 /// Whether a message of `first` holds the words of the last prompt of `second`.

@@ -7,37 +7,46 @@ mod credentials;
 mod end_line;
 mod evidence;
 mod framing;
+pub mod place;
 mod request_line;
+mod turn;
 
 use std::borrow::Cow;
 use std::mem;
 
 pub use self::credentials::Credentials;
 pub use self::end_line::Delivered;
-use self::end_line::{end_line, end_so_far};
+use self::end_line::{MAX_ERROR_CHARS, end_line, end_so_far};
 use self::framing::encode_bytes;
 pub use self::framing::{may_finish, split};
 use self::request_line::request_line;
+pub use self::turn::{Claim, is_held};
 use crate::clock;
 use crate::error::{ErrorKind, Result};
-use crate::format::wire::follow::{Activity, Verdict};
+use crate::format::wire::follow::Verdict;
 use crate::format::wire::reader::WireReader;
 use crate::format::wire::session::{Exchange, Session, VERSION};
 use crate::json::{Encode, Json, JsonBuf, clip, object};
 use crate::log::{OpenLog, Source};
-use crate::provider::{Dialect, open_part};
+use crate::provider::Dialect;
+
+/// The SDKs of OpenAI and Anthropic wait up to 8 seconds before a retry, or up to a minute if the server asks them to.
+const RETRY_MS: i64 = 10_000;
+const MAX_RETRY_AFTER_MS: f64 = 60_000.0;
 
 pub struct Recorder<'l> {
     session: &'l Session,
     source: &'l Source,
     credentials: &'l mut Credentials,
+    claim: &'l mut Claim,
     lines: Vec<u8>,
     is_torn: bool,
     needs_header: bool,
+    retry_until: Option<i64>,
 }
 
 impl<'l> Recorder<'l> {
-    pub fn of(log: &'l OpenLog, credentials: &'l mut Credentials) -> Result<Self> {
+    pub fn of(log: &'l OpenLog, credentials: &'l mut Credentials, claim: &'l mut Claim) -> Result<Self> {
         let reader = log.reading.reader.as_a::<WireReader>().ok_or_else(|| {
             let why = format_args!("this log has the format {}; open one with the format wire", log.format.name());
             ErrorKind::InvalidArgument.because(why)
@@ -46,10 +55,21 @@ impl<'l> Recorder<'l> {
             session: &reader.session,
             source: &log.source,
             credentials,
+            claim,
             lines: Vec::new(),
+            retry_until: None,
             is_torn: log.lines.unfinished().is_some(),
-            needs_header: !log.header().exists(),
+            needs_header: reader.session.version < VERSION,
         })
+    }
+
+    pub fn session(&self) -> &'l Session {
+        self.session
+    }
+
+    /// Whether the open turn, or else the last one, is this handle's.
+    pub fn has_turn(&self) -> bool {
+        self.claim.is_latest(self.session)
     }
 
     /// Whether a second conversation has ended the recording.
@@ -82,15 +102,21 @@ impl<'l> Recorder<'l> {
         let withheld = credentials.withhold(body);
         let body = withheld.as_ref().map_or(body, JsonBuf::json);
         let line = request_line(session, self.source, dialect, body, streams, withheld.is_some())
-            .filter(|_| !self.has_stopped());
+            .filter(|_| !self.has_stopped() && (session.scope.is_none() || self.has_turn()));
         let Some(line) = line else { return Ok(None) };
         let next = session.read_request(self.source, line.json())?;
         let outline = next.outline();
-        match session.followed.judge(&outline, &evidence::gather(session, self.source, &next, &outline)) {
-            Verdict::Follow => {
+        let evidence = evidence::gather(session, self.source, &next, &outline);
+        let verdict = match session.scope {
+            Some(before) => session.followed.judge_in_scope(&outline, &evidence, before == session.number),
+            None => session.followed.judge(&outline, &evidence),
+        };
+        match verdict {
+            Verdict::Follow | Verdict::HandOff => {
+                let line = if verdict == Verdict::HandOff { line.json().with(&[("handOff", &true)]) } else { line };
                 self.end_open_reply();
-                self.write(line);
-                *self.credentials = credentials;
+                self.write(session.strings.shorten(self.source, line.json()).unwrap_or(line));
+                (*self.credentials, self.claim.number) = (credentials, Some(session.claims + 1));
                 return Ok(Some(session.number + 1));
             }
             Verdict::Ignore => {}
@@ -119,7 +145,9 @@ impl<'l> Recorder<'l> {
             if exchange.unfinished.is_empty() { bytes.into() } else { [&exchange.unfinished, bytes].concat().into() };
         if has_ended {
             let error_status = status.or(exchange.status).filter(|_| is_error);
-            return self.write(end_line(exchange, &body, error_status, self.credentials));
+            let line = end_line(exchange, &body, error_status, self.credentials);
+            let retried = self.retry_until.map(|until| line.json().with(&[("retryUntil", &until)]));
+            return self.write(retried.unwrap_or(line));
         }
         let mut payloads = Vec::new();
         let rest = split(&body, false, &mut |payload| {
@@ -129,13 +157,24 @@ impl<'l> Recorder<'l> {
         self.write_bytes(status, has_moved.then_some(&payloads), if has_moved { rest } else { bytes });
     }
 
+    /// Like [`reply`](Self::reply) with its end, which an SDK may answer with a retry: if the server is busy or faulty, or
+    /// the connection failed. `retry_after` is what the server asked for, in milliseconds.
+    pub fn last_bytes(&mut self, number: u64, status: Option<u64>, bytes: &[u8], retry_after: Option<f64>) {
+        let may_retry = |exchange: &&Exchange| match status.or(exchange.status) {
+            Some(status) => matches!(status, 408 | 409 | 429 | 500..),
+            None => bytes.is_empty() && exchange.payloads.is_empty() && exchange.unfinished.is_empty(),
+        };
+        let wait = RETRY_MS + retry_after.unwrap_or(0.0).clamp(0.0, MAX_RETRY_AFTER_MS) as i64;
+        let retried = self.open_exchange().filter(may_retry).filter(|_| self.session.scope.is_none());
+        self.retry_until = retried.map(|_| clock::now().saturating_add(wait));
+        self.reply(number, status, bytes, true);
+    }
+
     /// Records a tool's result that no request has shown yet.
     pub fn result(&mut self, call_id: &str, content: &str, failed: bool) -> Result<()> {
         let answer = |exchange: &Exchange| {
             // A host may run a call while the reply that made it still streams.
-            let end = end_so_far(exchange);
-            let mut reply = end.json().get("messages").items().into_iter().map(open_part);
-            reply.find_map(|message| exchange.dialect.result_for(&message, call_id, content, failed).map(JsonBuf::of))
+            exchange.result_for(&end_so_far(exchange).json().get("messages").items(), call_id, content, failed)
         };
         let message = self.session.exchange.as_ref().and_then(answer).ok_or_else(|| {
             let why = format_args!("the current reply has no call {:?} that text can answer", clip(call_id, 80));
@@ -145,9 +184,39 @@ impl<'l> Recorder<'l> {
         Ok(())
     }
 
-    /// Notes that a new process records from here on, so that whatever the last one was waiting for is over.
-    pub fn reopen(&mut self) {
-        if self.session.followed.activity != Activity::Idle {
+    /// Begins a turn of the host's. One that this handle was recording without a scope is over.
+    pub fn begin(&mut self) {
+        self.end("completed", None);
+        self.write(object! { "type": "turn", "time": clock::now() });
+        self.claim.number = Some(self.session.claims + 1);
+    }
+
+    /// Ends the turn that this handle records. Its last reply knows better than the host's `outcome` what went wrong.
+    pub fn end(&mut self, outcome: &str, error: Option<&str>) {
+        let (session, exchange) = (self.session, self.session.exchange_of_turn());
+        let last = exchange.map(end_so_far).unwrap_or_default();
+        let [last_outcome, last_error, retry_until] = last.json().pick(["outcome", "error", "retryUntil"]);
+        if !self.has_turn() || !(session.is_busy() || retry_until.int() > Some(clock::now())) {
+            return;
+        }
+        let (last_outcome, last_error) = (last_outcome.str(), last_error.str());
+        let is_abandoned = session.scope.is_none() && exchange.is_some_and(|it| !it.unanswered().is_empty());
+        let (outcome, error) = match (outcome, last_outcome.as_deref()) {
+            ("interrupted", _) => (outcome, None),
+            (_, Some("error")) => ("error", last_error.as_deref()),
+            ("error", _) => (outcome, Some(error.unwrap_or("the agent failed"))),
+            (_, Some(limit @ ("max-tokens" | "blocked"))) => (limit, None),
+            (_, None | Some("completed")) if !is_abandoned => (outcome, None),
+            _ => ("interrupted", None),
+        };
+        let error = error.map(|error| clip(&self.credentials.mask(error), MAX_ERROR_CHARS).into_owned());
+        self.end_open_reply();
+        self.write(object! { "type": "turn-end", "time": clock::now(), "outcome": outcome, "error": error });
+    }
+
+    /// Ends a turn that nobody records any more.
+    pub fn end_orphaned(&mut self) {
+        if self.session.is_busy() {
             self.end_open_reply();
             self.write(object! { "type": "reopened", "time": clock::now() });
         }

@@ -6,10 +6,10 @@ use crate::clock;
 use crate::error::{Error, ErrorKind, Reason, Result};
 use crate::format;
 use crate::format::thread::{NAME, Saved};
-use crate::json::{Encode, Json, JsonBuf, OrNull, object, to_size};
+use crate::json::{Encode, Json, JsonBuf, OrNull, clip, object, to_size};
 use crate::log::{Environment, Events, Extent, LastRequest, LogFile, OpenLog};
 use crate::platform;
-use crate::provider::Missing;
+use crate::provider::{self, Missing};
 use crate::recorder::Credentials;
 use crate::sessions::{ChildOptions, ChildSession, SessionWriter, State, Status, ThreadSoFar};
 
@@ -17,6 +17,8 @@ use crate::sessions::{ChildOptions, ChildSession, SessionWriter, State, Status, 
 pub struct Parent<'a> {
     pub log: &'a OpenLog,
     pub credentials: &'a Credentials,
+    /// The path of a request that its recorder saw and could not read.
+    pub unread_path: Option<&'a str>,
 }
 
 impl Parent<'_> {
@@ -29,7 +31,15 @@ impl Parent<'_> {
     ) -> Result<LastRequest> {
         self.log.room_to_convert(events)?;
         let mut last = self.log.last_request(events, blocks_images || self.blocks_images(env));
-        last.refusal.clone().map_or(Ok(()), Err)?;
+        match (last.refusal.clone(), self.unread_path) {
+            (Some(refusal), Some(path)) if refusal.reason() == Some(Reason::NoRequest) => {
+                let (path, known) = (clip(path, 200), provider::choices());
+                let why =
+                    format_args!("a request went to {path:?}, which is none of the APIs that can be read: {known}");
+                return Err(ErrorKind::InvalidArgument.because(why).with_reason(Reason::NoRequest));
+            }
+            (refusal, _) => refusal.map_or(Ok(()), Err)?,
+        }
         self.credentials.restore(&mut last);
         if let Some((server, env)) = last.server.as_mut().zip(env) {
             server.check_settings(self.log.format, env);
@@ -152,7 +162,7 @@ pub(super) fn at_fork<R>(
     };
     none = Credentials::default();
     let events = log.events().at(fork.get("at").count().map(to_size))?;
-    work(Parent { log, credentials: given.map_or(&none, |it| it.credentials) }, events)
+    work(Parent { log, ..given.unwrap_or(Parent { log, credentials: &none, unread_path: None }) }, events)
 }
 
 /// Hands `work` the parent as it is now, and the line that says so.
@@ -168,7 +178,7 @@ pub(super) fn caught_up<R>(
         Some(parent) => parent,
         None => {
             (opened, credentials) = (open(fork, false, max_bytes)?, Credentials::default());
-            Parent { log: &opened, credentials: &credentials }
+            Parent { log: &opened, credentials: &credentials, unread_path: None }
         }
     };
     work(parent, parent.fork_line(None, Json::ABSENT, env, max_bytes)?)

@@ -23,7 +23,9 @@ fn each_cause_has_its_word_and_the_header_lists_it() {
     let (orphan, asked_twice) = (thread(), thread());
     cx.handle(orphan.id - 1).call("close", "").bytes();
     ["Why?", "How?"].iter().for_each(|it| drop(asked_twice.call("thread_record", json!({"question": it})).json()));
+    wire.call("wire_begin", "").json();
     let cases = [
+        (wire.call("wire_begin", ""), INVALID_ARGUMENT, "conversation-busy"),
         (orphan.call("thread_ask", json!({"question": "Why?"})), INVALID_ARGUMENT, "no-parent"),
         (asked_twice.call("thread_read", json!({"exchange": 1})), INVALID_ARGUMENT, "superseded"),
         (open(json!({"path": "/nonexistent/log"})), IO, "not-found"),

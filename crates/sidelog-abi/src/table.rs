@@ -149,6 +149,10 @@ macro_rules! with_slots {
             thread_record: Method,
             thread_list: Pure,
             thread_delete: Pure,
+            wire_begin: Method,
+            wire_end: Method,
+            log_lines: Method,
+            conversation_place: Pure,
         }
     };
 }

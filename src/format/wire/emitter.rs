@@ -1,17 +1,24 @@
 //! Writing exchanges as events. A request repeats the conversation, so only what is new in it is emitted.
+//!
+//! Where a request departs from what has been emitted, the events are rewound. But once a turn that the host has begun
+//! has its first request, they are only added to, and only the host ends it: a page is reading that turn.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::outline::{self, Print};
 use super::session::{Exchange, SentMessage};
 use crate::builder::{Builder, Ending, Mark, failure};
 use crate::json::{Json, JsonCow, Text, object};
-use crate::log::{Outcome, Source, Span};
+use crate::log::{Outcome, Source, Span, Withheld};
 use crate::model::{Author, Call, Ledger, Message, Part, PartialReply, Role, Usage, Voice, is_boundary};
 use crate::provider::Stream;
 use crate::side::thread;
 
 const NEW_CONVERSATION: &str = "A new conversation starts here.";
+pub const NO_RESULT_SENT: &str = "The agent went on without sending a result for this call.";
+/// How many messages at the end of a run of replies are tried as the last reply alone.
+const MAX_REPLY_ITEMS: usize = 8;
 
 #[derive(Default)]
 pub struct Emitter {
@@ -27,13 +34,57 @@ pub struct Emitter {
     shown: PartialReply,
     /// The id that each open call of the last reply has in the events, under the one that it has on the wire.
     calls: Ledger<Span>,
+    /// The last reply failed, broke off or was empty.
+    has_failed: bool,
+    left_open: Option<LeftOpen>,
+    scope: Scope,
+    pub withheld: Option<Withheld>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Scope {
+    #[default]
+    None,
+    /// The host has begun a turn, which has no request yet.
+    Begun,
+    /// It has one, and this much of `emitted` came before its reply.
+    Running(usize),
+}
+
+/// Calls that were closed without a result, which a later request may yet bring: after a person's approval, say.
+struct LeftOpen {
+    /// The point before they were closed, and how much had been emitted by then.
+    mark: Mark,
+    emitted: usize,
+    calls: Ledger<Span>,
+    is_output: bool,
 }
 
 impl Emitter {
+    pub fn begin_scope(&mut self, builder: &mut Builder<'_, '_>) {
+        builder.close_turn();
+        (self.scope, self.withheld) = (Scope::Begun, Some(Withheld::NextTurn));
+    }
+
+    /// Ends the turn as the host says, in the words of [`end_turn`].
+    pub fn end_scope(&mut self, builder: &mut Builder<'_, '_>, outcome: &str, error: Json<'_>) {
+        if mem::take(&mut self.scope) == Scope::Begun {
+            builder.start_turn();
+        } else if outcome == "completed" {
+            self.leave_calls_open(builder, false);
+        }
+        self.withheld = None;
+        end_turn(builder, outcome, error);
+    }
+
     /// `continues` is what the request carries on at the server. Such a request has only new messages.
     pub fn request(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
         let (history, source) = (exchange.history(), builder.log.source);
         let known = match (continues, self.continued.take()) {
+            _ if exchange.is_hand_off => {
+                self.leave_calls_open(builder, false);
+                Some((self.emitted.len(), history.len()))
+            }
             (Some(id), Some((before, emitted)))
                 if before == id && self.emitted.last().is_some_and(|it| it.0.is_none()) =>
             {
@@ -42,35 +93,20 @@ impl Emitter {
             (Some(_), _) => Some((self.emitted.len(), 0)),
             (None, _) => self.last_known_reply(source, exchange, &history),
         };
-        let (mut emitted, from) = known.unwrap_or_default();
+        let (emitted, from) = known.unwrap_or_default();
         self.continued = continues.map(|id| (id.into(), emitted));
         let mut messages = joined_replies(source, exchange, &history[from..]);
         if from == 0 {
             let opening = messages.iter().take_while(|it| it.role == Role::Instructions).count();
             messages.drain(..opening);
         }
-        let is_emitted = |emitted: usize, it: &Message| {
-            self.emitted.get(emitted).is_some_and(|(print, _)| *print == Some(print_of(it)))
-        };
-        let is_result = |message: &Message| matches!(message.role, Role::Result { .. });
-        let mut new = Vec::new();
-        for message in &messages {
-            if !is_result(message) && new.iter().copied().all(is_result) && is_emitted(emitted, message) {
-                emitted += 1;
-                new.clear();
-            } else {
-                new.push(message);
-            }
-        }
-        if emitted == 0 && known.is_none() && !self.emitted.is_empty() {
-            builder.close_turn();
-            builder.mark();
-            let notice = builder.log.keep_text(NEW_CONVERSATION);
-            builder.replace(0..builder.visible_len(), Span::default(), Author::Host, notice);
-            self.emitted.clear();
-        } else if let Some((_, mark)) = self.emitted.drain(emitted.min(self.emitted.len())..).next() {
-            // A retry, an edit or a regenerated reply.
-            builder.rewind(mark);
+        let (emitted, new) = self.skip_emitted(emitted, &messages);
+        if let Scope::Running(first) = self.scope {
+            self.go_on_in_scope(builder, first, emitted);
+        } else if emitted == 0 && known.is_none() && !self.emitted.is_empty() {
+            self.start_over(builder);
+        } else {
+            self.go_back(builder, emitted, &new);
         }
         // A request that stands alone has all of its own, and a retry has some of them again.
         self.declarations.retain(|held| continues.is_some() && history.iter().all(|it| it.tools != held.tools));
@@ -80,8 +116,92 @@ impl Emitter {
         if !builder.in_turn() {
             builder.start_turn();
         }
+        if self.scope == Scope::Begun {
+            self.scope = Scope::Running(self.emitted.len());
+        }
+        self.withheld = None;
         self.emitted.push((None, builder.mark()));
         (self.stream, self.decoded, self.shown) = (Some(Stream::new(exchange.dialect)), 0, PartialReply::default());
+    }
+
+    /// Passes over the `messages` that follow the first `emitted` there too. Returns how many that makes, and the rest.
+    fn skip_emitted<'m, 'a>(&self, mut emitted: usize, messages: &'m [Message<'a>]) -> (usize, Vec<&'m Message<'a>>) {
+        // The nodes of a graph may each be shown some of a turn's messages, so in a scope there can be gaps.
+        let reach = if matches!(self.scope, Scope::Running(_)) { usize::MAX } else { 1 };
+        let mut new = Vec::new();
+        for message in messages {
+            let print = (!is_result(message) && new.iter().copied().all(is_result)).then(|| print_of(message));
+            let mut ahead = self.emitted.iter().skip(emitted).take(reach);
+            match print.and_then(|print| ahead.position(|it| it.0 == Some(print))) {
+                Some(gap) => (emitted, new) = (emitted + gap + 1, Vec::new()),
+                None => new.push(message),
+            }
+        }
+        (emitted, new)
+    }
+
+    /// For a history that shares nothing with the events.
+    fn start_over(&mut self, builder: &mut Builder<'_, '_>) {
+        builder.close_turn();
+        builder.mark();
+        let notice = builder.log.keep_text(NEW_CONVERSATION);
+        builder.replace(0..builder.visible_len(), Span::default(), Author::Host, notice);
+        (self.emitted, self.left_open) = (Vec::new(), None);
+    }
+
+    /// Brings the events to where a request stands that has the first `emitted` of them, and then the messages `new`.
+    fn go_back(&mut self, builder: &mut Builder<'_, '_>, emitted: usize, new: &[&Message<'_>]) {
+        let has = |role| new.iter().any(|message| message.role == role);
+        let is_after_failure = self.has_failed && emitted + 1 == self.emitted.len();
+        let departure = self.emitted.drain(emitted.min(self.emitted.len())..).next();
+        if let Some(left) = self.left_open.take_if(|left| left.emitted >= emitted)
+            && left.emitted == emitted
+            && new.first().is_some_and(|first| is_result(first))
+            // Its result says only that it was received, which is not worth taking back what pages have.
+            && !(left.is_output && has(Role::User))
+        {
+            builder.rewind(left.mark);
+            self.calls = left.calls;
+            new.iter().take_while(|it| is_result(it)).for_each(|result| self.message(builder, result));
+            if self.scope == Scope::Begun || has(Role::User) {
+                builder.end_turn(Ending::Completed);
+            }
+        } else if is_after_failure && has(Role::User) && !has(Role::Assistant) {
+            builder.close_turn();
+        } else if let Some((_, mark)) = departure {
+            // A retry, an edit or a regenerated reply.
+            builder.rewind(mark);
+        }
+    }
+
+    /// Like [`go_back`](Self::go_back), but no event is taken back. The scope's first reply is at `first` in `emitted`.
+    fn go_on_in_scope(&mut self, builder: &mut Builder<'_, '_>, first: usize, emitted: usize) {
+        let (turn, step) = builder.position();
+        let failure = object! { "message": "the reply broke off, and is asked for again", "code": "TRANSPORT" };
+        let retry = object! { "turn": turn, "step": step, "retry": 1_u64, "failure": failure };
+        let is_retry = self.has_failed && emitted + 1 == self.emitted.len();
+        if emitted < first {
+            // It has a history of its own, and takes nothing's place.
+            self.leave_calls_open(builder, false);
+        } else if let Some((_, mark)) = self.emitted.drain(emitted.min(self.emitted.len())..).next()
+            && !(is_retry && builder.withdraw(retry))
+        {
+            builder.set_aside(mark.seq());
+        }
+    }
+
+    /// Closes the open calls, which the host has dealt with in some way of its own.
+    fn leave_calls_open(&mut self, builder: &mut Builder<'_, '_>, is_output: bool) {
+        if !builder.has_open_calls() {
+            return;
+        }
+        let (mark, calls) = (builder.bookmark(), mem::take(&mut self.calls));
+        let parts = builder.log.keep_text(NO_RESULT_SENT);
+        for &call_id in calls.waiting() {
+            let outcome = builder.log.keep_outcome(Outcome { call_id, parts, ..Outcome::default() });
+            builder.result(outcome);
+        }
+        self.left_open = Some(LeftOpen { mark, emitted: self.emitted.len(), calls, is_output });
     }
 
     /// Emits the text and the reasoning in the reply's new payloads.
@@ -97,8 +217,9 @@ impl Emitter {
         if self.stream.take().is_none() {
             return;
         }
-        let [outcome, error, reasoning, input, output, messages] =
-            line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens", "messages"]);
+        let [outcome, error, reasoning, input, output, messages, retry_until] =
+            line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens", "messages", "retryUntil"]);
+        let (is_broken, in_scope) = (outcome.is("error") || outcome.is("interrupted"), self.scope != Scope::None);
         let unsent = reasoning.is_string().then_some(Part::Reasoning { text: reasoning, signature: Json::ABSENT });
         let decoded = exchange.dialect.decode(messages.items()).messages.into_iter();
         let reply = Message::new(Role::Assistant, unsent.into_iter().chain(decoded.flat_map(|it| it.parts)).collect());
@@ -111,15 +232,28 @@ impl Emitter {
         let is_new = |part: &Part| is_sound(part) && (!has_streamed || matches!(part, Part::Call(_)));
         self.reply(builder, reply.parts.iter().copied().filter(is_new));
         let usage = builder.log.keep_usage(Usage::of([input, output, Json::ABSENT, Json::ABSENT]));
-        builder.set_usage(usage, false);
+        // Counts would settle the text, which a retry could then not withdraw.
+        builder.set_usage(usage, is_broken && in_scope);
+        self.has_failed = is_broken || reply.parts.iter().all(Part::is_reasoning);
         if let Some((print, _)) = self.emitted.last_mut().filter(|_| !reply.parts.iter().all(Part::is_reasoning)) {
             *print = Some(print_of(&reply));
         }
         match &*outcome.str().unwrap_or_default() {
+            "completed" if outline::is_output(reply.parts.iter()) => {
+                self.leave_calls_open(builder, true);
+                if !in_scope {
+                    builder.end_turn(Ending::Completed);
+                }
+            }
             // A host may run whole calls, whatever the reason that came with them.
             "completed" | "cut-off" if builder.has_open_calls() => {}
             "paused" => {}
-            outcome => end_turn(builder, outcome, error),
+            _ if in_scope && is_broken => {}
+            _ if in_scope => builder.end_step(),
+            outcome => {
+                self.withheld = retry_until.int().map(|until| Withheld::Ending { from: builder.next_seq(), until });
+                end_turn(builder, outcome, error);
+            }
         }
     }
 
@@ -139,7 +273,7 @@ impl Emitter {
         if message.role == Role::Assistant {
             return self.reply(builder, parts);
         }
-        if message.role == Role::User {
+        if message.role == Role::User && !matches!(self.scope, Scope::Running(_)) {
             builder.close_turn_if_answered();
         }
         if message.role == Role::User
@@ -181,7 +315,12 @@ impl Emitter {
     ) -> Option<(usize, usize)> {
         let mut end = history.len();
         for run in history.chunk_by(|a, b| a.is_reply == b.is_reply).rev().take_while(|_| !self.emitted.is_empty()) {
-            let print = run[0].is_reply.then(|| joined_replies(source, exchange, run).first().map(print_of)).flatten();
+            // Where a hand-off has filtered the calls out, or folded the history, several replies stand in a row.
+            let ends = [0].into_iter().chain(run.len().saturating_sub(MAX_REPLY_ITEMS).max(1)..run.len());
+            let mut prints = ends
+                .take_while(|_| run[0].is_reply)
+                .filter_map(|from| joined_replies(source, exchange, &run[from..]).first().map(print_of));
+            let print = prints.find(|&print| self.emitted.iter().rev().any(|it| it.0 == Some(print)));
             let start = end - run.len();
             let mut places =
                 (0..self.emitted.len()).rev().filter(|&place| print.is_some() && self.emitted[place].0 == print);
@@ -200,6 +339,10 @@ impl Emitter {
         }
         None
     }
+}
+
+fn is_result(message: &Message<'_>) -> bool {
+    matches!(message.role, Role::Result { .. })
 }
 
 /// The place and the print of each prompt after the last reply in `history`, the last first.

@@ -1,7 +1,8 @@
 //! Which request continues the conversation.
 //!
 //! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries a second
-//! conversation, either could be the asker's. There is no right choice then, so none is made and recording stops.
+//! conversation, either could be the asker's. There is no right choice then, so none is made and recording stops. In a
+//! turn that the host has begun, all requests are one conversation's. A wrong choice can leak nothing there, so one is made.
 
 use std::collections::HashSet;
 use std::mem;
@@ -55,11 +56,17 @@ pub struct Evidence {
     pub is_at_odds: bool,
     /// The current request is the only one so far, and may be a guardrail or a title that got ahead of its agent.
     pub was_preamble: bool,
+    /// One of the calls has the request's last prompt in its arguments, as a sub-agent's task would be.
+    pub is_task_of_call: bool,
+    /// The request's text tells of one of the calls, as a history that was folded into one message does.
+    pub quotes_call: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Follow,
+    /// Follow it, although its history lacks the call that led to it.
+    HandOff,
     Ignore,
     /// Ignore it, but know its history again.
     SubAgent,
@@ -67,8 +74,28 @@ pub enum Verdict {
 }
 
 impl Followed {
+    /// Like [`judge`](Self::judge), in a turn that the host has begun. `is_first` if it has no request yet.
+    pub fn judge_in_scope(&self, next: &Outline, evidence: &Evidence, is_first: bool) -> Verdict {
+        let Some(current) = &self.current else { return Verdict::Follow };
+        let holds_a_reply = next.replies.iter().any(|reply| self.replies.contains(reply));
+        let is_main = next.instructions == current.instructions && !evidence.is_task_of_call;
+        match (self.judge(next, evidence), self.activity) {
+            (Verdict::Ignore, _) if next.is_side_request => Verdict::Ignore,
+            // What streams is for a person to read, as from the last node of a graph, which may have no tools.
+            (Verdict::Ignore, Activity::Idle) if next.streams || (is_first && holds_a_reply) => Verdict::Follow,
+            (Verdict::Ambiguous, Activity::Idle) => Verdict::Follow,
+            (Verdict::Ambiguous, Activity::Replying) if is_main || next.rank() > current.rank() => Verdict::Follow,
+            (Verdict::Ambiguous, Activity::RunningTools) if is_main => Verdict::Follow,
+            (Verdict::Ambiguous, _) => Verdict::SubAgent,
+            (verdict, _) => verdict,
+        }
+    }
+
     pub fn judge(&self, next: &Outline, evidence: &Evidence) -> Verdict {
         let Some(current) = &self.current else { return Verdict::Follow };
+        if next.is_side_request && !current.is_side_request {
+            return Verdict::Ignore;
+        }
         if next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id)) {
             return Verdict::Follow;
         }
@@ -77,6 +104,9 @@ impl Followed {
         let has_same_instructions = next.instructions.is_some() && next.instructions == current.instructions;
         let names_a_call =
             evidence.calls.iter().any(|call| next.history.contains(call)) && (grows || evidence.has_distinct_call);
+        if !names_a_call && self.is_hand_off(current, next, evidence) {
+            return Verdict::HandOff;
+        }
         if next.rank() < current.rank() && !has_same_instructions && !names_a_call {
             return Verdict::Ignore;
         }
@@ -102,6 +132,20 @@ impl Followed {
             // No tool is running yet, so this is no sub-agent.
             Activity::Replying => Verdict::Ambiguous,
         }
+    }
+
+    /// Whether a call has handed the conversation to another agent, whose request is `next`. Its history is filtered, so
+    /// that it has the same prompts and no calls, or it is folded into one message.
+    fn is_hand_off(&self, current: &Outline, next: &Outline, evidence: &Evidence) -> bool {
+        let is_filtered = !next.prompts.is_empty()
+            && next.prompts == current.prompts
+            && next.replies.iter().all(|reply| self.replies.contains(reply))
+            && !evidence.is_task_of_call;
+        self.activity == Activity::RunningTools
+            && (next.instructions, next.tools) != (current.instructions, current.tools)
+            && next.streams >= current.streams
+            && next.continues.is_none()
+            && (is_filtered || evidence.quotes_call)
     }
 
     /// Whether `next` is this conversation after an edit, a trim or a summary, each of which keeps some of it.
@@ -133,10 +177,11 @@ impl Followed {
         self.others.iter().rfind(is_resumed).is_some_and(|other| other.is_outlived)
     }
 
-    pub fn follow(&mut self, next: Outline) {
+    pub fn follow(&mut self, next: Outline, is_hand_off: bool) {
         let is_linked = next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id));
         let goes_on = |current: &Outline| {
             is_linked
+                || is_hand_off
                 || next.growth_from(&current.history).is_some()
                 || self.calls.iter().any(|call| next.history.contains(call))
         };

@@ -7,5 +7,6 @@ pub mod follow;
 pub mod outline;
 pub mod reader;
 pub mod session;
+mod strings;
 
 pub use reader::Wire;

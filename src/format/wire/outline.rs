@@ -23,6 +23,8 @@ pub struct Outline {
     pub replies: Vec<Print>,
     /// The id of what it carries on at the server.
     pub continues: Option<String>,
+    /// It has a side thread's boundary.
+    pub is_side_request: bool,
 }
 
 impl Outline {
@@ -74,6 +76,18 @@ fn of_call(part: &Part<'_>) -> Option<Print> {
 /// Whether `part` is a call that has an id or arguments to be known by.
 pub fn is_distinct_call(part: &Part<'_>) -> bool {
     matches!(part, Part::Call(call) if call.id != call.name || !call.arguments.entries().is_empty())
+}
+
+/// Whether `part` is the call in which pydantic-ai's agents give structured output. It ends their run, and its result is
+/// sent only with the next prompt.
+fn is_output_call(part: &Part<'_>) -> bool {
+    matches!(part, Part::Call(call) if call.name.str().is_some_and(|name| name.starts_with("final_result")))
+}
+
+/// Whether the reply with these `parts` has calls, and they are all of that kind.
+pub fn is_output<'a>(parts: impl Iterator<Item = &'a Part<'a>>) -> bool {
+    let mut calls = parts.filter(|part| matches!(part, Part::Call(_))).peekable();
+    calls.peek().is_some() && calls.all(is_output_call)
 }
 
 pub fn of_words(parts: &[Part<'_>]) -> Print {

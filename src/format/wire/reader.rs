@@ -1,16 +1,17 @@
 //! Reading the lines of a wire log.
 
-use super::emitter::Emitter;
+use super::emitter::{Emitter, NO_RESULT_SENT};
+use super::follow::Activity;
 use super::session::{Session, VERSION};
 use crate::builder::{BuilderState, Ending};
 use crate::error::{Error, ErrorKind, Reason};
 use crate::format::records::each_record;
 use crate::json::{Json, JsonBuf, record};
-use crate::log::{self, Draft, Format, LastRequest, Reader, Resolver, SentRequest, Warnings};
+use crate::log::{self, Draft, Format, LastRequest, Reader, Resolver, SentRequest, Warnings, Withheld};
 
 record! {
     struct Line {
-        kind: "type", time: "time", version: "version", message: "message",
+        kind: "type", time: "time", version: "version", message: "message", outcome: "outcome", error: "error",
     }
 }
 
@@ -37,7 +38,9 @@ impl Format for Wire {
         let refused =
             |error: Error, reason| LastRequest { refusal: Some(error.with_reason(reason)), ..LastRequest::default() };
         if session.followed.is_ambiguous {
-            let why = format_args!("{AMBIGUOUS}, so the answer could come from the wrong one. Give each its own tap");
+            let why = format_args!(
+                "{AMBIGUOUS}, so the answer could come from the wrong one. Name each turn's conversation with `Taps`, or give each its own tap"
+            );
             return refused(ErrorKind::BadInput.because(why), Reason::AmbiguousConversation);
         }
         let Some(exchange) = &session.exchange else {
@@ -46,9 +49,13 @@ impl Format for Wire {
         };
         let status = exchange.end.as_ref().and_then(|end| end.json().get("status").count());
         let missing = Vec::from_iter(exchange.lacks_credentials.then(|| CREDENTIALS_LEFT_OUT.into()));
+        // Once their turn is over, calls are not running, whether or not they have a result.
+        let (reply, is_over) = (exchange.reply(), session.followed.activity == Activity::Idle);
+        let unanswered = if is_over { exchange.unanswered() } else { Vec::new() };
+        let closed = unanswered.iter().filter_map(|id| exchange.result_for(&reply, id, NO_RESULT_SENT, false));
         let sent = SentRequest {
             body: exchange.body(log.source),
-            later: exchange.reply().into_iter().map(JsonBuf::of).chain(exchange.results.clone()).collect(),
+            later: reply.iter().map(JsonBuf::of).chain(exchange.results.clone()).chain(closed).collect(),
             was_rejected: matches!(status, Some(400 | 422)),
             streaming: exchange.payloads.clone(),
             ..SentRequest::default()
@@ -71,7 +78,8 @@ pub struct WireReader {
 impl Reader for WireReader {
     fn read(&mut self, line: log::Line<'_>, log: &mut Draft<'_>, warnings: &mut Warnings) {
         let number = line.number;
-        let read = |&Line { json: record, kind, time, version, message }: &Line<'_>, warnings: &mut Warnings| {
+        let read = |&Line { json: record, kind, time, version, message, outcome, error }: &Line<'_>,
+                    warnings: &mut Warnings| {
             let kind = kind.str().unwrap_or_default();
             if kind == NAME {
                 warnings.refuse_if_newer("log", version, VERSION, number);
@@ -100,7 +108,9 @@ impl Reader for WireReader {
                     warnings.line(number, format_args!("{AMBIGUOUS}, so nothing more is recorded"));
                     builder.end_turn(Ending::Interrupted);
                 }
-                ("reopened", _) => builder.end_turn(Ending::Interrupted),
+                ("turn", _) => self.emitter.begin_scope(builder),
+                ("turn-end", _) => self.emitter.end_scope(builder, &outcome.str().unwrap_or_default(), error),
+                ("reopened", _) => self.emitter.end_scope(builder, "interrupted", Json::ABSENT),
                 (NAME | "other" | "request" | "bytes" | "end" | "result", _) => {}
                 (unknown, _) => warnings.unknown_type(unknown),
             }
@@ -110,5 +120,9 @@ impl Reader for WireReader {
 
     fn flush(&mut self, log: &mut Draft<'_>) {
         self.builder.builder(log).flush();
+    }
+
+    fn withheld(&self) -> Option<Withheld> {
+        self.emitter.withheld
     }
 }

@@ -5,18 +5,26 @@ use std::sync::Arc;
 
 use super::follow::{Activity, Followed};
 use super::outline::{self, Outline, Print};
+use super::strings::Strings;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Array, Json, JsonBuf, Obj};
 use crate::log::{Source, Span};
-use crate::model::{Conversation, Message, Part, Role};
-use crate::provider::{self, Dialect};
+use crate::model::{Conversation, Ledger, Message, Part, Role, is_boundary};
+use crate::provider::{self, Dialect, open_part};
 
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 #[derive(Default)]
 pub struct Session {
+    /// That of the last header, or 0.
+    pub version: u64,
     /// The number of the last request.
     pub number: u64,
+    /// How many requests and beginnings of turns there have been.
+    pub claims: u64,
+    /// While a turn that the host has begun is open: the number of the last request before it.
+    pub scope: Option<u64>,
+    pub strings: Strings,
     pub exchange: Option<Exchange>,
     pub followed: Followed,
 }
@@ -27,6 +35,8 @@ pub struct Exchange {
     pub members: Vec<(String, Arc<JsonBuf>)>,
     pub messages: Option<Vec<Arc<SentMessage>>>,
     streams: bool,
+    /// Another agent has taken over, with a history that leaves out the call that handed it over.
+    pub is_hand_off: bool,
     /// Credentials were taken out of it before it was recorded.
     pub lacks_credentials: bool,
     /// If its history was written out: the reply that it continued, and how many messages that stood for.
@@ -52,6 +62,7 @@ pub struct SentMessage {
     prompts: Box<[Print]>,
     replies: Box<[Print]>,
     instructions: Option<Print>,
+    has_boundary: bool,
 }
 
 impl SentMessage {
@@ -66,6 +77,9 @@ impl SentMessage {
             prompts: outline::of_role(&messages, Role::User).into(),
             replies: outline::of_role(&messages, Role::Assistant).into(),
             instructions: instructions_in(&messages),
+            has_boundary: messages
+                .iter()
+                .any(|it| it.role == Role::User && it.parts.iter().filter_map(|part| part.words()).any(is_boundary)),
         })
     }
 
@@ -81,15 +95,28 @@ fn instructions_in(messages: &[Message<'_>]) -> Option<Print> {
 }
 
 impl Session {
+    /// Whether a turn is open, so that whoever records it has yet to end it.
+    pub fn is_busy(&self) -> bool {
+        self.scope.is_some() || self.followed.activity != Activity::Idle
+    }
+
+    /// The last request, if it is of the open scope, or there is no scope.
+    pub fn exchange_of_turn(&self) -> Option<&Exchange> {
+        self.exchange.as_ref().filter(|_| self.scope != Some(self.number))
+    }
+
     /// Takes in a line of the type `kind`.
     pub fn apply(&mut self, source: &Source, kind: &str, line: Json<'_>) -> Result<()> {
         match (kind, &mut self.exchange) {
             ("request", _) => {
-                let exchange = self.read_request(source, line);
+                let whole = self.strings.restore(source, line);
+                let whole = whole.as_ref().map(|whole| whole.as_ref().map_or(line, JsonBuf::json));
+                let exchange = whole.map_err(Clone::clone).and_then(|whole| self.read_request(source, whole));
                 self.number = line.get("exchange").count().unwrap_or(self.number);
-                self.exchange = None;
+                self.strings.add(source, self.number, line, whole.map_or(0, |whole| whole.raw().len()));
+                (self.exchange, self.claims) = (None, self.claims + 1);
                 let exchange = self.exchange.insert(exchange?);
-                self.followed.follow(exchange.outline());
+                self.followed.follow(exchange.outline(), exchange.is_hand_off);
             }
             ("bytes", Some(exchange)) if exchange.end.is_none() => {
                 let [status, payloads, rest] = line.pick(["status", "payloads", "rest"]);
@@ -106,7 +133,9 @@ impl Session {
                 let reply = exchange.dialect.decode(exchange.reply()).messages;
                 let calls = outline::of_history(&reply);
                 self.followed.replies.extend(outline::of_role(&reply, Role::Assistant));
-                let is_waiting = (outcome.is("completed") || outcome.is("cut-off")) && !calls.is_empty();
+                let is_waiting = (outcome.is("completed") || outcome.is("cut-off"))
+                    && !calls.is_empty()
+                    && !outline::is_output(reply.iter().flat_map(|message| &message.parts));
                 self.followed.activity = if is_waiting { Activity::RunningTools } else { Activity::Idle };
                 self.followed.calls = calls;
                 self.followed.own_ids.extend(id.str().map(String::from));
@@ -117,7 +146,12 @@ impl Session {
                 self.followed.remember(history, HashSet::new());
             }
             ("ambiguous", _) => self.followed.is_ambiguous = true,
-            ("reopened", _) => self.followed.activity = Activity::Idle,
+            ("turn", _) => {
+                (self.scope, self.claims) = (Some(self.number), self.claims + 1);
+                (self.followed.activity, self.followed.is_ambiguous) = (Activity::Idle, false);
+            }
+            ("turn-end" | "reopened", _) => (self.scope, self.followed.activity) = (None, Activity::Idle),
+            ("wire", _) => self.version = line.get("version").count().unwrap_or(self.version),
             _ => {}
         }
         Ok(())
@@ -125,8 +159,8 @@ impl Session {
 
     /// The request that `line` describes. It names what it repeats of the one before, and holds only the rest.
     pub fn read_request(&self, source: &Source, line: Json<'_>) -> Result<Exchange> {
-        let [number, name, streams, withheld, resumes, body, same, listed] =
-            line.pick(["exchange", "provider", "streams", "withheld", "resumes", "body", "same", "messages"]);
+        let [number, name, streams, withheld, hand_off, resumes, body, same, listed] = line
+            .pick(["exchange", "provider", "streams", "withheld", "handOff", "resumes", "body", "same", "messages"]);
         let dialect = provider::named(&name.str().unwrap_or_default())?;
         let before = self.exchange.as_ref().filter(|_| number.count() == self.number.checked_add(1));
         let lost = || ErrorKind::BadInput.because("it repeats part of a request that is not in the log");
@@ -161,6 +195,7 @@ impl Session {
             members,
             messages: listed.exists().then_some(messages),
             streams: streams.is_true(),
+            is_hand_off: hand_off.is_true(),
             lacks_credentials: withheld.is_true(),
             resumes: resumes.to_buf(),
             payloads: Vec::new(),
@@ -200,6 +235,30 @@ impl Exchange {
         self.end.as_ref().map(|end| end.json().get("messages").items()).unwrap_or_default()
     }
 
+    /// A message that answers the call `id` among the `reply`'s messages with `text`.
+    pub fn result_for(&self, reply: &[Json<'_>], id: &str, text: &str, failed: bool) -> Option<JsonBuf> {
+        let answer = |&message| self.dialect.result_for(&open_part(message), id, text, failed).map(JsonBuf::of);
+        reply.iter().find_map(answer)
+    }
+
+    /// The ids of the ended reply's calls for which the host has reported no result.
+    pub fn unanswered(&self) -> Vec<String> {
+        let mut calls = Ledger::default();
+        for message in
+            self.dialect.decode(self.reply().into_iter().chain(self.results.iter().map(JsonBuf::json))).messages
+        {
+            if let Role::Result { call_id, .. } = message.role {
+                calls.take(&call_id.text().unwrap_or_default());
+            }
+            for part in message.parts {
+                if let Part::Call(call) = part {
+                    calls.open_another(&call.id.text().unwrap_or_default(), call.id);
+                }
+            }
+        }
+        calls.waiting().filter_map(|id| id.str().map(String::from)).collect()
+    }
+
     /// The model's messages for some of its `history`.
     pub fn decode<'a>(&self, source: &'a Source, history: &'a [Arc<SentMessage>]) -> Vec<Message<'a>> {
         self.dialect.decode(history.iter().map(|message| message.json(source))).messages
@@ -219,6 +278,7 @@ impl Exchange {
             history: history.iter().flat_map(|message| message.history.iter().copied()).collect(),
             prompts: history.iter().flat_map(|message| message.prompts.iter().copied()).collect(),
             replies: history.iter().flat_map(|message| message.replies.iter().copied()).collect(),
+            is_side_request: history.iter().any(|message| message.has_boundary),
             continues: self.dialect.continuation(settings.json()).and_then(|it| it.of.str().map(String::from)),
         }
     }

@@ -44,7 +44,6 @@ static VOCABULARY: Vocabulary = Vocabulary {
         },
         max_count: usize::MAX,
     },
-    // The last two are Vertex's.
     http: Http {
         makers_url: "https://api.anthropic.com",
         path: "/v1/messages",
@@ -52,7 +51,7 @@ static VOCABULARY: Vocabulary = Vocabulary {
         key_prefix: "",
         headers: &[("anthropic-version", "2023-06-01")],
     },
-    paths: &["/messages", ":rawPredict", ":streamRawPredict"],
+    paths: &["/messages"],
     credentials: &["mcp_servers.authorization_token", "fallback_credit_token"],
     output_tokens: &["output_tokens"],
     unreported_limit: None,
@@ -61,6 +60,18 @@ static VOCABULARY: Vocabulary = Vocabulary {
 impl Dialect for Messages {
     fn vocabulary(&self) -> &'static Vocabulary {
         &VOCABULARY
+    }
+
+    /// Vertex and Bedrock serve other makers' APIs at the same paths.
+    fn is_served_at(&self, path: &str, body: Json<'_>) -> bool {
+        match path.rsplit(['/', ':']).next().unwrap_or_default() {
+            _ if path.ends_with("/count-tokens:rawPredict") => false,
+            "rawPredict" | "streamRawPredict" => {
+                path.contains("/publishers/anthropic/") || !path.contains("/publishers/")
+            }
+            "invoke" | "invoke-with-response-stream" => body.has("anthropic_version"),
+            _ => VOCABULARY.paths.iter().any(|end| path.ends_with(end)),
+        }
     }
 
     fn sign_in_body(&self, body: &Node<'_>) -> Option<&'static str> {

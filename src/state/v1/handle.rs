@@ -107,7 +107,7 @@ impl<'a> Log<'a> {
                 events: crc32fast::hash(store.text),
             },
         };
-        v2::Log { thread: None, format, declared: declared.map(Format::name), file, lines, content }
+        v2::Log { thread: None, recording: None, format, declared: declared.map(Format::name), file, lines, content }
     }
 }
 

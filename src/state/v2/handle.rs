@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::display::Display;
-use super::log::{Log, Resume};
+use super::log::{Log, Recording, Resume};
 use super::thread::Thread;
 use super::value::{StoredPath, json, ordered, restore_all};
-use crate::context::{self, Kind, ViewedLog};
+use crate::context::{self, Kind, Role, ViewedLog};
 use crate::error::{ErrorKind, Result};
 use crate::history::{self, Durability};
 use crate::json::{JsonBuf, Text, to_size};
@@ -58,7 +58,12 @@ pub fn decode<'a, T: Deserialize<'a>>(cbor: &'a [u8]) -> Result<T> {
 impl<'a> Handle<'a> {
     pub fn of(handle: &'a context::Handle) -> Result<Self> {
         Ok(match handle {
-            context::Handle::Log(log) => Self::Log(Box::new(Log { thread: Thread::of(log), ..Log::of(log)? })),
+            context::Handle::Log(log) => {
+                let (ends_dead_turns, awaits_file) = (log.role != Role::Reader, log.role == Role::AwaitsFile);
+                let recording = Some(Recording { ends_dead_turns, awaits_file, claim: log.claim.number });
+                let recording = recording.filter(|it| it.ends_dead_turns || it.claim.is_some());
+                Self::Log(Box::new(Log { thread: Thread::of(log), recording, ..Log::of(log)? }))
+            }
             context::Handle::Live(live) => Self::Live(Live::of(live)),
             context::Handle::Display(projection) => Self::Display(Display::of(projection)),
             context::Handle::Bus(bus) => Self::Bus(Bus::of(bus)),
@@ -76,7 +81,18 @@ impl<'a> Handle<'a> {
         Ok(match self {
             Self::Log(mut log) => {
                 let held = log.thread.take().map(Thread::restore).transpose()?.unwrap_or_default();
+                let recording = log.recording.take();
                 let mut log = ViewedLog::new(log.restore(resume)?);
+                if let Some(Recording { ends_dead_turns, awaits_file, claim }) = recording {
+                    log.role = match (ends_dead_turns, awaits_file) {
+                        (_, true) => Role::AwaitsFile,
+                        (true, _) => Role::Recorder,
+                        _ => Role::Reader,
+                    };
+                    log.claim.number = claim;
+                    // If the file is gone, the rest of the state must still be restored. Recording then says so.
+                    let _ = log.resume_turn();
+                }
                 log.held = held;
                 log.into_handle()
             }

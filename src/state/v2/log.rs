@@ -27,6 +27,16 @@ pub struct Log<'a> {
     /// Absent unless it is a side thread.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread: Option<Thread>,
+    /// Absent unless it records traffic.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recording: Option<Recording>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Recording {
+    pub ends_dead_turns: bool,
+    pub awaits_file: bool,
+    pub claim: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -171,6 +181,7 @@ impl<'a> Log<'a> {
             lines: Lines { ended, unfinished: Bytes::new(unfinished), overlong },
             content,
             thread: None,
+            recording: None,
         })
     }
 
