@@ -55,7 +55,8 @@ class Host:
                 self.page.read()
             return send(*arguments, **options)
 
-        client.send = read_and_send
+        # An assignment would go to the client within.
+        vars(client)["send"] = read_and_send
         return client
 
     def run(self, function, *arguments):
