@@ -160,7 +160,7 @@ impl ViewedLog {
             let mut recorder = log.recorder()?;
             let (result, lines) = (work(&mut recorder)?, recorder.into_lines());
             if let Some(path) = log.path().filter(|_| log.claim.number != claimed) {
-                log.claim.hold(&path)?;
+                log.claim.hold(&path, true)?;
             }
             Ok((result, lines))
         });
@@ -174,7 +174,7 @@ impl ViewedLog {
     /// Takes the lock again after a swap, if the handle had it.
     pub fn resume_turn(&mut self) -> Result<()> {
         let has_open_turn = self.recorder().is_ok_and(|it| it.has_turn() && it.session().is_busy());
-        self.path().filter(|_| has_open_turn).map_or(Ok(()), |path| self.claim.hold(&path))
+        self.path().filter(|_| has_open_turn).map_or(Ok(()), |path| self.claim.hold(&path, false))
     }
 
     /// Adds the lines that `work` writes to a side thread. The first make its file, if it is to have one.
@@ -224,6 +224,9 @@ impl ViewedLog {
                 let written = file.append(&lines);
                 let growth = self.read_on(max_bytes);
                 written.and(growth)
+            }
+            None if !lines.is_empty() && self.lines.unfinished().is_some() => {
+                self.append(&[b"\n", &*lines].concat(), max_bytes)
             }
             _ => self.append(&lines, max_bytes),
         }?;

@@ -70,8 +70,19 @@ pub struct LockedLog {
 }
 
 impl LockedLog {
-    pub fn append(&self, bytes: &[u8]) -> Result<()> {
-        self.locked.append(bytes).map_err(|error| Error::io("write", &self.path, &error))
+    /// A line that a crash has torn, or left without its LF, must not take the first of `lines` with it.
+    pub fn append(&self, lines: &[u8]) -> Result<()> {
+        let append = || {
+            let size = self.locked.file().metadata()?.len();
+            match read_range(self.locked.file(), size.saturating_sub(2), size)?[..] {
+                [] | [.., b'\n'] => {}
+                // A first line of only this brace would make the file look like pretty-printed JSON.
+                [b'{'] => self.locked.append(b"}\n")?,
+                _ => self.locked.append(b"\n")?,
+            }
+            self.locked.append(lines)
+        };
+        append().map_err(|error| Error::io("write", &self.path, &error))
     }
 }
 

@@ -40,7 +40,6 @@ pub struct Recorder<'l> {
     credentials: &'l mut Credentials,
     claim: &'l mut Claim,
     lines: Vec<u8>,
-    is_torn: bool,
     needs_header: bool,
     retry_until: Option<i64>,
 }
@@ -58,7 +57,6 @@ impl<'l> Recorder<'l> {
             claim,
             lines: Vec::new(),
             retry_until: None,
-            is_torn: log.lines.unfinished().is_some(),
             needs_header: reader.session.version < VERSION,
         })
     }
@@ -236,10 +234,6 @@ impl<'l> Recorder<'l> {
     }
 
     fn write(&mut self, line: impl Encode) {
-        // A line that a crash has torn must not take the next one with it.
-        if mem::take(&mut self.is_torn) {
-            self.lines.push(b'\n');
-        }
         if mem::take(&mut self.needs_header) {
             self.write(object! { "type": "wire", "version": VERSION, "time": clock::now() });
         }

@@ -25,11 +25,11 @@ impl Claim {
         self.number == Some(session.claims)
     }
 
-    /// Takes the lock for the log at `log`, unless this handle has it.
-    pub fn hold(&mut self, log: &Path) -> Result<()> {
+    /// Takes the lock for the log at `log`, unless this handle has it. Only with `may_create` is any file made.
+    pub fn hold(&mut self, log: &Path, may_create: bool) -> Result<()> {
         if self.lock.is_none() {
             let path = lock_path(log);
-            let file = platform::private_options().read(true).write(true).create(true).open(&path);
+            let file = platform::private_options().read(true).write(true).create(may_create).open(&path);
             let file = file.and_then(|file| file.lock_shared().map(|()| file));
             self.lock = Some(file.map_err(|error| Error::io("lock", &path, &error))?);
         }

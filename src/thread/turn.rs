@@ -344,10 +344,6 @@ impl<'a> Thread<'a> {
     }
 
     fn write(&mut self, line: impl Encode) {
-        // A line that a crash has torn must not take the next one with it.
-        if self.lines.is_empty() && self.log.lines.unfinished().is_some() {
-            self.lines.push(b'\n');
-        }
         self.lines.extend_from_slice(JsonBuf::of(line).json().one_line().as_bytes());
         self.lines.push(b'\n');
     }

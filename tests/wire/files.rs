@@ -46,6 +46,36 @@ fn a_file_holds_each_thing_once_and_no_url() {
 }
 
 #[test]
+fn pictures_and_the_system_prompts_of_agents_that_take_turns_are_stored_once() {
+    let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("chat.jsonl");
+    let (tap, mut messages) = (saving(&cx, "anthropic", &path), Vec::new());
+    for nth in 0..6 {
+        let source =
+            json!({"type": "base64", "media_type": "image/png", "data": "A".repeat(400) + &format!("PNG{nth}")});
+        let picture = json!({"type": "image", "source": source, "cache_control": {"type": "ephemeral"}});
+        messages.push(json!({"role": "user", "content": [picture]}));
+        let mut sent = request("anthropic", &("Say \"no\\\". ".repeat(40) + ["RULES-A", "RULES-B"][nth % 2]), &[]);
+        sent["messages"] = json!(messages);
+        let head = json!({"exchange": tap.send(&sent).unwrap(), "end": true});
+        tap.bytes(head, stream("anthropic", Text(&nth.to_string())).as_bytes());
+        let reopened = Tap { log: cx.open("log_open", json!({"path": path})), ..tap };
+        assert_eq!(reopened.try_ask().json()["request"]["system"], sent["system"]);
+        assert!(reopened.ask().starts_with(&messages));
+        messages[2 * nth]["content"][0].as_object_mut().unwrap().remove("cache_control");
+        messages.push(message("anthropic", Text(&nth.to_string())));
+    }
+    let text = fs::read_to_string(&path).unwrap();
+    assert_eq!(["RULES", "PNG"].map(|it| text.matches(it).count()), [2, 6]);
+
+    messages.push(message("anthropic", User("\u{0}1.0")));
+    let mut sent = request("anthropic", &("Say \"no\\\". ".repeat(40) + "RULES-A"), &[]);
+    sent["messages"] = json!(messages);
+    tap.send(&sent).unwrap();
+    assert!(tap.try_ask().text().contains(r#""\u00001.0""#), "a user's text is not taken for a reference");
+}
+
+#[test]
 fn a_file_that_a_crash_has_cut_anywhere_reopens_and_carries_on() {
     let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
     let path = folder.path().join("chat.jsonl");
@@ -56,7 +86,7 @@ fn a_file_that_a_crash_has_cut_anywhere_reopens_and_carries_on() {
         &stream("anthropic", Text("Half of it")).as_bytes()[..400],
     );
     let whole = fs::read(&path).unwrap();
-    for cut in (0..=whole.len()).step_by(5) {
+    for cut in 0..=whole.len() {
         fs::write(&path, &whole[..cut]).unwrap();
         saving(&cx, "anthropic", &path).exchange("Help.", &history, Text("Done."));
         let reopened = Tap { log: cx.open("log_open", json!({"path": path})), provider: "anthropic" };
@@ -106,7 +136,7 @@ fn nothing_is_recorded_in_a_file_that_was_removed_cut_or_replaced() {
 
 #[test]
 fn a_later_version_and_a_missing_file_are_refused() {
-    let (cx, later) = (Context::default(), file_of("{\"type\":\"wire\",\"version\":2}\n"));
+    let (cx, later) = (Context::default(), file_of("{\"type\":\"wire\",\"version\":3}\n"));
     let open = |input| cx.try_open("log_open", input).1;
     assert_eq!(open(json!({"path": later.to_str()})).failure(UNSUPPORTED).reason.unwrap(), "newer-version");
     open(json!({"format": "wire", "path": later.with_extension("none")})).failure(IO);

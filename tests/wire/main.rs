@@ -6,3 +6,4 @@ mod files;
 mod following;
 mod recording;
 mod support;
+mod turns;

@@ -200,3 +200,60 @@ fn the_path_tells_the_provider_and_other_endpoints_are_passed_over() {
         .call("wire_request", json!({"provider": "openai", "request": {}}))
         .failure(INVALID_ARGUMENT);
 }
+
+/// The payloads of `stream` as Bedrock frames them. The checksums are not read.
+fn aws_frames(events: &str) -> Vec<u8> {
+    let digit =
+        |bits: u32| char::from(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"[bits as usize & 63]);
+    let frame = |payload: &str| {
+        let padded = format!("{payload:<0$}", payload.len().next_multiple_of(3));
+        let groups = padded.as_bytes().chunks(3).map(|it| u32::from_be_bytes([0, it[0], it[1], it[2]]));
+        let bytes: String = groups.flat_map(|bits| [18, 12, 6, 0].map(|shift| digit(bits >> shift))).collect();
+        let (headers, content) = (b"\x0b:event-type\x07\0\x05chunk", json!({"bytes": bytes}).to_string());
+        let lengths = [16 + headers.len() + content.len(), headers.len(), 0].map(|it| (it as u32).to_be_bytes());
+        [lengths.as_flattened(), headers, content.as_bytes(), &[0; 4]].concat()
+    };
+    events.lines().filter_map(|line| line.strip_prefix("data: ")).flat_map(frame).collect()
+}
+
+#[test]
+fn a_stream_reads_the_same_in_any_framing_wherever_it_is_cut() {
+    let events = stream("anthropic", Text("One two"));
+    let framings = ["\r\n", "\n", "\r"].map(|end| events.replace("\r\n", end).into_bytes());
+    for body in framings.into_iter().chain([aws_frames(&events)]) {
+        for cut in 0..body.len() {
+            let cx = Context::default();
+            let tap = Tap::new(&cx, "anthropic");
+            let exchange = tap.request("Help.", &[User("Go.")]);
+            tap.bytes(json!({"exchange": exchange}), &body[..cut]);
+            tap.bytes(json!({"exchange": exchange}), &body[cut..]);
+            assert_eq!(tap.shown(), ["user Go.", "chunk One two"], "at {cut}");
+            assert_eq!(tap.bytes(json!({"exchange": exchange, "end": true}), b"")["outcome"], "completed");
+        }
+    }
+}
+
+#[test]
+fn messages_are_known_on_bedrock_and_vertex_and_another_api_is_named() {
+    let vertex = "/v1/projects/p/locations/l/publishers";
+    for (path, version, is_read) in [
+        ("/model/anthropic.m/invoke".into(), Some("bedrock-2023-05-31"), true),
+        ("/model/anthropic.m/invoke-with-response-stream".into(), Some("bedrock-2023-05-31"), true),
+        (format!("{vertex}/anthropic/models/m:streamRawPredict"), None, true),
+        ("/model/amazon.nova/invoke".into(), None, false),
+        (format!("{vertex}/anthropic/models/count-tokens:rawPredict"), None, false),
+        (format!("{vertex}/mistralai/models/m:rawPredict"), None, false),
+        ("/api/chat".into(), None, false),
+    ] {
+        let cx = Context::default();
+        let tap = Tap::new(&cx, "anthropic");
+        let mut body = json!({"max_tokens": 9, "messages": [message("anthropic", User("Go."))]});
+        version.into_iter().for_each(|version| body["anthropic_version"] = json!(version));
+        tap.log.call("wire_request", json!({"path": format!("{path}?key=SECRET"), "request": body})).json();
+        let answer = tap.try_ask().either();
+        assert_eq!(
+            [answer.contains("Go."), answer.contains(&path), answer.contains("SECRET")],
+            [is_read, !is_read, false]
+        );
+    }
+}
