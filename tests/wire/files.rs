@@ -162,6 +162,26 @@ fn a_file_of_version_1_opens_whole() {
     assert_ne!(tap.try_ask().status, 0, "the sub-agent that the file remembers has outlived its call");
 }
 
+/// This file is never made again either.
+#[test]
+fn a_file_of_version_2_opens_whole() {
+    let (cx, copy) = (Context::default(), file_of(include_str!("v2.jsonl")));
+    let tap = Tap { log: cx.open("log_open", json!({"path": copy.to_str()})), provider: "anthropic" };
+    let shown = [
+        "user Build.",
+        "tool",
+        "tool-done",
+        "chunk It builds.",
+        "turn-end",
+        "user Thanks.",
+        "chunk Très bien",
+        "turn-end",
+    ];
+    assert_eq!(tap.shown(), shown);
+    assert_eq!(tap.log.call("log_info", "").json()["warnings"], json!([]));
+    assert_eq!(tap.try_ask().json()["request"]["system"], "Triage. ".repeat(40));
+}
+
 #[test]
 fn a_recorder_first_reads_what_another_has_added() {
     let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
