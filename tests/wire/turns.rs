@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use sidelog_abi::INVALID_ARGUMENT;
-use sidelog_testkit::{Context, pure};
+use sidelog_testkit::{Context, assert_sound_seed, pure};
 
 use crate::files::saving;
 use crate::support::Said::{Call, Result, Text, User};
@@ -268,4 +268,57 @@ fn every_id_has_a_place_of_its_own_inside_the_store() {
     });
     assert_eq!(names[..2], ["chat-1.jsonl", "chat-1~c78d880189c1bb0e016a774987077543.jsonl"]);
     assert_eq!(pure("conversation_place", json!({"id": "chat-1"})).json()["lease"], "sidelog:{chat-1}:lease");
+}
+
+/// Hosts retry, hand off, run graphs and drop history in ways that nobody has listed.
+#[test]
+fn whatever_a_turn_holds_it_is_one_turn_whose_events_only_grow() {
+    let names = Vec::from_iter((0..40).map(|nth| format!("n{nth} and more")));
+    for seed in 0..300 {
+        let (cx, mut state) = (Context::default(), seed);
+        let mut below = |limit: usize| {
+            state = u64::wrapping_mul(state, 6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            (state >> 33) as usize % limit
+        };
+        let (tap, mut history, mut names) = (Tap::new(&cx, PROVIDERS[seed as usize % 4]), Vec::new(), names.iter());
+        for _ in 0..3 {
+            tap.begin();
+            history.push(User(names.next().unwrap()));
+            let mut before: Option<Vec<Value>> = None;
+            for _ in 0..1 + below(5) {
+                let sent = match below(8) {
+                    0 => vec![User(names.next().unwrap())],
+                    1 => history.iter().copied().filter(|said| matches!(said, User(_) | Text(_))).collect(),
+                    2 => history[..1 + below(history.len())].to_vec(),
+                    _ => history.clone(),
+                };
+                let exchange = tap.request(["Help.", "Help.", "Other."][below(3)], &sent);
+                let name = names.next().unwrap();
+                let reply = if below(2) == 0 { Call(name) } else { Text(name) };
+                let whole = stream(tap.provider, reply);
+                let cut = if below(4) == 0 { below(whole.len()) } else { whole.len() };
+                if let Some(exchange) = exchange {
+                    tap.bytes(json!({"exchange": exchange}), &whole.as_bytes()[..cut]);
+                    tap.bytes(json!({"exchange": exchange, "end": below(5) > 0}), b"");
+                    let (events, ends) =
+                        (tap.events(), |events: &[Value]| events.iter().filter(|it| it["type"] == "turn/end").count());
+                    assert!(
+                        before.as_ref().is_none_or(|it| events.starts_with(it) && ends(it) == ends(&events)),
+                        "seed {seed}"
+                    );
+                    assert_eq!(tap.try_ask().status, 0, "seed {seed}");
+                    before = Some(events);
+                }
+                if cut == whole.len() && below(5) > 0 {
+                    history.extend([reply].into_iter().chain(matches!(reply, Call(_)).then_some(Result(name))));
+                }
+            }
+            tap.end(json!({"outcome": (["completed", "error", "interrupted"][below(3)])}));
+            assert_sound_seed(&tap.events(), &format!("seed {seed}"));
+            let messages = tap
+                .log
+                .call("log_side_request", json!({"question": "Why?", "provider": "anthropic", "base": {"model": "m"}}));
+            assert_eq!(messages.status, 0, "seed {seed}: {}", messages.either());
+        }
+    }
 }
