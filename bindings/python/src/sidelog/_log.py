@@ -403,11 +403,7 @@ class Log(Handle):
         before = self._info_here()["events"]
         growth = self._call("log_refresh")
         if not growth["events"] == growth["kept"] == before:
-            self._on_lines_of_others()
             self._changes.notify()
-
-    def _on_lines_of_others(self) -> None:
-        pass
 
     def _publish(self) -> bool:
         """Stores a thread's new question, unless the library has. False if another process has written first."""

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import math
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,6 +119,7 @@ class Recording(Log):
         self.origin: Origin | None = None
         self.has_stopped = False
         self._fault: Exception | None = None
+        self._turn_ended_ms = math.inf
         self._catching_up = False
         self._closed = False
         self._kept = sys.maxsize
@@ -138,6 +141,7 @@ class Recording(Log):
                 raise
             self._fault = None
             self._fail(fault)
+        self._turn_ended_ms = math.inf
 
     def _claim(self, scope: Scope) -> None:
         with self.lock:
@@ -147,6 +151,8 @@ class Recording(Log):
 
     def end_turn(self, scope: Scope, outcome: TurnOutcome, error: str | None = None) -> None:
         with self.lock, self.guard():
+            if self.scope in (scope, None):
+                self._turn_ended_ms = time.time() * 1000
             if self.scope is scope:
                 self.catch_up()
                 self._drop_reply()
@@ -220,9 +226,17 @@ class Recording(Log):
         except Error:
             if self._fault is None:
                 raise
+        else:
+            if self._fault is not None and self.is_shared and self._has_later_turn():
+                self._fault = None
         if (fault := self._fault) is not None:
             remedy = "the next turn tries again" if self.is_shared else "`reset` starts afresh"
             raise ask_error("recording-failed", f"the tap could not record ({fault}); {remedy}") from fault
+
+    def _has_later_turn(self) -> bool:
+        """Another worker's turn brings the whole history, and with it what a fault here had left out."""
+        events = json.loads(self._send_here("log_events", b"{}"))
+        return any(event["type"] == "turn/start" and event["time"] > self._turn_ended_ms for event in events)
 
     def question(self, question: str, **options: Any) -> LogSideRequest:
         self.check()
@@ -267,11 +281,6 @@ class Recording(Log):
         # In a turn of this handle's, nobody else writes.
         if self.is_stored and self.scope is None:
             super()._read_up()
-
-    def _on_lines_of_others(self) -> None:
-        # Another worker's turn has brought the whole history, and with it what a fault here had left out.
-        if self.is_shared:
-            self._fault = None
 
     def _send_here(self, name: str, data: bytes) -> bytes:
         with self.lock:

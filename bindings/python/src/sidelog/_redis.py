@@ -58,7 +58,7 @@ class Redis:
         """The entries that a reader with `after` lines lacks."""
         with _as_file_error():
             entries = self._client.xrange(stream, f"{after}-1")
-        return [Entry(_total(self._bytes(id)), self._bytes(*fields.values())) for id, fields in entries]
+        return [Entry(_total(self._bytes(id)), self._bytes(row.get("lines") or row[b"lines"])) for id, row in entries]
 
     def write(self, script: str, keys: tuple[str, str], token: str, start: int, entry: Entry, hold: bool) -> int:
         with _as_file_error():

@@ -13,7 +13,6 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from ._errors import Error, FileError, InvalidArgumentError, ask_error
 from ._fork import renewed_in_child
@@ -82,7 +81,6 @@ class RedisLog(Log):
                 if self._stored + lines.count(b"\n") == total:
                     self._stored = total
                     self.append(lines)
-                    self._on_lines_of_others()
                     return
             # Redis had lost the stream, and a writer has sent it again in other pieces.
             self._is_stale = True
@@ -220,8 +218,9 @@ class RedisRecording(RedisLog, Recording):
 
     def end_turn(self, scope: Scope, outcome: TurnOutcome, error: str | None = None) -> None:
         with self._exchange:
-            if self.scope is scope:
-                super().end_turn(scope, outcome, error)
+            is_recorded = self.scope is scope
+            super().end_turn(scope, outcome, error)
+            if is_recorded:
                 self._free_lease()
 
     def thread_log(self, id: str | None) -> Log:
@@ -291,10 +290,18 @@ class RedisThreadLog(RedisLog):
     def _publish(self) -> bool:
         with self._exchange:
             self._token, self._fault = os.urandom(16).hex(), None
-            if self._write(hold=False) < 0:
-                return False
+            return self._save_now()
+
+    def _save_now(self) -> bool:
+        """False if another has written first. If Redis fails, the question goes on and its lines are sent later."""
+        self._give_up_at = time.monotonic() + GIVE_UP_SECONDS
+        self._save()
+        return not self._is_stale
+
+    def _write(self, *, hold: bool) -> int:
+        if (total := super()._write(hold=hold)) > 0:
             self._redis.touch(self._place["threads"], self._thread_id)
-            return True
+        return total
 
     def _send(self, name: str, data: bytes) -> bytes:
         if name not in ("thread_read", "thread_next", "thread_record"):
@@ -307,12 +314,8 @@ class RedisThreadLog(RedisLog):
             self._save_soon()
             return result
         # The follow-up may come to another worker, as soon as this answer has ended.
-        self._give_up_at = time.monotonic() + GIVE_UP_SECONDS
-        self._save()
-        if self._is_stale:
+        if not self._save_now():
             raise ask_error("superseded", "a later question on this thread has taken this one's place")
-        with suppress(Error):
-            self._redis.touch(self._place["threads"], self._thread_id)
         return result
 
     def _send_here(self, name: str, data: bytes) -> bytes:
