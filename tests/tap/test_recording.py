@@ -2,11 +2,13 @@
 
 import asyncio
 import gc
+import gzip
 import json
 import os
 import subprocess
 import sys
 import weakref
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,6 +28,7 @@ from chat import (
 )
 from sdk_agents import KEY, PROMPT
 from server import ANSWER, WORKING
+from workers import chunk, until
 
 import sidelog
 
@@ -206,6 +209,44 @@ def test_questions_from_other_threads_lose_no_byte(server, tap):
         for task in [pool.submit(follow), pool.submit(follow), running]:
             task.result()
     assert shown(tap.log) == words
+
+
+def test_another_reader_of_the_file_gets_the_last_words_before_a_pause_and_the_end_of_a_closed_tap(server, tmp_path):
+    server.start("hold")
+    with sidelog.Tap(tmp_path / "chat.jsonl") as tap, sidelog.Tap(tmp_path / "chat.jsonl") as reader:
+        stream = completions(server, tap.http_client()).create(**request())
+        read_two_words(stream)
+        until(lambda: shown(reader.log) == "Running two ")
+        server.released.set()
+        list(stream)
+        assert reader.log.info()["busy"]
+        tap.close()
+        assert not reader.log.info()["busy"]
+        assert shown(reader.log, "notice") == ""
+
+
+@pytest.mark.parametrize(("encoding", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+def test_a_compressed_request_is_recorded_and_its_question_is_sent_plain(tap, encoding, compress):
+    sent = []
+
+    def model(request):
+        sent.append(request)
+        return httpx2.Response(200, content=chunk({"content": ANSWER}, "stop") + b"data: [DONE]\n\n")
+
+    client = tap.http_client(httpx2.Client(transport=httpx2.MockTransport(model)))
+    body = compress(json.dumps(request()).encode())
+    headers = {"content-type": "application/json", "content-encoding": encoding}
+    client.post("http://127.0.0.1/v1/chat/completions", content=body, headers=headers)
+    assert "".join(tap.ask(QUESTION)) == ANSWER
+    assert (sent[0].content, "content-encoding" in sent[1].headers) == (body, False)
+    assert PROMPT in sent[1].content.decode()
+
+
+@pytest.mark.parametrize("header", [{"retry-after": "40"}, {"retry-after-ms": "40000"}])
+def test_a_page_holds_back_an_error_for_as_long_as_the_server_asks_the_sdk_to_wait(tap, header):
+    mock = httpx2.MockTransport(lambda _: httpx2.Response(429, headers=header, json={"error": {"message": "slow"}}))
+    tap.http_client(httpx2.Client(transport=mock)).post("http://127.0.0.1/v1/chat/completions", json=request())
+    assert tap.log.sse("ai-sdk")["waitMs"] > 30_000
 
 
 def python(code, *flags):
