@@ -33,7 +33,10 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
     let is_unrelated = !calls.is_empty() && !calls.iter().any(|call| outline.history.contains(call));
     let (is_task_of_call, quotes_call) =
         if is_unrelated { ties_to_calls(source, next, &reply) } else { (false, false) };
-    Evidence { calls, has_distinct_call, is_at_odds, was_preamble, is_task_of_call, quotes_call }
+    let is_transfer = reply.iter().flat_map(|it| &it.parts).any(
+        |part| matches!(part, Part::Call(call) if call.name.str().is_some_and(|name| name.starts_with("transfer"))),
+    );
+    Evidence { calls, has_distinct_call, is_at_odds, was_preamble, is_task_of_call, quotes_call, is_transfer }
 }
 
 /// Whether the last prompt of `next` is in the arguments of a call in `reply`, and whether a reply in `next` has the id

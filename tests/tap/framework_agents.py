@@ -220,17 +220,18 @@ def graph(host, streams):
 
 def graph_of_nodes(host, streams):
     """A router sees only the prompt. A planner, a worker and a writer each add to the history."""
-    model = chat_model(host, streams)
+    model, router = chat_model(host, streams), chat_model(host, streams=False)
 
     def route(state):
-        model.invoke([("system", "You route."), state["messages"][-1]])
+        router.invoke([("system", "You route."), state["messages"][-1]])
 
     nodes = tool_loop(model, bash_of(host), then="write")
     nodes.add_node("route", route).add_node("plan", node(model, "You plan."))
     nodes.add_node("write", node(model, "You write.")).add_edge("route", "plan").add_edge("plan", "work")
     run = runner_of(nodes, "route")
     for n, prompt in prompts():
-        script = [says_aside(f"Routed {n}."), says(f"Planned {n}."), *works(n), RATE_LIMIT, says(f"Written {n}.")]
+        choice = says_aside('{"next": "plan"}')
+        script = [choice, says(f"Planned {n}."), *works(n), RATE_LIMIT, says(f"Written {n}.")]
         yield Turn(prompt, script, partial(run, prompt), f"Written {n}.")
 
 

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use super::outline::{self, Print};
 use super::session::{Exchange, SentMessage};
 use crate::builder::{Builder, Ending, Mark, failure};
-use crate::json::{Json, JsonCow, Text, object};
+use crate::json::{Json, JsonBuf, JsonCow, Text, object};
 use crate::log::{Outcome, Source, Span, Withheld};
 use crate::model::{Author, Call, Ledger, Message, Part, PartialReply, Role, Usage, Voice, is_boundary};
-use crate::provider::Stream;
+use crate::provider::{Dialect, Stream};
 use crate::side::thread;
 
 const NEW_CONVERSATION: &str = "A new conversation starts here.";
@@ -36,7 +36,13 @@ pub struct Emitter {
     calls: Ledger<Span>,
     /// The last reply failed, broke off or was empty.
     has_failed: bool,
+    /// Its calls give structured output.
+    is_output: bool,
     left_open: Option<LeftOpen>,
+    /// If the last request was a hand-off: its history, and how much had been emitted before its reply.
+    handed_over: Option<(Vec<Arc<SentMessage>>, usize)>,
+    /// The line that ended the last reply, if that is not emitted yet because it [may be a verdict](may_be_verdict).
+    verdict: Option<(&'static dyn Dialect, JsonBuf)>,
     scope: Scope,
     pub withheld: Option<Withheld>,
 }
@@ -68,10 +74,11 @@ impl Emitter {
 
     /// Ends the turn as the host says, in the words of [`end_turn`].
     pub fn end_scope(&mut self, builder: &mut Builder<'_, '_>, outcome: &str, error: Json<'_>) {
+        self.settle_verdict(builder, None);
         if mem::take(&mut self.scope) == Scope::Begun {
             builder.start_turn();
-        } else if outcome == "completed" {
-            self.leave_calls_open(builder, false);
+        } else if outcome == "completed" || self.is_output {
+            self.leave_calls_open(builder);
         }
         self.withheld = None;
         end_turn(builder, outcome, error);
@@ -80,11 +87,18 @@ impl Emitter {
     /// `continues` is what the request carries on at the server. Such a request has only new messages.
     pub fn request(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
         let (history, source) = (exchange.history(), builder.log.source);
+        if self.verdict.is_some() {
+            self.settle_verdict(builder, exchange.decode(source, &history).last());
+        }
+        let is_repeated = |before: &[Arc<_>]| before.iter().map(Arc::as_ptr).eq(history.iter().map(Arc::as_ptr));
+        self.handed_over.take_if(|(before, _)| !is_repeated(before));
+        if exchange.is_hand_off {
+            self.leave_calls_open(builder);
+            self.handed_over = Some((history.clone(), self.emitted.len()));
+        }
         let known = match (continues, self.continued.take()) {
-            _ if exchange.is_hand_off => {
-                self.leave_calls_open(builder, false);
-                Some((self.emitted.len(), history.len()))
-            }
+            // A filtered or folded history has nothing new, and neither has a retry of it.
+            _ if self.handed_over.is_some() => self.handed_over.as_ref().map(|it| (it.1, history.len())),
             (Some(id), Some((before, emitted)))
                 if before == id && self.emitted.last().is_some_and(|it| it.0.is_none()) =>
             {
@@ -104,7 +118,10 @@ impl Emitter {
         if let Scope::Running(first) = self.scope {
             self.go_on_in_scope(builder, first, emitted);
         } else if emitted == 0 && known.is_none() && !self.emitted.is_empty() {
-            self.start_over(builder);
+            // In a scope the host has said that this is the same conversation. A router may be shown only the prompt.
+            if self.scope == Scope::None {
+                self.start_over(builder);
+            }
         } else {
             self.go_back(builder, emitted, &new);
         }
@@ -182,7 +199,7 @@ impl Emitter {
         let is_retry = self.has_failed && emitted + 1 == self.emitted.len();
         if emitted < first {
             // It has a history of its own, and takes nothing's place.
-            self.leave_calls_open(builder, false);
+            self.leave_calls_open(builder);
         } else if let Some((_, mark)) = self.emitted.drain(emitted.min(self.emitted.len())..).next()
             && !(is_retry && builder.withdraw(retry))
         {
@@ -191,7 +208,7 @@ impl Emitter {
     }
 
     /// Closes the open calls, which the host has dealt with in some way of its own.
-    fn leave_calls_open(&mut self, builder: &mut Builder<'_, '_>, is_output: bool) {
+    fn leave_calls_open(&mut self, builder: &mut Builder<'_, '_>) {
         if !builder.has_open_calls() {
             return;
         }
@@ -201,7 +218,7 @@ impl Emitter {
             let outcome = builder.log.keep_outcome(Outcome { call_id, parts, ..Outcome::default() });
             builder.result(outcome);
         }
-        self.left_open = Some(LeftOpen { mark, emitted: self.emitted.len(), calls, is_output });
+        self.left_open = Some(LeftOpen { mark, emitted: self.emitted.len(), calls, is_output: self.is_output });
     }
 
     /// Emits the text and the reasoning in the reply's new payloads.
@@ -217,11 +234,28 @@ impl Emitter {
         if self.stream.take().is_none() {
             return;
         }
+        if self.scope != Scope::None && may_be_verdict(exchange, line) {
+            self.verdict = Some((exchange.dialect, line.to_buf()));
+        } else {
+            self.end_reply(builder, exchange.dialect, line);
+        }
+    }
+
+    /// Emits the reply that was held back, unless the next request ends in `last`, the very prompt that it answered.
+    fn settle_verdict(&mut self, builder: &mut Builder<'_, '_>, last: Option<&Message<'_>>) {
+        let Some((dialect, line)) = self.verdict.take() else { return };
+        let prompt = self.emitted.iter().rev().nth(1).and_then(|it| it.0);
+        if last.is_none_or(|last| Some(print_of(last)) != prompt) {
+            self.end_reply(builder, dialect, line.json());
+        }
+    }
+
+    fn end_reply(&mut self, builder: &mut Builder<'_, '_>, dialect: &dyn Dialect, line: Json<'_>) {
         let [outcome, error, reasoning, input, output, messages, retry_until] =
             line.pick(["outcome", "error", "reasoning", "inputTokens", "outputTokens", "messages", "retryUntil"]);
         let (is_broken, in_scope) = (outcome.is("error") || outcome.is("interrupted"), self.scope != Scope::None);
         let unsent = reasoning.is_string().then_some(Part::Reasoning { text: reasoning, signature: Json::ABSENT });
-        let decoded = exchange.dialect.decode(messages.items()).messages.into_iter();
+        let decoded = dialect.decode(messages.items()).messages.into_iter();
         let reply = Message::new(Role::Assistant, unsent.into_iter().chain(decoded.flat_map(|it| it.parts)).collect());
         let has_streamed = self.shown.parts().next().is_some();
         if has_streamed {
@@ -238,12 +272,12 @@ impl Emitter {
         if let Some((print, _)) = self.emitted.last_mut().filter(|_| !reply.parts.iter().all(Part::is_reasoning)) {
             *print = Some(print_of(&reply));
         }
+        self.is_output = outcome.is("completed") && outline::is_output(reply.parts.iter());
         match &*outcome.str().unwrap_or_default() {
-            "completed" if outline::is_output(reply.parts.iter()) => {
-                self.leave_calls_open(builder, true);
-                if !in_scope {
-                    builder.end_turn(Ending::Completed);
-                }
+            // In a scope the calls stay open, since the next request may say that the output was not valid.
+            _ if self.is_output && !in_scope => {
+                self.leave_calls_open(builder);
+                builder.end_turn(Ending::Completed);
             }
             // A host may run whole calls, whatever the reason that came with them.
             "completed" | "cut-off" if builder.has_open_calls() => {}
@@ -339,6 +373,18 @@ impl Emitter {
         }
         None
     }
+}
+
+/// Whether the reply that `line` ends may be a guardrail's or a router's: a JSON object, not streamed, to a request
+/// without tools. It is one if the agent is then sent the same prompt, and else it is the agent's own structured output.
+fn may_be_verdict(exchange: &Exchange, line: Json<'_>) -> bool {
+    let is_object = |reply: &[Message<'_>]| {
+        let words: String = reply.iter().map(|message| outline::words(&message.parts)).collect();
+        words.starts_with('{') && words.ends_with('}')
+    };
+    line.get("outcome").is("completed")
+        && is_object(&exchange.dialect.decode(line.get("messages").items()).messages)
+        && exchange.outline().rank() == (false, false)
 }
 
 fn is_result(message: &Message<'_>) -> bool {

@@ -60,6 +60,8 @@ pub struct Evidence {
     pub is_task_of_call: bool,
     /// The request's text tells of one of the calls, as a history that was folded into one message does.
     pub quotes_call: bool,
+    /// One of the calls has the name that frameworks give a hand-off: `transfer_to_` and the agent.
+    pub is_transfer: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -79,10 +81,13 @@ impl Followed {
         let Some(current) = &self.current else { return Verdict::Follow };
         let holds_a_reply = next.replies.iter().any(|reply| self.replies.contains(reply));
         let is_main = next.instructions == current.instructions && !evidence.is_task_of_call;
+        let goes_on_from_reply = next.history == current.history && next.replies.len() > current.replies.len();
         match (self.judge(next, evidence), self.activity) {
             (Verdict::Ignore, _) if next.is_side_request => Verdict::Ignore,
             // What streams is for a person to read, as from the last node of a graph, which may have no tools.
             (Verdict::Ignore, Activity::Idle) if next.streams || (is_first && holds_a_reply) => Verdict::Follow,
+            // Such a node is given the reply and no new prompt, where a request for a title adds one.
+            (Verdict::Ignore, Activity::Idle) if goes_on_from_reply => Verdict::Follow,
             (Verdict::Ambiguous, Activity::Idle) => Verdict::Follow,
             (Verdict::Ambiguous, Activity::Replying) if is_main || next.rank() > current.rank() => Verdict::Follow,
             (Verdict::Ambiguous, Activity::RunningTools) if is_main => Verdict::Follow,
@@ -140,7 +145,9 @@ impl Followed {
         let is_filtered = !next.prompts.is_empty()
             && next.prompts == current.prompts
             && next.replies.iter().all(|reply| self.replies.contains(reply))
-            && !evidence.is_task_of_call;
+            && !evidence.is_task_of_call
+            // A guardrail that the agent's first reply has overtaken has the same prompts too, and no tools.
+            && (next.tools.is_some() || evidence.is_transfer);
         self.activity == Activity::RunningTools
             && (next.instructions, next.tools) != (current.instructions, current.tools)
             && next.streams >= current.streams
