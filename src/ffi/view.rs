@@ -32,25 +32,35 @@ pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let view = view::named(args.get("as"), |_| true)?;
     let from = args.optional("kept")?.map_or(Start::Offset(args.optional("from")?.unwrap_or(0)), Start::Event);
     let ((log, views), live) = (log.log_and_views(), &LiveChunk::argument(&args)?);
-    views.view(Query { view, events: log.events(), live, max_bytes: input.max_bytes }, from)
+    views.view(Query { view, events: log.events(), live, max_bytes: input.max_bytes, call_ids: None }, from)
 }
 
 /// The server-sent events that a client lacks, in the view "ai-sdk", "ag-ui" or "web". For a new connection, pass its
 /// `Last-Event-ID` as `after`, if it has one: what is open at that point is started again. Write `frames` to it, and
 /// until `ended`, call again with `next` as `from`. `keepAlive` adds a comment.
 ///
-/// A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, and with "0" the first. One of "web" starts
-/// with the log and never ends. `stale` means that the id is not of this log as it is now. It then counts as left out,
-/// except that a stale `from` ends the stream of a turn with an error event.
+/// With `maxBytes`, `frames` has about that much at most, or one item if that is larger. `more` then means that you should
+/// call again once the client has taken it. With `waitMs`, call again after so long even if the log has not changed: an
+/// error that an SDK may yet retry is being held back.
 ///
-/// Input:  {as, after?, from?, live?, keepAlive?}
-/// Result: {frames, next, ended, stale}
+/// A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, or the one that a scope has just begun, and
+/// with "0" the first. One of "web" starts with the log and never ends. `stale` means that something before the id is not
+/// as it was. The id then counts as left out, except that a stale `from` ends the stream of a turn with an error event. If
+/// only results have changed, that stream goes on instead, and is sent those of its turn again.
+///
+/// Input:  {as, after?, from?, live?, keepAlive?, maxBytes?}
+/// Result: {frames, next, ended, stale, more?, waitMs?}
 pub fn log_sse<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let view = view::named(args.get("as"), |view| view.streams)?;
     let (after, from): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("after")?, args.optional("from")?);
-    let client = from.as_deref().map_or(Client::Joining(after.as_deref()), Client::Following);
+    let client = Client {
+        id: from.as_deref().or(after.as_deref()).unwrap_or_default(),
+        is_joining: from.is_none(),
+        max_bytes: args.optional("maxBytes")?.unwrap_or(usize::MAX),
+        keep_alive: args.optional("keepAlive")?.unwrap_or(false),
+    };
     let ((log, views), live) = (log.log_and_views(), &LiveChunk::argument(&args)?);
-    let query = Query { view, events: log.events(), live, max_bytes: input.max_bytes };
-    views.sse(query, client, args.optional("keepAlive")?.unwrap_or(false))
+    let query = Query { view, events: log.events(), live, max_bytes: input.max_bytes, call_ids: None };
+    views.sse(query, log.withheld(), client)
 }

@@ -2,6 +2,7 @@
 //!
 //! The AI SDK's stream and AG-UI have this shape in common, and differ only in their words.
 
+use super::call_ids::distinct_id;
 use super::update::{Piece, Update, plan_steps};
 use crate::display;
 use crate::json::{Encode, Json, JsonBuf, Text, object};
@@ -76,17 +77,17 @@ impl Chat {
                     emit(ChatEvent::Withdrawn(id));
                 }
             }
-            Update::Call { call, title, replaces, namesakes } => {
+            Update::Call { call, title, replaces, number } => {
                 if replaces.is_none() {
                     self.end_texts(emit);
                 }
                 let message = self.message.unwrap_or_else(|| self.next_id());
                 self.message = Some(message);
-                let id = distinct_id(call, namesakes);
+                let id = distinct_id(call.id, number);
                 emit(ChatEvent::Call { call: Call { id: id.json(), ..call }, title, message });
             }
-            Update::Result { outcome, namesakes, .. } => {
-                let id = distinct_id(outcome.call, namesakes);
+            Update::Result { outcome, number, .. } => {
+                let id = distinct_id(outcome.call.id, number);
                 let call = Call { id: id.json(), ..outcome.call };
                 emit(ChatEvent::Result(self.next_id(), Outcome { call, ..outcome }));
             }
@@ -148,21 +149,13 @@ impl Chat {
     }
 }
 
-/// Some servers number their calls afresh in each reply, and a page would take two with one id for the same call.
-fn distinct_id(call: Call<'_>, namesakes: usize) -> JsonBuf {
-    match namesakes {
-        0 => call.id.to_buf(),
-        _ => JsonBuf::of(format!("{}_{}", call.id.str().unwrap_or_default(), namesakes + 1)),
-    }
-}
-
 fn aside(update: Update<'_>) -> Option<(&'static str, JsonBuf)> {
     Some(match update {
         Update::User { parts, .. } => ("user", JsonBuf::of(object! { "text": text_json_in(parts) })),
         Update::Warning(text) => ("notice", JsonBuf::of(object! { "text": text })),
         Update::Plan(todos) => ("plan", JsonBuf::of(object! { "steps": plan_steps(todos) })),
         Update::Ask { id, tool, reason, call, .. } => {
-            let call_id = call.map(|call| call.id);
+            let call_id = call.map(|(call, number)| distinct_id(call.id, number));
             ("ask", JsonBuf::of(object! { "id": id, "toolName": tool, "toolCallId": call_id, "reason": reason }))
         }
         Update::Decision { id, outcome } => ("ask-done", JsonBuf::of(object! { "id": id, "outcome": outcome })),

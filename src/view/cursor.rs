@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::call_ids::CallIds;
 use super::emit::{Blocks, Emitter, OpenBlocks, Progress, Render, SEQ_SHIFT, Sink};
 use super::fold::Fold;
 use super::{ag_ui, ai_sdk, history, transcript, web};
@@ -22,6 +23,8 @@ pub struct View {
     pub streams: bool,
     /// Whether it is a chat page's protocol: its items are `{offset, event}`, and a stream of it is one turn.
     pub is_chat: bool,
+    /// Whether its client looks for a call's id in all turns, and not only in the open one.
+    pub has_lasting_calls: bool,
     /// Whether its events are folded into display blocks.
     pub is_folded: bool,
     /// What ends such a stream.
@@ -36,6 +39,7 @@ const TRANSCRIPT: View = View {
     shows_deltas: true,
     streams: false,
     is_chat: false,
+    has_lasting_calls: false,
     is_folded: false,
     last_frame: "",
     rewound: "",
@@ -47,7 +51,7 @@ static VIEWS: [View; 6] = [
     TRANSCRIPT,
     View { name: "web", render: web::render, streams: true, ..TRANSCRIPT },
     View { name: "history", render: history::render, shows_deltas: false, ..TRANSCRIPT },
-    View { name: "ag-ui", render: ag_ui::render, rewound: ag_ui::REWOUND, ..CHAT },
+    View { name: "ag-ui", render: ag_ui::render, rewound: ag_ui::REWOUND, has_lasting_calls: true, ..CHAT },
     View { name: "ai-sdk", render: ai_sdk::render, rewound: ai_sdk::REWOUND, last_frame: "data: [DONE]\n\n", ..CHAT },
     View { name: "blocks", is_folded: true, ..TRANSCRIPT },
 ];
@@ -72,6 +76,8 @@ pub struct Query<'a> {
     pub events: Events<'a>,
     pub live: &'a [LiveChunk<'a>],
     pub max_bytes: usize,
+    /// Those of the whole log. The [`ViewCache`](super::ViewCache) adds them for a view that has lasting calls.
+    pub call_ids: Option<&'a CallIds>,
 }
 
 /// The fold after the first `seq` events.
@@ -110,7 +116,12 @@ impl Cursor {
         let end = [Kind::TurnEnd, Kind::TurnStart, Kind::TurnEnd]
             .into_iter()
             .try_fold(to_size((offset >> SEQ_SHIFT) + 1), |len, kind| last(kind, len));
-        Self { seq: end.map_or(0, |seq| seq + 1), ..Self::default() }
+        Self::at(end.map_or(0, |seq| seq + 1))
+    }
+
+    /// A fresh start with the event `seq`, which must be the first or follow a `turn/end`.
+    pub fn at(seq: usize) -> Self {
+        Self { seq, ..Self::default() }
     }
 
     /// `{items, next}`: the items from `start` on.
@@ -124,7 +135,7 @@ impl Cursor {
             View { is_chat: true, .. } => self.emitter(query, Sink::WrappedList(&mut list), from),
             _ => self.emitter(query, Sink::List(&mut list), from),
         };
-        self.read(query, query.events.len(), &mut out);
+        self.read(query, &mut out);
         self.read_live(query, &mut out);
         out.check()?;
         let (next, missed, has_live) =
@@ -157,11 +168,19 @@ impl Cursor {
         Emitter::new(query.view.render, sink, from, self.progress, query.max_bytes)
     }
 
-    /// Moves on until it has read the first `len` events.
-    pub fn read(&mut self, query: Query<'_>, len: usize, out: &mut Emitter) {
+    /// Moves on to the end of the query's events.
+    pub fn read(&mut self, query: Query<'_>, out: &mut Emitter) {
+        self.read_while(query, out, || true);
+    }
+
+    /// Like [`read`](Self::read), but it stops after the first event at which `wants_more` is false.
+    pub fn read_while(&mut self, query: Query<'_>, out: &mut Emitter, wants_more: impl Fn() -> bool) {
         let wanted = |kind| kind != Kind::Other && (kind != Kind::AssistantChunk || query.view.shows_deltas);
-        query.events.until(len).select(self.seq, wanted).for_each(|event| self.fold.apply(&event, out));
-        (self.seq, self.progress) = (len, out.progress);
+        let last = query.events.select(self.seq, wanted).find(|event| {
+            self.fold.apply(event, query.call_ids, out);
+            !wants_more()
+        });
+        (self.seq, self.progress) = (last.map_or(query.events.len(), |last| last.seq + 1), out.progress);
     }
 
     /// Emits the live chunks, which leave no trace here. The cursor must be at the end of the log.

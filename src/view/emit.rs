@@ -30,7 +30,8 @@ pub enum Sink<'a> {
     List(&'a mut Vec<u8>),
     /// The same, for a protocol whose events have no room for an offset: each is `{offset, event}`.
     WrappedList(&'a mut Vec<u8>),
-    Stream(&'a mut Vec<StreamItem>),
+    /// It is given each item's offset, effect and event.
+    Stream(&'a mut dyn FnMut(u64, Effect, &dyn Encode)),
     /// It folds the transcript's events, so it takes every one.
     Blocks(Blocks<'a>),
 }
@@ -132,7 +133,7 @@ impl Sink<'_> {
                 object! { "offset": offset, "event": item }.encode(list);
                 list.push(b',');
             }
-            Self::Stream(items) => items.push(StreamItem { offset, effect, event: JsonBuf::of(item) }),
+            Self::Stream(take) => take(offset, effect, item),
             Self::Blocks(_) => unreachable!("only the transcript is folded"),
         }
     }
@@ -158,7 +159,7 @@ pub enum Effect {
     Withdraws,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Scope {
     Turn,
     Part(Voice),
@@ -174,6 +175,11 @@ impl Scope {
 }
 
 impl StreamItem {
+    /// About how many bytes it takes, as a frame with an id or in memory.
+    pub fn size(&self) -> usize {
+        self.event.json().raw().len() + 64
+    }
+
     pub fn ends_turn(&self) -> bool {
         self.effect == Effect::Closes(Scope::Turn)
     }

@@ -1,8 +1,8 @@
 //! The fold from a log's events to updates. A reply may stream, be retried and settle, and each of its words shows once.
 
-use std::collections::HashMap;
 use std::mem;
 
+use super::call_ids::CallIds;
 use super::emit::Emitter;
 use super::update::{Block, Piece, Update, string_or_empty};
 use crate::json::{Json, JsonBuf, Text};
@@ -22,8 +22,7 @@ pub struct Fold {
     awaited: Option<Step>,
     shown: ShownReply,
     calls: Ledger<OpenCall>,
-    /// How many calls have had each id.
-    id_uses: HashMap<Text<'static>, usize>,
+    call_ids: CallIds,
     /// Their ids, as written.
     approvals: Ledger<JsonBuf>,
 }
@@ -31,7 +30,7 @@ pub struct Fold {
 struct OpenCall {
     call: CallOf<JsonBuf>,
     title: JsonBuf,
-    namesakes: usize,
+    number: usize,
     /// The time of the `tool/call`.
     started: i64,
 }
@@ -39,12 +38,13 @@ struct OpenCall {
 impl OpenCall {
     fn result<'a>(&'a self, ok: bool, parts: &'a [Part<'a>], notes: ResultNotes<'a>) -> Update<'a> {
         let outcome = Outcome { call: self.call.borrowed(), ok, parts, notes };
-        Update::Result { outcome, title: self.title.json(), namesakes: self.namesakes, started: self.started }
+        Update::Result { outcome, title: self.title.json(), number: self.number, started: self.started }
     }
 }
 
 impl Fold {
-    pub fn apply(&mut self, event: &Event<'_>, out: &mut Emitter) {
+    /// Calls are numbered by `all_calls` if it is given, and else within their turn.
+    pub fn apply(&mut self, event: &Event<'_>, all_calls: Option<&CallIds>, out: &mut Emitter) {
         let TypedEvent { time, step, is_replacement, body } = event.read();
         (out.seq, out.time) = (event.seq, time);
         match body {
@@ -97,7 +97,7 @@ impl Fold {
                 self.shown.active = None;
                 out.emit(Update::Warning(string_or_empty(message)));
             }
-            Body::Call { call, title } => self.call(call.shown(), title.if_string(), out),
+            Body::Call { call, title } => self.call(call.shown(), title.if_string(), all_calls, out),
             Body::Asked(approval) => self.ask(approval, out),
             Body::Decided { id, outcome } => {
                 if id.text().and_then(|id| self.approvals.take(&id)).is_some() {
@@ -144,25 +144,24 @@ impl Fold {
         out.emit(Update::TurnEnd { started: self.started.unwrap_or(out.time), ending });
     }
 
-    fn call(&mut self, call: Call<'_>, title: Json<'_>, out: &mut Emitter) {
+    fn call(&mut self, call: Call<'_>, title: Json<'_>, all_calls: Option<&CallIds>, out: &mut Emitter) {
         let Some(id) = call.id.text() else { return };
         let earlier = self.calls.get(&id);
-        let uses = self.id_uses.entry(id.clone().into_owned()).or_default();
         if earlier.is_none() {
             self.shown.active = None;
-            *uses += 1;
         }
-        let namesakes = *uses - 1;
-        out.emit(Update::Call { call, title, replaces: earlier.map(|open| open.call.borrowed()), namesakes });
+        let known = earlier.map(|open| open.number).or_else(|| all_calls?.get(&id, out.seq));
+        let number = known.unwrap_or_else(|| self.call_ids.add(&id, out.seq));
+        out.emit(Update::Call { call, title, replaces: earlier.map(|open| open.call.borrowed()), number });
         let started = earlier.map_or(out.time, |open| open.started);
-        self.calls.open(&id, OpenCall { call: call.map(Json::to_buf), title: title.to_buf(), namesakes, started });
+        self.calls.open(&id, OpenCall { call: call.map(Json::to_buf), title: title.to_buf(), number, started });
     }
 
     fn ask(&mut self, Approval { id, tool, reason, call_id }: Approval<'_>, out: &mut Emitter) {
         let Some(key) = id.text() else { return };
         self.approvals.open(&key, id.to_buf());
         self.shown.active = None;
-        let call = call_id.text().and_then(|id| self.calls.get(&id)).map(|open| open.call.borrowed());
+        let call = call_id.text().and_then(|id| self.calls.get(&id)).map(|open| (open.call.borrowed(), open.number));
         let (tool, reason) = (tool.if_string(), reason.if_string());
         out.emit(Update::Ask { id, tool, reason, call, waiting: self.approvals.len() - 1 });
     }

@@ -2,116 +2,146 @@
 //!
 //! A frame holds an id that is written here, and JSON on one line, so nothing in a log can start a field or end a frame.
 
-use std::collections::HashMap;
+use std::cell::Cell;
 
+use super::checksum::{Checksums, Place};
 use super::cursor::{Cursor, Query};
 use super::emit::{Effect, SEQ_SHIFT, Scope, Sink, StreamItem};
+use super::window::Windows;
+use crate::clock;
 use crate::error::Result;
-use crate::json::{Json, Output, Text, object};
-use crate::log::Events;
-use crate::memory;
+use crate::json::{Encode, Json, JsonBuf, Output, Text, object, to_size};
+use crate::log::Withheld;
 use crate::model::{Kind, Voice};
 
 /// Pieces of text are joined until their items add up to this many bytes.
 const JOINED_BYTES: usize = 1 << 18;
-/// An item is held in the window, in its frame, and in the result.
-const COPIES_IN_FRAMES: usize = 6;
+/// Ends the `next` of a client that waits for a turn. It has been sent nothing, so after a rewind it can join again.
+const WAITING: char = '+';
 
-/// Who is asking.
-pub enum Client<'a> {
-    /// A new connection, with its `Last-Event-ID` if it sent one.
-    Joining(Option<&'a str>),
-    /// A connection that has had all before this id.
-    Following(&'a str),
+/// Who is asking, and for what.
+pub struct Client<'a> {
+    /// A new connection's `Last-Event-ID`, or else the `next` of this connection's last call.
+    pub id: &'a str,
+    pub is_joining: bool,
+    pub max_bytes: usize,
+    pub keep_alive: bool,
 }
 
-/// `{frames, next, ended, stale}`, and the window to give to the next call.
+/// `{frames, next, ended, stale, more?, waitMs?}`. The `checksums` must have read all of the log.
 pub fn frames(
-    query: Query<'_>,
+    mut query: Query<'_>,
+    withheld: Option<Withheld>,
     client: Client<'_>,
-    keep_alive: bool,
-    earlier: Option<Window>,
-) -> Result<(Output<'static>, Window)> {
-    let Query { view, events, .. } = query;
-    let (id, is_joining) = match client {
-        Client::Joining(id) => (id.map(str::trim).filter(|id| !id.is_empty()), true),
-        Client::Following(id) => (Some(id), false),
-    };
-    let known = id.and_then(|id| offset_of(id, events));
-    let stale = id.is_some() && known.is_none();
-    let last_turn = || events.last(&[Kind::TurnStart]).map_or(0, |start| (start.seq as u64) << SEQ_SHIFT);
-    let start = known.unwrap_or_else(|| if view.is_chat { last_turn() } else { 0 });
+    checksums: &Checksums,
+    windows: &mut Windows,
+) -> Result<Output<'static>> {
+    let (view, mut wait_ms) = (query.view, None);
+    if let Some(Withheld::Ending { from, until }) = withheld {
+        wait_ms = Some(until.saturating_sub(clock::now())).filter(|&ms| ms > 0);
+        query.events = wait_ms.map_or(query.events, |_| query.events.until(from));
+    }
+    let id = client.id.trim();
+    let (id, was_waiting) = id.strip_suffix(WAITING).map_or((id, false), |id| (id, true));
+    let is_following = !client.is_joining && !id.is_empty();
+    // A chat page's open connection outlives a change to a result, which both protocols can take a second time.
+    let place = checksums.place(id).filter(|place| place.is_unchanged() || (view.is_chat && is_following));
+    let stale = !id.is_empty() && place.is_none() && !was_waiting;
 
-    let mut stream = Stream { events, frames: String::new(), next: start, ended: false };
-    let mut window = Window::reaching(start, earlier, events);
-    let first_read = window.cursor.seq.min((start >> SEQ_SHIFT) as usize);
-    memory::room_for(COPIES_IN_FRAMES, events.weight_from(first_read))?;
-    if stale && view.is_chat && !is_joining {
+    let mut stream = Stream { checksums, frames: String::new(), next: 0, ended: false };
+    let (mut more, mut is_waiting) = (false, false);
+    if stale && view.is_chat && is_following {
         // The client is inside a message that the log no longer has, and neither protocol can take one back.
         stream.frame(None, Json::trusted(view.rewound));
-        stream.ended = true;
+        (stream.next, stream.ended) = (latest_turn(query), true);
+    } else if place.is_none() && view.is_chat && matches!(withheld, Some(Withheld::NextTurn)) {
+        (stream.next, is_waiting) = ((query.events.len() as u64) << SEQ_SHIFT, true);
     } else {
         if stale && !view.is_chat {
             stream.frames += "event: gap\ndata: {\"missed\":0,\"stale\":true}\n\n";
         }
-        let starts_turn = |item: &StreamItem| item.effect == Effect::Opens(Scope::Turn);
-        window.play(query, known.filter(|_| view.is_chat), |items| {
-            let first = match known {
-                None if view.is_chat => items.iter().rposition(starts_turn).unwrap_or(items.len()),
-                _ => items.partition_point(|item| item.offset < start),
-            };
-            let (seen, unseen) = items.split_at(first);
-            if is_joining {
-                open_starts(seen).into_iter().for_each(|start| stream.frame(None, start.event.json()));
+        if let Some(place) = place {
+            changed_results(query, place).iter().for_each(|result| stream.frame(None, result.json()));
+        }
+        stream.next = place.map_or_else(|| if view.is_chat { latest_turn(query) } else { 0 }, |place| place.next);
+        windows.play(query, stream.next, client.max_bytes, |piece| {
+            if client.is_joining && place.is_some() {
+                piece.starts().for_each(|start| stream.frame(None, start.json()));
             }
-            let end = unseen.iter().position(|item| view.is_chat && item.ends_turn());
-            stream.send(end.map_or(unseen, |end| &unseen[..=end]));
-            stream.ended = end.is_some();
+            stream.send(&piece.items);
+            stream.ended = view.is_chat && piece.items.last().is_some_and(|last| last.ends_turn());
+            (more, is_waiting) = (piece.more, was_waiting && piece.items.is_empty());
         })?;
     }
 
     let Stream { mut frames, next, ended, .. } = stream;
     if ended {
         frames += view.last_frame;
-    } else if keep_alive {
+    } else if client.keep_alive {
         frames += ": keep-alive\n\n";
     }
-    let result = object! { "frames": frames, "next": id_of(next, events), "ended": ended, "stale": stale };
-    Ok((Output::of(result), window))
+    let mut next = checksums.id(next);
+    next.extend(is_waiting.then_some(WAITING));
+    Ok(Output::of(object! {
+        "frames": frames, "next": next, "ended": ended, "stale": stale, "more": more.then_some(true),
+        "waitMs": wait_ms.filter(|_| !ended),
+    }))
 }
 
-/// The id of the place before the offset `next`. It has a checksum of the event before that place, so that an id from
-/// another log, or from before a rewind, is seen to be stale.
-fn id_of(next: u64, events: Events<'_>) -> String {
-    let event = next.checked_sub(1).and_then(|last| events.get(usize::try_from(last >> SEQ_SHIFT).ok()?));
-    event.map_or("0".into(), |event| format!("{next}-{:08x}", crc32fast::hash(event.text().json().raw().as_bytes())))
-}
-
-fn offset_of(id: &str, events: Events<'_>) -> Option<u64> {
-    id.split('-').next()?.parse().ok().filter(|&next| id_of(next, events) == id)
-}
-
-/// The items among `seen` that started what is still open, in their order.
-fn open_starts(seen: &[StreamItem]) -> Vec<&StreamItem> {
-    let turn = seen.rsplit(StreamItem::ends_turn).next().unwrap_or_default();
-    let mut open: HashMap<&Scope, Vec<&StreamItem>> = HashMap::new();
-    for item in turn {
-        match &item.effect {
-            Effect::Opens(scope) => open.entry(scope).or_default().push(item),
-            Effect::Closes(scope) => drop(open.remove(scope)),
-            Effect::Withdraws => drop(open.remove(&Scope::Part(Voice::Text))),
-            Effect::Delta(..) | Effect::None => {}
+/// The offset at which a chat page's latest turn starts, or 0. Words outside any turn start one too.
+fn latest_turn(query: Query<'_>) -> u64 {
+    let last_start = |mut cursor: Cursor, len, stops_at_first: bool| {
+        let (query, found) = (Query { events: query.events.until(len), ..query }, Cell::new(None));
+        let mut note = |offset, effect, _: &dyn Encode| {
+            if effect == Effect::Opens(Scope::Turn) {
+                found.set(Some(offset));
+            }
+        };
+        let mut out = cursor.emitter(query, Sink::Stream(&mut note), 0);
+        cursor.read_while(query, &mut out, || !stops_at_first || found.get().is_none());
+        found.get()
+    };
+    let mut len = query.events.len();
+    for seq in query.events.backwards(|kind| kind == Kind::TurnEnd).map(|end| end.seq + 1).chain([0]) {
+        let least = (seq as u64) << SEQ_SHIFT;
+        match last_start(Cursor::at(seq), len, true) {
+            Some(offset) if offset >= least => return offset,
+            // An embedded delta has started it, and that is numbered from the turn before.
+            Some(_) => return last_start(Cursor::before(least, query.events), len, false).unwrap_or(0),
+            None => len = seq,
         }
     }
-    let mut starts: Vec<_> = open.into_values().flatten().collect();
-    starts.sort_unstable_by_key(|item| item.offset);
-    starts
+    0
+}
+
+/// The results of the turn at `place` that have changed since its client was sent them.
+fn changed_results(query: Query<'_>, place: Place) -> Vec<JsonBuf> {
+    let (mut seqs, mut results) = (place.changed_results(query.events), Vec::new());
+    if seqs.is_empty() {
+        return results;
+    }
+    let events = query.events.until(to_size((place.next - 1) >> SEQ_SHIFT) + 1);
+    let turn = events.last(&[Kind::TurnEnd]).map_or(0, |end| end.seq);
+    seqs.retain(|&seq| seq > turn);
+    if let Some(&last) = seqs.last() {
+        let mut add = |offset: u64, effect, event: &dyn Encode| {
+            if matches!(effect, Effect::Closes(Scope::Call(_)))
+                && seqs.binary_search(&to_size(offset >> SEQ_SHIFT)).is_ok()
+            {
+                results.push(JsonBuf::of(event));
+            }
+        };
+        let mut cursor = Cursor::before((last as u64) << SEQ_SHIFT, events);
+        let mut out = cursor.emitter(query, Sink::Stream(&mut add), 0);
+        cursor.read(Query { events: events.until(last + 1), ..query }, &mut out);
+    }
+    results
 }
 
 /// `items` without any text that is both started and withdrawn among them.
-fn without_withdrawn(items: &[StreamItem]) -> Vec<&StreamItem> {
+fn without_withdrawn<'i>(items: &[&'i StreamItem]) -> Vec<&'i StreamItem> {
     let (mut kept, mut text_start) = (Vec::<&StreamItem>::new(), None);
-    for item in items {
+    for &item in items {
         if item.effect == Effect::Opens(Scope::Part(Voice::Text)) {
             text_start = Some(kept.len());
         }
@@ -126,7 +156,7 @@ fn without_withdrawn(items: &[StreamItem]) -> Vec<&StreamItem> {
 }
 
 struct Stream<'a> {
-    events: Events<'a>,
+    checksums: &'a Checksums,
     frames: String,
     /// The offset of the first item that the client lacks.
     next: u64,
@@ -134,7 +164,7 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    fn send(&mut self, items: &[StreamItem]) {
+    fn send(&mut self, items: &[&StreamItem]) {
         let mut bytes = 0;
         let joins = |item: &&StreamItem, following: &&StreamItem| {
             bytes += item.event.json().raw().len();
@@ -157,66 +187,11 @@ impl Stream<'_> {
         self.next = items.last().map_or(self.next, |last| last.offset + 1);
     }
 
-    /// A start that is sent again has no `offset`, and so no id: the client's place stays where it was.
+    /// What is sent again has no `offset`, and so no id: the client's place stays where it was.
     fn frame(&mut self, offset: Option<u64>, event: Json<'_>) {
         if let Some(offset) = offset {
-            self.frames.extend(["id: ", &id_of(offset + 1, self.events), "\n"]);
+            self.frames.extend(["id: ", &self.checksums.id(offset + 1), "\n"]);
         }
         self.frames.extend(["data: ", &event.one_line(), "\n\n"]);
-    }
-}
-
-/// The latest items of a view, kept so that any number of clients can follow one reply without it being read again.
-pub struct Window {
-    pub cursor: Cursor,
-    /// It has every item from this offset to the cursor, and the earlier ones of that offset's turn.
-    floor: u64,
-    items: Vec<StreamItem>,
-}
-
-impl Window {
-    /// A window that can serve a client who is at `offset`: `earlier`, unless that starts too late or ends long before.
-    fn reaching(offset: u64, earlier: Option<Self>, events: Events<'_>) -> Self {
-        let serves = |Self { cursor, floor, .. }: &Self| {
-            *floor <= offset && (offset <= cursor.progress.next || Cursor::before(offset, events).seq <= cursor.seq)
-        };
-        let fresh = || Self { cursor: Cursor::before(offset, events), floor: offset, items: Vec::new() };
-        earlier.filter(serves).unwrap_or_else(fresh)
-    }
-
-    /// Reads on, and calls `send` with the items, the live ones among them. With `turn_at`, it reads no further than
-    /// the end of the turn that a client at that offset is in, or waits for.
-    fn play<T>(&mut self, query: Query<'_>, turn_at: Option<u64>, send: impl FnOnce(&[StreamItem]) -> T) -> Result<T> {
-        let (events, had) = (query.events, self.items.len());
-        while self.cursor.seq < events.len() && !turn_at.is_some_and(|offset| self.has_turn_end_from(offset)) {
-            let turn_end = events.select(self.cursor.seq, |kind| kind == Kind::TurnEnd).next();
-            let mut out = self.cursor.emitter(query, Sink::Stream(&mut self.items), 0);
-            self.cursor.read(query, turn_end.map_or(events.len(), |end| end.seq + 1), &mut out);
-            out.check()?;
-        }
-        let logged = self.items.len();
-        if self.cursor.seq == events.len() {
-            self.cursor.read_live(query, &mut self.cursor.emitter(query, Sink::Stream(&mut self.items), 0));
-        }
-        let sent = send(&self.items);
-        self.items.truncate(logged);
-        if self.items[had..].iter().any(StreamItem::ends_turn) {
-            self.forget_old_turns();
-        }
-        Ok(sent)
-    }
-
-    fn has_turn_end_from(&self, offset: u64) -> bool {
-        self.items.iter().rev().take_while(|item| item.offset >= offset).any(StreamItem::ends_turn)
-    }
-
-    /// Keeps the open turn and the one before it, of which some clients may still lack the end.
-    fn forget_old_turns(&mut self) {
-        let mut ends = self.items.iter().enumerate().rev().filter(|(_, item)| item.ends_turn());
-        if let Some((index, end)) = ends.nth(1) {
-            self.floor = self.floor.max(end.offset + 1);
-            self.items.drain(..=index);
-            self.items.shrink_to_fit();
-        }
     }
 }

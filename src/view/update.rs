@@ -36,22 +36,22 @@ pub enum Update<'a> {
         call: Call<'a>,
         title: Json<'a>,
         replaces: Option<Call<'a>>,
-        /// How many finished calls of this turn had the same id.
-        namesakes: usize,
+        /// It counts from 1 among the calls that have its id, as far back as the view's client remembers them.
+        number: usize,
     },
     /// `started` is the time of the call.
     Result {
         outcome: Outcome<'a>,
         title: Json<'a>,
-        namesakes: usize,
+        number: usize,
         started: i64,
     },
-    /// `call` is the open call that it is about, and `waiting` counts the other open approvals.
+    /// `call` is the open call that it is about, with its number, and `waiting` counts the other open approvals.
     Ask {
         id: Json<'a>,
         tool: Json<'a>,
         reason: Json<'a>,
-        call: Option<Call<'a>>,
+        call: Option<(Call<'a>, usize)>,
         waiting: usize,
     },
     Decision {

@@ -43,7 +43,7 @@ pub fn render(update: Update<'_>, out: &mut Emitter) {
             "diff": outcome.diff(), "running": outcome.is_running().then_some(true)
         )),
         Update::Ask { id, tool, call, waiting, .. } => {
-            let args = call.map_or(Json::EMPTY_STRING.into(), |call| call.arguments_string());
+            let args = call.map_or(Json::EMPTY_STRING.into(), |(call, _)| call.arguments_string());
             let args = args.json();
             let ask = event!("ask", "askId": id, "tool": string_or_empty(tool), "args": args, "waiting": waiting);
             out.push_repeating(args.raw().len(), ask);

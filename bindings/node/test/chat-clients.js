@@ -1,7 +1,7 @@
 // The AI SDK's and AG-UI's own clients, behind one shape. `receive` takes a response, as a page does. `apply` is the
 // part of that which checks the order of events and folds them, without the far slower check of each one's schema.
 import { defaultApplyEvents, HttpAgent, verifyEvents } from "@ag-ui/client";
-import { DefaultChatTransport, getToolName, isToolUIPart, readUIMessageStream } from "ai";
+import { AbstractChat, DefaultChatTransport, getToolName, isToolUIPart, readUIMessageStream } from "ai";
 import { from, lastValueFrom, reduce } from "rxjs";
 
 async function readMessage(stream, message) {
@@ -66,5 +66,17 @@ const agUi = {
     };
   },
 };
+
+/** The class behind `useChat`, with its messages in a plain object where React's has them in a store. */
+export function chatPage(fetch, messages) {
+  const state = {
+    status: "ready",
+    messages,
+    snapshot: (value) => structuredClone(value),
+    pushMessage: (message) => state.messages.push(message),
+    replaceMessage: (index, message) => (state.messages[index] = structuredClone(message)),
+  };
+  return new (class extends AbstractChat {})({ state, transport: new DefaultChatTransport({ fetch }) });
+}
 
 export const clients = [aiSdk, agUi];

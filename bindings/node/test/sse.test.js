@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { deriveDisplay, Log } from "../dist/index.js";
-import { clients } from "./chat-clients.js";
+import { chatPage, clients } from "./chat-clients.js";
 import { corpus, root, sample } from "./support.js";
 
 /** Enough to close all that is open at a cut. Reading each turn to its end from every cut would take minutes. */
@@ -81,7 +81,7 @@ async function check(text, format, { as, receive, apply, shown }) {
   const received = await Promise.all(turnsOf(log, as).map((frames) => receive(respond(frames))));
   assert.deepEqual(joined(received.map(shown)), displayed(log), "from the start");
   const wholes = await Promise.all(turns.map(async (turn) => shown(await apply(events(split(turn))))));
-  // A stream cannot take back a result that it has sent.
+  // A stream cannot take back a result of a turn that has ended.
   const asSent = (calls) => calls.map((call) => (endedLate ? { name: call.name, input: call.input } : call));
   const [followed, all] = [joined(wholes), displayed(log)];
   assert.deepEqual([followed.text, asSent(followed.calls)], [all.text, asSent(all.calls)], "followed");
@@ -111,6 +111,10 @@ const say = (text, voice = "text") => [
   { turn: 1, step: 1, chunk: { type: `${voice}-delta`, text } },
 ];
 const end = (kind, error) => ["turn/end", { reason: { kind, error } }];
+const run = (name, text = name) => [
+  ["tool/call", { callId: "call_0", name, arguments: JSON.stringify({ name }) }],
+  ["tool/result", { message: { source: { callId: "call_0" }, content: [{ type: "text", text }] } }],
+];
 const ACP = join(root, "tests/import/acp/traffic.jsonl");
 const START = ["turn/start", { turn: 1 }];
 
@@ -126,7 +130,7 @@ const ODD_SHAPES = [
 ];
 
 for (const client of clients) {
-  const { as, receive, shown } = client;
+  const { as, receive, apply, shown } = client;
 
   test(`${as}: the sample`, () => check(readFileSync(sample, "utf8"), "dsh", client));
   test(`${as}: an ACP session`, () => check(readFileSync(ACP, "utf8"), "acp", client));
@@ -141,6 +145,28 @@ for (const client of clients) {
     });
   }
 
+  test(`${as}: calls that reuse an id stay apart, within a turn and across turns`, async () => {
+    const log = new Log();
+    log.append(lines([START, ...run("a"), ...run("b"), end("completed"), START, ...run("c"), end("completed")]));
+    // An AG-UI agent keeps its messages from run to run, and the AI SDK starts a message for each turn.
+    const states = [];
+    for (const turn of turnsOf(log, as)) {
+      states.push(await apply(events(split(turn)), as === "ag-ui" ? states.pop() : undefined));
+    }
+    const calls = ["a", "b", "c"].map((name) => ({ name, input: { name }, ok: true, output: name }));
+    assert.deepEqual(joined(states.map(shown)).calls, calls);
+  });
+
+  test(`${as}: a page that is open sees a background command fail`, async () => {
+    const [log, job] = [new Log(), [START, ...run("bash", "started background job j"), say("Wait")]];
+    log.append(lines(job));
+    const first = log.sse({ as });
+    const content = [{ type: "text", text: "background job j finished [status: failed]" }];
+    log.append(lines([["user/message", { content }], say("ing"), end("completed")], job.length));
+    const { text, calls } = shown(await receive(respond(first.frames + log.sse({ as, from: first.next }).frames)));
+    assert.deepEqual([text, calls.map(({ ok }) => ok)], ["Waiting", [false]]);
+  });
+
   test(`${as}: a response joins a long reply, and follows it to its end`, async () => {
     const log = new Log();
     const pieces = Array.from({ length: 20_000 }, (_, at) => `${at} `);
@@ -150,6 +176,31 @@ for (const client of clients) {
     assert.equal(shown(await reading).text, `${pieces.join("")}done`);
   });
 }
+
+test("a chat shows a turn once, after a broken connection and after a reload with part of it", async () => {
+  const [log, begun] = [new Log(), [START, ...run("a"), say("One")]];
+  log.append(lines(begun));
+  const unsent = [log.sse({ as: "ai-sdk" }).frames];
+  // It breaks only once the page has taken in all that was sent.
+  const broken = new ReadableStream({
+    async pull(stream) {
+      if (unsent.length) return stream.enqueue(Buffer.from(unsent.pop()));
+      while (page.lastMessage.parts.at(-1)?.text !== "One") await new Promise(setImmediate);
+      stream.error(new TypeError("network error"));
+    },
+  });
+  const fetch = async (_, { method }) => (method === "POST" ? respond(broken) : log.sseResponse({ as: "ai-sdk" }));
+  const page = chatPage(fetch, [{ id: "u", role: "user", parts: [{ type: "text", text: "Count" }] }]);
+  await page.sendMessage();
+  assert.equal(page.status, "error");
+  const reloaded = chatPage(fetch, structuredClone(page.messages));
+  log.append(lines([say(" two"), end("completed")], begun.length));
+  for (const chat of [page, reloaded]) {
+    await chat.resumeStream();
+    const { text, calls } = joined(chat.messages.slice(1).map(clients[0].shown));
+    assert.deepEqual([chat.messages.length, text, calls.length], [2, "One two", 1]);
+  }
+});
 
 test("a response stops asking the log once its client has left", async () => {
   let asked = 0;
