@@ -841,12 +841,17 @@ int32_t sidelog_v1_log_view(sidelog_context *cx,
  * `Last-Event-ID` as `after`, if it has one: what is open at that point is started again. Write `frames` to it, and
  * until `ended`, call again with `next` as `from`. `keepAlive` adds a comment.
  *
- * A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, and with "0" the first. One of "web" starts
- * with the log and never ends. `stale` means that the id is not of this log as it is now. It then counts as left out,
- * except that a stale `from` ends the stream of a turn with an error event.
+ * With `maxBytes`, `frames` has about that much at most, or one item if that is larger. `more` then means that you should
+ * call again once the client has taken it. With `waitMs`, call again after so long even if the log has not changed: an
+ * error that an SDK may yet retry is being held back.
  *
- * Input:  {as, after?, from?, live?, keepAlive?}
- * Result: {frames, next, ended, stale}
+ * A stream of "ai-sdk" or "ag-ui" is one turn: without `after` the latest, or the one that a scope has just begun, and
+ * with "0" the first. One of "web" starts with the log and never ends. `stale` means that something before the id is not
+ * as it was. The id then counts as left out, except that a stale `from` ends the stream of a turn with an error event. If
+ * only results have changed, that stream goes on instead, and is sent those of its turn again.
+ *
+ * Input:  {as, after?, from?, live?, keepAlive?, maxBytes?}
+ * Result: {frames, next, ended, stale, more?, waitMs?}
  */
 int32_t sidelog_v1_log_sse(sidelog_context *cx,
                            uint64_t handle,
