@@ -39,6 +39,8 @@ struct SseOptions {
     OptionalText from = {};
     OptionalJson live = {};
     bool keep_alive = false;
+    /** About the most to send in one call. The result then says whether there is `more`. */
+    OptionalInt max_bytes = {};
 };
 
 struct LogSideRequestOptions {
@@ -149,11 +151,11 @@ public:
         return call(api().log_view, detail::Args().text("as", as).number("from", from).json("live", live));
     }
 
-    /** {frames, next, ended, stale}: the server-sent events that a client lacks. */
+    /** {frames, next, ended, stale, more?, waitMs?}: the server-sent events that a client lacks. */
     Json sse(std::string_view as, const SseOptions &options = {}) const {
         detail::Args args;
         args.text("as", as).text("after", options.after).text("from", options.from).json("live", options.live);
-        return call(api().log_sse, args.flag("keepAlive", options.keep_alive));
+        return call(api().log_sse, args.flag("keepAlive", options.keep_alive).number("maxBytes", options.max_bytes));
     }
 
 protected:

@@ -259,6 +259,19 @@ fn an_error_that_may_be_retried_is_held_back() {
 }
 
 #[test]
+fn an_error_is_sent_once_no_retry_has_come() {
+    let cx = Context::default();
+    let log = cx.open("log_open", json!({"format": "wire"}));
+    exchange(log, &["1?"], json!({"status": 429, "retryAfterMs": "1"}), json!({"error": {"message": "Slow down"}}));
+    let mut sent = sse(log, json!({"as": "ag-ui"}));
+    while let Some(ms) = sent["waitMs"].as_u64() {
+        std::thread::sleep(std::time::Duration::from_millis(ms));
+        sent = sse(log, json!({"as": "ag-ui", "from": sent["next"]}));
+    }
+    assert!(sent["ended"] == true && told(&sent).contains(&"RUN_ERROR".into()), "{sent}");
+}
+
+#[test]
 fn a_view_that_is_not_for_browsers_is_refused() {
     let refusal = open(&Context::default(), &[]).call("log_sse", json!({"as": "history"})).failure(INVALID_ARGUMENT);
     assert_eq!(refusal.message, r#"`as` must be one of "web", "ag-ui", "ai-sdk", not "history""#);

@@ -183,7 +183,7 @@ handles! {
         side_request = log_side_request(input) -> Reply;
         /// `{as, from?, live?}` → a [`View`](crate::View)
         view = log_view(input) -> Reply;
-        /// `{as, after?, from?, live?, keepAlive?}` → `{frames, next, ended, stale}`
+        /// `{as, after?, from?, live?, keepAlive?, maxBytes?}` → `{frames, next, ended, stale, more?, waitMs?}`
         sse = log_sse(input) -> Reply;
     }
 
