@@ -209,6 +209,22 @@ fn answer(log: Handle<'_>, said: &[&str], words: &str) {
 }
 
 #[test]
+fn calls_that_share_an_id_in_one_reply_each_get_their_result() {
+    let cx = Context::default();
+    let log = cx.open("log_open", json!({"format": "wire"}));
+    let calls =
+        ["a", "b"].map(|name| json!({"id": "c", "type": "function", "function": {"name": name, "arguments": "{}"}}));
+    let choice = json!({"message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"});
+    exchange(log, &["1?"], json!({"status": 200}), json!({"choices": [choice]}));
+    for output in ["A", "B"] {
+        log.call("wire_result", json!({"callId": "c", "content": output})).bytes();
+    }
+    let done = events_in(&sse(log, json!({"as": "web"}))).into_iter().filter(|event| event["t"] == "tool-done");
+    let done: Vec<_> = done.map(|event| json!([event["name"], event["output"]])).collect();
+    assert_eq!(done, [json!(["a", "A"]), json!(["b", "B"])]);
+}
+
+#[test]
 fn a_page_that_waits_for_a_turn_gets_that_one_however_late_it_calls_again() {
     let cx = Context::default();
     let (log, said) = (cx.open("log_open", json!({"format": "wire"})), ["1?", "One", "2?", "Two", "3?", "Three"]);

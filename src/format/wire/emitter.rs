@@ -291,9 +291,9 @@ impl Emitter {
         for part in parts {
             let kept = if let Part::Call(call) = part {
                 let written = call.id.str().filter(|id| !id.is_empty()).unwrap_or("call".into());
-                // A call that has only its tool's name for an id needs one of its own here.
-                let own =
-                    call.name.is(&written).then(|| format!("{written}-{}-{}", self.emitted.len(), self.calls.len()));
+                // A call that has only its tool's name for an id, or that of another in its reply, needs its own here.
+                let is_shared = call.name.is(&written) || self.calls.get(&(*written).into()).is_some();
+                let own = is_shared.then(|| format!("{written}-{}-{}", self.emitted.len(), self.calls.len()));
                 let own = JsonCow::of(own);
                 let kept = builder.log.keep_parts([Part::Call(Call { id: own.json().or(call.id), ..call })]);
                 builder.log.resolver().call_ids(kept).for_each(|id| self.calls.open_another(&(*written).into(), id));
