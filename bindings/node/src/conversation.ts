@@ -1,55 +1,87 @@
 // What a tap has of one conversation: its recording, its side threads, and where each of those may be asked.
 import type { Endpoint, Fetch } from "./endpoint.js";
 import { AskError } from "./error.js";
-import { Recording, type Sent } from "./recording.js";
-import { absolute, pathOf, warn } from "./runtime.js";
+import { Recording, type RecordingOptions, type Sent } from "./recording.js";
+import { FolderShelf, MemoryShelf, type Shelf } from "./shelf.js";
 import type { Thread, ThreadAskOptions, ThreadOwner, ThreadRequest } from "./thread.js";
-import { listThreads, openThread } from "./threads.js";
+
+export interface ConversationOptions extends RecordingOptions {
+  /** Puts a recording without a file in a store, and returns the place of its threads. */
+  attach?: (recording: Recording) => Shelf;
+}
+
+const noAnswer = () => new AskError("no-request", "there is no answer to follow up");
 
 export class Conversation implements ThreadOwner {
   readonly recording: Recording;
   readonly fetch: Fetch;
-  /** Where the threads of a tap with a file are. */
-  readonly #dir?: string;
-  /** The threads of a tap without one, the latest last. */
-  readonly #inMemory = new Map<string, Thread>();
+  readonly #shelf: Shelf;
   /** For each thread that this process forked, the last request that it had recorded by then. */
   #forkedFrom = new WeakMap<Thread, Sent | undefined>();
-  /** The thread of the last `ask`. */
+  /** The thread of the last `ask`. With other workers, only the store knows which that is. */
   #last?: Thread;
 
-  constructor(fetch: Fetch, path?: string | URL) {
-    const file = path === undefined ? undefined : pathOf(path);
-    this.recording = new Recording(file);
+  constructor(fetch: Fetch, { attach, ...options }: ConversationOptions) {
+    const recording = (this.recording = new Recording(options));
+    const { path } = recording;
     this.fetch = fetch;
-    this.#dir = file && absolute(`${file}.threads`);
+    this.#shelf =
+      attach?.(recording) ?? (path === undefined ? new MemoryShelf(recording) : new FolderShelf(recording, `${path}.threads`));
+  }
+
+  async refresh(): Promise<void> {
+    await Promise.all([this.recording.watcher.catchUp(), this.#shelf.refresh?.()]);
   }
 
   start(): Thread {
-    const thread = this.recording.thread({ dir: this.#dir, env: {} });
+    const thread = this.#shelf.start();
     thread.owner = this;
     this.#forkedFrom.set(thread, this.recording.sent);
-    if (!this.#dir) this.#inMemory.set(thread.id, thread);
     return thread;
   }
 
   find(id: string): Thread {
-    const thread = this.#dir ? openThread(id, { dir: this.#dir, parent: this.recording }) : this.#inMemory.get(id);
-    if (!thread || thread.log.closed) {
-      throw new AskError("not-found", `this tap has no thread ${JSON.stringify(id)}; one with a \`path\` keeps all`);
+    const thread = this.#shelf.find(id);
+    if (!thread) {
+      const hint = this.recording.remote ? "`await tap.refresh()` reads them" : "one with a `path` keeps all";
+      throw new AskError("not-found", `this tap has no thread ${JSON.stringify(id)}; ${hint}`);
     }
     thread.owner = this;
     return thread;
   }
 
   threads(): Thread[] {
-    if (!this.#dir) return [...this.#inMemory.values()].filter((thread) => !thread.log.closed).reverse();
-    const { threads, warnings } = listThreads({ dir: this.#dir });
-    for (const warning of warnings) warn(new Error(warning));
-    return threads.map(({ id }) => this.find(id));
+    return this.#shelf.ids().map((id) => this.find(id));
   }
 
-  ask(question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
+  ask(question: string, options: ThreadAskOptions, followUp?: boolean): AsyncGenerator<string, void> {
+    if (this.recording.remote) return this.#askRemote(question, options, followUp);
+    if (this.recording.isShared) {
+      const thread = followUp ? this.#latest() : this.start();
+      try {
+        return thread.ask(question, options);
+      } finally {
+        thread.close();
+      }
+    }
+    return followUp ? this.#followUp(question, options) : this.#askAfresh(question, options);
+  }
+
+  async *#askRemote(question: string, options: ThreadAskOptions, followUp?: boolean): AsyncGenerator<string, void> {
+    try {
+      await (followUp ? this.refresh() : this.recording.watcher.catchUp());
+    } catch (cause) {
+      throw new AskError("recording-failed", `the conversation could not be read (${String(cause)})`, { cause });
+    }
+    const thread = followUp ? this.#latest() : this.start();
+    try {
+      yield* thread.ask(question, options);
+    } finally {
+      thread.close();
+    }
+  }
+
+  #askAfresh(question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
     let spare: Thread | undefined = this.start();
     try {
       const pieces = spare.ask(question, options);
@@ -57,20 +89,36 @@ export class Conversation implements ThreadOwner {
       return pieces;
     } finally {
       // The new thread if it was refused, and else the one that it replaces.
-      if (spare) this.#inMemory.delete(spare.id);
       spare?.close();
     }
   }
 
-  followUp(question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
+  #followUp(question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
     // After a second conversation, the last thread may be another person's.
     this.recording.check();
-    if (!this.#last && this.#dir) {
-      const [latest] = listThreads({ dir: this.#dir }).threads;
-      if (latest) this.#last = Object.assign(this.find(latest.id), { hasAnswer: true });
-    }
-    if (!this.#last?.hasAnswer) throw new AskError("no-request", "there is no answer to follow up");
+    if (!this.#last && this.recording.path !== undefined) this.#last = Object.assign(this.#latest(), { hasAnswer: true });
+    if (!this.#last?.hasAnswer) throw noAnswer();
     return this.#last.ask(question, options);
+  }
+
+  #latest(): Thread {
+    this.recording.check();
+    const [id] = this.#shelf.ids();
+    if (id === undefined) throw noAnswer();
+    return this.find(id);
+  }
+
+  /** Frees the log's handle until its next use, unless threads in memory need that very handle as their parent. */
+  letGo(): void {
+    if (!(this.#shelf instanceof MemoryShelf && this.#shelf.ids().length > 0)) this.recording.letGo();
+  }
+
+  /** Forgets the keys. */
+  forget(): void {
+    this.recording.sent = undefined;
+    this.#last?.close();
+    this.#last = undefined;
+    this.#forkedFrom = new WeakMap();
   }
 
   get hasEndpoint(): boolean {
@@ -92,10 +140,7 @@ export class Conversation implements ThreadOwner {
 
   /** Threads that the host holds stay open, without the parent's key. A question in flight goes on. */
   close(): void {
-    this.recording.close();
-    this.#last?.close();
-    this.#last = undefined;
-    this.#inMemory.clear();
-    this.#forkedFrom = new WeakMap();
+    this.recording.end();
+    this.forget();
   }
 }

@@ -1,5 +1,6 @@
 // Where a side request goes: where the parent's went, or where the host says.
 import { AskError } from "./error.js";
+import { unrecorded } from "./scope.js";
 
 export type Fetch = typeof globalThis.fetch;
 
@@ -11,7 +12,8 @@ export interface Piece {
   failure?: AskError;
 }
 
-const OF_ONE_REQUEST = /^(content-length|host|x-stainless-retry-count)$|idempotency|request-?id/;
+/** A question's body is another, and is never compressed. */
+const OF_ONE_REQUEST = /^(content-(length|encoding|md5|digest)|host|x-stainless-retry-count)$|idempotency|request-?id/;
 
 export class Endpoint {
   readonly #fetch: Fetch;
@@ -52,16 +54,12 @@ export class Endpoint {
       throw new AskError("signed-request", message);
     }
     const fetch = this.#fetch;
+    const init = { ...this.#init, headers: new Headers(this.#init.headers), body, signal };
     let status: number | undefined;
     let failure: AskError | undefined;
     try {
       signal?.throwIfAborted();
-      const response = await fetch(this.#url, {
-        ...this.#init,
-        headers: new Headers(this.#init.headers),
-        body,
-        signal,
-      });
+      const response = await unrecorded(() => fetch(this.#url, init));
       status = response.status;
       for await (const bytes of (response.body ?? []) as AsyncIterable<Uint8Array>) {
         signal?.throwIfAborted();

@@ -56,8 +56,9 @@ const dropped = new FinalizationRegistry(({ context, id }: Required<HandleOption
  */
 export abstract class Handle implements Disposable {
   readonly context: Context;
-  /** The handle's number in its context. It stays the same through an export and import. */
-  readonly id: number;
+  #id: number;
+  /** While the state is let go: what opens it again. */
+  #reopen?: () => number;
   /** Settles when the last off-thread call has. Worker threads keep no order, so each call waits for this. */
   #queue?: Promise<unknown>;
   /** How many questions in flight need the state. */
@@ -68,13 +69,22 @@ export abstract class Handle implements Disposable {
   constructor(name: string, { context = sharedContext(), id, ...options }: HandleOptions) {
     checkContext(context);
     this.context = context;
-    this.id = id ?? context.use((cx) => library.open(name, cx, json(options)));
-    dropped.register(this, { context, id: this.id }, this);
+    this.#id = id ?? context.use((cx) => library.open(name, cx, json(options)));
+    dropped.register(this, { context, id: this.#id }, this);
+  }
+
+  /** The handle's number in its context. It stays the same through an export and import. */
+  get id(): number {
+    if (this.#reopen && !this.#closed) {
+      [this.#id, this.#reopen] = [this.#reopen(), undefined];
+      dropped.register(this, { context: this.context, id: this.#id }, this);
+    }
+    return this.#id;
   }
 
   /** Frees the state, after any file work that is pending. Later calls throw `BAD_HANDLE`; closing twice is harmless. */
   close(): void {
-    const close = () => closeId(this.context, this.id);
+    const close = () => closeId(this.context, this.#id);
     this.#closed = true;
     if (this.#holds > 0 || !dropped.unregister(this)) return;
     if (this.#queue) void this.#enqueue(close);
@@ -90,11 +100,27 @@ export abstract class Handle implements Disposable {
     return this.#closed;
   }
 
+  /** @internal */
+  get isHeld(): boolean {
+    return this.#holds > 0;
+  }
+
+  /** @internal */
+  get isLetGo(): boolean {
+    return this.#reopen !== undefined;
+  }
+
+  /** @internal Frees the state now. The next call works on the handle that `reopen` then gives. */
+  replace(reopen: () => number): void {
+    if (dropped.unregister(this)) closeId(this.context, this.#id);
+    this.#reopen = reopen;
+  }
+
   /** @internal Puts off `close` until the function that this returns has been called. */
   hold(): () => void {
     this.#holds++;
     return () => {
-      if (--this.#holds === 0 && this.#closed) this.close();
+      if (--this.#holds === 0 && this.#closed) Handle.prototype.close.call(this);
     };
   }
 

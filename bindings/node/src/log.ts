@@ -1,3 +1,4 @@
+import type { Input, Reader } from "./backend.js";
 import { concat, json, readBytes, withLine } from "./call.js";
 import type { DisplayBlock, DisplayGapBlock } from "./display.js";
 import { SidelogError } from "./error.js";
@@ -5,12 +6,13 @@ import { Handle, type HandleOptions, openNow, openOffThread } from "./handle.js"
 import type { HistoryRecord } from "./history-record.js";
 import type { AssistantLiveChunk } from "./live.js";
 import type { Provider, QuestionOptions, SideRequest } from "./provider.js";
-import { type Bytes, encode, environment, pathOf } from "./runtime.js";
+import { absolute, type Bytes, encode, environment, pathOf, watchFile } from "./runtime.js";
 import type { SessionStatus } from "./sessions.js";
 import type { Fork, SeedEvent } from "./side.js";
 import { type Sse, type SseOptions, sseResponse, type SseResponseOptions } from "./sse.js";
 import { Thread, type ThreadInfo } from "./thread.js";
 import type { TranscriptEvent } from "./transcript.js";
+import { type Source, Watcher } from "./watcher.js";
 import type { Emitted } from "./web-event.js";
 
 export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini-cli" | "wire" | "thread";
@@ -18,8 +20,8 @@ export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini
 export interface LogOptions extends HandleOptions {
   /** Left out, it is "dsh" for an empty log, and recognised for a file. */
   format?: LogFormat;
-  /** Makes the file of a "wire" log if it is missing. */
-  create?: boolean;
+  /** Makes the file of a "wire" log if it is missing. With "on-write", it is an empty log until a line is written. */
+  create?: boolean | "on-write";
   /** Reads a file from a compaction on: the last for "context", and one at least 16 MB before the end for "tail". */
   from?: "context" | "tail";
   /** The byte at which to stop reading. With the `skippedBytes` of one part, this gives the part before it. */
@@ -41,6 +43,8 @@ export interface LogInfo {
   events: number;
   /** The number of the turn in progress. */
   openTurn: number | null;
+  /** Whether a turn of a "wire" log is being recorded, by any process. */
+  busy?: boolean;
   /** The seq at which a side thread's own events start. */
   ownFrom: number;
   boundaryDelivered: boolean;
@@ -145,6 +149,22 @@ export interface WireReply extends LogGrowth {
   stopReason?: string;
 }
 
+export interface WireReplyOptions {
+  status?: number;
+  /** No more will come, even if that is because the stream broke. */
+  end?: boolean;
+  /** With `end`: the header `retry-after`, as it came. */
+  retryAfter?: string;
+  /** With `end`: the header `retry-after-ms`, as it came. */
+  retryAfterMs?: string;
+}
+
+export interface WireEndOptions {
+  outcome?: "completed" | "error" | "interrupted";
+  /** It is stored, and shown on pages, so give an error's name and not its message. */
+  error?: string;
+}
+
 /** An event of the AI SDK's UI message stream or of AG-UI, and its place. */
 export interface ProtocolItem {
   offset: number;
@@ -199,8 +219,25 @@ function utf8(lines: string | Uint8Array): Uint8Array {
   return encode(lines.isWellFormed() ? lines : lines.replace(/\p{Surrogate}/gu, escape));
 }
 
+/** The result of `log_lines`. */
+const readLines: Reader<{ lines: number; text: string }> = (output) => {
+  const text = output.text();
+  const end = text.indexOf("\n");
+  return { ...(JSON.parse(text.slice(0, end)) as { lines: number }), text: text.slice(end + 1) };
+};
+
+/** The calls that can change a log. */
+const WRITES = /^(wire_|thread_|log_append$)/;
+
 /** A session's log, kept in the library so that a call carries only its answer across. */
 export class Log extends Handle {
+  /** @internal What this log's streams wait on. */
+  readonly watcher = new Watcher(() => this.source());
+  /** @internal Whether other processes write it too, so that its streams follow them without being told to. */
+  isShared = false;
+  /** @internal The file that it was opened on. */
+  path?: string;
+
   /** An empty log, to mirror a running session into. */
   constructor(options: LogOptions = {}) {
     super("log_open", options);
@@ -210,7 +247,7 @@ export class Log extends Handle {
   static async open(path: string | URL, options: Omit<LogOptions, "id"> = {}): Promise<Log> {
     // A missing path would open an empty log.
     const input = { ...options, path: pathOf(path) };
-    return new Log(await openOffThread("log_open", input));
+    return Object.assign(new Log(await openOffThread("log_open", input)), { path: absolute(input.path) });
   }
 
   /** Adds the format's lines, cut anywhere. A line counts once its newline has arrived. */
@@ -224,8 +261,25 @@ export class Log extends Handle {
   }
 
   /** Reads what the file has gained, off the event loop. Await it before other calls, which would block until it ends. */
-  refresh(): Promise<LogGrowth> {
-    return this.callOffThread("log_refresh");
+  async refresh(): Promise<LogGrowth> {
+    const growth = await this.callOffThread<LogGrowth>("log_refresh");
+    this.watcher.saw(growth);
+    return growth;
+  }
+
+  /** The lines of a "wire" log or a thread without a file, from the index `from` on, and how many it has in all. */
+  lines({ from = 0 }: { from?: number } = {}): { lines: number; text: string } {
+    return this.call("log_lines", json({ from }), readLines);
+  }
+
+  /** Begins a turn of a "wire" log, which only `wireEnd` ends. If one is open, the reason is "conversation-busy". */
+  wireBegin(): LogGrowth {
+    return this.call("wire_begin");
+  }
+
+  /** Ends the turn that this log is recording. */
+  wireEnd(options: WireEndOptions = {}): LogGrowth {
+    return this.call("wire_end", json(options));
   }
 
   /** Records a request's JSON in a "wire" log. `path` is the URL's, and only tells the provider. */
@@ -235,7 +289,7 @@ export class Log extends Handle {
   }
 
   /** Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too. */
-  wireReply(exchange: number, bytes: Uint8Array, options: { status?: number; end?: boolean } = {}): WireReply {
+  wireReply(exchange: number, bytes: Uint8Array, options: WireReplyOptions = {}): WireReply {
     return this.call("wire_reply", withLine({ ...options, exchange }, utf8(bytes)));
   }
 
@@ -307,5 +361,40 @@ export class Log extends Handle {
   /** The same as a streaming response, which follows the log as it grows until the turn ends or the client leaves. */
   sseResponse(options: SseResponseOptions): Response {
     return sseResponse(this, options);
+  }
+
+  override close(): void {
+    super.close();
+    this.watcher.stop();
+  }
+
+  /** @internal `sse` of the log as it is, for a stream, whose watcher has done the reading. */
+  frames(options: SseOptions): Sse {
+    return super.call("log_sse", json(options));
+  }
+
+  /** @internal Where other processes' lines come from. */
+  source(): Source {
+    const { format, thread } = this.info({ lasting: true });
+    const path = thread?.path ?? this.path;
+    return {
+      catchUp: () => this.refresh(),
+      watch: (changed) => (path === undefined ? () => {} : watchFile(path, changed)),
+      // An agent's session may go on in another file, and an imported log does not say which file it has.
+      quietMs: path !== undefined && (format === "wire" || format === "thread") ? undefined : 1000,
+      isBusy: () => format === "wire" && this.info({ lasting: true }).busy === true,
+    };
+  }
+
+  /** @internal Called when a call may have changed the log. */
+  changed(): void {
+    this.watcher.wake();
+  }
+
+  /** @internal */
+  override call<T>(name: string, input?: Input, read?: Reader<T>, id?: number): T {
+    const result = super.call(name, input, read, id);
+    if (WRITES.test(name)) this.changed();
+    return result;
   }
 }

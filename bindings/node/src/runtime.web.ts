@@ -39,3 +39,26 @@ export function absolute(path: string): string {
 export function warn(error: unknown): void {
   console.error(error);
 }
+
+export function later(ms: number, work: () => void): () => void {
+  const timer = setTimeout(work, ms);
+  return () => clearTimeout(timer);
+}
+
+export interface TaskLocal<Value> {
+  getStore(): Value | undefined;
+  run<T>(value: Value, work: () => T): T;
+}
+
+/** A browser has none. Next.js's edge runtime has it as a global. */
+export function taskLocal<Value>(): TaskLocal<Value> | undefined {
+  const { AsyncLocalStorage } = globalThis as { AsyncLocalStorage?: new () => TaskLocal<Value> };
+  return AsyncLocalStorage && new AsyncLocalStorage();
+}
+
+export async function decompress(bytes: Uint8Array, encoding: string): Promise<Uint8Array> {
+  const decoder = new DecompressionStream(encoding as CompressionFormat);
+  return new Uint8Array(await new Response(new Blob([asBytes(bytes)]).stream().pipeThrough(decoder)).arrayBuffer());
+}
+
+export const watchFile: (path: string, changed: () => void) => () => void = () => () => {};

@@ -1,8 +1,10 @@
 // A log's server-sent events as the body of a response.
 import type { AssistantLiveChunk } from "./live.js";
 import { encode } from "./runtime.js";
+import type { Watcher } from "./watcher.js";
 
-const POLL_MS = 25;
+/** Nothing signals that the function `live` has more to give. */
+const LIVE_POLL_MS = 25;
 const KEEP_ALIVE_MS = 15_000;
 
 export interface SseOptions {
@@ -23,47 +25,90 @@ export interface Sse {
   ended: boolean;
   /** Whether the id was not of this log as it is now. */
   stale: boolean;
+  /** This is one piece of a backlog: call again as soon as the client has taken it. */
+  more?: true;
+  /** Call again after so long, even if the log has not changed. */
+  waitMs?: number;
 }
 
 export interface SseResponseOptions extends Pick<SseOptions, "as" | "after"> {
-  /** Keeps reading what another process adds to the log's file. */
+  /** Keeps reading what another process adds to the log's file. A conversation of `Taps` needs no such option. */
   refresh?: boolean;
   /** Gives the reply that is streaming outside the log. */
   live?: () => readonly AssistantLiveChunk[];
 }
 
 interface Followed {
+  readonly watcher: Watcher;
+  readonly isShared: boolean;
   sse(options: SseOptions): Sse;
-  refresh(): Promise<unknown>;
+  frames(options: SseOptions): Sse;
 }
 
-export function sseResponse(log: Followed, { as, after, refresh, live }: SseResponseOptions): Response {
-  // The first call is made here, so that a wrong argument throws before there is a response. Its keep-alive gets the
-  // headers to a client that has nothing else coming.
-  let sent = log.sse({ as, after, live: live?.(), keepAlive: true });
-  let cancelled = false;
-  const send = (body: ReadableStreamDefaultController<Uint8Array>) => {
-    body.enqueue(encode(sent.frames));
-    if (sent.ended) body.close();
-  };
-  const body = new ReadableStream<Uint8Array>({
-    start: send,
-    async pull(body) {
-      const quietSince = performance.now();
-      do {
-        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-        if (refresh && !cancelled) await log.refresh();
-        if (cancelled) return;
-        const keepAlive = performance.now() - quietSince > KEEP_ALIVE_MS;
-        sent = log.sse({ as, from: sent.next, live: live?.(), keepAlive });
-      } while (!sent.frames && !sent.ended);
-      send(body);
-    },
-    cancel: () => void (cancelled = true),
-  });
+/** The frames of one connection. Each piece is made when the client asks for it. */
+class Connection {
+  readonly #log: Followed;
+  readonly #options: SseResponseOptions;
+  readonly #follows: boolean;
+  readonly #left = new AbortController();
+  /** The last result. Its `frames` are emptied once they are sent. */
+  #last: Sse;
+  /** The watcher's `changes` at that call. */
+  #seen: number;
+
+  /** Makes the first call, so that a wrong argument throws before there is a response. */
+  constructor(log: Followed, options: SseResponseOptions) {
+    this.#log = log;
+    this.#options = options;
+    this.#follows = log.isShared || options.refresh === true;
+    log.watcher.hasStreams = true;
+    this.#last = this.#first();
+    this.#seen = log.watcher.changes;
+  }
+
+  /** A log that is behind would give a chat page the turn before the one that it has come for. */
+  async start(): Promise<void> {
+    if (!this.#follows) return;
+    const { watcher } = this.#log;
+    await watcher.catchUp();
+    if (watcher.changes !== this.#seen) [this.#last, this.#seen] = [this.#first(), watcher.changes];
+  }
+
+  async pull(body: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
+    const [{ as, live }, { watcher }, { signal }] = [this.#options, this.#log, this.#left];
+    const keepAliveAt = performance.now() + KEEP_ALIVE_MS;
+    while (!this.#last.frames && !this.#last.ended) {
+      const { more, waitMs = Infinity, next } = this.#last;
+      const ms = Math.min(waitMs, live ? LIVE_POLL_MS : Infinity, keepAliveAt - performance.now());
+      if (!more && watcher.changes === this.#seen) await watcher.wait(ms, this.#follows, signal);
+      if (signal.aborted) return;
+      // A timer can fire a millisecond early.
+      const keepAlive = performance.now() > keepAliveAt - 2;
+      this.#last = this.#log.frames({ as, from: next, live: live?.(), keepAlive });
+      this.#seen = watcher.changes;
+    }
+    const { frames, ended } = this.#last;
+    this.#last.frames = "";
+    body.enqueue(encode(frames));
+    if (ended) body.close();
+  }
+
+  cancel(): void {
+    this.#left.abort();
+  }
+
+  /** Its keep-alive gets the headers to a client that has nothing else coming. */
+  #first(): Sse {
+    const { as, after, live } = this.#options;
+    return this.#log.sse({ as, after, live: live?.(), keepAlive: true });
+  }
+}
+
+export function sseResponse(log: Followed, options: SseResponseOptions): Response {
+  const body = new ReadableStream<Uint8Array>(new Connection(log, options), { highWaterMark: 0 });
   const headers = new Headers({ "content-type": "text/event-stream", "cache-control": "no-cache" });
   // nginx would otherwise hold frames back.
   headers.set("x-accel-buffering", "no");
-  if (as === "ai-sdk") headers.set("x-vercel-ai-ui-message-stream", "v1");
+  if (options.as === "ai-sdk") headers.set("x-vercel-ai-ui-message-stream", "v1");
   return new Response(body, { headers });
 }

@@ -1,6 +1,13 @@
 // Passes a request and its response through, and copies the response as the parent reads it, never sooner.
 import { Endpoint, type Fetch } from "./endpoint.js";
-import type { Recording, Reply } from "./recording.js";
+import type { Reply } from "./recording.js";
+import { decompress } from "./runtime.js";
+
+/** What takes a request. */
+export interface Recorder {
+  begin(body: string | Uint8Array, endpoint: Endpoint, signal?: AbortSignal | null): Reply | undefined;
+  fail(cause: unknown): void;
+}
 
 type Input = Parameters<Fetch>[0];
 type ReadResult = Awaited<ReturnType<ReadableStreamDefaultReader<Uint8Array>["read"]>>;
@@ -22,6 +29,15 @@ function bodyOf(input: Input, init?: RequestInit): string | Promise<ArrayBuffer>
   if (!body) return isRequest(input) ? input.clone().arrayBuffer() : "";
   if (Symbol.asyncIterator in body) throw new TypeError("a request's body is a stream, which only one can read");
   return new Response(body).arrayBuffer();
+}
+
+/** `content-encoding` lists its encodings in the order in which they were applied. */
+async function decoded(body: Promise<ArrayBuffer>, headers: Headers): Promise<Uint8Array> {
+  let bytes: Uint8Array = new Uint8Array(await body);
+  for (const encoding of (headers.get("content-encoding")?.toLowerCase().match(/[^\s,]+/g) ?? []).reverse()) {
+    if (encoding !== "identity") bytes = await decompress(bytes, encoding);
+  }
+  return bytes;
 }
 
 /** `clone` would not do: it goes on downloading after the parent cancels. */
@@ -80,7 +96,7 @@ function copyAsRead(response: Response, source: ReadableStream<Uint8Array>, repl
 }
 
 export async function tappedFetch(
-  recording: Recording,
+  recording: Recorder,
   fetch: Fetch,
   input: Input,
   init?: RequestInit,
@@ -90,7 +106,7 @@ export async function tappedFetch(
     const headers = headersOfJsonPost(input, init);
     if (headers) {
       const copy = bodyOf(input, init);
-      const body = typeof copy === "string" ? copy : new Uint8Array(await copy);
+      const body = typeof copy === "string" ? copy : await decoded(copy, headers);
       const [url, signal] = isRequest(input) ? [input.url, input.signal] : [String(input)];
       const endpoint = new Endpoint(fetch, url, headers, init);
       if (body.length > 0) reply = recording.begin(body, endpoint, init?.signal ?? signal);
@@ -108,7 +124,7 @@ export async function tappedFetch(
     throw error;
   }
   try {
-    reply.status = response.status;
+    reply.respond(response);
     if (response.body) return copyAsRead(response, response.body, reply);
   } catch (fault) {
     recording.fail(fault);

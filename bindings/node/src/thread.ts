@@ -7,6 +7,7 @@ import { AskError, serverError, SidelogError } from "./error.js";
 import type { Log, LogFormat, LogSideRequest } from "./log.js";
 import type { Provider, QuestionOptions } from "./provider.js";
 import { asBytes, type Bytes, environment, warn } from "./runtime.js";
+import { unrecorded } from "./scope.js";
 
 export interface ThreadInfo {
   id: string;
@@ -78,6 +79,16 @@ export interface ThreadOwner {
   endpointFor(thread: Thread, request: ThreadRequest, catchUp?: boolean): Endpoint | undefined;
 }
 
+/** @internal What keeps a thread whose lines the library cannot save itself. */
+export interface ThreadKeeper {
+  /** Reads what other workers have added, to the parent as well if `withParent`. */
+  prepare(withParent: boolean): Promise<void>;
+  /** Saves the lines so far, and those to come. */
+  save(): Promise<void>;
+  /** Returns a check that throws once another worker's question has taken the thread. */
+  guard(): () => void;
+}
+
 interface Post extends ThreadRequest {
   exchange: number;
   done?: undefined;
@@ -115,7 +126,7 @@ const messageOf = (error: unknown): string => (error instanceof Error ? error.me
 
 async function resultOf(tool: Tool, args: object): Promise<{ content: string; isError?: boolean }> {
   try {
-    const value: unknown = await tool(args as never);
+    const value: unknown = await unrecorded(() => tool(args as never));
     return { content: typeof value === "string" ? value : json(value) };
   } catch (error) {
     return { content: messageOf(error), isError: true };
@@ -131,6 +142,8 @@ export class Thread implements Disposable {
   parent?: Log;
   /** @internal */
   owner?: ThreadOwner;
+  /** @internal */
+  keeper?: ThreadKeeper;
   /** @internal Whether any words of an answer have come through this object. */
   hasAnswer = false;
 
@@ -147,8 +160,32 @@ export class Thread implements Disposable {
   /**
    * Asks the first question or a follow-up, and yields the answer in pieces. The request is built at once, so a refusal
    * is thrown from this call. If the reply is no whole answer in words, the loop throws an `AskError` after what came.
+   * On Redis, the thread is read first, so the loop throws refusals too.
    */
   ask(question: string, options: ThreadAskOptions = {}): AsyncGenerator<string, void> {
+    return this.keeper ? this.#askKept(this.keeper, question, options) : this.#ask(question, options);
+  }
+
+  async *#askKept(keeper: ThreadKeeper, question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
+    const release = this.log.hold();
+    let pieces: AsyncGenerator<string, void> | undefined;
+    try {
+      await keeper.prepare(options.catchUp === true);
+      const check = keeper.guard();
+      pieces = this.#ask(question, options, check);
+      await keeper.save();
+      check();
+      yield* pieces;
+      await keeper.save();
+      check();
+    } finally {
+      await pieces?.return();
+      if (pieces) await keeper.save();
+      release();
+    }
+  }
+
+  #ask(question: string, options: ThreadAskOptions, check = () => {}): AsyncGenerator<string, void> {
     const { tools = {}, url, headers, fetch, signal, ...rest } = options;
     if (headers && url === undefined) {
       throw new SidelogError("INVALID_ARGUMENT", { message: "`headers` needs the `url` that they are for" });
@@ -169,7 +206,7 @@ export class Thread implements Disposable {
       this.#cancel(post.exchange);
       throw error;
     }
-    const pieces = this.#answer(post, endpoint, tools, signal);
+    const pieces = this.#answer(post, endpoint, tools, check, signal);
     // A generator that has not started skips its `finally` when it is closed, which would leave the turn open.
     void pieces.next();
     return pieces;
@@ -182,18 +219,26 @@ export class Thread implements Disposable {
 
   /** Keeps an answer that comes another way, as it comes. If `answer` throws, the turn ends as failed. */
   async record(question: string, answer: string | AsyncIterable<string>, options: TurnOptions = {}): Promise<void> {
+    if (this.keeper) await this.keeper.prepare(options.catchUp === true);
+    const check = this.keeper?.guard();
     const { exchange } = this.log.call<{ exchange: number }>("thread_record", this.#turn({ ...options, question }));
-    const add = (more: object) => this.log.call("thread_record", json({ ...more, exchange }));
+    const add = (more: object) => {
+      check?.();
+      this.log.call("thread_record", json({ ...more, exchange }));
+    };
     const release = this.log.hold();
     try {
+      if (this.keeper) await this.keeper.save();
       for await (const text of typeof answer === "string" ? [answer] : answer) add({ text });
       add({ end: true });
     } catch (error) {
       add({ end: true, error: messageOf(error) });
       throw error;
     } finally {
+      if (this.keeper) await this.keeper.save();
       release();
     }
+    check?.();
   }
 
   /** Closes `log`, once an answer in flight has ended. A saved thread can be opened again. */
@@ -221,10 +266,11 @@ export class Thread implements Disposable {
     post: Post,
     endpoint: Endpoint,
     tools: Readonly<Record<string, Tool>>,
+    check: () => void,
     signal?: AbortSignal,
   ): AsyncGenerator<string, void> {
     let onAbort!: () => void;
-    const aborted = new Promise<void>((resolve) => (onAbort = () => resolve(this.#cancel(post.exchange))));
+    const aborted = new Promise<void>((resolve) => (onAbort = () => resolve(this.#cancel(post.exchange, check))));
     signal?.addEventListener("abort", onAbort);
     // The retry as "portable" is made from the parent, and a tap may be reset before the server has refused.
     const releases = [this.log.hold(), this.owner && this.parent?.hold()];
@@ -235,6 +281,7 @@ export class Thread implements Disposable {
         const results = [];
         let failure: AskError | undefined;
         for await (const { status, end, bytes, ...piece } of endpoint.post(post.body, signal)) {
+          check();
           const line = { exchange: post.exchange, status, end };
           const { text, calls = [] } = this.log.call<Read>("thread_read", withLine(line, bytes));
           failure = piece.failure;
@@ -246,6 +293,7 @@ export class Thread implements Disposable {
           }
         }
         signal?.throwIfAborted();
+        check();
         const next = this.log.call("thread_next", json({ exchange: post.exchange, results }), readStep);
         if (!next.done) post = next;
         else if (next.reason === null) return;
@@ -255,17 +303,19 @@ export class Thread implements Disposable {
       }
     } finally {
       signal?.removeEventListener("abort", onAbort);
-      this.#cancel(post.exchange);
+      this.#cancel(post.exchange, check);
       for (const release of releases) release?.();
     }
   }
 
   /** Harmless once the turn has ended. It runs in listeners and in `finally`, where a throw would hide the cause. */
-  #cancel(exchange: number): void {
+  #cancel(exchange: number, check?: () => void): void {
     try {
+      // The question that has taken the thread may have this one's number.
+      check?.();
       this.log.call("thread_next", json({ exchange, cancel: true }));
     } catch (error) {
-      warn(error);
+      if (!(error instanceof AskError)) warn(error);
     }
   }
 }

@@ -47,6 +47,13 @@ export function openThread(id: string, { parent, context, ...store }: OpenThread
   return thread;
 }
 
+/** A thread without a file, from the `text` of its log's `lines`. */
+export function threadFromLines(lines: string, parent: Log): Thread {
+  const thread = new Thread(new Log(openNow("thread_open", { parent: parent.id, lines }, parent.context)));
+  thread.parent = parent;
+  return thread;
+}
+
 /** The saved threads, the latest first. `warnings` name what could not be read. */
 export function listThreads(search: ThreadSearch = {}): { threads: ListedThread[]; warnings: string[] } {
   return pure("thread_list", inStore({ ...search }));
