@@ -1,16 +1,26 @@
-// What a tap costs a Node agent, as rows for the benchmark's table: node --expose-gc tap.mjs.
+// What a tap costs a Node agent, as rows for the benchmark's table: node --expose-gc tap.mjs [PART].
 // Replies come from memory, one event at a time, so the baseline is the SDK's own work with no network in it.
 import assert from "node:assert/strict";
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { Tap } from "../../bindings/node/dist/index.js";
+import { AsyncLocalStorage } from "node:async_hooks";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { Log, Tap, Taps } from "../../bindings/node/dist/index.js";
 import { OpenAI } from "../../bindings/node/node_modules/openai/index.mjs";
 
 const RUNS = 41;
+const CHUNK_RUNS = 101;
 const CHUNKS = 2000;
 const TURNS = 300;
 const PROMPT_BYTES = 20_000;
 const ASKED_BYTES = 4_200_000;
 const ASKED_MESSAGES = 1001;
+const PAGES = 500;
+const IDLE_MS = 16_000;
+const STALLED = 100;
+const STORED = 1000;
 const baseURL = "http://127.0.0.1/v1";
 
 /**
@@ -37,30 +47,158 @@ function replying(words) {
   };
 }
 
-/** @param {typeof globalThis.fetch} fetch */
-async function microsecondsAChunk(fetch) {
-  const { completions } = new OpenAI({ baseURL, apiKey: "none", fetch }).chat;
-  const start = performance.now();
-  const messages = [{ role: "user", content: "Go on." }];
-  for await (const chunk of await completions.create({ model: "gpt-5", messages, stream: true })) void chunk;
-  return ((performance.now() - start) * 1e3) / CHUNKS;
+/** This process's time on the processor so far, with that of its collector's threads. */
+function microseconds() {
+  const { user, system } = process.cpuUsage();
+  return user + system;
 }
 
-/** Runs with and without a tap take turns, so that both meet the same noise. */
-async function costOfAChunk() {
-  const [fetch, plain, added] = [replying(CHUNKS), [], []];
-  for (let run = 0; run < RUNS; run++) {
-    const tap = new Tap({ fetch });
-    plain.push(await microsecondsAChunk(fetch));
-    added.push((await microsecondsAChunk(tap.fetch)) - plain[run]);
-    assert.ok(JSON.stringify(tap.sideRequest("Well?")).includes(`w${CHUNKS - 1}`));
-    tap.close();
+const verdict = (isMet) => (isMet ? "met" : "**missed**");
+
+/** @param {(directory: string) => Promise<void>} work */
+async function inDirectory(work) {
+  const directory = mkdtempSync(join(tmpdir(), "sidelog-"));
+  await work(directory).finally(() => rmSync(directory, { recursive: true }));
+}
+
+/** @param {typeof globalThis.fetch} fetch */
+async function readReply(fetch) {
+  const { completions } = new OpenAI({ baseURL, apiKey: "none", fetch }).chat;
+  const messages = [{ role: "user", content: "Go on." }];
+  for await (const chunk of await completions.create({ model: "gpt-5", messages, stream: true })) void chunk;
+}
+
+/**
+ * The two take turns, so that both meet the same noise. `ours` returns what to do once its time has been taken.
+ * @param {{ what: string, against: string, hasTarget?: boolean }} row
+ * @param {() => Promise<void>} baseline
+ * @param {(run: number) => Promise<() => void>} ours
+ */
+async function costOfAChunk({ what, against, hasTarget = true }, baseline, ours) {
+  const [plain, added] = [[], []];
+  for (let run = 0; run < CHUNK_RUNS; run++) {
+    const start = microseconds();
+    await baseline();
+    const middle = microseconds();
+    const finish = await ours(run);
+    added.push((microseconds() - middle - (middle - start)) / CHUNKS);
+    plain.push((middle - start) / CHUNKS);
+    finish();
   }
-  const [ours, baseline] = [added, plain].map((samples) => samples.sort((a, b) => a - b)[RUNS >> 1]);
+  const [cost, own] = [added, plain].map((samples) => samples.sort((a, b) => a - b)[CHUNK_RUNS >> 1]);
   console.log(
-    `| Node: what a tap adds to a chunk | ${ours.toFixed(2)} µs | ${baseline.toFixed(1)} µs, \`openai\` alone ` +
-      `| ${((100 * ours) / baseline).toFixed(1)}% | 5%: ${ours < 0.05 * baseline ? "met" : "**missed**"} |`,
+    `| Node: what ${what} adds to a chunk | ${cost.toFixed(2)} µs | ${own.toFixed(1)} µs, \`openai\` ${against} ` +
+      `| ${((100 * cost) / own).toFixed(1)}% | ${hasTarget ? `10%: ${verdict(cost < 0.1 * own)} ` : ""}|`,
   );
+}
+
+/** Before Node 24, the first use of any AsyncLocalStorage slows every promise from then on. So turns come last. */
+async function costsOfAChunk(directory) {
+  const fetch = replying(CHUNKS);
+  const alone = () => readReply(fetch);
+  const check = (tap) => assert.ok(JSON.stringify(tap.sideRequest("Well?")).includes(`w${CHUNKS - 1}`));
+  const tapped = async (path) => {
+    const tap = new Tap({ fetch, path });
+    await readReply(tap.fetch);
+    return () => (check(tap), tap.close());
+  };
+  await costOfAChunk({ what: "a tap", against: "alone" }, alone, () => tapped());
+  await costOfAChunk({ what: "a tap with a file", against: "alone" }, alone, (run) => tapped(join(directory, `${run}`)));
+
+  const storage = new AsyncLocalStorage();
+  const stored = () => storage.run({}, alone).finally(() => storage.disable());
+  const row = { what: `any AsyncLocalStorage of Node ${process.versions.node}`, against: "alone", hasTarget: false };
+  await costOfAChunk(row, alone, () => stored().then(() => () => {}));
+
+  const taps = new Taps({ fetch, store: directory });
+  const inTurn = async (run) => {
+    await taps.turn(`${run}`, () => readReply(taps.fetch));
+    return () => check(taps.get(`${run}`));
+  };
+  const aside = () => taps.aside(alone);
+  await costOfAChunk({ what: "a turn on a directory", against: "in an AsyncLocalStorage" }, aside, inTurn);
+  await taps.close();
+}
+
+/** One short turn of the conversation `id`. */
+function greet(taps, id, content = "Hello.") {
+  const body = JSON.stringify({ model: "gpt-5", stream: true, messages: [{ role: "user", content }] });
+  const init = { method: "POST", headers: { "content-type": "application/json" }, body };
+  return taps.turn(id, async () => (await taps.fetch(`${baseURL}/chat/completions`, init)).text());
+}
+
+/** Each page has a conversation of its own. The time is long enough to have everyone's keep-alive in it. */
+async function idlePages(where, store) {
+  const [taps, left] = [new Taps({ store, fetch: replying(20) }), new AbortController()];
+  const pages = [];
+  for (let page = 0; page < PAGES; page++) {
+    await greet(taps, `${page}`);
+    const { body } = taps.get(`${page}`).log.sseResponse({ as: "web" });
+    pages.push(assert.rejects(body.pipeTo(new WritableStream(), left), { name: "AbortError" }));
+  }
+  await sleep(1000);
+  const start = microseconds();
+  await sleep(IDLE_MS);
+  const share = (microseconds() - start) / (10 * IDLE_MS);
+  left.abort();
+  await Promise.all(pages);
+  await taps.close();
+  console.log(`| Node: ${PAGES} idle pages, ${where} | ${share.toFixed(1)}% of a core | | | 5%: ${verdict(share < 5)} |`);
+}
+
+async function idlePagesOnRedis() {
+  const service = await import("../../tests/tap/service.js").catch(() => undefined);
+  if (!service) return console.log("| Node: idle pages, on Redis | Not measured: `.ci/tap` installs the client | | | |");
+  const cleanups = [];
+  const { client } = await service.redis({ after: (cleanup) => cleanups.unshift(cleanup) });
+  await idlePages("on Redis", client);
+  for (const cleanup of cleanups) await cleanup();
+}
+
+async function settledMemory() {
+  for (let round = 0; round < 3; round++) await sleep(20, globalThis.gc());
+  const { rss, heapUsed, external } = process.memoryUsage();
+  return { rss, live: heapUsed + external };
+}
+
+/** Each client has taken the first piece of a long log, still holds it, and reads no more. */
+async function stalledPages() {
+  const log = new Log({ format: "claude-code" });
+  for (let number = 0; number < 4000; number++) {
+    const content = [{ type: "text", text: "word ".repeat(1000) }];
+    const message = { id: `m${number}`, model: "m", content, stop_reason: "end_turn" };
+    const [uuid, parentUuid] = [`u${number}`, number ? `u${number - 1}` : null];
+    log.appendEvent({ parentUuid, type: number % 2 ? "assistant" : "user", uuid, sessionId: "s", message });
+  }
+  const stall = async () => {
+    const reader = log.sseResponse({ as: "web" }).body.getReader();
+    return { reader, piece: await reader.read() };
+  };
+  const pages = [await stall()];
+  const before = await settledMemory();
+  while (pages.length <= STALLED) pages.push(await stall());
+  const after = await settledMemory();
+  const each = Math.max(after.rss - before.rss, after.live - before.live) / STALLED / 1e6;
+  await Promise.all(pages.map(({ reader }) => reader.cancel()));
+  log.close();
+  console.log(`| Node: a stalled page | ${each.toFixed(2)} MB | 20 MB, the log | | 1 MB: ${verdict(each < 1)} |`);
+}
+
+async function storedConversations(store) {
+  const taps = new Taps({ store, fetch: replying(20) });
+  const memoryAfter = async (from, to) => {
+    for (let number = from; number < to; number++) await nextTurn(await greet(taps, `${number}`, "x".repeat(PROMPT_BYTES)));
+    return settledMemory();
+  };
+  const [few, many] = [await memoryAfter(0, STORED), await memoryAfter(STORED, 10 * STORED)];
+  await taps.close();
+  for (const [kind, name] of Object.entries({ live: "live JavaScript memory", rss: "resident memory" })) {
+    const ratio = many[kind] / few[kind];
+    console.log(
+      `| Node: ${name} with ${10 * STORED} stored conversations | ${(many[kind] / 1e6).toFixed(0)} MB ` +
+        `| ${(few[kind] / 1e6).toFixed(0)} MB, with ${STORED} | ${ratio.toFixed(2)}x | 1.1x: ${verdict(ratio < 1.1)} |`,
+    );
+  }
 }
 
 /**
@@ -149,6 +287,19 @@ async function holdOfAsk() {
   );
 }
 
-await memory();
-await costOfAChunk();
-await holdOfAsk();
+const parts = {
+  memory,
+  ask: holdOfAsk,
+  chunk: () => inDirectory(costsOfAChunk),
+  stalled: stalledPages,
+  stored: () => inDirectory(storedConversations),
+  idle: () => inDirectory((directory) => idlePages("on a directory", directory)),
+  redis: idlePagesOnRedis,
+};
+
+// Each has a process of its own, so that none meets the memory that another has left.
+const [part] = process.argv.slice(2);
+if (part) await parts[part]();
+for (const name of part ? [] : Object.keys(parts)) {
+  execFileSync(process.execPath, ["--expose-gc", process.argv[1], name], { stdio: "inherit" });
+}

@@ -139,10 +139,12 @@ export class Recording extends Log {
   #kept = Infinity;
 
   constructor(options: RecordingOptions = {}) {
-    super(inputOf(options));
+    // The file of a named conversation is opened at its first use, so that a turn can go on if that fails.
+    super(options.onUse ? { format: "wire" } : inputOf(options));
     this.path = options.path === undefined ? undefined : absolute(options.path);
     this.#onUse = options.onUse;
     this.isShared = this.path !== undefined && this.#onUse !== undefined;
+    if (this.isShared) this.load();
   }
 
   /** Whether a store or a page wants a reply's words as they come. */
@@ -259,7 +261,7 @@ export class Recording extends Log {
   }
 
   end(): void {
-    if (!this.closed && !this.isLetGo && !this.context.closed && !this.context.lost) {
+    if ((this.#isInTurn || this.#reply) && !this.closed && !this.context.lost) {
       this.endTurn({ outcome: this.#isInTurn ? "interrupted" : "completed" });
     }
     this.sent = undefined;

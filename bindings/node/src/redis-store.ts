@@ -172,7 +172,17 @@ class RedisConversation implements Remote {
     await this.#mirror.enqueue(async () => {
       this.#cancelRenewal?.();
       this.#state = "reading";
-      await this.#settle().catch((fault: unknown) => this.#recording.fail(fault));
+      await this.#settle().catch((fault: unknown) => {
+        this.#recording.fail(fault);
+        this.#settleLater();
+      });
+    });
+  }
+
+  /** Until then, this worker has the only copy of the turn's last lines. */
+  #settleLater(): void {
+    later(this.#mirror.place.leaseMs / 10, () => {
+      if (this.#token !== undefined && !this.#recording.closed) this.catchUp().catch(() => this.#settleLater());
     });
   }
 
@@ -219,7 +229,12 @@ class RedisConversation implements Remote {
 
   async #endIfDead(): Promise<void> {
     const { redis, place } = this.#mirror;
-    if ((await redis.send<number>("EXISTS", place.lease)) > 0 || !(await this.#lease())) return;
+    // After an outage a live worker's lease is gone too, until its next renewal.
+    if (performance.now() - redis.lostAt < place.leaseMs / 2) return;
+    if ((await redis.send<number>("EXISTS", place.lease)) > 0) return;
+    // The turn may just have ended. Taking the lease then would make the next one find the conversation busy.
+    await this.#read();
+    if (!this.isBusy() || !(await this.#lease())) return;
     this.#recording.wireEnd({ outcome: "interrupted" });
     await this.#settle();
   }

@@ -3,8 +3,9 @@ import { SidelogError } from "./error.js";
 import { later } from "./runtime.js";
 import { unrecorded } from "./scope.js";
 
+const TIMEOUT_MS = 5000;
 /** A client that has lost its server queues commands for as long as it tries to reconnect. */
-const TIMEOUT_MS = 2500;
+const OFFLINE_MS = 1000;
 /** The blocking read ends this often, which shows that its connection is still there. */
 const BLOCK_MS = 15_000;
 /** The least time between two blocking reads, each of which names every stream. */
@@ -65,6 +66,8 @@ const send = (client: RedisClient, args: string[], ms = TIMEOUT_MS) =>
 export class Redis {
   /** The client's `keyPrefix`, which it does not add to raw commands. */
   readonly prefix: string;
+  /** The `performance.now()` at which the server was last out of reach. */
+  lostAt = -Infinity;
   readonly #client: RedisClient;
   readonly #watches = new Set<Watch>();
   /** The connection of the blocking read. */
@@ -89,13 +92,15 @@ export class Redis {
 
   async send<T>(...args: string[]): Promise<T> {
     try {
+      const { isReady } = this.#client;
+      if (!isReady) this.lostAt = performance.now();
       // Only the first command waits for a client that is not connected.
-      if (this.#hasFailed && !this.#client.isReady) throw new Error("the client is not connected");
-      const answer = await send(this.#client, args);
+      if (!isReady && this.#hasFailed) throw new Error("the client is not connected");
+      const answer = await send(this.#client, args, isReady ? TIMEOUT_MS : OFFLINE_MS);
       this.#hasFailed = false;
       return answer as T;
     } catch (cause) {
-      this.#hasFailed = true;
+      [this.#hasFailed, this.lostAt] = [true, performance.now()];
       throw Object.assign(new SidelogError("IO", { message: `Redis failed at ${args[0]}: ${String(cause)}` }), { cause });
     }
   }
@@ -130,6 +135,7 @@ export class Redis {
         await this.#read();
         await pause(REST_MS);
       } catch {
+        this.lostAt = performance.now();
         this.#disconnect();
         await pause(RETRY_MS);
         // Each then reads for itself, and reports it if that fails too. A restarted server may have fewer lines.
