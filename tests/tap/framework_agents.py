@@ -102,12 +102,14 @@ def handoff_nested(host, streams):
 
 
 def agent_as_tool(host, streams):
+    """In the second turn, its task is the prompt itself."""
     helper = sdk_agent(host, "helper", "You help.", tools=sdk_tools(host))
     agent = sdk_agent(host, "tester", SYSTEM, tools=[helper.as_tool("helper", "Runs a suite.")])
 
     def script(n):
         helps = [RATE_LIMIT, says_aside(f"Helping {n}.", "bash", command="all"), says_aside(f"Helped {n}.")]
-        return [says(f"Looking {n}.", "helper", input=f"Try suite {n}."), *helps, RATE_LIMIT, says(f"Done {n}.")]
+        task = f"Run suite {n}." if n == 2 else f"Try suite {n}."
+        return [says(f"Looking {n}.", "helper", input=task), *helps, RATE_LIMIT, says(f"Done {n}.")]
 
     return sdk_turns(host, agent, script, streams)
 
@@ -170,7 +172,7 @@ def structured_output(host, streams, invalid_first=False):
         return result.output
 
     for n, prompt in prompts():
-        invalid = [says(f"Guessing {n}.", "final_result", passed="many")] * invalid_first
+        invalid = [says(f"Guessing {n}.", "final_result", passed="many") | {"is_invalid": True}] * invalid_first
         script = [*works(n)[:-1], *invalid, says(f"Done {n}.", "final_result", passed=n)]
         yield Turn(prompt, script, partial(host.run, run, prompt), Report(passed=n))
 

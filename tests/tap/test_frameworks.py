@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import json
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 
 import framework_agents as agents
@@ -14,6 +15,10 @@ from server import ANSWER, Server
 import sidelog
 
 TURNS = 3
+# Their runs go on after a reply that looks like the last, or stop at one that does not. Only a scope can say so.
+NEED_A_SCOPE = [agents.structured_output_retried, agents.graph_of_nodes, agents.graph_with_approval]
+
+pytestmark = pytest.mark.parametrize("streams", [True, False], ids=["streamed", "whole"])
 
 
 class Page:
@@ -98,10 +103,8 @@ def check_page(page, turn):
     calls = [reply["call"] for reply in replies(turn) if "call" in reply]
     if turn.prompt:
         assert [part["toolName"] for part in page.of_type("tool-input-available")] == calls
-    assert [part["type"] for part in page.of_type("error", "abort", "tool-output-error", "finish")] == [
-        *["tool-output-error"] * words(turn).count("Guessing"),
-        "finish",
-    ]
+    assert len(page.of_type("tool-output-error")) == sum(reply.get("is_invalid", False) for reply in replies(turn))
+    assert [part["type"] for part in page.of_type("error", "abort", "finish")] == ["finish"]
     assert page.ended
 
 
@@ -128,7 +131,6 @@ def check_questions(questions, turns):
         assert f"Done {n}." not in question["text"]
 
 
-@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "whole"])
 @pytest.mark.parametrize("agent", agents.AGENTS)
 def test_each_scope_is_one_turn(agent, streams, host_of, tmp_path):
     host, turns = host_of(sidelog.Taps(tmp_path)), []
@@ -144,8 +146,7 @@ def test_each_scope_is_one_turn(agent, streams, host_of, tmp_path):
         check_log(another_worker["chat"].log, turns)
 
 
-@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "whole"])
-@pytest.mark.parametrize("agent", agents.AGENTS)
+@pytest.mark.parametrize("agent", [agent for agent in agents.AGENTS if agent not in NEED_A_SCOPE])
 def test_a_plain_tap_finds_the_turns(agent, streams, host_of):
     host, turns = host_of(sidelog.Tap()), []
     host.tap = host.taps
@@ -155,4 +156,26 @@ def test_a_plain_tap_finds_the_turns(agent, streams, host_of):
         check_page(host.page, turn)
         turns.append(turn)
         check_log(host.tap.log, turns)
+    check_questions(host.questions, turns)
+
+
+def test_a_plain_tap_reopens_a_turn_whose_output_was_invalid(streams, host_of):
+    host = host_of(sidelog.Tap())
+    host.tap, turns = host.taps, list(islice(agents.structured_output_retried(host, streams), TURNS))
+    for turn in turns:
+        host.play(turn)
+    check_log(host.tap.log, turns)
+    check_questions(host.questions, turns)
+
+
+def test_a_plain_tap_keeps_a_turn_open_until_its_call_is_approved(streams, host_of):
+    host, turns = host_of(sidelog.Tap()), []
+    host.tap, runs = host.taps, agents.graph_with_approval(host, streams)
+    for stopped, resumed in islice(zip(runs, runs, strict=True), TURNS):
+        host.page = None
+        host.play(stopped)
+        host.play(resumed)
+        turns.append(replace(stopped, script=stopped.script + resumed.script))
+        check_page(host.page, turns[-1])
+    check_log(host.tap.log, turns)
     check_questions(host.questions, turns)

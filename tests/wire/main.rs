@@ -4,6 +4,7 @@ mod asking;
 mod credentials;
 mod files;
 mod following;
+mod frameworks;
 mod recording;
 mod support;
 mod turns;

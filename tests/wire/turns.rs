@@ -12,11 +12,11 @@ use crate::support::Said::{Call, Result, Text, User};
 use crate::support::*;
 
 impl Tap<'_> {
-    fn begin(self) {
+    pub fn begin(self) {
         self.log.call("wire_begin", "").json();
     }
 
-    fn end(self, how: Value) {
+    pub fn end(self, how: Value) {
         self.log.call("wire_end", how).json();
     }
 
@@ -29,7 +29,7 @@ impl Tap<'_> {
         self.bytes(head, br#"{"error":{"message":"Busy."}}"#);
     }
 
-    fn events(self) -> Vec<Value> {
+    pub fn events(self) -> Vec<Value> {
         self.log.call("log_events", "").json().as_array().unwrap().clone()
     }
 

@@ -105,7 +105,9 @@ impl Followed {
             return Verdict::Follow;
         }
         let overlaps = next.growth_from(&current.history).is_some() && self.shares_anything(next);
-        let grows = overlaps && !evidence.is_at_odds && next.continues.is_none();
+        // A sub-agent whose task is the last prompt, word for word, looks like the history trimmed to that prompt.
+        let is_delegated = evidence.is_task_of_call && next.instructions != current.instructions;
+        let grows = overlaps && !evidence.is_at_odds && !is_delegated && next.continues.is_none();
         let has_same_instructions = next.instructions.is_some() && next.instructions == current.instructions;
         let names_a_call =
             evidence.calls.iter().any(|call| next.history.contains(call)) && (grows || evidence.has_distinct_call);
