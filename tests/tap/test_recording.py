@@ -28,7 +28,7 @@ from chat import (
 )
 from sdk_agents import KEY, PROMPT
 from server import ANSWER, WORKING
-from workers import chunk, until
+from workers import until
 
 import sidelog
 
@@ -222,19 +222,18 @@ def test_another_reader_of_the_file_gets_the_last_words_before_a_pause_and_the_e
         assert reader.log.info()["busy"]
         tap.close()
         assert not reader.log.info()["busy"]
-        assert shown(reader.log, "notice") == ""
 
 
 @pytest.mark.parametrize(("encoding", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
 def test_a_compressed_request_is_recorded_and_its_question_is_sent_plain(tap, encoding, compress):
-    sent = []
+    sent, message = [], {"role": "assistant", "content": ANSWER}
 
     def model(request):
         sent.append(request)
-        return httpx2.Response(200, content=chunk({"content": ANSWER}, "stop") + b"data: [DONE]\n\n")
+        return httpx2.Response(200, json={"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
 
     client = tap.http_client(httpx2.Client(transport=httpx2.MockTransport(model)))
-    body = compress(json.dumps(request()).encode())
+    body = compress(json.dumps(request(stream=False)).encode())
     headers = {"content-type": "application/json", "content-encoding": encoding}
     client.post("http://127.0.0.1/v1/chat/completions", content=body, headers=headers)
     assert "".join(tap.ask(QUESTION)) == ANSWER

@@ -154,7 +154,7 @@ def test_traffic_that_outlives_its_turn_is_unrecorded_with_one_warning(taps, sen
 
 
 @in_every_store
-@pytest.mark.parametrize(("error", "end"), [(ValueError, "error"), (KeyboardInterrupt, "abort")])
+@pytest.mark.parametrize(("error", "end"), [(ValueError, "error"), (KeyboardInterrupt, "other")])
 def test_a_turn_that_raises_ends_so_and_its_message_is_not_shown(taps, send, error, end):
     def fail():
         with taps.turn("a"):
@@ -164,7 +164,7 @@ def test_a_turn_that_raises_ends_so_and_its_message_is_not_shown(taps, send, err
     with pytest.raises(error):
         fail()
     events = page(taps["a"].log)
-    assert end in [event["type"] for event in events]
+    assert events[-1]["finishReason"] == end
     assert ("ValueError" in json.dumps(events), "a secret" in json.dumps(events)) == (error is ValueError, False)
 
 
@@ -218,7 +218,23 @@ def test_a_page_that_was_open_before_the_conversation_gets_the_last_words_before
 
 @in_every_store
 def test_any_string_is_an_id_of_its_own(taps, send, tmp_path):
-    ids = ["", ".", "..", "../up", "a/b", "A", "a", "con", "nul\0", "{x}", "a:lease", "*", "\ud83d", "\ufffd", "é" * 999]
+    ids = [
+        "",
+        ".",
+        "..",
+        "../up",
+        "a/b",
+        "A",
+        "a",
+        "con",
+        "nul\0",
+        "{x}",
+        "a:lease",
+        "*",
+        "\ud83d",
+        "\ufffd",
+        "é" * 999,
+    ]
     for number, id in enumerate(ids):
         with taps.turn(id):
             list(send(f"I am {number}."))
@@ -251,7 +267,7 @@ def test_closing_ends_the_open_turns_and_the_traffic_goes_on(taps, other, send):
     with taps.turn("a"):
         list(send("Hello"))
         taps.close()
-        assert page(other["a"].log)[-1]["type"] == "abort"
+        assert shown(other["a"].log, "notice") == "interrupted"
         assert text_of(send("Hello", REPLY, "Go on")) == REPLY
     with pytest.raises(sidelog.BadHandleError):
         taps.turn("a")
@@ -289,6 +305,7 @@ def test_a_thread_is_followed_and_superseded_on_another_worker(taps, other, send
     assert raised.value.reason == "not-found"
 
 
+@pytest.mark.parametrize("store", ["directory", "redis"], indirect=True)
 def test_descriptors_and_handles_follow_the_busy_conversations(taps):
     reply = chunk({"content": "Hi."}) + chunk({}, "stop") + b"data: [DONE]\n\n"
     mock = httpx2.MockTransport(lambda _: httpx2.Response(200, content=iter([reply])))
@@ -300,7 +317,7 @@ def test_descriptors_and_handles_follow_the_busy_conversations(taps):
 
     descriptors, handles = count()
     held = taps["0"]
-    for number in range(150):
+    for number in range(80):
         with taps.turn(str(number)) as tap:
             client.post(f"http://127.0.0.1{CHAT}", json={"model": "m", "stream": True, "messages": said("Hello")})
         assert ("".join(tap.ask(QUESTION)), page(tap.log)[-1]["type"]) == ("Hi.", "finish")

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
+from chat import shown
 from workers import Workers, open_store, until, whole_reply
 
 import sidelog
@@ -48,7 +49,7 @@ def test_fifty_people_who_begin_with_the_same_word_are_kept_apart(workers, model
         released, before = model.hold(prompt), len(model.requests)
         turns = {id: pool.submit(workers.call, home[id], "turn", id=id, key=keys[id], texts=history(id)) for id in home}
         until(lambda: len(model.requests) == before + len(PEOPLE))
-        until(lambda: all(taps[id].log.info()["openTurn"] for id in PEOPLE))
+        until(lambda: all(taps[id].log.info()["busy"] for id in PEOPLE))
         pages = {id: pool.submit(workers.page, 1 - home[id], id) for id in PEOPLE}
         until(lambda: all("begins" in workers.pages[id] for id in PEOPLE))
 
@@ -101,8 +102,9 @@ def test_the_pages_of_a_worker_that_is_killed_end_and_the_conversations_go_on(
         with request.getfixturevalue("redis_server").client() as client:
             assert all(client.pexpire(sidelog.conversation_place(id)["lease"], 200, lt=True) for id in people)
 
+    taps = sidelog.Taps(open_store(store))
     for id, page in zip(people, pages, strict=True):
         assert text_of(page.result()) == f"<{id}> begins. "
-        assert page.result()[-1]["type"] == "abort"
+        assert shown(taps[id].log, "notice") == "interrupted"
         texts = ["Hello", f"<{id}> begins. ", "Go on"]
         assert workers.call(other, "turn", id=id, key=id, texts=texts) == whole_reply(id)

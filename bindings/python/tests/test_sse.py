@@ -77,7 +77,9 @@ def test_streams_wake_for_a_file_whose_folders_are_yet_to_be_made(tmp_path, monk
     streams = [reader.sse_stream("web", refresh=True) for _ in range(3)]
     assert [events(next(stream)) for stream in streams] == [[]] * 3
     for texts in [["One"], ["One", "Yes", "Two"]]:
+        writer.wire_begin()
         record(writer, *texts)
+        writer.wire_end()
         assert all(any(texts[-1].encode() in frames for frames in stream) for stream in streams)
 
 

@@ -16,7 +16,6 @@ class Changes:
         self._versions = itertools.count(1)
         self._waiters: set[Callable[[], object]] = set()
         self.version = 0
-        self.has_had_a_stream = False
 
     def notify(self) -> None:
         self.version = next(self._versions)

@@ -53,27 +53,32 @@ class TapThread(Thread):
         for _ in range(_ATTEMPTS):
             if self.log._is_remote:
                 self.log._read_up()
-            post, origin = self._ask(question, endpoint is not None, options)
             if endpoint is None:
-                if origin is None or not self._may_go_to(origin, post):
-                    cancel(self.log, post["exchange"])
-                    raise ask_error("no-request", _NO_ENDPOINT)
-                target = origin.endpoint
+                self._check_origin(question, options)
+            with recording.lock:
+                origin = self._origin_for(options)
+                post = self.log.thread_ask(question, **options)
+                self.origin = origin
+            # The parent may have gone on since the check.
+            target = endpoint or (origin.endpoint if origin and self._may_go_to(origin, post) else None)
+            if target is None:
+                cancel(self.log, post["exchange"])
+                raise ask_error("no-request", _NO_ENDPOINT)
             if self.log._publish():
-                return post, endpoint or target
+                return post, target
         raise ask_error("superseded", "other questions on this thread keep taking this one's place")
 
-    def _ask(self, question: str, has_url: bool, options: dict[str, Any]) -> tuple[Post, Origin | None]:
-        recording = self._recording
-        with recording.lock:
-            origin = recording.origin if options.get("catch_up") or self._is_reopened else self.origin
-            if not has_url and origin is None:
-                # What the library holds against the question, such as a second conversation, says more.
-                self.log.thread_ask(question, dry_run=True, **options)
+    def _origin_for(self, options: dict[str, Any]) -> Origin | None:
+        return self._recording.origin if options.get("catch_up") or self._is_reopened else self.origin
+
+    def _check_origin(self, question: str, options: dict[str, Any]) -> None:
+        """Refuses a question that has nowhere to go before it is stored, where it would supersede one in flight."""
+        origin = self._origin_for(options)
+        if origin is None or not self._recording.is_origin_latest:
+            # What the library holds against the question, such as a second conversation, says more.
+            post = self.log.thread_ask(question, dry_run=True, **options)
+            if origin is None or not self._may_go_to(origin, post):
                 raise ask_error("no-request", _NO_ENDPOINT)
-            post = self.log.thread_ask(question, **options)
-            self.origin = origin
-            return post, origin
 
     def _may_go_to(self, origin: Origin, post: Post) -> bool:
         # If another process had recorded since `origin`, the conversation may be with another server than ours.
@@ -81,8 +86,11 @@ class TapThread(Thread):
         return origin.provider == post["provider"] and (is_of_fork or (self._is_reopened and self._is_latest(origin)))
 
     def _is_latest(self, origin: Origin) -> bool:
+        recording = self._recording
+        if recording.is_origin_latest or not recording.is_shared:
+            return True
         try:
-            return not self._recording.is_shared or self._recording.question("?").get("exchange") == origin.exchange
+            return recording.question("?").get("exchange") == origin.exchange
         except Error:
             return False
 

@@ -17,6 +17,7 @@ from ._json import FilePath
 from ._log import Log
 from ._saved_threads import list_threads
 from ._scheduler import local
+from ._sse import Stream
 from .types import LogGrowth, LogSideRequest, Provider, TurnOutcome
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class Reply:
             if self._scope is not None:
                 self._scope.warn_if_ended()
         # With nobody waiting for it, a reply is left to be taken in whole, which costs the least.
-        elif recording.is_stored or recording._changes.has_had_a_stream:
+        elif recording.is_stored or recording.is_streamed:
             if self._room < 0:
                 self._room = UNSAVED_BYTES
                 recording.catch_up()
@@ -117,7 +118,9 @@ class Recording(Log):
         self.reply: Reply | None = None
         self.scope: Scope | None = None
         self.origin: Origin | None = None
-        self.has_stopped = False
+        self.has_stopped = self.is_streamed = False
+        # False once another process may have recorded a request since `origin`.
+        self.is_origin_latest = False
         self._fault: Exception | None = None
         self._turn_ended_ms = math.inf
         self._catching_up = False
@@ -146,6 +149,7 @@ class Recording(Log):
     def _claim(self, scope: Scope) -> None:
         with self.lock:
             self.wire_begin()
+            self.is_origin_latest = False
             self._drop_reply()
             self.scope, self._fault, self.has_stopped = scope, None, False
 
@@ -170,6 +174,7 @@ class Recording(Log):
                 warn("a tap has met a second conversation, and records no more")
             if (exchange := recorded["exchange"]) is not None:
                 self.reply, self.origin = Reply(self, exchange), Origin(exchange, recorded["provider"], endpoint)
+                self.is_origin_latest = True
                 return self.reply
         return None
 
@@ -246,6 +251,7 @@ class Recording(Log):
         """What has happened to the log since the last refresh. A retry, for one, takes events back."""
         self._read_up()
         with self.lock:
+            self.catch_up()
             events = self._info_here()["events"]
             kept, self._kept = min(self._kept, events), events
             return {"events": events, "kept": kept}
@@ -280,11 +286,22 @@ class Recording(Log):
     def _read_up(self) -> None:
         # In a turn of this handle's, nobody else writes.
         if self.is_stored and self.scope is None:
+            version = self._changes.version
             super()._read_up()
+            self.is_origin_latest = self.is_origin_latest and self._changes.version == version
+
+    def _stream(self, *options: Any) -> Stream:
+        # Its steps take in no bytes: each would wake the other streams, once for every chunk.
+        self.is_streamed = True
+        self.catch_up()
+        return super()._stream(*options)
+
+    def _send(self, name: str, data: bytes) -> bytes:
+        self.catch_up()
+        return super()._send(name, data)
 
     def _send_here(self, name: str, data: bytes) -> bytes:
         with self.lock:
-            self.catch_up()
             result = super()._send_here(name, data)
             if name.startswith("wire_") or name in ("log_refresh", "log_append"):
                 self._kept = min(self._kept, json.loads(result)["kept"])

@@ -137,7 +137,7 @@ class StreamWatcher:
                 self._read(connection, watches, "BLOCK", BLOCK_MS)
                 has_failed = False
             except Exception as error:
-                if not has_failed:
+                if self._watches and not has_failed:
                     logging.getLogger("sidelog").warning("pages wait for Redis, which failed: %s", str(error))
                 has_failed = True
                 connection.disconnect()

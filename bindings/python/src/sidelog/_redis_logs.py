@@ -240,6 +240,8 @@ class RedisRecording(RedisLog, Recording):
         result = super()._send_here(name, data)
         if name.startswith("wire_"):
             self._save_soon()
+        elif name == "log_append":
+            self.is_origin_latest = False
         return result
 
 

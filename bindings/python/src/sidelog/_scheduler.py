@@ -72,4 +72,4 @@ class Scheduler:
 
 
 # For work on memory and files. A Redis store has its own, so that a server which hangs delays nothing else.
-local = Scheduler(threads=1)
+local = Scheduler(threads=2)

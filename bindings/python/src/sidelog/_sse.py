@@ -107,7 +107,6 @@ class Stream:
 
     def _items(self, follower: Follower | None) -> Iterator[bytes | _Pause]:
         changes = self._log._changes
-        changes.has_had_a_stream = True
         self._log.context._streamed.add(changes)
         # The first keep-alive gets the headers to a client that has nothing else coming.
         start, keep_alive_at = None, time.monotonic()
