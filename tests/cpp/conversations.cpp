@@ -4,6 +4,7 @@
 
 using namespace sidelog;
 
+const LogOptions wire{"wire"};
 constexpr const char *request = R"({"model":"m","messages":[{"role":"user","content":"List."}]})";
 constexpr const char *reply = R"({"choices":[{"message":{"role":"assistant","content":"Listed."},"finish_reason":"stop"}]})";
 
@@ -11,7 +12,7 @@ std::int64_t send(Log &log) { return log.wire_request(request, "openai")["exchan
 
 void a_turn_holds_its_conversation(const std::string &folder) {
     const std::filesystem::path path = conversation_place("../any name", folder)["path"].as_string();
-    LogOptions options{"wire"};
+    LogOptions options = wire;
     options.create_on_write = true;
     Log worker(path, options), other(path, options);
     assert(std::filesystem::is_empty(folder));
@@ -31,7 +32,7 @@ void a_turn_holds_its_conversation(const std::string &folder) {
 
 void a_page_waits_for_as_long_as_the_server_asks() {
     for (const RetryAfter &retry : {RetryAfter{"50"}, RetryAfter{{}, "50000"}}) {
-        Log log({"wire"});
+        Log log(wire);
         log.wire_reply(send(log), "{}", true, 429, retry);
         assert(log.sse("ai-sdk")["waitMs"].as_int() > 30000);
     }
@@ -39,7 +40,7 @@ void a_page_waits_for_as_long_as_the_server_asks() {
 
 void lines_make_a_copy() {
     assert(contains(conversation_place("chat")["script"].as_string(), "XADD"));
-    Log log({"wire"}), copy({"wire"});
+    Log log(wire), copy(wire);
     const std::int64_t exchange = send(log);
     const Lines first = log.lines();
     log.wire_reply(exchange, reply, true, 200);

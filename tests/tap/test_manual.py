@@ -105,8 +105,9 @@ def test_one_conversation(capsys):
 
 @needs_the_sandbox
 def test_litellm(server, monkeypatch):
-    # Without this, importing it downloads a list of prices.
+    # Without these, it tries to download its lists of prices and of beta headers.
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    monkeypatch.setenv("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     import litellm
 
     with sidelog.Taps() as taps:
@@ -117,6 +118,7 @@ def test_litellm(server, monkeypatch):
 
 @needs_the_sandbox
 def test_mastra(monkeypatch):
+    monkeypatch.setenv("MASTRA_OFFLINE", "true")
     monkeypatch.setenv("MASTRA_TELEMETRY_DISABLED", "1")
     start = """
         import { createOpenAI } from "@ai-sdk/openai";

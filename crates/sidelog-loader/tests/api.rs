@@ -153,7 +153,8 @@ fn exported_handles_and_subscriptions_carry_on_in_another_plugin() {
 #[test]
 fn a_named_conversation_is_recorded_in_turns_and_copied_by_its_lines() {
     let (plugin, folder) = (load(), tempfile::tempdir().unwrap());
-    let place = value(plugin.conversation_place(json!({"id": "../any name", "dir": folder.path()})));
+    let place = plugin.conversation_place(json!({"id": "../any name", "dir": folder.path()})).unwrap();
+    let place: Value = place.parse().unwrap();
     let open = || plugin.open_log(json!({"format": "wire", "path": place["path"], "create": "on-write"})).unwrap();
     let (worker, other) = (open(), open());
     worker.wire_begin().unwrap();
@@ -167,5 +168,5 @@ fn a_named_conversation_is_recorded_in_turns_and_copied_by_its_lines() {
 
     let copy = plugin.open_log(json!({"format": "wire"})).unwrap();
     copy.append([first.as_bytes(), rest.as_bytes()].concat()).unwrap();
-    assert_eq!(value(copy.events(())), value(worker.events(())));
+    assert_eq!(copy.events(()).unwrap().as_bytes(), worker.events(()).unwrap().as_bytes());
 }
