@@ -25,10 +25,9 @@ function runTool(name: string): string {
 
 /** What the model was last sent, what it answered, and then `prompt`. A call that Stop cut short is given a result. */
 function history(log: Log, prompt: string): Message[] {
+  if (log.messages().length === 0) return [SYSTEM, { role: "user", content: prompt }];
   // As a follow-up, the prompt comes without the boundary that would make it a side question.
-  const next = { provider: "openai", question: prompt, followUp: true, base: { model: MODEL } } as const;
-  const { messages } = log.sideRequest<{ messages: Message[] }>(next).request;
-  return [SYSTEM, ...messages.filter(({ role }) => role !== "system")];
+  return log.sideRequest<{ messages: Message[] }>({ question: prompt, followUp: true }).request.messages;
 }
 
 async function reply(messages: Message[], signal: AbortSignal): Promise<void> {

@@ -39,9 +39,10 @@ def run_tool(name: str) -> str:
 
 def history(log: sidelog.Log, prompt: str) -> list[Message]:
     """What the model was last sent, what it answered, and then `prompt`. A call that Stop cut short gets a result."""
+    if not log.messages():
+        return [SYSTEM, {"role": "user", "content": prompt}]
     # As a follow-up, the prompt comes without the boundary that would make it a side question.
-    request = log.side_request("openai", prompt, follow_up=True, base={"model": MODEL})["request"]
-    return [SYSTEM, *(message for message in request["messages"] if message["role"] != "system")]
+    return list(log.side_request("openai", prompt, follow_up=True)["request"]["messages"])
 
 
 async def reply(messages: list[Message]) -> None:

@@ -19,7 +19,7 @@ export const SERVERS = {
   Node: [process.execPath, "dist/node/server.js"],
   FastAPI: [process.env.PYTHON ?? "python3", "python/server.py"],
 };
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 20_000;
 
 export const launchBrowser = () => chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 
