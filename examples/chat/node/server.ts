@@ -10,7 +10,7 @@ import * as agent from "./agent.js";
 import { PORT } from "./settings.js";
 import * as titles from "./titles.js";
 
-const PAGE = fileURLToPath(new URL("../page", import.meta.url));
+const DIST = fileURLToPath(new URL("..", import.meta.url));
 const MAX_TEXT = 100_000;
 
 /** `Taps` takes any string as an id, but here one also names the file of its title. */
@@ -75,7 +75,7 @@ app.post("/api/conversations/:id/btw", async (c) => {
   });
 });
 
-app.on("GET", ["/", "/c/:id"], serveStatic({ root: PAGE, path: "index.html" }));
-app.get("*", serveStatic({ root: PAGE }));
+app.on("GET", ["/", "/c/:id"], serveStatic({ root: DIST, path: "page/index.html" }));
+app.get("/page/*", serveStatic({ root: DIST }));
 
 serve({ fetch: app.fetch, hostname: "127.0.0.1", port: PORT }, ({ port }) => console.log(`http://127.0.0.1:${port}/`));

@@ -109,7 +109,7 @@ async def page() -> Response:
     return FileResponse(PAGE / "index.html")
 
 
-app.mount("/", StaticFiles(directory=PAGE))
+app.mount("/page", StaticFiles(directory=PAGE))
 
 if __name__ == "__main__":
     listener = socket.create_server(("127.0.0.1", PORT))
