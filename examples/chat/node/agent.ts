@@ -23,7 +23,7 @@ function runTool(name: string): string {
   return name === "clock" ? new Date().toUTCString() : `There is no tool called ${name}.`;
 }
 
-/** What the model was last sent, what it answered, and then `prompt`. A call that Stop cut short is given a result. */
+/** What the model was last sent, what it answered, and then `prompt`. */
 function history(log: Log, prompt: string): Message[] {
   if (log.messages().length === 0) return [SYSTEM, { role: "user", content: prompt }];
   // As a follow-up, the prompt comes without the boundary that would make it a side question.
@@ -37,7 +37,8 @@ async function reply(messages: Message[], signal: AbortSignal): Promise<void> {
     if (!tool_calls?.length) return;
     messages.push({ role: "assistant", content, tool_calls });
     for (const call of tool_calls) {
-      messages.push({ role: "tool", tool_call_id: call.id, content: runTool(call.function.name) });
+      const name = call.type === "function" ? call.function.name : call.custom.name;
+      messages.push({ role: "tool", tool_call_id: call.id, content: runTool(name) });
     }
   }
   throw new RangeError(`no answer after ${MAX_STEPS} steps`);

@@ -61,7 +61,7 @@ app.post("/api/conversations/:id/stop", (c) => {
 
 app.post("/api/conversations/:id/btw", async (c) => {
   const [id, question] = [idOf(c), await textOf(c)];
-  if (agent.taps.get(id).log.info().events === 0) return c.text("There is nothing to ask about yet.", 409);
+  if (agent.taps.get(id).log.messages().length === 0) return c.text("There is nothing to ask about yet.", 409);
   c.header("content-type", "application/x-ndjson");
   return stream(c, async (page) => {
     try {

@@ -19,6 +19,8 @@ function Chat({ id }: { id: string }) {
   const [jumps, setJumps] = useState(0);
 
   useEffect(() => sessionStorage.setItem(id, draft), [id, draft]);
+  // "A reply is still running" is untrue once it has ended.
+  useEffect(() => void (isRunning || setProblem("")), [isRunning]);
   // A prompt is shown faded from when it leaves the box until the log has it.
   if (sent && prompts.slice(sent.after).some(({ text }) => text === sent.text)) setSent(undefined);
 

@@ -38,7 +38,7 @@ def run_tool(name: str) -> str:
 
 
 def history(log: sidelog.Log, prompt: str) -> list[Message]:
-    """What the model was last sent, what it answered, and then `prompt`. A call that Stop cut short gets a result."""
+    """What the model was last sent, what it answered, and then `prompt`."""
     if not log.messages():
         return [SYSTEM, {"role": "user", "content": prompt}]
     # As a follow-up, the prompt comes without the boundary that would make it a side question.

@@ -1,6 +1,7 @@
 """The page and its API. ../node/server.ts is its twin."""
 
 import json
+import os
 import re
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -89,7 +90,7 @@ async def stop(id: Id) -> None:
 
 @app.post("/api/conversations/{id}/btw")
 async def btw(id: Id, question: Text) -> Response:
-    if agent.taps[id].log.info()["events"] == 0:
+    if not agent.taps[id].log.messages():
         raise HTTPException(409, "There is nothing to ask about yet.")
 
     async def lines() -> AsyncIterator[str]:
@@ -111,8 +112,14 @@ async def page() -> Response:
 
 app.mount("/page", StaticFiles(directory=PAGE))
 
+
+class Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        """Ctrl-C cannot wait for pages' streams, which never end. The next process ends an open turn as interrupted."""
+        os._exit(128 + sig)
+
+
 if __name__ == "__main__":
     listener = socket.create_server(("127.0.0.1", PORT))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
-    # A page's stream never ends, so Ctrl-C must not wait for it.
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=0)).run([listener])
+    Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -5,7 +5,8 @@ from settings import FOLDER
 TITLES = FOLDER / "titles"
 TITLE_LENGTH = 80
 
-TITLES.mkdir(mode=0o700, parents=True, exist_ok=True)
+for folder in (FOLDER, TITLES):
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def touch(id: str, prompt: str) -> None:

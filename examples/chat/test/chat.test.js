@@ -107,20 +107,22 @@ for (const [name, command] of Object.entries(SERVERS)) {
       await bothShow("Tell a story.", "Once");
       reply.hangUp();
       await b.idle();
-      assert.equal((await b.texts(":is(.error, .notice)")).length, 1);
+      const ending = await b.texts(":is(.error, .notice)");
+      assert.equal(ending.length, 1);
       await exchange(b, "Go on.", "The end.");
-      await bothShow(...(await b.texts()));
+      await bothShow("Tell a story.", "Once", ...ending, "Go on.", "The end.");
     });
 
     scenario("a refused prompt goes back into the box, and stays there through a reload", async () => {
       const reply = await ask(a, "First.");
+      await b.shows("First.");
       await b.type("Second.");
       await b.alerts("A reply is still running");
-      await b.page.reload();
-      assert.equal(await b.box.inputValue(), "Second.");
       reply.finish("Done.");
+      await b.page.getByRole("alert").waitFor({ state: "detached" });
+      await b.page.reload();
       await bothShow("First.", "Done.");
-      await b.idle();
+      assert.equal(await b.box.inputValue(), "Second.");
       await b.button("Send").click();
       (await model.next()).finish("Done again.");
       await bothShow("First.", "Done.", "Second.", "Done again.");
@@ -244,7 +246,8 @@ for (const [name, command] of Object.entries(SERVERS)) {
     });
 
     scenario("on a phone the page fits, Enter makes a new line, and the list is behind a button", async () => {
-      const context = await browser.newContext({ viewport: { width: 360, height: 640 }, hasTouch: true, isMobile: true });
+      const viewport = { width: 360, height: 640 };
+      const context = await browser.newContext({ viewport, hasTouch: true, isMobile: true });
       const phone = await openTab(context, a.page.url());
       await phone.type("w".repeat(200));
       assert.equal(await phone.box.inputValue(), `${"w".repeat(200)}\n`);

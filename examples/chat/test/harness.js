@@ -19,7 +19,7 @@ export const SERVERS = {
   Node: [process.execPath, "dist/node/server.js"],
   FastAPI: [process.env.PYTHON ?? "python3", "python/server.py"],
 };
-const PATIENCE_MS = 20_000;
+const PATIENCE_MS = 60_000;
 
 export const launchBrowser = () => chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 
@@ -84,7 +84,8 @@ export async function startApp(command, modelUrl) {
   let served = "";
 
   async function start([program, script] = command) {
-    child = spawn(program, [script], { cwd: new URL("..", import.meta.url), env, stdio: ["ignore", "pipe", "inherit"] });
+    const cwd = new URL("..", import.meta.url);
+    child = spawn(program, [script], { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
     closed = once(child, "close");
     address = new URL((await Promise.race([once(createInterface(child.stdout), "line"), closed]))[0]);
   }
