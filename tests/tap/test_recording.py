@@ -113,6 +113,16 @@ def test_a_response_that_is_dropped_unread_is_freed_at_once(server, tap):
     assert shown(tap.log, "notice") == "interrupted"
 
 
+def test_an_async_response_may_be_opened_and_then_read_whole(server, tap):
+    async def run():
+        url = f"{server.url}/v1/chat/completions"
+        async with tap.async_http_client() as client, client.stream("POST", url, json=request()) as response:
+            assert b"[DONE]" in await response.aread()
+
+    asyncio.run(run())
+    assert shown(tap.log) == WORKING
+
+
 def test_a_reader_of_fixed_pieces_leaves_nothing_out(server, tap):
     with tap.http_client().stream("POST", f"{server.url}/v1/chat/completions", json=request()) as response:
         assert len(list(response.iter_bytes(1_000_000))) == 1

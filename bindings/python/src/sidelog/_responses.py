@@ -27,6 +27,10 @@ class _CopiedChunks(AsyncGenerator[bytes, None]):
     async def athrow(self, *exception: Any) -> bytes:
         return await self._chunks.athrow(*exception)
 
+    async def aclose(self) -> None:
+        # The inherited one throws GeneratorExit, and raises if that returns, as it may for a generator that has ended.
+        await self._chunks.aclose()
+
 
 class _Copying(httpx2.Response):
     """A response's class until its reply ends.
