@@ -101,16 +101,19 @@ pub fn thread_ask<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> 
 
 /// Takes the next bytes of the reply, decompressed and cut anywhere, and gives the answer's new text. `status` is the
 /// HTTP status, and `end` says that no more will come, even if that is because the connection failed. With `end`, `calls`
-/// has the calls of the host's `tools`, each with an object of `arguments`.
+/// has the calls of the host's `tools`, each with an object of `arguments`. With the `end` of an error, pass the request's
+/// `headers`, so that a key which it quotes is masked.
 ///
-/// Input:  the line {exchange, status?, end?}, an LF, and then the bytes; not one JSON document
+/// Input:  the line {exchange, status?, end?, headers?}, an LF, and then the bytes; not one JSON document
 /// Result: {text, calls?: [{id, name, arguments}]}
 /// Errors: INVALID_ARGUMENT once a later question has been asked, in any process; IO
 pub fn thread_read<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let (args, bytes) = input.line_and_bytes()?;
     let (exchange, status, end) = (args.required("exchange")?, args.optional("status")?, args.optional("end")?);
     let has_ended = end.unwrap_or(false);
-    let text = log.in_thread(None, input.max_bytes, |thread| thread.read(exchange, status, bytes, has_ended))?;
+    let text = log.in_thread(None, input.max_bytes, |thread| {
+        thread.read(exchange, status, bytes, has_ended, args.get("headers"))
+    })?;
     let calls = has_ended.then(|| log.in_thread(None, input.max_bytes, |thread| thread.calls(exchange))).transpose()?;
     reply(object! { "text": text, "calls": calls })
 }

@@ -52,13 +52,16 @@ pub fn wire_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
 /// whole reply in one call costs the least, and is stored the most compactly.
 ///
+/// An error is stored and shown, and may quote a key. So with a `status` of 400 or more, pass the request's `headers` as an
+/// object. They are not stored, and the keys among them are masked.
+///
 /// Outside a turn that the host has begun, streams hold back an error that an SDK may retry. For that, pass the response's
 /// headers `retry-after` and `retry-after-ms` with `end`, as the strings `retryAfter` and `retryAfterMs`.
 ///
 /// Once the reply has ended, `outcome` says how. Only "completed" is a whole answer. The others are "max-tokens", "blocked",
 /// "error", "interrupted" for a stream that broke, and "paused" and "cut-off", which come with the server's `stopReason`.
 ///
-/// Input:  the line {exchange, status?, end?, retryAfter?, retryAfterMs?}, an LF, and then the bytes; not one JSON document
+/// Input:  the line {exchange, status?, end?, headers?, retryAfter?, retryAfterMs?}, an LF, and then the bytes; not one JSON document
 /// Result: {events, kept, outcome?, stopReason?}
 /// Errors: as `sidelog_v1_wire_request`
 pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
@@ -66,6 +69,7 @@ pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let (args, bytes) = input.line_and_bytes()?;
     let (exchange, status, end) = (args.required("exchange")?, args.optional("status")?, args.optional("end")?);
     let ((), growth) = log.record(input.max_bytes, |recorder| {
+        recorder.mask_headers(args.get("headers"));
         let number = |name: &str| args.get(name).str()?.trim().parse::<f64>().ok();
         let retry_after = || number("retryAfterMs").or(number("retryAfter").map(|seconds| seconds * 1000.0));
         match end {

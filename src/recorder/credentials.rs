@@ -52,8 +52,23 @@ impl Credentials {
         found
     }
 
+    /// Notes the keys among a request's HTTP `headers`. A gateway that refuses one may quote it.
+    pub fn add_headers(&mut self, headers: Json<'_>) {
+        let is_secret = |name: &str| ["auth", "key", "token", "secret", "cookie"].iter().any(|it| name.contains(it));
+        for (name, value) in headers.entries() {
+            let value = value.str().filter(|_| name.str().is_some_and(|name| is_secret(&name.to_ascii_lowercase())));
+            // In `Bearer KEY`, the key is the last word.
+            let key = value.as_deref().and_then(|value| value.split_whitespace().next_back()).map(String::from);
+            self.secrets.extend(key.filter(|key| !self.secrets.contains(key)));
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        !self.is_empty() || !self.secrets.is_empty()
     }
 
     /// `body` without them, if it has any.

@@ -127,14 +127,19 @@ impl<'l> Recorder<'l> {
         Ok(None)
     }
 
+    /// Keeps the keys among the last request's HTTP `headers` out of its error.
+    pub fn mask_headers(&mut self, headers: Json<'_>) {
+        self.credentials.add_headers(headers);
+    }
+
     /// Records more of the reply to the request `number`, unless a later request has taken its place.
     pub fn reply(&mut self, number: u64, status: Option<u64>, bytes: &[u8], has_ended: bool) {
         let Some(exchange) = self.open_exchange().filter(|_| number == self.session.number) else { return };
         let is_error = status.or(exchange.status) >= Some(400);
-        let bytes: &[u8] = match (self.credentials.is_empty(), is_error) {
-            (true, _) => bytes,
-            (false, true) => &self.credentials.whole_error(bytes, has_ended),
-            (false, false) => &self.credentials.whole_payloads(bytes, has_ended),
+        let bytes: &[u8] = match is_error {
+            true if self.credentials.has_secrets() => &self.credentials.whole_error(bytes, has_ended),
+            false if !self.credentials.is_empty() => &self.credentials.whole_payloads(bytes, has_ended),
+            _ => bytes,
         };
         if !has_ended && (is_error || !may_finish(&exchange.unfinished, bytes)) {
             return self.write_bytes(status, None, bytes);

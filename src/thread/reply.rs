@@ -48,14 +48,16 @@ impl Reply {
         }
     }
 
-    /// The line that holds it whole.
-    pub fn end(&mut self) -> JsonBuf {
+    /// The line that holds it whole. The keys among the request's `headers` are kept out of an error.
+    pub fn end(&mut self, headers: Json<'_>) -> JsonBuf {
         let (dialect, body) = (self.request.dialect, self.request.json.json());
         let limit = |member: &str| body.get(member).count();
         let delivered = Delivered { dialect, payloads: &[], limit: &limit };
         let mut line = delivered.end_line(&self.bytes, self.error_status(), &Credentials::default());
         if line.json().has("error") {
-            line = delivered.end_line(&self.bytes, self.error_status(), &Credentials::of(dialect, body));
+            let mut credentials = Credentials::of(dialect, body);
+            credentials.add_headers(headers);
+            line = delivered.end_line(&self.bytes, self.error_status(), &credentials);
         }
         // A last event may lack its blank line, and some servers give the text only there.
         let mut whole = PartialReply::default();

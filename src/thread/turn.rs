@@ -187,7 +187,14 @@ impl<'a> Thread<'a> {
     }
 
     /// Takes more of the reply, and returns the text that this adds.
-    pub fn read(&mut self, exchange: u64, status: Option<u64>, bytes: &[u8], has_ended: bool) -> Result<String> {
+    pub fn read(
+        &mut self,
+        exchange: u64,
+        status: Option<u64>,
+        bytes: &[u8],
+        has_ended: bool,
+        headers: Json<'_>,
+    ) -> Result<String> {
         let turn = self.turn(exchange)?;
         let reply = self.held.reply.as_mut().ok_or_else(|| not_open(exchange, self.saved))?;
         if reply.bytes.len() + bytes.len() > self.max_bytes {
@@ -198,7 +205,7 @@ impl<'a> Thread<'a> {
         memory::room_for(4, reply.bytes.len() + bytes.len())?;
         let (given, now) = (reply.said[1].len(), clock::now());
         reply.take(status, bytes);
-        let whole = has_ended.then(|| reply.end());
+        let whole = has_ended.then(|| reply.end(headers));
         let (text, follows_words) = (&reply.said[1][given..], given == 0 && !turn.words.is_empty());
         let text = format!("{}{text}", if follows_words && !text.is_empty() { "\n\n" } else { "" });
         let [reasoning, words] = [0, 1].map(|it| reply.said[it].get(turn.logged[it]..).filter(|more| !more.is_empty()));
@@ -300,7 +307,7 @@ impl<'a> Thread<'a> {
         let is_reading = self.held.reply.is_some();
         if exchange.map_or(is_reading, |exchange| (turn.first_exchange..=self.saved.exchange).contains(&exchange)) {
             if is_reading {
-                self.read(self.saved.exchange, None, &[], true)?;
+                self.read(self.saved.exchange, None, &[], true, Json::ABSENT)?;
             }
             self.end_abandoned_turn();
         }

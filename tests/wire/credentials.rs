@@ -87,3 +87,22 @@ fn a_reply_that_quotes_a_credential_does_not_store_it_wherever_it_is_cut() {
         assert!(stored.contains("Hi.") && !stored.contains("UP-") && !stored.contains("SEC"), "{stored}");
     }
 }
+
+#[test]
+fn an_error_that_quotes_the_key_in_a_header_does_not_store_it() {
+    let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("chat.jsonl");
+    let tap = saving(&cx, "openai", &path);
+    let error = json!({"error": {"message": format!("application/json came with the wrong key {SECRET}")}}).to_string();
+    let headers = json!({"Authorization": format!("Bearer {SECRET}"), "content-type": "application/json"});
+    let head = |end| json!({"exchange": 1, "status": 401, "headers": headers, "end": end});
+    tap.request("Help.", &[User("Hello.")]);
+    tap.bytes(head(false), error.as_bytes());
+    tap.bytes(head(true), b"");
+    let thread = cx.open("thread_open", json!({"parent": tap.log.id}));
+    thread.call("thread_ask", json!({"question": "Why?"})).bytes();
+    thread.call("thread_read", format!("{}\n{error}", head(true))).json();
+    for stored in [fs::read_to_string(&path).unwrap(), thread.call("log_lines", "").text()] {
+        assert!(!stored.contains(SECRET) && stored.contains("application/json came with the wrong key [credential]"));
+    }
+}
