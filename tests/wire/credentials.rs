@@ -95,13 +95,14 @@ fn an_error_that_quotes_the_key_in_a_header_does_not_store_it() {
     let tap = saving(&cx, "openai", &path);
     let error = json!({"error": {"message": format!("application/json came with the wrong key {SECRET}")}}).to_string();
     let headers = json!({"Authorization": format!("Bearer {SECRET}"), "content-type": "application/json"});
-    let head = |end| json!({"exchange": 1, "status": 401, "headers": headers, "end": end});
+    let head = |exchange: u64, end| json!({"exchange": exchange, "status": 401, "headers": headers, "end": end});
     tap.request("Help.", &[User("Hello.")]);
-    tap.bytes(head(false), error.as_bytes());
-    tap.bytes(head(true), b"");
+    tap.bytes(head(1, false), error.as_bytes());
+    tap.bytes(head(1, true), b"");
     let thread = cx.open("thread_open", json!({"parent": tap.log.id}));
-    thread.call("thread_ask", json!({"question": "Why?"})).bytes();
-    thread.call("thread_read", format!("{}\n{error}", head(true))).json();
+    let post = thread.call("thread_ask", json!({"question": "Why?"})).text();
+    let exchange = post.lines().next().unwrap().parse::<Value>().unwrap()["exchange"].as_u64().unwrap();
+    thread.call("thread_read", format!("{}\n{error}", head(exchange, true))).json();
     for stored in [fs::read_to_string(&path).unwrap(), thread.call("log_lines", "").text()] {
         assert!(!stored.contains(SECRET) && stored.contains("application/json came with the wrong key [credential]"));
     }

@@ -117,6 +117,13 @@ impl Thread {
         self.0.0.call(slot!(thread_read), &[format!("{head}\n").as_bytes(), bytes].concat())?.parse()
     }
 
+    /// Like [`read`](Self::read) with `end`. Should the server's error quote a key among the request's `headers`, that is
+    /// masked before it is stored.
+    pub fn end(&self, exchange: u64, status: Option<u16>, headers: &BTreeMap<String, String>) -> Result<Piece> {
+        let head = json!({"exchange": exchange, "status": status, "end": true, "headers": headers});
+        self.0.0.call(slot!(thread_read), head.to_string().as_bytes())?.parse()
+    }
+
     /// `{exchange, results?, cancel?}` → what follows a reply's end.
     ///
     /// See `sidelog_v1_thread_next`.

@@ -1,5 +1,6 @@
 //! Posting a request over HTTP.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,11 +52,15 @@ impl Client {
         self.endpoint.shown() + &through.unwrap_or_default()
     }
 
-    pub fn post(&self, post: &Post) -> Result<Response<Body>, Error> {
+    pub fn headers(&self, post: &Post) -> BTreeMap<String, String> {
         let mut headers = post.headers.clone();
         self.endpoint.add_headers(&mut headers);
+        headers
+    }
+
+    pub fn post(&self, post: &Post) -> Result<Response<Body>, Error> {
         let request = self.agent.post(&self.endpoint.url);
-        headers.iter().fold(request, |request, (name, value)| request.header(name, value)).send(post.body())
+        self.headers(post).iter().fold(request, |request, (name, value)| request.header(name, value)).send(post.body())
     }
 
     /// What went wrong with the connection, as a clause.

@@ -101,7 +101,10 @@ impl Http {
     /// Posts one request, and gives the thread its reply to the end.
     fn carry(&self, thread: &Thread, post: &Post, printer: &mut Printer<'_>) -> Result<Transport> {
         let read = |status, bytes: &[u8]| {
-            let piece = thread.read(post.exchange, status, bytes, bytes.is_empty());
+            let piece = match bytes {
+                [] => thread.end(post.exchange, status, &self.client.headers(post)),
+                _ => thread.read(post.exchange, status, bytes, false),
+            };
             piece.map(|piece| piece.text).map_err(threads::not_kept)
         };
         let (head, body) = match waiting(printer, || self.client.post(post)) {

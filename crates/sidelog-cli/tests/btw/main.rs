@@ -92,7 +92,7 @@ fn each_way_of_failing_has_its_sentence_after_what_did_come() {
     let error = |message: &str| json!({"error": {"message": message}}).to_string();
     let short = chat("Half", None).replacen("connection: close", "content-length: 9999", 1);
     for (reply, out, sentence) in [
-        (status(401, "", &error(&format!("Bad {KEY}"))), "", "key in OPENAI_API_KEY (HTTP 401: Bad $OPENAI_API_KEY)"),
+        (status(401, "", &error(&format!("Bad {KEY}"))), "", "key in OPENAI_API_KEY (HTTP 401: Bad [credential])"),
         (
             status(429, "retry-after: 7\r\n", &error("Slow")),
             "",
