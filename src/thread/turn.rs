@@ -307,7 +307,7 @@ impl<'a> Thread<'a> {
         let is_reading = self.held.reply.is_some();
         if exchange.map_or(is_reading, |exchange| (turn.first_exchange..=self.saved.exchange).contains(&exchange)) {
             if is_reading {
-                self.read(self.saved.exchange, None, &[], true)?;
+                self.read(self.saved.exchange, None, &[], true, Json::ABSENT)?;
             }
             self.end_abandoned_turn();
         }
