@@ -17,7 +17,7 @@ const actions = {
     await pipeline(taps.get(name).log.sseResponse({ as: "ai-sdk" }).body, response);
   },
 
-  ask: ({ name, question, followUp, isRouted }) =>
+  ask: async ({ name, question, followUp, isRouted }) =>
     answer(taps.get(name).ask(question, { followUp, ...(isRouted && route(baseURL, name)) })),
 
   async history({ name }) {

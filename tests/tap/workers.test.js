@@ -9,7 +9,7 @@ async function worker(t, { kind, path }, baseURL) {
   const child = spawn(process.execPath, ["service-worker.js", kind, path, baseURL], { cwd: import.meta.dirname });
   t.after(() => child.kill("SIGKILL"));
   const self = { child, warnings: "" };
-  child.stderr.on("data", (text) => (self.warnings += text));
+  child.stderr.on("data", (text) => (t.diagnostic(text), (self.warnings += text)));
   const port = Number(await once(child.stdout, "data"));
   const post = (action, body) => fetch(`http://127.0.0.1:${port}/${action}`, { method: "POST", body: JSON.stringify(body) });
   return Object.assign(self, {

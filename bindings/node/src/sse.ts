@@ -6,6 +6,8 @@ import type { Watcher } from "./watcher.js";
 /** Nothing signals that the function `live` has more to give. */
 const LIVE_POLL_MS = 25;
 const KEEP_ALIVE_MS = 15_000;
+/** All that a client who stops reading has waiting for it. */
+const PIECE_BYTES = 64 * 1024;
 
 export interface SseOptions {
   as: "ai-sdk" | "ag-ui" | "web";
@@ -15,6 +17,8 @@ export interface SseOptions {
   from?: string;
   live?: readonly AssistantLiveChunk[];
   keepAlive?: boolean;
+  /** Gives about so much at most, or one item if that is larger, and then `more`. */
+  maxBytes?: number;
 }
 
 export interface Sse {
@@ -84,7 +88,7 @@ class Connection {
       if (signal.aborted) return;
       // A timer can fire a millisecond early.
       const keepAlive = performance.now() > keepAliveAt - 2;
-      this.#last = this.#log.frames({ as, from: next, live: live?.(), keepAlive });
+      this.#last = this.#log.frames({ as, from: next, live: live?.(), keepAlive, maxBytes: PIECE_BYTES });
       this.#seen = watcher.changes;
     }
     const { frames, ended } = this.#last;
@@ -100,7 +104,7 @@ class Connection {
   /** Its keep-alive gets the headers to a client that has nothing else coming. */
   #first(): Sse {
     const { as, after, live } = this.#options;
-    return this.#log.sse({ as, after, live: live?.(), keepAlive: true });
+    return this.#log.sse({ as, after, live: live?.(), keepAlive: true, maxBytes: PIECE_BYTES });
   }
 }
 
