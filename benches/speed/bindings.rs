@@ -35,6 +35,7 @@ pub fn run() {
         "--constraint",
         "../../bindings/python/requirements-dev.txt",
         "openai",
+        "redis",
     ]));
     print!("{}", output_of(python().env("PYTHONPATH", &python_path).arg("tap.py")));
 

@@ -365,6 +365,34 @@ def test_a_directory_that_cannot_be_written_spares_the_agent(taps, store, send, 
     assert "".join(tap.ask(QUESTION)) == REPLY
 
 
+@pytest.mark.parametrize("store", ["directory"], indirect=True)
+def test_a_conversation_whose_file_is_deleted_starts_afresh(taps, store, send):
+    for prompt in ("Hello", "Hi"):
+        with taps.turn("a") as tap:
+            list(send(prompt))
+        assert (shown(tap.log, "user"), "".join(tap.ask(QUESTION))) == (prompt, REPLY)
+        Path(sidelog.conversation_place("a", dir=store)["path"]).unlink()
+    assert (tap.log.events(), refusal(tap).reason) == ([], "no-request")
+
+
+@on_redis
+def test_lines_whose_answer_from_redis_was_lost_are_stored_once(taps, other, store, send, monkeypatch):
+    evaluate = store.eval
+
+    def lose_one_answer(*arguments):
+        total = evaluate(*arguments)
+        if b"begins" in arguments[-2]:
+            monkeypatch.undo()
+            raise redis.TimeoutError
+        return total
+
+    monkeypatch.setattr(store, "eval", lose_one_answer)
+    with taps.turn("a") as tap:
+        list(send("Hello"))
+    until(lambda: tap.log.events() == other["a"].log.events())
+    assert (shown(other["a"].log), refusal(tap).reason) == (REPLY, "recording-failed")
+
+
 @on_redis
 def test_losing_redis_spares_the_agent_and_the_pages_and_is_reported(taps, other, send, model, redis_server, caplog):
     released, stream = model.hold("Hello"), other["a"].log.sse_stream("web")

@@ -13,7 +13,7 @@ from ._context import Context, Handle
 from ._file_watcher import files
 from ._json import FilePath, arguments, encode, environment, path_text, utf8
 from ._scheduler import Job, local
-from ._sse import Follower, Stream
+from ._sse import PIECE_BYTES, Follower, Stream
 from ._thread import Thread
 from .types import (
     Agent,
@@ -336,13 +336,14 @@ class Log(Handle):
         start: str | None = None,
         live: Objects | None = None,
         keep_alive: bool = False,
+        max_bytes: int | None = None,
     ) -> Sse:
         """The server-sent events that a client lacks.
 
         `after` is a new connection's `Last-Event-ID`. Until `ended`, call again with `next` as `start`: when the
-        log has changed, at once if there is `more`, and after `waitMs` at the latest.
+        log has changed, at once if `max_bytes` has left `more`, and after `waitMs` at the latest.
         """
-        return json.loads(self._send("log_sse", _sse_options(kind, after, start, live, keep_alive)))
+        return json.loads(self._send("log_sse", _sse_options(kind, after, start, live, keep_alive, max_bytes)))
 
     def sse_stream(
         self,
@@ -433,14 +434,16 @@ class Log(Handle):
 
     def _stream(self, kind: SseKind, after: str | None, refresh: bool, live: Callable[[], Objects] | None) -> Stream:
         def step(start: str | None, keep_alive: bool) -> Sse:
-            options = _sse_options(kind, after, start, live() if live else None, keep_alive)
+            options = _sse_options(kind, after, start, live() if live else None, keep_alive, PIECE_BYTES)
             return json.loads(self._send_here("log_sse", options))
 
         return Stream(self, step, follows=refresh or self._follows, is_live=live is not None)
 
 
-def _sse_options(kind: SseKind, after: str | None, start: str | None, live: Objects | None, keep_alive: bool) -> bytes:
-    return arguments(after=after, live=live, keepAlive=keep_alive, **{"as": kind, "from": start})
+def _sse_options(
+    kind: SseKind, after: str | None, start: str | None, live: Objects | None, keep_alive: bool, max_bytes: int | None
+) -> bytes:
+    return arguments(after=after, live=live, keepAlive=keep_alive, maxBytes=max_bytes, **{"as": kind, "from": start})
 
 
 def _step(result: bytes) -> Any:

@@ -13,6 +13,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from ._errors import Error, FileError, InvalidArgumentError, ask_error
 from ._fork import renewed_in_child
@@ -76,15 +77,21 @@ class RedisLog(Log):
                     self._load(lines)
                     self._stored, self._is_stale = total, False
                     return
-                if not entries or self._unsent().lines:
+                if not entries:
                     return
-                if self._stored + lines.count(b"\n") == total:
+                has_unsent = bool(self._unsent().lines)
+                if not has_unsent and self._stored + lines.count(b"\n") == total:
                     self._stored = total
                     self.append(lines)
                     return
-            # Redis had lost the stream, and a writer has sent it again in other pieces.
-            self._is_stale = True
-            self._fetch()
+            if has_unsent:
+                # Only the script knows whether the entries are another's, or this one's whose answer was lost.
+                self._write(hold=self._holds_lease)
+            else:
+                # Redis had lost the stream, and a writer has sent it again in other pieces.
+                self._is_stale = True
+            if self._is_stale:
+                self._fetch()
 
     def _write(self, *, hold: bool) -> int:
         """Sends the lines that the stream lacks, and keeps or frees the lease. Negative if the script refuses."""
@@ -102,9 +109,9 @@ class RedisLog(Log):
                     return total
             raise FileError("Redis does not keep the lines that it is sent")
 
-    def _save_soon(self) -> None:
+    def _save_soon(self, seconds: float) -> None:
         self._give_up_at = time.monotonic() + GIVE_UP_SECONDS
-        self._save_in(UNSAVED_SECONDS / 3)
+        self._save_in(seconds)
 
     def _save_in(self, seconds: float) -> None:
         if not self._is_save_due:
@@ -206,7 +213,7 @@ class RedisRecording(RedisLog, Recording):
     def _renew(self, scope: Scope) -> None:
         with self._exchange:
             if self.scope is scope:
-                self._scheduler.later(self._place["leaseMs"] / 4000, lambda: self._renew(scope))
+                self._scheduler.later(self._place["leaseMs"] / 4000, partial(_renew_if_open, scope))
                 self._save()
 
     def _free_lease(self) -> None:
@@ -239,10 +246,17 @@ class RedisRecording(RedisLog, Recording):
     def _send_here(self, name: str, data: bytes) -> bytes:
         result = super()._send_here(name, data)
         if name.startswith("wire_"):
-            self._save_soon()
+            # A reply's bytes have waited already. This only gathers the lines of calls that come together.
+            self._save_soon(UNSAVED_SECONDS / 6)
         elif name == "log_append":
             self.is_origin_latest = False
         return result
+
+
+def _renew_if_open(scope: Scope) -> None:
+    """A job that held the recording itself would keep it in memory after its turn."""
+    if isinstance(recording := scope.recording, RedisRecording):
+        recording._renew(scope)
 
 
 class RedisThreadLog(RedisLog):
@@ -313,7 +327,7 @@ class RedisThreadLog(RedisLog):
             self._fetch()
         result = super()._send(name, data)
         if name == "thread_read":
-            self._save_soon()
+            self._save_soon(UNSAVED_SECONDS)
             return result
         # The follow-up may come to another worker, as soon as this answer has ended.
         if not self._save_now():

@@ -22,6 +22,8 @@ LIVE_SECONDS = 0.025
 # Nor when the process of an open turn has died, or an agent has gone on in another file.
 CHECK_SECONDS = 0.5
 KEEP_ALIVE_SECONDS = 15
+# A backlog comes in pieces of about this size, which is all that a client that stalls holds.
+PIECE_BYTES = 64 * 1024
 
 
 def _weakly(method: Job) -> Job:

@@ -36,13 +36,12 @@ class NamedTap(Tap):
 
     def __init__(self, taps: "Taps", id: str, recording: Recording) -> None:
         self._conversation, self._router = Conversation(recording), taps._router
-        self._taps, self._id = weakref.ref(taps), id
+        self._taps, self._id = taps, id
 
     def turn(self) -> Turn[Tap]:
-        taps = self._taps()
-        if taps is None or taps._is_closed:
+        if self._taps._is_closed:
             raise BadHandleError("the `Taps` of this conversation is closed")
-        return Turn(self._router, self._conversation.recording, self, partial(taps._keep, self))
+        return Turn(self._router, self._conversation.recording, self, partial(self._taps._keep, self))
 
     def reset(self, path: FilePath | None = None) -> None:
         raise InvalidArgumentError("a named conversation cannot be reset; give the next one another id")
