@@ -273,6 +273,8 @@ def test_a_saved_conversation_outlives_a_crash_and_holds_no_key(server, tmp_path
         with client.stream("POST", {url!r}, json={request()!r}, headers={{"x-api-key": {KEY!r}}}) as response:
             for chunk in response.iter_bytes(500):
                 read += chunk
+                while b"word900 " in read and "word800 " not in open({str(path)!r}).read():
+                    os.sched_yield()
                 if b"word900 " in read:
                     os._exit(9)
     """

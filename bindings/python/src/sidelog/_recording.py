@@ -23,9 +23,8 @@ from .types import LogGrowth, LogSideRequest, Provider, TurnOutcome
 if TYPE_CHECKING:
     from ._endpoint import Endpoint
 
-# A log that is stored or streamed takes in a reply's bytes when they have waited so long, or so many are waiting.
-UNSAVED_SECONDS = 0.03
-UNSAVED_BYTES = 16 * 1024
+# A log that is stored or streamed takes in a reply's bytes when the first of them has waited so long.
+UNSAVED_SECONDS = 0.05
 
 warn = logging.getLogger("sidelog").warning
 
@@ -61,14 +60,13 @@ class Reply:
         self.retry_after_ms: str | None = None
         self.chunks: deque[bytes] = deque()
         self.ended = False
-        # Whether a job will take in the bytes, and how many more may wait for it.
-        self._is_due, self._room = False, UNSAVED_BYTES
+        # True while the next chunk calls for nothing: a job is due, or nobody waits for the reply.
+        self._is_seen_to = False
 
     def add(self, chunk: bytes, /) -> None:
         self.chunks.append(chunk)
-        self._room -= len(chunk)
-        if not self._is_due or self._room < 0:
-            self._pass_on()
+        if not self._is_seen_to:
+            self._see_to()
 
     def end(self) -> None:
         """The reply is whole, or no more of it will be read."""
@@ -77,28 +75,24 @@ class Reply:
         if not sys.is_finalizing():
             self.recording.catch_up()
 
-    def _pass_on(self) -> None:
-        recording = self.recording
+    def reconsider(self) -> None:
+        """A stream has joined, or the turn has ended."""
+        self._is_seen_to = False
+
+    def _see_to(self) -> None:
+        recording, self._is_seen_to = self.recording, True
         if recording.reply is not self:
+            self._is_seen_to = False
             self.chunks.clear()
             if self._scope is not None:
                 self._scope.warn_if_ended()
         # With nobody waiting for it, a reply is left to be taken in whole, which costs the least.
         elif recording.is_stored or recording.is_streamed:
-            if self._room < 0:
-                self._room = UNSAVED_BYTES
-                recording.catch_up()
-            else:
-                self._is_due = True
-                local.later(UNSAVED_SECONDS, self._when_due)
+            local.later(UNSAVED_SECONDS, self._when_due)
 
     def _when_due(self) -> None:
-        self._is_due = False
+        self._is_seen_to = False
         self.recording.catch_up()
-
-    def drop(self) -> None:
-        """No more of it is wanted."""
-        self._is_due = False
 
 
 class Recording(Log):
@@ -206,7 +200,7 @@ class Recording(Log):
     def _drop_reply(self) -> None:
         if (reply := self.reply) is not None:
             self.reply = None
-            reply.drop()
+            reply.reconsider()
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -292,7 +286,10 @@ class Recording(Log):
 
     def _stream(self, *options: Any) -> Stream:
         # Its steps take in no bytes: each would wake the other streams, once for every chunk.
-        self.is_streamed = True
+        if not self.is_streamed:
+            self.is_streamed = True
+            if (reply := self.reply) is not None:
+                reply.reconsider()
         self.catch_up()
         return super()._stream(*options)
 

@@ -247,7 +247,7 @@ class RedisRecording(RedisLog, Recording):
         result = super()._send_here(name, data)
         if name.startswith("wire_"):
             # A reply's bytes have waited already. This only gathers the lines of calls that come together.
-            self._save_soon(UNSAVED_SECONDS / 6)
+            self._save_soon(UNSAVED_SECONDS / 10)
         elif name == "log_append":
             self.is_origin_latest = False
         return result
