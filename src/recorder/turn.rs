@@ -43,7 +43,7 @@ impl Claim {
     /// Lets go once the turn is over. The file is removed because a child that the host has forked shares the lock.
     pub fn remove(&mut self, log: &Path) {
         self.let_go();
-        let _ = platform::remove_file(&lock_path(log));
+        let _ = platform::remove_file(lock_path(log).as_path());
     }
 }
 

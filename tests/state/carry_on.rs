@@ -43,6 +43,12 @@ const CORRECTED: &[(&str, &str, u32)] = &[
     ("release-1.1.0", "gemini-cli, log 7", 0x518e86db),
     // An edit of a message that a compaction had summarised took the summary's place.
     ("release-1.1.0", "pi, log 8", 0xfe63decd),
+    // `log_info` had no `busy`.
+    ("release-1.1.0", "wire, log 10", 0x3e41f400),
+    ("release-1.1.0", "wire, log 11", 0x2fb77668),
+    ("release-1.1.0", "wire, log 12", 0xf6a79251),
+    ("release-1.1.0", "wire, log 13", 0x8463909a),
+    ("release-1.1.0", "wire, log 14", 0x74fec207),
 ];
 
 /// What the host sees when `state`, which was exported after the step `cut`, is imported and the script goes on.
