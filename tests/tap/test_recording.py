@@ -258,6 +258,17 @@ def test_a_page_holds_back_an_error_for_as_long_as_the_server_asks_the_sdk_to_wa
     assert tap.log.sse("ai-sdk")["waitMs"] > 30_000
 
 
+def test_a_key_that_an_error_quotes_is_stored_neither_in_the_log_nor_in_a_thread(tmp_path):
+    key = "made-up-0123456789abcdef"
+    mock = httpx2.MockTransport(lambda _: httpx2.Response(401, json={"error": {"message": f"{key} is wrong"}}))
+    with sidelog.Tap(tmp_path / "chat.jsonl") as tap:
+        client = tap.http_client(httpx2.Client(transport=mock))
+        client.post("http://127.0.0.1/v1/chat/completions", json=request(), headers={"authorization": f"Bearer {key}"})
+        assert "[credential] is wrong" in str(refusal(tap))
+    stored = [file.read_text() for file in tmp_path.rglob("*.jsonl")]
+    assert [(key in text, "is wrong" in text) for text in stored] == [(False, True)] * 2
+
+
 def python(code, *flags):
     environment = {**os.environ, "PYTHONPATH": str(Path(sidelog.__file__).parents[1])}
     return subprocess.run([sys.executable, *flags, "-c", code], env=environment, check=False).returncode

@@ -123,14 +123,17 @@ class Log(Handle):
         *,
         status: int | None = None,
         end: bool = False,
+        headers: Mapping[str, str] | None = None,
         retry_after: str | None = None,
         retry_after_ms: str | None = None,
     ) -> WireReply:
         """Records the next bytes of its reply, decompressed and cut anywhere. Give `end` after an abort too.
 
-        With `end`, give the values of the headers `retry-after` and `retry-after-ms`.
+        With an error's `status`, give the request's `headers`, so that a key which the error quotes is masked.
+        With `end`, give the values of the response's `retry-after` and `retry-after-ms`.
         """
-        head = arguments(exchange=exchange, status=status, end=end, retryAfter=retry_after, retryAfterMs=retry_after_ms)
+        retry = {"retryAfter": retry_after, "retryAfterMs": retry_after_ms}
+        head = arguments(exchange=exchange, status=status, end=end, headers=headers, **retry)
         return json.loads(self._send("wire_reply", head + b"\n" + data))
 
     def wire_result(self, call_id: str, content: str, *, is_error: bool = False) -> LogGrowth:
@@ -286,9 +289,20 @@ class Log(Handle):
         )
         return _step(self._send("thread_ask", data))
 
-    def thread_read(self, exchange: int, data: bytes, *, status: int | None = None, end: bool = False) -> ThreadRead:
-        """The text that the reply's next bytes add, and at its `end` the calls to run. Give `end` after a fault too."""
-        head = arguments(exchange=exchange, status=status, end=end)
+    def thread_read(
+        self,
+        exchange: int,
+        data: bytes,
+        *,
+        status: int | None = None,
+        end: bool = False,
+        headers: Mapping[str, str] | None = None,
+    ) -> ThreadRead:
+        """The text that the reply's next bytes add, and at its `end` the calls to run. Give `end` after a fault too.
+
+        `headers` is as for `wire_reply`.
+        """
+        head = arguments(exchange=exchange, status=status, end=end, headers=headers)
         return json.loads(self._send("thread_read", head + b"\n" + data))
 
     def thread_next(

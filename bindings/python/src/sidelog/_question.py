@@ -11,6 +11,8 @@ from ._json import encode
 from .types import CallResult, Post, ThreadCall, ThreadDone, Tools
 
 if TYPE_CHECKING:
+    import httpx2
+
     from ._endpoint import Endpoint
     from ._log import Log
 
@@ -24,6 +26,7 @@ class Question:
         self._log, self._post, self._endpoint, self._tools, self._on_text = log, post, endpoint, tools, on_text
         self._done: ThreadDone | None = None
         self._status: int | None = None
+        self._headers: dict[str, str] | None = None
         self._disconnection: AskError | None = None
         # A generator that is closed before its first `next` runs no `finally`, and only lets go of this object.
         self._cancel_unstarted = weakref.finalize(self, cancel, log, post["exchange"])
@@ -33,7 +36,7 @@ class Question:
         with self._turn():
             while self._done is None:
                 with self._exchange(), self._endpoint.post(self._post) as response:
-                    self._status = response.status_code
+                    self._note(response)
                     for data in response.iter_bytes():
                         if text := self._read(data)[0]:
                             yield text
@@ -50,7 +53,7 @@ class Question:
                         self._endpoint.post_async(self._post) as response,
                         aclosing(response.aiter_bytes()) as chunks,
                     ):
-                        self._status = response.status_code
+                        self._note(response)
                         async for data in chunks:
                             if text := self._read(data)[0]:
                                 yield text
@@ -84,7 +87,7 @@ class Question:
     @contextmanager
     def _exchange(self) -> Iterator[None]:
         """A connection that fails only ends the reply, which may have been whole by then."""
-        self._status = self._disconnection = None
+        self._status = self._headers = self._disconnection = None
         try:
             yield
         except AskError as error:
@@ -92,8 +95,13 @@ class Question:
                 raise
             self._disconnection = error
 
+    def _note(self, response: "httpx2.Response") -> None:
+        self._status = response.status_code
+        # An error may quote a key among them.
+        self._headers = dict(response.request.headers) if response.is_error else None
+
     def _read(self, data: bytes, *, end: bool = False) -> tuple[str, list[ThreadCall]]:
-        read = self._log.thread_read(self._post["exchange"], data, status=self._status, end=end)
+        read = self._log.thread_read(self._post["exchange"], data, status=self._status, end=end, headers=self._headers)
         self._on_text(read["text"])
         return read["text"], read.get("calls", [])
 

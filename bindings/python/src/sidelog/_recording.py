@@ -56,6 +56,8 @@ class Reply:
     def __init__(self, recording: "Recording", exchange: int) -> None:
         self.recording, self.exchange, self._scope = recording, exchange, recording.scope
         self.status: int | None = None
+        # The request's, if the reply is an error, which may quote a key among them.
+        self.headers: dict[str, str] | None = None
         self.retry_after: str | None = None
         self.retry_after_ms: str | None = None
         self.chunks: deque[bytes] = deque()
@@ -193,9 +195,9 @@ class Recording(Log):
         if ended:
             self.reply = None
             retry = {"retry_after": reply.retry_after, "retry_after_ms": reply.retry_after_ms}
-            self.wire_reply(reply.exchange, data, status=reply.status, end=True, **retry)
+            self.wire_reply(reply.exchange, data, status=reply.status, headers=reply.headers, end=True, **retry)
         elif data:
-            self.wire_reply(reply.exchange, data, status=reply.status)
+            self.wire_reply(reply.exchange, data, status=reply.status, headers=reply.headers)
 
     def _drop_reply(self) -> None:
         if (reply := self.reply) is not None:

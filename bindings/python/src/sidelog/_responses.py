@@ -90,6 +90,7 @@ def _copying(plain: type) -> type:
 def copy_as_read(response: httpx2.Response, reply: Reply) -> None:
     with reply.recording.guard():
         reply.status = response.status_code
+        reply.headers = dict(response.request.headers) if response.is_error else None
         reply.retry_after, reply.retry_after_ms = map(response.headers.get, ["retry-after", "retry-after-ms"])
         if response.is_closed:
             reply.chunks.append(response.content)
