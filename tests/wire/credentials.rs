@@ -87,3 +87,23 @@ fn a_reply_that_quotes_a_credential_does_not_store_it_wherever_it_is_cut() {
         assert!(stored.contains("Hi.") && !stored.contains("UP-") && !stored.contains("SEC"), "{stored}");
     }
 }
+
+#[test]
+fn an_error_that_quotes_the_key_in_a_header_does_not_store_it() {
+    let (cx, folder) = (Context::default(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("chat.jsonl");
+    let tap = saving(&cx, "openai", &path);
+    let error = json!({"error": {"message": format!("application/json came with the wrong key {SECRET}")}}).to_string();
+    let headers = json!({"Authorization": format!("Bearer {SECRET}"), "content-type": "application/json"});
+    let head = |exchange: u64, end| json!({"exchange": exchange, "status": 401, "headers": headers, "end": end});
+    tap.request("Help.", &[User("Hello.")]);
+    tap.bytes(head(1, false), error.as_bytes());
+    tap.bytes(head(1, true), b"");
+    let thread = cx.open("thread_open", json!({"parent": tap.log.id}));
+    let post = thread.call("thread_ask", json!({"question": "Why?"})).text();
+    let exchange = post.lines().next().unwrap().parse::<Value>().unwrap()["exchange"].as_u64().unwrap();
+    thread.call("thread_read", format!("{}\n{error}", head(exchange, true))).json();
+    for stored in [fs::read_to_string(&path).unwrap(), thread.call("log_lines", "").text()] {
+        assert!(!stored.contains(SECRET) && stored.contains("application/json came with the wrong key [credential]"));
+    }
+}

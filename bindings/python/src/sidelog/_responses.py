@@ -27,6 +27,10 @@ class _CopiedChunks(AsyncGenerator[bytes, None]):
     async def athrow(self, *exception: Any) -> bytes:
         return await self._chunks.athrow(*exception)
 
+    async def aclose(self) -> None:
+        # The inherited one throws GeneratorExit, and raises if that returns, as it may for a generator that has ended.
+        await self._chunks.aclose()
+
 
 class _Copying(httpx2.Response):
     """A response's class until its reply ends.
@@ -86,8 +90,9 @@ def _copying(plain: type) -> type:
 def copy_as_read(response: httpx2.Response, reply: Reply) -> None:
     with reply.recording.guard():
         reply.status = response.status_code
+        reply.retry_after, reply.retry_after_ms = map(response.headers.get, ["retry-after", "retry-after-ms"])
         if response.is_closed:
-            reply.add(response.content)
+            reply.chunks.append(response.content)
             reply.end()
         else:
             plain: type = type(response)
