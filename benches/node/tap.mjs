@@ -103,7 +103,8 @@ async function costsOfAChunk(directory) {
     return () => (check(tap), tap.close());
   };
   await costOfAChunk({ what: "a tap", against: "alone" }, alone, () => tapped());
-  await costOfAChunk({ what: "a tap with a file", against: "alone" }, alone, (run) => tapped(join(directory, `${run}`)));
+  const saved = (run) => tapped(join(directory, `${run}`));
+  await costOfAChunk({ what: "a tap with a file", against: "alone" }, alone, saved);
 
   const storage = new AsyncLocalStorage();
   const stored = () => storage.run({}, alone).finally(() => storage.disable());
@@ -143,12 +144,14 @@ async function idlePages(where, store) {
   left.abort();
   await Promise.all(pages);
   await taps.close();
-  console.log(`| Node: ${PAGES} idle pages, ${where} | ${share.toFixed(1)}% of a core | | | 5%: ${verdict(share < 5)} |`);
+  console.log(
+    `| Node: ${PAGES} idle pages, ${where} | ${share.toFixed(1)}% of a core | | | 5%: ${verdict(share < 5)} |`,
+  );
 }
 
 async function idlePagesOnRedis() {
   const service = await import("../../tests/tap/service.js").catch(() => undefined);
-  if (!service) return console.log("| Node: idle pages, on Redis | Not measured: `.ci/tap` installs the client | | | |");
+  if (!service) return console.log("| Node: idle pages, on Redis | Run `.ci/tap` first | | | |");
   const cleanups = [];
   const { client } = await service.redis({ after: (cleanup) => cleanups.unshift(cleanup) });
   await idlePages("on Redis", client);
@@ -187,7 +190,9 @@ async function stalledPages() {
 async function storedConversations(store) {
   const taps = new Taps({ store, fetch: replying(20) });
   const memoryAfter = async (from, to) => {
-    for (let number = from; number < to; number++) await nextTurn(await greet(taps, `${number}`, "x".repeat(PROMPT_BYTES)));
+    for (let number = from; number < to; number++) {
+      await nextTurn(await greet(taps, `${number}`, "x".repeat(PROMPT_BYTES)));
+    }
     return settledMemory();
   };
   const [few, many] = [await memoryAfter(0, STORED), await memoryAfter(STORED, 10 * STORED)];

@@ -94,12 +94,11 @@ export const route = (baseURL, name) => ({ url: `${baseURL}/chat/completions`, h
 /** One SDK client for everyone. The function that this returns sends `messages` with the key of `name`. */
 export function agent(baseURL, fetch) {
   const { completions } = new OpenAI({ baseURL, apiKey: "key-nobody", fetch }).chat;
-  return async (name, said = ["hi"], onText = () => {}) => {
+  return async (name, said = ["hi"]) => {
     const messages = said.map((content, at) => ({ role: at % 2 ? "assistant" : "user", content }));
     let text = "";
-    for await (const chunk of await completions.create({ model: "m", messages, stream: true }, { headers: keyOf(name) })) {
-      await onText((text += chunk.choices[0].delta.content ?? ""));
-    }
+    const chunks = await completions.create({ model: "m", messages, stream: true }, { headers: keyOf(name) });
+    for await (const chunk of chunks) text += chunk.choices[0].delta.content ?? "";
     return text;
   };
 }

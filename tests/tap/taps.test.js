@@ -59,7 +59,9 @@ for (const open of [memory, directory, redis]) {
       const page = pageOf(other.taps.get("ann"));
       const turn = say("ann", ["hold"]);
       await page.shows("Hello ann, ");
-      for (const each of [taps, other.taps]) await assert.rejects(each.turn("ann", assert.fail), { reason: "conversation-busy" });
+      for (const each of [taps, other.taps]) {
+        await assert.rejects(each.turn("ann", assert.fail), { reason: "conversation-busy" });
+      }
       server.release();
       assert.deepEqual([await turn, (await page.ended).text], [greeting("ann"), greeting("ann")]);
     });
@@ -99,8 +101,8 @@ for (const open of [memory, directory, redis]) {
 
     test("any string is an id of its own", async (t) => {
       const { store, taps, say, other } = await setUp(t, open);
-      const ids = ["", ".", "../up", "/a/b", "a", "A", "con", "\0", "a\nb", "{a}", "é", "\ud83d", "\ufffd", "x".repeat(5000)];
-      ids.push("__proto__", "a.jsonl.threads", "a}:lease");
+      const ids = ["", ".", "../up", "/a/b", "a", "A", "con", "\0", "a\nb", "{a}", "é", "\ud83d", "\ufffd"];
+      ids.push("x".repeat(5000), "__proto__", "a.jsonl.threads", "a}:lease");
       await Promise.all(ids.map((id, number) => say(`n${number}`, ["hi"], id)));
       for (const [number, id] of ids.entries()) assert.equal(await read(other.taps.get(id)), greeting(`n${number}`));
       if (open === directory) assert.deepEqual(readdirSync(dirname(store.path)), ["yet"]);
@@ -255,7 +257,10 @@ describe("a store that fails", () => {
 
 for (const [name, options] of Object.entries({
   RESP2: { RESP: 2 },
-  "a key prefix and Buffers": { keyPrefix: "app:", commandOptions: { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } } },
+  "a key prefix and Buffers": {
+    keyPrefix: "app:",
+    commandOptions: { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } },
+  },
 })) {
   test(`a Redis client with ${name} is a store`, async (t) => {
     const { store, server, say, other } = await setUp(t, redis, options);
@@ -266,6 +271,16 @@ for (const [name, options] of Object.entries({
     assert.deepEqual(await store.names(), [(options.keyPrefix ?? "") + conversationPlace("ann").stream]);
   });
 }
+
+test("a key that a server's error quotes is kept out of the store", async (t) => {
+  const [store, key] = [directory(t), "made-up-0123456789"];
+  const refuse = async () => Response.json({ error: { message: `key-${key} is revoked` } }, { status: 401 });
+  const taps = new Taps({ store: store.path, fetch: refuse });
+  await assert.rejects(taps.turn("ann", () => agent("http://127.0.0.1/v1", taps.fetch)(key)));
+  await assert.rejects(answer(taps.get("ann").ask("Well?")), { reason: "server-error" });
+  assert.ok(store.dump().match(/is revoked/g).length >= 2);
+  assert.ok(!store.dump().includes(key));
+});
 
 test("what is no store is refused", () => {
   for (const store of ["", null, {}, 3]) assert.throws(() => new Taps({ store }), { code: "INVALID_ARGUMENT" });
@@ -296,7 +311,8 @@ describe("a plain tap", () => {
     assert.equal(await reply, greeting("ann"));
   });
 
-  for (const [encoding, encode] of Object.entries({ gzip: gzipSync, "gzip, BR": (text) => brotliCompressSync(gzipSync(text)) })) {
+  const encoders = { gzip: gzipSync, "gzip, BR": (text) => brotliCompressSync(gzipSync(text)) };
+  for (const [encoding, encode] of Object.entries(encoders)) {
     test(`reads a request in ${encoding}, and asks without that header`, async () => {
       const sent = [];
       const choices = [{ index: 0, message: { role: "assistant", content: "Fine." }, finish_reason: "stop" }];

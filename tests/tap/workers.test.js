@@ -11,7 +11,8 @@ async function worker(t, { kind, path }, baseURL) {
   const self = { child, warnings: "" };
   child.stderr.on("data", (text) => (t.diagnostic(text), (self.warnings += text)));
   const port = Number(await once(child.stdout, "data"));
-  const post = (action, body) => fetch(`http://127.0.0.1:${port}/${action}`, { method: "POST", body: JSON.stringify(body) });
+  const post = (action, body) =>
+    fetch(`http://127.0.0.1:${port}/${action}`, { method: "POST", body: JSON.stringify(body) });
   return Object.assign(self, {
     post,
     call: async (action, body) => (await post(action, body)).json(),

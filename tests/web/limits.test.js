@@ -21,6 +21,7 @@ for (const [name, call] of Object.entries({
   saveChild: () => sampleLog().saveChild({ as: "codex" }),
   listSessions: () => web.listSessions(),
   "a tap with a path": () => new web.Tap({ path: "tap.jsonl" }),
+  "taps on a directory": () => new web.Taps({ store: "chats" }).get("ann").log.info(),
   appendUser: () => web.conversationHistory.appendUser("s", { text: "Hi" }),
   getHistory: () => web.conversationHistory.getHistory("s"),
   list: () => web.conversationHistory.list(),
@@ -29,6 +30,12 @@ for (const [name, call] of Object.entries({
   test(`${name} says how to get files`, () =>
     assert.rejects(async () => call(), { code: "UNSUPPORTED", reason: "no-files", message: /Import `sidelog` in Node/ }));
 }
+
+test("a scope is refused, with what would work", async () => {
+  const refusal = { code: "UNSUPPORTED", message: /AsyncLocalStorage.*a `Tap` of its own/ };
+  await assert.rejects(new web.Taps().turn("ann", assert.fail), refusal);
+  assert.throws(() => new web.Tap().aside(assert.fail), refusal);
+});
 
 test("a log that has a file is imported, and only reading on is refused", async () => {
   const [before, context] = [new native.Context(), new web.Context()];

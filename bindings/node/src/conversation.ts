@@ -25,8 +25,8 @@ export class Conversation implements ThreadOwner {
     const recording = (this.recording = new Recording(options));
     const { path } = recording;
     this.fetch = fetch;
-    this.#shelf =
-      attach?.(recording) ?? (path === undefined ? new MemoryShelf(recording) : new FolderShelf(recording, `${path}.threads`));
+    if (path !== undefined) this.#shelf = new FolderShelf(recording, `${path}.threads`);
+    else this.#shelf = attach?.(recording) ?? new MemoryShelf(recording);
   }
 
   async refresh(): Promise<void> {
@@ -96,7 +96,7 @@ export class Conversation implements ThreadOwner {
   #followUp(question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
     // After a second conversation, the last thread may be another person's.
     this.recording.check();
-    if (!this.#last && this.recording.path !== undefined) this.#last = Object.assign(this.#latest(), { hasAnswer: true });
+    if (this.recording.path !== undefined) this.#last ??= Object.assign(this.#latest(), { hasAnswer: true });
     if (!this.#last?.hasAnswer) throw noAnswer();
     return this.#last.ask(question, options);
   }

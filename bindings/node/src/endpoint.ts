@@ -47,6 +47,11 @@ export class Endpoint {
     return new URL(this.#url, "http://localhost").pathname;
   }
 
+  /** The headers, for the library to mask a key that an error with `status` quotes. It does not store them. */
+  secretsFor(status = 0): Record<string, string> | undefined {
+    return status >= 400 ? Object.fromEntries([...this.#init.headers]) : undefined;
+  }
+
   /** The response, piece by piece. Leaving the loop cancels the request, and an abort throws the signal's reason. */
   async *post(body: RequestInit["body"], signal?: AbortSignal): AsyncGenerator<Piece> {
     if (this.#init.headers.get("authorization")?.startsWith("AWS4-")) {

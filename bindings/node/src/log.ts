@@ -153,6 +153,8 @@ export interface WireReplyOptions {
   status?: number;
   /** No more will come, even if that is because the stream broke. */
   end?: boolean;
+  /** With an error's `status`: the request's headers, so that a key which the error quotes is masked. */
+  headers?: Record<string, string>;
   /** With `end`: the header `retry-after`, as it came. */
   retryAfter?: string;
   /** With `end`: the header `retry-after-ms`, as it came. */

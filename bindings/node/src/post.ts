@@ -41,7 +41,7 @@ export function postSideRequest(
     let hasText = false;
     for await (const { status, bytes, end, failure } of endpoint.post(body, options.signal)) {
       if (failure) throw failure;
-      reply = log.wireReply(exchange, bytes, { status, end });
+      reply = log.wireReply(exchange, bytes, { status, end, headers: endpoint.secretsFor(status) });
       const { items, next } = log.view({ as: "web", from });
       from = next;
       for (const item of items) {

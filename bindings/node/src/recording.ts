@@ -25,6 +25,7 @@ const NO_BYTES = new Uint8Array();
 export class Reply {
   readonly #recording: Recording;
   readonly #exchange: number;
+  readonly #endpoint: Endpoint;
   readonly #signal?: AbortSignal | null;
   #head: WireReplyOptions = {};
   /** The chunks are copied, because their reader is free to change them or give them away. */
@@ -34,16 +35,17 @@ export class Reply {
   #ended = false;
   #onLate?: () => void;
 
-  constructor(recording: Recording, exchange: number, signal?: AbortSignal | null) {
+  constructor(recording: Recording, { exchange, endpoint }: Sent, signal?: AbortSignal | null) {
     this.#recording = recording;
     this.#exchange = exchange;
+    this.#endpoint = endpoint;
     this.#signal = signal;
     signal?.addEventListener("abort", this.end);
   }
 
   respond({ status, headers }: Response): void {
     const [retryAfter, retryAfterMs] = ["retry-after", "retry-after-ms"].map((name) => headers.get(name) ?? undefined);
-    this.#head = { status, retryAfter, retryAfterMs };
+    this.#head = { status, retryAfter, retryAfterMs, headers: this.#endpoint.secretsFor(status) };
   }
 
   add(chunk: Uint8Array): void {
@@ -171,7 +173,7 @@ export class Recording extends Log {
     if (exchange === null) return undefined;
     this.#reply?.end();
     this.sent = { exchange, provider, endpoint };
-    return (this.#reply = new Reply(this, exchange, signal));
+    return (this.#reply = new Reply(this, this.sent, signal));
   }
 
   /** Begins a scope's turn in the log. A turn after a fault starts from what the file holds. */

@@ -101,7 +101,8 @@ export class Redis {
       return answer as T;
     } catch (cause) {
       [this.#hasFailed, this.lostAt] = [true, performance.now()];
-      throw Object.assign(new SidelogError("IO", { message: `Redis failed at ${args[0]}: ${String(cause)}` }), { cause });
+      const message = `Redis failed at ${args[0]}: ${String(cause)}`;
+      throw Object.assign(new SidelogError("IO", { message }), { cause });
     }
   }
 

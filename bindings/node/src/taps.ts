@@ -93,7 +93,7 @@ export class Taps implements Disposable, AsyncDisposable {
     if (conversation.recording.isIdle) this.#letGo(conversation);
   }
 
-  /** Ends open turns as interrupted, and closes every log. `fetch` goes on passing traffic. Your Redis client stays open. */
+  /** Ends open turns as interrupted, and closes every log. `fetch` still passes traffic, and `store` stays open. */
   async close(): Promise<void> {
     this.#closed = true;
     const known = [...this.#known.values()].flatMap((held) => held.deref() ?? []);

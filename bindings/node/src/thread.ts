@@ -282,7 +282,7 @@ export class Thread implements Disposable {
         let failure: AskError | undefined;
         for await (const { status, end, bytes, ...piece } of endpoint.post(post.body, signal)) {
           check();
-          const line = { exchange: post.exchange, status, end };
+          const line = { exchange: post.exchange, status, end, headers: endpoint.secretsFor(status) };
           const { text, calls = [] } = this.log.call<Read>("thread_read", withLine(line, bytes));
           failure = piece.failure;
           this.hasAnswer ||= text.trim() !== "";

@@ -22,7 +22,7 @@ export class Turn implements Recorder {
   #isOver = false;
   #hasWarned = false;
 
-  /** Runs `work` as a turn. Of all that can go wrong with `recording`, only a busy conversation keeps it from running. */
+  /** Runs `work` as a turn. A busy conversation keeps it from running, and a store that fails does not. */
   static async run<T>(owner: object, recording: Recording, work: () => T): Promise<Awaited<T>> {
     requireScopes();
     const turn = new Turn();

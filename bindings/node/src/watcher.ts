@@ -144,7 +144,11 @@ export class Watcher {
         this.#waiters.delete(waiter);
         if (follows) this.#linger();
       };
-      const waiter = { follows, resolve: () => (leave(), resolve()), reject: (error: Error) => (leave(), reject(error)) };
+      const waiter = {
+        follows,
+        resolve: () => (leave(), resolve()),
+        reject: (error: Error) => (leave(), reject(error)),
+      };
       const timer = setTimeout(waiter.resolve, ms);
       signal.addEventListener("abort", waiter.resolve);
       this.#waiters.add(waiter);
