@@ -49,7 +49,10 @@ export class Endpoint {
 
   /** The headers, for the library to mask a key that an error with `status` quotes. It does not store them. */
   secretsFor(status = 0): Record<string, string> | undefined {
-    return status >= 400 ? Object.fromEntries([...this.#init.headers]) : undefined;
+    if (status < 400) return undefined;
+    const headers: Record<string, string> = {};
+    this.#init.headers.forEach((value, name) => (headers[name] = value));
+    return headers;
   }
 
   /** The response, piece by piece. Leaving the loop cancels the request, and an abort throws the signal's reason. */
