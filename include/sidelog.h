@@ -353,9 +353,10 @@ int32_t sidelog_v1_thread_ask(sidelog_context *cx,
 /**
  * Takes the next bytes of the reply, decompressed and cut anywhere, and gives the answer's new text. `status` is the
  * HTTP status, and `end` says that no more will come, even if that is because the connection failed. With `end`, `calls`
- * has the calls of the host's `tools`, each with an object of `arguments`.
+ * has the calls of the host's `tools`, each with an object of `arguments`. With the `end` of an error, pass the request's
+ * `headers`, so that a key which it quotes is masked.
  *
- * Input:  the line {exchange, status?, end?}, an LF, and then the bytes; not one JSON document
+ * Input:  the line {exchange, status?, end?, headers?}, an LF, and then the bytes; not one JSON document
  * Result: {text, calls?: [{id, name, arguments}]}
  * Errors: INVALID_ARGUMENT once a later question has been asked, in any process; IO
  */
@@ -1407,13 +1408,16 @@ int32_t sidelog_v1_wire_request(sidelog_context *cx,
  * no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
  * whole reply in one call costs the least, and is stored the most compactly.
  *
+ * An error is stored and shown, and may quote a key. So with a `status` of 400 or more, pass the request's `headers` as an
+ * object. They are not stored, and the keys among them are masked.
+ *
  * Outside a turn that the host has begun, streams hold back an error that an SDK may retry. For that, pass the response's
  * headers `retry-after` and `retry-after-ms` with `end`, as the strings `retryAfter` and `retryAfterMs`.
  *
  * Once the reply has ended, `outcome` says how. Only "completed" is a whole answer. The others are "max-tokens", "blocked",
  * "error", "interrupted" for a stream that broke, and "paused" and "cut-off", which come with the server's `stopReason`.
  *
- * Input:  the line {exchange, status?, end?, retryAfter?, retryAfterMs?}, an LF, and then the bytes; not one JSON document
+ * Input:  the line {exchange, status?, end?, headers?, retryAfter?, retryAfterMs?}, an LF, and then the bytes; not one JSON document
  * Result: {events, kept, outcome?, stopReason?}
  * Errors: as `sidelog_v1_wire_request`
  */
