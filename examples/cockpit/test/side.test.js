@@ -114,7 +114,7 @@ test("whatever goes wrong is said in a sentence, with the answer so far, and the
     [/^No text came for 3 seconds/, () => {}],
     [/^Stopped/, ({ response }) => Promise.all([once(response, "close"), page.click("#stop")])],
     [/limiting requests.*slow down/, ({ response }) => whole(response, { error: { message: "slow down" } }, 429)],
-    [/401.*bad \$COCKPIT_API_KEY$/, ({ response }) => whole(response, { error: { message: "bad secret-key" } }, 401)],
+    [/401.*bad \[credential\]$/, ({ response }) => whole(response, { error: { message: "bad secret-key" } }, 401)],
     [/declined to answer/, ({ send, finish }) => (send({ refusal: "I will not." }), finish("content_filter"))],
   ];
   for (const [nth, [sentence, misbehave]] of cases.entries()) {
