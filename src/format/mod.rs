@@ -6,9 +6,12 @@
 pub mod acp;
 pub mod claude_code;
 pub mod codex;
+pub mod copilot;
 pub mod dsh;
 pub mod gemini_cli;
+pub mod opencode;
 pub mod pi;
+pub mod qwen_code;
 mod records;
 pub mod thread;
 pub mod wire;
@@ -21,6 +24,9 @@ use crate::sessions::SessionWriter;
 /// In the order in which they are tried on a line.
 pub const ALL: Formats = &[
     &dsh::Dsh,
+    &qwen_code::QwenCode,
+    &copilot::Copilot,
+    &opencode::OpenCode,
     &claude_code::ClaudeCode,
     &codex::Codex,
     &acp::Acp,
@@ -31,7 +37,14 @@ pub const ALL: Formats = &[
 ];
 
 /// The formats whose agents can resume a fork.
-const WRITERS: &[&dyn SessionWriter] = &[&claude_code::ClaudeCodeWriter, &codex::CodexWriter, &pi::PiWriter];
+const WRITERS: &[&dyn SessionWriter] = &[
+    &claude_code::ClaudeCodeWriter,
+    &codex::CodexWriter,
+    &pi::PiWriter,
+    &opencode::OpenCodeWriter,
+    &copilot::CopilotWriter,
+    &qwen_code::QwenCodeWriter,
+];
 
 pub fn names() -> Vec<&'static str> {
     ALL.iter().map(|format| format.name()).collect()

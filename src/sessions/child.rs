@@ -83,7 +83,7 @@ impl<'a> ChildSession<'a> {
         let parents =
             works_in.or(side.and_then(|it| it.cwd.as_deref())).map(Cow::from).or_else(|| log.header().get("cwd").str());
         let session = NewSession {
-            id: options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?.to_string(),
+            id: writer.id(options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?),
             cwd: working_directory(options.cwd.as_deref(), parents.as_deref())?,
             time,
             timestamp: clock::iso(time),
@@ -110,9 +110,14 @@ impl<'a> ChildSession<'a> {
         let path = self.writer.path(&self.session, env).ok_or_else(no_home)?;
         let path = path::absolute(&path).map_err(|error| Error::io("find", &path, &error))?;
         let name = as_text(&path)?;
+        for (name, text) in self.writer.companions(&self.session) {
+            write_new(&path.with_file_name(name), &text, None)?;
+        }
         write_new(&path, &self.text, self.time_behind_the_latest(format, env))?;
-        let command = self.writer.command(&self.session, &name);
-        Ok(object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command })
+        let (command, import) = (self.writer.command(&self.session, &name), self.writer.import(&name));
+        Ok(
+            object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command, "import": import },
+        )
     }
 
     /// `claude --continue` and its like open the session whose file was written last. A fork that nobody has opened must

@@ -31,12 +31,26 @@ pub trait SessionWriter: Sync {
     /// Where the agent will look for it. `None` if `env` names neither a home nor the agent's own folder.
     fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf>;
 
+    /// A UUID as the agent spells a session's id.
+    fn id(&self, uuid: Uuid) -> String {
+        uuid.to_string()
+    }
+
+    /// The program and arguments that take the file at `path` in, for an agent that does not read it where it is.
+    fn import(&self, _path: &str) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Further files in the folder of the session's own, by name, which are written before it.
+    fn companions(&self, _session: &NewSession<'_>) -> Vec<(&'static str, Vec<u8>)> {
+        Vec::new()
+    }
+
     /// The program and arguments that resume it, when run in its working directory.
     fn command(&self, session: &NewSession<'_>, path: &str) -> Vec<String>;
 }
 
 pub struct NewSession<'a> {
-    /// A UUID.
     pub id: String,
     pub cwd: String,
     /// Now, in milliseconds since 1970 and in ISO 8601.

@@ -15,7 +15,7 @@ import type { TranscriptEvent } from "./transcript.js";
 import { type Source, Watcher } from "./watcher.js";
 import type { Emitted } from "./web-event.js";
 
-export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini-cli" | "wire" | "thread";
+export type LogFormat = "dsh" | "claude-code" | "codex" | "acp" | "pi" | "gemini-cli" | "opencode" | "copilot" | "qwen-code" | "wire" | "thread";
 
 export interface LogOptions extends HandleOptions {
   /** Left out, it is "dsh" for an empty log, and recognised for a file. */
@@ -80,7 +80,7 @@ export interface ThreadOptions extends ForkOptions {
 }
 
 /** The coding agents that can resume a fork. */
-export type Agent = "claude-code" | "codex" | "pi";
+export type Agent = "claude-code" | "codex" | "pi" | "opencode" | "copilot" | "qwen-code";
 
 export interface ChildOptions {
   /** The agent that is to resume it. Left out, the file is for DeepSeek Harness. */

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
 use serde_json::{Value, json};
-use sidelog_loader::{Fork as Forked, Log, Plugin, SavedChild};
+use sidelog_loader::{Fork as Forked, Log, Plugin};
 use tempfile::NamedTempFile;
 
 use crate::input::{self, LogInfo, LogSource, Part};
 use crate::terminal::{self, count};
-use crate::{sessions, system};
+use crate::{child, system};
 
 /// Show what a side thread would inherit from a log, or make it a session that a coding agent resumes
 #[derive(clap::Args)]
@@ -61,12 +61,10 @@ impl Fork {
     }
 
     fn save_session(&self, log: &Log, agent: &str, out: &mut impl Write) -> Result<()> {
-        let saved =
-            log.save_child(json!({"as": agent, "at": self.at, "id": self.id, "env": sessions::environment()}))?;
+        let (child, saved) = child::save(log, json!({"as": agent, "at": self.at, "id": self.id}))?;
         if self.json {
             return Ok(terminal::write_json(out, &saved.to_string())?);
         }
-        let child: SavedChild = saved.parse()?;
         terminal::report("note", format_args!("wrote {}", child.path));
         let is_here = same_file::is_same_file(&child.cwd, ".").unwrap_or(false);
         let command = system::shell_command((!is_here).then_some(&child.cwd), &child.command)?;

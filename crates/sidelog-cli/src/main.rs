@@ -3,11 +3,15 @@
 mod ask;
 mod btw;
 mod check;
+mod child;
+mod continue_in;
 mod fork;
 mod history;
 mod input;
 mod list;
 mod list_threads;
+mod markdown;
+mod opencode;
 mod plugin;
 mod progress;
 mod request;
@@ -31,6 +35,7 @@ enum Command {
     List(list::List),
     Btw(btw::Btw),
     Threads(list_threads::Threads),
+    Continue(continue_in::Continue),
     Fork(fork::Fork),
     Ask(ask::Ask),
     Show(show::Show),
@@ -58,6 +63,7 @@ fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
         Command::List(list) => list.run(&plugin, &mut out)?,
         Command::Btw(btw) => btw.run(&plugin, &mut out)?,
         Command::Threads(threads) => threads.run(&plugin, &mut out)?,
+        Command::Continue(command) => command.run(&plugin, &mut out, verdict)?,
         Command::Fork(fork) => fork.run(&plugin, &mut out)?,
         Command::Ask(ask) => ask.run(&plugin, &mut out)?,
         Command::Show(show) => show.run(&plugin, &mut out)?,

@@ -91,6 +91,8 @@ pub struct SavedChild {
     pub cwd: String,
     /// The program and the arguments that resume it there.
     pub command: Vec<String>,
+    /// For OpenCode, whose sessions are in a database: run this in `cwd` first, and then delete the file.
+    pub import: Option<Vec<String>>,
 }
 
 /// The result of [`Log::side_request`](crate::Log::side_request) and of

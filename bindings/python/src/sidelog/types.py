@@ -9,8 +9,8 @@ Objects = Iterable[Mapping[str, Any]] | bytes
 
 Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
-LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "wire", "thread"]
-Agent = Literal["claude-code", "codex", "pi"]
+LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "opencode", "copilot", "qwen-code", "wire", "thread"]
+Agent = Literal["claude-code", "codex", "pi", "opencode", "copilot", "qwen-code"]
 ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk", "blocks"]
 SseKind = Literal["web", "ag-ui", "ai-sdk"]
 Outcome = Literal["completed", "max-tokens", "blocked", "paused", "cut-off", "interrupted", "error"]

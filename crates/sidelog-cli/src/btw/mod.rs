@@ -8,7 +8,6 @@ mod command;
 mod endpoint;
 mod http;
 mod interrupt;
-mod markdown;
 mod printer;
 mod route;
 mod via;

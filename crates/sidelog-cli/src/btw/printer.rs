@@ -6,7 +6,7 @@ use anstream::adapter::strip_str;
 use anstyle::Style;
 use unicode_width::UnicodeWidthChar;
 
-use super::markdown::Markdown;
+use crate::markdown::Markdown;
 use crate::show::screen::{Paragraph, Screen};
 use crate::terminal;
 

@@ -1,6 +1,5 @@
 //! The installed program of a session's agent, and the command that asks it.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -47,11 +46,8 @@ impl Agent {
             "pi" => (Kind::Pi, "pi", "pi"),
             _ => bail!("--via agent takes a session of Claude Code, Codex or pi, and this log's format is {format}"),
         };
-        // A relative entry would find a program in whatever project the user is in.
-        let path = env::var_os("PATH").unwrap_or_default();
-        let found =
-            env::split_paths(&path).filter(|it| it.is_absolute()).find_map(|it| system::program_in(&it, program));
-        let program = found.with_context(|| format!("--via agent needs {name}, and `{program}` is not on the PATH"))?;
+        let program = system::installed(program)
+            .with_context(|| format!("--via agent needs {name}, and `{program}` is not on the PATH"))?;
         let cwd = cwd.filter(|cwd| cwd.is_absolute() && cwd.is_dir()).map(Path::to_owned);
         Ok(Self { kind, name, program, cwd, model, timeout })
     }
