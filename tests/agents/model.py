@@ -43,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
             error = {"type": "invalid_request_error", "message": message}
             return self.send_json(400, {"type": "error", "error": error})
 
-        reply = next_reply(api.turns(body), api.tools(body), self.server.project)
+        reply = next_reply(api.turns(body), api.tools(body), self.server.project, self.server.adapters)
         if body.get("stream") or ":streamGenerateContent" in self.path:
             return self.send_events(api.events(body, reply), reply.stalls_at)
         return self.send_json(200, api.whole(body, reply))
@@ -76,6 +76,9 @@ class Model(ThreadingHTTPServer):
         self.project = project
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        # Two agents may want other arguments under one tool's name. Each of these takes the ways to make a call and
+        # the tools on offer, and gives the ways that its own agent wants if those tools are that agent's.
+        self.adapters = []
         # Once this is set, every request is refused with it.
         self.refusal = ""
         self.closed = threading.Event()

@@ -104,7 +104,7 @@ def plays(project):
 ASKS_FOR_A_SUMMARY = re.compile(r"detailed summary|CONTEXT CHECKPOINT|<conversation>|state_snapshot", re.IGNORECASE)
 
 
-def next_reply(turns, tools, project):
+def next_reply(turns, tools, project, adapters=()):
     """`turns` are pairs of whether the model spoke and the text. Calls in the reply are pairs of a tool and input."""
     last_words = next((text for by_model, text in reversed(turns) if text and not by_model), "")
     if ASKS_FOR_A_SUMMARY.search(last_words) and "cue:aside" not in last_words:
@@ -124,5 +124,8 @@ def next_reply(turns, tools, project):
     if cue == "meddle":
         # It calls the tools that it saw the parent use, even once they are no longer offered.
         tools = {*tools, *(["Bash", "Edit"] * ("Read" in tools)), *(["bash", "edit"] * ("read" in tools))}
-    offered = ([(tool, value) for tool, value in ways.items() if tool in tools] for ways in play[place].calls)
+    calls = play[place].calls
+    for adapt in adapters:
+        calls = [adapt(ways, tools) for ways in calls]
+    offered = ([(tool, value) for tool, value in ways.items() if tool in tools] for ways in calls)
     return replace(play[place], calls=[ways[0] for ways in offered if ways])
