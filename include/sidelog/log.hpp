@@ -44,6 +44,11 @@ struct ChildOptions {
     OptionalText question = {};
     /** The agent's working directory. Without it, the parent's if that exists, and else this process's. */
     OptionalText cwd = {};
+    OptionalText title = {};
+    /** The agent takes the work over: the session has no boundary, and keeps the parent's title. */
+    bool hand_over = false;
+    /** The tokens that a hand-over is cut to. Without it, three quarters of what the agent's model takes. */
+    OptionalInt budget = {};
 };
 
 struct SseOptions {
@@ -153,12 +158,15 @@ public:
         return std::string(call(api().log_child, args).text());
     }
 
-    /** That fork as a session that `agent` resumes: "claude-code", "codex" or "pi". */
+    /** That fork as a session that `agent` resumes, such as "claude-code" or "codex". */
     std::string child_as(std::string_view agent, const ChildOptions &options = {}) const {
         return std::string(call(api().log_child, child_args(agent, options)).text());
     }
 
-    /** Writes that session where `agent` keeps its own. `env` is as for `list_sessions`. {id, path, cwd, command} */
+    /**
+     * Writes that session where `agent` keeps its own. `env` is as for `list_sessions`.
+     * {id, path, cwd, command, import?, cut?}
+     */
     Json save_child(std::string_view agent, std::string_view env, const ChildOptions &options = {}) const {
         return call(api().log_save_child, child_args(agent, options).json("env", env));
     }
@@ -204,7 +212,8 @@ private:
     static detail::Args child_args(std::string_view agent, const ChildOptions &options) {
         detail::Args args;
         args.text("as", agent).number("at", options.at).text("id", options.id);
-        args.text("question", options.question).text("cwd", options.cwd);
+        args.text("question", options.question).text("cwd", options.cwd).text("title", options.title);
+        args.flag("handOver", options.hand_over).number("budget", options.budget);
         return args;
     }
 };

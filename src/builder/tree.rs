@@ -11,7 +11,7 @@ use super::events::Ending;
 use crate::json::Json;
 use crate::log::{Draft, IdMap, Outcome, OutcomeId, Parts, RequestId, Resolver, Span, UsageId};
 use crate::memory::push_tightly;
-use crate::model::is_boundary;
+use crate::model::is_closing_note;
 
 /// How many lines may stand between a call and its result for the result to be put back with the call.
 const MAX_INTERPOSED: usize = 256;
@@ -167,7 +167,7 @@ struct Orphan {
 impl Entry {
     /// A message in the user's role: a person's, unless it is the boundary that a fork ends with.
     pub fn prompt(log: &Draft<'_>, parts: Parts) -> Self {
-        if is_boundary(log.resolver().lead(parts)) { Self::Context(parts) } else { Self::Prompt(parts) }
+        if is_closing_note(log.resolver().lead(parts)) { Self::Context(parts) } else { Self::Prompt(parts) }
     }
 
     pub fn call_ids(&self, log: Resolver<'_>) -> impl Iterator<Item = Span> {

@@ -32,9 +32,9 @@ pub extern "C" fn sidelog_version() -> *const c_char {
 }
 
 /// The names that this release takes: as `provider` and `profile` of a request, as `format` of `sidelog_v1_log_open`,
-/// and as `as` of `sidelog_v1_log_view`.
+/// as `as` of `sidelog_v1_log_view`, and as `as` of `sidelog_v1_log_save_child`.
 ///
-/// Result: {providers, profiles, formats, views}, each an array of strings
+/// Result: {providers, profiles, formats, views, agents}, each an array of strings
 pub fn capabilities(input: Input<'_>) -> Reply<'_> {
     input.args()?;
     reply(object! {
@@ -42,6 +42,7 @@ pub fn capabilities(input: Input<'_>) -> Reply<'_> {
         "profiles": provider::profile_names(),
         "formats": format::names(),
         "views": view::names(),
+        "agents": format::writer_names(),
     })
 }
 

@@ -169,17 +169,22 @@ pub fn log_fork<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 
 /// That fork as the log file of a new side thread. `id` is the child's session id, and `question` gives it its label.
 ///
-/// Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex"
-/// or "pi", it is a session that this agent resumes, from a log of any format: running calls are marked as such, and the
-/// boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
-/// parent's if it exists, and else the process's. With `env`, the parent's is where it works now, its open calls are
-/// marked as its state has them, and a session for Codex names the server in Codex's settings.
+/// Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex",
+/// "pi", "opencode", "copilot" or "qwen-code", it is a session that this agent resumes, from a log of any format: running
+/// calls are marked as such, and the boundary is its last message. Then `id` must be a UUID, `title` takes the label's
+/// place, and `cwd` is its working directory. Left out, that is the parent's if it exists, and else the process's. With
+/// `env`, the parent's is where it works now, its open calls are marked as its state has them, and a session for Codex
+/// names the server in Codex's settings.
 ///
-/// From a thread, it is a session for one of those three, with the parent's history and then the thread's answered questions.
+/// With `handOver`, the agent is to take the work over. The session keeps the parent's title and has no boundary. Its last
+/// message says where the work comes from, and which calls have no known outcome. Its history is cut to `budget` tokens,
+/// as a side request's is. For another agent than the parent's, that is by default three quarters of its context window.
 ///
-/// Input:  {as?, at?, id?, question?, cwd?, env?}
+/// From a thread, it is a session for one of those agents, with the parent's history and then the answered questions.
+///
+/// Input:  {as?, at?, id?, question?, title?, cwd?, env?, handOver?, budget?}
 /// Result: JSON Lines, not a JSON document
-/// Errors: UNSUPPORTED for any other `as`
+/// Errors: UNSUPPORTED for any other `as`; TOO_LARGE if the last prompt alone is over `budget`
 pub fn log_child<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     with_parent(cx, handle, |log, parent| match args.optional::<Cow<str>>("as")?.filter(|name| name != "dsh") {
@@ -187,7 +192,10 @@ pub fn log_child<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
             with_session(log, parent, format::writer_named(&name)?, &args, input.max_bytes, |it| Ok(it.text.into()))
         }
         None if Saved::of(log).is_ok() => {
-            Err(ErrorKind::Unsupported.because("a thread can be forked only as claude-code, codex or pi"))
+            Err(ErrorKind::Unsupported.because("a thread can be forked only as a coding agent's session"))
+        }
+        None if args.get("handOver").is_true() => {
+            Err(ErrorKind::InvalidArgument.because("`handOver` needs `as`, the coding agent that takes the work over"))
         }
         None => {
             let options = ChildOptions::read(&args)?;
@@ -212,16 +220,20 @@ fn with_session<R>(
         return with_child(saved, parent, writer, options, max_bytes, work);
     }
     let status = log.status(options.env.filter(|_| options.at.is_none()), max_bytes);
-    work(ChildSession::of(log, status.as_ref(), writer, &options)?)
+    work(ChildSession::of(log, status.as_ref(), writer, &options, max_bytes)?)
 }
 
 /// Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
 /// `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. The file is
-/// whole or absent, and replaces none. It is dated before the agent's latest session in `cwd`, which so stays the latest.
+/// whole or absent, and replaces none. A side thread is dated before the agent's latest session in `cwd`, which so stays the
+/// latest. Codex's title is added to its index of names.
 ///
-/// Input:  {as, env, at?, id?, question?, cwd?}
-/// Result: {id, path, cwd, command: [string]}
-/// Errors: UNSUPPORTED unless `as` is "claude-code", "codex" or "pi"; IO
+/// OpenCode reads no file in place: run `import` in `cwd` first, and then delete `path`. `cut` is there if a hand-over was
+/// cut, with the estimate for all of it and the number of results and messages that this cost.
+///
+/// Input:  {as, env, at?, id?, question?, title?, cwd?, handOver?, budget?}
+/// Result: {id, path, cwd, command: [string], import?: [string], cut?: {budget, tokens, shortened, leftOut}}
+/// Errors: as `sidelog_v1_log_child`; IO
 pub fn log_save_child<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<'a> {
     require_files()?;
     let args = input.args()?;

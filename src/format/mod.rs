@@ -50,6 +50,10 @@ pub fn names() -> Vec<&'static str> {
     ALL.iter().map(|format| format.name()).collect()
 }
 
+pub fn writer_names() -> Vec<&'static str> {
+    WRITERS.iter().map(|writer| writer.format()).collect()
+}
+
 pub fn named(name: &str) -> Result<&'static dyn Format> {
     let unknown = || format!("no log format is called `{}`; there are {}", clip(name, 40), names().join(", "));
     ALL.iter()
@@ -60,8 +64,8 @@ pub fn named(name: &str) -> Result<&'static dyn Format> {
 
 pub fn writer_named(name: &str) -> Result<&'static dyn SessionWriter> {
     WRITERS.iter().copied().find(|writer| writer.format() == name).ok_or_else(|| {
-        let names: Vec<_> = WRITERS.iter().map(|writer| writer.format()).collect();
-        let why = format!("a session cannot be written as `{}`; it can as {}", clip(name, 40), names.join(", "));
+        let why =
+            format!("a session cannot be written as `{}`; it can as {}", clip(name, 40), writer_names().join(", "));
         ErrorKind::Unsupported.because(why).with_reason(Reason::UnknownFormat)
     })
 }

@@ -23,6 +23,11 @@ pub trait Format: Sync {
     /// What hosts call it. Exported state holds this name too.
     fn name(&self) -> &'static str;
 
+    /// What people call the program that writes it, if only one does.
+    fn agent(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether `line` could only be of this format.
     fn recognises(&self, line: Json<'_>) -> bool;
 

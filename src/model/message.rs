@@ -12,6 +12,8 @@ use crate::json::{Encode, Json, JsonBuf, JsonCow, Text};
 
 /// How the message that parts a side thread from its parent's history starts.
 pub const BOUNDARY_PREFIX: &str = "Side conversation boundary";
+/// How the message that gives a session's work to another agent starts.
+pub const HAND_OVER_PREFIX: &str = "Hand-over of this session from";
 
 pub type Message<'a> = MessageOf<Json<'a>>;
 pub type Role<'a> = RoleOf<Json<'a>>;
@@ -141,6 +143,11 @@ impl Message<'_> {
 /// Whether a message whose first block has the string `lead` is a boundary.
 pub fn is_boundary(lead: Json<'_>) -> bool {
     lead.head(BOUNDARY_PREFIX.len()).starts_with(BOUNDARY_PREFIX)
+}
+
+/// Whether it is a boundary or a hand-over. Some agents log these like a prompt, but no person typed them.
+pub fn is_closing_note(lead: Json<'_>) -> bool {
+    is_boundary(lead) || lead.head(HAND_OVER_PREFIX.len()).starts_with(HAND_OVER_PREFIX)
 }
 
 /// The text parts among `parts`, joined by newlines.

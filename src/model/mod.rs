@@ -17,8 +17,8 @@ pub use event::{
 };
 pub use ledger::{Ledger, Pairing};
 pub use message::{
-    Author, BOUNDARY_PREFIX, Call, CallOf, Conversation, Image, ImageOf, Message, MessageOf, Part, PartOf, Role,
-    RoleOf, Tool, data_url, is_boundary, text_in, text_json_in,
+    Author, BOUNDARY_PREFIX, Call, CallOf, Conversation, HAND_OVER_PREFIX, Image, ImageOf, Message, MessageOf, Part,
+    PartOf, Role, RoleOf, Tool, data_url, is_boundary, is_closing_note, text_in, text_json_in,
 };
 pub use stream::{Chunk, EmbeddedStream, PartKind, PartialPart, PartialReply, Place, StreamEvent, Voice, timed};
 pub use tool::{Outcome, Progress, ResultNotes, headline};

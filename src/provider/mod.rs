@@ -38,6 +38,6 @@ pub use dialects::{DIALECTS, argument, argument_or, choices, endpoint, named, na
 pub use outgoing::Picture;
 pub use profile::{Profile, profile_names};
 pub use repair::{check, repair};
-pub use side::{SideOptions, log_side_request, side_request};
+pub use side::{SideOptions, budget, log_side_request, side_request};
 pub use stream::{Stream, accumulate};
 pub use tree::{Arguments, open_part};

@@ -1,32 +1,41 @@
-//! A fork as a session that a coding agent resumes.
+//! A fork as a session that a coding agent resumes: a side thread, or a hand-over of the work itself.
 //!
 //! Into the agent that wrote the log, its own lines are copied, so that nothing is lost and the child's first request
 //! starts with the parent's last. Into another, the conversation is retold. Either way, each call that is running gets a
-//! result that says so, and then comes the boundary.
+//! result that says why it has none, and then comes the boundary or the hand-over's note.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{self, Path};
 use std::time::{Duration, SystemTime};
-use std::{env, fs};
+use std::{env, fs, mem};
 
 use uuid::Uuid;
 
+use super::hand_over::{Cut, Origin, default_budget, fit};
 use super::retold::{retell, retell_answers, running_calls};
 use super::state::is_recent;
 use super::status::Status;
+use super::title::title_of_log;
 use super::writer::{NewSession, SessionWriter, new_uuid};
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::{Args, Encode, clip, object};
+use crate::json::{Args, Encode, clip, collapse_whitespace, object};
 use crate::log::{Environment, Format, LogFile, OpenLog, Project, Reading, Search, Surface};
+use crate::model::Author;
 use crate::provider::Missing;
 use crate::side::{Fork, boundary_message, is_mid_step, thread};
 use crate::{clock, platform};
+
+const UNTITLED: &str = "Continued session";
 
 pub struct ChildOptions<'a> {
     pub at: Option<usize>,
     pub id: Option<Cow<'a, str>>,
     pub question: Option<Cow<'a, str>>,
+    pub title: Option<Cow<'a, str>>,
+    pub is_hand_over: bool,
+    /// The most tokens that a hand-over may take.
+    pub budget: Option<u64>,
     pub cwd: Option<Cow<'a, str>>,
     pub env: Option<Environment<'a>>,
     pub thread: Option<ThreadSoFar<'a>>,
@@ -43,14 +52,59 @@ pub struct ThreadSoFar<'a> {
 
 impl<'a> ChildOptions<'a> {
     pub fn read(args: &Args<'a>) -> Result<Self> {
-        let [id, question, cwd] = ["id", "question", "cwd"].map(|name| args.optional(name));
+        let [id, question, title, cwd] = ["id", "question", "title", "cwd"].map(|name| args.optional(name));
+        let (is_hand_over, budget) = (args.optional("handOver")?.unwrap_or(false), args.optional("budget")?);
+        if budget.is_some() && !is_hand_over {
+            return Err(ErrorKind::InvalidArgument.because("`budget` goes only with `handOver`"));
+        }
         Ok(Self {
             at: args.optional("at")?,
             id: id?,
             question: question?,
+            title: title?,
+            is_hand_over,
+            budget,
             cwd: cwd?,
             env: Environment::optional(args)?,
             thread: None,
+        })
+    }
+
+    /// All of the session but the message that ends the parent's history.
+    fn new_session(
+        &self,
+        log: &'a OpenLog,
+        status: Option<&Status>,
+        writer: &dyn SessionWriter,
+        max_bytes: usize,
+    ) -> Result<NewSession<'a>> {
+        let (time, side, parent) = (clock::now(), self.thread.as_ref(), status.and_then(|it| it.session.as_ref()));
+        // The header has the directory that the parent began in. It may have entered a worktree since.
+        let works_in = parent.and_then(|parent| parent.cwd.as_deref()?.to_str());
+        let parents =
+            works_in.or(side.and_then(|it| it.cwd.as_deref())).map(Cow::from).or_else(|| log.header().get("cwd").str());
+        let given = self.title.as_deref().map(|title| collapse_whitespace(title).collect::<String>());
+        let given = given.filter(|title| !title.is_empty());
+        let (title, missing) = if self.is_hand_over {
+            // Whatever becomes of the parent's calls, this session will never be told.
+            (given.or_else(|| title_of_log(log, parent, max_bytes)).unwrap_or(UNTITLED.into()), Missing::Unknown)
+        } else {
+            let title = given.or(self.question.as_deref().map(thread::label));
+            let missing = side.map(|it| it.missing).or(status.map(|it| it.state.missing()));
+            let untitled = side.map_or(thread::NEW_THREAD_TITLE, |it| it.title);
+            (title.unwrap_or(untitled.into()), missing.unwrap_or(Missing::Running))
+        };
+        Ok(NewSession {
+            id: writer.id(self.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?),
+            cwd: working_directory(self.cwd.as_deref(), parents.as_deref())?,
+            time,
+            timestamp: clock::iso(time),
+            title,
+            boundary: String::new(),
+            turns: side.map(|it| retell_answers(it.answers)).unwrap_or_default(),
+            parent_path: log.file.as_ref().map(LogFile::path),
+            missing,
+            env: self.env,
         })
     }
 }
@@ -58,6 +112,8 @@ impl<'a> ChildOptions<'a> {
 pub struct ChildSession<'a> {
     writer: &'static dyn SessionWriter,
     session: NewSession<'a>,
+    is_hand_over: bool,
+    cut: Option<Cut>,
     pub text: Vec<u8>,
 }
 
@@ -67,44 +123,48 @@ impl<'a> ChildSession<'a> {
         status: Option<&Status>,
         writer: &'static dyn SessionWriter,
         options: &ChildOptions<'a>,
+        max_bytes: usize,
     ) -> Result<Self> {
         let events = log.events().at(options.at)?;
         log.room_to_convert(events)?;
-        let messages = Surface::read(events)?.messages;
+        let mut messages = Surface::read(events)?.messages;
         let is_mid_step = is_mid_step(events);
         let running = running_calls(&messages, is_mid_step);
         // With no call running, the snapshot holds only the reply that is still streaming, which no message has yet.
         let streaming = if running.is_empty() { Fork::of(events, &[]).snapshot } else { None };
-        let (time, side) = (clock::now(), options.thread.as_ref());
-        let snapshot =
-            streaming.into_iter().chain(side.and_then(|it| it.account.clone())).reduce(|a, b| format!("{a}\n\n{b}"));
-        // The header has the directory that the parent began in. It may have entered a worktree since.
-        let works_in = status.and_then(|status| status.session.as_ref()?.cwd.as_deref()?.to_str());
-        let parents =
-            works_in.or(side.and_then(|it| it.cwd.as_deref())).map(Cow::from).or_else(|| log.header().get("cwd").str());
-        let session = NewSession {
-            id: writer.id(options.id.as_deref().map_or_else(|| Ok(new_uuid()), parse_id)?),
-            cwd: working_directory(options.cwd.as_deref(), parents.as_deref())?,
-            time,
-            timestamp: clock::iso(time),
-            title: options
-                .question
-                .as_deref()
-                .map_or_else(|| side.map_or(thread::NEW_THREAD_TITLE, |it| it.title).into(), thread::label),
-            boundary: boundary_message(None, snapshot.as_deref())?,
-            turns: side.map(|it| retell_answers(it.answers)).unwrap_or_default(),
-            parent_path: log.file.as_ref().map(LogFile::path),
-            missing: side.map(|it| it.missing).or(status.map(|it| it.state.missing())).unwrap_or(Missing::Running),
-            env: options.env,
-        };
+        let mut session = options.new_session(log, status, writer, max_bytes)?;
+        let is_same_agent = log.format.name() == writer.format();
+        let (mut can_copy, mut conversation, mut cut) = (is_same_agent, None, None);
+
+        if options.is_hand_over {
+            // A boundary would tell the model to leave alone the very work that it is given.
+            let before = messages.len();
+            messages.retain(|message| message.author != Author::Boundary);
+            can_copy &= messages.len() == before && session.turns.is_empty();
+            let history = conversation.insert(retell(&messages, is_mid_step, session.missing));
+            history.extend(mem::take(&mut session.turns));
+            let origin = Origin { agent: log.format.agent(), is_same_agent, status, snapshot: streaming };
+            session.boundary = origin.note(history);
+            // An agent's own session is known to fit it.
+            let usual = || (!is_same_agent).then(|| default_budget(writer.context_window(options.env)));
+            if let Some(budget) = options.budget.or_else(usual) {
+                cut = fit(history, &session.boundary, budget)?;
+            }
+        } else {
+            let account = options.thread.as_ref().and_then(|thread| thread.account.clone());
+            let snapshot = streaming.into_iter().chain(account).reduce(|a, b| format!("{a}\n\n{b}"));
+            session.boundary = boundary_message(None, snapshot.as_deref())?;
+        }
 
         let copy = |it: &Reading| writer.copy(&session, &*it.reader, it.store.resolver(&log.source), &running);
-        let copy = (log.format.name() == writer.format()).then(|| log.with_reading_of(events, copy)?).flatten();
-        let lines = copy.unwrap_or_else(|| writer.retell(&session, &retell(&messages, is_mid_step, session.missing)));
-        Ok(Self { writer, session, text: lines.0 })
+        let copy = (can_copy && cut.is_none()).then(|| log.with_reading_of(events, copy)?).flatten();
+        let lines = copy.unwrap_or_else(|| {
+            writer.retell(&session, &conversation.unwrap_or_else(|| retell(&messages, is_mid_step, session.missing)))
+        });
+        Ok(Self { writer, session, is_hand_over: options.is_hand_over, cut, text: lines.0 })
     }
 
-    /// Writes it where its agent looks for sessions, and gives `{id, path, cwd, command}`. `format` is that agent's.
+    /// Writes it where its agent looks for sessions, and says how to resume it. `format` is that agent's.
     pub fn save(self, format: &dyn Format, env: Environment<'_>) -> Result<impl Encode + use<>> {
         let no_home = || ErrorKind::InvalidArgument.because("HOME is not set, so the agent's folder cannot be found");
         let path = self.writer.path(&self.session, env).ok_or_else(no_home)?;
@@ -113,10 +173,16 @@ impl<'a> ChildSession<'a> {
         for (name, text) in self.writer.companions(&self.session) {
             write_new(&path.with_file_name(name), &text, None)?;
         }
-        write_new(&path, &self.text, self.time_behind_the_latest(format, env))?;
+        // A hand-over is the user's latest session from now on.
+        let modified = (!self.is_hand_over).then(|| self.time_behind_the_latest(format, env)).flatten();
+        write_new(&path, &self.text, modified)?;
+        if let Some((index, line)) = self.writer.title_line(&self.session, env) {
+            // The session is whole without it, and the agent then calls it by its first prompt.
+            _ = append_line(&index, &line.0);
+        }
         let (command, import) = (self.writer.command(&self.session, &name), self.writer.import(&name));
         Ok(
-            object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command, "import": import },
+            object! { "id": self.session.id, "path": name, "cwd": self.session.cwd, "command": command, "import": import, "cut": self.cut },
         )
     }
 
@@ -181,6 +247,19 @@ pub fn write_new(path: &Path, text: &[u8], modified: Option<SystemTime>) -> Resu
         .and_then(|()| give_name(&partial, path).map_err(|error| Error::io("create", path, &error)));
     _ = platform::remove_file(&partial);
     saved
+}
+
+/// Adds `line` in one write, as the agent itself does, so that neither can land inside the other's.
+fn append_line(path: &Path, line: &[u8]) -> io::Result<()> {
+    // This fails if the file is there.
+    _ = platform::create_private(path);
+    let mut file = fs::OpenOptions::new().read(true).append(true).open(path)?;
+    let mut last = [b'\n'];
+    if file.seek(SeekFrom::End(-1)).is_ok() {
+        file.read_exact(&mut last)?;
+    }
+    // After a torn line, this one would be lost with it.
+    file.write_all(&[if last == *b"\n" { &b""[..] } else { b"\n" }, line].concat())
 }
 
 /// A link fails if the name is taken, where a rename would replace the file. Not every file system has links.

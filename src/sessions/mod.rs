@@ -6,6 +6,7 @@
 
 mod child;
 mod ends;
+mod hand_over;
 mod list;
 mod retold;
 mod state;
@@ -19,4 +20,4 @@ pub use list::list;
 pub use retold::{Retold, RetoldPart, input_of};
 pub use state::{Agents, State};
 pub use status::Status;
-pub use writer::{JsonLines, NewSession, SessionWriter, new_uuid};
+pub use writer::{JsonLines, NewSession, SessionWriter, USUAL_CONTEXT_WINDOW, new_uuid};

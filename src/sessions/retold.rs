@@ -134,7 +134,7 @@ pub fn input_of(call: Call<'_>) -> JsonCow<'_> {
     }
 }
 
-fn text(text: &str) -> RetoldPart<'static> {
+pub fn text(text: &str) -> RetoldPart<'static> {
     PartOf::Text(JsonCow::of(text))
 }
 

@@ -121,6 +121,13 @@ impl Status {
         };
         let detail = self.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
         let mut lines = vec![format!("{state}{detail}. Its log was last written {} ago.", age(session.last_active))];
+        lines.extend(self.unfinished_work());
+        Some(format!("The parent session at this moment:\n- {}", lines.join("\n- ")))
+    }
+
+    /// A sentence for each command that has outlived its call, and for each sub-agent that is still at work.
+    pub fn unfinished_work(&self) -> Vec<String> {
+        let mut lines = Vec::new();
         for (command, failure) in &self.commands {
             lines.push(match failure {
                 Some(output) => format!("`{command}` failed after its call had returned. {output}"),
@@ -136,7 +143,7 @@ impl Status {
                 state.word()
             ));
         }
-        Some(format!("The parent session at this moment:\n- {}", lines.join("\n- ")))
+        lines
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::ends::read_start;
 use crate::json::{clip, collapse_whitespace, is_blank};
-use crate::log::{Events, Format, Formats, LogFile, OpenLog};
+use crate::log::{Events, Format, Formats, LogFile, OpenLog, Session};
 use crate::model::{Kind, Role};
 
 const MAX_TITLE_CHARS: usize = 200;
@@ -61,6 +61,21 @@ impl Opening {
         }
         ControlFlow::Continue(())
     }
+}
+
+/// The title that a listing gives the session of `log`. `named` is the one that its agent has stored, if any.
+pub fn title_of_log(log: &OpenLog, named: Option<&Session>, max_bytes: usize) -> Option<String> {
+    // Of a compacted log, only the end may have been read.
+    let from_file = || {
+        let path = named.and_then(|it| it.first_path.as_deref()).or(log.file.as_ref().map(LogFile::path))?;
+        Opening::read(log.format, &[], path, max_bytes).ok()?.title
+    };
+    let from_events = || {
+        let mut opening = Opening::default();
+        _ = opening.take(log.events(), 0);
+        opening.title
+    };
+    named.and_then(|it| title_of(it.title.as_deref()?)).or_else(from_file).or_else(from_events)
 }
 
 /// The part of `text` that was typed, on one short line. `None` if there is none.

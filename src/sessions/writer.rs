@@ -11,6 +11,9 @@ use crate::model::Call;
 use crate::platform;
 use crate::provider::Missing;
 
+/// What agents that take any model assume of one that they do not know.
+pub const USUAL_CONTEXT_WINDOW: u64 = 128_000;
+
 pub trait SessionWriter: Sync {
     /// The name of the format that it writes.
     fn format(&self) -> &'static str;
@@ -46,6 +49,16 @@ pub trait SessionWriter: Sync {
         Vec::new()
     }
 
+    /// A line that gives the session its title, and the file to add it to, for an agent that keeps titles apart.
+    fn title_line(&self, _session: &NewSession<'_>, _env: Environment<'_>) -> Option<(PathBuf, JsonLines)> {
+        None
+    }
+
+    /// How many tokens the agent's model takes. Where its settings do not say, the least that is usual for that agent.
+    fn context_window(&self, _env: Option<Environment<'_>>) -> u64 {
+        USUAL_CONTEXT_WINDOW
+    }
+
     /// The program and arguments that resume it, when run in its working directory.
     fn command(&self, session: &NewSession<'_>, path: &str) -> Vec<String>;
 }
@@ -57,7 +70,8 @@ pub struct NewSession<'a> {
     pub time: i64,
     pub timestamp: String,
     pub title: String,
-    /// The text of the message that ends the parent's history, and a side thread's turns after that.
+    /// The text of the message that ends the parent's history, which is a side thread's boundary or a hand-over, and a
+    /// side thread's turns after that.
     pub boundary: String,
     pub turns: Vec<Retold<'static>>,
     pub parent_path: Option<&'a Path>,

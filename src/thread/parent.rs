@@ -207,6 +207,6 @@ pub fn with_child<R>(
     let thread = ThreadSoFar { title: saved.title(), answers: &saved.answers, missing, account, cwd };
     at_fork(fork, given, max_bytes, |parent, events| {
         let options = ChildOptions { at: Some(events.len()), thread: Some(thread), ..options };
-        work(ChildSession::of(parent.log, None, writer, &options)?)
+        work(ChildSession::of(parent.log, None, writer, &options, max_bytes)?)
     })
 }

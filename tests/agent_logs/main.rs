@@ -6,6 +6,7 @@ mod claude_code;
 mod codex;
 mod excerpts;
 mod forks;
+mod hand_over;
 mod pi;
 mod servers;
 mod support;

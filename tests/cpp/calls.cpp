@@ -97,6 +97,8 @@ void logs(const std::filesystem::path &folder) {
     assert(appended.append(child).text() == followed.refresh().text());
     assert(followed.info()["header"]["id"].as_string() == "side-1" && contains(child, "Side: why?"));
     assert(contains(log.child_as("pi", {{}, {}, "why?"}), "Side: why?"));
+    const std::string taken = log.child_as("pi", {{}, {}, {}, {}, "Totals", true, 90000});
+    assert(contains(taken, "Totals") && contains(taken, "take the work over"));
     const Json saved = log.save_child("codex", "{\"HOME\":\"" + folder.string() + "\"}");
     assert(Log(std::filesystem::path(saved["path"].as_string())).info()["format"].as_string() == "codex");
 }

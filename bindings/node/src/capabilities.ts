@@ -1,10 +1,11 @@
 import { pure } from "./call.js";
-import type { LogFormat, ViewItems } from "./log.js";
+import type { Agent, LogFormat, ViewItems } from "./log.js";
 import type { Profile, Provider } from "./provider.js";
 
 export interface Capabilities {
   providers: Provider[];
   profiles: Profile[];
+  agents: Agent[];
   formats: LogFormat[];
   views: (keyof ViewItems)[];
 }

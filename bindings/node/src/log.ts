@@ -89,6 +89,12 @@ export interface ChildOptions {
   /** For an agent, a UUID. */
   id?: string;
   question?: string;
+  /** For an agent, the session's title. */
+  title?: string;
+  /** The agent takes the work over: the session has no boundary, and keeps the parent's title. */
+  handOver?: boolean;
+  /** The tokens that a hand-over is cut to. Left out, it is three quarters of what the agent's model takes. */
+  budget?: number;
   /** The agent's working directory. Left out, it is the parent's if that exists, and else this process's. */
   cwd?: string;
 }
@@ -105,6 +111,10 @@ export interface SavedChild {
   cwd: string;
   /** The program and the arguments that resume the session, when run in `cwd`. */
   command: [string, ...string[]];
+  /** For OpenCode: run this in `cwd` first, and then delete `path`. */
+  import?: [string, ...string[]];
+  /** What a hand-over lost to fit: how many results were shortened, and how many messages left out. */
+  cut?: { budget: number; tokens: number; shortened: number; leftOut: number };
 }
 
 export interface LogSideRequestOptions extends ForkOptions, QuestionOptions {

@@ -25,6 +25,10 @@ test("a saved child is a session of its agent", (t) => {
 
   const saved = log.saveChild({ as: "codex", cwd: "/work", env });
   const [{ id, title, path }] = listSessions({ cwd: "/work", env }).sessions;
-  assert.deepEqual([saved.command, saved.path, title], [["codex", "resume", id], path, "Hello"]);
+  assert.deepEqual([saved.command, saved.path, title], [["codex", "resume", id], path, "Side: New thread"]);
   assert.match(log.child({ as: "pi" }).toString(), /^\{"type":"session","version":3/);
+
+  const taken = log.saveChild({ as: "codex", cwd: "/work", env, handOver: true, budget: 1000 });
+  assert.equal(listSessions({ id: taken.id, env }).sessions[0].title, "Hello");
+  assert.throws(() => log.child({ as: "pi", handOver: true, budget: 1 }), { reason: "over-budget" });
 });

@@ -26,3 +26,11 @@ def test_a_saved_child_is_a_session_of_its_agent(sample, tmp_path):
     assert (listed["path"], listed["title"]) == (saved["path"], "Side: why?")
     assert saved["command"] == ["claude", "--resume", saved["id"]]
     assert b'"session_meta"' in log.child(agent="codex")
+
+
+def test_a_hand_over_has_its_title_and_says_what_was_cut(sample, tmp_path):
+    log, env = sidelog.Log(sample), {"HOME": str(tmp_path)}
+    saved = log.save_child("codex", cwd=tmp_path, env=env, hand_over=True, title="Totals", budget=500)
+    assert sidelog.list_sessions(tmp_path, env=env)["sessions"][0]["title"] == "Totals"
+    assert saved["cut"]["budget"] == 500 < saved["cut"]["tokens"]
+    assert b"take the work over" in log.child(agent="pi", hand_over=True)

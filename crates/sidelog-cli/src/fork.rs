@@ -9,22 +9,26 @@ use serde_json::{Value, json};
 use sidelog_loader::{Fork as Forked, Log, Plugin};
 use tempfile::NamedTempFile;
 
+use crate::child::Child;
 use crate::input::{self, LogInfo, LogSource, Part};
+use crate::plugin;
 use crate::terminal::{self, count};
-use crate::{child, system};
 
 /// Show what a side thread would inherit from a log, or make it a session that a coding agent resumes
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("child").args(["agent", "output"]))]
+#[command(group = clap::ArgGroup::new("child").args(["agent", "output"]), mut_arg("log", input::optional))]
 pub struct Fork {
     #[command(flatten)]
     log: LogSource,
     /// Fork as if the log had only its first N events
     #[arg(long, value_name = "N")]
     at: Option<u64>,
-    /// Write a new session for claude-code, codex or pi, and print the command that resumes it
-    #[arg(long = "as", value_name = "AGENT")]
+    /// Write the side thread as a session of this agent, and print the command that resumes it
+    #[arg(long = "as", value_name = "AGENT", value_parser = plugin::writable_agents())]
     agent: Option<String>,
+    /// That session's title
+    #[arg(long, requires = "agent", conflicts_with = "output")]
+    title: Option<String>,
     /// Print {seed, snapshot}; with --as, {id, path, cwd, command}
     #[arg(long)]
     json: bool,
@@ -45,7 +49,8 @@ impl Fork {
         let part = if self.agent.is_some() { Part::for_a_model(self.at) } else { Part::Whole };
         let (log, info) = file.open(plugin, part)?;
         if let Some(agent) = &self.agent {
-            return self.save_session(&log, agent, out);
+            let options = json!({"as": agent, "at": self.at, "id": self.id, "title": self.title});
+            return Child::save(&log, options)?.print(out, self.json);
         }
         let forked = log.fork(json!({"at": self.at}))?.parse()?;
         if let Some(path) = &self.output {
@@ -58,17 +63,6 @@ impl Fork {
             self.give_account(&info, &forked, out)?;
         }
         Ok(())
-    }
-
-    fn save_session(&self, log: &Log, agent: &str, out: &mut impl Write) -> Result<()> {
-        let (child, saved) = child::save(log, json!({"as": agent, "at": self.at, "id": self.id}))?;
-        if self.json {
-            return Ok(terminal::write_json(out, &saved.to_string())?);
-        }
-        terminal::report("note", format_args!("wrote {}", child.path));
-        let is_here = same_file::is_same_file(&child.cwd, ".").unwrap_or(false);
-        let command = system::shell_command((!is_here).then_some(&child.cwd), &child.command)?;
-        Ok(writeln!(out, "{command}")?)
     }
 
     fn give_account(&self, info: &LogInfo, forked: &Forked, out: &mut impl Write) -> io::Result<()> {

@@ -13,6 +13,11 @@ pub fn start() -> Result<Plugin> {
     unsafe { Plugin::linked(&sidelog::API, Options::default()) }
 }
 
+/// The agents for which a session can be written.
+pub fn writable_agents() -> PossibleValuesParser {
+    PossibleValuesParser::new(NAMES.agents.iter().map(String::as_str))
+}
+
 pub fn providers() -> PossibleValuesParser {
     PossibleValuesParser::new(NAMES.providers.iter().map(String::as_str))
 }

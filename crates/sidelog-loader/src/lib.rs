@@ -48,7 +48,7 @@ pub use json::{Input, Reply};
 pub use lines::Lines;
 pub use options::Options;
 pub use plugin::{Plugin, Swap};
-pub use results::{Capabilities, Fork, Problem, SavedChild, SideRequest, View, ViewItem};
+pub use results::{Capabilities, Cut, Fork, Problem, SavedChild, SideRequest, View, ViewItem};
 pub use subscribers::Delivery;
 pub use subscription::Subscription;
 pub use thread::{

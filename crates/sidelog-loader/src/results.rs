@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub formats: Vec<String>,
     /// For `as`, in viewing a log.
     pub views: Vec<String>,
+    /// For `as`, in saving a fork as a session.
+    pub agents: Vec<String>,
 }
 
 /// What a side thread inherits: the result of [`Log::fork`](crate::Log::fork).
@@ -93,6 +95,23 @@ pub struct SavedChild {
     pub command: Vec<String>,
     /// For OpenCode, whose sessions are in a database: run this in `cwd` first, and then delete the file.
     pub import: Option<Vec<String>>,
+    /// What a hand-over lost to fit its budget.
+    pub cut: Option<Cut>,
+}
+
+/// What was done to a history to make it fit a model.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Cut {
+    /// The tokens that it was allowed.
+    pub budget: u64,
+    /// An estimate for all of it, which errs high.
+    pub tokens: u64,
+    /// How many results were shortened.
+    pub shortened: u64,
+    /// How many messages were left out.
+    pub left_out: u64,
 }
 
 /// The result of [`Log::side_request`](crate::Log::side_request) and of

@@ -25,6 +25,10 @@ impl Format for ClaudeCode {
         NAME
     }
 
+    fn agent(&self) -> Option<&'static str> {
+        Some("Claude Code")
+    }
+
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, session, leaf, snapshot] = line.pick(["type", "sessionId", "leafUuid", "snapshot"]);
         // Other programs use these names too. Qwen Code's lines differ only in what a message or a `system` line holds.

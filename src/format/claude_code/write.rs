@@ -84,6 +84,10 @@ impl SessionWriter for ClaudeCodeWriter {
         Some(folder(env, session.cwd.as_ref())?.join(format!("{}.jsonl", session.id)))
     }
 
+    fn context_window(&self, _env: Option<Environment<'_>>) -> u64 {
+        200_000
+    }
+
     fn command(&self, session: &NewSession<'_>, _path: &str) -> Vec<String> {
         ["claude", "--resume", &session.id].map(String::from).into()
     }

@@ -71,10 +71,15 @@ pub fn redirecting_settings(env: Environment<'_>) -> Option<PathBuf> {
 
 /// The server that Codex would start a thread on. `None` if its settings cannot be read.
 pub fn default_provider(env: Environment<'_>) -> Option<String> {
+    Some(setting(env, "model_provider")?.as_ref().map_or(Some("openai"), toml::Value::as_str)?.into())
+}
+
+/// The value of `key` in `config.toml` or in the profile that it selects, if it is set. `None` if that cannot be read.
+pub fn setting(env: Environment<'_>, key: &str) -> Option<Option<toml::Value>> {
     let path = root(env).filter(|_| platform::HAS_FILES)?.join("config.toml");
     let settings: toml::Table = if path.exists() { read_small(&path).ok()?.parse().ok()? } else { toml::Table::new() };
-    let of_profile = || settings.get("profiles")?.get(settings.get("profile")?.as_str()?)?.get("model_provider");
-    Some(of_profile().or(settings.get("model_provider")).map_or(Some("openai"), toml::Value::as_str)?.into())
+    let of_profile = || settings.get("profiles")?.get(settings.get("profile")?.as_str()?)?.get(key);
+    Some(of_profile().or(settings.get(key)).cloned())
 }
 
 pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {

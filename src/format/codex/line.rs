@@ -2,7 +2,7 @@
 
 use crate::json::{Json, JsonBuf, JsonCow, List, Record, Text, object, record};
 use crate::log::{Draft, Instructions, Outcome, Parts};
-use crate::model::{Call, Image, Part, Usage, is_boundary};
+use crate::model::{Call, Image, Part, Usage, is_closing_note};
 
 pub const NAME: &str = "codex";
 /// The tool whose input is JavaScript that calls the others.
@@ -204,7 +204,7 @@ impl<'a> Payload<'a> {
                 !start.is_some_and(|start| CONTEXT_PREFIXES.iter().any(|prefix| start.trim_start().starts_with(prefix)))
             }
         };
-        self.role.is("user") && is_typed() && !is_boundary(lead)
+        self.role.is("user") && is_typed() && !is_closing_note(lead)
     }
 
     /// What Codex says each part of a message is.

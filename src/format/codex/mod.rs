@@ -32,6 +32,10 @@ impl Format for Codex {
         NAME
     }
 
+    fn agent(&self) -> Option<&'static str> {
+        Some("Codex")
+    }
+
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, payload, record_type] = line.pick(["type", "payload", "record_type"]);
         let types = ["session_meta", "response_item", "event_msg", "turn_context", "compacted"];

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::find::{default_provider, root};
+use super::find::{default_provider, root, setting};
 use super::line::{Line, NAME, OPENER};
 use super::reader::CodexReader;
 use super::request::output_of;
@@ -68,6 +68,17 @@ impl SessionWriter for CodexWriter {
         let mut path = root(env)?.join("sessions");
         path.extend(day.split('-'));
         Some(path.join(format!("rollout-{}-{}.jsonl", second.replace(':', "-"), session.id)))
+    }
+
+    fn title_line(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<(PathBuf, JsonLines)> {
+        let mut line = JsonLines::default();
+        line.push(object! { "id": &session.id, "thread_name": &session.title, "updated_at": &session.timestamp });
+        Some((root(env)?.join("session_index.jsonl"), line))
+    }
+
+    fn context_window(&self, env: Option<Environment<'_>>) -> u64 {
+        let chosen = || setting(env?, "model_context_window")??.as_integer()?.try_into().ok();
+        chosen().unwrap_or(272_000)
     }
 
     fn command(&self, session: &NewSession<'_>, _path: &str) -> Vec<String> {

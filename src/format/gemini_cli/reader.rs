@@ -26,6 +26,10 @@ impl Format for GeminiCli {
         NAME
     }
 
+    fn agent(&self) -> Option<&'static str> {
+        Some("Gemini CLI")
+    }
+
     fn recognises(&self, line: Json<'_>) -> bool {
         let [session, project, id, kind] = line.pick(["sessionId", "projectHash", "id", "type"]);
         (session.is_string() && project.is_string()) || (id.is_string() && kind.is("gemini"))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::line::Line;
 use crate::json::{Json, Record};
 use crate::log::{Activity, Environment, Search, Session, read_small};
+use crate::platform;
 use crate::sessions::{Agents, Ends, first_record};
 
 /// The folder for the sessions of the directory `cwd`.
@@ -69,6 +70,16 @@ pub fn blocks_images(env: Environment<'_>, cwd: Option<&Path>) -> bool {
         Json::parse(&read_small(&folder.join("settings.json")).ok()?).ok()?.get("images").get("blockImages").bool()
     };
     cwd.and_then(|cwd| set_in(cwd.join(".pi"))).or_else(|| set_in(root(env)?)).unwrap_or(false)
+}
+
+/// The context window of the default model, if the user has described that in `models.json`.
+pub fn context_window(env: Environment<'_>) -> Option<u64> {
+    let root = root(env).filter(|_| platform::HAS_FILES)?;
+    let [settings, models] = ["settings.json", "models.json"].map(|name| read_small(&root.join(name)).ok());
+    let (settings, models) = (settings?, models?);
+    let [provider, model] = Json::parse(&settings).ok()?.pick(["defaultProvider", "defaultModel"]).map(Json::str);
+    let (models, model) = (Json::parse(&models).ok()?.get("providers").get(&provider?).get("models"), model?);
+    models.items().into_iter().find(|it| it.get("id").is(&model))?.get("contextWindow").count()
 }
 
 fn root(env: Environment<'_>) -> Option<PathBuf> {

@@ -24,6 +24,10 @@ impl Format for Pi {
         NAME
     }
 
+    fn agent(&self) -> Option<&'static str> {
+        Some("pi")
+    }
+
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, id, time, cwd, parent, message] =
             line.pick(["type", "id", "timestamp", "cwd", "parentId", "message"]);

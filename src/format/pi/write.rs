@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::find::folder;
+use super::find::{context_window, folder};
 use super::line::Line;
 use super::reader::{NAME, PiReader};
 use crate::format::records::each_record_in;
 use crate::json::{Array, Encode, Json, JsonBuf, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
+use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, USUAL_CONTEXT_WINDOW, new_uuid};
 
 /// pi adds up the usage of every reply, and fails on one that has none.
 const NO_USAGE: Json<'_> = Json::trusted(
@@ -60,6 +60,10 @@ impl SessionWriter for PiWriter {
     fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf> {
         let name = format!("{}_{}.jsonl", session.timestamp.replace([':', '.'], "-"), session.id);
         Some(folder(env, session.cwd.as_ref())?.join(name))
+    }
+
+    fn context_window(&self, env: Option<Environment<'_>>) -> u64 {
+        env.and_then(context_window).unwrap_or(USUAL_CONTEXT_WINDOW)
     }
 
     fn command(&self, _session: &NewSession<'_>, path: &str) -> Vec<String> {

@@ -18,7 +18,7 @@ use crate::provider::tree::Node;
 /// How many characters stay of a result that is shortened.
 const HEAD: usize = 120;
 const SHORTENED: &str = "… [shortened to fit]";
-const LEFT_OUT: &str = "(Earlier messages were left out to fit.)";
+pub const LEFT_OUT: &str = "(Earlier messages were left out to fit.)";
 
 /// Makes `request` fit `budget`. The messages from the index `closing` on ask the question, and stay.
 pub fn fit(
@@ -90,9 +90,14 @@ fn shortened(output: &Node<'_>) -> Option<String> {
     let json = written.json();
     let leads = json.items().into_iter().map(|part| part.get("text")).chain([json.get("output"), json]);
     let text = leads.into_iter().find_map(|text| text.str()).unwrap_or(json.raw().into());
-    let is_long = json.raw().len() > 2 * HEAD && !text.ends_with(SHORTENED);
-    let short = format!("{}{SHORTENED}", first(&text, HEAD));
-    (is_long && short.len() < json.raw().len()).then_some(short)
+    shortened_result(&text, json.raw().len())
+}
+
+/// What stays of a result that starts with `text` and takes `bytes` in all. `None` if that would save nothing.
+pub fn shortened_result(text: &str, bytes: usize) -> Option<String> {
+    let is_long = bytes > 2 * HEAD && !text.ends_with(SHORTENED);
+    let short = format!("{}{SHORTENED}", first(text, HEAD));
+    (is_long && short.len() < bytes).then_some(short)
 }
 
 /// Leaves out the oldest messages in `range`, up to a place where a turn or a step `starts`, and puts a note there.
@@ -145,7 +150,7 @@ fn user_text_has(message: &Message<'_>, text: &str) -> bool {
 /// What a server may add: a default system prompt, and the opening of the reply.
 const FRAME: u64 = 48;
 /// The most that a picture takes, whatever the size of its file.
-const PICTURE: u64 = 5000;
+pub const PICTURE: u64 = 5000;
 /// Shorter data is not worth telling from text.
 const MIN_MEDIA_BYTES: usize = 1024;
 
@@ -227,7 +232,7 @@ fn find_media(json: &[u8]) -> Option<(usize, usize)> {
 
 /// Small models make a token of each digit, of most marks, and of each byte of a script that they hardly know. Only
 /// words in lower case are sure to be joined: a letter counts as a third of a token, and a space as a sixth.
-fn of_text(text: &[u8]) -> u64 {
+pub fn of_text(text: &[u8]) -> u64 {
     // A run this short can be counted in a byte, which lets the compiler look at many bytes at once.
     let letters_in = |run: &[u8]| run.iter().map(|byte| u8::from(byte.is_ascii_lowercase())).sum::<u8>();
     let letters: usize = text.chunks(224).map(|run| usize::from(letters_in(run))).sum();

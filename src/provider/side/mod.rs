@@ -1,7 +1,7 @@
 //! A side request: the parent's request as it stands, then what has happened since, the boundary and the question.
 
 mod ask;
-mod budget;
+pub mod budget;
 mod from_log;
 mod from_request;
 

@@ -169,12 +169,17 @@ class Log(Handle):
         question: str | None = None,
         agent: Agent | None = None,
         cwd: FilePath | None = None,
+        title: str | None = None,
+        hand_over: bool = False,
+        budget: int | None = None,
     ) -> bytes:
         """That fork as the log file of a new session called `id`, labelled after `question`.
 
-        It is for DeepSeek Harness, or else a session that `agent` resumes in the directory `cwd`.
+        It is for DeepSeek Harness, or else a session that `agent` resumes in the directory `cwd`. With
+        `hand_over`, that agent takes the work over, and the history is cut to `budget` tokens or to fit its model.
         """
-        return self._send("log_child", arguments(**_child_options(agent, at, id, question, cwd)))
+        options = _child_options(agent, at, id, question, cwd)
+        return self._send("log_child", arguments(**options, title=title, handOver=hand_over, budget=budget))
 
     def save_child(
         self,
@@ -185,12 +190,17 @@ class Log(Handle):
         question: str | None = None,
         cwd: FilePath | None = None,
         env: Mapping[str, str] | None = None,
+        title: str | None = None,
+        hand_over: bool = False,
+        budget: int | None = None,
     ) -> SavedChild:
         """Writes that session where `agent` keeps its own. Run the result's `command` in its `cwd` to resume it.
 
-        `env` stands in for this process's environment, which says where the agents' folders are.
+        `env` stands in for this process's environment, which says where the agents' folders are. If the result
+        has `import`, run that first, and then delete `path`.
         """
-        return self._call("log_save_child", env=environment(env), **_child_options(agent, at, id, question, cwd))
+        options = _child_options(agent, at, id, question, cwd) | {"title": title, "budget": budget}
+        return self._call("log_save_child", env=environment(env), handOver=hand_over, **options)
 
     def side_request(
         self,

@@ -9,7 +9,9 @@ Objects = Iterable[Mapping[str, Any]] | bytes
 
 Provider = Literal["openai", "anthropic", "openai-responses", "gemini"]
 Profile = Literal["standard", "template", "mistral", "deepseek", "kimi", "bedrock", "portable"]
-LogFormat = Literal["dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "opencode", "copilot", "qwen-code", "wire", "thread"]
+LogFormat = Literal[
+    "dsh", "claude-code", "codex", "acp", "pi", "gemini-cli", "opencode", "copilot", "qwen-code", "wire", "thread"
+]
 Agent = Literal["claude-code", "codex", "pi", "opencode", "copilot", "qwen-code"]
 ViewKind = Literal["transcript", "web", "history", "ag-ui", "ai-sdk", "blocks"]
 SseKind = Literal["web", "ag-ui", "ai-sdk"]
@@ -23,6 +25,7 @@ RecordKind = Literal[
 class Capabilities(TypedDict):
     providers: list[Provider]
     profiles: list[Profile]
+    agents: list[Agent]
     formats: list[LogFormat]
     views: list[ViewKind]
 
@@ -151,11 +154,25 @@ class Fork(TypedDict):
     snapshot: str | None
 
 
-class SavedChild(TypedDict):
-    id: str
-    path: str
-    cwd: str
-    command: list[str]
+class Cut(TypedDict):
+    budget: int
+    tokens: int
+    shortened: int
+    leftOut: int
+
+
+# `import` is a keyword, so it cannot be written as a class's member.
+SavedChild = TypedDict(
+    "SavedChild",
+    {
+        "id": str,
+        "path": str,
+        "cwd": str,
+        "command": list[str],
+        "import": NotRequired[list[str]],
+        "cut": NotRequired[Cut],
+    },
+)
 
 
 class Sse(TypedDict):

@@ -10,7 +10,7 @@ mod page;
 mod parts;
 pub mod screen;
 mod source;
-mod status;
+pub mod status;
 
 use std::io::Write;
 use std::mem;

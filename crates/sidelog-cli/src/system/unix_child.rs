@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Child, Command};
+use std::process::{self, Child, Command, ExitCode};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
@@ -15,6 +15,11 @@ use tempfile::TempDir;
 pub fn program_in(folder: &Path, name: &str) -> Option<PathBuf> {
     let path = folder.join(name);
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0).then_some(path)
+}
+
+/// Becomes `command`, so that the terminal, its signals and the exit status are that program's own.
+pub fn run_in_place(command: &mut Command) -> io::Result<ExitCode> {
+    Err(command.exec())
 }
 
 /// A temporary folder that no other user can enter.

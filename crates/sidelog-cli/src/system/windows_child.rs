@@ -2,14 +2,23 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitCode};
 use std::{env, io};
 
 use tempfile::TempDir;
+use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 
 /// The program `name`, if `folder` has it. npm installs a batch file.
 pub fn program_in(folder: &Path, name: &str) -> Option<PathBuf> {
     ["exe", "cmd"].map(|extension| folder.join(name).with_extension(extension)).into_iter().find(|path| path.is_file())
+}
+
+/// Runs `command` to its end, and leaves Ctrl-C to it.
+pub fn run_in_place(command: &mut Command) -> io::Result<ExitCode> {
+    let mut child = command.spawn()?;
+    // SAFETY: with no handler, this only sets a flag of this process. The child has begun, so it does not inherit that.
+    unsafe { SetConsoleCtrlHandler(None, 1) };
+    Ok(child.wait()?.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
 }
 
 /// A temporary folder, with the permissions of the user's own.
