@@ -11,7 +11,7 @@ use crate::format::thread::Saved;
 use crate::json::{Args, Array, Input, OrNull, Output, object};
 use crate::live::LiveChunk;
 use crate::log::{Environment, Extent, LogFile, Project, Search, Surface};
-use crate::sessions::{self, ChildOptions, ChildSession, SessionWriter};
+use crate::sessions::{self, ChildOptions, ChildSession, Queried, SessionWriter};
 use crate::side::{self, Fork, thread};
 use crate::thread::{Parent, describe, with_child};
 use crate::{format, memory};
@@ -84,15 +84,17 @@ pub fn log_refresh<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
 /// With `env`, as for `sidelog_v1_list_sessions`, a coding agent's file also has a `status`. Its `state` is as in that
 /// list, and `detail` is null or a clause about that. `id` is null if the file is not among the agent's sessions.
 /// `successor` is null or the session that its process has gone on in, as listed. `subAgents` has those that wrote last.
+/// A log of OpenCode's rows has one too. `rows`, as for that list, tells of its sub-agents and its directory's other sessions.
 ///
-/// Input:  {lasting?, env?}
+/// Input:  {lasting?, env?, rows?}
 /// Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?, busy?,
 ///          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]},
 ///          thread?: {id, title, path, parent, route}, as from `sidelog_v1_thread_list`}
 pub fn log_info<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
     let lasting = args.optional("lasting")?.unwrap_or(false);
-    let status = log.status(Environment::optional(&args)?, input.max_bytes);
+    let queried = Queried::argument(&args)?;
+    let status = log.status(queried.as_ref().map(Queried::environment).transpose()?, input.max_bytes);
     let busy = log.recorder().ok().map(|recorder| recorder.session().is_busy());
     let events = log.events();
     reply(object! {
@@ -253,15 +255,22 @@ pub fn log_save_child<'a>(cx: &Context, handle: u64, input: Input<'a>) -> Reply<
 /// "unused-fork" or "sub-agent", which is found only by `id`. With `cwd`, the session that a person there most likely
 /// means is the `default`, if any is a main one.
 ///
-/// Input:  {env, cwd?, id?}
+/// OpenCode's sessions are in a database, which the host queries. `rows` is a string of lines as an "opencode" log has them:
+/// each session's row, and its first and last messages with their parts. Its `path` is the row's `database`, "#" and its id.
+/// `format` lists only that agent's, so a host can learn from a row for each directory which are worth querying.
+///
+/// Input:  {env, cwd?, id?, format?, rows?}
 /// Result: {sessions: [{format, id, title, cwd, running, state, kind, default, lastActive, path}], warnings}
 pub fn list_sessions(input: Input<'_>) -> Reply<'_> {
     let args = input.args()?;
     let (cwd, id): (Option<Cow<str>>, Option<Cow<str>>) = (args.optional("cwd")?, args.optional("id")?);
-    let env = Environment::argument(&args)?;
+    let (variables, queried) = (Environment::argument(&args)?, Queried::argument(&args)?);
+    let env = queried.as_ref().map_or(Ok(variables), Queried::environment)?;
+    let only = args.optional::<Cow<str>>("format")?.map(|name| format::named(&name)).transpose()?;
+    let formats = format::ALL.chunks(1).find(|it| only.is_some_and(|only| only.name() == it[0].name()));
     require_files()?;
     let project = cwd.map(|cwd| Project::around(Path::new(&*cwd), env.home().as_deref()));
     let mut search = Search::new(env, project, id.as_deref().unwrap_or_default());
-    let sessions = sessions::list(format::ALL, &mut search, input.max_bytes);
+    let sessions = sessions::list(formats.unwrap_or(format::ALL), &mut search, input.max_bytes);
     reply(object! { "sessions": sessions, "warnings": search.warnings })
 }

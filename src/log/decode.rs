@@ -1,8 +1,8 @@
 //! Turning a file's bytes into UTF-8 text.
 //!
 //! Hosts write Zstandard frames, the last of which may still be growing. People also save copies of a log gzipped, or in
-//! UTF-16, and those are decoded whole. So is a chat that an earlier Gemini CLI wrote as one indented object, which
-//! becomes one line.
+//! UTF-16, and those are decoded whole. So is a chat that an earlier Gemini CLI wrote as one indented object, or a
+//! session that OpenCode exported as one, which becomes one line.
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
@@ -53,7 +53,10 @@ pub fn decode(mut bytes: Vec<u8>, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         bytes =
             text.ok_or_else(|| ErrorKind::BadInput.because("damaged UTF-16: unpaired surrogate"))?.into_owned().into();
     }
-    let is_chat = |json: &Json<'_>| json.pick(["sessionId", "projectHash", "messages"]).iter().all(|it| it.exists());
+    let is_chat = |json: &Json<'_>| {
+        let [session, project, info, messages] = json.pick(["sessionId", "projectHash", "info", "messages"]);
+        messages.exists() && ((session.exists() && project.exists()) || info.has("id"))
+    };
     if let Some(chat) = is_indented(&bytes).then(|| document(&bytes)).flatten().filter(is_chat) {
         memory::room_for(2, bytes.len())?;
         bytes = (chat.compact().into_owned() + "\n").into();

@@ -54,6 +54,12 @@ pub trait Format: Sync {
         Vec::new()
     }
 
+    /// For a log of rows that the host has queried, which change in place: the path under which its session is listed,
+    /// and the lines that [`sessions`](Self::sessions) needs of it.
+    fn stored_rows(&self, _reader: &dyn Reader, _log: Resolver<'_>) -> Option<(PathBuf, String)> {
+        None
+    }
+
     /// The file in which the session of the file `path` goes on, if that is another.
     fn moved(&self, _path: &Path) -> Option<PathBuf> {
         None

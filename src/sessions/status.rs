@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::ends::Ends;
 use super::list::Listed;
+use super::queried::{Queried, queried_rows};
 use super::state::State;
 use crate::clock;
 use crate::json::{Encode, Json, OrNull, clip, collapse_whitespace, is_blank, object};
@@ -50,7 +51,7 @@ struct SubAgentStatus {
 }
 
 impl Status {
-    /// `None` for a log that has no file, or whose host keeps no sessions that could be looked up. `known_pid` is the
+    /// `None` for a log that has neither a file nor stored rows, or whose host keeps no sessions that could be looked up. `known_pid` is the
     /// process that was last seen to write it, and is kept up to date.
     pub fn of(
         log: &OpenLog,
@@ -59,7 +60,13 @@ impl Status {
         known_pid: &mut Option<u64>,
         max_bytes: usize,
     ) -> Option<Self> {
-        let (path, format) = (log.file.as_ref()?.path(), log.format);
+        let format = log.format;
+        let stored = format.stored_rows(&*log.reading.reader, log.resolver()).filter(|_| log.file.is_none());
+        let stored = stored.map(|(path, rows)| (path, Queried::only(&(rows + &queried_rows(env)))));
+        let (path, env) = match &stored {
+            Some((path, rows)) => (&**path, rows.environment().ok()?),
+            None => (log.file.as_ref()?.path(), env),
+        };
         let (search, cwd) = (&mut Search::new(env, None, ""), log.header().get("cwd").str());
         if !format.keeps_sessions() {
             return None;
@@ -149,7 +156,9 @@ impl Status {
 
 fn session_at(format: &dyn Format, search: &mut Search<'_>, path: &Path, cwd: Option<&Path>) -> Option<Session> {
     search.narrow_to_file(path, cwd);
-    format.sessions(search).pop()
+    // A search is narrowed by file names, which sessions that are rows do not have.
+    let is_file = path.exists();
+    format.sessions(search).into_iter().rfind(|session| is_file || session.path == path)
 }
 
 /// Codex's daemon writes the threads of all its windows, so that two share it says nothing.
@@ -226,7 +235,9 @@ impl SubAgentStatus {
     ) -> Option<Self> {
         let session = session_at(format, search, &path, None)?;
         let mut log = OpenLog::empty(format, Some(format));
-        for line in search.read(&path, Ends::read)?.lines() {
+        let (ends, rows) = (search.read(&path, Ends::read), queried_rows(search.env));
+        let is_its = |row: &&str| Json::parse(row).is_ok_and(|row| row.get("session_id").is(&session.id));
+        for line in ends.iter().flat_map(Ends::lines).chain(rows.lines().filter(is_its)) {
             log.append(format!("{line}\n").as_bytes(), max_bytes).ok()?;
         }
         let message_of = |event: Event<'_>| Some(text_in(&event.read().body.into_message()?.parts).into_lossy());

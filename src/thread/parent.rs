@@ -92,7 +92,15 @@ impl Parent<'_> {
             "state": status.as_ref().map(|status| status.state.word()),
             "account": status.as_ref().and_then(Status::account),
             "blocksImages": self.blocks_images(env).then_some(true),
+            "rows": self.changing_rows(),
         }))
+    }
+
+    /// Its lines, if they are rows that change in place. No later query could give them as they were, so the thread has to.
+    fn changing_rows(self) -> Option<String> {
+        let Self { log, .. } = self;
+        log.format.stored_rows(&*log.reading.reader, log.resolver()).filter(|_| log.file.is_none())?;
+        Some(log.source.texts_from(0).into_iter().flat_map(|line| [line, "\n"]).collect())
     }
 }
 
@@ -137,6 +145,15 @@ fn open(fork: Json<'_>, is_at_fork: bool, max_bytes: usize) -> Result<OpenLog> {
     OpenLog::open(Some(LogFile { extent, ..LogFile::new(path)? }), until, Some(format), format::ALL, max_bytes)
 }
 
+/// The parent from the rows that `fork` has kept.
+fn from_rows(fork: Json<'_>, max_bytes: usize) -> Result<OpenLog> {
+    let [name, rows] = fork.pick(["format", "rows"]).map(|it| it.str().unwrap_or_default());
+    let format = format::named(&name)?;
+    let mut log = OpenLog::empty(format, Some(format));
+    log.append(rows.as_bytes(), max_bytes)?;
+    Ok(log)
+}
+
 /// Hands `work` the parent as it was at `fork`, and its events then. `given` is its handle, if that is open.
 pub(super) fn at_fork<R>(
     fork: Json<'_>,
@@ -147,6 +164,10 @@ pub(super) fn at_fork<R>(
     let rewritten = || lost("the thread's parent has been rewritten since the thread began; catch up with it to go on");
     let (opened, cut, none);
     let (log, lines) = match given.and_then(|it| Some((it.log, lines_at(fork, it.log)?))) {
+        _ if fork.has("rows") => {
+            opened = from_rows(fork, max_bytes)?;
+            (&opened, opened.source.len())
+        }
         Some(found) => found,
         None if given.is_some() && !fork.has("path") => return Err(rewritten()),
         None => {
