@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sidelog_loader::{KeptThread, Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
+use crate::opencode::{self, Address};
 use crate::sessions::Session;
 use crate::{plugin, progress, sessions, system, terminal, threads};
 
@@ -126,10 +127,10 @@ impl LogFile {
     }
 
     pub fn at(path: PathBuf) -> Self {
-        Self { path, session_id: None, format: None }
+        Self { session_id: Address::of(&path).map(|address| address.id), path, format: None }
     }
 
-    fn of(session: Session) -> Self {
+    pub fn of(session: Session) -> Self {
         Self { session_id: Some(session.id), ..Self::at(session.path) }
     }
 
@@ -165,6 +166,9 @@ impl LogFile {
 
     /// The same with no sign of progress. `options` are the plugin's.
     pub fn open_quietly(&self, plugin: &Plugin, path: &Path, options: &Value) -> Result<(Log, LogInfo)> {
+        if Address::of(path).is_some() {
+            return self.open_rows(plugin, &opencode::rows(&path)?);
+        }
         let mut options = options.clone();
         (options["path"], options["format"]) = (utf8(path)?.into(), json!(self.format));
         let log = plugin.open_log(options);
@@ -173,6 +177,17 @@ impl LogFile {
             Reason::Io => anyhow!(error),
             _ => anyhow!(error).context(name(&self.path)),
         })?;
+        let info = log.info()?.parse()?;
+        Ok((log, info))
+    }
+
+    /// Reads a session of OpenCode from the `rows` that its database has.
+    pub fn open_rows(&self, plugin: &Plugin, rows: &[u8]) -> Result<(Log, LogInfo)> {
+        if let Some(format) = self.format.as_ref().filter(|format| *format != opencode::FORMAT) {
+            bail!("{}: this log has the format {}, not {format}", name(&self.path), opencode::FORMAT);
+        }
+        let log = plugin.open_log(json!({"format": opencode::FORMAT}))?;
+        log.append(rows).with_context(|| name(&self.path))?;
         let info = log.info()?.parse()?;
         Ok((log, info))
     }

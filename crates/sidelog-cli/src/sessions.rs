@@ -1,6 +1,6 @@
 //! The agents' sessions on this machine, and choosing one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidelog_loader::Plugin;
 
-use crate::{system, terminal};
+use crate::{opencode, system, terminal};
 
 /// How many of the sessions or threads that an ambiguous id fits are named.
 pub const MAX_CANDIDATES: usize = 10;
@@ -104,7 +104,12 @@ pub fn named(plugin: &Plugin, start: &str) -> Result<Session> {
     sessions.pop().with_context(unknown)
 }
 
-fn list(plugin: &Plugin, input: Value) -> Result<Vec<Session>> {
+fn list(plugin: &Plugin, mut input: Value) -> Result<Vec<Session>> {
+    match opencode::rows_to_list(plugin, &input) {
+        Ok(rows) => input["rows"] = rows.into(),
+        // The other agents' sessions are still worth having.
+        Err(error) => terminal::report("warning", format_args!("{error:#}")),
+    }
     let Listing { sessions, warnings } = plugin.list_sessions(input)?.parse()?;
     warnings.iter().for_each(|warning| terminal::report("warning", warning));
     Ok(sessions)
@@ -120,6 +125,12 @@ impl State {
             Self::Ended => (Style::new().dimmed(), "○ ended"),
             Self::Unknown => (AnsiColor::Yellow.on_default(), "? state unknown"),
         }
+    }
+}
+
+impl AsRef<Path> for Session {
+    fn as_ref(&self) -> &Path {
+        &self.path
     }
 }
 

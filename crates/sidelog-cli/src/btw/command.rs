@@ -16,9 +16,9 @@ use super::interrupt;
 use super::printer::Printer;
 use super::route::{Choice, Route};
 use super::via::{self, ViaAgent};
-use crate::input::{self, LogSource};
+use crate::input::{self, LogFile, LogSource};
 use crate::request::{Question, RequestOptions};
-use crate::{sessions, system, terminal, threads};
+use crate::{opencode, sessions, system, terminal, threads};
 
 const VARIABLES: &str = "\
 A conversation goes to a model's maker only if the log shows that it has been there, or with --to.
@@ -137,6 +137,13 @@ impl Btw {
             )?,
         };
         terminal::report("continuing", threads::describe(&kept.info));
+        let file = match (file, &kept.info.parent) {
+            // The plugin can read a file again by itself, but not a database.
+            (None, it) if self.catch_up && it.path.is_none() && it.format.as_deref() == Some(opencode::FORMAT) => {
+                it.id.as_ref().map(|id| sessions::named(plugin, id).map(LogFile::of)).transpose()?
+            }
+            (file, _) => file,
+        };
         let parent = file.map(|file| file.open(plugin, self.options.part())).transpose()?.map(|(log, _)| log);
         let input = json!({"id": kept.info.id, "env": sessions::environment(), "parent": parent.as_ref().map(Log::id)});
         Ok((plugin.open_thread(input)?, parent))

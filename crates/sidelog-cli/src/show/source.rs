@@ -1,4 +1,4 @@
-//! A log that is still being written, to a file or to a pipe.
+//! A log that is still being written, to a file, to a pipe or to OpenCode's database.
 
 use std::collections::BTreeSet;
 use std::thread::{self, JoinHandle};
@@ -11,7 +11,8 @@ use sidelog_loader::{Log, Plugin, Reason};
 use tempfile::NamedTempFile;
 
 use crate::input::{self, LogFile, LogInfo, Part};
-use crate::{system, terminal};
+use crate::opencode::{Address, Watch};
+use crate::{progress, system, terminal};
 
 /// Describing a log takes longer the longer it is, so it is not asked for its warnings at every look.
 const WARNING_INTERVAL: Duration = Duration::from_secs(2);
@@ -23,6 +24,7 @@ pub struct Followed {
     name: String,
     events: u64,
     pipe: Option<Pipe>,
+    rows: Option<Watch>,
     reported: BTreeSet<String>,
     warnings_due: Instant,
 }
@@ -47,10 +49,13 @@ pub struct Growth {
 impl Followed {
     pub fn open(source: &LogFile, plugin: &Plugin, part: Part) -> Result<Self> {
         let pipe = source.is_stream().then(|| Pipe::start(source)).transpose()?;
-        let (log, info) =
-            source.open_copy(plugin, pipe.as_ref().map_or(&source.path, |pipe| pipe.copy.path()), part)?;
+        let mut rows = Address::of(&source.path).as_ref().map(Watch::open).transpose()?;
+        let (log, info) = match &mut rows {
+            Some(rows) => progress::during("Reading the log", || source.open_rows(plugin, &rows.changes()?))?,
+            None => source.open_copy(plugin, pipe.as_ref().map_or(&source.path, |pipe| pipe.copy.path()), part)?,
+        };
         let (name, reported, warnings_due) = (input::name(&source.path), BTreeSet::new(), Instant::now());
-        Ok(Self { log, skipped: info.skipped_bytes, name, events: info.events, pipe, reported, warnings_due })
+        Ok(Self { log, skipped: info.skipped_bytes, name, events: info.events, pipe, rows, reported, warnings_due })
     }
 
     /// Reads what the log has gained. `None` once a pipe has ended and all of it was read.
@@ -62,7 +67,8 @@ impl Followed {
             let finished = pipe.copier.take_if(|copier| copier.is_finished());
             finished.map_or(Ok(()), |copier| copier.join().expect("copying does not panic"))?;
         }
-        let growth: Growth = match self.log.refresh() {
+        let changes = self.rows.as_mut().map(Watch::changes).transpose()?;
+        let growth: Growth = match changes.map_or_else(|| self.log.refresh(), |rows| self.log.append(&rows[..])) {
             // A file that is being replaced can be missing for a moment.
             Err(error) if error.reason() == Reason::Io => {
                 self.report(format!("{error}; still waiting for it"));

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use sidelog_loader::Log;
 
+use crate::opencode::{self, Address};
 use crate::sessions::{self, Session, State};
 
 #[derive(Deserialize)]
@@ -33,9 +34,21 @@ impl Status {
     pub fn of(log: &Log) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Info {
+            format: String,
+            header: Value,
             status: Option<Status>,
         }
-        Ok(log.info_with(json!({"lasting": true, "env": sessions::environment()}))?.parse::<Info>()?.status)
+        let info = |rows: Option<String>| {
+            log.info_with(json!({"lasting": true, "env": sessions::environment(), "rows": rows}))?.parse::<Info>()
+        };
+        let Info { format, header, status } = info(None)?;
+        // Its own rows tell neither of its sub-agents, nor of a session that its process has gone on in.
+        let is_stored = format == opencode::FORMAT && status.as_ref().is_some_and(|status| status.id.is_some());
+        match header["id"].as_str().filter(|_| is_stored).and_then(Address::in_usual_place) {
+            // The session may be of another database, and then this one's faults are no reason not to show it.
+            Some(session) => Ok(info(opencode::rows_around(&session).ok())?.status),
+            None => Ok(status),
+        }
     }
 
     pub fn sub_agent_of(&self, call_id: &str) -> Option<&SubAgent> {
