@@ -157,8 +157,7 @@ impl Status {
 fn session_at(format: &dyn Format, search: &mut Search<'_>, path: &Path, cwd: Option<&Path>) -> Option<Session> {
     search.narrow_to_file(path, cwd);
     // A search is narrowed by file names, which sessions that are rows do not have.
-    let is_file = path.exists();
-    format.sessions(search).into_iter().rfind(|session| is_file || session.path == path)
+    format.sessions(search).into_iter().rfind(|session| session.path == path || session.path.exists())
 }
 
 /// Codex's daemon writes the threads of all its windows, so that two share it says nothing.

@@ -98,7 +98,7 @@ def test_it_takes_over_the_work_of_another_agent(machine):
     child = json.loads(machine.sidelog("continue", "--in", "opencode", "--json").output())
     assert ANSWER in agent.unattended(child["command"], QUESTION).output()
     sent = history(machine.model.requests[-1])
-    assert [("user", "Look at it. cue:image"), ("assistant", "I will look at it.")] == sent[:2]
+    assert sent[:2] == [("user", "Look at it. cue:image"), ("assistant", "I will look at it.")]
     assert ("user", "<image>") in sent
     assert "touch held" in str(sent)
     assert sent[-2][1].startswith("Hand-over of this session from")

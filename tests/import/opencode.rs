@@ -114,6 +114,12 @@ fn a_call_of_a_killed_process_is_interrupted_once_the_session_goes_on() {
 }
 
 #[test]
+fn a_command_that_was_killed_has_failed_although_its_call_is_completed() {
+    let (cx, state) = (Context::default(), json!({"status": "completed", "output": "cut", "metadata": {"exit": null}}));
+    assert_eq!(conversation(read(&cx, two_turns(), &[tool(state)]))[2], "tool: c!cut");
+}
+
+#[test]
 fn synthetic_text_is_context_and_an_unknown_part_is_reported() {
     let cx = Context::default();
     let parts = [

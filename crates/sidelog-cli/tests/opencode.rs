@@ -120,3 +120,24 @@ fn following_sees_rows_change_in_place_and_go() {
     database.0.execute_batch("DELETE FROM session").unwrap();
     assert_eq!(follower.wait().unwrap().code(), Some(1));
 }
+
+#[test]
+fn a_question_goes_to_the_maker_only_if_no_settings_have_moved_its_provider() {
+    let mut home = Home::new();
+    home.set("ANTHROPIC_API_KEY", "made-up");
+    let database = Database::at(&home.path(USUAL_PLACE));
+    database.session("ses_a", None, &home.project, "Test.");
+    database.message("ses_a", 2, "assistant", json!({"type": "text", "text": "Done."}));
+    let name_model = "UPDATE message SET data = json_set(data, '$.providerID', 'anthropic', '$.modelID', 'claude-x')";
+    database.0.execute_batch(name_model).unwrap();
+    let run = home.run(&["btw", "Why?", "--dry-run"]);
+    assert!(run.status == 0 && run.out.contains("api.anthropic.com"), "{run:?}");
+
+    let moved = [json!({"provider": {"anthropic": {"options": {"baseURL": "http://127.0.0.1:9"}}}})];
+    for file in ["my project/opencode.json", ".config/opencode/opencode.jsonc"] {
+        let file = home.write(file, &moved);
+        let run = home.run(&["btw", "Why?", "--dry-run"]);
+        assert!(run.status == 1 && run.err.contains("at the URL in"), "{run:?}");
+        fs::remove_file(file).unwrap();
+    }
+}

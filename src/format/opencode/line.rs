@@ -178,7 +178,8 @@ impl Data<'_> {
             let attachments = state.attachments.iter().map(|it| attachment(it.mime, it.url));
             outcome.parts = log.keep_parts(Part::text(state.output).into_iter().chain(attachments));
         }
-        outcome.failed |= notes.exit.int().is_some_and(|status| status != 0);
+        // A command that was killed, by Esc or for its time, is `completed` with an `exit` of null.
+        outcome.failed |= notes.exit.exists() && notes.exit.int() != Some(0);
         outcome.diff = log.span(notes.diff.if_string());
         log.keep_outcome(outcome)
     }
