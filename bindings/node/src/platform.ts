@@ -1,4 +1,4 @@
-// Where in the package the shared library for this process is.
+// Where in the package the shared library and the command for this process are.
 import { readFileSync } from "node:fs";
 
 const FILES: Partial<Record<NodeJS.Platform, string>> = { darwin: "libsidelog.dylib", win32: "sidelog.dll" };
@@ -20,3 +20,5 @@ export function libraryFolder(): string {
 }
 
 export const LIBRARY_FILE = FILES[process.platform] ?? "libsidelog.so";
+
+export const COMMAND_FILE = process.platform === "win32" ? "sidelog.exe" : "sidelog";
