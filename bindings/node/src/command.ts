@@ -10,15 +10,16 @@ import { fileURLToPath } from "node:url";
 import { COMMAND_FILE, libraryFolder } from "./platform.js";
 
 const WINDOWS = process.platform === "win32";
-const SIGNALS: NodeJS.Signals[] = WINDOWS ? ["SIGINT", "SIGBREAK", "SIGHUP"] : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
+const SIGNALS: NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", WINDOWS ? "SIGBREAK" : "SIGQUIT"];
 
 function fail(problem: string): void {
-  console.error(`error: ${problem}. With Rust, run \`cargo install --path crates/sidelog-cli\` in a checkout of sidelog`);
+  const remedy = "With Rust, run `cargo install --path crates/sidelog-cli` in a checkout of sidelog";
+  console.error(`error: ${problem}. ${remedy}`);
   process.exitCode = 1;
 }
 
 function run(path: string): void {
-  // Windows tells every process of the console itself, and `kill` there would end the command before it has saved a reply.
+  // Windows tells each process of the console, and `kill` there would end the command before it has saved a reply.
   const forward = (signal: NodeJS.Signals) => WINDOWS || child.kill(signal);
   for (const signal of SIGNALS) process.on(signal, forward);
 
