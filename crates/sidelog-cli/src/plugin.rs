@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use sidelog_loader::{Capabilities, Options, Plugin, Result};
+
+/// The programs whose format has another name.
+const PROGRAMS: [(&str, &str); 3] = [("claude", "claude-code"), ("gemini", "gemini-cli"), ("qwen", "qwen-code")];
 
 static NAMES: LazyLock<Capabilities> =
     LazyLock::new(|| start().and_then(|plugin| plugin.capabilities()).expect("the linked plugin is of this release"));
@@ -28,4 +31,18 @@ pub fn profiles() -> PossibleValuesParser {
 
 pub fn formats() -> String {
     NAMES.formats.join(", ")
+}
+
+/// The format that `name` stands for. People call an agent by the name of its program.
+pub fn format_named(name: &str) -> String {
+    PROGRAMS.iter().find(|(program, _)| *program == name).map_or(name, |(_, format)| format).into()
+}
+
+/// Takes one of `formats`, by that name or its program's. Help, errors and completions list them.
+pub fn one_of(formats: impl IntoIterator<Item = &'static str>) -> impl TypedValueParser<Value = String> {
+    let with_alias = |name| {
+        let programs = PROGRAMS.iter().filter(move |(_, format)| *format == name);
+        PossibleValue::new(name).aliases(programs.map(|(program, _)| program))
+    };
+    PossibleValuesParser::new(formats.into_iter().map(with_alias)).map(|name| format_named(&name))
 }
