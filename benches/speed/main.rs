@@ -14,6 +14,7 @@ mod provider;
 mod replay;
 mod scaling;
 mod session;
+mod sessions;
 mod side;
 mod view;
 
@@ -30,6 +31,8 @@ const AREAS: &[(&str, fn())] = &[
     ("provider", provider::run),
     ("import", import::run),
     ("view", view::run),
+    ("search", sessions::search),
+    ("list", sessions::list),
     ("loader", loader::run),
     ("bindings", bindings::run),
     ("scaling", scaling::run),

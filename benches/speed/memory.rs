@@ -11,12 +11,17 @@ pub fn allocated_mb() -> f64 {
 
 /// How far the process's peak rises above where it was, during `work`.
 pub fn peak_rise_mb(work: impl FnOnce()) -> f64 {
-    // SAFETY: this only returns free pages to the system.
-    unsafe { libc::malloc_trim(0) };
-    fs::write("/proc/self/clear_refs", "5").unwrap();
+    reset_peak();
     let before = peak_mb();
     work();
     peak_mb() - before
+}
+
+/// Brings the process's peak down to what it has in use.
+pub fn reset_peak() {
+    // SAFETY: this only returns free pages to the system.
+    unsafe { libc::malloc_trim(0) };
+    fs::write("/proc/self/clear_refs", "5").unwrap();
 }
 
 fn peak_mb() -> f64 {

@@ -64,7 +64,7 @@ impl Project {
 /// `path` as Claude Code records it, and as macOS may spell it: in composed characters.
 pub fn composed(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if platform::HAS_FILES { text.nfc().collect() } else { text.into() }
+    if platform::HAS_FILES && !text.is_ascii() { text.nfc().collect() } else { text.into() }
 }
 
 /// Programs on Windows record a directory in whatever case it was typed.

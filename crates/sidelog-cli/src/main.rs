@@ -4,6 +4,7 @@ mod ask;
 mod btw;
 mod check;
 mod child;
+mod completions;
 mod continue_in;
 mod fork;
 mod history;
@@ -15,9 +16,11 @@ mod opencode;
 mod plugin;
 mod progress;
 mod request;
+mod search;
 mod sessions;
 mod show;
 mod system;
+mod table;
 mod terminal;
 mod threads;
 
@@ -25,14 +28,15 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Fork, question and read the logs of AI agents.
 #[derive(Parser)]
 #[command(name = "sidelog", version)]
-#[command(after_help = "Exit status: 0 on success, 1 for bad input or problems found, 2 for wrong usage.")]
+#[command(after_help = "Exit status: 0 on success, 1 for bad input, problems found or no match, 2 for wrong usage.")]
 enum Command {
     List(list::List),
+    Search(search::Search),
     Btw(btw::Btw),
     Threads(list_threads::Threads),
     Continue(continue_in::Continue),
@@ -41,6 +45,7 @@ enum Command {
     Show(show::Show),
     Check(check::Check),
     History(history::History),
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {
@@ -61,6 +66,7 @@ fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match command {
         Command::List(list) => list.run(&plugin, &mut out)?,
+        Command::Search(search) => search.run(&plugin, &mut out, verdict)?,
         Command::Btw(btw) => btw.run(&plugin, &mut out)?,
         Command::Threads(threads) => threads.run(&plugin, &mut out)?,
         Command::Continue(command) => command.run(&plugin, &mut out, verdict)?,
@@ -69,6 +75,7 @@ fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
         Command::Show(show) => show.run(&plugin, &mut out)?,
         Command::Check(check) => check.run(&plugin, &mut out, verdict)?,
         Command::History(history) => history.run(&plugin, &mut out)?,
+        Command::Completions(completions) => completions.run(Command::command(), &mut out)?,
     }
     Ok(out.flush()?)
 }

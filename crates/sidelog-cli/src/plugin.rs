@@ -7,18 +7,29 @@ use sidelog_loader::{Capabilities, Options, Plugin, Result};
 
 /// The programs whose format has another name.
 const PROGRAMS: [(&str, &str); 3] = [("claude", "claude-code"), ("gemini", "gemini-cli"), ("qwen", "qwen-code")];
+/// The formats that any host may write, wherever it likes.
+const OF_NO_AGENT: [&str; 3] = ["acp", "wire", "thread"];
 
 static NAMES: LazyLock<Capabilities> =
     LazyLock::new(|| start().and_then(|plugin| plugin.capabilities()).expect("the linked plugin is of this release"));
 
 pub fn start() -> Result<Plugin> {
+    start_with(Options::default())
+}
+
+pub fn start_with(options: Options) -> Result<Plugin> {
     // SAFETY: this is the table of the plugin that is linked in.
-    unsafe { Plugin::linked(&sidelog::API, Options::default()) }
+    unsafe { Plugin::linked(&sidelog::API, options) }
 }
 
 /// The agents for which a session can be written.
-pub fn writable_agents() -> PossibleValuesParser {
-    PossibleValuesParser::new(NAMES.agents.iter().map(String::as_str))
+pub fn writable_agents() -> impl TypedValueParser<Value = String> {
+    one_of(NAMES.agents.iter().map(String::as_str))
+}
+
+/// The agents whose sessions can be listed.
+pub fn listed_agents() -> impl TypedValueParser<Value = String> {
+    one_of(NAMES.formats.iter().map(String::as_str).filter(|format| !OF_NO_AGENT.contains(format)))
 }
 
 pub fn providers() -> PossibleValuesParser {
@@ -39,7 +50,7 @@ pub fn format_named(name: &str) -> String {
 }
 
 /// Takes one of `formats`, by that name or its program's. Help, errors and completions list them.
-pub fn one_of(formats: impl IntoIterator<Item = &'static str>) -> impl TypedValueParser<Value = String> {
+fn one_of(formats: impl IntoIterator<Item = &'static str>) -> impl TypedValueParser<Value = String> {
     let with_alias = |name| {
         let programs = PROGRAMS.iter().filter(move |(_, format)| *format == name);
         PossibleValue::new(name).aliases(programs.map(|(program, _)| program))

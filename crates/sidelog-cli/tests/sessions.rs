@@ -85,13 +85,52 @@ fn the_sessions_of_this_directory_are_listed_newest_first() {
 
     assert_eq!(listed(&home, &[], "path"), json!([newer, older]));
     assert_eq!(listed(&home, &["--all"], "id"), json!(["bbb", "ccc", "aaa"]));
-    let expected = format!(
-        "Ask Codex  ? state unknown\n  codex  bbb  just now\n  {}\n\nAsk \\u{{1b}}[2JClaude  ○ ended\n  claude-code  aaa  2 hours ago\n  {}\n",
-        newer.display(),
-        older.display()
-    );
+    let expected =
+        "bbb  codex        ? unknown  now  Ask Codex\naaa  claude-code  ○ ended    2h   Ask \\u{1b}[2JClaude\n";
     assert_eq!(home.run(&["list"]).out, expected);
-    assert!(home.run(&["list", "--all"]).out.contains("\n  in /elsewhere\n"));
+    let all = home.run(&["list", "--all"]).out;
+    assert!(all.contains("\nccc  codex        ? unknown  5m   /elsewhere    Ask Codex\n"), "{all}");
+    assert!(all.contains("  now  ~/my project  Ask Codex\n"), "{all}");
+}
+
+#[test]
+fn a_person_gets_twenty_sessions_and_a_program_all_unless_they_ask_otherwise() {
+    let home = Home::new();
+    (0..23).for_each(|nth| age(&home.claude(&format!("s{nth}"), &"long ".repeat(99)), nth));
+    age(&codex(&home, "old", json!({})), 99);
+    let run = home.run(&["list"]);
+    assert_eq!((run.out.lines().count(), &*run.err), (20, "note: 4 more; `-n 0` lists all\n"));
+    assert!(run.out.lines().all(|line| line.chars().count() == 120 && line.ends_with('…')), "{run:?}");
+    assert_eq!(home.run(&["list", "-n", "0"]).out.lines().count(), 24);
+    assert_eq!(listed(&home, &[], "id").as_array().unwrap().len(), 24);
+    assert_eq!(listed(&home, &["--agent", "claude", "--limit", "2"], "id"), json!(["s0", "s1"]));
+    assert_eq!(listed(&home, &["--agent", "codex", "-n", "1"], "id"), json!(["old"]));
+    assert_eq!(home.run(&["list", "--all", "--agent", "gemini"]).out, "No sessions of gemini-cli.\n");
+    let wrong = home.run(&["list", "--agent", "clod"]);
+    assert!(wrong.status == 2 && wrong.err.contains("claude-code, codex"), "{wrong:?}");
+}
+
+#[test]
+fn a_short_id_names_its_session_though_others_began_at_the_same_time() {
+    let home = Home::new();
+    age(&home.claude("5e551011-0000-4000-8000-000000000000", "Random"), 1);
+    age(&codex(&home, "019a2b3c-4d5e-7abc-8000-000000000000", json!({})), 2);
+    codex(&home, "019a2b3c-4d5e-7fff-8000-000000000000", json!({"cwd": "/elsewhere"}));
+    age(&pi(&home, "019a2b3c-9999-7000-8100-000000000000", &[]), 3);
+    age(&pi(&home, "019a2b3c-9999-7000-8200-000000000000", &[]), 4);
+    let out = home.run(&["list", "-n", "3"]).out;
+    let ids: Vec<_> = out.lines().map(|line| line.split(' ').next().unwrap()).collect();
+    assert_eq!(ids, ["5e551011", "019a2b3c-4d5e-7abc", "019a2b3c-9999-7000-81"]);
+    assert!(ids.iter().all(|id| home.run(&["show", id]).status == 0));
+}
+
+#[test]
+fn a_rollouts_project_is_its_headers_own_cwd_wherever_that_stands_in_the_line() {
+    let home = Home::new();
+    age(&codex(&home, "nested", json!({"a": {"cwd": "/elsewhere"}})), 1);
+    age(&codex(&home, "late", json!({"a": "é".repeat(2000)})), 2);
+    age(&codex(&home, "quoted", json!({"a": r#""cwd":"/elsewhere""#})), 3);
+    assert_eq!(listed(&home, &[], "id"), json!(["nested", "late", "quoted"]));
 }
 
 #[test]
@@ -142,7 +181,7 @@ fn the_agents_own_variables_move_their_folders() {
     assert_eq!(listed(&home, &[], "id"), json!(["bbb", "aaa", "ccc", "ddd"]));
 
     home.set("PI_CODING_AGENT_SESSION_DIR", pi(&home, "eee", &[]).parent().unwrap().to_str().unwrap());
-    assert!(home.run(&["list"]).out.contains("pi  eee") && home.run(&["show", "eee"]).out.contains("Ask pi"));
+    assert!(home.run(&["list"]).out.contains("eee  pi") && home.run(&["show", "eee"]).out.contains("Ask pi"));
 }
 
 #[test]
@@ -190,7 +229,7 @@ fn without_a_log_the_latest_session_is_taken_and_named() {
         (&*run.out, &*run.err),
         ("User\n  Later\n\n○ ended\n", "session: claude-code bbb “Later” (the latest here)\n")
     );
-    assert_eq!(home.run(&["fork"]).status, 2);
+    assert_eq!(home.run(&["fork"]).err, run.err);
 }
 
 #[test]

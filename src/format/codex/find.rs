@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::commands::commands_in;
@@ -24,6 +24,8 @@ const SESSIONS: &str = "sessions";
 const ARCHIVE: &str = "archived_sessions";
 /// Folders are named after the local date, which is less than a day from that in UTC.
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
+/// Only ids and a time come before a header's `cwd`.
+const EARLY_BYTES: usize = 1024;
 
 /// What a rollout's name says.
 struct Name<'a> {
@@ -125,6 +127,9 @@ pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
 fn session(search: &mut Search<'_>, mut files: Vec<(PathBuf, i64)>) -> Option<Session> {
     files.sort_by_cached_key(|(path, _)| order(path));
     let (path, last_active) = files.pop()?;
+    if search.project.is_some() && early_cwd(&path).is_some_and(|cwd| !search.wants_cwd(Some(&cwd))) {
+        return None;
+    }
     let header = search.read(&path, first_record)?;
     // In the earliest releases the header is not wrapped.
     let meta = header.json().get("payload").or(header.json());
@@ -148,6 +153,17 @@ fn session(search: &mut Search<'_>, mut files: Vec<(PathBuf, i64)>) -> Option<Se
     let (cwd, activity) =
         (cwd.str().map(|cwd| PathBuf::from(&*cwd)).or(began_in), activity(&ends, !policy.is("never")));
     Some(Session { id, path, first_path, cwd, last_active, kind, activity, ..Session::default() })
+}
+
+/// The header's `cwd`, if it is plain from the first few bytes. A rollout's folder does not tell its project, so a listing
+/// has to look into every one, and the rest of that line is tens of kilobytes of instructions.
+fn early_cwd(path: &Path) -> Option<PathBuf> {
+    let mut start = [0; EARLY_BYTES];
+    let len = open_regular(path).and_then(|mut file| file.read(&mut start)).ok()?;
+    let (_, payload) = start[..len].utf8_chunks().next()?.valid().split_once(r#""payload":{"#)?;
+    // After a brace, the key could be another object's.
+    let (_, rest) = payload.split_once(r#""cwd":"#).filter(|(before, _)| !before.contains(['{', '}']))?;
+    serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
 }
 
 /// Codex logs nothing when it asks for permission, so if it `may_ask`, an open call may be waiting for that.

@@ -1,0 +1,99 @@
+//! Searching one log, in memory that does not grow with its size.
+//!
+//! A log that is too large to hold is read as a series of windows, each a log of its own with the file's first line. The
+//! one thing that this cannot see is a rewind into an earlier window, so what was taken back there still matches.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use memchr::memchr;
+use serde_json::json;
+use sidelog_loader::{Options, Plugin, Reason};
+
+use super::matches::Matches;
+use super::scan::{Scanner, Verdict, open_text};
+use crate::{input, plugin, terminal};
+
+/// The most text that is held at once, and so the longest line that can be searched.
+const MAX_BYTES: usize = 32 << 20;
+/// A window ends with the line that takes it past this.
+const WINDOW_BYTES: usize = 8 << 20;
+/// How much of its end the next one repeats, since a result is nothing without its call.
+const OVERLAP_BYTES: usize = 1 << 20;
+const PIECE: usize = 128 << 10;
+
+pub struct Reader<'p> {
+    /// For the logs that have to be read whole.
+    unbounded: &'p Plugin,
+    bounded: Plugin,
+    scanner: Scanner,
+}
+
+impl<'p> Reader<'p> {
+    pub fn new(plugin: &'p Plugin) -> Result<Self> {
+        let mut options = Options::default();
+        options.max_bytes = Some(MAX_BYTES);
+        Ok(Self { unbounded: plugin, bounded: plugin::start_with(options)?, scanner: Scanner::default() })
+    }
+
+    /// Adds what the log at `path` has to `matches`, unless it is plain that it lacks a word.
+    pub fn search(&mut self, path: &Path, format: &str, matches: &mut Matches<'_>) -> Result<()> {
+        // The plugin reads more than the scan can, such as frames that zeros follow, and has better words for the rest.
+        let is_divisible = match self.scanner.scan(path, matches.missing()).unwrap_or(Verdict::Opaque) {
+            Verdict::LacksAWord => return Ok(()),
+            Verdict::Opaque => false,
+            // DeepSeek Harness numbers its lines from the first, and a `.json` file is one document.
+            Verdict::HasTheWords => format != "dsh" && path.extension().is_none_or(|it| it != "json"),
+        };
+        let plugin = if is_divisible { &self.bounded } else { self.unbounded };
+        match plugin.open_log(json!({"path": input::utf8(path)?, "format": format})) {
+            Err(error) if is_divisible && error.reason() == Reason::TooLarge => self.by_windows(path, format, matches),
+            log => matches.add_log(&log?),
+        }
+    }
+
+    fn by_windows(&self, path: &Path, format: &str, matches: &mut Matches<'_>) -> Result<()> {
+        let (mut text, mut window) = (BufReader::with_capacity(PIECE, open_text(path)?), Vec::new());
+        read_line(&mut text, &mut window, path)?;
+        let first_line = window.len();
+        while !matches.is_settled() {
+            let (full, mut is_over) = (window.len() + WINDOW_BYTES, false);
+            while window.len() < full && !is_over {
+                is_over = !read_line(&mut text, &mut window, path)?;
+            }
+            if matches.may_be_in(&window) {
+                let log = self.unbounded.open_log(json!({"format": format}))?;
+                log.append(&window[..])?;
+                matches.add_log(&log)?;
+            }
+            if is_over {
+                break;
+            }
+            let cut = window.len() - OVERLAP_BYTES;
+            let repeated = memchr(b'\n', &window[cut..]).map_or(window.len(), |end| cut + end + 1);
+            window.drain(first_line..repeated);
+        }
+        Ok(())
+    }
+}
+
+/// Adds the next line to `window`, with an LF even if the file lacks the last. False at the end of the text.
+fn read_line(text: &mut impl BufRead, window: &mut Vec<u8>, path: &Path) -> Result<bool> {
+    let start = window.len();
+    let len = match text.take(MAX_BYTES as u64).read_until(b'\n', window) {
+        Ok(len) => len,
+        // The last frame is still being written.
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => 0,
+        Err(error) => bail!(error),
+    };
+    if len == MAX_BYTES && !window.ends_with(b"\n") {
+        window.truncate(start);
+        text.skip_until(b'\n')?;
+        let (path, megabytes) = (path.display(), MAX_BYTES >> 20);
+        terminal::report("warning", format_args!("{path}: a line of more than {megabytes} MiB was not searched"));
+    } else if len > 0 && !window.ends_with(b"\n") {
+        window.push(b'\n');
+    }
+    Ok(len > 0)
+}
