@@ -35,11 +35,12 @@ pub fn search() {
             home.add(agent, &home.project(nth % PROJECTS), &text);
         }
     }
-    let cases: [(&str, &[&str], usize); 4] = [
+    let cases: [(&str, &[&str], usize); 5] = [
         ("a word in 6 sessions", &[RARE], 6),
         ("a word in every session, the newest 20", &["parser", "-n", "20"], 20),
         ("a word in every session, all of them", &["parser"], home.sessions),
         ("a word that is only a key of every log", &["timestamp"], 0),
+        ("a word that is in every log's bookkeeping and never said", &["assistant"], 0),
     ];
     for (case, arguments, expected) in cases {
         let mut ours = home.command(&sidelog, &[&["search", "--all", "--json"], arguments].concat());

@@ -149,6 +149,17 @@ fn a_log_too_large_to_hold_is_searched_from_end_to_end() {
 }
 
 #[test]
+fn a_long_session_shows_its_first_lines_and_is_read_on_if_its_start_has_too_few() {
+    let (home, mut log) = (Home::new(), turn("claude-code", "Go", "fig 1\nfig 2\nfig 3\nplum 1"));
+    (0..40).for_each(|_| log.respond("Looking.", &[&"x".repeat(9000)]));
+    log.respond("fig 4, plum 2", &[]);
+    save(&home, "claude-code", "a", &log.take(), 1);
+    let lines = |word| home.run(&["search", word]).out.split_once('\n').unwrap().1.to_owned();
+    assert_eq!(lines("fig"), "  result  fig 1\n  result  fig 2\n  result  fig 3\n");
+    assert_eq!(lines("plum"), "  result  plum 1\n  reply   fig 4, plum 2\n");
+}
+
+#[test]
 fn a_word_across_the_edge_of_a_piece_is_found_and_a_long_line_is_cut_around_it() {
     let home = Home::new();
     let text =

@@ -31,6 +31,7 @@ pub struct Line {
 }
 
 /// What has been found in one session so far. It does not grow with the session.
+#[derive(Clone)]
 pub struct Matches<'w> {
     words: &'w [Word],
     is_in_title: Vec<bool>,
@@ -39,6 +40,8 @@ pub struct Matches<'w> {
     /// The earliest of the lines that have the most words.
     best: Vec<Line>,
     count: usize,
+    /// How many lines have had every word, repeated ones too.
+    complete: usize,
 }
 
 #[derive(Deserialize)]
@@ -74,7 +77,7 @@ impl<'w> Matches<'w> {
     /// A word in the `title` counts, though the name that a person gave a session may be in none of its lines.
     pub fn new(words: &'w [Word], title: Option<&str>) -> Self {
         let is_in_title = words.iter().map(|word| title.is_some_and(|title| word.in_text.is_match(title))).collect();
-        Self { words, is_in_title, first: vec![None; words.len()], best: Vec::new(), count: 0 }
+        Self { words, is_in_title, first: vec![None; words.len()], best: Vec::new(), count: 0, complete: 0 }
     }
 
     /// The words that have not been found yet.
@@ -88,9 +91,9 @@ impl<'w> Matches<'w> {
         self.words.iter().any(|word| word.in_json.is_match(json))
     }
 
-    /// Whether no later line could change the result.
+    /// Whether enough lines have had every word, so that the rest need not be read.
     pub fn is_settled(&self) -> bool {
-        self.best.get(USUAL_LINES - 1).is_some_and(|line| line.words.len() == self.words.len())
+        self.complete >= USUAL_LINES
     }
 
     pub fn add_log(&mut self, log: &Log) -> Result<()> {
@@ -135,9 +138,10 @@ impl<'w> Matches<'w> {
             // Half a surrogate pair, or nesting too deep for a `Value`.
             Err(_) => self.add_text("call", args.get()),
         }
-        for text in result.into_iter().flat_map(|result| [Some(result.content), result.output]).flatten() {
-            self.add_text("result", &text);
-        }
+        let Some(ToolResult { content, output }) = result else { return };
+        self.add_text("result", &content);
+        // It is usually `content` without the agent's remarks, and its lines would then count twice.
+        output.iter().filter(|output| !content.contains(*output)).for_each(|output| self.add_text("result", output));
     }
 
     /// Their names are the tool's, and would match in every session.
@@ -154,6 +158,7 @@ impl<'w> Matches<'w> {
     fn add_text(&mut self, kind: &'static str, text: &str) {
         for line in text.lines() {
             let words: Vec<_> = (0..self.words.len()).filter(|&it| self.words[it].in_text.is_match(line)).collect();
+            self.complete += usize::from(words.len() == self.words.len());
             let is_better = words.len() > self.best.get(USUAL_LINES - 1).map_or(0, |worst| worst.words.len());
             if is_better || words.iter().any(|&index| self.first[index].is_none()) {
                 self.add_line(kind, line.trim(), words);

@@ -1,14 +1,15 @@
 //! Searching one log, in memory that does not grow with its size.
 //!
-//! A log that is too large to hold is read as a series of windows, each a log of its own with the file's first line. The
-//! one thing that this cannot see is a rewind into an earlier window, so what was taken back there still matches.
+//! A word that is everywhere is found in a log's start, so the rest is not read. A log that is too large to hold is read
+//! as a series of windows, each a log of its own with the file's first line. Neither sees a rewind that comes later, so
+//! in a long session, words that were said and then taken back may still match.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use memchr::memchr;
-use serde_json::json;
+use serde_json::{Value, json};
 use sidelog_loader::{Options, Plugin, Reason};
 
 use super::matches::Matches;
@@ -21,6 +22,8 @@ const MAX_BYTES: usize = 32 << 20;
 const WINDOW_BYTES: usize = 8 << 20;
 /// How much of its end the next one repeats, since a result is nothing without its call.
 const OVERLAP_BYTES: usize = 1 << 20;
+/// The starts that are tried. None is over a quarter of its log, so together they add at most a third to reading it.
+const STARTS: [u64; 4] = [32 << 10, 128 << 10, 512 << 10, 2 << 20];
 const PIECE: usize = 128 << 10;
 
 pub struct Reader<'p> {
@@ -40,15 +43,32 @@ impl<'p> Reader<'p> {
     /// Adds what the log at `path` has to `matches`, unless it is plain that it lacks a word.
     pub fn search(&mut self, path: &Path, format: &str, matches: &mut Matches<'_>) -> Result<()> {
         // The plugin reads more than the scan can, such as frames that zeros follow, and has better words for the rest.
-        let is_divisible = match self.scanner.scan(path, matches.missing()).unwrap_or(Verdict::Opaque) {
+        let verdict = self.scanner.scan(path, matches.missing()).unwrap_or(Verdict::Opaque);
+        let mut options = json!({"path": input::utf8(path)?, "format": format});
+        // DeepSeek Harness numbers its lines from the first, and a `.json` file is one document.
+        let is_divisible = format != "dsh" && path.extension().is_none_or(|it| it != "json");
+        let from = match verdict {
             Verdict::LacksAWord => return Ok(()),
-            Verdict::Opaque => false,
-            // DeepSeek Harness numbers its lines from the first, and a `.json` file is one document.
-            Verdict::HasTheWords => format != "dsh" && path.extension().is_none_or(|it| it != "json"),
+            Verdict::HasTheWords { from } if is_divisible => from,
+            Verdict::HasTheWords { .. } | Verdict::Opaque => {
+                return matches.add_log(&self.unbounded.open_log(options)?);
+            }
         };
-        let plugin = if is_divisible { &self.bounded } else { self.unbounded };
-        match plugin.open_log(json!({"path": input::utf8(path)?, "format": format})) {
-            Err(error) if is_divisible && error.reason() == Reason::TooLarge => self.by_windows(path, format, matches),
+        // A compressed file has no start that the plugin could read alone.
+        let size = if path.extension().is_some_and(|it| it == "jsonl") { path.metadata()?.len() } else { 0 };
+        for until in STARTS.into_iter().filter(|&until| from < until && until <= size / 4) {
+            options["until"] = until.into();
+            let mut in_start = matches.clone();
+            // A start may end inside the first line. Any other fault is met again below.
+            let read = self.bounded.open_log(&options).map(|log| in_start.add_log(&log));
+            if read.is_ok() && in_start.is_settled() {
+                *matches = in_start;
+                return Ok(());
+            }
+        }
+        options["until"] = Value::Null;
+        match self.bounded.open_log(options) {
+            Err(error) if error.reason() == Reason::TooLarge => self.by_windows(path, format, matches),
             log => matches.add_log(&log?),
         }
     }

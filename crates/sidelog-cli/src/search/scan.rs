@@ -15,7 +15,10 @@ const HISTORY_BASE: &str = r#""history_base":{"#;
 
 pub enum Verdict {
     LacksAWord,
-    HasTheWords,
+    /// The text before the offset `from` lacks one.
+    HasTheWords {
+        from: u64,
+    },
     /// Its bytes are not all of its text, or are in an encoding that only the plugin knows.
     Opaque,
 }
@@ -30,19 +33,20 @@ impl Scanner {
         let overlap = words.iter().map(|word| word.max_bytes).max().unwrap_or(0);
         self.0.resize(overlap + PIECE, 0);
         let (mut text, buffer) = (open_text(path)?, &mut self.0[..]);
-        let mut len = fill(&mut text, buffer)?;
+        let (mut from, mut len) = (0, fill(&mut text, buffer)?);
         if is_opaque(&buffer[..len]) {
             return Ok(Verdict::Opaque);
         }
         loop {
             words.retain(|word| !word.in_json.is_match(&buffer[..len]));
             if words.is_empty() {
-                return Ok(Verdict::HasTheWords);
+                return Ok(Verdict::HasTheWords { from });
             } else if len < buffer.len() {
                 return Ok(Verdict::LacksAWord);
             }
             // A word may lie across the edge of a piece.
             buffer.copy_within(PIECE.., 0);
+            from += PIECE as u64;
             len = overlap + fill(&mut text, &mut buffer[overlap..])?;
         }
     }

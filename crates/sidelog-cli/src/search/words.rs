@@ -31,7 +31,7 @@ impl Word {
         Ok(Self {
             in_text: RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build()?,
             in_json: bytes::RegexBuilder::new(&json_pattern(word)).case_insensitive(true).build()?,
-            max_bytes: word.chars().count() * MAX_ENCODED_CHAR,
+            max_bytes: (word.chars().count() + 1) * MAX_ENCODED_CHAR,
         })
     }
 }
@@ -55,5 +55,6 @@ fn json_pattern(word: &str) -> String {
             _ => write!(pattern, r"(?:{literal}|{slashes}ud[0-9a-f]{{3}}\\+ud[0-9a-f]{{3}})"),
         };
     }
-    pattern
+    // Before a bare quote and a colon it ends a key.
+    pattern + r#"(?-u:[^"]|"[^:])"#
 }
