@@ -184,6 +184,22 @@ fn other_directories_need_all_and_a_given_name_counts() {
 }
 
 #[test]
+fn opencodes_rows_are_searched() {
+    let home = Home::new();
+    let database = rusqlite::Connection::open(home.write(".local/share/opencode/opencode.db", &[])).unwrap();
+    let rows = r#"
+        CREATE TABLE session (id, parent_id, directory, title, revert, time_created, time_updated);
+        CREATE TABLE message (id, session_id, time_created, time_updated, data);
+        CREATE TABLE part (id, message_id, session_id, time_created, time_updated, data);
+        INSERT INTO session VALUES ('ses_a', NULL, '/far', 'Named', NULL, 1, 1);
+        INSERT INTO message VALUES ('m', 'ses_a', 1, 1, '{"role":"user","time":{"created":1}}');
+        INSERT INTO part VALUES ('p', 'm', 'ses_a', 1, 1, '{"type":"text","text":"Feed the quokka"}');"#;
+    database.execute_batch(rows).unwrap();
+    assert_eq!(found(&home, &["quokka", "--all"]), ["ses_a"]);
+    assert_eq!(found(&home, &["user", "--all"]), [""; 0]);
+}
+
+#[test]
 fn a_kept_thread_is_found_by_its_answer() {
     let mut home = Home::new();
     let (parent, state) = (home.claude("aaa", "Hello"), home.path("state"));

@@ -14,7 +14,7 @@ use sidelog_loader::{Options, Plugin, Reason};
 
 use super::matches::Matches;
 use super::scan::{Scanner, Verdict, open_text};
-use crate::{input, plugin, terminal};
+use crate::{input, opencode, plugin, terminal};
 
 /// The most text that is held at once, and so the longest line that can be searched.
 const MAX_BYTES: usize = 32 << 20;
@@ -42,6 +42,11 @@ impl<'p> Reader<'p> {
 
     /// Adds what the log at `path` has to `matches`, unless it is plain that it lacks a word.
     pub fn search(&mut self, path: &Path, format: &str, matches: &mut Matches<'_>) -> Result<()> {
+        if opencode::Address::of(path).is_some() {
+            let rows = opencode::rows(&path)?;
+            let may_match = matches.missing().iter().all(|word| word.in_json.is_match(&rows));
+            return if may_match { self.add_lines(&rows, format, matches) } else { Ok(()) };
+        }
         // The plugin reads more than the scan can, such as frames that zeros follow, and has better words for the rest.
         let verdict = self.scanner.scan(path, matches.missing()).unwrap_or(Verdict::Opaque);
         let mut options = json!({"path": input::utf8(path)?, "format": format});
@@ -73,6 +78,12 @@ impl<'p> Reader<'p> {
         }
     }
 
+    fn add_lines(&self, lines: &[u8], format: &str, matches: &mut Matches<'_>) -> Result<()> {
+        let log = self.unbounded.open_log(json!({"format": format}))?;
+        log.append(lines)?;
+        matches.add_log(&log)
+    }
+
     fn by_windows(&self, path: &Path, format: &str, matches: &mut Matches<'_>) -> Result<()> {
         let (mut text, mut window) = (BufReader::with_capacity(PIECE, open_text(path)?), Vec::new());
         read_line(&mut text, &mut window, path)?;
@@ -83,9 +94,7 @@ impl<'p> Reader<'p> {
                 is_over = !read_line(&mut text, &mut window, path)?;
             }
             if matches.may_be_in(&window) {
-                let log = self.unbounded.open_log(json!({"format": format}))?;
-                log.append(&window[..])?;
-                matches.add_log(&log)?;
+                self.add_lines(&window, format, matches)?;
             }
             if is_over {
                 break;
