@@ -13,6 +13,9 @@ const END_BYTES: u64 = 128 << 10;
 /// How far a reader may go for what only the start of a log has. A first prompt can hold pictures.
 const START_BYTES: usize = 4 << 20;
 const PIECE: usize = 16 << 10;
+/// A line that holds a message has one of these. pi's hidden messages, and all of Copilot CLI's, have no role.
+const MESSAGE_MARKS: [&str; 4] =
+    [r#""role":"#, r#""type":"custom_message""#, r#""type":"user.message""#, r#""type":"assistant.message""#];
 
 /// A line that the edge of an end cuts through is not JSON, so it is passed over like any damaged one.
 #[derive(Default)]
@@ -69,10 +72,10 @@ impl Ends {
 
     /// A fork of ours ends with the boundary, until somebody asks something in it.
     pub fn kind(&self) -> SessionKind {
-        let is_message = |line: &&str| line.contains(r#""role":"#) || line.contains(r#""type":"custom_message""#);
+        let is_message = |line: &&str| MESSAGE_MARKS.iter().any(|mark| line.contains(mark));
         let is_boundary = |line: &str| {
             ["content", "text"].iter().any(|key| line.contains(&format!(r#""{key}":"{BOUNDARY_PREFIX}"#)))
-                && !["tool_result", "toolResult", r#""assistant""#].iter().any(|other| line.contains(other))
+                && !["tool_result", "toolResult", r#""assistant"#].iter().any(|other| line.contains(other))
         };
         if self.tail.lines().rfind(is_message).is_some_and(is_boundary) {
             SessionKind::UnusedFork
