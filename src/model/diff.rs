@@ -18,9 +18,9 @@ pub fn path(input: Json<'_>) -> Option<String> {
 
 /// `None` unless the call replaces text, writes a file or applies a patch.
 pub fn of_call(tool: &str, input: Json<'_>) -> Option<String> {
-    let [command, patch, patch_input, edits, content, file_text] =
-        input.pick(["command", "patch", "input", "edits", "content", "file_text"]);
-    let mut texts = [input, patch, patch_input].into_iter().chain(command.items()).filter_map(Json::str);
+    let [command, patch, patch_text, patch_input, edits, content, file_text] =
+        input.pick(["command", "patch", "patchText", "input", "edits", "content", "file_text"]);
+    let mut texts = [input, patch, patch_text, patch_input].into_iter().chain(command.items()).filter_map(Json::str);
     if let Some(patch) = texts.find(|text| is_patch(text)) {
         return Some(of_patch(&patch));
     }

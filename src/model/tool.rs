@@ -128,8 +128,9 @@ fn subject(input: Json<'_>) -> Option<String> {
         return Some(patched_files(&text).unwrap_or(text));
     }
     let named = |keys: [&str; 5]| input.pick(keys).into_iter().find_map(words);
-    let [command, cmd, pattern, patch, patch_input] = input.pick(["command", "cmd", "pattern", "patch", "input"]);
-    let path = diff::path(input);
+    let [command, cmd, pattern, paths, todos, patch, patch_text, patch_input] =
+        input.pick(["command", "cmd", "pattern", "paths", "todos", "patch", "patchText", "input"]);
+    let path = diff::path(input).or_else(|| words(paths));
     let command = command_line(command.or(cmd)).map(|line| patched_files(&line).unwrap_or(line));
     match (command, words(pattern), path) {
         // An editor with a `command` such as "view".
@@ -138,7 +139,8 @@ fn subject(input: Json<'_>) -> Option<String> {
         (None, Some(pattern), Some(path)) => Some(format!("{pattern} in {path}")),
         (None, pattern, path) => pattern
             .or(path)
-            .or_else(|| patched_files(&patch.or(patch_input).str()?))
+            .or_else(|| patched_files(&patch.or(patch_text).or(patch_input).str()?))
+            .or_else(|| progress_of(todos))
             .or_else(|| named(["url", "query", "description", "prompt", "question"])),
     }
 }
@@ -151,6 +153,15 @@ fn command_line(command: Json<'_>) -> Option<String> {
         [shell, flag, line] if shell.ends_with("sh") && ["-c", "-lc"].contains(&flag.as_str()) => Some(line.clone()),
         _ => Some(list.join(" ")),
     }
+}
+
+/// How far a list of things to do has come, and which of them is in hand.
+fn progress_of(todos: Json<'_>) -> Option<String> {
+    let todos = todos.items();
+    let with_status = |status: &'static str| todos.iter().filter(move |todo| todo.get("status").is(status));
+    let in_hand = with_status("in_progress").chain(with_status("pending")).find_map(|todo| words(todo.get("content")));
+    let in_hand = in_hand.map(|content| format!(": {content}")).unwrap_or_default();
+    (!todos.is_empty()).then(|| format!("{} of {} done{in_hand}", with_status("completed").count(), todos.len()))
 }
 
 fn patched_files(patch: &str) -> Option<String> {

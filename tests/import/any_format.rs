@@ -7,15 +7,16 @@ use sidelog_abi::BAD_INPUT;
 use sidelog_testkit::{Context, Handle};
 
 use crate::support::*;
-use crate::{acp, claude_code, codex, gemini_cli, pi};
+use crate::{acp, claude_code, codex, copilot, gemini_cli, pi};
 
-fn samples() -> [(&'static str, String); 5] {
+fn samples() -> [(&'static str, String); 6] {
     [
         ("claude-code", claude_code::sample()),
         ("codex", codex::sample()),
         ("acp", acp::TRAFFIC.into()),
         ("pi", pi::sample()),
         ("gemini-cli", gemini_cli::sample()),
+        ("copilot", copilot::TOOLS.into()),
     ]
 }
 
@@ -62,7 +63,8 @@ fn a_host_that_redraws_from_kept_has_the_log_and_a_valid_fork_after_every_line()
 #[test]
 fn only_a_rewind_takes_events_back() {
     let load = acp::TRAFFIC.lines().position(|line| line.contains("session/load")).unwrap() + 1;
-    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![]];
+    // Copilot CLI's line is the end of a command that outlived its call, whose result then changes.
+    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20]];
     for ((format, text), rewinds) in samples().into_iter().zip(rewinds) {
         assert_eq!(takes_back(format, &text), rewinds, "{format}");
     }
@@ -144,7 +146,7 @@ fn a_file_in_another_encoding_or_format_is_refused_with_the_cause() {
         (
             mcp.into(),
             Value::Null,
-            "not a log of a known format (dsh, claude-code, codex, acp, pi, gemini-cli, wire, thread)",
+            "not a log of a known format (dsh, qwen-code, copilot, opencode, claude-code, codex, acp, pi, gemini-cli, wire, thread)",
         ),
         (codex::sample().into(), json!("acp"), "this log has the format codex, not acp"),
     ];

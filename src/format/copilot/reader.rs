@@ -249,14 +249,11 @@ impl Conversation {
         // `view` has a diff as its detail too, in which nothing changes.
         let diff = data.edits.is_array().then(|| data.result.detail.str()).flatten();
         let diff = diff.as_deref().and_then(|diff| diff.get(diff.find("\n--- ")? + 1..)).map(|diff| log.derive(diff));
-        let progress = match (&note, data.shell.get("exitCode").int()) {
-            (_, Some(0)) => Progress::Ended,
-            // A command that fails is still a `success`.
-            (_, Some(_)) => Progress::Failed,
-            (Some(ShellNote::Running(shell)), None) if !self.shells.contains_key(shell) => Progress::Running,
-            _ => Progress::Ended,
-        };
-        let (parts, failed, diff) = (keep_all(log, parts), !data.success.is_true(), diff.unwrap_or_default());
+        let goes_on = matches!(&note, Some(ShellNote::Running(shell)) if !self.shells.contains_key(shell));
+        let progress = if goes_on { Progress::Running } else { Progress::Ended };
+        // A command that fails is still a `success`.
+        let failed = !data.success.is_true() || data.shell.get("exitCode").int().is_some_and(|code| code != 0);
+        let (parts, diff) = (keep_all(log, parts), diff.unwrap_or_default());
         let outcome = log.keep_outcome(Outcome { call_id, parts, failed, diff, progress, ..Outcome::default() });
         match (note, builder.amendable_result(outcome)) {
             (Some(ShellNote::Running(shell)), Some(result)) => _ = self.shells.entry(shell).or_insert(result),
@@ -319,7 +316,10 @@ impl Conversation {
         self.end_turn(builder, None);
         self.quotable.clear();
         self.compacting_from = None;
+        // Hiding messages takes an event, which has to stand in a turn.
+        builder.start_turn();
         builder.set_aside(0);
+        builder.end_turn(Ending::Completed);
         add_logged_context(builder, id, Author::Host, data.get("initialMessage"));
     }
 }
