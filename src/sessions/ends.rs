@@ -13,6 +13,8 @@ const END_BYTES: u64 = 128 << 10;
 /// How far a reader may go for what only the start of a log has. A first prompt can hold pictures.
 const START_BYTES: usize = 4 << 20;
 const PIECE: usize = 16 << 10;
+const FRAME_START: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
+const MAX_FRAME_TRIES: usize = 4;
 /// A line that holds a message has one of these. pi's hidden messages, and all of Copilot CLI's, have no role.
 const MESSAGE_MARKS: [&str; 4] =
     [r#""role":"#, r#""type":"custom_message""#, r#""type":"user.message""#, r#""type":"assistant.message""#];
@@ -38,6 +40,31 @@ impl Ends {
             size if size <= 2 * END_BYTES => Self { head: String::new(), tail: read(0, size)? },
             size => Self { head: read(0, END_BYTES)?, tail: read(size - END_BYTES, END_BYTES)? },
         })
+    }
+
+    /// The same for a log that may be a run of Zstandard frames, each of whole lines. Its last end is that of the frames
+    /// that start in its last bytes, so it is empty if one frame is longer than those.
+    pub fn read_decompressed(path: &Path) -> io::Result<Self> {
+        let (mut file, mut bytes) = (open_regular(path)?, Vec::new());
+        (&file).take(FRAME_START.len() as u64).read_to_end(&mut bytes)?;
+        if !is_compressed(&bytes) {
+            return Self::read(path);
+        }
+        let mut head = Vec::new();
+        read_start(path, |piece| {
+            head.extend_from_slice(piece);
+            if head.len() < END_BYTES as usize { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        if head.len() < END_BYTES as usize {
+            return Ok(Self { head: String::new(), tail: String::from_utf8_lossy(&head).into() });
+        }
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END_BYTES)))?;
+        bytes.clear();
+        file.take(END_BYTES).read_to_end(&mut bytes)?;
+        // The bytes that start a frame may also stand inside one, where decoding fails.
+        let mut starts = memchr::memmem::find_iter(&bytes, &FRAME_START).take(MAX_FRAME_TRIES);
+        let tail = starts.find_map(|start| decompress(&bytes[start..])).unwrap_or_default();
+        Ok(Self { head: String::from_utf8_lossy(&head).into(), tail: String::from_utf8_lossy(&tail).into() })
     }
 
     pub fn is_whole_file(&self) -> bool {
@@ -119,6 +146,17 @@ pub fn first_record(path: &Path) -> io::Result<JsonBuf> {
         if end.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(record(&String::from_utf8_lossy(&line)).map(Json::to_buf).unwrap_or_default())
+}
+
+/// `None` if `frames` are damaged, or hold more text than a listing reads.
+fn decompress(frames: &[u8]) -> Option<Vec<u8>> {
+    let mut text = Vec::new();
+    let mut take = |piece: &[u8]| {
+        text.extend_from_slice(piece);
+        if text.len() <= START_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    FrameDecoder::new().ok()?.decode(frames, &mut vec![0; PIECE], &mut take).ok()?;
+    (text.len() <= START_BYTES).then_some(text)
 }
 
 fn record(line: &str) -> Option<Json<'_>> {

@@ -3,9 +3,11 @@
 //! Damage is judged as the host judges it. Near the end it is a crash, and the log ends before it. Followed by a
 //! `turn/end`, it has destroyed finished work, and the log is refused.
 
+mod find;
+
 use crate::error::{ErrorKind, Reason, Result};
 use crate::json::{AlikeLines, Json, JsonBuf, Row, object};
-use crate::log::{Damage, Draft, Format, LINE_KEYS, Line, LineRow, Reader, Warnings, is_packed};
+use crate::log::{Damage, Draft, Format, LINE_KEYS, Line, LineRow, Reader, Search, Session, Warnings, is_packed};
 use crate::model::Kind;
 
 const NEWEST_VERSION: u64 = 4;
@@ -32,6 +34,12 @@ impl Format for Dsh {
 
     fn lines_are_events(&self) -> bool {
         true
+    }
+
+    /// They are listed, but it does not claim to [keep them](Format::keeps_sessions): with no process to look for, an
+    /// open log could be told nothing of its state that its own events do not say.
+    fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
+        find::sessions(search)
     }
 }
 
