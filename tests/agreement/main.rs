@@ -8,10 +8,10 @@ use std::io::Write;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
-use sidelog_testkit::{AGENTS, Context, Handle, file_of, seeded};
+use sidelog_testkit::{AGENTS, Context, Handle, WRITERS, file_of, seeded};
 use story::{Action, During, Story, words_in};
 
-const FORMATS: [&str; 6] = ["claude-code", "codex", "pi", "gemini-cli", "acp", "wire"];
+const FORMATS: [&str; 7] = ["claude-code", "codex", "pi", "gemini-cli", "copilot", "acp", "wire"];
 const PROVIDERS: [&str; 4] = ["openai", "anthropic", "openai-responses", "gemini"];
 
 fn each_plot(cases: u32, check: impl Fn(&[Action], bool)) {
@@ -73,7 +73,7 @@ fn what_is_shown_asked_and_forked_is_one_conversation() {
             for (provider, request) in PROVIDERS.iter().zip(requests(log)) {
                 assert_eq!(words_in(&request), context, "{format}, asked of {provider}");
             }
-            for agent in AGENTS {
+            for agent in WRITERS {
                 let child = read(&cx, agent, &log.call("log_child", json!({"as": agent, "cwd": "/"})).text());
                 assert_eq!(words_in(&child.call("log_messages", "").text()), context, "{format}, forked as {agent}");
                 assert!(requests(child)[..4].iter().all(|it| words_in(it) == context), "{format}, asked as {agent}");

@@ -53,6 +53,8 @@ struct Said {
 struct Branch {
     context: Vec<Said>,
     shown: Vec<usize>,
+    /// Every prompt, even those that a summary has replaced.
+    asked: Vec<Said>,
     tip: Option<usize>,
 }
 
@@ -78,7 +80,7 @@ impl Story {
 
     /// The words that a model sees, in its order.
     pub fn context(&self) -> Vec<usize> {
-        self.branch.context.iter().map(|said| said.word).collect()
+        words_in(&self.branch.context.iter().map(|said| word(said.word)).collect::<String>())
     }
 
     /// The words that a person is shown.
@@ -88,7 +90,7 @@ impl Story {
 
     /// An action that the format's host cannot do is left out.
     pub fn play(&mut self, action: Action) {
-        let is_agent = matches!(self.format, "claude-code" | "codex" | "pi");
+        let is_agent = matches!(self.format, "claude-code" | "codex" | "pi" | "copilot");
         match action {
             Action::Turn => self.turn(None),
             Action::Work(during) => self.turn(Some(if is_agent { during } else { During::Nothing })),
@@ -122,6 +124,7 @@ impl Story {
                 let line = self.next();
                 self.pi(line, json!({"type": "message", "message": system_prompt()}));
             }
+            "copilot" => self.copilot(0, "session.start", json!({"sessionId": id, "version": 1})),
             "gemini-cli" => self.lines.push(json!({"sessionId": id, "projectHash": "p", "startTime": TIME})),
             "wire" => self.lines.push(json!({"type": "wire", "version": 1})),
             _ => {}
@@ -149,6 +152,7 @@ impl Story {
         self.say(Kind::Reply);
         match self.format {
             "codex" => self.codex("event_msg", json!({"type": "task_complete"})),
+            "copilot" => self.copilot(0, "assistant.turn_end", json!({})),
             "acp" => self.lines.push(json!({"jsonrpc": "2.0", "id": 0, "result": {"stopReason": "end_turn"}})),
             _ => {}
         }
@@ -168,6 +172,7 @@ impl Story {
         let (text, is_by_model) = (word(line), matches!(kind, Kind::Reply | Kind::Call));
         if kind == Kind::Prompt {
             self.prompts.push((line, self.branch.clone()));
+            self.branch.asked.push(said);
         }
         match self.format {
             "claude-code" if kind == Kind::Prompt && steers => {
@@ -189,6 +194,7 @@ impl Story {
             }
             "codex" => self.codex("response_item", codex_item(said)),
             "pi" => self.pi(line, json!({"type": "message", "message": self.pi_message(said)})),
+            "copilot" => self.copilot_message(said, steers),
             "gemini-cli" => self.lines.push(gemini_message(said, &self.model())),
             "acp" => self.lines.push(acp_message(said, "main")),
             _ if is_by_model => {
@@ -222,6 +228,7 @@ impl Story {
                 self.claude(line, json!({"type": "user", "isCompactSummary": true, "message": anthropic(summary)}));
             }
             "pi" => self.pi(line, json!({"type": "compaction", "summary": word(line), "firstKeptEntryId": first_kept, "systemMessage": system_prompt()})),
+            "copilot" => return self.compact_copilot(summary, kept),
             "gemini-cli" => return self.compact_gemini(summary, kept),
             _ => {
                 kept.retain(|said| said.kind == Kind::Prompt);
@@ -243,18 +250,42 @@ impl Story {
         self.prompts.clear();
     }
 
+    /// What it keeps is what was said after it started, which no other compaction was. Its summary quotes the prompts.
+    fn compact_copilot(&mut self, summary: Said, mut kept: Vec<Said>) {
+        let is_last = |place: &usize| self.lines[*place..].iter().all(|it| it["type"] != "session.compaction_complete");
+        let start = kept.first().and_then(|first| self.copilot_place(first.line)).filter(is_last);
+        kept.retain(|_| start.is_some());
+        let start = start.unwrap_or(self.lines.len());
+        self.copilot(0, "session.compaction_start", json!({}));
+        self.lines[start..].rotate_right(1);
+        self.copilot(0, "session.compaction_complete", json!({"success": true, "summaryContent": word(summary.word)}));
+        let quoted = self.branch.asked.iter().map(|&said| Said { kind: Kind::Summary, ..said });
+        self.branch.context = quoted.chain([summary]).chain(kept).collect();
+        self.branch.shown.push(summary.line);
+    }
+
     /// Only the next prompt shows which branch is live.
     fn rewind(&mut self, nth: usize) {
         let Some((line, before)) = self.prompts.drain(self.prompts.len() - 1 - nth..).next() else { return };
         match self.format {
             "codex" => self.codex("event_msg", json!({"type": "thread_rolled_back", "num_turns": nth + 1})),
             "gemini-cli" => self.lines.push(json!({"$rewindTo": line.to_string()})),
+            "copilot" => self.rewind_copilot(line),
             // A request that shares nothing with the last is another conversation.
             "wire" if before.context.is_empty() => return self.prompts.clear(),
             _ => {}
         }
         self.branch = before;
         self.turn(None);
+    }
+
+    /// It writes the file anew, up to the prompt `line`.
+    fn rewind_copilot(&mut self, line: usize) {
+        self.lines.truncate(self.copilot_place(line).unwrap());
+        let last = self.lines.iter().rposition(|it| it["type"].as_str().unwrap().starts_with("session.compaction"));
+        if let Some(unfinished) = last.filter(|&last| self.lines[last]["type"] == "session.compaction_start") {
+            self.lines.remove(unfinished);
+        }
     }
 
     fn edit(&mut self) {
@@ -299,6 +330,10 @@ impl Story {
                 let value = if mark == "teamName" { json!("team") } else { json!(true) };
                 self.claude(line, json!({"type": "assistant", "message": anthropic(said), mark: value}));
                 self.branch.tip = tip;
+            }
+            "copilot" => {
+                self.copilot_message(said, false);
+                self.lines.last_mut().unwrap()["agentId"] = json!("other");
             }
             "acp" => self.lines.push(acp_message(said, "other")),
             "wire" => self.lines.push(json!({"type": "other", "history": [line]})),
@@ -347,6 +382,35 @@ impl Story {
 
     fn codex(&mut self, kind: &str, payload: Value) {
         self.lines.push(json!({"timestamp": TIME, "type": kind, "payload": payload}));
+    }
+
+    /// `line` is 0 if nothing is said in it.
+    fn copilot(&mut self, line: usize, kind: &str, data: Value) {
+        let parent = self.lines.last().map(|last| last["id"].clone());
+        self.lines
+            .push(json!({"type": kind, "data": data, "id": line.to_string(), "timestamp": TIME, "parentId": parent}));
+    }
+
+    fn copilot_place(&self, line: usize) -> Option<usize> {
+        self.lines.iter().position(|it| it["id"].as_str() == Some(&line.to_string()))
+    }
+
+    fn copilot_message(&mut self, Said { kind, line, word: number }: Said, steers: bool) {
+        let (text, model) = (word(number), self.model());
+        let (kind, data) = match kind {
+            Kind::Reply => ("assistant.message", json!({"model": model, "content": text})),
+            Kind::Call => {
+                let call = json!({"toolCallId": call_id(line), "name": "run", "arguments": input(number)});
+                ("assistant.message", json!({"model": model, "content": "", "toolRequests": [call]}))
+            }
+            Kind::Result(call) => (
+                "tool.execution_complete",
+                json!({"toolCallId": call_id(call), "success": true, "result": {"content": text}}),
+            ),
+            _ if steers => ("user.message", json!({"content": text, "delivery": "steering"})),
+            _ => ("user.message", json!({"content": text, "transformedContent": format!("<time/>\n\n{text}")})),
+        };
+        self.copilot(line, kind, data);
     }
 
     fn pi(&mut self, line: usize, mut record: Value) {

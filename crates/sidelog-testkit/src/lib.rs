@@ -11,7 +11,7 @@ mod library;
 mod seed;
 mod watchdog;
 
-pub use agent_log::{AGENTS, AgentLog};
+pub use agent_log::{AGENTS, AgentLog, WRITERS};
 pub use c::{Program, compiler, slots_of};
 pub use command::{bare_command, cargo, output_of};
 pub use data::{SAMPLE, Vector, corpus, file_of, first_release, own_logs, real_path, root, sample, seeded, vectors};
