@@ -90,16 +90,17 @@ impl Story {
 
     /// An action that the format's host cannot do is left out.
     pub fn play(&mut self, action: Action) {
-        let is_agent = matches!(self.format, "claude-code" | "codex" | "pi" | "copilot");
+        let is_agent = matches!(self.format, "claude-code" | "codex" | "pi" | "copilot" | "opencode");
         match action {
             Action::Turn => self.turn(None),
+            Action::Work(During::Compaction) if self.format == "opencode" => self.turn(Some(During::Nothing)),
             Action::Work(during) => self.turn(Some(if is_agent { during } else { During::Nothing })),
             Action::Compact(keeps) if is_agent || self.format == "gemini-cli" => {
                 let last_prompt = self.branch.context.iter().rposition(|said| said.kind == Kind::Prompt);
                 self.compact(last_prompt.filter(|&place| keeps && place > 0));
             }
             Action::Rewind(nth) if nth < self.prompts.len() && self.format != "acp" => self.rewind(nth),
-            Action::Edit if matches!(self.format, "claude-code" | "pi") => self.edit(),
+            Action::Edit if matches!(self.format, "claude-code" | "pi" | "opencode") => self.edit(),
             Action::EditWork(nth) if self.format == "pi" => self.edit_work(nth),
             Action::SubAgent => self.sub_agent(),
             Action::Join if is_agent || self.format == "gemini-cli" => self.start_session(),
@@ -124,6 +125,7 @@ impl Story {
                 let line = self.next();
                 self.pi(line, json!({"type": "message", "message": system_prompt()}));
             }
+            "opencode" => self.opencode_session(None),
             "copilot" => self.copilot(0, "session.start", json!({"sessionId": id, "version": 1})),
             "gemini-cli" => self.lines.push(json!({"sessionId": id, "projectHash": "p", "startTime": TIME})),
             "wire" => self.lines.push(json!({"type": "wire", "version": 1})),
@@ -194,6 +196,7 @@ impl Story {
             }
             "codex" => self.codex("response_item", codex_item(said)),
             "pi" => self.pi(line, json!({"type": "message", "message": self.pi_message(said)})),
+            "opencode" => self.opencode_message(said, json!({})),
             "copilot" => self.copilot_message(said, steers),
             "gemini-cli" => self.lines.push(gemini_message(said, &self.model())),
             "acp" => self.lines.push(acp_message(said, "main")),
@@ -228,6 +231,12 @@ impl Story {
                 self.claude(line, json!({"type": "user", "isCompactSummary": true, "message": anthropic(summary)}));
             }
             "pi" => self.pi(line, json!({"type": "compaction", "summary": word(line), "firstKeptEntryId": first_kept, "systemMessage": system_prompt()})),
+            "opencode" => {
+                let request = json!({"type": "compaction", "tail_start_id": first_kept});
+                self.opencode_rows(boundary, json!({"role": "user"}), request);
+                let reply = Said { kind: Kind::Reply, ..summary };
+                self.opencode_message(reply, json!({"summary": true, "parentID": boundary.to_string()}));
+            }
             "copilot" => return self.compact_copilot(summary, kept),
             "gemini-cli" => return self.compact_gemini(summary, kept),
             _ => {
@@ -271,6 +280,7 @@ impl Story {
             "codex" => self.codex("event_msg", json!({"type": "thread_rolled_back", "num_turns": nth + 1})),
             "gemini-cli" => self.lines.push(json!({"$rewindTo": line.to_string()})),
             "copilot" => self.rewind_copilot(line),
+            "opencode" => self.rewind_opencode(line),
             // A request that shares nothing with the last is another conversation.
             "wire" if before.context.is_empty() => return self.prompts.clear(),
             _ => {}
@@ -288,9 +298,17 @@ impl Story {
         }
     }
 
+    /// It marks the session as reverted, and the next prompt deletes the messages and the mark.
+    fn rewind_opencode(&mut self, line: usize) {
+        self.opencode_session(Some(json!({"messageID": line.to_string()})));
+        self.lines.extend((line..=self.count).map(|id| json!({"table": "message", "id": id.to_string(), "deleted": true})));
+        self.opencode_session(None);
+    }
+
     fn edit(&mut self) {
         let Some(place) = self.branch.context.iter().rposition(|said| said.kind == Kind::Prompt) else { return };
         let (Said { line, word: old, .. }, new) = (self.branch.context[place], self.next());
+        let key = if self.format == "opencode" { "message_id" } else { "uuid" };
         if self.format == "pi" {
             self.pi(
                 new,
@@ -298,8 +316,8 @@ impl Story {
             );
             self.branch.context[place].word = new;
             self.branch.shown.push(new);
-        } else if let Some(first) = self.lines.iter().rfind(|it| it["uuid"].as_str() == Some(&line.to_string())) {
-            // Claude Code writes the line again, so the edit holds on every branch that has it.
+        } else if let Some(first) = self.lines.iter().rfind(|it| it[key].as_str() == Some(&line.to_string())) {
+            // The line or the row is written again, so the edit holds on every branch that has it.
             self.lines.push(serde_json::from_str(&first.to_string().replace(&word(old), &word(new))).unwrap());
             for branch in self.prompts.iter_mut().map(|(_, branch)| branch).chain([&mut self.branch]) {
                 let words = branch.context.iter_mut().map(|said| &mut said.word).chain(&mut branch.shown);
@@ -411,6 +429,36 @@ impl Story {
             _ => ("user.message", json!({"content": text, "transformedContent": format!("<time/>\n\n{text}")})),
         };
         self.copilot(line, kind, data);
+    }
+
+    fn opencode_session(&mut self, revert: Option<Value>) {
+        self.lines.push(json!({"table": "session", "id": format!("ses_{}", self.session), "revert": revert}));
+    }
+
+    /// A message with one part. Its `line` is also its time, by which messages are ordered.
+    fn opencode_rows(&mut self, line: usize, mut message: Value, part: Value) {
+        let id = line.to_string();
+        message["time"] = json!({ "created": line });
+        self.lines.push(json!({"table": "message", "id": id, "data": message}));
+        self.lines.push(json!({"table": "part", "id": id, "message_id": id, "data": part}));
+    }
+
+    /// A result changes the rows of its call.
+    fn opencode_message(&mut self, Said { kind, line, word: number }: Said, mut message: Value) {
+        let reply = |finish| json!({"role": "assistant", "providerID": "mine", "modelID": self.model(), "finish": finish});
+        let tool = |call, state| json!({"type": "tool", "callID": call_id(call), "tool": "run", "state": state});
+        let text = json!({"type": "text", "text": word(number)});
+        let (line, members, part) = match kind {
+            Kind::Reply => (line, reply(Some("stop")), text),
+            Kind::Call => (line, reply(None), tool(line, json!({"status": "running", "input": input(number)}))),
+            Kind::Result(call) => {
+                let state = json!({"status": "completed", "input": input(call), "output": word(number)});
+                (call, reply(Some("tool-calls")), tool(call, state))
+            }
+            _ => (line, json!({"role": "user"}), text),
+        };
+        merge(&mut message, members);
+        self.opencode_rows(line, message, part);
     }
 
     fn pi(&mut self, line: usize, mut record: Value) {
