@@ -11,7 +11,7 @@ use crate::script::{SCRATCH, Session, assert_frames, confined, empty_scratch, li
 
 const VIEWS: [&str; 5] = ["transcript", "web", "history", "ai-sdk", "ag-ui"];
 const STREAMS: [&str; 3] = ["web", "ai-sdk", "ag-ui"];
-const WRITERS: [&str; 3] = ["claude-code", "codex", "pi"];
+const WRITERS: [&str; 6] = ["claude-code", "codex", "pi", "opencode", "copilot", "qwen-code"];
 /// As JSON. Null stands for the one that the log's agent speaks.
 const PROVIDERS: [&str; 5] = [r#""anthropic""#, r#""openai""#, r#""openai-responses""#, r#""gemini""#, "null"];
 
@@ -116,7 +116,8 @@ fn write_session(host: &Host, log: u64, format: &str, is_saved: bool) {
     assert!(path.starts_with(&*SCRATCH), "{saved}");
     check(&fs::read_to_string(path).unwrap());
     let listed = pure("list_sessions", confined(b"")).unwrap();
-    assert!(listed.contains(written_path), "{saved} is not in {listed}");
+    // One that its agent has yet to import is not among that agent's sessions.
+    assert!(member(&saved, "import").is_some() || listed.contains(written_path), "{saved} is not in {listed}");
 }
 
 fn warnings_on_reading(format: &str, child: &str) -> Option<String> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use sidelog_abi::{INVALID_ARGUMENT, IO, UNSUPPORTED};
-use sidelog_testkit::sample;
+use sidelog_testkit::{WRITERS, sample};
 
 use crate::support::{RUNNING, after_reply, ask, assert_in_order, call, fork, has, kept};
 use crate::{claude_code, codex, pi};
@@ -29,11 +29,12 @@ fn messages(format: &str, lines: &[Value]) -> Value {
 #[test]
 fn any_log_forks_into_a_session_of_any_agent_that_reads_back_clean() {
     for (from, parent) in parents() {
-        for to in AGENTS {
+        for to in WRITERS {
             let child = fork(from, &parent, json!({"as": to, "id": ID}));
             assert_in_order(&messages(to, &child), &["Fix it.", "total.py", RUNNING, BOUNDARY]);
             let info = call(to, &child, "log_info", json!({})).json();
-            assert_eq!([&info["header"]["id"], &info["warnings"]], [&json!(ID), &json!([])], "{from} as {to}");
+            let id = if to == "opencode" { format!("ses_{}", ID.replace('-', "")) } else { ID.into() };
+            assert_eq!([&info["header"]["id"], &info["warnings"]], [&json!(id), &json!([])], "{from} as {to}");
         }
     }
 }
@@ -51,7 +52,7 @@ fn a_fork_into_the_same_agent_keeps_the_parents_request() {
 #[test]
 fn another_agent_gets_neither_the_reasoning_nor_the_instructions_nor_the_models_name() {
     for (from, parent) in parents() {
-        for to in AGENTS.into_iter().filter(|to| *to != from) {
+        for to in WRITERS.into_iter().filter(|to| *to != from) {
             let child = json!(fork(from, &parent, json!({"as": to})));
             for private in ["Secret plan.", "Be exact.", "claude-x", "gpt-x", r#""m""#] {
                 assert!(!has(&child, private), "{from} as {to} has {private}");
@@ -63,7 +64,7 @@ fn another_agent_gets_neither_the_reasoning_nor_the_instructions_nor_the_models_
 #[test]
 fn at_leaves_out_what_came_later() {
     for (from, parent) in parents() {
-        for to in AGENTS {
+        for to in WRITERS {
             let child = fork(from, &parent, json!({"as": to, "at": after_reply(from, &parent, 0)}));
             assert_in_order(&messages(to, &child), &["Fix it.", RUNNING, BOUNDARY]);
             assert!(!has(&json!(child), "total.py"), "{from} as {to}");
@@ -76,7 +77,7 @@ fn every_cut_of_a_harness_log_gives_a_session_whose_request_needs_no_repair() {
     let parent = harness_log();
     let events = call("dsh", &parent, "log_info", json!({})).json()["events"].as_u64().unwrap();
     for at in 0..=events {
-        for to in AGENTS {
+        for to in WRITERS {
             let child = fork("dsh", &parent, json!({"as": to, "at": at}));
             let asked = ask(to, &child, json!({"provider": "openai", "base": {"model": "m"}}));
             assert_eq!(asked["repairs"], json!([]), "{to} at {at}");

@@ -301,7 +301,8 @@ impl Story {
     /// It marks the session as reverted, and the next prompt deletes the messages and the mark.
     fn rewind_opencode(&mut self, line: usize) {
         self.opencode_session(Some(json!({"messageID": line.to_string()})));
-        self.lines.extend((line..=self.count).map(|id| json!({"table": "message", "id": id.to_string(), "deleted": true})));
+        self.lines
+            .extend((line..=self.count).map(|id| json!({"table": "message", "id": id.to_string(), "deleted": true})));
         self.opencode_session(None);
     }
 
@@ -445,7 +446,8 @@ impl Story {
 
     /// A result changes the rows of its call.
     fn opencode_message(&mut self, Said { kind, line, word: number }: Said, mut message: Value) {
-        let reply = |finish| json!({"role": "assistant", "providerID": "mine", "modelID": self.model(), "finish": finish});
+        let reply =
+            |finish| json!({"role": "assistant", "providerID": "mine", "modelID": self.model(), "finish": finish});
         let tool = |call, state| json!({"type": "tool", "callID": call_id(call), "tool": "run", "state": state});
         let text = json!({"type": "text", "text": word(number)});
         let (line, members, part) = match kind {

@@ -9,7 +9,7 @@ use sidelog_testkit::{Context, Handle};
 use crate::support::*;
 use crate::{acp, claude_code, codex, copilot, gemini_cli, pi};
 
-fn samples() -> [(&'static str, String); 6] {
+fn samples() -> [(&'static str, String); 7] {
     [
         ("claude-code", claude_code::sample()),
         ("codex", codex::sample()),
@@ -17,6 +17,7 @@ fn samples() -> [(&'static str, String); 6] {
         ("pi", pi::sample()),
         ("gemini-cli", gemini_cli::sample()),
         ("copilot", copilot::TOOLS.into()),
+        ("opencode", include_str!("../logs/opencode.tools.jsonl").into()),
     ]
 }
 
@@ -64,7 +65,7 @@ fn a_host_that_redraws_from_kept_has_the_log_and_a_valid_fork_after_every_line()
 fn only_a_rewind_takes_events_back() {
     let load = acp::TRAFFIC.lines().position(|line| line.contains("session/load")).unwrap() + 1;
     // Copilot CLI's line is the end of a command that outlived its call, whose result then changes.
-    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20]];
+    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![]];
     for ((format, text), rewinds) in samples().into_iter().zip(rewinds) {
         assert_eq!(takes_back(format, &text), rewinds, "{format}");
     }

@@ -18,7 +18,7 @@ pub fn items(mut item: impl FnMut(usize) -> String) -> Vec<String> {
 }
 
 /// One for each format whose lines are not a tap's.
-pub fn logs(text: &str) -> [(&'static str, String); 6] {
+pub fn logs(text: &str) -> [(&'static str, String); 8] {
     let log = |header: &str, step: &dyn Fn(usize) -> String| format!("{header}\n{}\n", items(step).join("\n"));
     let time = r#""timestamp":"2026-01-02T03:04:05.678Z""#;
     let parent = |n: usize| n.checked_sub(1).map_or("null".into(), |before| format!(r#""a{before}""#));
@@ -48,6 +48,21 @@ pub fn logs(text: &str) -> [(&'static str, String); 6] {
 {{"id":"a{n}",{time},"type":"gemini","model":"m","content":"ok"}}"#
         )
     };
+    let opencode = |n| {
+        format!(
+            r#"{{"table":"message","id":"m{n}a","data":{{"role":"user","time":{{"created":{n}}}}}}}
+{{"table":"part","id":"p{n}a","message_id":"m{n}a","data":{{"type":"text","text":"{text}"}}}}
+{{"table":"message","id":"m{n}b","data":{{"role":"assistant","modelID":"m","finish":"stop","time":{{"created":{n}}}}}}}
+{{"table":"part","id":"p{n}b","message_id":"m{n}b","data":{{"type":"text","text":"ok"}}}}"#
+        )
+    };
+    let copilot = |n| {
+        let parent = parent(n);
+        format!(
+            r#"{{"type":"user.message","data":{{"content":"{text}","transformedContent":"<time/>\n\n{text}"}},"id":"u{n}",{time},"parentId":{parent}}}
+{{"type":"assistant.message","data":{{"model":"m","content":"ok"}},"id":"a{n}",{time},"parentId":"u{n}"}}"#
+        )
+    };
     let acp = |n| {
         format!(
             r#"{{"jsonrpc":"2.0","id":{n},"method":"session/prompt","params":{{"sessionId":"s","prompt":[{{"type":"text","text":"{text}"}}]}}}}
@@ -70,6 +85,8 @@ pub fn logs(text: &str) -> [(&'static str, String); 6] {
             "gemini-cli",
             log(r#"{"sessionId":"s","projectHash":"p","startTime":"2026-01-02T03:04:05.678Z"}"#, &gemini_cli),
         ),
+        ("opencode", log(r#"{"table":"session","id":"ses_1","directory":"/"}"#, &opencode)),
+        ("copilot", log(r#"{"type":"session.start","data":{"sessionId":"s"},"id":"s","parentId":null}"#, &copilot)),
         ("acp", log("", &acp)),
     ]
 }

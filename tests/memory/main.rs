@@ -94,6 +94,7 @@ fn reading_a_log() {
         let (writer, provider) = match format {
             "claude-code" => (format, "anthropic"),
             "codex" => (format, "openai-responses"),
+            "opencode" | "copilot" | "qwen-code" => (format, "openai"),
             "gemini-cli" => ("codex", "gemini"),
             "acp" => ("claude-code", "anthropic"),
             _ => ("pi", "openai"),

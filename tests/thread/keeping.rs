@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use sidelog_abi::{INVALID_ARGUMENT, IO, UNSUPPORTED};
-use sidelog_testkit::{AGENTS, Context, SAMPLE, file_of, pure, root};
+use sidelog_testkit::{AGENTS, Context, SAMPLE, WRITERS, file_of, pure, root};
 
 use crate::support::*;
 
@@ -179,9 +179,7 @@ fn another_providers_credential_in_base_is_not_stored_either() {
 
 #[test]
 fn a_fork_has_the_parents_history_and_then_the_threads_turns() {
-    for (format, agent_name) in
-        AGENTS.into_iter().flat_map(|format| ["claude-code", "codex", "pi"].map(|name| (format, name)))
-    {
+    for (format, agent_name) in AGENTS.into_iter().flat_map(|format| WRITERS.map(|name| (format, name))) {
         let (cx, mut agent) = (Context::default(), Agent::new(format));
         let [_, thread] = agent.thread(&cx);
         converse(thread, to("openai", "One?"), "First.");
