@@ -64,8 +64,9 @@ fn a_host_that_redraws_from_kept_has_the_log_and_a_valid_fork_after_every_line()
 #[test]
 fn only_a_rewind_takes_events_back() {
     let load = acp::TRAFFIC.lines().position(|line| line.contains("session/load")).unwrap() + 1;
-    // Copilot CLI's line is the end of a command that outlived its call, whose result then changes.
-    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![]];
+    // Copilot CLI's line is the end of a command that outlived its call, whose result then changes. OpenCode's
+    // are parts of a message that has events already.
+    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![4, 9, 13]];
     for ((format, text), rewinds) in samples().into_iter().zip(rewinds) {
         assert_eq!(takes_back(format, &text), rewinds, "{format}");
     }
@@ -163,7 +164,10 @@ fn a_file_in_another_encoding_or_format_is_refused_with_the_cause() {
 fn unknown_and_damaged_lines_are_only_warnings() {
     for (format, text) in samples() {
         let cx = Context::default();
-        let unknown = "{\"type\":\"new\",\"method\":\"new\"}\n";
+        let unknown = match format {
+            "opencode" => "{\"table\":\"new\",\"id\":\"new\"}\n",
+            _ => "{\"type\":\"new\",\"method\":\"new\"}\n",
+        };
         let log = open(&cx, format, &format!("[]\n{unknown}{text}{unknown}"));
         assert_eq!(list(log, "log_events"), list(open(&cx, format, &text), "log_events"));
         let expected =
