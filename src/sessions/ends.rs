@@ -31,10 +31,11 @@ impl Ends {
     pub fn read(path: &Path) -> io::Result<Self> {
         let file = open_regular(path)?;
         let read = |start: u64, len: u64| {
-            let mut bytes = Vec::new();
+            let mut bytes = Vec::with_capacity(len as usize);
             (&file).seek(SeekFrom::Start(start))?;
             (&file).take(len).read_to_end(&mut bytes)?;
-            io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+            // The lossy conversion is several times slower, and copies.
+            io::Result::Ok(String::from_utf8(bytes).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into()))
         };
         Ok(match file.metadata()?.len() {
             size if size <= 2 * END_BYTES => Self { head: String::new(), tail: read(0, size)? },
@@ -78,7 +79,10 @@ impl Ends {
 
     /// The records of both ends that have `word` somewhere, in order.
     pub fn with<'s>(&'s self, word: &'s str) -> impl DoubleEndedIterator<Item = Json<'s>> {
-        self.lines().filter(move |line| line.contains(word)).filter_map(record)
+        // Most words are in no line, and one search of an end shows that sooner than a search of each line.
+        let has_it = move |end: &&String| memchr::memmem::find(end.as_bytes(), word.as_bytes()).is_some();
+        let lines = [&self.head, &self.tail].into_iter().filter(has_it).flat_map(|end| end.lines());
+        lines.filter(move |line| line.contains(word)).filter_map(record)
     }
 
     /// The string `key` of the last record of the type `kind`.
