@@ -226,9 +226,15 @@ inline Json conversation_place(std::string_view id, OptionalText dir = {}) {
     return detail::pure(api().conversation_place, detail::Args().text("id", id).text("dir", dir));
 }
 
-/** {sessions, warnings}: what coding agents keep on this machine. `env` is an object of variables, such as HOME. */
-inline Json list_sessions(std::string_view env, OptionalText cwd = {}, OptionalText id = {}) {
-    return detail::pure(api().list_sessions, detail::Args().json("env", env).text("cwd", cwd).text("id", id));
+/**
+ * {sessions, warnings}: what coding agents keep on this machine. `env` is an object of variables, such as HOME. `format`
+ * keeps one agent's. OpenCode's are found only in `rows`, the lines that you have queried from its database.
+ */
+inline Json list_sessions(std::string_view env, OptionalText cwd = {}, OptionalText id = {}, OptionalText format = {},
+                          OptionalText rows = {}) {
+    detail::Args args;
+    args.json("env", env).text("cwd", cwd).text("id", id).text("format", format).text("rows", rows);
+    return detail::pure(api().list_sessions, args);
 }
 
 }  // namespace sidelog

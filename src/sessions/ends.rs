@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::json::{Json, JsonBuf};
 use crate::log::{Activity, FrameDecoder, SessionKind, is_compressed, open_regular};
-use crate::model::BOUNDARY_PREFIX;
+use crate::model::{BOUNDARY_PREFIX, HAND_OVER_PREFIX};
 
 /// How much is read of each end.
 const END_BYTES: u64 = 128 << 10;
@@ -101,14 +101,15 @@ impl Ends {
         self.backwards().find_map(judge).unwrap_or(otherwise)
     }
 
-    /// A fork of ours ends with the boundary, until somebody asks something in it.
+    /// A fork of ours ends with the boundary or the hand-over, until somebody asks something in it.
     pub fn kind(&self) -> SessionKind {
         let is_message = |line: &&str| MESSAGE_MARKS.iter().any(|mark| line.contains(mark));
-        let is_boundary = |line: &str| {
-            ["content", "text"].iter().any(|key| line.contains(&format!(r#""{key}":"{BOUNDARY_PREFIX}"#)))
+        let is_closing_note = |line: &str| {
+            let has = |prefix| ["content", "text"].iter().any(|key| line.contains(&format!(r#""{key}":"{prefix}"#)));
+            (has(BOUNDARY_PREFIX) || has(HAND_OVER_PREFIX))
                 && !["tool_result", "toolResult", r#""assistant"#].iter().any(|other| line.contains(other))
         };
-        if self.tail.lines().rfind(is_message).is_some_and(is_boundary) {
+        if self.tail.lines().rfind(is_message).is_some_and(is_closing_note) {
             SessionKind::UnusedFork
         } else {
             SessionKind::Main

@@ -48,12 +48,16 @@ export interface SessionSearch {
   id?: string;
   /** In place of this process's environment, which says where the agents' folders are. */
   env?: Record<string, string | undefined>;
+  /** Only this agent's. */
+  format?: LogFormat;
+  /** The lines that you have queried from OpenCode's database. Without them its sessions are not found. */
+  rows?: string;
 }
 
 /** The sessions that coding agents keep on this machine, the latest first. `warnings` name what could not be read. */
-export function listSessions({ cwd, id, env = environment() }: SessionSearch = {}): {
+export function listSessions({ env = environment(), ...search }: SessionSearch = {}): {
   sessions: Session[];
   warnings: string[];
 } {
-  return pure("list_sessions", { env, cwd, id });
+  return pure("list_sessions", { ...search, env });
 }

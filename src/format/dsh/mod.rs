@@ -19,6 +19,10 @@ impl Format for Dsh {
         "dsh"
     }
 
+    fn agent(&self) -> Option<&'static str> {
+        Some("DeepSeek Harness")
+    }
+
     fn recognises(&self, line: Json<'_>) -> bool {
         let [kind, version, seq, time] = line.pick(["type", "version", "seq", "time"]);
         // The header of a pi session, whose versions are 1 to 3, differs only in having `timestamp` for `createdAt`.

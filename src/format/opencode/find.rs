@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::line::{Data, Line};
 use crate::json::{Json, Record};
 use crate::log::{Activity, Search, Session, SessionKind};
-use crate::model::{is_boundary, is_closing_note};
+use crate::model::is_closing_note;
 use crate::platform::Process;
 use crate::sessions::{Agents, queried_rows};
 
@@ -69,7 +69,7 @@ fn session(found: &Found<'_>, search: &Search<'_>) -> Option<Session> {
     let kind = match last {
         _ if is_sub_agent => SessionKind::SubAgent,
         None => SessionKind::Empty,
-        Some(_) if closing.iter().any(|part| part.is_synthetic.is_true() && is_boundary(part.text)) => {
+        Some(_) if closing.iter().any(|part| part.is_synthetic.is_true() && is_closing_note(part.text)) => {
             SessionKind::UnusedFork
         }
         Some(_) => SessionKind::Main,
