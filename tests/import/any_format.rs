@@ -66,7 +66,8 @@ fn only_a_rewind_takes_events_back() {
     let load = acp::TRAFFIC.lines().position(|line| line.contains("session/load")).unwrap() + 1;
     // Copilot CLI's line is the end of a command that outlived its call, whose result then changes. OpenCode's
     // are parts of a message that has events already.
-    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![4, 9, 13]];
+    let rewinds =
+        [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![4, 9, 13]];
     for ((format, text), rewinds) in samples().into_iter().zip(rewinds) {
         assert_eq!(takes_back(format, &text), rewinds, "{format}");
     }
