@@ -821,6 +821,8 @@ int32_t sidelog_v1_list_sessions(const char *input,
  *
  * With "blocks", the items are display blocks, each whole: those that began or changed at or after `from`. One takes the
  * place of any earlier one with its `id`. A person's message has its pictures as `images`: {mediaType, data} or {url}.
+ * The block at which the conversation was compacted has `compaction`: true. `full` adds the pictures of results and of
+ * context, and blocks for the system prompt and other instructions, whose `messageId` starts with "instructions:".
  *
  * With "ai-sdk" and "ag-ui", each item is {offset, event}, and the event is that protocol's own.
  *
@@ -828,7 +830,7 @@ int32_t sidelog_v1_list_sessions(const char *input,
  * lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
  * comes when the log has it.
  *
- * Input:  {as, from?, kept?, live?}
+ * Input:  {as, from?, kept?, live?, full?}
  * Result: {items, next, from?, missed?}
  */
 int32_t sidelog_v1_log_view(sidelog_context *cx,

@@ -472,7 +472,7 @@ impl Builder<'_, '_> {
             self.enter_step();
             let (id, request) = (self.message_id(Span::default()), self.state.request);
             let empty = RecordBody::Reply { id, parts: Parts::default(), request, usage: None, continues: true };
-            self.write_replacement(places, self.now, empty);
+            self.write_replacement(places, self.now, empty, false);
         }
     }
 
@@ -559,7 +559,7 @@ impl Builder<'_, '_> {
         for group in places.chunk_by(|place, next| place + 1 == *next).rev() {
             let (parts, continues) = if group[0] == places[0] { (all, had_run) } else { (Parts::default(), true) };
             let message = RecordBody::Reply { id, parts, request, usage: None, continues };
-            self.write_replacement(group[0]..group[0] + group.len(), self.state.at.time, message);
+            self.write_replacement(group[0]..group[0] + group.len(), self.state.at.time, message, false);
         }
         self.state.step.pieces.truncate(1);
     }
@@ -703,7 +703,7 @@ impl Builder<'_, '_> {
         let Some(&RecordBody::Result { number, outcome }) = self.visible(place).next() else { return false };
         self.write_said();
         let outcome = self.with_output(outcome, &[], parts);
-        self.write_replacement(place..place + 1, self.now, RecordBody::Result { number, outcome });
+        self.write_replacement(place..place + 1, self.now, RecordBody::Result { number, outcome }, false);
         true
     }
 
@@ -751,13 +751,22 @@ impl Builder<'_, '_> {
         self.write_user_message(message);
     }
 
-    /// Logs a user message that stands in for the visible messages at `places`.
+    /// Logs a compaction: a user message that stands in for the visible messages at `places`.
     pub fn replace(&mut self, places: Range<usize>, id: Span, author: Author, parts: Parts) {
+        self.stand_in(places, id, author, parts, true);
+    }
+
+    /// Logs a `notice` in the place of all visible messages, which are dropped and not summed up.
+    pub fn start_over(&mut self, notice: Parts) {
+        self.stand_in(0..self.visible_len(), Span::default(), Author::Host, notice, false);
+    }
+
+    fn stand_in(&mut self, places: Range<usize>, id: Span, author: Author, parts: Parts, is_compaction: bool) {
         self.flush();
         self.touch();
         let message = RecordBody::User { id: self.message_id(id), author, parts };
         self.state.summaries.push(self.next_seq() as u32);
-        self.write_replacement(places, self.now, message);
+        self.write_replacement(places, self.now, message, is_compaction);
     }
 
     /// Gives other `parts` to the message among the events `seqs`, or takes it away, unless a summary stands in its place.
@@ -792,7 +801,7 @@ impl Builder<'_, '_> {
             }
             (_, taken_away) => taken_away,
         };
-        self.write_replacement(place..place + 1, self.now, message);
+        self.write_replacement(place..place + 1, self.now, message, false);
         if needs_turn {
             self.end_turn(Ending::Completed);
         }
@@ -813,7 +822,7 @@ impl Builder<'_, '_> {
         for place in orphans {
             let (id, request) = (self.message_id(Span::default()), self.state.request);
             let empty = RecordBody::Reply { id, parts: Parts::default(), request, usage: None, continues: true };
-            self.write_replacement(place..place + 1, self.now, empty);
+            self.write_replacement(place..place + 1, self.now, empty, false);
         }
         self.log.gather(kept.into_iter())
     }
@@ -859,14 +868,16 @@ impl Builder<'_, '_> {
         self.state.at.answered = false;
     }
 
-    fn write_replacement(&mut self, places: Range<usize>, time: i64, message: RecordBody) {
+    fn write_replacement(&mut self, places: Range<usize>, time: i64, message: RecordBody, is_compaction: bool) {
         let replaced = self.state.visible.get(places.clone()).unwrap_or_default().to_vec();
         let Some(place) = replaced.first().map(|&first| self.first_in_place_of(first)) else {
             self.push_at(time, message);
             return;
         };
         let seq = self.next_seq() as u32;
-        if self.push_at(time, RecordBody::Replacement(Box::new(Replacement { message, replaced, place }))) {
+        if self
+            .push_at(time, RecordBody::Replacement(Box::new(Replacement { message, replaced, place, is_compaction })))
+        {
             self.state.visible.splice(places, [seq]);
         }
     }

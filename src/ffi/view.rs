@@ -18,6 +18,8 @@ use crate::view::{self, Client, Query, Start};
 ///
 /// With "blocks", the items are display blocks, each whole: those that began or changed at or after `from`. One takes the
 /// place of any earlier one with its `id`. A person's message has its pictures as `images`: {mediaType, data} or {url}.
+/// The block at which the conversation was compacted has `compaction`: true. `full` adds the pictures of results and of
+/// context, and blocks for the system prompt and other instructions, whose `messageId` starts with "instructions:".
 ///
 /// With "ai-sdk" and "ag-ui", each item is {offset, event}, and the event is that protocol's own.
 ///
@@ -25,11 +27,11 @@ use crate::view::{self, Client, Query, Start};
 /// lacks the start of its reply, it gives no items and `missed` counts the chunks that it lacks: the whole reply then
 /// comes when the log has it.
 ///
-/// Input:  {as, from?, kept?, live?}
+/// Input:  {as, from?, kept?, live?, full?}
 /// Result: {items, next, from?, missed?}
 pub fn log_view<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     let args = input.args()?;
-    let view = view::named(args.get("as"), |_| true)?;
+    let view = view::named(args.get("as"), |_| true)?.in_full(args.optional("full")?)?;
     let from = args.optional("kept")?.map_or(Start::Offset(args.optional("from")?.unwrap_or(0)), Start::Event);
     let ((log, views), live) = (log.log_and_views(), &LiveChunk::argument(&args)?);
     views.view(Query { view, events: log.events(), live, max_bytes: input.max_bytes, call_ids: None }, from)

@@ -234,6 +234,14 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// Whether a compaction made it, given that it is a user message and a replacement. DeepSeek Harness makes no others.
+    pub fn is_compaction(&self) -> bool {
+        match self.stored {
+            Stored::Record(Record { body: RecordBody::Replacement(it), .. }, ..) => it.is_compaction,
+            stored => matches!(stored, Stored::Line(..)),
+        }
+    }
+
     /// Whether it is a result of DeepSeek Harness's tool `name` whose `parts` alone say that a command failed.
     pub fn marks_failure(&self, name: Json<'_>, parts: &[Part<'_>]) -> bool {
         matches!(self.stored, Stored::Line(..)) && dsh::command_failed(name, parts)

@@ -74,6 +74,8 @@ pub struct Replacement {
     pub replaced: Vec<u32>,
     /// The seq of the first message that ever stood in its place.
     pub place: u32,
+    /// A compaction made it, and not an edit of one message or a new start.
+    pub is_compaction: bool,
 }
 
 /// A run of the table of parts.

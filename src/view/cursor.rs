@@ -56,6 +56,20 @@ static VIEWS: [View; 6] = [
     View { name: "blocks", is_folded: true, ..TRANSCRIPT },
 ];
 
+/// The view `blocks` with `full`. It has more items, and so a name of its own, under which its cursor is kept.
+static FULL_BLOCKS: View = View { name: "full blocks", render: transcript::render_full, is_folded: true, ..TRANSCRIPT };
+
+impl View {
+    /// This view with nothing left out, if the call's `full` argument asks for that.
+    pub fn in_full(&'static self, full: Option<bool>) -> Result<&'static Self> {
+        match (full, self.is_folded) {
+            (Some(true), true) => Ok(&FULL_BLOCKS),
+            (Some(true), false) => Err(ErrorKind::InvalidArgument.because(r#"`full` is only for the view "blocks""#)),
+            _ => Ok(self),
+        }
+    }
+}
+
 pub fn names() -> Vec<&'static str> {
     VIEWS.iter().map(|view| view.name).collect()
 }

@@ -198,8 +198,25 @@ impl StreamItem {
 /// The blocks that may still change. The others are written and forgotten.
 pub struct OpenBlocks {
     projection: Projection,
-    /// For each block: whether it has changed since the caller saw it, and its pictures.
+    /// For each block: whether it has changed since the caller saw it, and its [`Extras`] as an object, if it has any.
     notes: VecDeque<(bool, JsonBuf)>,
+}
+
+/// What a block has beyond what a display makes of the transcript.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// For their pictures.
+    pub parts: &'a [Part<'a>],
+    pub is_compaction: bool,
+}
+
+impl Extras<'_> {
+    fn encoded(self) -> Option<JsonBuf> {
+        let images = self.parts.iter().filter_map(Part::image).map(|image| image.encoded(None));
+        let images = images.clone().next().map(|_| Array(images));
+        (images.is_some() || self.is_compaction)
+            .then(|| JsonBuf::of(object! { "images": images, "compaction": self.is_compaction.then_some(true) }))
+    }
 }
 
 /// Folds the transcript into display blocks as it is emitted, so that no host has to send its items back in.
@@ -218,12 +235,12 @@ impl Default for OpenBlocks {
 }
 
 impl Blocks<'_> {
-    pub fn apply(&mut self, event: &Event<'_>, parts: &[Part<'_>]) {
+    pub fn apply(&mut self, event: &Event<'_>, extras: Extras<'_>) {
         let OpenBlocks { projection, notes } = &mut *self.open;
         let change = projection.apply(event);
-        if projection.blocks.len() > notes.len() {
-            let images = parts.iter().filter_map(Part::image).map(|image| image.encoded(None));
-            notes.push_back((false, images.clone().next().map(|_| JsonBuf::of(Array(images))).unwrap_or_default()));
+        notes.resize_with(projection.blocks.len(), Default::default);
+        if let Some((extras, index)) = extras.encoded().zip(change.touched().last()) {
+            notes[index].1 = extras;
         }
         change.touched().for_each(|index| notes[index].0 |= event.offset.cast_unsigned() >= self.from);
         if projection.waiting.is_empty() && notes.len() > 1 {
@@ -236,14 +253,13 @@ impl Blocks<'_> {
 
     /// Writes those of the first `count` blocks that have changed.
     pub fn write(&mut self, count: usize) {
-        for (block, (has_changed, images)) in self.open.projection.blocks.iter().zip(&mut self.open.notes).take(count) {
+        for (block, (has_changed, extras)) in self.open.projection.blocks.iter().zip(&mut self.open.notes).take(count) {
             if mem::take(has_changed) {
                 block.encode(self.list);
-                if images.json().exists() {
+                if let Some(members) = extras.json().raw().strip_prefix('{') {
                     self.list.pop();
-                    self.list.extend_from_slice(br#","images":"#);
-                    images.encode(self.list);
-                    self.list.push(b'}');
+                    self.list.push(b',');
+                    self.list.extend_from_slice(members.as_bytes());
                 }
                 self.list.push(b',');
             }

@@ -54,9 +54,13 @@ impl Fold {
                 out.emit(if message.is_prompt() && !is_replacement {
                     Update::User { id, parts }
                 } else {
-                    Update::Context(parts)
+                    Update::Context { parts, is_compaction: is_replacement && event.is_compaction() }
                 });
             }
+            Body::Message { message, .. } if message.role == Role::Instructions => {
+                out.emit(Update::Instructions(&message.parts));
+            }
+            Body::Settings(settings) => out.emit(Update::Instructions(&[Part::Text(settings.system.json())])),
             _ if is_replacement => {}
             Body::Message { message: Message { role: Role::Result { call_id, failed }, parts, .. }, notes, .. } => {
                 if let Some(call) = call_id.text().and_then(|id| self.calls.take(&id)) {
@@ -105,7 +109,7 @@ impl Fold {
                 }
             }
             Body::Plan(todos) => out.emit(Update::Plan(todos)),
-            Body::Message { .. } | Body::Settings(_) | Body::Other => {}
+            Body::Message { .. } | Body::Other => {}
         }
     }
 

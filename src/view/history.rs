@@ -48,7 +48,8 @@ pub fn render(update: Update<'_>, out: &mut Emitter) {
         }
         Update::TurnStart { .. }
         | Update::StepStart
-        | Update::Context(_)
+        | Update::Context { .. }
+        | Update::Instructions(_)
         | Update::Piece(_)
         | Update::Close { .. }
         | Update::Reset

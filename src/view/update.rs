@@ -17,8 +17,14 @@ pub enum Update<'a> {
         id: MessageId<Json<'a>>,
         parts: &'a [Part<'a>],
     },
-    /// A message that the host wrote in the user's place.
-    Context(&'a [Part<'a>]),
+    /// A message that the host wrote in the user's place. If it `is_compaction`, it is the first of those that a
+    /// compaction has left in the place of earlier ones.
+    Context {
+        parts: &'a [Part<'a>],
+        is_compaction: bool,
+    },
+    /// The system prompt of the requests that follow, or a system or developer message.
+    Instructions(&'a [Part<'a>]),
     Piece(Piece<'a>),
     /// The end of the text block that a display has open. If it is `wiped`, its text is taken back.
     Close {

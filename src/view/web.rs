@@ -59,7 +59,11 @@ pub fn render(update: Update<'_>, out: &mut Emitter) {
                 event!("turn-end", "ms": ms_since(started), "completed": completed),
             );
         }
-        Update::TurnStart { .. } | Update::StepStart | Update::Context(_) | Update::Close { .. } | Update::Reply(_) => {
-        }
+        Update::TurnStart { .. }
+        | Update::StepStart
+        | Update::Context { .. }
+        | Update::Instructions(_)
+        | Update::Close { .. }
+        | Update::Reply(_) => {}
     }
 }

@@ -14,7 +14,7 @@ fn folded(log: Handle<'_>) -> Vec<Value> {
 fn store(blocks: &mut Vec<Value>, view: &Value) -> u64 {
     blocks.retain(|block| view["from"].as_u64().is_none_or(|from| block["startOffset"].as_u64() < Some(from)));
     for mut block in view["items"].as_array().unwrap().iter().cloned() {
-        block.as_object_mut().unwrap().remove("images");
+        block.as_object_mut().unwrap().retain(|key, _| key != "images" && key != "compaction");
         match blocks.iter_mut().find(|stored| stored["id"] == block["id"]) {
             Some(stored) => *stored = block,
             None => blocks.push(block),
@@ -54,6 +54,46 @@ fn a_prompt_has_its_pictures() {
         let blocks = log.call("log_view", json!({"as": "blocks"})).json();
         assert_eq!(blocks["items"][0]["images"], json!([{"mediaType": "image/png", "data": "AAAA"}]), "{format}");
     }
+}
+
+#[test]
+fn a_compaction_is_marked_once() {
+    for format in sidelog_testkit::AGENTS {
+        let (mut written, cx) = (AgentLog::new(format), Context::default());
+        written.prompt("Before.", None);
+        written.respond("Answered.", &[]);
+        written.compact("The summary.", false);
+        written.prompt("After.", None);
+        let log = cx.open("log_open", json!({ "format": format }));
+        log.call("log_append", written.take()).bytes();
+        let blocks = log.call("log_view", json!({"as": "blocks"})).json();
+        let blocks = blocks["items"].as_array().unwrap();
+        let marked: Vec<_> = (0..blocks.len()).filter(|&at| blocks[at]["compaction"] == true).collect();
+        let answered = blocks.iter().position(|block| block["text"] == "Answered.").unwrap();
+        assert_eq!(marked, [answered + 1], "{format}");
+    }
+}
+
+#[test]
+fn only_full_blocks_have_the_instructions_and_the_pictures_of_a_result() {
+    let picture = json!([{"type": "image", "mediaType": "image/png", "data": "AAAA"}]);
+    let events = [
+        ("request/header", json!({"header": {"system": "Be brief."}})),
+        ("tool/call", json!({"callId": "c", "name": "look", "arguments": "{}"})),
+        ("tool/result", json!({"message": {"source": {"callId": "c"}, "content": picture}})),
+    ];
+    let cx = Context::default();
+    let log = cx.open("log_open", json!({"format": "dsh"}));
+    for (seq, (kind, data)) in events.iter().enumerate() {
+        log.call("log_append", format!("{}\n", json!({"type": kind, "seq": seq, "time": 0, "data": data}))).bytes();
+    }
+    let [usual, full] = [false, true].map(|full| log.call("log_view", json!({"as": "blocks", "full": full})).json());
+    assert_eq!((&usual["items"][0]["kind"], &usual["items"][0]["images"]), (&json!("tool"), &Value::Null));
+    assert_eq!(
+        (&full["items"][0]["messageId"], &full["items"][0]["text"]),
+        (&json!("instructions:0"), &json!("Be brief."))
+    );
+    assert_eq!(full["items"][1]["images"], json!([{"mediaType": "image/png", "data": "AAAA"}]));
 }
 
 #[test]

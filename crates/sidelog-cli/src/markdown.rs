@@ -6,7 +6,7 @@
 use std::mem;
 
 use anstyle::{AnsiColor, Style};
-use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
 use textwrap::core::display_width;
 
 use crate::terminal;
@@ -95,6 +95,7 @@ struct Page {
     links: Vec<Option<String>>,
     /// The text of the code block that is open.
     code: Option<String>,
+    is_diff: bool,
     table: Vec<Vec<String>>,
 }
 
@@ -140,9 +141,13 @@ impl Page {
                 let indent = " ".repeat(display_width(&marker));
                 self.margins.push((marker, indent));
             }
-            Tag::CodeBlock(_) | Tag::HtmlBlock => self.code = Some(String::new()),
-            Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. } => {
-                self.links.push((link_type == LinkType::Inline).then(|| dest_url.into_string()));
+            Tag::CodeBlock(CodeBlockKind::Fenced(language)) => {
+                (self.code, self.is_diff) = (Some(String::new()), matches!(&*language, "diff" | "patch"));
+            }
+            Tag::CodeBlock(_) | Tag::HtmlBlock => (self.code, self.is_diff) = (Some(String::new()), false),
+            Tag::Link { link_type, dest_url, title, .. } | Tag::Image { link_type, dest_url, title, .. } => {
+                let address = || format!("{dest_url} {title}").trim_end().to_owned();
+                self.links.push((link_type == LinkType::Inline).then(address));
             }
             Tag::TableHead => {
                 self.styles.push(self.style().bold());
@@ -177,7 +182,9 @@ impl Page {
             }
             TagEnd::CodeBlock | TagEnd::HtmlBlock => {
                 let code = printable(&self.code.take().unwrap_or_default());
-                code.lines().for_each(|line| self.write_line(&styled(line, CODE)));
+                for line in code.lines() {
+                    self.write_line(&styled(line, if self.is_diff { diff_style(line) } else { CODE }));
+                }
                 self.end_block();
             }
             TagEnd::Link | TagEnd::Image => {
@@ -266,6 +273,15 @@ impl Page {
             }
         }
         self.end_block();
+    }
+}
+
+/// The colour of a line of a unified diff.
+pub fn diff_style(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => AnsiColor::Green.on_default(),
+        Some('-') => AnsiColor::Red.on_default(),
+        _ => DIM,
     }
 }
 

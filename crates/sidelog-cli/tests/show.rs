@@ -87,7 +87,7 @@ impl Drop for Running {
 
 fn show(args: &[&str]) -> Command {
     let mut command = bare_command(env!("CARGO_BIN_EXE_sidelog"));
-    command.arg("show").args(args).current_dir(root()).env("TERM", "xterm");
+    command.arg("show").args(args).current_dir(root()).env("TERM", "xterm").env("PAGER", "cat");
     command
 }
 
@@ -121,6 +121,15 @@ fn call(name: &str, arguments: &str) -> (&'static str, Value) {
 
 fn result(text: &str) -> (&'static str, Value) {
     ("tool/result", json!({"message": {"source": {"callId": "c"}, "content": [{"type": "text", "text": text}]}}))
+}
+
+fn failure(text: &str) -> (&'static str, Value) {
+    let content = json!([{"type": "tool-result", "toolCallId": "c", "isError": true, "content": [{"type": "text", "text": text}]}]);
+    ("tool/result", json!({"message": {"source": {"callId": "c"}, "content": content}}))
+}
+
+fn context(text: &str) -> (&'static str, Value) {
+    ("user/message", json!({"source": {"kind": "plugin"}, "content": text}))
 }
 
 fn shown(events: &[(&str, Value)]) -> String {
@@ -163,10 +172,231 @@ fn an_edit_shows_its_file_and_its_diff() {
 }
 
 #[test]
-fn a_long_run_of_context_is_counted() {
-    let context = |text| ("user/message", json!({"source": {"kind": "plugin"}, "content": text}));
-    let expected = "  ▸ Context: a\n  ▸ Context: b\n  ▸ 3 more pieces of context\n";
-    assert_eq!(shown(&["a", "b", "c", "d", "e"].map(context)), expected);
+fn a_run_of_context_is_one_line_that_says_what_and_how_much() {
+    let pieces = [
+        "<system-reminder>\nThe date has changed to Monday.\n</system-reminder>",
+        "<env>\n<cwd>/a</cwd></env>",
+        "# Notes",
+    ];
+    assert_eq!(shown(&pieces.map(context)), "  ▸ Context: The date has changed…; env; Notes (3 pieces, 6 lines)\n");
+}
+
+#[test]
+fn a_failure_shows_the_end_of_its_output() {
+    let output = (1..=30).map(|nth| format!("line {nth}\n")).collect::<String>() + "10%\r99%\rerror: no such file";
+    let shown = shown(&[call("run", "{}"), failure(&output)]);
+    assert!(shown.starts_with("Assistant\n  ✗ run · failed\n    ┌ 23 earlier lines\n    │ line 24\n"), "{shown}");
+    assert!(shown.ends_with("    │ line 30\n    │ error: no such file\n"), "{shown}");
+}
+
+#[test]
+fn a_compaction_is_marked_and_its_summary_folded() {
+    for format in sidelog_testkit::AGENTS {
+        let mut log = sidelog_testkit::AgentLog::new(format);
+        log.prompt("Before.", None);
+        log.respond("Answered.", &[]);
+        log.compact("What was done.\nThe second line of the summary.", false);
+        log.prompt("After.", None);
+        let log = log.take();
+        let [plain, shared, full] =
+            [&[][..], &["--markdown"], &["--full"]].map(|more| sidelog(&[&["show", "-"], more].concat(), &log).out);
+        assert!(plain.contains("  Answered.\n\n── Conversation compacted ──\n  ▸ Context: "), "{format}: {plain}");
+        assert!(shared.contains("Answered.\n\n---\n\n*The conversation was compacted here.*\n\n## User"), "{shared}");
+        assert!(full.contains("│ The second line of the summary."), "{format}: {full}");
+    }
+}
+
+#[test]
+fn full_cuts_nothing_and_only_it_shares_context_and_instructions() {
+    let words = |name: &str, gap: &str| (0..300).map(|nth| format!("{name}{nth}x{gap}")).collect::<String>();
+    let [system, injected, command, wide, tall] =
+        [("s", "\n"), ("i", "\n"), ("c", " "), ("w", " "), ("t", "\n")].map(|(name, gap)| words(name, gap));
+    let log = lines(
+        0,
+        &[
+            ("request/header", json!({"header": {"system": system}})),
+            context(&injected),
+            call("bash", &json!({"command": command, "timeout": 987}).to_string()),
+            result(&format!("{wide}\n\x1b]unended title\n{tall}")),
+        ],
+    );
+    for more in [&[][..], &["--markdown"], &["--follow"]] {
+        let full = sidelog(&[&["show", "-", "--full"], more].concat(), &log).out;
+        let all = [&system, &injected, &command, &wide, &tall, "987 unended"];
+        assert_eq!(all.iter().flat_map(|it| it.split_whitespace()).find(|word| !full.contains(word)), None, "{more:?}");
+    }
+    let shared = sidelog(&["show", "-", "--markdown"], &log).out;
+    assert!(
+        !shared.contains("s0x") && !shared.contains("i0x") && shared.contains("*290 more lines left out*"),
+        "{shared}"
+    );
+}
+
+#[test]
+fn markdown_has_prompts_as_typed_replies_as_markdown_and_diffs_as_diffs() {
+    let edit = r#"{"file_path":"a.py","old_string":"1","new_string":"2"}"#;
+    let reply = "# Plan\nUse **`Vec<T>`**, not Box<T>.\n```rust\nlet open;";
+    let log = lines(0, &[user("Fix __init__ in a_b\n1. <now>"), delta(reply), call("Edit", edit), result("Done")]);
+    let expected = "## User\n\nFix \\_\\_init\\_\\_ in a_b  \n1\\. \\<now>\n\n## Assistant\n\n\
+        ### Plan\nUse **`Vec<T>`**, not Box\\<T>.\n```rust\nlet open;\n```\n\n\
+        ✓ **Edit** `a.py`\n\n```diff\n--- a.py\n+++ a.py\n@@\n-1\n+2\n```\n";
+    assert_eq!(sidelog(&["show", "-", "--markdown"], log).out, expected);
+}
+
+#[test]
+fn nothing_in_a_log_breaks_out_of_its_place_in_markdown() {
+    use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
+
+    const PIECES: [&str; 32] = [
+        "```",
+        "````",
+        "~~~",
+        "`",
+        "\n",
+        "\n",
+        "\n",
+        "\n\n",
+        "\r",
+        "\t",
+        "    ",
+        " ",
+        "> ",
+        "- ",
+        "1. ",
+        "<!--",
+        "<script>",
+        "<details>",
+        "</pre>",
+        "<?",
+        "<b ",
+        ">",
+        "## User",
+        "===",
+        "---",
+        "[a]: b",
+        "[^a]: b",
+        "![a](b)",
+        "\\",
+        "|",
+        "\n|-|-|\n",
+        "wörd",
+    ];
+    const TURNS: usize = 1500;
+    let mut seed = 27_u64;
+    let mut text = || {
+        let mut piece = || {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            PIECES[(seed >> 59) as usize]
+        };
+        (0..10).map(|_| piece()).collect::<String>()
+    };
+    let turn = |_| {
+        let reasoning = ("assistant/chunk", json!({"chunk": {"type": "reasoning-delta", "text": text()}}));
+        let arguments = json!({"command": text()}).to_string();
+        [user(&text()), context(&text()), reasoning, delta(&text()), call(&text(), &arguments), result(&text())]
+    };
+    let log = lines(0, &(0..TURNS).flat_map(turn).collect::<Vec<_>>());
+    for more in [&[][..], &["--full"]] {
+        let document = sidelog(&[&["show", "-", "--markdown"], more].concat(), &log).out;
+        for options in [Options::empty(), Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES] {
+            let (parser, mut headings) = (Parser::new_ext(&document, options), Vec::new());
+            assert_eq!(parser.reference_definitions().iter().count(), 0);
+            for (event, range) in parser.into_offset_iter() {
+                match event {
+                    Event::Start(Tag::Heading { level: HeadingLevel::H1 | HeadingLevel::H2, .. }) => {
+                        headings.push(&document[range]);
+                    }
+                    Event::Html(_)
+                    | Event::InlineHtml(_)
+                    | Event::Start(Tag::Image { .. } | Tag::FootnoteDefinition(_)) => {
+                        panic!("{event:?} after {:?}", document[..range.end].rsplit("\n## Assistant").next());
+                    }
+                    _ => {}
+                }
+            }
+            assert!(headings == ["## User\n", "## Assistant\n"].repeat(TURNS), "{} headings", headings.len());
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_reply_is_rendered_on_a_terminal_even_as_it_streams_and_a_pipe_has_it_as_written() {
+    let mut file = file_of(lines(0, &[user("**as typed**"), delta("- A **bo")]));
+    let mut running = Running::on_terminal(show(&[path(&file), "--follow"]), 40);
+    assert!(running.until("• A **bo\n").contains("  **as typed**\n"));
+    file.write_all(lines(2, &[delta("ld** one\n```diff\n+new")]).as_bytes()).unwrap();
+    let rendered = "  • A \x1b[1mbold\x1b[0m one\n\n  \x1b[32m+new\x1b[0m\n";
+    running.until(&format!("\x1b[1A\x1b[J{rendered}"));
+    assert!(Running::on_terminal(show(&[path(&file)]), 40).finish().ends_with(rendered));
+    assert!(sidelog(&["show", path(&file)], "").out.ends_with("  - A **bold** one\n  ```diff\n  +new\n"));
+}
+
+#[test]
+#[cfg(unix)]
+fn only_a_finished_page_on_a_terminal_goes_through_the_pager() {
+    let with = |args: &[&str], variables: &[(&str, &str)]| {
+        let mut command = show(&[&[SAMPLE], args].concat());
+        command.env("PAGER", "echo paged $LESS; wc -l >/dev/null").envs(variables.iter().copied());
+        command
+    };
+    let on_terminal = |args, variables| Running::on_terminal(with(args, variables), 80);
+    assert_eq!(on_terminal(&[], &[]).finish(), "paged FRX\n");
+    assert_eq!(on_terminal(&["--markdown"], &[("LESS", "i")]).finish(), "paged i\n");
+    assert_eq!(on_terminal(&[], &[("SIDELOG_PAGER", "head -n 1"), ("NO_COLOR", "1")]).finish(), "User\n");
+    assert!(on_terminal(&[], &[("SIDELOG_PAGER", "")]).finish().contains("checkout"));
+    for flag in [&["--no-pager"], &["--json"], &["--follow"]] {
+        assert!(!on_terminal(flag, &[]).until("checkout").contains("paged"));
+    }
+    assert!(with(&[], &[]).output().unwrap().stdout.starts_with(b"User\n"));
+}
+
+#[test]
+#[cfg(unix)]
+fn less_is_the_default_pager_and_without_it_the_page_is_printed() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = || {
+        let mut command = show(&[SAMPLE]);
+        command.env_remove("PAGER").env("PATH", folder.path());
+        Running::on_terminal(command, 80).finish()
+    };
+    assert!(run().contains("checkout"));
+    std::os::unix::fs::symlink("/bin/echo", folder.path().join("less")).unwrap();
+    assert_eq!(run(), "-R\n");
+}
+
+#[test]
+#[cfg(unix)]
+fn quitting_the_pager_is_quiet_and_one_that_cannot_run_is_an_error() {
+    let file = file_of(lines(0, &[user(&"A line.\n".repeat(50_000))]));
+    for (pager, status, error) in
+        [("true", 0, ""), ("/no/such/pager 2>&-", 1, "error: cannot run the pager `/no/such/pager 2>&-`")]
+    {
+        let mut command = show(&[path(&file)]);
+        command.env("PAGER", pager).stderr(Stdio::piped());
+        let mut running = Running::on_terminal(command, 80);
+        let errors = std::io::read_to_string(running.child.stderr.take().unwrap()).unwrap();
+        assert_eq!((running.child.wait().unwrap().code(), errors.split(';').next()), (Some(status), Some(error)));
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_leaves_the_terminal_to_the_pager_until_that_ends() {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    use rustix::process::{Pid, Signal, kill_process_group};
+
+    let mut command = show(&[SAMPLE]);
+    // Like `less`, it takes Ctrl-C as a key. It then sees whether its parent is still there.
+    let pager = "trap 'key=1' INT; wc -l >/dev/null; echo ready; until [ $key ]; do sleep 0.05; done; sleep 0.2; \
+        kill -0 $PPID && echo outlived";
+    command.env("PAGER", pager).process_group(0);
+    let mut running = Running::on_terminal(command, 80);
+    running.until("ready\n");
+    kill_process_group(Pid::from_child(&running.child), Signal::INT).unwrap();
+    assert_eq!(running.child.wait().unwrap().signal(), Some(signal_hook::consts::SIGINT));
+    running.until("outlived\n");
 }
 
 #[test]

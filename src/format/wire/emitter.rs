@@ -162,7 +162,7 @@ impl Emitter {
         builder.close_turn();
         builder.mark();
         let notice = builder.log.keep_text(NEW_CONVERSATION);
-        builder.replace(0..builder.visible_len(), Span::default(), Author::Host, notice);
+        builder.start_over(notice);
         (self.emitted, self.left_open) = (Vec::new(), None);
     }
 

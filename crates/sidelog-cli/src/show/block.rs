@@ -3,6 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::terminal::count;
+
+/// A notice that is only one of these words is the reason why its turn ended.
+const ENDINGS: [&str; 5] = ["aborted", "blocked", "forked", "interrupted", "max-tokens"];
+
 /// It has `text`, `tool` or `permission`, according to its `kind`.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,9 +28,12 @@ pub struct Block {
     end_offset: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete: Option<bool>,
-    /// The pictures of a person's message.
+    /// The pictures of a person's message, and with `full` those of context or of a result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Box<RawValue>>,
+    /// The conversation was compacted here, and this is the first context that the model was left with.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compaction: bool,
 }
 
 #[derive(Deserialize)]
@@ -34,7 +42,7 @@ pub struct Tool<'a> {
     pub name: String,
     pub call_id: String,
     #[serde(borrow)]
-    args: &'a RawValue,
+    pub args: &'a RawValue,
     pub headline: Option<String>,
     pub result: Option<ToolResult>,
 }
@@ -66,6 +74,24 @@ pub struct Resolved {
     pub option_id: String,
 }
 
+impl Permission {
+    /// Its mark, and what has become of it.
+    pub fn state(&self) -> &'static str {
+        match &self.resolved {
+            None => "? Waiting for approval",
+            Some(resolved) if resolved.allowed => "✓ Approved",
+            Some(resolved) if resolved.option_id == "rejected" => "✗ Rejected",
+            Some(_) => "✗ Approval cancelled",
+        }
+    }
+
+    /// What follows the state: the tool, and the reason.
+    pub fn subject(&self) -> (String, String) {
+        let part = |lead, text: &Option<String>| text.as_ref().map(|text| format!("{lead}{text}")).unwrap_or_default();
+        (part(": ", &self.tool_name), part(" · ", &self.reason))
+    }
+}
+
 /// How a block differs from what was last seen of it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
@@ -86,6 +112,16 @@ impl Block {
     /// Where a text comes from: "user", "context", "reply" and so on.
     pub fn source(&self) -> &str {
         self.message_id.as_deref().and_then(|id| id.split(':').next()).unwrap_or_default()
+    }
+
+    /// The text of a notice, as a person is told it.
+    pub fn notice(&self) -> String {
+        if ENDINGS.contains(&self.text()) { format!("Turn ended: {}", self.text()) } else { self.text().into() }
+    }
+
+    /// What stands for its pictures, if it has any.
+    pub fn pictures(&self) -> Option<String> {
+        (!self.images.is_empty()).then(|| format!("[{}]", count(self.images.len() as u64, "image")))
     }
 
     pub fn is_blank(&self) -> bool {

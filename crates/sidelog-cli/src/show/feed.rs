@@ -22,8 +22,9 @@ impl Update<'_> {
     }
 }
 
-#[derive(Default)]
 pub struct Feed {
+    /// Whether to ask for the blocks that only `--full` shows.
+    full: bool,
     /// The offset to view from.
     next: u64,
     blocks: Vec<Block>,
@@ -38,15 +39,19 @@ pub struct Viewed<T> {
 }
 
 /// All the blocks of `log`.
-pub fn blocks_of(log: &Log) -> Result<Vec<Block>> {
-    Ok(view(log, json!({"as": "blocks"}))?.items)
+pub fn blocks_of(log: &Log, full: bool) -> Result<Vec<Block>> {
+    Ok(view(log, json!({"as": "blocks", "full": full}))?.items)
 }
 
 impl Feed {
+    pub fn new(full: bool) -> Self {
+        Self { full, next: 0, blocks: Vec::new() }
+    }
+
     /// Reads the log again after its first `kept` events. Blocks that come out as they were, or only go further, are no
     /// rewind.
     pub fn redo_from(&mut self, log: &Log, kept: u64) -> Result<Vec<Update<'_>>> {
-        let Viewed { items, next, from } = view(log, json!({"as": "blocks", "kept": kept}))?;
+        let Viewed { items, next, from } = view(log, json!({"as": "blocks", "kept": kept, "full": self.full}))?;
         let first = self.index_of(from);
         let earlier = self.blocks.split_off(first);
         self.blocks.extend(items.into_iter().filter(|block| block.start_offset >= from));
@@ -65,7 +70,7 @@ impl Feed {
 
     /// Takes in what the log has gained, at a cost that does not grow with the log.
     pub fn advance(&mut self, log: &Log) -> Result<Vec<Update<'_>>> {
-        let Viewed { items, next, .. } = view(log, json!({"as": "blocks", "from": self.next}))?;
+        let Viewed { items, next, .. } = view(log, json!({"as": "blocks", "from": self.next, "full": self.full}))?;
         self.next = next;
         let changes: Vec<_> = items.into_iter().map(|block| self.store(block)).collect();
         Ok(changes.into_iter().map(|(index, change)| Update::Block(&self.blocks[index], change)).collect())

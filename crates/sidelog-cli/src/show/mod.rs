@@ -2,12 +2,17 @@
 //!
 //! The plugin makes the blocks; this only lays them out. But for its last rows on a terminal, output is only ever added
 //! to, so it suits a pipe and a scrollback alike, and a log that is followed reads like one that is finished.
+//! [`Page`] is the layout for a person at a terminal or a pipe, and [`Document`] the one to share.
 
 mod block;
+mod commonmark;
+mod document;
 mod feed;
 mod gist;
 mod page;
+mod pager;
 mod parts;
+pub mod prose;
 pub mod screen;
 mod source;
 mod status;
@@ -22,6 +27,7 @@ use serde_json::value::RawValue;
 use sidelog_loader::Plugin;
 
 use self::block::{Block, Change};
+use self::document::Document;
 use self::feed::{Feed, Update, Viewed, blocks_of};
 use self::page::Page;
 use self::parts::Parts;
@@ -56,26 +62,60 @@ pub struct Show {
     /// Print the display blocks: an array, or with --follow a line for each block whenever it changes
     #[arg(long)]
     json: bool,
+    /// Cut nothing: whole arguments and output, injected context, and the system prompt if the log has it
+    #[arg(long)]
+    full: bool,
+    /// Print a transcript to share, as Markdown. It has no injected context or system prompt, unless with --full
+    #[arg(long, conflicts_with_all = ["follow", "json"])]
+    markdown: bool,
+    /// Print straight to the terminal, and not through SIDELOG_PAGER, PAGER or less
+    #[arg(long)]
+    no_pager: bool,
 }
 
 impl Show {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        if self.follow { self.follow(plugin, out) } else { self.print(plugin, out) }
+        if self.follow {
+            return self.follow(plugin, out);
+        }
+        pager::page(!self.json && !self.no_pager, out, |out| self.print(plugin, out))
     }
 
     fn print(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         let file = &self.log.locate(plugin)?;
         let ((log, info), parts) = (file.open(plugin, self.part_of(file))?, Parts { file, plugin });
-        let mut feed = Feed::default();
+        let mut feed = Feed::new(self.full);
         if self.json {
-            let view = progress::during(LAYING_OUT, || log.view(json!({"as": "blocks"})))?;
+            let view = progress::during(LAYING_OUT, || log.view(json!({"as": "blocks", "full": self.full})))?;
             return self.print_json(&parts, info.skipped_bytes, view.parse::<Viewed<_>>()?.items, out);
         }
-        let (updates, mut page) =
-            (self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?), Page::new(Status::of(&log)?));
+        let updates = self.tail_of(progress::during(LAYING_OUT, || feed.redo_from(&log, 0))?);
+        if self.markdown {
+            return self.print_markdown(&parts, info.skipped_bytes, &updates, out);
+        }
+        let mut page = Page::new(Status::of(&log)?, self.full);
         self.each_earlier(&parts, info.skipped_bytes, updates.len(), |blocks| page.write_part(out, blocks))?;
         page.write(out, &updates)?;
         Ok(page.finish(out)?)
+    }
+
+    fn print_markdown(
+        &self,
+        parts: &Parts<'_>,
+        skipped: Option<u64>,
+        last: &[Update<'_>],
+        out: &mut impl Write,
+    ) -> Result<()> {
+        let mut document = Document::new(self.full);
+        self.each_earlier(parts, skipped, last.len(), |blocks| {
+            Ok(blocks.iter().try_for_each(|block| document.write(out, block))?)
+        })?;
+        for update in last {
+            if let Update::Block(block, _) = update {
+                document.write(out, block)?;
+            }
+        }
+        Ok(document.finish(out)?)
     }
 
     fn print_json(
@@ -113,11 +153,11 @@ impl Show {
         mut write: impl FnMut(&[Block]) -> Result<()>,
     ) -> Result<()> {
         match (skipped, self.tail) {
-            (Some(until), None) => parts.forwards(until, |log| write(&blocks_of(log)?)),
+            (Some(until), None) => parts.forwards(until, |log| write(&blocks_of(log, self.full)?)),
             (Some(until), Some(tail)) if shown < tail => {
                 let (mut found, mut wanted) = (Vec::new(), tail - shown);
                 parts.backwards(until, |log| {
-                    let mut blocks = blocks_of(log)?;
+                    let mut blocks = blocks_of(log, self.full)?;
                     blocks.retain(|block| self.json || !block.is_blank());
                     let blocks = blocks.split_off(blocks.len().saturating_sub(wanted));
                     wanted -= blocks.len();
@@ -131,7 +171,7 @@ impl Show {
     }
 
     fn follow(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        let (mut file, mut page) = (self.log.locate(plugin)?, (!self.json).then(|| Page::new(None)));
+        let (mut file, mut page) = (self.log.locate(plugin)?, (!self.json).then(|| Page::new(None, self.full)));
         while let Some(successor) = self.follow_file(plugin, &file, &mut page, out)? {
             file = LogFile::at(successor.path);
         }
@@ -146,7 +186,7 @@ impl Show {
         page: &mut Option<Page>,
         out: &mut impl Write,
     ) -> Result<Option<Session>> {
-        let (mut source, mut feed) = (Followed::open(file, plugin, self.part_of(file))?, Feed::default());
+        let (mut source, mut feed) = (Followed::open(file, plugin, self.part_of(file))?, Feed::new(self.full));
         if let Some(page) = page {
             page.set_status(Status::of(&source.log)?);
         }

@@ -5,14 +5,17 @@ use std::mem;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use unicode_width::UnicodeWidthStr;
 
 use super::block::{Block, Change, Permission, Tool};
 use super::feed::{Feed, Update};
-use super::gist::{self, Gist};
-use super::screen::{Paragraph, Screen};
+use super::gist::{self, Excerpt, Folded, Room};
+use super::prose::Prose;
+use super::screen::Screen;
 use super::status::{Status, SubAgent};
+use crate::markdown::diff_style;
 use crate::sessions::State;
-use crate::terminal::count;
+use crate::terminal::safe;
 
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
@@ -30,12 +33,14 @@ struct Look {
     speaker: Speaker,
     margin: &'static str,
     style: Style,
+    /// What a person typed, or a host reported, is shown as it is.
+    is_markdown: bool,
 }
 
-const QUESTION: Look = Look { speaker: USER, margin: "  ", style: PLAIN };
-const REPLY: Look = Look { speaker: ASSISTANT, ..QUESTION };
+const QUESTION: Look = Look { speaker: USER, margin: "  ", style: PLAIN, is_markdown: false };
+const REPLY: Look = Look { speaker: ASSISTANT, is_markdown: true, ..QUESTION };
 const REASONING: Look = Look { margin: "  ┊ ", style: DIM, ..REPLY };
-const NOTICE: Look = Look { margin: "  ! ", style: PENDING, ..REPLY };
+const NOTICE: Look = Look { margin: "  ! ", style: PENDING, is_markdown: false, ..REPLY };
 
 /// The `text` of the block `id`, to be written from the byte `from`. If it is `open`, more may follow.
 struct Piece<'a> {
@@ -46,28 +51,31 @@ struct Piece<'a> {
     open: bool,
 }
 
-/// A notice that is only one of these words is the reason why its turn ended.
-const ENDINGS: [&str; 5] = ["aborted", "blocked", "forked", "interrupted", "max-tokens"];
-
-/// An agent may inject a dozen pieces of context in a row. This many of them are shown.
-const CONTEXT_ROWS: usize = 2;
+const ROOM: Room = Room { output: 4, failure: 8, diff: 12 };
+const OUTPUT_MARGIN: &str = "    │ ";
 
 pub struct Page {
     screen: Screen,
+    /// Nothing is folded, cut or left out.
+    full: bool,
     speaker: Option<Speaker>,
     last: Last,
     status: Option<Status>,
     /// The state and the detail that were last written, and what stands above them.
     written_state: Option<(State, String)>,
     before_state: Option<Last>,
+    /// With `full`, a long detail runs on to further rows.
+    state_rows: usize,
 }
 
 /// What was written last. Blocks go by their start offsets.
 enum Last {
     Nothing,
     Heading,
-    /// A paragraph whose last row is not ended, so that its block can go on.
-    Text(u64, Paragraph),
+    /// Text that is not ended, so that its block can go on.
+    Text(u64, Prose),
+    /// The one row of the context so far.
+    Context(Folded),
     Rows,
     /// The one row of a block that waits for its outcome.
     Waiting(u64),
@@ -76,14 +84,18 @@ enum Last {
 }
 
 impl Page {
-    pub fn new(status: Option<Status>) -> Self {
+    pub fn new(status: Option<Status>, full: bool) -> Self {
+        let mut screen = Screen::new();
+        screen.cuts_nothing = full;
         Self {
-            screen: Screen::new(),
+            screen,
+            full,
             speaker: None,
             last: Last::Nothing,
             status,
             written_state: None,
             before_state: None,
+            state_rows: 1,
         }
     }
 
@@ -92,32 +104,37 @@ impl Page {
         if !updates.is_empty() {
             self.erase_state(out)?;
         }
-        if let (Last::Text(_, paragraph), []) = (&mut self.last, updates) {
+        if let (Last::Text(_, prose), []) = (&mut self.last, updates) {
             // The stream has paused, so its last word is as good as whole.
-            self.screen.write(out, paragraph, "", false)?;
+            prose.write(&self.screen, out, "", false)?;
         }
-        let is_context = |update: &Update<'_>| matches!(update, Update::Block(block, _) if block.source() == "context");
-        for run in updates.chunk_by(|update, next| is_context(update) && is_context(next)) {
-            let (shown, more) = run.split_at(if run.len() > CONTEXT_ROWS + 1 { CONTEXT_ROWS } else { run.len() });
-            for update in shown {
-                match *update {
-                    Update::Block(block, change) => self.block(out, block, change)?,
-                    Update::Rewound { entries, .. } => self.rewound(out, entries)?,
+        let mut context = Vec::new();
+        for update in updates {
+            if !matches!(update, Update::Block(block, _) if block.source() == "context" && !block.compaction) {
+                self.fold(out, &mem::take(&mut context))?;
+            }
+            match *update {
+                Update::Block(block, change) => {
+                    if block.compaction {
+                        self.divide(out, "Conversation compacted")?;
+                    }
+                    if block.source() == "context" && !self.full {
+                        context.extend((!block.is_blank()).then_some(block));
+                    } else {
+                        self.block(out, block, change)?;
+                    }
                 }
-            }
-            if let [Update::Block(first, _), ..] = more {
-                self.begin_row(out, first.start_offset)?;
-                self.screen.row(out, &[(DIM, &format!("  ▸ {} more pieces of context", more.len()))], 0)?;
+                Update::Rewound { entries, .. } => self.rewound(out, entries)?,
             }
         }
-        Ok(())
+        Ok(self.fold(out, &context)?)
     }
 
     /// Writes an earlier part of the log. The blocks of the next may have the same offsets.
     pub fn write_part(&mut self, out: &mut impl Write, blocks: &[Block]) -> Result<()> {
         self.write(out, &blocks.iter().map(|block| Update::Block(block, Change::New)).collect::<Vec<_>>())?;
         self.end_text(out)?;
-        if let Last::Waiting(_) = self.last {
+        if let Last::Waiting(_) | Last::Context(_) = self.last {
             self.last = Last::Rows;
         }
         Ok(())
@@ -130,7 +147,8 @@ impl Page {
 
     fn block(&mut self, out: &mut impl Write, block: &Block, change: Change) -> Result<()> {
         if let Some(tool) = block.tool() {
-            return self.tool(out, block.start_offset, &tool);
+            self.tool(out, block.start_offset, &tool)?;
+            return Ok(self.pictures(out, block)?);
         } else if let Some(permission) = block.permission() {
             return Ok(self.permission(out, block.start_offset, &permission)?);
         }
@@ -143,14 +161,14 @@ impl Page {
             |look, text, from| Piece { id: block.start_offset, look, text, from, open: block.complete == Some(false) };
         Ok(match block.source() {
             "user" if !block.images.is_empty() => {
-                let text = format!("{text}\n[{}]", count(block.images.len() as u64, "image"));
+                let text = format!("{text}\n{}", block.pictures().unwrap_or_default());
                 self.text(out, piece(QUESTION, text.trim_start(), 0))
             }
             "user" if text.trim().is_empty() => self.text(out, piece(Look { style: DIM, ..QUESTION }, "(no text)", 0)),
             "user" => self.text(out, piece(QUESTION, text, from)),
-            "context" => self.context(out, block),
-            "notice" if ENDINGS.contains(&text) => self.text(out, piece(NOTICE, &format!("Turn ended: {text}"), 0)),
-            "notice" => self.text(out, piece(NOTICE, text, from)),
+            "context" => self.unfolded(out, "Context", block),
+            "instructions" => self.unfolded(out, "Instructions", block),
+            "notice" => self.text(out, piece(NOTICE, &block.notice(), 0)),
             "reasoning" => self.text(out, piece(REASONING, text, from)),
             _ => self.text(out, piece(REPLY, text, from)),
         }?)
@@ -165,24 +183,47 @@ impl Page {
             self.speaker.take_if(|speaker| *speaker == USER);
             self.introduce(out, look.speaker)?;
             self.leave_space(out)?;
-            self.last = Last::Text(id, self.screen.paragraph(look.margin, look.style));
+            let prose = if look.is_markdown {
+                Prose::markdown(&self.screen, look.margin, look.style)
+            } else {
+                Prose::Plain(self.screen.paragraph(look.margin, look.style))
+            };
+            self.last = Last::Text(id, prose);
         }
         match &mut self.last {
-            Last::Text(last, paragraph) if *last == id => self.screen.write(out, paragraph, more, open),
+            Last::Text(last, prose) if *last == id => prose.write(&self.screen, out, more, open),
             _ => Ok(()),
         }
     }
 
-    fn context(&mut self, out: &mut impl Write, block: &Block) -> io::Result<()> {
-        let text = block.text().trim();
-        if text.is_empty() {
+    /// One row for `pieces` of context. On a terminal it also takes in the row of those just before them.
+    fn fold(&mut self, out: &mut impl Write, pieces: &[&Block]) -> io::Result<()> {
+        let Some(first) = pieces.first() else { return Ok(()) };
+        let mut folded = Folded::default();
+        if let (Last::Context(earlier), true) = (&mut self.last, self.screen.can_erase()) {
+            folded = mem::take(earlier);
+            self.screen.erase_row(out)?;
+        }
+        pieces.iter().for_each(|piece| folded.add(piece.text()));
+        self.begin_row(out, first.start_offset)?;
+        let size = format!(" ({})", folded.how_much());
+        self.screen.row(out, &[(DIM, "  ▸ Context: "), (DIM, &folded.what()), (DIM, &size)], 1)?;
+        self.last = Last::Context(folded);
+        Ok(())
+    }
+
+    fn unfolded(&mut self, out: &mut impl Write, title: &str, block: &Block) -> io::Result<()> {
+        if block.is_blank() && block.images.is_empty() {
             return Ok(());
         }
-        let start = text.split_whitespace().take(100).collect::<Vec<_>>().join(" ");
-        let lines = text.lines().count() as u64;
-        let size = if lines > 1 { format!(" ({})", count(lines, "line")) } else { String::new() };
         self.begin_row(out, block.start_offset)?;
-        self.screen.row(out, &[(DIM, "  ▸ Context: "), (DIM, &start), (DIM, &size)], 1)
+        self.screen.row(out, &[(DIM, "  ▾ "), (DIM, title)], 1)?;
+        block.text().lines().try_for_each(|line| self.screen.verbatim(out, OUTPUT_MARGIN, DIM, line))?;
+        self.pictures(out, block)
+    }
+
+    fn pictures(&self, out: &mut impl Write, block: &Block) -> io::Result<()> {
+        block.pictures().map_or(Ok(()), |pictures| self.screen.verbatim(out, OUTPUT_MARGIN, DIM, &pictures))
     }
 
     fn tool(&mut self, out: &mut impl Write, id: u64, tool: &Tool<'_>) -> Result<()> {
@@ -205,20 +246,38 @@ impl Page {
         self.screen.row(out, &[(style, mark), (BOLD, &tool.name), (PLAIN, &detail), (style, state)], 2)?;
         let sub_agent = self.status.as_ref().and_then(|status| status.sub_agent_of(&tool.call_id));
         sub_agent.map_or(Ok(()), |sub_agent| self.sub_agent(out, sub_agent))?;
+        if self.full {
+            // Its row may have run on to several, so it is never erased.
+            let excerpts = [gist::whole_input(tool)].into_iter().chain(tool.result.iter().flat_map(gist::whole_result));
+            let excerpts: Vec<_> = excerpts.filter(|it| !it.lines.is_empty()).collect();
+            return Ok(excerpts.iter().try_for_each(|excerpt| self.excerpt(out, excerpt, true))?);
+        }
         let Some(result) = tool.result.as_ref().filter(|result| !result.running && !goes_on) else {
             self.last = if sub_agent.is_some() { Last::Rows } else { Last::Waiting(id) };
             return Ok(());
         };
-        let Gist { lines, more, is_diff } = gist::of_result(result);
-        for line in &lines {
-            let style = match line.chars().next() {
-                Some('+') if is_diff => GOOD,
-                Some('-') if is_diff => BAD,
-                _ => DIM,
-            };
-            self.screen.row(out, &[(DIM, "    │ "), (style, line)], 1)?;
+        // The reason for a failure is often at the end of a long line.
+        Ok(self.excerpt(out, &gist::of_result(result, &ROOM), !result.ok)?)
+    }
+
+    /// Unless it `wraps`, each line is cut to one row.
+    fn excerpt(&self, out: &mut impl Write, excerpt: &Excerpt, wraps: bool) -> io::Result<()> {
+        let Excerpt { label, lines, earlier, more, is_diff } = excerpt;
+        if let Some(label) = label {
+            self.screen.row(out, &[(DIM, "    ┌ "), (DIM, label)], 1)?;
         }
-        if more > 0 {
+        if *earlier > 0 {
+            self.screen.row(out, &[(DIM, &format!("    ┌ {earlier} earlier lines"))], 0)?;
+        }
+        for line in lines {
+            let style = if *is_diff { diff_style(line) } else { DIM };
+            if wraps {
+                self.screen.verbatim(out, OUTPUT_MARGIN, style, line)?;
+            } else {
+                self.screen.row(out, &[(DIM, OUTPUT_MARGIN), (style, line)], 1)?;
+            }
+        }
+        if *more > 0 {
             self.screen.row(out, &[(DIM, &format!("    └ {more} more lines"))], 0)?;
         }
         Ok(())
@@ -260,9 +319,14 @@ impl Page {
         let now = (*state, detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default());
         if self.written_state.as_ref() != Some(&now) {
             self.erase_state(out)?;
-            self.end_text(out)?;
+            // Rendered text goes on where it was once the state is erased, even in the midst of a code block.
+            if !matches!(self.last, Last::Text(_, Prose::Rendered { .. })) {
+                self.end_text(out)?;
+            }
             writeln!(out)?;
             self.screen.row(out, &[now.0.label(), (DIM, &now.1)], 1)?;
+            let width = now.0.label().1.width() + safe(&now.1).width();
+            self.state_rows = if self.full { width.div_ceil(self.screen.size().0) } else { 1 };
             (self.written_state, self.before_state) = (Some(now), Some(mem::replace(&mut self.last, Last::State)));
         }
         Ok(())
@@ -271,7 +335,7 @@ impl Page {
     /// On a terminal the state stays at the bottom, so it makes room for whatever comes next.
     fn erase_state(&mut self, out: &mut impl Write) -> io::Result<()> {
         if matches!(self.last, Last::State) && self.screen.can_erase() {
-            (0..2).try_for_each(|_| self.screen.erase_row(out))?;
+            (0..1 + self.state_rows).try_for_each(|_| self.screen.erase_row(out))?;
             (self.written_state, self.last) = (None, self.before_state.take().unwrap_or(Last::Rows));
         }
         // In a pipe it stays, and is written again below unless the agent has only gone on working.
@@ -287,20 +351,14 @@ impl Page {
     }
 
     fn permission(&mut self, out: &mut impl Write, id: u64, permission: &Permission) -> io::Result<()> {
-        let (style, state) = match &permission.resolved {
-            None => (PENDING, "  ? Waiting for approval"),
-            Some(resolved) if resolved.allowed => (GOOD, "  ✓ Approved"),
-            Some(resolved) if resolved.option_id == "rejected" => (BAD, "  ✗ Rejected"),
-            Some(_) => (BAD, "  ✗ Approval cancelled"),
-        };
-        let part = |lead, text: &Option<String>| text.as_ref().map(|text| format!("{lead}{text}")).unwrap_or_default();
-        let (tool, reason) = (part(": ", &permission.tool_name), part(" · ", &permission.reason));
+        let style = permission.resolved.as_ref().map_or(PENDING, |resolved| if resolved.allowed { GOOD } else { BAD });
+        let (state, (tool, reason)) = (format!("  {}", permission.state()), permission.subject());
         self.introduce(out, ASSISTANT)?;
         self.begin_row(out, id)?;
-        if permission.resolved.is_none() {
+        if permission.resolved.is_none() && !self.full {
             self.last = Last::Waiting(id);
         }
-        self.screen.row(out, &[(style, state), (PLAIN, &tool), (DIM, &reason)], 2)
+        self.screen.row(out, &[(style, &state), (PLAIN, &tool), (DIM, &reason)], 2)
     }
 
     fn rewound(&mut self, out: &mut impl Write, entries: usize) -> io::Result<()> {
@@ -339,9 +397,9 @@ impl Page {
 
     /// Ends the row that a paragraph has left open.
     pub fn end_text(&mut self, out: &mut impl Write) -> io::Result<()> {
-        let Last::Text(_, paragraph) = &mut self.last else { return Ok(()) };
-        self.screen.write(out, paragraph, "", false)?;
+        let Last::Text(_, prose) = &mut self.last else { return Ok(()) };
+        prose.end(&self.screen, out)?;
         self.last = Last::Rows;
-        writeln!(out)
+        Ok(())
     }
 }

@@ -11,6 +11,8 @@ use crate::terminal::safe;
 
 /// Where a line is cut when the output is not a terminal.
 const PIPE_COLUMNS: usize = 120;
+/// The columns and rows of a terminal that does not give its size.
+const USUAL_SIZE: (usize, usize) = (80, 24);
 const MIN_COLUMNS: usize = 20;
 const TAB: &str = "    ";
 const ERASE_PREVIOUS_LINE: &str = "\x1b[A\r\x1b[K";
@@ -20,6 +22,9 @@ pub struct Screen {
     styled: bool,
     /// The terminal's width. Paragraphs are not wrapped for a pipe.
     columns: Option<usize>,
+    rows: usize,
+    /// A row that does not fit runs on, and is not cut.
+    pub cuts_nothing: bool,
 }
 
 /// Text that is written as it arrives, wrapped between words, with no blank lines at either end.
@@ -38,22 +43,29 @@ pub struct Paragraph {
 
 impl Screen {
     pub fn new() -> Self {
-        let mut screen = Self { styled: AutoStream::choice(&io::stdout()) != ColorChoice::Never, columns: None };
+        let styled = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        let mut screen = Self { styled, columns: None, rows: 0, cuts_nothing: false };
         screen.measure();
         screen
     }
 
-    /// Takes the terminal's width, which may have changed.
+    /// Takes the terminal's size, which may have changed.
     pub fn measure(&mut self) {
         let size = terminal_size::terminal_size_of(io::stdout());
         self.columns = size.map(|(width, _)| usize::from(width.0).max(MIN_COLUMNS));
+        self.rows = size.map_or(USUAL_SIZE.1, |(_, height)| height.0.into());
+    }
+
+    /// The terminal's columns and rows.
+    pub fn size(&self) -> (usize, usize) {
+        (self.columns.unwrap_or(USUAL_SIZE.0), self.rows)
     }
 
     /// Writes `parts` on one row. The part at `elastic` is cut first, so that those after it still show.
     pub fn row(&self, out: &mut impl Write, parts: &[(Style, &str)], elastic: usize) -> io::Result<()> {
-        let columns = self.columns.unwrap_or(PIPE_COLUMNS);
+        let columns = if self.cuts_nothing { usize::MAX } else { self.columns.unwrap_or(PIPE_COLUMNS) };
         // A line of a result can be megabytes long.
-        let start = |text: &str| text.chars().take(columns * 4).collect::<String>();
+        let start = |text: &str| text.chars().take(columns.saturating_mul(4)).collect::<String>();
         let texts: Vec<_> =
             parts.iter().map(|(_, text)| safe(&start(text)).replace('\t', TAB).replace('\n', " ")).collect();
         let tail: usize = texts[elastic + 1..].iter().map(|text| text.width()).sum();
@@ -67,6 +79,30 @@ impl Screen {
             }
         }
         writeln!(out)
+    }
+
+    /// Writes all of `line` with its white space, after a dim `margin`, on as many rows as it takes.
+    pub fn verbatim(&self, out: &mut impl Write, margin: &str, style: Style, line: &str) -> io::Result<()> {
+        let (dim, style) = (self.style(Style::new().dimmed()), self.style(style));
+        let mut write = |row: &str| {
+            writeln!(
+                out,
+                "{dim}{}{dim:#}{style}{row}{style:#}",
+                if row.is_empty() { margin.trim_end() } else { margin }
+            )
+        };
+        let Some(room) = self.columns.map(|columns| columns - margin.width()) else { return write(&safe(line)) };
+        let line = safe(line).replace('\t', TAB);
+        let (mut start, mut used) = (0, 0);
+        for (at, c) in line.char_indices() {
+            let width = c.width().unwrap_or(0);
+            if used + width > room {
+                write(&line[start..at])?;
+                (start, used) = (at, 0);
+            }
+            used += width;
+        }
+        write(&line[start..])
     }
 
     pub fn can_erase(&self) -> bool {
