@@ -35,7 +35,7 @@ pub fn files() -> Vec<Vec<u8>> {
 /// The format and the text of each log that is not DeepSeek Harness's.
 fn other_logs() -> Vec<(&'static str, String)> {
     let mut logs = vec![("acp", read("tests/import/acp/traffic.jsonl")), ("wire", read("tests/wire/v1.jsonl"))];
-    for format in ["claude-code", "codex", "pi", "gemini-cli", "opencode", "copilot"] {
+    for format in ["claude-code", "codex", "pi", "gemini-cli", "opencode", "copilot", "qwen-code"] {
         let composed = ["tools", "rewritten"].map(|topic| read(format!("tests/logs/{format}.{topic}.jsonl")));
         logs.extend(composed.map(|log| (format, log)));
     }

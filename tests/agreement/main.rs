@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use sidelog_testkit::{AGENTS, Context, Handle, WRITERS, file_of, seeded};
 use story::{Action, During, Story, words_in};
 
-const FORMATS: [&str; 8] = ["claude-code", "codex", "pi", "gemini-cli", "opencode", "copilot", "acp", "wire"];
+const FORMATS: [&str; 9] =
+    ["claude-code", "codex", "pi", "gemini-cli", "opencode", "copilot", "qwen-code", "acp", "wire"];
 const PROVIDERS: [&str; 4] = ["openai", "anthropic", "openai-responses", "gemini"];
 
 fn each_plot(cases: u32, check: impl Fn(&[Action], bool)) {

@@ -90,10 +90,12 @@ impl Story {
 
     /// An action that the format's host cannot do is left out.
     pub fn play(&mut self, action: Action) {
-        let is_agent = matches!(self.format, "claude-code" | "codex" | "pi" | "copilot" | "opencode");
+        let is_agent = matches!(self.format, "claude-code" | "codex" | "pi" | "copilot" | "opencode" | "qwen-code");
         match action {
             Action::Turn => self.turn(None),
-            Action::Work(During::Compaction) if self.format == "opencode" => self.turn(Some(During::Nothing)),
+            Action::Work(During::Compaction) if matches!(self.format, "opencode" | "qwen-code") => {
+                self.turn(Some(During::Nothing))
+            }
             Action::Work(during) => self.turn(Some(if is_agent { during } else { During::Nothing })),
             Action::Compact(keeps) if is_agent || self.format == "gemini-cli" => {
                 let last_prompt = self.branch.context.iter().rposition(|said| said.kind == Kind::Prompt);
@@ -198,6 +200,7 @@ impl Story {
             "pi" => self.pi(line, json!({"type": "message", "message": self.pi_message(said)})),
             "opencode" => self.opencode_message(said, json!({})),
             "copilot" => self.copilot_message(said, steers),
+            "qwen-code" => self.qwen_message(said, steers),
             "gemini-cli" => self.lines.push(gemini_message(said, &self.model())),
             "acp" => self.lines.push(acp_message(said, "main")),
             _ if is_by_model => {
@@ -236,6 +239,12 @@ impl Story {
                 self.opencode_rows(boundary, json!({"role": "user"}), request);
                 let reply = Said { kind: Kind::Reply, ..summary };
                 self.opencode_message(reply, json!({"summary": true, "parentID": boundary.to_string()}));
+            }
+            // Its summary stands for the whole history.
+            "qwen-code" => {
+                kept.clear();
+                let payload = json!({"compressedHistory": [qwen_content(summary)]});
+                self.qwen(line, json!({"type": "system", "subtype": "chat_compression", "systemPayload": payload}));
             }
             "copilot" => return self.compact_copilot(summary, kept),
             "gemini-cli" => return self.compact_gemini(summary, kept),
@@ -286,6 +295,10 @@ impl Story {
             _ => {}
         }
         self.branch = before;
+        if self.format == "qwen-code" {
+            let line = self.next();
+            self.qwen(line, json!({"type": "system", "subtype": "rewind", "systemPayload": {}}));
+        }
         self.turn(None);
     }
 
@@ -463,6 +476,22 @@ impl Story {
         self.opencode_rows(line, message, part);
     }
 
+    /// Its lines are linked as Claude Code's are.
+    fn qwen(&mut self, line: usize, record: Value) {
+        self.claude(line, record);
+    }
+
+    fn qwen_message(&mut self, said: Said, steers: bool) {
+        let mut record = match said.kind {
+            Kind::Reply | Kind::Call => json!({"type": "assistant", "model": self.model()}),
+            Kind::Result(_) => json!({"type": "tool_result"}),
+            _ if steers => json!({"type": "user", "subtype": "mid_turn_user_message"}),
+            _ => json!({"type": "user"}),
+        };
+        record["message"] = qwen_content(said);
+        self.qwen(said.line, record);
+    }
+
     fn pi(&mut self, line: usize, mut record: Value) {
         let parent = self.branch.tip.replace(line).map(|tip| tip.to_string());
         merge(&mut record, json!({"id": line.to_string(), "parentId": parent, "timestamp": TIME}));
@@ -559,6 +588,17 @@ fn gemini_message(Said { kind, line, word: number }: Said, model: &str) -> Value
     };
     merge(&mut message, json!({"id": line.to_string(), "timestamp": TIME}));
     message
+}
+
+fn qwen_content(Said { kind, line, word: number }: Said) -> Value {
+    let part = match kind {
+        Kind::Call => json!({"functionCall": {"id": call_id(line), "name": "run", "args": input(number)}}),
+        Kind::Result(call) => {
+            json!({"functionResponse": {"id": call_id(call), "name": "run", "response": {"output": word(number)}}})
+        }
+        _ => json!({"text": word(number)}),
+    };
+    json!({"role": if matches!(kind, Kind::Reply | Kind::Call) { "model" } else { "user" }, "parts": [part]})
 }
 
 fn acp_message(Said { kind, line, word: number }: Said, session: &str) -> Value {

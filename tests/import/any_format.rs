@@ -9,7 +9,7 @@ use sidelog_testkit::{Context, Handle};
 use crate::support::*;
 use crate::{acp, claude_code, codex, copilot, gemini_cli, pi};
 
-fn samples() -> [(&'static str, String); 7] {
+fn samples() -> [(&'static str, String); 8] {
     [
         ("claude-code", claude_code::sample()),
         ("codex", codex::sample()),
@@ -18,6 +18,7 @@ fn samples() -> [(&'static str, String); 7] {
         ("gemini-cli", gemini_cli::sample()),
         ("copilot", copilot::TOOLS.into()),
         ("opencode", include_str!("../logs/opencode.tools.jsonl").into()),
+        ("qwen-code", include_str!("../logs/qwen-code.tools.jsonl").into()),
     ]
 }
 
@@ -66,7 +67,8 @@ fn only_a_rewind_takes_events_back() {
     let load = acp::TRAFFIC.lines().position(|line| line.contains("session/load")).unwrap() + 1;
     // Copilot CLI's line is the end of a command that outlived its call, whose result then changes. OpenCode's
     // are parts of a message that has events already.
-    let rewinds = [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![4, 9, 13]];
+    let rewinds =
+        [vec![10], vec![codex::sample().lines().count()], vec![load], vec![], vec![], vec![20], vec![4, 9, 13], vec![]];
     for ((format, text), rewinds) in samples().into_iter().zip(rewinds) {
         assert_eq!(takes_back(format, &text), rewinds, "{format}");
     }

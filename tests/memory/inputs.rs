@@ -18,7 +18,7 @@ pub fn items(mut item: impl FnMut(usize) -> String) -> Vec<String> {
 }
 
 /// One for each format whose lines are not a tap's.
-pub fn logs(text: &str) -> [(&'static str, String); 8] {
+pub fn logs(text: &str) -> [(&'static str, String); 9] {
     let log = |header: &str, step: &dyn Fn(usize) -> String| format!("{header}\n{}\n", items(step).join("\n"));
     let time = r#""timestamp":"2026-01-02T03:04:05.678Z""#;
     let parent = |n: usize| n.checked_sub(1).map_or("null".into(), |before| format!(r#""a{before}""#));
@@ -63,6 +63,13 @@ pub fn logs(text: &str) -> [(&'static str, String); 8] {
 {{"type":"assistant.message","data":{{"model":"m","content":"ok"}},"id":"a{n}",{time},"parentId":"u{n}"}}"#
         )
     };
+    let qwen_code = |n| {
+        let (parent, line) = (parent(n), format!(r#""sessionId":"s",{time}"#));
+        format!(
+            r#"{{"uuid":"u{n}","parentUuid":{parent},{line},"type":"user","message":{{"role":"user","parts":[{{"text":"{text}"}}]}}}}
+{{"uuid":"a{n}","parentUuid":"u{n}",{line},"type":"assistant","model":"m","message":{{"role":"model","parts":[{{"text":"ok"}}]}}}}"#
+        )
+    };
     let acp = |n| {
         format!(
             r#"{{"jsonrpc":"2.0","id":{n},"method":"session/prompt","params":{{"sessionId":"s","prompt":[{{"type":"text","text":"{text}"}}]}}}}
@@ -87,6 +94,7 @@ pub fn logs(text: &str) -> [(&'static str, String); 8] {
         ),
         ("opencode", log(r#"{"table":"session","id":"ses_1","directory":"/"}"#, &opencode)),
         ("copilot", log(r#"{"type":"session.start","data":{"sessionId":"s"},"id":"s","parentId":null}"#, &copilot)),
+        ("qwen-code", log("", &qwen_code)),
         ("acp", log("", &acp)),
     ]
 }

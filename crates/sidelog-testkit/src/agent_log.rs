@@ -10,7 +10,7 @@ const CWD: &str = "/home/user/project";
 /// The formats that [`AgentLog`] writes.
 pub const AGENTS: [&str; 3] = ["claude-code", "codex", "pi"];
 /// The formats that the library writes sessions in.
-pub const WRITERS: [&str; 5] = ["claude-code", "codex", "pi", "opencode", "copilot"];
+pub const WRITERS: [&str; 6] = ["claude-code", "codex", "pi", "opencode", "copilot", "qwen-code"];
 
 /// A session as one of [`AGENTS`] would log it.
 pub struct AgentLog {
