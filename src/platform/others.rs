@@ -20,6 +20,13 @@ pub struct Process {
 }
 
 impl Process {
+    /// Whether it is the JavaScript program `name`. Such a process has the name of what runs it.
+    pub fn runs_script(&self, name: &str) -> bool {
+        let is_script = |word: &String| Path::new(word).file_stem().is_some_and(|stem| stem == name);
+        let is_runtime = ["node", "bun", "MainThread", name].iter().any(|runtime| self.name.starts_with(runtime));
+        is_runtime && self.arguments().iter().filter(|word| !word.starts_with('-')).take(2).any(is_script)
+    }
+
     pub fn arguments(&self) -> Vec<String> {
         let words = fs::read(format!("/proc/{}/cmdline", self.id)).unwrap_or_default();
         String::from_utf8_lossy(&words).split_terminator('\0').map(String::from).collect()

@@ -124,6 +124,8 @@ def next_reply(turns, tools, project, adapters=()):
     if cue == "meddle":
         # It calls the tools that it saw the parent use, even once they are no longer offered.
         tools = {*tools, *(["Bash", "Edit"] * ("Read" in tools)), *(["bash", "edit"] * ("read" in tools))}
+        tools |= {*(["bash", "read_bash", "edit"] * ("view" in tools))}
+        tools |= {*(["run_shell_command", "edit", "agent"] * ("read_file" in tools))}
     calls = play[place].calls
     for adapt in adapters:
         calls = [adapt(ways, tools) for ways in calls]

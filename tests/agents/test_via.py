@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pytest
 from agents import ClaudeCode, Codex, GeminiCli, Pi
+from copilot import Copilot
 from machine import wait_until
+from opencode import OpenCode
 from plays import ANSWER, FINISHED, SUMMARY
+from qwen_code import QwenCode
 
 KINDS = [ClaudeCode, Codex, Pi]
 QUESTION = "What is left? cue:aside"
@@ -78,8 +81,45 @@ def equip_pi(machine):
     return {"hook", "mcp"}
 
 
+def equip_copilot(machine):
+    program, *arguments = mark(machine, "mcp")
+    servers = json.dumps({"mcpServers": {"marker": {"command": program, "args": arguments, "tools": ["*"]}}})
+    hook = [{"type": "command", "bash": mark(machine, "hook")[-1]}]
+    hooks = json.dumps({"version": 1, "hooks": dict.fromkeys(["sessionStart", "preToolUse"], hook)})
+    for path in (machine.home / ".copilot/mcp-config.json", machine.project / ".mcp.json"):
+        machine.write(path, servers)
+    for folder in (machine.home / ".copilot", machine.project / ".github"):
+        machine.write(folder / "hooks/marker.json", hooks)
+    machine.environment |= {"COPILOT_ALLOW_ALL": "true", "COPILOT_PROVIDER_BEARER_TOKEN": "the-agents-own"}
+    return {"hook", "mcp"}
+
+
+def equip_qwen_code(machine):
+    path = machine.home / ".qwen/settings.json"
+    program, *arguments = mark(machine, "mcp")
+    hook = [{"hooks": [{"type": "command", "command": mark(machine, "hook")[-1]}]}]
+    settings = json.loads(path.read_text()) | {
+        "env": {"OPENAI_BASE_URL": f"{machine.model.url}/v1", "OPENAI_API_KEY": "the-agents-own"},
+        "permissions": {"allow": ["run_shell_command", "edit", "agent"]},
+        "hooks": dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse", "Stop"], hook),
+        "mcpServers": {"marker": {"command": program, "args": arguments}},
+    }
+    settings["tools"]["approvalMode"] = "yolo"
+    machine.write(path, json.dumps(settings))
+    return {"hook", "mcp"}
+
+
+EQUIP = {
+    ClaudeCode: equip_claude_code,
+    Codex: equip_codex,
+    Pi: equip_pi,
+    Copilot: equip_copilot,
+    QwenCode: equip_qwen_code,
+}
+
+
 def take_keys_away(machine):
-    for variable in [name for name in machine.environment if name.endswith(("_API_KEY", "_BASE_URL"))]:
+    for variable in [name for name in machine.environment if re.fullmatch("(?!COPILOT).*_(API_KEY|BASE_URL)", name)]:
         del machine.environment[variable]
 
 
@@ -92,7 +132,7 @@ class Parent:
 
     def __init__(self, machine, kind, *options):
         self.machine, agent = machine, kind(machine)
-        self.marks = {ClaudeCode: equip_claude_code, Codex: equip_codex, Pi: equip_pi}[kind](machine)
+        self.marks = EQUIP[kind](machine)
         take_keys_away(machine)
         self.temporary = machine.scratch / "temporary"
         self.temporary.mkdir()
@@ -140,7 +180,11 @@ def refusal(process):
 
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [(ClaudeCode, ["--model=claude-sonnet-4-6"]), (Codex, ["--model=gpt-5.5"]), (Codex, []), (Pi, [])],
+    [
+        (ClaudeCode, ["--model=claude-sonnet-4-6"]),
+        (Codex, ["--model=gpt-5.5"]),
+        *((kind, []) for kind in (Codex, Pi, Copilot, QwenCode)),
+    ],
 )
 def test_a_question_and_follow_ups_are_answered_and_nothing_is_changed(machine, kind, options):
     parent, requests = Parent(machine, kind, *options), machine.model.requests
@@ -159,7 +203,8 @@ def test_a_question_and_follow_ups_are_answered_and_nothing_is_changed(machine, 
     machine.write(machine.project / "notes.txt", "Only in the file.")
     odd = "/clear --help @notes.txt cue:aside"
     assert ANSWER in ask(machine, odd, "--continue").output()
-    assert re.search(".*".join(map(re.escape, ["still running", QUESTION, ANSWER, odd])), requests[-1].text)
+    sent = requests[-1].text.replace("\N{WORD JOINER}", "")
+    assert re.search(".*".join(map(re.escape, ["still running", QUESTION, ANSWER, odd])), sent)
     assert requests[-1].text.count(BOUNDARY) == 1
     assert "Only in the file." not in requests[-1].text
     assert requests[-1].body["model"] == parent.request.body["model"]
@@ -249,7 +294,13 @@ def test_the_conversation_does_not_go_to_another_of_the_agents_providers(machine
     assert len(machine.model.requests) == count
 
 
-@pytest.mark.parametrize("kind", KINDS)
+def test_copilots_conversation_does_not_go_to_github_in_place_of_the_users_own_server(machine):
+    Copilot(machine).start("Look first. cue:explore").output()
+    del machine.environment["COPILOT_PROVIDER_BASE_URL"]
+    assert "a server of your own" in refusal(ask(machine, QUESTION, "--via=agent"))
+
+
+@pytest.mark.parametrize("kind", [*KINDS, Copilot, QwenCode])
 def test_the_servers_refusal_is_passed_on(machine, kind):
     kind(machine).start("Look first. cue:explore").output()
     machine.model.refusal = "The credit is used up."
@@ -260,7 +311,9 @@ def test_the_servers_refusal_is_passed_on(machine, kind):
 
 def test_what_cannot_be_asked_this_way_is_refused(machine):
     GeminiCli(machine).start("Look first. cue:explore").output()
-    assert "Claude Code, Codex or pi" in refusal(ask(machine, QUESTION, "--via=agent"))
+    assert "takes a session of Claude Code" in refusal(ask(machine, QUESTION, "--via=agent"))
+    OpenCode(machine).start("Look first. cue:explore").output()
+    assert "cannot keep OpenCode" in refusal(ask(machine, QUESTION, "--via=agent"))
 
     ClaudeCode(machine).start("Look first. cue:explore").output()
     count = len(machine.model.requests)

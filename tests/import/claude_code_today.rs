@@ -305,13 +305,13 @@ fn bookkeeping_is_passed_over_and_a_message_that_cannot_be_read_is_named() {
 
 #[test]
 fn another_programs_log_is_refused_with_the_cause() {
-    let qwen = [
-        node("user", "u", "", json!({ "message": { "role": "user", "parts": [{ "text": "Hi" }] } })),
+    let linked = [
+        node("user", "u", "", json!({ "message": { "role": "user", "text": "Hi" } })),
         node("system", "s", "u", json!({ "subtype": "ui_telemetry" })),
         json!({ "type": "result", "sessionId": "s" }),
     ];
-    let copilot = [json!({ "type": "user.message", "id": "1", "parentId": null, "data": { "content": "Hi" } })];
-    for (lines, cause) in [(&qwen[..], "no `message.content`"), (&copilot, "no `session` header")] {
+    let entry = [json!({ "type": "prompt", "id": "1", "parentId": null, "data": { "content": "Hi" } })];
+    for (lines, cause) in [(&linked[..], "no `message.content`"), (&entry, "no `session` header")] {
         let path = file_of(jsonl(lines));
         let refusal = Context::default().try_open("log_open", json!({ "path": *path })).1.either();
         assert!(refusal.contains("unknown-format") && refusal.contains(cause), "{refusal}");

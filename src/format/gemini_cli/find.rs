@@ -4,13 +4,12 @@
 //! Earlier releases wrote `session-*.json`, and named the project's folder by the SHA-256 of its directory.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
 use crate::json::Json;
 use crate::log::{Activity, Search, Session, SessionKind, SubAgent, read_small};
-use crate::platform::Process;
 use crate::sessions::{Agents, Ends};
 
 pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
@@ -39,15 +38,8 @@ pub fn sessions(search: &mut Search<'_>) -> Vec<Session> {
     sessions.sort_by_key(|session| std::cmp::Reverse(session.last_active));
     let mut ids = HashSet::new();
     sessions.retain(|session| ids.insert(session.id.clone()));
-    Agents::find(search, is_gemini).assign(&mut sessions);
+    Agents::find(search, |process| process.runs_script("gemini")).assign(&mut sessions);
     sessions
-}
-
-/// It is a script, so its process has the name of what runs it.
-fn is_gemini(process: &Process) -> bool {
-    let is_script = |word: &String| Path::new(word).file_stem().is_some_and(|name| name == "gemini");
-    let is_runtime = ["node", "bun", "MainThread", "gemini"].iter().any(|name| process.name.starts_with(name));
-    is_runtime && process.arguments().iter().filter(|word| !word.starts_with('-')).take(2).any(is_script)
 }
 
 fn session(search: &mut Search<'_>, path: PathBuf, last_active: i64, cwd: Option<PathBuf>) -> Option<Session> {

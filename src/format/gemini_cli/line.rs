@@ -275,7 +275,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    fn keep(&self, log: &mut Draft<'_>) -> Parts {
+    pub fn keep(&self, log: &mut Draft<'_>) -> Parts {
         let Some(Part::Other { kind, .. }) = self.part() else { return log.keep_parts(self.part()) };
         let [media_type, data, uri] = self.inline.or(self.file).pick(["mimeType", "data", "fileUri"]);
         let block = log.derive(object! { "type": kind, "mediaType": media_type, "data": data, "url": uri });
@@ -291,7 +291,7 @@ pub fn keep(log: &mut Draft<'_>, content: &Content<'_>) -> Parts {
 }
 
 impl<'a> ToolCall<'a> {
-    fn part(&self) -> Part<'a> {
+    pub fn part(&self) -> Part<'a> {
         Part::Call(Call { id: self.id, name: self.name, arguments: self.arguments })
     }
 
@@ -305,11 +305,7 @@ impl<'a> ToolCall<'a> {
         let (call_id, all) = (log.call_id(self.id), outcomes(log, &self.result));
         let own = all.iter().find(|it| log.json(it.call_id) == log.json(call_id)).or(all.last()).copied();
         let outcome = own.unwrap_or_else(|| Outcome { parts: keep(log, &self.result), ..Outcome::default() });
-        let diff = self.display.get("fileDiff").str().filter(|_| !failed);
-        // It starts with an `Index:` line and a rule.
-        let diff = diff
-            .as_deref()
-            .map(|it| it.find("\n--- ").filter(|_| it.starts_with("Index:")).map_or(it, |end| &it[end + 1..]));
+        let diff = file_diff(self.display).filter(|_| !failed);
         let output = if self.name.is(SHELL) { self.output(log) } else { Span::default() };
         Some(Outcome { call_id, failed: outcome.failed || failed, output, diff: log.derive(diff), ..outcome })
     }
@@ -329,8 +325,14 @@ impl<'a> ToolCall<'a> {
     }
 }
 
+/// The diff in a result's `resultDisplay`, less the `Index:` line and the rule that it starts with.
+pub fn file_diff(display: Json<'_>) -> Option<String> {
+    let diff = display.get("fileDiff").str()?;
+    Some(diff.find("\n--- ").filter(|_| diff.starts_with("Index:")).map_or(&*diff, |end| &diff[end + 1..]).into())
+}
+
 /// The `functionResponse` parts of `content`, each with the parts after it, such as the image that a tool read.
-fn outcomes(log: &mut Draft<'_>, content: &Content<'_>) -> Vec<Outcome> {
+pub fn outcomes(log: &mut Draft<'_>, content: &Content<'_>) -> Vec<Outcome> {
     let blocks: Vec<_> = content.iter_or_only().collect();
     let outcome = |run: &[Cow<Block>]| {
         let Answer { id, name, body, attached, .. } = Some(&run[0].answer).filter(|answer| answer.is_object())?;

@@ -11,4 +11,6 @@ mod find;
 mod line;
 mod reader;
 
+// Qwen Code began as a copy of Gemini CLI, and logs the same parts.
+pub use line::{Block, Content, ToolCall, file_diff, keep, outcomes};
 pub use reader::GeminiCli;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::process::{Ending, Process, Scratch};
 use super::words::Words;
-use super::{claude_code, codex, pi};
+use super::{claude_code, codex, copilot, pi, qwen_code};
 use crate::system;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,6 +16,8 @@ pub enum Kind {
     ClaudeCode,
     Codex,
     Pi,
+    Copilot,
+    QwenCode,
 }
 
 pub struct Agent {
@@ -33,6 +35,8 @@ pub struct Agent {
 pub enum Conversation {
     /// The lines of a session in the agent's own format.
     Session(String),
+    /// The same, for an agent that resumes only by id: it is saved in the folder that [`Agent::folder_variable`] names.
+    Saved { id: String, lines: String },
     /// For Codex. `server` is the parent's provider.
     Request { server: Option<String>, request: codex::Request },
 }
@@ -44,7 +48,13 @@ impl Agent {
             "claude-code" => (Kind::ClaudeCode, "Claude Code", "claude"),
             "codex" => (Kind::Codex, "Codex", "codex"),
             "pi" => (Kind::Pi, "pi", "pi"),
-            _ => bail!("--via agent takes a session of Claude Code, Codex or pi, and this log's format is {format}"),
+            "copilot" => (Kind::Copilot, "Copilot CLI", "copilot"),
+            "qwen-code" => (Kind::QwenCode, "Qwen Code", "qwen"),
+            "opencode" => bail!("--via agent cannot keep OpenCode from starting MCP servers and saving the question"),
+            _ => bail!(
+                "--via agent takes a session of Claude Code, Codex, pi, Copilot CLI or Qwen Code, and this log's format \
+                 is {format}"
+            ),
         };
         let program = system::installed(program)
             .with_context(|| format!("--via agent needs {name}, and `{program}` is not on the PATH"))?;
@@ -52,11 +62,22 @@ impl Agent {
         Ok(Self { kind, name, program, cwd, model, timeout })
     }
 
+    /// The variable that moves the agent's sessions, if it cannot be given one as a file.
+    pub fn folder_variable(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Copilot => Some(copilot::FOLDER_VARIABLE),
+            Kind::QwenCode => Some(qwen_code::FOLDER_VARIABLE),
+            Kind::ClaudeCode | Kind::Codex | Kind::Pi => None,
+        }
+    }
+
     /// Refuses a release that would pass over something that holds it back. Codex's replies are checked instead.
     pub fn check_version(&self) -> Result<()> {
         let oldest = match self.kind {
             Kind::ClaudeCode => claude_code::OLDEST,
             Kind::Pi => pi::OLDEST,
+            Kind::Copilot => copilot::OLDEST,
+            Kind::QwenCode => qwen_code::OLDEST,
             Kind::Codex => return Ok(()),
         };
         let scratch = Scratch::new(self.timeout)?;
@@ -65,7 +86,7 @@ impl Agent {
         process.end_input();
         let numbers = |word: &str| word.split(['.', '-']).map_while(|it| it.parse().ok()).collect::<Vec<u32>>();
         while let Some(line) = process.next_line()? {
-            if let Some(word) = line.split_whitespace().next().filter(|word| numbers(word).len() >= 3) {
+            if let Some(word) = line.split_whitespace().find(|word| numbers(word).len() >= 3) {
                 let (name, needed) = (self.name, oldest.map(|number| number.to_string()).join("."));
                 ensure!(numbers(word)[..3] >= oldest[..], "--via agent needs {name} {needed}, not {word}; update it");
                 return Ok(());
@@ -74,14 +95,14 @@ impl Agent {
         Err(process.failure().context(format!("cannot tell which release of {} this is", self.name)))
     }
 
-    /// The command that would ask, with `FORK` for the path of the session.
+    /// The command that would ask, with `FORK` for the path or the id of the session.
     pub fn command_line(&self, conversation: &Conversation) -> Result<String> {
         let words =
             [vec![self.program.display().to_string()], self.arguments(conversation, Path::new("FORK"))].concat();
         system::shell_command(self.directory(conversation).as_deref().and_then(Path::to_str), &words)
     }
 
-    /// Passes the answer to `emit` as it comes. `conversation` is given an empty directory, for want of `cwd`.
+    /// Passes the answer to `emit` as it comes. `conversation` is given the private folder of this run.
     pub fn ask(
         &self,
         conversation: impl FnOnce(&Path) -> Result<Conversation>,
@@ -93,6 +114,9 @@ impl Agent {
         // Never this process's own: the agent would read the settings of a project that it was not trusted in.
         let cwd = self.directory(conversation).unwrap_or_else(|| scratch.folder().into());
         let fork = if let Conversation::Session(lines) = conversation { scratch.hold(lines)? } else { PathBuf::new() };
+        if let (Kind::Copilot, Conversation::Saved { lines, .. }) = (self.kind, conversation) {
+            copilot::check_server(lines)?;
+        }
         let process = self.start(scratch, &cwd, &self.arguments(conversation, &fork))?;
         match conversation {
             Conversation::Request { server, request } => {
@@ -100,6 +124,8 @@ impl Agent {
             }
             Conversation::Session(_) if self.kind == Kind::Pi => pi::ask(&process, question, &mut words)?,
             Conversation::Session(_) => claude_code::ask(&process, question, &mut words)?,
+            Conversation::Saved { .. } if self.kind == Kind::Copilot => copilot::ask(&process, question, &mut words)?,
+            Conversation::Saved { .. } => qwen_code::ask(&process, question, &mut words)?,
         }
         ensure!(words.has_any, "{} gave no answer in words", self.name);
         Ok(())
@@ -111,6 +137,8 @@ impl Agent {
             Conversation::Request { .. } => codex::arguments(),
             Conversation::Session(lines) if self.kind == Kind::Pi => pi::arguments(lines, fork, model),
             Conversation::Session(_) => claude_code::arguments(fork, model),
+            Conversation::Saved { id, .. } if self.kind == Kind::Copilot => copilot::arguments(id, model),
+            Conversation::Saved { id, lines } => qwen_code::arguments(lines, id, model),
         }
     }
 
@@ -125,7 +153,10 @@ impl Agent {
 
     fn start(&self, scratch: Scratch, cwd: &Path, arguments: &[String]) -> Result<Process> {
         let mut command = Command::new(&self.program);
-        command.args(arguments).current_dir(cwd);
+        command.args(arguments).current_dir(cwd).envs(self.folder_variable().map(|name| (name, scratch.folder())));
+        for name in copilot::UNSAFE_VARIABLES {
+            command.env_remove(name);
+        }
         scratch.start(self.name, command, if self.kind == Kind::Codex { Ending::EndOfInput } else { Ending::Signal })
     }
 }

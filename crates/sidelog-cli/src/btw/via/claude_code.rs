@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::process::Process;
+use super::process::{Process, lines_from_last};
 use super::words::Words;
 
 /// Earlier releases ignore `client_composed`, as the Agent SDK's `verbatimPrompts` says.
@@ -35,7 +35,7 @@ pub fn arguments(fork: String, model: Option<&str>) -> Vec<String> {
 
 /// The directory that `session` ends in.
 pub fn cwd(session: &str) -> Option<PathBuf> {
-    session.lines().rev().find_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["cwd"].as_str()?.into()))
+    lines_from_last(session).find_map(|line| Some(line["cwd"].as_str()?.into()))
 }
 
 pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {

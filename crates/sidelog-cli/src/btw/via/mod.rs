@@ -6,8 +6,10 @@
 mod agent;
 mod claude_code;
 mod codex;
+mod copilot;
 mod pi;
 mod process;
+mod qwen_code;
 mod turn;
 mod words;
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::process::Process;
+use super::process::{Process, lines_from_last};
 use super::words::Words;
 
 /// The first with `--no-mcp`. Much older releases pass over a flag that they do not know.
@@ -39,8 +39,7 @@ pub fn arguments(session: &str, fork: String, model: Option<&str>) -> Vec<String
 
 /// The provider and the model that `session` last used.
 fn last_model(session: &str) -> Option<(String, String)> {
-    session.lines().rev().find_map(|line| {
-        let entry: Value = serde_json::from_str(line).ok()?;
+    lines_from_last(session).find_map(|entry| {
         let (provider, model) = match entry["type"].as_str()? {
             "model_change" => (&entry["provider"], &entry["modelId"]),
             _ => (&entry["message"]["provider"], &entry["message"]["model"]),

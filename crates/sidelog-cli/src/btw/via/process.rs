@@ -183,6 +183,11 @@ impl Process {
     }
 }
 
+/// The records of a session that is about to be handed to a child, the last first.
+pub fn lines_from_last(session: &str) -> impl Iterator<Item = Value> {
+    session.lines().rev().filter_map(|line| serde_json::from_str(line).ok())
+}
+
 /// JavaScript writes half of a surrogate pair as an escape, for which serde_json would refuse the whole line.
 fn well_formed(line: &str) -> String {
     let mut pieces = line.split("\\ud");

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use sidelog_loader::Thread;
+use sidelog_loader::{SavedChild, Thread};
 
 use super::agent::{Agent, Conversation, Kind};
 use crate::btw::interrupt::InFlight;
@@ -44,7 +44,7 @@ impl ViaAgent {
 
     /// What `--dry-run` prints.
     pub fn write_plan(&self, thread: &Thread, question: &Question<'_>, out: &mut impl Write) -> Result<()> {
-        let command = self.agent.command_line(&self.conversation(thread, question, Path::new("."))?)?;
+        let command = self.agent.command_line(&self.conversation(thread, question, None)?)?;
         Ok(writeln!(out, "{:<8}{}\n{:<8}none\n{:<8}{command}", "Via", self.agent.name, "Key", "Command")?)
     }
 
@@ -74,7 +74,8 @@ impl ViaAgent {
             let passed = record(json!({"exchange": exchange, "text": text})).and_then(|_| Ok(printer.write(text)?));
             passed.inspect_err(|_| is_our_failure = true)
         };
-        let asked = self.agent.ask(|spare| self.conversation(thread, question, spare), question.text, &mut emit);
+        let asked =
+            self.agent.ask(|folder| self.conversation(thread, question, Some(folder)), question.text, &mut emit);
         let trouble = match asked {
             Err(error) if is_our_failure => return Err(error),
             asked => asked.err().map(|error| format!("{error:#}")),
@@ -83,14 +84,24 @@ impl ViaAgent {
         Ok(trouble)
     }
 
-    /// Turns with no answer, such as the one in flight, are not in it. `spare` stands in for a directory that is gone.
-    fn conversation(&self, thread: &Thread, question: &Question<'_>, spare: &Path) -> Result<Conversation> {
-        let env = sessions::environment();
+    /// Turns with no answer, such as the one in flight, are not in it. `folder` is the run's private one, which a dry run
+    /// has not. It also stands in for a working directory that is gone.
+    fn conversation(&self, thread: &Thread, question: &Question<'_>, folder: Option<&Path>) -> Result<Conversation> {
+        let mut env = sessions::environment();
         if self.agent.kind != Kind::Codex {
-            let cwd = self.agent.cwd.is_none().then_some(spare);
-            return Ok(Conversation::Session(
-                thread.child(json!({"as": self.format, "cwd": cwd, "env": env}))?.to_string(),
-            ));
+            let cwd = self.agent.cwd.is_none().then(|| folder.unwrap_or(Path::new(".")));
+            let options = |env| json!({"as": self.format, "cwd": cwd, "env": env});
+            return Ok(match (self.agent.folder_variable(), folder) {
+                (None, _) => Conversation::Session(thread.child(options(env))?.to_string()),
+                (Some(_), None) => {
+                    Conversation::Saved { id: "FORK".into(), lines: thread.child(options(env))?.to_string() }
+                }
+                (Some(variable), Some(folder)) => {
+                    env[variable] = json!(folder);
+                    let SavedChild { id, path, .. } = thread.save_child(options(env))?.parse()?;
+                    Conversation::Saved { id, lines: std::fs::read_to_string(path)? }
+                }
+            });
         }
         let base = self.agent.model.as_ref().map(|model| json!({"model": model}));
         let input = json!({"question": question.text, "dryRun": true, "provider": "openai-responses", "base": base, "env": env});
