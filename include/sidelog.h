@@ -431,9 +431,9 @@ const char *sidelog_version(void);
 
 /**
  * The names that this release takes: as `provider` and `profile` of a request, as `format` of `sidelog_v1_log_open`,
- * and as `as` of `sidelog_v1_log_view`.
+ * as `as` of `sidelog_v1_log_view`, and as `as` of `sidelog_v1_log_save_child`.
  *
- * Result: {providers, profiles, formats, views}, each an array of strings
+ * Result: {providers, profiles, formats, views, agents}, each an array of strings
  */
 int32_t sidelog_v1_capabilities(const char *input, size_t len, struct sidelog_buf *out);
 
@@ -694,8 +694,9 @@ int32_t sidelog_v1_log_refresh(sidelog_context *cx,
  * With `env`, as for `sidelog_v1_list_sessions`, a coding agent's file also has a `status`. Its `state` is as in that
  * list, and `detail` is null or a clause about that. `id` is null if the file is not among the agent's sessions.
  * `successor` is null or the session that its process has gone on in, as listed. `subAgents` has those that wrote last.
+ * A log of OpenCode's rows has one too. `rows`, as for that list, tells of its sub-agents and its directory's other sessions.
  *
- * Input:  {lasting?, env?}
+ * Input:  {lasting?, env?, rows?}
  * Result: {format, header, events, openTurn, ownFrom, boundaryDelivered, warnings, skippedBytes?, busy?,
  *          status?: {state, detail, id, successor, subAgents: [{id, path, callId, task, state, progress}]},
  *          thread?: {id, title, path, parent, route}, as from `sidelog_v1_thread_list`}
@@ -760,17 +761,22 @@ int32_t sidelog_v1_log_fork(sidelog_context *cx,
 /**
  * That fork as the log file of a new side thread. `id` is the child's session id, and `question` gives it its label.
  *
- * Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex"
- * or "pi", it is a session that this agent resumes, from a log of any format: running calls are marked as such, and the
- * boundary is its last message. Then `id` must be a UUID, and `cwd` is its working directory. Left out, that is the
- * parent's if it exists, and else the process's. With `env`, the parent's is where it works now, its open calls are
- * marked as its state has them, and a session for Codex names the server in Codex's settings.
+ * Without `as`, or with "dsh", it is for DeepSeek Harness, in the parent's format version. With "claude-code", "codex",
+ * "pi", "opencode", "copilot" or "qwen-code", it is a session that this agent resumes, from a log of any format: running
+ * calls are marked as such, and the boundary is its last message. Then `id` must be a UUID, `title` takes the label's
+ * place, and `cwd` is its working directory. Left out, that is the parent's if it exists, and else the process's. With
+ * `env`, the parent's is where it works now, its open calls are marked as its state has them, and a session for Codex
+ * names the server in Codex's settings.
  *
- * From a thread, it is a session for one of those three, with the parent's history and then the thread's answered questions.
+ * With `handOver`, the agent is to take the work over. The session keeps the parent's title and has no boundary. Its last
+ * message says where the work comes from, and which calls have no known outcome. Its history is cut to `budget` tokens,
+ * as a side request's is. For another agent than the parent's, that is by default three quarters of its context window.
  *
- * Input:  {as?, at?, id?, question?, cwd?, env?}
+ * From a thread, it is a session for one of those agents, with the parent's history and then the answered questions.
+ *
+ * Input:  {as?, at?, id?, question?, title?, cwd?, env?, handOver?, budget?}
  * Result: JSON Lines, not a JSON document
- * Errors: UNSUPPORTED for any other `as`
+ * Errors: UNSUPPORTED for any other `as`; TOO_LARGE if the last prompt alone is over `budget`
  */
 int32_t sidelog_v1_log_child(sidelog_context *cx,
                              uint64_t handle,
@@ -781,11 +787,15 @@ int32_t sidelog_v1_log_child(sidelog_context *cx,
 /**
  * Writes that session as a new file, where the agent `as` keeps its own. `env` is as for
  * `sidelog_v1_list_sessions`. `command` is the program and the arguments that resume it when run in `cwd`. The file is
- * whole or absent, and replaces none. It is dated before the agent's latest session in `cwd`, which so stays the latest.
+ * whole or absent, and replaces none. A side thread is dated before the agent's latest session in `cwd`, which so stays the
+ * latest. Codex's title is added to its index of names.
  *
- * Input:  {as, env, at?, id?, question?, cwd?}
- * Result: {id, path, cwd, command: [string]}
- * Errors: UNSUPPORTED unless `as` is "claude-code", "codex" or "pi"; IO
+ * OpenCode reads no file in place: run `import` in `cwd` first, and then delete `path`. `cut` is there if a hand-over was
+ * cut, with the estimate for all of it and the number of results and messages that this cost.
+ *
+ * Input:  {as, env, at?, id?, question?, title?, cwd?, handOver?, budget?}
+ * Result: {id, path, cwd, command: [string], import?: [string], cut?: {budget, tokens, shortened, leftOut}}
+ * Errors: as `sidelog_v1_log_child`; IO
  */
 int32_t sidelog_v1_log_save_child(sidelog_context *cx,
                                   uint64_t handle,
@@ -803,7 +813,11 @@ int32_t sidelog_v1_log_save_child(sidelog_context *cx,
  * "unused-fork" or "sub-agent", which is found only by `id`. With `cwd`, the session that a person there most likely
  * means is the `default`, if any is a main one.
  *
- * Input:  {env, cwd?, id?}
+ * OpenCode's sessions are in a database, which the host queries. `rows` is a string of lines as an "opencode" log has them:
+ * each session's row, and its first and last messages with their parts. Its `path` is the row's `database`, "#" and its id.
+ * `format` lists only that agent's, so a host can learn from a row for each directory which are worth querying.
+ *
+ * Input:  {env, cwd?, id?, format?, rows?}
  * Result: {sessions: [{format, id, title, cwd, running, state, kind, default, lastActive, path}], warnings}
  */
 int32_t sidelog_v1_list_sessions(const char *input,

@@ -16,6 +16,8 @@ PRINTS = {
     "btw": ANSWER,
     "threads": "what is left?",
     "fork": "codex resume",
+    "continue": "codex resume",
+    "search": "Fix the total.",
 }
 
 

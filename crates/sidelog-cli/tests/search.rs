@@ -231,3 +231,13 @@ fn each_shells_script_has_the_commands_and_the_agents() {
     }
     assert_eq!(home.run(&["completions", "csh"]).status, 2);
 }
+
+#[test]
+fn what_every_line_repeats_counts_only_where_it_is_said() {
+    let home = home_of_three();
+    assert_eq!(found(&home, &["assistant"]), [""; 0]);
+    for agent in AGENTS {
+        save(&home, agent, agent, &turn(agent, "Why?", r#"{"role":"assistant"}"#).take(), 1);
+    }
+    assert_eq!(found(&home, &["assistant"]).len(), AGENTS.len());
+}

@@ -24,7 +24,7 @@ pub struct Choice {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Via {
-    /// The installed Claude Code, Codex or pi, with its own settings and key; it can read files and change nothing
+    /// The session's own agent, with its own settings and key; it can read files and change nothing
     Agent,
     /// The provider's API, with a key from the environment
     Api,

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sidelog_loader::Log;
 
-use super::words::Word;
+use super::words::{BOOKKEEPING, Word};
 
 /// How many lines are kept of a session, unless it takes more to show each word.
 const USUAL_LINES: usize = 3;
@@ -88,7 +88,7 @@ impl<'w> Matches<'w> {
 
     /// Whether `json` may have any of the words.
     pub fn may_be_in(&self, json: &[u8]) -> bool {
-        self.words.iter().any(|word| word.in_json.is_match(json))
+        self.words.iter().any(|word| word.may_be_in(json))
     }
 
     /// Whether enough lines have had every word, so that the rest need not be read.
@@ -150,7 +150,11 @@ impl<'w> Matches<'w> {
             Value::String(text) => self.add_text("call", text),
             Value::Number(number) => self.add_text("call", &number.to_string()),
             Value::Array(items) => items.iter().for_each(|item| self.add_arguments(item)),
-            Value::Object(members) => members.values().for_each(|member| self.add_arguments(member)),
+            Value::Object(members) => {
+                let searched =
+                    members.iter().filter(|(name, value)| !(value.is_string() && BOOKKEEPING.contains(&name.as_str())));
+                searched.for_each(|(_, value)| self.add_arguments(value));
+            }
             Value::Null | Value::Bool(_) => {}
         }
     }

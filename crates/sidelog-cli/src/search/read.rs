@@ -44,7 +44,7 @@ impl<'p> Reader<'p> {
     pub fn search(&mut self, path: &Path, format: &str, matches: &mut Matches<'_>) -> Result<()> {
         if opencode::Address::of(path).is_some() {
             let rows = opencode::rows(&path)?;
-            let may_match = matches.missing().iter().all(|word| word.in_json.is_match(&rows));
+            let may_match = matches.missing().iter().all(|word| word.may_be_in(&rows));
             return if may_match { self.add_lines(&rows, format, matches) } else { Ok(()) };
         }
         // The plugin reads more than the scan can, such as frames that zeros follow, and has better words for the rest.

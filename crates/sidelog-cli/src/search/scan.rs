@@ -38,7 +38,7 @@ impl Scanner {
             return Ok(Verdict::Opaque);
         }
         loop {
-            words.retain(|word| !word.in_json.is_match(&buffer[..len]));
+            words.retain(|word| !word.may_be_in(&buffer[..len]));
             if words.is_empty() {
                 return Ok(Verdict::HasTheWords { from });
             } else if len < buffer.len() {

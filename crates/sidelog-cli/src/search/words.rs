@@ -8,12 +8,18 @@ use regex::{Regex, RegexBuilder, bytes};
 /// The most that one character takes: two escapes, in JSON that is nested four deep.
 const MAX_ENCODED_CHAR: usize = 32;
 
+/// The members whose values agents repeat on every line. They are never searched, among a call's arguments either, or
+/// a project's name or "claude" would have every log read in full.
+pub const BOOKKEEPING: [&str; 5] = ["type", "role", "model", "cwd", "gitBranch"];
+/// How far before a match the start of such a value is looked for.
+const MAX_BOOKKEEPING_BYTES: usize = 256;
+
 /// Each thread has a copy, because those that share a regex contend for its cache.
 #[derive(Clone)]
 pub struct Word {
     pub in_text: Regex,
     /// It matches wherever the decoded text has the word, and perhaps elsewhere.
-    pub in_json: bytes::Regex,
+    in_json: bytes::Regex,
     /// The longest that such a match can be.
     pub max_bytes: usize,
 }
@@ -27,6 +33,11 @@ pub fn parse(arguments: &[String]) -> Result<Vec<Word>> {
 }
 
 impl Word {
+    /// False only if no text that is searched in `json` has the word.
+    pub fn may_be_in(&self, json: &[u8]) -> bool {
+        self.in_json.find_iter(json).any(|found| !is_bookkeeping(&json[..found.start()]))
+    }
+
     fn new(word: &str) -> Result<Self, regex::Error> {
         Ok(Self {
             in_text: RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build()?,
@@ -34,6 +45,16 @@ impl Word {
             max_bytes: (word.chars().count() + 1) * MAX_ENCODED_CHAR,
         })
     }
+}
+
+/// Whether the JSON text `before` ends inside the string of a [`BOOKKEEPING`] member.
+fn is_bookkeeping(before: &[u8]) -> bool {
+    let near = &before[before.len().saturating_sub(MAX_BOOKKEEPING_BYTES)..];
+    // Inside another string, these quotes would have backslashes before them.
+    let name = memchr::memrchr(b'"', near).and_then(|quote| near[..quote].strip_suffix(b"\":"));
+    let is_named =
+        |key: &&str| name?.strip_suffix(key.as_bytes())?.strip_suffix(b"\"")?.last().filter(|it| b"{,".contains(it));
+    BOOKKEEPING.iter().any(|key| is_named(key).is_some())
 }
 
 /// A call's arguments are often JSON inside a JSON string, so an escape may have any number of backslashes. No agent
