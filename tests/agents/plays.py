@@ -41,7 +41,8 @@ def shell(command, patience_ms=300_000):
 
 
 def read(path):
-    return {"Read": {"file_path": path}, "read": {"path": path}, "read_file": {"file_path": path}}
+    by_file_path, by_path = {"file_path": path}, {"path": path}
+    return {"Read": by_file_path, "read": by_path, "read_file": by_file_path, "view": by_path}
 
 
 def edit(path, old, new):

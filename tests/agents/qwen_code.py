@@ -9,6 +9,9 @@ def adapt(ways, tools):
     """Qwen Code's names and arguments for the calls of the plays. Gemini CLI has `replace` in place of its `edit`."""
     if not {"run_shell_command", "edit"} <= set(tools):
         return ways
+    if "read_file" in ways:
+        # It refuses to edit a file that it has not read this way.
+        return {"read_file": ways["read_file"]}
     if "Edit" in ways:
         return {"edit": ways["Edit"]}
     if "Bash" in ways:

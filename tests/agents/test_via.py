@@ -22,6 +22,7 @@ BOUNDARY = "Side conversation boundary"
 # What an agent keeps for itself whenever it runs. None of it has the conversation.
 HOUSEKEEPING = re.compile(
     r"\.claude\.json|\.claude/(backups|plugins|\.last-cleanup)|\.codex/([^/]*\.sqlite|tmp(/arg0)?$)"
+    r"|\.cache/copilot/pkg/.*/inuse\.|\.qwen/usage_record\.jsonl"
 )
 
 

@@ -82,7 +82,9 @@ fn what_is_shown_asked_and_forked_is_one_conversation() {
             // The same events as DeepSeek Harness's own lines.
             let events = log.call("log_events", "").json();
             let as_dsh = read(&cx, "dsh", &text_of(events.as_array().unwrap()));
-            assert_eq!(blocks(as_dsh), blocks(log), "{format}, shown as dsh");
+            // Those lines do not tell a summary from an edited prompt, since DeepSeek Harness makes only summaries.
+            let [as_lines, as_read] = [as_dsh, log].map(|log| blocks(log).replace(r#","compaction":true"#, ""));
+            assert_eq!(as_lines, as_read, "{format}, shown as dsh");
             assert!(requests(as_dsh)[..4].iter().all(|it| words_in(it) == context), "{format}, asked as dsh");
         }
     });

@@ -68,9 +68,8 @@ fn a_compaction_is_marked_once() {
         log.call("log_append", written.take()).bytes();
         let blocks = log.call("log_view", json!({"as": "blocks"})).json();
         let blocks = blocks["items"].as_array().unwrap();
-        let marked: Vec<_> = (0..blocks.len()).filter(|&at| blocks[at]["compaction"] == true).collect();
-        let answered = blocks.iter().position(|block| block["text"] == "Answered.").unwrap();
-        assert_eq!(marked, [answered + 1], "{format}");
+        let marked: Vec<_> = blocks.iter().filter(|block| block["compaction"] == true).collect();
+        assert!(matches!(marked[..], [only] if only["text"].to_string().contains("The summary.")), "{blocks:?}");
     }
 }
 

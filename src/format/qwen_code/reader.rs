@@ -36,10 +36,11 @@ impl Reader for QwenCodeReader {
         let number = line.number;
         each_record(&line, r#"{"uuid""#, warnings, |line: &Line<'_>, warnings| {
             let subtype = line.subtype.unquoted().unwrap_or_default();
-            if !line.kind.is_string() || !line.id.is_string() {
-                warnings.line(number, "skipped: it has no `type` or no `uuid`");
-            } else if !SIDE_RECORDS.iter().any(|start| subtype.starts_with(start)) {
-                self.read_record(line, number, log, warnings);
+            match line.kind.str() {
+                None => warnings.line(number, "skipped: it has no `type`"),
+                Some(kind) if !line.id.is_string() => warnings.unknown_type(&kind),
+                Some(_) if SIDE_RECORDS.iter().any(|start| subtype.starts_with(start)) => {}
+                Some(_) => self.read_record(line, number, log, warnings),
             }
         });
     }
