@@ -17,11 +17,10 @@ def test_a_running_agent_is_listed_followed_and_asked(machine):
     machine.wait_until_held(process)
     machine.wait_until_settled(agent.logs()[0])
 
-    options = ["--provider", "anthropic", "--endpoint", f"{machine.model.url}/v1"]
     # Chromium puts a socket in TMPDIR, whose path must be short.
-    visit = ["env", f"TMPDIR={os.environ['TMPDIR']}", "node", VISIT]
-    seen = json.loads(machine.start(*visit, "touch held", QUESTION, *options).output())
-    assert seen == {"activity": "Turn in progress", "answers": [ANSWER], "errors": []}
+    visit = ["env", *(f"{name}={os.environ[name]}" for name in ("TMPDIR", "SIDELOG_COMMAND")), "node", VISIT]
+    seen = json.loads(machine.start(*visit, "touch held", QUESTION).output())
+    assert seen == {"activity": "Working", "answers": [ANSWER], "errors": []}
     assert "still running" in machine.model.requests[-1].text
 
     machine.release()

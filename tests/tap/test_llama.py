@@ -109,7 +109,7 @@ def test_the_cockpit_shows_its_answer(llama, tmp_path):
     said = {"type": "user", "uuid": "u", "parentUuid": None, "sessionId": "s", "message": MESSAGES[0]}
     log.write_text(json.dumps(said) + "\n")
     visit = Path(__file__).parents[2] / "examples/cockpit/test/visit.js"
-    options = [log, "--endpoint", f"{llama.url}/v1", "--model", "small"]
+    options = [log, "--to", "openai", "--endpoint", f"{llama.url}/v1", "--model", "small"]
     command = ["node", visit, "Count from one", "What did I ask for? Answer in three words.", *options]
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
     seen = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=300))

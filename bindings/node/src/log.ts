@@ -201,7 +201,7 @@ export interface BlockImage {
 }
 
 /** A display block, whole. It takes the place of any earlier one that has its `id`. */
-export type LogBlock = Exclude<DisplayBlock, DisplayGapBlock> & { images?: BlockImage[] };
+export type LogBlock = Exclude<DisplayBlock, DisplayGapBlock> & { images?: BlockImage[]; compaction?: true };
 
 export interface ViewOptions<As extends keyof ViewItems> {
   as: As;
@@ -210,6 +210,8 @@ export interface ViewOptions<As extends keyof ViewItems> {
   /** In place of `from`, after a refresh that rewrote the past: its `kept`. */
   kept?: number;
   live?: readonly AssistantLiveChunk[];
+  /** With "blocks": adds the pictures of results, and blocks whose `messageId` starts with "instructions:". */
+  full?: boolean;
 }
 
 export interface LogView<As extends keyof ViewItems> {

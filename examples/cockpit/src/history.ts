@@ -63,13 +63,13 @@ export async function storedBefore(
 ): Promise<{ blocks: Block[]; lost: number }> {
   const stored = await history?.getHistory(historyId(id)).catch(failed);
   const earlier = stored?.events.filter((event) => event.turnIndex < turn) ?? [];
-  const events = earlier.flatMap(retell).map((event, offset) => ({ ...event, offset }));
+  const events = earlier.flatMap(asTranscript).map((event, offset) => ({ ...event, offset }));
   const blocks = deriveDisplay(events).flatMap((block) => (block.kind === "gap" ? [] : [readable(block)]));
   return { blocks, lost: turn - earlier.filter((event) => event.type === "user").length };
 }
 
 /** A stored event in the display's words, so that the page draws it as it does the rest. */
-function retell(event: HistoryEvent): TranscriptEventBody[] {
+function asTranscript(event: HistoryEvent): TranscriptEventBody[] {
   const { type, text = "", debug, id: callId = "", status } = event;
   if (type === "tool") {
     const { toolName: name = "", toolInput: headline } = event;

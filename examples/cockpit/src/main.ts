@@ -3,16 +3,18 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { capabilities, ConversationHistoryRepo, MAX_BUFFERED } from "sidelog";
 import { replicate } from "./redis.js";
 import { cockpitServer } from "./server.js";
 import { Sessions } from "./sessions.js";
 import { SideThreads } from "./side.js";
-import { sample } from "./source.js";
+import { file, sample } from "./source.js";
 
 const MIN_BACKLOG = 10;
 const PROVIDERS = capabilities().providers;
+const BTW_OPTIONS = ["to", "model", "endpoint", "key-env", "via", "timeout", "max-tokens", "budget", "profile"] as const;
 const USAGE = `Usage: examples/cockpit/run [LOG] [OPTIONS]
 
 Follows LOG in the browser. Without one, it replays a sample. The page also lists this directory's sessions.
@@ -21,14 +23,16 @@ The address that is printed holds a token, which is new at each start unless COC
   --port N           The port on 127.0.0.1; 0 picks a free one [default: 7420]
   --history DIR      Copy each session that is opened to DIR; a replica reads its older turns there
   --backlog N        How many events to hold for a browser that reconnects [default: ${MAX_BUFFERED}]
-  --endpoint URL     The API's base URL for side questions, with its version; its key goes in COCKPIT_API_KEY
-  --provider NAME    That API: ${PROVIDERS.join(", ")} [default: openai]
-  --model NAME       The model to ask [default: the log's]
-  --timeout SECONDS  How long to wait for more of an answer [default: 120]
   --redis URL        Keep the backlog in a Redis Stream too
   --expire SECONDS   How long that stream outlives this host [default: 86400]
   --replica SESSION  Serve SESSION from Redis instead of following a log
-  --origin URL       Where a proxy in front of this host serves the page`;
+  --origin URL       Where a proxy in front of this host serves the page
+
+Side questions go where \`sidelog btw\` sends them, and these options are passed on to it:
+  ${BTW_OPTIONS.map((name) => `--${name}`).join(" ")}
+--provider is the same as --to. The key for an --endpoint may be in COCKPIT_API_KEY.`;
+
+type BtwOption = (typeof BTW_OPTIONS)[number];
 
 function readOptions() {
   const text = { type: "string" } as const;
@@ -38,10 +42,8 @@ function readOptions() {
       port: { ...text, default: "7420" },
       history: text,
       backlog: { ...text, default: `${MAX_BUFFERED}` },
-      endpoint: text,
-      provider: { ...text, default: "openai" },
-      model: text,
-      timeout: { ...text, default: "120" },
+      provider: text,
+      ...(Object.fromEntries(BTW_OPTIONS.map((name) => [name, text])) as Record<BtwOption, typeof text>),
       redis: text,
       expire: { ...text, default: "86400" },
       replica: text,
@@ -61,22 +63,24 @@ function readOptions() {
     const url = values[name];
     if (url !== undefined && !(URL.canParse(url) && new URL(url).host)) throw new Error(`--${name} must be a full URL`);
   }
-  const provider = PROVIDERS.find((name) => name === values.provider);
-  if (!provider) throw new Error(`--provider must be one of ${PROVIDERS.join(", ")}`);
-  const seconds = (name: "timeout" | "expire") => {
-    if (!/^[1-9]\d{0,5}$/.test(values[name])) throw new Error(`--${name} must be from 1 to 999999 seconds`);
-    return Number(values[name]);
-  };
-  return { ...values, path, port, capacity, provider, timeout: seconds("timeout"), expire: seconds("expire") };
+  values.to ??= values.provider;
+  const provider = PROVIDERS.find((name) => name === values.to);
+  if (values.to !== undefined && !provider) throw new Error(`--provider must be one of ${PROVIDERS.join(", ")}`);
+  for (const name of ["timeout", "expire"] as const) {
+    if (!/^[1-9]\d{0,5}$/.test(values[name] ?? "1")) throw new Error(`--${name} must be from 1 to 999999 seconds`);
+  }
+  if (values.endpoint && process.env.COCKPIT_API_KEY) values["key-env"] ??= "COCKPIT_API_KEY";
+  const flags = BTW_OPTIONS.flatMap((name) => (values[name] === undefined ? [] : [`--${name}=${values[name]}`]));
+  return { ...values, path, port, capacity, provider, flags, expire: Number(values.expire) };
 }
 
 async function serve({ path, port, capacity, replica, expire, ...options }: ReturnType<typeof readOptions>) {
   const history = options.history === undefined ? undefined : new ConversationHistoryRepo({ dir: options.history });
   const redis = options.redis === undefined ? undefined : { url: options.redis, expire };
   const sessions = new Sessions({ capacity, history, redis });
-  const source = replica ? undefined : await (path ? sessions.file(path) : sample());
+  const source = replica ? undefined : await (path ? file(path) : sample());
   const token = process.env.COCKPIT_TOKEN || randomBytes(24).toString("hex");
-  const threads = new SideThreads({ ...options, apiKey: process.env.COCKPIT_API_KEY });
+  const threads = new SideThreads(options.flags, options.provider);
 
   // The port comes first: a second copy, started by mistake, must not touch the first one's history or stream.
   const publicUrl = options.origin ? new URL(options.origin) : undefined;
@@ -96,6 +100,11 @@ async function serve({ path, port, capacity, replica, expire, ...options }: Retu
 function fail(status: number, message: string): never {
   console.error(`cockpit: ${message}`);
   process.exit(status);
+}
+
+// Without a handler, a signal would skip the removal of the sample's folder.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  process.once(signal, () => process.exit(128 + constants.signals[signal]));
 }
 
 try {

@@ -1,8 +1,8 @@
 // What the host tells the page. The plugin folds the log into blocks, so the page only stores them by id.
-import type { BusEvent, DisplayBlock, DisplayGapBlock, DisplayTextBlock, Session } from "sidelog";
+import type { BusEvent, DisplayBlock, DisplayGapBlock, DisplayTextBlock, ListedThread, SessionState } from "sidelog";
 
-/** A display's block. A user's message also says how many pictures it has. */
-export type Block = Exclude<DisplayBlock, DisplayGapBlock> & { images?: number };
+/** A display's block. `images` are keys for the route `/image`, and null for a picture that the log does not hold. */
+export type Block = Exclude<DisplayBlock, DisplayGapBlock> & { images?: (string | null)[]; compaction?: true };
 
 /** A block, or a text block whose text the page already has. */
 export type Patch = Block | Omit<DisplayTextBlock, "text">;
@@ -11,8 +11,10 @@ export interface Status {
   session: string;
   cwd?: string;
   /** "over" is the end of the sample's replay. */
-  activity: "running" | "idle" | "over";
-  /** When an idle session last did anything, in milliseconds since 1970. */
+  state: SessionState | "over";
+  /** What the session waits for, or why its state is not known. */
+  detail?: string;
+  /** When a session that is not working last did anything, in milliseconds since 1970. */
   lastActive?: number;
   /** The size of the latest request and its reply. */
   tokens?: number;
@@ -37,7 +39,14 @@ export type PageEvent =
 /** One of those as the bus holds it. */
 export type Published = PageEvent & BusEvent;
 
-export type Listed = Pick<Session, "id" | "format" | "title" | "running" | "lastActive">;
+/** A session that the page can open. `isFirst` marks the one that the host was started on. */
+export interface Listed {
+  id: string;
+  agent?: string;
+  state: Status["state"];
+  title: string | null;
+  isFirst?: boolean;
+}
 
 export interface Question {
   question: string;
@@ -45,12 +54,16 @@ export interface Question {
   thread?: string;
 }
 
-/** A line of a side thread. Each question's lines run from "question" to "done". */
-export type SideEvent =
-  | { t: "question"; thread: string; text: string }
-  | { t: "forked"; at: number; messages: number; notes: string[] }
-  // Only the end of the request, where the boundary and the question are.
-  | { t: "request"; end: string; sent: boolean }
-  | { t: "text"; text: string }
-  // `note` says why the answer is not whole. A question that is not `answered` is offered again.
-  | { t: "done"; answered: boolean; note?: string };
+/** The thread that has taken a question, or why none has, with the end of the request if one could be made. */
+export type Asked = { thread: string } | { refusal: string; request?: string };
+
+/** All that the side panel shows. */
+export interface Side {
+  /** The session's id. */
+  session: string;
+  threads: Pick<ListedThread, "id" | "title">[];
+  /** Those of the thread that the page has named. */
+  blocks: Block[];
+  /** What this host knows of that thread's latest question: `btw`'s notes, and why the answer is not whole. */
+  run?: { question: string; startedAt: number; isBusy: boolean; notes: string[]; error?: string };
+}

@@ -6,7 +6,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { json } from "node:stream/consumers";
 import type { Question } from "./protocol.js";
 import type { Served, Sessions } from "./sessions.js";
-import type { SideThread, SideThreads } from "./side.js";
+import type { SideThreads } from "./side.js";
 import { stream } from "./stream.js";
 
 const MAX_BODY_BYTES = 64 * 1024;
@@ -19,13 +19,13 @@ const ASSETS = new Map<string, [path: string, type: string]>([
   ["/style.css", ["../page/style.css", "text/css"]],
   ["/markdown-it.js", [import.meta.resolve("markdown-it/browser"), "text/javascript"]],
 ]);
-for (const name of ["main", "blocks", "conversation", "dom", "header", "markdown", "side"]) {
+for (const name of ["main", "blocks", "conversation", "dom", "header", "markdown", "scroll", "side", "tool"]) {
   ASSETS.set(`/${name}.js`, [`page/${name}.js`, "text/javascript"]);
 }
 
 const HEADERS = new Map([
   ["Cache-Control", "no-store"],
-  ["Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"],
+  ["Content-Security-Policy", "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"],
   ["Cross-Origin-Resource-Policy", "same-origin"],
   // The page's address holds the token, so no other origin may be sent it.
   ["Referrer-Policy", "same-origin"],
@@ -94,8 +94,8 @@ async function route(
   const closed = once(response, "close");
   const session = (): Promise<Served> =>
     sessions.use(query.get("session") ?? "", closed) ?? refuse(404, "This directory has no such session.");
-  const thread = (id?: string): SideThread =>
-    threads.get(id) ?? refuse(404, "The host no longer has this thread. Start a new one.");
+  const source = async () =>
+    (await session()).source ?? refuse(501, "This instance is a replica. Ask the one that follows the log.");
 
   switch (`${request.method} ${pathname}`) {
     case "GET /":
@@ -108,18 +108,23 @@ async function route(
       return response.closed || stream(feed, lastEventId?.toString(), response, polls);
     }
     case "GET /sessions":
-      return response.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(sessions.list()));
-    case "POST /ask": {
-      const { question, thread: id } = await readQuestion(request);
-      const log = (await session()).log ?? refuse(501, "This instance is a replica. Ask the one that follows the log.");
-      const asked = thread(id);
-      if (asked.isBusy) refuse(409, "This thread is still answering another question.");
-      return send(asked, asked.ask(log, question), response);
+      return sendJson(sessions.list(), response);
+    case "GET /image": {
+      const picture = (await session()).session?.pictures.get(query.get("key") ?? "") ?? refuse(404, "Not found.");
+      return response.writeHead(200, { "Content-Type": picture.mediaType }).end(Buffer.from(picture.data, "base64"));
     }
-    case "GET /thread":
-      return send(thread(query.get("thread") ?? ""), 0, response);
+    case "GET /threads":
+      return sendJson(threads.read(await source(), query.get("thread") ?? ""), response);
+    case "POST /ask": {
+      const [question, parent] = [await readQuestion(request), await source()];
+      if (question.thread !== undefined) {
+        if (!threads.list(parent).some(({ id }) => id === question.thread)) refuse(404, "This thread has been deleted.");
+        if (threads.isBusy(question.thread)) refuse(409, "This thread is still answering another question.");
+      }
+      return sendJson(await threads.ask(parent, question), response);
+    }
     case "POST /stop":
-      thread(query.get("thread") ?? "").stop();
+      threads.stop(query.get("thread") ?? "");
       return response.writeHead(204).end();
     default:
       return refuse(404, "Not found.");
@@ -142,12 +147,10 @@ async function readQuestion(request: IncomingMessage): Promise<Question> {
   const length = request.headers["content-length"] ?? refuse(411, "State the body's Content-Length.");
   if (Number(length) > MAX_BODY_BYTES) refuse(413, `A question may have ${MAX_BODY_BYTES} bytes.`);
   const { question, thread } = ((await json(request).catch(() => null)) ?? {}) as Partial<Question>;
-  if (typeof question !== "string" || !question.trim()) refuse(400, 'Post {"question": "..."}.');
+  if (typeof question !== "string" || !question.trim() || question.includes("\0")) refuse(400, 'Post {"question": "..."}.');
   return { question, thread };
 }
 
-async function send(thread: SideThread, from: number, response: ServerResponse): Promise<void> {
-  response.writeHead(200, { "Content-Type": "application/x-ndjson" });
-  for await (const event of thread.events(from)) response.write(`${JSON.stringify(event)}\n`);
-  response.end();
+function sendJson(value: unknown, response: ServerResponse): void {
+  response.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(value));
 }

@@ -1,6 +1,6 @@
-// One log, told as blocks for the page, with a status line from its web events.
+// One log as blocks for the page, with a status line from its web events.
 import type { Backlog, EventBus, LogGrowth } from "sidelog";
-import { readable } from "./blocks.js";
+import { blocksOf, type Pictures } from "./blocks.js";
 import type { Recorder } from "./history.js";
 import type { Block, PageEvent, Patch, Published, Status } from "./protocol.js";
 import type { Source } from "./source.js";
@@ -18,6 +18,7 @@ export interface SessionOptions {
 /** Publishes what a log gains to a bus. A page that lacks more than the bus holds is drawn from the log itself. */
 export class Session implements Feed {
   readonly bus: EventBus<Published>;
+  readonly pictures: Pictures = new Map();
   readonly #options: SessionOptions;
   readonly #status: StatusLine;
   /** The text that is still growing, as it was last published. */
@@ -40,6 +41,10 @@ export class Session implements Feed {
     this.report();
   }
 
+  get state(): Status["state"] {
+    return this.#status.now().state;
+  }
+
   /** Publishes what the log has gained, or has rewritten. */
   update({ events, kept }: LogGrowth): void {
     if (kept < this.#events) {
@@ -48,11 +53,11 @@ export class Session implements Feed {
       this.#options.recorder?.update(from);
       if (this.#startSeq !== undefined) this.#repeatTurn();
     } else if (events > this.#events) {
-      const { items, next } = this.#options.source.log.view({ as: "blocks", from: this.#next });
+      const { blocks, next } = blocksOf(this.#options.source.log, { from: this.#next }, this.pictures);
       const from = this.#next;
       this.#next = next;
       this.#status.advance();
-      for (const block of items) this.#publish(readable(block), block.startOffset >= from);
+      for (const block of blocks) this.#publish(block, block.startOffset >= from);
       this.#options.recorder?.update();
     }
     this.#events = events;
@@ -92,8 +97,7 @@ export class Session implements Feed {
 
   /** Forgets all after the first `kept` events, and takes in what the log has there now. */
   #readAfter(kept: number): { from: number; blocks: Block[] } {
-    const { items, next, from = 0 } = this.#options.source.log.view({ as: "blocks", kept });
-    const blocks = items.map(readable);
+    const { blocks, next, from = 0 } = blocksOf(this.#options.source.log, { kept }, this.pictures);
     this.#next = next;
     this.#status.rewind(from);
     this.#status.advance();
@@ -105,9 +109,9 @@ export class Session implements Feed {
 
   /** The blocks from the offset `from`. A refresh that has yet to be published may have taken the log further. */
   #published(from: number): Block[] {
-    const { items } = this.#options.source.log.view({ as: "blocks", from });
-    const blocks = items.filter((block) => block.startOffset < this.#next).map(readable);
-    return blocks.map((block) => (block.id === this.#growing?.id ? { ...block, ...this.#growing, complete: false } : block));
+    const { blocks } = blocksOf(this.#options.source.log, { from }, this.pictures);
+    const published = blocks.filter((block) => block.startOffset < this.#next);
+    return published.map((block) => (block.id === this.#growing?.id ? { ...block, ...this.#growing, complete: false } : block));
   }
 
   #publish(block: Block, isNew: boolean): void {

@@ -1,17 +1,15 @@
 // What the line above the conversation says.
-import type { LogInfo } from "sidelog";
+import type { LogInfo, SessionStatus } from "sidelog";
 import type { Status } from "./protocol.js";
 import type { Source } from "./source.js";
 
-/** Describing a log takes longer the longer it is, so it is not asked at every look. */
-const INFO_MS = 1000;
+/** Looking for the session's process costs far more than looking at its log, so it is not done at every look. */
+const LOOK_UP_MS = 500;
 
 export class StatusLine {
   readonly #source: Source;
-  #info?: LogInfo;
-  #infoAt = 0;
+  #known?: { info: LogInfo; status: SessionStatus | null; at: number };
   #next = 0;
-  #isInTurn = false;
   #latest: Pick<Status, "tokens" | "plan" | "lastActive"> = {};
 
   constructor(source: Source) {
@@ -31,24 +29,25 @@ export class StatusLine {
       if (event.t === "tokens") this.#latest.tokens = event.total;
       if (event.t === "plan") this.#latest.plan = event.steps;
     }
-    this.#isInTurn = this.#source.log.info({ lasting: true }).openTurn !== null;
   }
 
   now(problem?: string): Status {
-    if (!this.#info || Date.now() - this.#infoAt > INFO_MS) {
-      [this.#info, this.#infoAt] = [this.#source.log.info({ lasting: true }), Date.now()];
+    const { id, log, state: ofSample } = this.#source;
+    if (!this.#known || Date.now() - this.#known.at > LOOK_UP_MS) {
+      this.#known = { info: log.info({ lasting: true }), status: log.status(), at: Date.now() };
     }
-    const { header, warnings, skippedBytes } = this.#info;
-    const { lastActive, ...latest } = this.#latest;
-    // A log whose agent was killed, or that does not mark the end of a turn, stays in its last one for ever.
-    const activity = this.#source.activity(this.#isInTurn, lastActive ?? 0);
-    const problems = warnings.map((warning) => `The log is not all shown: ${warning}`);
-    if (skippedBytes) problems.unshift(`The first ${Math.round(skippedBytes / 1e6)} MB of this log are not shown.`);
+    const [{ info, status }, { lastActive, ...latest }] = [this.#known, this.#latest];
+    const state = ofSample ?? status?.state ?? "unknown";
+    // Of a log that is not among an agent's sessions, only its last line can be known.
+    const ofLog = info.openTurn === null ? "its last turn has finished" : "its log stops in a turn";
+    const problems = info.warnings.map((warning) => `The log is not all shown: ${warning}`);
+    if (info.skippedBytes) problems.unshift(`The first ${Math.round(info.skippedBytes / 1e6)} MB are not shown.`);
     return {
-      session: this.#source.id,
-      cwd: typeof header?.cwd === "string" ? header.cwd : undefined,
-      activity,
-      lastActive: activity === "idle" ? lastActive : undefined,
+      session: id,
+      cwd: typeof info.header?.cwd === "string" ? info.header.cwd : undefined,
+      state,
+      detail: ofSample ? undefined : status?.id ? (status.detail ?? undefined) : ofLog,
+      lastActive: state === "idle" || state === "ended" ? lastActive : undefined,
       ...latest,
       problems: problem ? [problem, ...problems] : problems,
     };

@@ -1,6 +1,6 @@
 // Writes a log as a running agent does, a few events at a time.
-import { appendFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { appendFileSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { directory } from "./support.js";
 
 const content = (text) => [{ type: "text", text }];
@@ -81,3 +81,35 @@ export class Agent {
 }
 
 export const midTool = () => new Agent().user("Run the tests.").say("Running.").call("c1", "npm test");
+
+/** A Claude Code transcript in which each line follows the one before, and the person and the model take turns. */
+export function transcript(cwd, contents, sessionId = "s") {
+  const line = (content, nth) => {
+    const [type, parentUuid] = [nth % 2 ? "assistant" : "user", nth ? `u${nth - 1}` : null];
+    const message = { id: `m${nth}`, role: type, content, model: nth % 2 ? "claude-test" : undefined };
+    return { type, uuid: `u${nth}`, parentUuid, sessionId, cwd, timestamp: "2025-03-04T12:00:00Z", message };
+  };
+  return contents.map((content, nth) => `${JSON.stringify(line(content, nth))}\n`).join("");
+}
+
+/** A person's home and project, with sessions where Claude Code keeps them. */
+export class Home {
+  HOME = directory();
+  cwd = realpathSync(directory());
+
+  write(path, text) {
+    mkdirSync(dirname(join(this.HOME, path)), { recursive: true });
+    writeFileSync(join(this.HOME, path), text);
+    return join(this.HOME, path);
+  }
+
+  session(id, ...contents) {
+    const folder = this.cwd.replace(/[^a-z0-9]/gi, "-");
+    return this.write(`.claude/projects/${folder}/${id}.jsonl`, transcript(this.cwd, contents, id));
+  }
+
+  /** Says, as Claude Code does, that the process `pid` has the session open. */
+  announce(sessionId, pid, status, waitingFor) {
+    this.write(`.claude/sessions/${pid}.json`, JSON.stringify({ sessionId, pid, status, waitingFor }));
+  }
+}

@@ -50,9 +50,10 @@ test("without the token nothing is served but scripts and the style sheet, and t
     t,
     createServer((_, response) => (asked++, response.end())),
   );
-  const { origin, token, at } = await host(t, [midTool().path, "--endpoint", model.url]);
-  const { thread } = JSON.parse((await text(await send(at("ask"), question))).split("\n")[0]);
-  const routes = [[""], ["events"], ["sessions"], ["thread"], ["stop", { method: "POST" }], ["ask", question]];
+  const { origin, token, at } = await host(t, [midTool().path, "--to", "openai", "--endpoint", model.url]);
+  const { thread } = JSON.parse(await text(await send(at("ask"), question)));
+  await eventually(() => assert.equal(asked, 1));
+  const routes = [[""], ["events"], ["sessions"], ["threads"], ["stop", { method: "POST" }], ["ask", question]];
   const wrong = ["", token.slice(0, -1), `${token}0`, `${token.slice(0, -1)}x`];
   for (const [path, options] of routes) {
     for (const url of [`${origin}/${path}?thread=${thread}`, ...wrong.map((token) => at(path, { thread, token }))]) {
@@ -113,12 +114,12 @@ test("a body that is too large, unbounded or not a question is refused", async (
   const url = (await host(t, [new Agent().user("Hi").path])).at("ask");
   assert.equal(await status(url, { method: "POST", headers: { "Content-Length": 64 * 1024 + 1 } }), 413);
   assert.equal(await status(url, { ...question, headers: { "Transfer-Encoding": "chunked" } }), 411);
-  for (const body of ["", "{", "null", "[]", '{"question":1}', '{"question":" "}']) {
+  for (const body of ["", "{", "null", "[]", '{"question":1}', '{"question":" "}', '{"question":"\\u0000"}']) {
     assert.equal(await status(url, { method: "POST", body }), 400, body);
   }
-  assert.match(await text(await send(url, question)), /names no model for this provider. Start the host with --model/);
+  assert.match(await text(await send(url, question)), /^{"refusal":".*--to/);
   const unknownThread = await send(url, { method: "POST", body: '{"question":"Why?","thread":"gone"}' });
-  assert.match(await text(unknownThread), /no longer has this thread/);
+  assert.match(await text(unknownThread), /has been deleted/);
 });
 
 test("a page cannot name a file, only a session that is listed", async (t) => {

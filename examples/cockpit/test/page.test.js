@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { appendFileSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { corpus } from "../../../bindings/node/test/support.js";
-import { Agent, midTool } from "./agent.js";
+import { Agent, Home, midTool, transcript } from "./agent.js";
 import { endpoint } from "./endpoint.js";
 import { ask, directory, eventually, host, launch, listen, open, shown } from "./support.js";
 
@@ -35,7 +35,7 @@ test("a call shows its headline, and then its real output or its diff", async (t
   await page.locator('.tool[data-state="done"]').nth(1).waitFor();
   const texts = (selector) => page.locator(selector).allTextContents();
   assert.deepEqual(await texts(".tool .detail"), ["total.py", "ls"]);
-  assert.deepEqual(await texts(".removed, .added"), ["-1.005\n", "+1.01\n"]);
+  assert.deepEqual(await texts(".output :is(.removed, .added)"), ["-1.005\n", "+1.01\n"]);
   assert.equal((await texts(".output"))[1], "total.py");
 });
 
@@ -44,7 +44,7 @@ test("markup shows as text wherever it comes from", async (t) => {
   agent.call("c1", MARKUP, MARKUP).add("approval/asked", { id: "a1", reason: MARKUP }).result("c1", MARKUP);
   agent.add("todo/write", { todos: [{ content: MARKUP, status: "pending" }] });
   const model = await endpoint(t);
-  const page = await open(t, browser, (await host(t, [agent.path, "--endpoint", model.url])).url);
+  const page = await open(t, browser, (await host(t, [agent.path, "--to", "openai", "--endpoint", model.url])).url);
   const { send, finish } = await model.asked(page, MARKUP);
   send({ content: MARKUP });
   finish();
@@ -86,24 +86,14 @@ test("a reply is Markdown that can neither run script nor fetch anything, and ou
   );
 });
 
-/** A Claude Code transcript in which each line follows the one before. */
-function transcript(cwd, ...contents) {
-  const line = (content, nth) => {
-    const [type, parentUuid] = [nth % 2 ? "assistant" : "user", nth ? `u${nth - 1}` : null];
-    const message = { id: `m${nth}`, role: type, content };
-    return { type, uuid: `u${nth}`, parentUuid, sessionId: "s", cwd, timestamp: "2025-03-04T12:00:00Z", message };
-  };
-  return contents.map((content, nth) => `${JSON.stringify(line(content, nth))}\n`).join("");
-}
-
-test("a finished session is idle, shows a picture and a command as the user's, and tells of a damaged line", async (t) => {
+test("a copy of a session shows a command as the user's, and tells of a damaged line", async (t) => {
   const path = join(directory(), "s.jsonl");
-  const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } };
-  writeFileSync(path, transcript("/", [image], "A cat.", "<command-name>/review</command-name>"));
-  const page = await open(t, browser, (await host(t, [path])).url, { locale: "en-GB", timezoneId: "UTC" });
-  await page.getByText("Idle, last active 4 Mar 2025, 12:00").waitFor();
+  const image = { type: "image", source: { type: "url", url: "http://127.0.0.1:1/cat.png" } };
+  writeFileSync(path, transcript("/", [[image], "A cat.", "<command-name>/review</command-name>"]));
+  const page = await open(t, browser, (await host(t, [path])).url);
+  await page.getByText("Not known to run: its log stops in a turn").waitFor();
   assert.deepEqual(await shown(page), [
-    "user complete: [1 image]",
+    "user complete: [A picture that cannot be shown here]",
     "assistant complete: A cat.",
     "user complete: /review",
   ]);
@@ -112,20 +102,15 @@ test("a finished session is idle, shows a picture and a command as the user's, a
 });
 
 test("this directory's sessions are listed, and one opens and reloads with the token and no cookie", async (t) => {
-  const [HOME, cwd] = [directory(), realpathSync(directory())];
-  const folder = join(HOME, ".claude/projects", cwd.replace(/[^a-z0-9]/gi, "-"));
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, "s.jsonl"), transcript(cwd, "Fix the <b>total</b>.", "Fixed."));
-  const { url, at } = await host(t, [midTool().path], { HOME, COCKPIT_TOKEN: "a b&c=é+#" }, cwd);
+  const home = new Home();
+  home.session("s", "Fix the <b>total</b>.", "Fixed.");
+  const { url, at } = await host(t, [midTool().path], { HOME: home.HOME, COCKPIT_TOKEN: "a b&c=é+#" }, home.cwd);
   const page = await open(t, browser, url);
-  assert.match(await page.textContent('option[value="s"]'), /^Fix the <b>total<\/b>. · claude-code · /);
-  await page.selectOption("#sessions", "s");
+  await page.click("#session");
+  await page.getByRole("link", { name: "claude-code · ended · Fix the <b>total</b>." }).click();
   await page.getByText("Fixed.").waitFor();
-  await ask(page, "Why?");
-  await page.getByText("names no model").waitFor();
   await page.reload();
   await page.getByText("Fixed.").waitFor();
-  await page.getByText("names no model").waitFor();
   assert.deepEqual(await page.context().cookies(), []);
   await page.goto(at("", { session: "gone" }));
   await page.getByText("This directory has no such session.").waitFor();
@@ -176,12 +161,12 @@ test("the reader's place and an open card stay as a real rollout grows", { skip:
 
 test("a long session is all drawn in the end, and a rewind takes back groups that are not drawn yet", async (t) => {
   const path = join(directory(), "s.jsonl");
-  writeFileSync(path, transcript("/", ...Array.from({ length: 1200 }, (_, nth) => `Message ${nth}`)));
+  writeFileSync(path, transcript("/", Array.from({ length: 1200 }, (_, nth) => `Message ${nth}`)));
   const { url } = await host(t, [path]);
   const page = await open(t, browser, url);
   await eventually(async () => assert.equal(await page.locator("main article").count(), 1200));
   await page.reload();
-  appendFileSync(path, transcript("/", "", "", "Again").split("\n")[2].replace('"u2"', '"again"') + "\n");
+  appendFileSync(path, transcript("/", ["", "", "Again"]).split("\n")[2].replace('"u2"', '"again"') + "\n");
   const expected = ["user complete: Message 0", "assistant complete: Message 1", "user complete: Again"];
   await eventually(async () =>
     assert.deepEqual([await shown(page), await page.locator("section").count()], [expected, 1]),
@@ -193,9 +178,9 @@ test("eight tabs of one browser all follow the log, and can still ask", async (t
   const [{ url }, tabs] = [await host(t, [agent.path]), []];
   while (tabs.length < 8) tabs.push(await open(t, context, url));
   agent.result("c1", "12 passed");
-  for (const tab of tabs) await tab.getByText("12 passed").waitFor();
+  for (const tab of tabs) await tab.locator(".gist", { hasText: "12 passed" }).waitFor();
   await ask(tabs.at(-1), "Why?");
-  await tabs.at(-1).getByText("Nothing was sent").waitFor();
+  await tabs.at(-1).locator("#error", { hasText: "--to" }).waitFor();
 });
 
 test("the page follows the end until the reader scrolls up", async (t) => {
@@ -222,7 +207,7 @@ test("a page of another origin can neither read the stream nor post a question, 
     t,
     createServer((request, response) => (asked.push(request.url), response.end())),
   );
-  const { url, at } = await host(t, [midTool().path, "--endpoint", model.url]);
+  const { url, at } = await host(t, [midTool().path, "--to", "openai", "--endpoint", model.url]);
   const other = await listen(
     t,
     createServer((_, response) => response.end("another site")),
@@ -243,5 +228,5 @@ test("a page of another origin can neither read the stream nor post a question, 
     }, routes);
   assert.equal(await attempt(other.url), "error");
   assert.equal(await attempt(url), "message");
-  assert.equal(asked.length, 1);
+  await eventually(() => assert.equal(asked.length, 1));
 });

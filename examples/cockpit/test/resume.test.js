@@ -130,7 +130,7 @@ test("a page whose host has restarted with another token says so, and stops tryi
   page.on("request", (request) => requested.push(new URL(request.url()).pathname));
   await page.clock.runFor(60_000);
   await ask(page, "Why?");
-  await page.locator("aside .error", { hasText: "no longer valid" }).waitFor();
+  await page.locator("#error", { hasText: "no longer valid" }).waitFor();
   assert.ok(!requested.includes("/events"), requested.join());
   assert.deepEqual([await page.textContent("#link"), (await shown(page)).at(-1)], ["Disconnected", MID_REPLY]);
 });

@@ -11,6 +11,7 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 export const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
+export const COMMAND = process.env.SIDELOG_COMMAND ?? fileURLToPath(new URL("../../../target/debug/sidelog", import.meta.url));
 const PATIENCE_MS = 60_000;
 
 const directories = mkdtempSync(join(tmpdir(), "cockpit-"));
@@ -49,7 +50,7 @@ async function start(t, program, args, ready, options) {
  * `url` is the address that it printed, and `at` gives that of a route, with the token.
  */
 export async function host(t, args, variables, cwd = directory()) {
-  const env = { HOME: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY, ...variables };
+  const env = { HOME: directory(), TMPDIR: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY, SIDELOG_COMMAND: COMMAND, ...variables };
   const all = [MAIN, "--port", "0", ...args];
   const { match, ...running } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:\S+/, { env, cwd });
   const { href: url, origin, port, searchParams } = new URL(match[0]);
@@ -112,7 +113,7 @@ export async function open(t, browser, url, options) {
 }
 
 export async function ask(page, question) {
-  await page.locator("#submit:enabled").waitFor();
+  await page.locator("#submit", { hasNotText: "Stop" }).waitFor();
   await page.fill("#question", question);
   await page.press("#question", "Enter");
 }
@@ -122,6 +123,10 @@ export function shown(page) {
   return page.$$eval("#conversation :is(article, .context, .gap)", (blocks) =>
     blocks
       .filter((block) => block.checkVisibility())
-      .map((block) => `${block.className} ${block.dataset.state ?? "-"}: ${block.textContent}`),
+      .map((block) => {
+        // A closed card repeats a few lines of its output.
+        const parts = [...block.childNodes].filter((part) => part.className !== "gist");
+        return `${block.className} ${block.dataset.state ?? "-"}: ${parts.map((part) => part.textContent).join("")}`;
+      }),
   );
 }

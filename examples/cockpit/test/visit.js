@@ -8,15 +8,15 @@ const cleanups = [];
 const run = { after: (cleanup) => cleanups.unshift(cleanup) };
 const browser = await launch();
 try {
-  const { url, at } = await host(run, options, { HOME: process.env.HOME }, process.cwd());
+  const { url, at } = await host(run, options, process.env, process.cwd());
   const page = await open(run, browser, url);
-  const [session] = await (await fetch(at("sessions"))).json();
-  if (session) await Promise.all([page.waitForURL(/session=/), page.selectOption("#sessions", session.id)]);
+  const session = (await (await fetch(at("sessions"))).json()).find((it) => !it.isFirst);
+  if (session) await page.goto(at("", { session: session.id }));
   await page.locator("main").getByText(seen).filter({ visible: true }).first().waitFor();
   await ask(page, question);
-  await page.locator('aside :is(.assistant[data-state="complete"], .error)').first().waitFor();
+  await page.locator('#submit:text("Follow up"), #error:not(:empty)').first().waitFor();
   const texts = (selector) => page.locator(selector).allTextContents();
-  const [[activity], answers, errors] = await Promise.all(["#activity", "aside .assistant", ".error"].map(texts));
+  const [[activity], answers, errors] = await Promise.all(["#activity", "aside .assistant", "#error:not(:empty)"].map(texts));
   console.log(JSON.stringify({ activity, answers, errors }));
 } finally {
   for (const cleanup of cleanups) await cleanup();

@@ -344,13 +344,20 @@ class Log(Handle):
         return self._call("thread_record", exchange=exchange, text=text, end=end, error=error, **turn)["exchange"]
 
     def view(
-        self, kind: ViewKind, start: int | None = None, *, kept: int | None = None, live: Objects | None = None
+        self,
+        kind: ViewKind,
+        start: int | None = None,
+        *,
+        kept: int | None = None,
+        live: Objects | None = None,
+        full: bool | None = None,
     ) -> LogView:
         """The log in the words of a view. Pass `next` as `start` to get only what is new.
 
         After a refresh that rewrote the past, pass its `kept`. Earlier items are void from the result's `from` on.
+        With `full`, the view "blocks" also has the system prompt and the pictures of results.
         """
-        return self._call("log_view", **{"as": kind, "from": start, "kept": kept, "live": live})
+        return self._call("log_view", **{"as": kind, "from": start, "kept": kept, "live": live, "full": full})
 
     def sse(
         self,

@@ -56,6 +56,9 @@ pub struct Btw {
     /// Print where the question would go, with which key and how much, and send nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print JSON Lines: {thread} once the question is in its thread, then {text} for each piece of the answer
+    #[arg(long, conflicts_with = "dry_run")]
+    json: bool,
     /// Give up when the server has been silent for this long
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
@@ -79,12 +82,12 @@ impl Btw {
             Way::Http(http) if self.dry_run => Ok(http.write_plan(out)?),
             Way::Http(http) => {
                 http.announce();
-                converse(&thread, &first, out, |question, printer| http.answer(&thread, question, printer))
+                converse(&thread, &first, self.json, out, |question, printer| http.answer(&thread, question, printer))
             }
             Way::Agent(agent) if self.dry_run => agent.write_plan(&thread, &first, out),
             Way::Agent(agent) => {
                 agent.announce()?;
-                converse(&thread, &first, out, |question, printer| agent.answer(&thread, question, printer))
+                converse(&thread, &first, self.json, out, |question, printer| agent.answer(&thread, question, printer))
             }
         }
     }
@@ -101,7 +104,7 @@ impl Btw {
         }
         match Http::plan(thread, first, &self.options, &Route::new(&stored, to, &self.choice)?, patience) {
             Err(refusal) if refusal.is::<NoWay>() && !self.choice.names_a_way() => match agent() {
-                Ok(agent) => agent.offer(refusal, !self.dry_run).map(Way::Agent),
+                Ok(agent) => agent.offer(refusal, !self.dry_run && !self.json).map(Way::Agent),
                 Err(_) => Err(refusal),
             },
             http => Ok(Way::Http(Box::new(http?))),
@@ -154,17 +157,18 @@ impl Btw {
 fn converse(
     thread: &Thread,
     first: &Question<'_>,
+    as_json: bool,
     out: &mut impl Write,
     mut answer: impl FnMut(&Question<'_>, &mut Printer<'_>) -> Result<Option<String>>,
 ) -> Result<()> {
     let mut ask = |question: &Question<'_>, out: &mut dyn Write| {
-        let mut printer = Printer::new(out);
+        let mut printer = Printer::new(out, as_json);
         let trouble = answer(question, &mut printer);
         printer.finish()?;
         anyhow::Ok((trouble?, printer.has_begun()))
     };
     let (mut trouble, has_words) = ask(first, out)?;
-    if has_words && io::stdin().is_terminal() && io::stdout().is_terminal() {
+    if has_words && !as_json && io::stdin().is_terminal() && io::stdout().is_terminal() {
         let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
         editor.add_history_entry(first.text)?;
         let mut invitation = "\nAsk a follow-up, or press Enter to leave.";

@@ -81,6 +81,7 @@ impl Http {
     ) -> Result<Option<String>> {
         let mut post = ask(thread, &self.input, question, false)?;
         let in_flight = InFlight::new(thread, post.exchange);
+        printer.announce(thread)?;
         loop {
             let transport = self.carry(thread, &post, printer)?;
             match thread.next(json!({"exchange": post.exchange})).map_err(threads::not_kept)? {
@@ -142,6 +143,9 @@ impl Http {
                 format!("no answer from {}: {}", client.destination(), client.explain(error))
             }
             (Transport::Replied { head, .. }, _) if !head.status.is_success() => self.rejection(head, message),
+            (Transport::Replied { head, .. }, _) if is_web_page(head) => {
+                format!("{} sent a web page (HTML), and not a model's answer; check the URL", client.endpoint.shown())
+            }
             (_, "server-error") => format!("the server gave up on the answer: {message}"),
             _ if done.outcome.as_deref() == Some("max-tokens") => format!("{message}; raise that with --max-tokens"),
             (Transport::Replied { broken: Some(error), .. }, "cut-off" | "interrupted") => {
@@ -172,6 +176,11 @@ impl Http {
         };
         format!("{what} (HTTP {status}: {message})")
     }
+}
+
+/// A proxy's sign-in page, or a site that is at the URL in place of the API, comes with the status 200.
+fn is_web_page(head: &Parts) -> bool {
+    head.headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
 }
 
 fn ask(thread: &Thread, input: &Value, question: &Question<'_>, dry_run: bool) -> Result<Post> {

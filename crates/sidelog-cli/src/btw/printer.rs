@@ -3,6 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::Style;
+use serde_json::json;
+use sidelog_loader::Thread;
 
 use crate::show::prose::Prose;
 use crate::show::screen::Screen;
@@ -21,18 +23,31 @@ enum Mode {
         is_in_line: bool,
     },
     Terminal(Screen, Prose),
+    /// For a program: a line of JSON for each piece.
+    Json,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(out: &'a mut dyn Write) -> Self {
+    pub fn new(out: &'a mut dyn Write, as_json: bool) -> Self {
         let screen = Screen::new();
-        let mode = if io::stdout().is_terminal() {
+        let mode = if as_json {
+            Mode::Json
+        } else if io::stdout().is_terminal() {
             let prose = Prose::markdown(&screen, "", Style::new());
             Mode::Terminal(screen, prose)
         } else {
             Mode::Plain { is_in_line: false }
         };
         Self { out, mode, has_begun: false }
+    }
+
+    /// Tells a program which `thread` has just been given the question, so that it can read along there.
+    pub fn announce(&mut self, thread: &Thread) -> anyhow::Result<()> {
+        if let Mode::Json = self.mode {
+            terminal::write_json(&mut self.out, &json!({"thread": thread.describe()?.id}).to_string())?;
+            self.out.flush()?;
+        }
+        Ok(())
     }
 
     pub fn has_begun(&self) -> bool {
@@ -56,6 +71,8 @@ impl<'a> Printer<'a> {
     fn print(&mut self, text: &str, is_last: bool) -> io::Result<()> {
         let out = &mut self.out;
         match &mut self.mode {
+            Mode::Json if is_last => {}
+            Mode::Json => terminal::write_json(out, &json!({"text": text}).to_string())?,
             Mode::Plain { is_in_line } if is_last => out.write_all(if *is_in_line { b"\n" } else { b"" })?,
             Mode::Plain { is_in_line } => {
                 *is_in_line = !text.ends_with('\n');

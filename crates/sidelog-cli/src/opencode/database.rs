@@ -76,7 +76,7 @@ impl Database {
     pub fn write(&self, query: &str, values: impl Params, out: &mut Vec<u8>) -> Result<()> {
         let write = || {
             let mut statement = self.connection.prepare_cached(query)?;
-            let names: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+            let names: Vec<_> = statement.column_names().map(String::from).collect();
             let mut rows = statement.query(values)?;
             while let Some(row) = rows.next()? {
                 self.write_row(row, &names, out)?;

@@ -1,8 +1,9 @@
 // How each kind of block looks, and how it is patched in place.
-import type { DerivedPermission, DerivedTool, DisplayTextBlock } from "sidelog";
-import type { Block } from "../protocol.js";
-import { count, element, fold } from "./dom.js";
+import type { DerivedPermission, DisplayTextBlock } from "sidelog";
+import type { Block, Status } from "../protocol.js";
+import { address, element, fold, session } from "./dom.js";
 import { markdown } from "./markdown.js";
+import { toolCard } from "./tool.js";
 
 export interface BlockView {
   root: HTMLElement;
@@ -39,13 +40,14 @@ function mark(root: HTMLElement, state: string): boolean {
   return differs;
 }
 
-function textView({ role, messageId = "", images }: DisplayTextBlock & Block): BlockView {
+function textView({ role, messageId = "", images, compaction }: DisplayTextBlock & Block): BlockView {
   const [source] = messageId.split(":");
   const kind = role !== "system" ? role : source === "reasoning" || source === "context" ? source : "notice";
   const text = new Text();
   const body = element("div", "text", text);
-  const root = kind === "context" ? fold(kind, ["Injected context"], body) : element("article", kind, body);
-  if (images) root.append(element("p", "images", `[${count(images, "image")}]`));
+  const label = compaction ? "The conversation was compacted here" : "Injected context";
+  const root = kind === "context" ? fold(kind, [label], body) : element("article", kind, body);
+  if (images) root.append(pictures(images));
   return {
     root,
     text,
@@ -61,56 +63,69 @@ function textView({ role, messageId = "", images }: DisplayTextBlock & Block): B
 }
 
 function toolView(): BlockView {
-  const [name, detail, input] = [element("b", ""), element("code", "detail"), element("dl", "")];
-  const [state, output] = [element("span", "state"), element("pre", "output")];
-  const root = element("article", "tool", fold("", [name, detail, state], input), output);
+  const { root, state, show } = toolCard();
+  let hasPictures = false;
   return {
     root,
     update(block) {
       if (block.kind !== "tool") return;
-      const { tool } = block;
-      const { result } = tool;
-      name.textContent = tool.name;
-      detail.textContent = tool.headline ?? "";
-      input.replaceChildren(...argumentRows(tool));
-      state.textContent = !result ? "running" : result.ok ? "done" : "failed";
-      mark(root, state.textContent);
-      if (result?.ok && result.diff) output.replaceChildren(...diffLines(result.diff));
-      else output.textContent = (result?.content ?? "").trimEnd();
+      const { result } = block.tool;
+      show(block.tool);
+      // A command that runs on in the background has a result already, and outlives a turn but not its session.
+      state.dataset.open = !result ? "call" : result.running ? "background" : "";
+      showState(state, result?.ok ? "done" : "failed");
+      if (block.images && !hasPictures) root.append(pictures(block.images));
+      hasPictures ||= !!block.images;
     },
   };
-}
-
-function argumentRows({ args }: DerivedTool): HTMLElement[] {
-  const members: [string, unknown][] =
-    typeof args === "object" && args !== null ? Object.entries(args) : [["input", args ?? ""]];
-  return members.flatMap(([key, value]) => [element("dt", "", key), element("dd", "", spelled(value))]);
-}
-
-/** A command may be a list of its words, of which the last is a whole script. */
-function spelled(value: unknown): string {
-  if (Array.isArray(value) && value.every((word) => typeof word === "string")) return value.join(" ");
-  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
-}
-
-function diffLines(diff: string): HTMLElement[] {
-  const kind = (line: string) =>
-    /^(\+\+\+|---) /.test(line) ? "" : ({ "+": "added", "-": "removed" }[line.charAt(0)] ?? "");
-  return diff.split(/(?<=\n)/).map((line) => element("span", kind(line), line));
 }
 
 function permissionView({ toolName, reason }: DerivedPermission): BlockView {
   const state = element("span", "state");
   const asked = element("span", "detail", reason ?? toolName ?? "");
-  const root = element("article", "permission", element("b", "", "Approval"), asked, state);
   return {
-    root,
+    root: element("article", "permission", element("b", "", "Approval"), asked, state),
     update(block) {
       if (block.kind !== "permission") return;
       const { resolved } = block.permission;
-      const refusal = resolved?.optionId === "rejected" ? "rejected" : "cancelled";
-      const word = !resolved ? "waiting" : resolved.allowed ? "allowed" : refusal;
-      if (mark(root, word)) state.textContent = word;
+      state.dataset.open = resolved ? "" : "approval";
+      showState(state, resolved?.allowed ? "allowed" : resolved?.optionId === "rejected" ? "rejected" : "cancelled");
     },
   };
+}
+
+function pictures(keys: (string | null)[]): HTMLElement {
+  const picture = (key: string | null) =>
+    key === null
+      ? element("span", "note", "[A picture that cannot be shown here]")
+      : Object.assign(element("img", ""), { src: address("image", { session, key }), alt: "A picture", loading: "lazy" });
+  return element("p", "images", ...keys.map(picture));
+}
+
+/** What a call with no result is doing, which only the state of its session can tell. */
+const OPEN_CALL: Record<Status["state"], string> = {
+  working: "running",
+  over: "running",
+  waiting: "waiting",
+  unknown: "no result yet",
+  idle: "no result",
+  ended: "no result",
+};
+let sessionState: Status["state"] = "unknown";
+
+/** `outcome` is shown unless `state` is marked as open. */
+function showState(state: HTMLElement, outcome = ""): void {
+  const words: Record<string, string> = {
+    call: OPEN_CALL[sessionState],
+    background: OPEN_CALL[sessionState === "idle" || sessionState === "waiting" ? "working" : sessionState],
+    approval: sessionState === "ended" ? "not answered" : "waiting",
+  };
+  const word = words[state.dataset.open ?? ""] ?? outcome;
+  if (mark(state.closest("article") ?? state, word)) state.textContent = word;
+}
+
+export function setSessionState(state: Status["state"]): void {
+  if (state === sessionState) return;
+  sessionState = state;
+  document.querySelectorAll<HTMLElement>('.state:not([data-open=""])').forEach((open) => showState(open));
 }

@@ -107,7 +107,7 @@ function goesOnAs(was: Block | undefined, now: Block): boolean {
   if (was?.id !== now.id) return false;
   if (was.kind === "tool" && now.kind === "tool") return was.tool.callId === now.tool.callId;
   if (was.kind !== "text" || now.kind !== "text") return JSON.stringify(was) === JSON.stringify(now);
-  return was.messageId === now.messageId && was.images === now.images && (now.complete || !was.complete);
+  return was.messageId === now.messageId && `${was.images}` === `${now.images}` && (now.complete || !was.complete);
 }
 
 /** Puts what a replica has from history above the rest. Its ids mean nothing here. */

@@ -40,34 +40,22 @@ export function address(path: string, query: Record<string, string> = {}): strin
   return `${path}?${new URLSearchParams({ token: own.get("token") ?? "", ...query })}`;
 }
 
-/** Keeps `pane` at its end as `content` grows, unless the reader has scrolled up. */
-export function followEnd(
-  pane: HTMLElement,
-  content: HTMLElement,
-  onChange?: (following: boolean) => void,
-): () => void {
-  let following = true;
-  let top = 0;
-  const toEnd = () => {
-    pane.scrollTo({ top: pane.scrollHeight });
-    top = pane.scrollTop;
-  };
-  pane.addEventListener("scroll", () => {
-    // Growth also leaves the end out of sight for a moment; only a move upwards means that the reader has left.
-    following = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 8 || (following && pane.scrollTop >= top);
-    top = pane.scrollTop;
-    onChange?.(following);
-  });
-  // What the reader opens should stay where it is.
-  content.addEventListener("click", ({ target }) => {
-    if (pane.scrollTop > 0 && (target as Element).closest("details:not([open]) > summary"))
-      onChange?.((following = false));
-  });
-  const observer = new ResizeObserver(() => following && toEnd());
-  observer.observe(pane);
-  observer.observe(content);
-  return () => {
-    following = true;
-    toEnd();
-  };
+/** The JSON that a route gives. A refusal is thrown with the host's sentence. */
+export async function get<T>(url: string, init?: RequestInit): Promise<T> {
+  const response = await fetch(url, init).catch(() => Promise.reject(new Error("The host cannot be reached.")));
+  if (!response.ok) throw new Error(await response.text());
+  return (await response.json()) as T;
+}
+
+/** Leaves an element alone if it has that text already, which keeps a selection in it. */
+export function setText(target: Element, text: string): void {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+/** Makes `children` those of `parent`. Only an element whose place has changed is moved, since a move loses the focus. */
+export function arrange(parent: Element, children: Element[]): void {
+  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
+  const focused = document.activeElement as HTMLElement;
+  children.forEach((child, nth) => parent.children[nth] === child || parent.insertBefore(child, parent.children[nth] ?? null));
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
 }

@@ -1,26 +1,33 @@
 // The status line, the plan, and the list of sessions.
 import type { Listed, Status } from "../protocol.js";
-import { address, byId, count, element, session, when } from "./dom.js";
+import { setSessionState } from "./blocks.js";
+import { address, arrange, byId, count, element, get, session, setText, when } from "./dom.js";
+import { stepItems } from "./tool.js";
 
-const ACTIVITIES = { running: "Turn in progress", idle: "Idle", over: "The replay is over" };
+const LIST_MS = 1500;
+const STATES: Record<Status["state"], string> = {
+  working: "Working",
+  waiting: "Waiting for you",
+  idle: "Idle",
+  ended: "Ended",
+  unknown: "Not known to run",
+  over: "The replay is over",
+};
 
-function show(id: string, text: string): void {
-  if (byId(id).textContent !== text) byId(id).textContent = text;
-}
+const show = (id: string, text: string) => setText(byId(id), text);
 
 let shownPlan = "";
-export function showStatus({ session, cwd = "", activity, lastActive, tokens, plan = [], problems }: Status): void {
+export function showStatus({ session, cwd = "", state, detail, lastActive, tokens, plan = [], problems }: Status): void {
+  setSessionState(state);
   show("title", `${session} · sidelog cockpit`);
-  show("session", session);
   show("cwd", cwd);
-  show("activity", ACTIVITIES[activity] + (lastActive ? `, last active ${when(lastActive)}` : ""));
+  show("activity", STATES[state] + (detail ? `: ${detail}` : "") + (lastActive ? `, last active ${when(lastActive)}` : ""));
   show("tokens", tokens ? count(tokens, "token") : "");
   showProblem(problems.join("\n"));
   if (JSON.stringify(plan) === shownPlan) return;
   shownPlan = JSON.stringify(plan);
   show("progress", `Plan: ${plan.filter((step) => step.state === "completed").length} of ${plan.length} done`);
-  const steps = plan.map(({ text, state }) => element("li", state === "completed" ? "completed" : "", text));
-  byId("steps").replaceChildren(...steps);
+  byId("steps").replaceChildren(...stepItems(plan));
 }
 
 export function showProblem(text: string): void {
@@ -32,20 +39,39 @@ export function showLink(state: "Connected" | "Reconnecting" | "Disconnected"): 
   if (byId("link").className !== state.toLowerCase()) byId("link").className = state.toLowerCase();
 }
 
-const picker = byId<HTMLSelectElement>("sessions");
-picker.onchange = () => location.assign(address("", { session: picker.value }));
+/** The sessions are links, so that a key which only moves through them opens none. */
+const links = new Map<string, HTMLAnchorElement>();
 
-async function listSessions(): Promise<void> {
-  const sessions = (await (await fetch(address("sessions"))).json()) as Listed[];
-  const options = sessions.map(({ id, format, title, running, lastActive }) => {
-    const label = `${title ?? "(no prompt yet)"} · ${format} · ${running ? "running" : when(lastActive)}`;
-    return new Option(label, id, false, id === session);
+function showSessions(sessions: Listed[]): void {
+  const shown = sessions.map(({ id, agent = "replica", state, title, isFirst }) => {
+    const link = links.get(id) ?? Object.assign(element("a", ""), { href: address("", { session: id }) });
+    links.set(id, link);
+    // The title comes last, because it is the part that a narrow window cuts off.
+    const label = `${agent} · ${state} · ${title ?? "(no prompt yet)"}`;
+    setText(link, label);
+    link.ariaCurrent = (session ? id === session : isFirst) ? "page" : null;
+    if (link.ariaCurrent) show("session", label);
+    return link;
   });
-  picker.replaceChildren(byId("session"), ...options);
-  byId("session").hidden = options.some((option) => option.value === session);
+  arrange(byId("sessions"), shown);
 }
 
-// A list that cannot be had stays as it was. The event stream tells of a host that is away.
-const refresh = () => listSessions().catch(() => {});
-addEventListener("focus", refresh);
-void refresh();
+async function followSessions(): Promise<void> {
+  // A list that cannot be had stays as it was. The event stream tells of a host that is away.
+  if (!document.hidden) await get<Listed[]>(address("sessions")).then(showSessions, () => {});
+  setTimeout(() => void followSessions(), LIST_MS);
+}
+void followSessions();
+
+// Both this list and that of threads drop down, and close as a menu does.
+for (const menu of document.querySelectorAll<HTMLDetailsElement>(".menu")) {
+  addEventListener("click", ({ target }) => (menu.open &&= menu.contains(target as Node)));
+  menu.addEventListener("keydown", (event) => {
+    const items = [...menu.querySelectorAll<HTMLElement>("summary, nav > *")];
+    const step = { ArrowDown: 1, ArrowUp: -1, Escape: 0 }[event.key];
+    if (step === undefined) return;
+    event.preventDefault();
+    menu.open = step !== 0;
+    items[step && items.indexOf(event.target as HTMLElement) + step]?.focus();
+  });
+}

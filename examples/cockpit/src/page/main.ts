@@ -2,8 +2,9 @@
 import type { PageEvent } from "../protocol.js";
 import { gap } from "./blocks.js";
 import { append, replace, showEarlier, store } from "./conversation.js";
-import { address, byId, count, followEnd, session } from "./dom.js";
+import { address, byId, count, session } from "./dom.js";
 import { showLink, showProblem, showStatus } from "./header.js";
+import { followEnd, keepTabInSight } from "./scroll.js";
 import "./side.js";
 
 const RETRY_MS = 2000;
@@ -69,8 +70,11 @@ async function explain(): Promise<number> {
   return response.status;
 }
 
-const latest = byId("latest");
-latest.onclick = followEnd(byId("pane"), byId("conversation"), (following) =>
-  latest.toggleAttribute("hidden", following),
-);
+const [latest, pane] = [byId("latest"), byId("pane")];
+latest.onclick = followEnd(pane, byId("conversation"), (following) => {
+  // Hiding the element that has the focus would send the next Tab to the top of the page.
+  if (following && document.activeElement === latest) pane.focus();
+  latest.hidden = following;
+});
+keepTabInSight(pane, byId("question"));
 connect();

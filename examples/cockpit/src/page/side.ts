@@ -1,90 +1,115 @@
-// The side panel: a question, what its thread inherits, and the answer as it streams. The host keeps the thread.
-import type { Question, SideEvent } from "../protocol.js";
-import { address, byId, count, element, fold, followEnd, session, when } from "./dom.js";
-import { markdown } from "./markdown.js";
+// The side panel: this session's threads, and one of them as it grows. The page only asks the host what they hold.
+import type { Asked, Question, Side } from "../protocol.js";
+import { type BlockView, draw } from "./blocks.js";
+import { address, arrange, byId, element, get, session, setText } from "./dom.js";
+import { followEnd } from "./scroll.js";
 
-const exchanges = byId("exchanges");
-const form = byId<HTMLFormElement>("ask");
-const input = byId<HTMLTextAreaElement>("question");
-const submit = byId<HTMLButtonElement>("submit");
-const toEnd = followEnd(byId("side-pane"), exchanges);
+const [BUSY_MS, QUIET_MS] = [150, 1500];
 
-/** Where this tab remembers its thread. */
-const KEY = `thread:${session}`;
-const thread = () => sessionStorage.getItem(KEY) ?? undefined;
-let reading: AbortController | undefined;
+const [form, input] = [byId<HTMLFormElement>("ask"), byId<HTMLTextAreaElement>("question")];
+const toEnd = followEnd(byId("side-pane"), byId("thread"));
 
-const note = (text: string) => element("p", "note", text);
+/** The tab remembers its thread and its draft under the session's id, which the host's first reply gives. */
+let sessionId: string | undefined;
+let thread = "";
+let side: Side | undefined;
+let isPosting = false;
+/** Why the latest question was not taken. */
+let refusal: { refusal: string; request?: string } | undefined;
+const views = new Map<string, BlockView & { json: string }>();
+const buttons = new Map<string, HTMLElement>();
 
-/** Draws one question, and returns what draws the events that follow it. */
-function exchange(question: string): (event: SideEvent) => void {
-  const root = element("section", "", element("article", "user", element("div", "text", question)));
-  const answer = new Text();
-  const reply = element("article", "assistant", element("div", "text", answer));
-  exchanges.append(root);
+function remember(): void {
+  if (sessionId !== undefined) sessionStorage.setItem(`side:${sessionId}`, JSON.stringify([thread, input.value]));
+}
+
+function choose(id: string): void {
+  if (id !== thread) views.clear();
+  [thread, refusal, side] = [id, undefined, id === thread ? side : side && { ...side, blocks: [], run: undefined }];
+  byId<HTMLDetailsElement>("thread-menu").open = false;
+  unfold(true);
+  input.focus();
+  remember();
+  render();
   toEnd();
-  return (event) => {
-    if (event.t === "forked") {
-      const summary = `Forked at ${when(event.at)}, with ${count(event.messages, "message")}`;
-      root.append(event.notes.length > 0 ? fold("inherits", [summary], ...event.notes.map(note)) : note(summary));
-    } else if (event.t === "request") {
-      const body = element("pre", "", event.end);
-      const request = fold("request", [`The end of the request${event.sent ? "" : " that would be sent"}`], body);
-      request.open = !event.sent;
-      reply.dataset.state = "streaming";
-      root.append(request, ...(event.sent ? [reply] : []));
-      body.scrollTop = body.scrollHeight;
-    } else if (event.t === "text") {
-      answer.appendData(event.text);
-    } else if (event.t === "done") {
-      reply.dataset.state = answer.data ? "complete" : "empty";
-      reply.replaceChildren(markdown(answer.data));
-      if (event.note) root.append(element("p", event.answered ? "note" : "error", event.note));
-      if (event.answered) submit.textContent = "Follow up";
-      else if (root === exchanges.lastElementChild) input.value ||= question;
-    }
-  };
+  void refresh();
 }
 
-async function* eventsOf(response: Response): AsyncGenerator<SideEvent> {
-  if (!response.ok || !response.body) throw new Error(await response.text());
-  let rest = "";
-  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
-    const lines = (rest + text).split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines) yield JSON.parse(line) as SideEvent;
+function render(): void {
+  const { threads = [], blocks = [], run } = side ?? {};
+  const isBusy = isPosting || !!run?.isBusy;
+  const listed = threads.map(({ id, title }) => {
+    const button = buttons.get(id) ?? Object.assign(element("button", "", title), { onclick: () => choose(id) });
+    button.ariaCurrent = id === thread ? "true" : null;
+    return (buttons.set(id, button), button);
+  });
+  arrange(byId("threads"), listed);
+  setText(byId("thread-count"), `Threads (${threads.length})`);
+
+  // The thread notes that its last answer failed. While this host still has the command's sentence, that says more.
+  const last = blocks.at(-1);
+  const hidesLast = run?.error && last?.kind === "text" && last.messageId?.startsWith("notice:");
+  const drawn = blocks.slice(0, hidesLast ? -1 : undefined).map((block) => {
+    const [json, view] = [JSON.stringify(block), views.get(block.id) ?? { ...draw(block), json: "" }];
+    if (view.json && view.json !== json) view.update(block);
+    views.set(block.id, { ...view, json });
+    return view.root;
+  });
+  arrange(byId("exchanges"), drawn);
+
+  const seconds = run?.isBusy ? ` ${Math.round((Date.now() - run.startedAt) / 1000)} s` : "";
+  setText(byId("waiting"), isBusy ? `Waiting for the model…${seconds}` : "");
+  setText(byId("notes"), run?.notes.join("\n") ?? "");
+  setText(byId("error"), refusal?.refusal ?? (isBusy ? "" : (run?.error ?? "")));
+  setText(byId("request-end"), refusal?.request ?? "");
+  // One button asks and stops, so that it never loses the focus by being hidden or disabled.
+  setText(byId("submit"), isBusy ? "Stop" : thread ? "Follow up" : "Ask");
+}
+
+let timer: number | undefined;
+let latestRefresh = 0;
+
+async function refresh(): Promise<void> {
+  clearTimeout(timer);
+  const own = ++latestRefresh;
+  const next = await get<Side>(address("threads", { session, thread })).catch(() => undefined);
+  if (own !== latestRefresh) return;
+  if (next && sessionId === undefined) {
+    sessionId = next.session;
+    const [last = "", draft = ""] = JSON.parse(sessionStorage.getItem(`side:${sessionId}`) ?? "[]") as string[];
+    input.value ||= draft;
+    thread ||= last;
+    return refresh();
   }
-}
-
-/** Shows the events that `url` sends. `question` is the one that is being posted there. */
-async function read(url: string, question?: Question): Promise<void> {
-  const { signal } = (reading = new AbortController());
-  const post = question && { method: "POST", body: JSON.stringify(question) };
-  let draw = question && exchange(question.question);
-  [submit.disabled, byId("stop").hidden] = [true, false];
-  try {
-    for await (const event of eventsOf(await fetch(url, { ...post, signal }))) {
-      if (event.t !== "question") {
-        draw?.(event);
-        continue;
-      }
-      sessionStorage.setItem(KEY, event.thread);
-      if (question) continue;
-      // An earlier question that got no answer has been put again, or given up.
-      input.value = "";
-      draw = exchange(event.text);
-    }
-  } catch (error) {
-    const why = error instanceof TypeError ? "The connection to the host was lost." : (error as Error).message;
-    if (!signal.aborted) draw?.({ t: "done", answered: false, note: why });
-    if (!draw) sessionStorage.removeItem(KEY);
+  if (next) {
+    if (!next.threads.some(({ id }) => id === thread)) thread = "";
+    // A question that got no whole answer is offered again, once.
+    if (next.run?.error && !next.run.isBusy && (side?.run?.isBusy ?? isPosting)) input.value ||= next.run.question;
+    side = next;
+    remember();
+    render();
   }
-  [submit.disabled, byId("stop").hidden] = [false, true];
+  timer = window.setTimeout(() => void refresh(), next?.run?.isBusy ? BUSY_MS : QUIET_MS);
 }
 
-function stop(): void {
-  const id = thread();
-  if (id) fetch(address("stop", { thread: id }), { method: "POST" }).catch(() => reading?.abort());
+async function ask(question: string): Promise<void> {
+  const body = JSON.stringify({ question, thread: thread || undefined } satisfies Question);
+  [isPosting, refusal, side] = [true, undefined, side && { ...side, run: undefined }];
+  render();
+  toEnd();
+  const asked = await get<Asked>(address("ask", { session }), { method: "POST", body }).catch((error: Error) => ({
+    refusal: error.message,
+  }));
+  // The box keeps the question until a thread has it.
+  if ("thread" in asked) {
+    if (input.value.trim() === question) input.value = "";
+    thread = asked.thread;
+    await refresh();
+  } else {
+    refusal = asked;
+  }
+  isPosting = false;
+  render();
 }
 
 function unfold(isOpen: boolean): void {
@@ -94,12 +119,13 @@ function unfold(isOpen: boolean): void {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const question = input.value.trim();
-  if (!question || submit.disabled) return;
-  input.value = "";
-  void read(address("ask", { session }), { question, thread: thread() });
+  if (isPosting) return;
+  // Only the button stops an answer. Enter in the box has no submitter.
+  if (!side?.run?.isBusy) void (input.value.trim() && ask(input.value.trim()));
+  else if (event.submitter) fetch(address("stop", { thread }), { method: "POST" }).catch(() => {});
 });
 
+input.addEventListener("input", remember);
 input.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
@@ -113,17 +139,6 @@ addEventListener("keydown", (event) => {
   input.focus();
 });
 
-byId("stop").onclick = stop;
 byId("fold").onclick = () => unfold(byId("fold").ariaExpanded === "false");
-byId("new-thread").onclick = () => {
-  stop();
-  reading?.abort();
-  sessionStorage.removeItem(KEY);
-  exchanges.replaceChildren();
-  submit.textContent = "Ask";
-  unfold(true);
-  input.focus();
-};
-
-const remembered = thread();
-if (remembered) void read(address("thread", { thread: remembered }));
+byId("new-thread").onclick = () => choose("");
+void refresh();

@@ -67,6 +67,7 @@ impl ViaAgent {
         let exchange =
             record(json!({"question": question.text, "catchUp": question.catch_up, "route": route, "env": env}))?;
         let _in_flight = InFlight::new(thread, exchange);
+        printer.announce(thread)?;
 
         // A closed pipe or a full disk ends the command. The agent's failure ends only this turn.
         let mut is_our_failure = false;
