@@ -1,6 +1,12 @@
 //! The deltas of a model request that is still streaming, which newer hosts publish outside the log.
 //!
 //! A session's chunks are always a gapless run of one attempt: text with a hole in it is worse than no text.
+//!
+//! A buffer keeps the current attempt of 64 sessions, and the newest `cap` chunks of each: by default 262,144, which is
+//! more than any model writes in one reply. Where the cap has dropped the start of a reply, a snapshot or a side
+//! request says so in the text, and a view in `missed`. The text of a failed attempt is in none of them. A chunk that
+//! is out of order drops its attempt, since a reply with a piece missing would mislead. `live_events_of` turns chunks
+//! into rows for a client; real events will reuse their seqs, so never advance a cursor from them.
 
 use std::collections::VecDeque;
 

@@ -2,6 +2,24 @@
 //!
 //! Rust aborts the process when an ordinary allocation fails. So a call that is about to work on much data first asks
 //! here, before it changes anything, and is refused with `TOO_LARGE` if the allocator says no.
+//!
+//! A call that takes or gives much data first checks that the process can have the memory for it. If not, it returns
+//! `TOO_LARGE` with the reason `out-of-memory`. Nothing has changed: the handle still works, and the call can be made
+//! again. The check asks the allocator for address space and gives it back untouched. So it sees `ulimit -v`, strict
+//! overcommit and Windows's commit limit.
+//!
+//! It asks for what the densest input of that size would need, so a call that would just have fitted can be refused.
+//!
+//! **What can still abort the process,** since Rust cannot survive an ordinary allocation that fails:
+//!
+//! - work on less than 256 KB, which is not checked;
+//! - another thread taking the memory between the check and the work;
+//! - a small call that makes a large handle do much: the line that rewinds a huge log of another host, the piece that
+//!   ends a very long reply on the wire, or the entry that makes a large table double;
+//! - input made to expand further than any real log or request does.
+//!
+//! A limit on resident memory, as a container has, fails no allocation: Linux kills the process, and no library can see
+//! that coming. WebAssembly checks only its largest buffers.
 
 use std::hint::black_box;
 

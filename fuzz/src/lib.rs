@@ -3,6 +3,29 @@
 //! Most inputs are scripts: each line is either a call, such as `bus_emit {"t":"chunk","text":"a"}`, or a line of the
 //! data under test. So a finding can be read, and the mutator can work on JSON values instead of bytes. No input ever
 //! chooses a path: logs and histories stay in one scratch folder.
+//!
+//! # Targets
+//!
+//! `fuzz/run SECONDS TARGET` runs one target. Stable Rust will do. AddressSanitizer, debug assertions and overflow
+//! checks are on; the sanitizer sees the Rust code, not Zstandard's C.
+//!
+//! | Target | Input |
+//! | --- | --- |
+//! | `dsh`, `formats`, `files`, `wire` | Log lines, whole files and SDK traffic; then forks, views, written sessions and side requests |
+//! | `thread` | Questions, replies and results in a side thread, whose file is also cut and gains lines of any kind |
+//! | `side`, `display`, `replay`, `history`, `provider` | Sequences of calls in each area, and history files |
+//! | `state` | Exported state, with its checksum mended; then calls on every imported handle |
+//!
+//! They start from the golden cases, the tests' logs and streams, `fuzz/seeds/` and the corpus, if it is there. A fault
+//! is any of these:
+//!
+//! - a crash, a hang, runaway memory, the status `INTERNAL`, or a result that is not JSON;
+//! - state that a failed call changes, other than a thread's, or that does not come back the same from an export and an
+//!   import;
+//! - a log that depends on where its bytes were cut;
+//! - a request made by the library that `check_request` faults.
+//!
+//! A fault's input is left in `fuzz/artifacts/`. Keep a small reproducer of each in `tests/fuzz/`.
 
 pub mod host;
 pub mod logs;

@@ -416,12 +416,12 @@ impl Builder<'_, '_> {
 // What the model says.
 impl Builder<'_, '_> {
     /// Adds to the step's reply. If this starts the reply, that gets the id `id`.
-    pub fn say(&mut self, id: Span, parts: Parts) {
-        parts.indexes().for_each(|part| self.say_part(id, part, Span::default()));
+    pub fn add_parts(&mut self, id: Span, parts: Parts) {
+        parts.indexes().for_each(|part| self.add_part(id, part, Span::default()));
     }
 
-    /// Like [`say`](Self::say), for the part at one index. `title` is what to show a person for a call.
-    pub fn say_part(&mut self, id: Span, part: u32, title: Span) {
+    /// Like [`add_parts`](Self::add_parts), for the part at one index. `title` is what to show a person for a call.
+    pub fn add_part(&mut self, id: Span, part: u32, title: Span) {
         let call = if let PartOf::Call(call) = self.log.resolver().stored_part(part) { Some(call.id) } else { None };
         // A step uses an id once. While the call is open this is the same call again, and after that another response.
         match call {
@@ -541,7 +541,7 @@ impl Builder<'_, '_> {
     }
 
     /// Logs all that the model has said, streamed text included.
-    fn write_said(&mut self) {
+    fn write_reply_parts(&mut self) {
         self.settle_streamed();
         self.flush();
     }
@@ -549,7 +549,7 @@ impl Builder<'_, '_> {
     /// Puts the run's parts in one message, in the place of its first piece. Pieces that stand behind a result cannot
     /// be part of that replacement, so they are replaced by an empty message, which no model is sent.
     fn join_pieces(&mut self) {
-        self.write_said();
+        self.write_reply_parts();
         let step = &mut self.state.step;
         let is_needed = mem::take(&mut step.is_amended) || step.pieces.len() > 1;
         let Some(Reply { id, request, had_run, .. }) = step.reply.filter(|_| is_needed) else { return };
@@ -643,7 +643,7 @@ impl Builder<'_, '_> {
     pub fn result(&mut self, outcome: OutcomeId) -> bool {
         let call_id = self.log.resolver().outcome(outcome).call_id;
         let Some(call) = self.state.step.open_calls.remove(self.log.texts(), call_id) else { return false };
-        self.write_said();
+        self.write_reply_parts();
         self.touch();
         if !self.has_open_calls() {
             self.finish_run();
@@ -701,7 +701,7 @@ impl Builder<'_, '_> {
         let seq = call.seq;
         let place = self.place_at(seq);
         let Some(&RecordBody::Result { number, outcome }) = self.visible(place).next() else { return false };
-        self.write_said();
+        self.write_reply_parts();
         let outcome = self.with_output(outcome, &[], parts);
         self.write_replacement(place..place + 1, self.now, RecordBody::Result { number, outcome }, false);
         true

@@ -2,15 +2,15 @@
 //!
 //! A format whose lines are in the order of the conversation drives the [`Builder`] itself. In the others each line names
 //! its parent, and a rewind leaves the old branch in the file. Those put what each line adds, as [`Entry`] values, in a
-//! [`Tree`], which alone decides which branch is live. Once a batch, the [`Script`] has the builder bring the events up
+//! [`Tree`], which alone decides which branch is live. Once a batch, the [`BranchWriter`] has the builder bring the events up
 //! to date with that branch, so a branch that is dropped again costs nothing.
 
-mod context;
+mod branch_writer;
 mod events;
-mod script;
+mod excerpt_start;
 mod tree;
 
-pub use context::{LEFT_OUT, Landmark, Link, context_start};
+pub use branch_writer::BranchWriter;
 pub use events::{Builder, BuilderState, Ending, LoggedResult, Mark, NO_SUMMARY, failure};
-pub use script::Script;
+pub use excerpt_start::{LEFT_OUT, Landmark, Link, context_start};
 pub use tree::{Chaining, Entry, NewLine, Parent, Response, Summarised, Tree};

@@ -107,7 +107,7 @@ pub struct Tree {
     pub(super) segments: Vec<Segment>,
     /// The segment at the end of the live branch.
     pub(super) tip: u32,
-    /// The segments that have gained a line, and those of which a line or the parent has changed, since the script looked.
+    /// The segments that have gained a line, and those of which a line or the parent has changed, since the branch writer looked.
     pub(super) grown: Vec<u32>,
     pub(super) edited: Vec<u32>,
     /// How many segments there were when it looked. It finds the later ones by itself.

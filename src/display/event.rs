@@ -1,6 +1,53 @@
 //! The events of a transcript: how each is read and written, alone or in a stored chunk.
 //!
 //! A [`Json`] field is a string unless it says otherwise. An optional one is [`Json::ABSENT`] when it has no value.
+//!
+//! # Events
+//!
+//! Every event has a `kind` and an integer `offset`, its place in the transcript. Fields are strings unless noted.
+//!
+//! | `kind` | Fields |
+//! | --- | --- |
+//! | `message` | `role` (`assistant`, `user`, `system`, `tool`), `text`, `messageId?`, `mode?` (`delta`, `snapshot`), booleans `start?` and `final?` |
+//! | `tool-call` | `name`, `callId?`, `args?` (any JSON, carried as written), `headline?`, boolean `update?` |
+//! | `tool-result` | boolean `ok`, `callId?`, `content?`, `output?`, `diff?` |
+//! | `permission` with `phase` `request` | `callId`, `policy` (`escalate`, `yolo`), `options`, `toolName?`, `title?`, `reason?` |
+//! | `permission` with `phase` `resolution` | `callId`, `optionId`, boolean `allowed`, `by?` (`operator`, `auto`) |
+//! | `turn` | number `index?` |
+//! | `step` | `label?` |
+//! | `lifecycle` | `phase` (`open`, `completed`, `exited`) |
+//! | `stream-chunk` | `chunk`, raw terminal output |
+//!
+//! `options` lists at least one `{optionId, name, kind}`, where `kind` is `allow-once`, `allow-always`, `reject-once`
+//! or `reject-always`. Other keys are ignored, an unknown `kind` draws nothing, and `null` in an optional field other
+//! than `args` is the same as leaving it out. `headline`, `output` and `diff` are for people to read, and are ignored
+//! unless they are strings.
+//!
+//! # Stored chunks
+//!
+//! A transcript can share one log of strings with raw terminal output. `encode_event` wraps an event in an
+//! **envelope**, and `parse_chunk` reads it back with the offset that the log gave it.
+//!
+//! ```text
+//! encode_event  {"event":{"kind":"step","label":"plan"}}
+//! → "{\"nwfTranscriptEvent\":1,\"kind\":\"step\",\"label\":\"plan\"}"
+//! parse_chunk   {"offset":7,"chunk":"{\"nwfTranscriptEvent\":1,\"kind\":\"step\",\"label\":\"plan\"}"}
+//! → {"kind":"step","offset":7,"label":"plan"}
+//! parse_chunk   {"offset":8,"chunk":"$ make\r\n"}
+//! → {"kind":"stream-chunk","offset":8,"chunk":"$ make\r\n"}
+//! ```
+//!
+//! `encode_event` leaves out `offset` and members that are `null`, except `args`. A `stream-chunk` is stored as its
+//! `chunk`. Both functions keep half characters, as escapes.
+//!
+//! `parse_chunk` never fails on a chunk's content: whatever is not one JSON object with the marker and a valid event of
+//! a known kind is a `stream-chunk`. In an envelope `null` is an invalid value, and these faults are forgiven:
+//!
+//! | Missing or invalid | Becomes |
+//! | --- | --- |
+//! | A message's `role` | `assistant` |
+//! | A result's `ok` | `true` |
+//! | A call's or result's `callId`; `content`, `index`, `label` | left out |
 
 use std::borrow::Cow;
 

@@ -1,4 +1,46 @@
 //! The incremental fold from events to ordered blocks.
+//!
+//! # Blocks
+//!
+//! | `kind` | `id` | Fields |
+//! | --- | --- | --- |
+//! | `text` | `text:<startOffset>` | `role`, `messageId?`, `text`, `complete` |
+//! | `tool` | `tool:<startOffset>` | `tool`: `{name, offset, callId?, args?, headline?, result?: {ok, offset, content?, output?, diff?}}` |
+//! | `permission` | `permission:<startOffset>` | `permission`: `{callId, policy, options, offset, toolName?, title?, reason?, resolved?: {allowed, optionId, offset, by?}}` |
+//! | `gap` | `gap:0`, `gap:1`, … | `beforeOffset?`, the offset of the next block that is not a gap |
+//!
+//! All but gaps also have `startOffset` and `endOffset`. New blocks are always added at the end.
+//!
+//! - **Offsets.** An event is ignored unless its offset is 0 or more and above every earlier one. A jump is not a gap:
+//!   call `display_note_gap` when you know that events were lost.
+//! - **Text.** A message extends the last block if that is incomplete text with the same `role` and `messageId`, and
+//!   `start` is not true. A delta is appended exactly; a snapshot replaces the block's text. Any other message starts a
+//!   block.
+//! - **Completion.** `final`, a `turn`, or any new block completes a text block, which never reopens. `step`,
+//!   `lifecycle`, results and resolutions do not, so a session can end on incomplete text.
+//! - **Pairing.** A result completes the latest call with its `callId`, once, even in a later turn. Calls without a
+//!   `callId` count as sharing one. A result with no open call is ignored. Resolutions pair with requests likewise. A
+//!   call with `update` rewrites the open call that has its `callId`, if there is one, and adds no block.
+//! - **Half characters.** JavaScript can cut an emoji between two deltas, as `"\ud83d"` and `"\ude00"`. The first half
+//!   is withheld until the second arrives. A half that stays alone becomes U+FFFD, so output is always valid Unicode.
+//!
+//! # Results
+//!
+//! | Key | Meaning |
+//! | --- | --- |
+//! | `changed?` | The block that the call added or changed |
+//! | `appended` | Whether `changed` is new |
+//! | `delta?` | The text that `changed` gained, when a delta extended it |
+//! | `closed?` | Another text block that the call completed |
+//! | `anchored?` | The gap that now has its `beforeOffset`; the newest, if there were several in a row |
+//! | `alsoAnchored?` | The older gaps of that row |
+//!
+//! Store every block of every result under its `id`, and you hold exactly what `display_blocks` returns.
+//!
+//! By default each result repeats its block's whole text, so a long reply costs time and bytes that grow with the
+//! square of its length. With `lean`, a result that has a `delta` leaves `text` out of `changed`: append `delta` to the
+//! text you have. Without `lean`, `display_apply_all` is `TOO_LARGE` when its results would hold more text than the
+//! context's `maxBytes`. To load a transcript, pass `"results":false` and then call `display_blocks`.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

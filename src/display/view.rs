@@ -1,4 +1,18 @@
 //! The fold from events to grouped lists, which joins nothing and skips no offset.
+//!
+//! `derive_view` sorts events into lists. It joins no messages and ignores no offsets.
+//!
+//! | Key | Value |
+//! | --- | --- |
+//! | `messages` | `{role, text, offset}` for each message event |
+//! | `tools`, `permissions` | The same records as in blocks |
+//! | `turns` | `{index, startOffset, messages, tools, permissions, steps}`; `steps` is a count |
+//! | `rawChunkCount`, `rawByteLength` | The number of `stream-chunk` events, and their size in UTF-8 |
+//! | `lifecycle` | The latest `phase`, or `open` |
+//! | `eventCount` | The number of events, of any kind |
+//!
+//! A turn without an `index` is numbered by its position, from 0. A message, call, request or step that precedes every
+//! `turn` starts turn 0.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,4 +1,25 @@
-//! A side thread's file: its own words, and where its parent stood. `thread` writes it, and docs/threads.md has its lines.
+//! A side thread's file: its own words, and where its parent stood. The module `thread` writes it.
+//!
+//! # On-disk format, version 1
+//!
+//! A thread is `<id>.jsonl` in `dir`, or in the user's state folder: `sidelog/threads` under `$XDG_STATE_HOME`,
+//! `%LOCALAPPDATA%` or `~/.local/state`. The first question makes the file, for its owner alone. Words are added at
+//! most ten times a second, and a reply is written before its end is reported, so a kill loses no finished answer. The
+//! file is not synced, so a power cut can. The credentials in a request's body are left out, and the library never sees
+//! a key.
+//!
+//! Each line has a `type`, and a `time` in milliseconds since 1970.
+//!
+//! | `type` | Members |
+//! | --- | --- |
+//! | `thread` | `version`, `id`, and the `parent`: `{format, id, path, cwd}` |
+//! | `fork` | The parent's `format` and `path`. How it was read (`from`, `skipped`), and how far (`bytes`, `lines`, `at`). The `crc` of its last line. What was known of it: `live`, `cwd`, `state`, `account`, `blocksImages` |
+//! | `question` | The `question`, and the options of `thread_ask`. `withheld` says that credentials were taken out of `base` |
+//! | `request` | `provider`, `model`, `profile`, `headers`, `server`, `atMaker`, `parentExchange`, `blocksImages`. One made from the parent has the `crc` of its body. Any other has `changes` to the last that was answered: `keep` counts the messages that stay, `removed` names members, and `body` has the other members and messages |
+//! | `text` | More of the answer's `text` or `reasoning` |
+//! | `reply` | As a wire log's `end` |
+//! | `result` | A `message` that answers a call, and whether the host `ran` it |
+//! | `end` | `outcome`, `reason`, `message`, `status` and `stopReason`, as `thread_next` gives them |
 
 use super::records::each_record;
 use super::wire::emitter::{Emitter, end_turn};
@@ -242,10 +263,14 @@ fn read_answer(
                 // Words that came another way are in no request.
                 saved.answered.take_if(|_| !turn.request.json().exists());
             }
-            for ((voice, said), logged) in
+            for ((voice, content), logged) in
                 [(Voice::Reasoning, reasoning), (Voice::Text, text)].into_iter().zip(&mut turn.logged)
             {
-                said.str().inspect(|_| builder.stream(voice, said)).into_iter().for_each(|it| *logged += it.len());
+                content
+                    .str()
+                    .inspect(|_| builder.stream(voice, content))
+                    .into_iter()
+                    .for_each(|it| *logged += it.len());
             }
         }
         "reply" => {

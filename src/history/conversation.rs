@@ -1,4 +1,26 @@
 //! Folding a session's lines into its events: turns, collapsed replies, merged interactions and debug details.
+//!
+//! # Events
+//!
+//! Every event has `type`, its line's `ts`, and `turnIndex`. Each user message after the first starts the next turn.
+//!
+//! | `type` | Other members |
+//! | --- | --- |
+//! | `user` | `text, attachments?, debug?: {agentMessage}, edited?: {originalText, originalTs}` |
+//! | `assistant` | `text, attachments?, noticeLevel?, noticeAction?` |
+//! | `tool` | `toolName, toolInput, debug?: {toolInput?, toolResult?: {content, isError}}` |
+//! | `interaction` | `id, kind?, status, text, payload?, result?, resolvedVia?, resolvedAt?`; or, from a line without an `id`, `text, subtype?` |
+//!
+//! - **Replies collapse.** When an assistant line follows an assistant event and one text starts with the other, they
+//!   are one event, with the longer text and its `ts` (the later, if they are equal). So a host can store a reply each
+//!   time it grows, but a message that is sent twice also shows once. `attachments` or `noticeLevel` on either keeps
+//!   them apart: `attachments: []` is enough.
+//! - **Interactions merge.** A resolution updates the latest interaction with its `id`, where that stands, and its `ts`
+//!   becomes `resolvedAt`. Empty `text` keeps the earlier text. With nothing to update, it is an event of its own.
+//! - **Debug records attach.** A `toolResult` goes to the latest earlier call with its `toolUseId`, and a `userPrompt`
+//!   to the latest user message.
+//!
+//! `committedSourceIds` holds each non-empty `sourceId` once, in order.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};

@@ -1,4 +1,20 @@
 //! The eight kinds of append, and the line that each one stores.
+//!
+//! | `record` | `opts` | Purpose |
+//! | --- | --- | --- |
+//! | `user` | `text, ts?, attachments?, agentMessage?, sourceId?` | Starts a turn. `sourceId` lets a host recognise a message that it has already stored |
+//! | `userPrompt` | `agentMessage, ts?` | What the agent was really sent for the latest user message |
+//! | `assistant` | `text, ts?, attachments?, noticeLevel?, noticeAction?` | A reply, whole or so far |
+//! | `tool` | `toolName, toolInput?, ts?, toolUseId?, fullInput?` | A tool call: `toolInput` is a summary, `fullInput` any JSON |
+//! | `toolResult` | `toolUseId, content, isError, ts?` | That call's result |
+//! | `interactionCreated` | `id, kind, payload, text, ts?` | A question or a plan that waits for the user |
+//! | `interactionResolved` | `id, status, result?, resolvedVia, text, ts?` | Its outcome |
+//! | `editMarker` | `originalText, originalTs?` | Marks the next user message as an edit |
+//!
+//! `text`, `content`, `agentMessage`, `originalText`, `toolName`, `toolInput`, `toolUseId`, `sourceId` and `id` are
+//! strings, and `isError` is a boolean. Another type, or a missing option without `?`, is `INVALID_ARGUMENT`. The other
+//! values are stored unchecked. `ts` defaults to the current time, as in `2026-03-01T10:00:00.000Z`, and never decides
+//! the order.
 
 use super::line::LineType;
 use crate::clock;

@@ -94,7 +94,7 @@ pub fn open(
     let claim = if is_ambiguous(&plain) { claims.on(&file)? } else { Claim::Shared };
     let is_ours = match &claim {
         Claim::By(owner) => owner == id,
-        Claim::Open | Claim::Shared => platform::is_spelled_exactly(&file.path).map_err(file.failed("open"))?,
+        Claim::Open | Claim::Shared => platform::has_exact_case(&file.path).map_err(file.failed("open"))?,
     };
     let needs_sid = creating && matches!(claim, Claim::Open);
     let is_new = needs_sid || (creating && file.metadata().len() == 0);

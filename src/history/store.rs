@@ -1,4 +1,11 @@
 //! The store's operations. Each takes `max_bytes`, the most of a file that it may hold in memory.
+//!
+//! # Listing
+//!
+//! `history_list` has an entry for each `.jsonl` file that is not empty, the latest changed first. It reads each file
+//! only as far as its first user message, which gives the `title`: one line of at most 120 UTF-16 units, or `null`.
+//! `sessionId` is `null` for a file that no id leads to, such as `a copy.jsonl`. A file that cannot be read has an
+//! `error`; its `title`, `modifiedAt` and `bytes` are `null`, and its `sessionId` comes from its name alone.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -124,13 +131,15 @@ impl History {
             rewound = self.finding_descriptors(|store| {
                 let Some(file) = store.existing(id, Access::Write, max_bytes)? else { return Ok(None) };
                 let path = file.link_target()?.unwrap_or_else(|| file.path.clone());
-                Ok(rewind(file, turn_index as u64)?.map(|said| (said, path)))
+                Ok(rewind(file, turn_index as u64)?.map(|removed_message| (removed_message, path)))
             })?;
         }
         if let Some((_, path)) = &rewound {
             self.changed(path)?;
         }
-        rewound.map_or(Ok(Output::of(Json::NULL)), |(said, _)| well_formed(String::from(said).into_bytes()))
+        rewound.map_or(Ok(Output::of(Json::NULL)), |(removed_message, _)| {
+            well_formed(String::from(removed_message).into_bytes())
+        })
     }
 
     pub fn clear(&mut self, id: &Text<'_>, max_bytes: usize) -> Result<()> {
@@ -209,8 +218,9 @@ fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
     let found = file.find(|line, range| {
         match line.line_type()? {
             LineType::User if turn == turn_index => {
-                let said = object! { "text": string(line.text), "ts": line.ts, "attachments": line.attachments };
-                return Some((range.start, JsonBuf::of(said)));
+                let removed_message =
+                    object! { "text": string(line.text), "ts": line.ts, "attachments": line.attachments };
+                return Some((range.start, JsonBuf::of(removed_message)));
             }
             LineType::User => {
                 turn += 1;
@@ -221,7 +231,7 @@ fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
         }
         None
     })?;
-    let Some((mut cut, said)) = found else { return Ok(None) };
+    let Some((mut cut, removed_message)) = found else { return Ok(None) };
     while let Some(adjoining) = markers.pop_if(|marker| marker.end == cut) {
         cut = adjoining.start;
     }
@@ -230,7 +240,7 @@ fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
     } else {
         file.replace(|file, out| copy_kept(file, cut, &markers, out))?;
     }
-    Ok(Some(said))
+    Ok(Some(removed_message))
 }
 
 /// Copies the lines before `cut`, except `markers`. If one of those claimed the file, the next readable line does.

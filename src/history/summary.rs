@@ -1,4 +1,9 @@
 //! One short line that stands for a tool call's input, or for a conversation.
+//!
+//! `summarize_tool_input` takes the first string among `command`, `file_path`, `path`, `pattern`, `url`, `prompt`,
+//! `description` and `query`. If there is none, or it is empty, it takes the input as `JSON.stringify` writes it. White
+//! space is collapsed, and text past 120 UTF-16 units is cut to 117, never inside a character, and ends in `…`. An
+//! input that is neither an object nor an array gives `""`.
 
 use crate::json::{Encode, Json, collapse_whitespace};
 
@@ -7,14 +12,14 @@ const LONGEST: usize = 120;
 const KEPT: usize = 117;
 
 /// The members that say most about a call, best first.
-const TELLING: [&str; 8] = ["command", "file_path", "path", "pattern", "url", "prompt", "description", "query"];
+const SUBJECT_KEYS: [&str; 8] = ["command", "file_path", "path", "pattern", "url", "prompt", "description", "query"];
 
 /// The most telling string of a tool call's `input`, or else its JSON text, on one short line.
 pub fn summarize_tool_input(input: Json<'_>) -> String {
     if !input.is_object() && !input.is_array() {
         return String::new();
     }
-    if let Some(text) = input.pick(TELLING).into_iter().find_map(Json::str).filter(|text| !text.is_empty()) {
+    if let Some(text) = input.pick(SUBJECT_KEYS).into_iter().find_map(Json::str).filter(|text| !text.is_empty()) {
         return short_line(&text);
     }
     let mut start = Stringify { text: Vec::new(), values_left: LONGEST + 1 };

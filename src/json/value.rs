@@ -129,13 +129,13 @@ const RAW_VALUE: &str = "$serde_json::private::RawValue";
 impl<'a> Deserialize<'a> for Json<'a> {
     #[inline]
     fn deserialize<D: Deserializer<'a>>(parser: D) -> std::result::Result<Self, D::Error> {
-        parser.deserialize_newtype_struct(RAW_VALUE, Span)
+        parser.deserialize_newtype_struct(RAW_VALUE, RawVisitor)
     }
 }
 
-struct Span;
+struct RawVisitor;
 
-impl<'a> Visitor<'a> for Span {
+impl<'a> Visitor<'a> for RawVisitor {
     type Value = Json<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -296,7 +296,7 @@ fn resolve<'a>(body: &'a RecordBody, resolver: Resolver<'a>) -> Body<'a> {
             usage: usage.map(|usage| resolver.usage(usage)),
         }),
         RecordBody::Chunk { voice, text, .. } => {
-            Body::Chunk(StreamEvent::say(voice, json(text).text().unwrap_or_default()))
+            Body::Chunk(StreamEvent::text_delta(voice, json(text).text().unwrap_or_default()))
         }
         RecordBody::Call { part, title } => match resolver.stored_part(part) {
             PartOf::Call(call) => Body::Call { call: call.map(json), title: json(title) },

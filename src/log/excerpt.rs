@@ -2,6 +2,13 @@
 //!
 //! A format searches the file backwards for a place to start from, and supplies a few opening lines that make what
 //! follows a log of its own. The reader is then given those and the rest, and knows nothing of the gap.
+//!
+//! Seqs, turns and the lines in warnings count from where reading began. A rewind to before that place makes the next
+//! refresh read again. A file is parted only where what comes before ends on the live branch, with no call unanswered.
+//!
+//! The side request is that of the whole file. A setting, such as the server, may have been logged at any point, and so
+//! may the start of a second session. So for Codex and pi the rest of the file is searched for a few words, and not
+//! parsed.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};

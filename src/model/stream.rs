@@ -16,7 +16,7 @@ pub enum Voice {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum PartKind {
-    Said(Voice),
+    Words(Voice),
     Call,
     #[default]
     Other,
@@ -53,8 +53,8 @@ impl Voice {
 
 impl<'a> StreamEvent<'a> {
     /// More text or reasoning, in a stream that does not number its parts.
-    pub fn say(voice: Voice, text: Text<'a>) -> Self {
-        Self::Delta { place: voice.place(), kind: PartKind::Said(voice), text }
+    pub fn text_delta(voice: Voice, text: Text<'a>) -> Self {
+        Self::Delta { place: voice.place(), kind: PartKind::Words(voice), text }
     }
 
     /// Parses one of DeepSeek Harness's chunks, which is also the shape of a live one.
@@ -65,7 +65,7 @@ impl<'a> StreamEvent<'a> {
     /// What this adds to what a reader is shown, if anything.
     pub fn spoken(&self) -> Option<(Voice, &Text<'a>)> {
         match self {
-            Self::Delta { kind: PartKind::Said(voice), text, .. } if !text.is_empty() => Some((*voice, text)),
+            Self::Delta { kind: PartKind::Words(voice), text, .. } if !text.is_empty() => Some((*voice, text)),
             _ => None,
         }
     }
@@ -88,8 +88,8 @@ impl<'a> Chunk<'a> {
     /// `None` for a chunk that adds nothing to the reply.
     pub fn event(&self) -> Option<StreamEvent<'a>> {
         match &*self.kind.str()? {
-            "text-delta" => Some(StreamEvent::say(Voice::Text, self.text.text()?)),
-            "reasoning-delta" => Some(StreamEvent::say(Voice::Reasoning, self.text.text()?)),
+            "text-delta" => Some(StreamEvent::text_delta(Voice::Text, self.text.text()?)),
+            "reasoning-delta" => Some(StreamEvent::text_delta(Voice::Reasoning, self.text.text()?)),
             "tool-call-delta" => {
                 let (place, arguments) = (self.index.count().unwrap_or(0) as Place, self.arguments.text());
                 Some(StreamEvent::Call {
@@ -140,7 +140,7 @@ impl<'a> EmbeddedStream<'a> {
                 _ => continue,
             };
             for (time, text) in timed(texts.items(), time0.int().unwrap_or(0), gaps.items()) {
-                emit(time, text.text().map(|text| StreamEvent::say(voice, text)));
+                emit(time, text.text().map(|text| StreamEvent::text_delta(voice, text)));
             }
         }
     }
@@ -193,28 +193,28 @@ impl PartialReply {
     }
 
     #[inline]
-    pub fn say(&mut self, voice: Voice, text: &Text<'_>) {
-        self.apply(&StreamEvent::say(voice, text.borrowed()));
+    pub fn append_text(&mut self, voice: Voice, text: &Text<'_>) {
+        self.apply(&StreamEvent::text_delta(voice, text.borrowed()));
     }
 
     /// Takes in a part of a finished message, if it is text or reasoning.
-    pub fn say_part(&mut self, part: Part<'_>) {
+    pub fn add_part(&mut self, part: Part<'_>) {
         match part {
-            Part::Text(text) => self.say(Voice::Text, &text.text().unwrap_or_default()),
-            Part::Reasoning { text, .. } => self.say(Voice::Reasoning, &text.text().unwrap_or_default()),
+            Part::Text(text) => self.append_text(Voice::Text, &text.text().unwrap_or_default()),
+            Part::Reasoning { text, .. } => self.append_text(Voice::Reasoning, &text.text().unwrap_or_default()),
             _ => {}
         }
     }
 
     /// Takes back all that was said in `voice`.
-    pub fn unsay(&mut self, voice: Voice) {
-        self.parts.retain(|_, part| part.kind != PartKind::Said(voice));
+    pub fn clear_text(&mut self, voice: Voice) {
+        self.parts.retain(|_, part| part.kind != PartKind::Words(voice));
     }
 
     /// All that has been said in `voice`.
-    pub fn said(&self, voice: Voice) -> Text<'_> {
-        let said = self.parts().filter(|part| part.kind == PartKind::Said(voice));
-        Text::join(said.map(|part| part.text.borrowed()), "")
+    pub fn text_of(&self, voice: Voice) -> Text<'_> {
+        let content = self.parts().filter(|part| part.kind == PartKind::Words(voice));
+        Text::join(content.map(|part| part.text.borrowed()), "")
     }
 
     /// The place after the last part's.

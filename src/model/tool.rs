@@ -117,8 +117,8 @@ pub fn headline(call: Call<'_>, title: Json<'_>) -> Option<String> {
     let title = words(title).map(|title| title.lines().collect::<Vec<_>>().join("; "));
     // An input that is one string may be a script, which its title sums up.
     let (first, second) = if input.is_string() { (title, subject(input)) } else { (subject(input), title) };
-    let said = first.or(second).or_else(|| first_words(input))?;
-    let line: String = collapse_whitespace(&said).take(LONGEST_HEADLINE + 1).collect();
+    let pieces = first.or(second).or_else(|| first_words(input))?;
+    let line: String = collapse_whitespace(&pieces).take(LONGEST_HEADLINE + 1).collect();
     Some(clip(&line, LONGEST_HEADLINE).into_owned())
 }
 

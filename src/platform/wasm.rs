@@ -55,7 +55,7 @@ pub fn link_target(_path: &Path) -> io::Result<Option<PathBuf>> {
     no_files()
 }
 
-pub fn is_spelled_exactly(_path: &Path) -> io::Result<bool> {
+pub fn has_exact_case(_path: &Path) -> io::Result<bool> {
     no_files()
 }
 

@@ -54,7 +54,7 @@ impl Unsent {
     pub fn add(&mut self, part: &PartialPart) {
         let text = part.text.without_trailing_half();
         match part.kind {
-            PartKind::Said(Voice::Reasoning) if !text.is_empty() => {
+            PartKind::Words(Voice::Reasoning) if !text.is_empty() => {
                 self.reasoning += if self.reasoning.is_empty() { "" } else { "\n\n" };
                 self.reasoning += &text.lossy();
             }

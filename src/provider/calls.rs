@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use super::report::{Report, Rule, quoted};
+use super::report::{Report, quoted};
+use super::rule::Rule;
 use super::tree::{Node, is_blank_text, text_block};
 use crate::json::{Json, JsonBuf, is_blank, object};
 use crate::model::{Ledger, Pairing};

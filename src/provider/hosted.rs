@@ -32,16 +32,16 @@ pub fn note(kind: Json<'_>, block: Json<'_>) -> Option<String> {
     let block = block.get(&kind).or(block);
     let [name, tool_type] = block.pick(["name", "toolType"]);
     let name = name.or(tool_type).str().unwrap_or(kind.clone());
-    let mut said = Vec::new();
+    let mut content = Vec::new();
     if let Some(asked) = block.pick(ASKED).into_iter().find(|it| !it.is_nullish()) {
-        said.push(clip(&asked.str().unwrap_or_else(|| asked.compact()), LONGEST_NOTE).into_owned());
+        content.push(clip(&asked.str().unwrap_or_else(|| asked.compact()), LONGEST_NOTE).into_owned());
     }
     let mut found = Vec::new();
     gather(block, 3, &mut found);
-    said.extend((!found.is_empty()).then(|| clip(&found.join(" "), LONGEST_NOTE).into_owned()));
-    said.extend((kind == "image_generation_call").then(|| "image left out".into()));
-    let said = if said.is_empty() { "left out".into() } else { said.join(" -> ") };
-    Some(format!("[{} {name}: {said}]", if is_call(&kind) { "Hosted tool" } else { "Hosted result" }))
+    content.extend((!found.is_empty()).then(|| clip(&found.join(" "), LONGEST_NOTE).into_owned()));
+    content.extend((kind == "image_generation_call").then(|| "image left out".into()));
+    let content = if content.is_empty() { "left out".into() } else { content.join(" -> ") };
+    Some(format!("[{} {name}: {content}]", if is_call(&kind) { "Hosted tool" } else { "Hosted result" }))
 }
 
 /// Adds the readable strings of a result, from as many `levels` of it.

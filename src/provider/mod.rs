@@ -26,6 +26,7 @@ mod repair;
 mod report;
 mod request;
 mod responses;
+mod rule;
 mod schema;
 mod side;
 mod stream;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::report::Rule::{self, *};
+use super::rule::Rule::{self, *};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Args, clip};
 
@@ -19,17 +19,40 @@ static PROFILES: [Profile; 7] = [
     Profile {
         name: "template",
         models: &[".gguf", "gemma-2", "gemma2", "gemma-3", "gemma3"],
-        adds: &[P1, P2, P3, P7, A19, A21],
+        adds: &[AlternateRoles, OneSystemMessage, ArgumentsAreJson, CallsAsText, NoSystemRole, StartsWithUser],
     },
     Profile {
         name: "mistral",
         models: &["mistral", "mixtral", "ministral", "codestral", "devstral", "magistral", "pixtral"],
-        adds: &[P1, P2, P3, P4, A19, A21],
+        adds: &[AlternateRoles, OneSystemMessage, ArgumentsAreJson, NineCharacterCallId, NoSystemRole, StartsWithUser],
     },
-    Profile { name: "deepseek", models: &["deepseek"], adds: &[P5] },
-    Profile { name: "kimi", models: &["kimi"], adds: &[P5] },
-    Profile { name: "bedrock", models: &["bedrock/", "anthropic.claude", "amazon.nova"], adds: &[P6, O10, A21] },
-    Profile { name: "portable", models: &[], adds: &[P1, P2, P3, P4, P6, P7, C3, O10, A7, A15, A17, A19, A21, G7] },
+    Profile { name: "deepseek", models: &["deepseek"], adds: &[CallsHaveReasoning] },
+    Profile { name: "kimi", models: &["kimi"], adds: &[CallsHaveReasoning] },
+    Profile {
+        name: "bedrock",
+        models: &["bedrock/", "anthropic.claude", "amazon.nova"],
+        adds: &[CalledToolDeclared, ChatHasContent, StartsWithUser],
+    },
+    Profile {
+        name: "portable",
+        models: &[],
+        adds: &[
+            AlternateRoles,
+            OneSystemMessage,
+            ArgumentsAreJson,
+            NineCharacterCallId,
+            CalledToolDeclared,
+            CallsAsText,
+            NoForeignFields,
+            ChatHasContent,
+            NoTextAfterCall,
+            ThinkingNotLast,
+            EndsWithUser,
+            NoSystemRole,
+            StartsWithUser,
+            CallSigned,
+        ],
+    },
 ];
 
 pub fn profile_names() -> Vec<&'static str> {

@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use super::dialect::Dialect;
-use super::report::{Rule, quoted};
+use super::report::quoted;
 use super::request::{CONTINUE, Message, NO_REPLY, NO_START, Request, Role};
+use super::rule::Rule;
 use super::tree::Node;
 use crate::json::Json;
 use crate::model::Tool;
 
 /// Puts the speakers in the order that the profile needs.
 pub fn apply(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
-    if request.profile.has(Rule::A21) {
+    if request.profile.has(Rule::StartsWithUser) {
         start_with_user(dialect, request);
     }
-    if request.profile.has(Rule::P1) {
+    if request.profile.has(Rule::AlternateRoles) {
         alternate(dialect, request);
     }
 }
@@ -32,7 +33,7 @@ fn start_with_user(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
     let is_summary = first.blocks().first().is_some_and(|block| block.has_type("compaction"));
     if first.role == Role::Assistant && !is_summary && !request.is_answered && !dialect.is_continuation(&request.body) {
         let index = first.index;
-        request.report.add(Rule::A21, index, "the first message is not the user's", "added one before it");
+        request.report.add(Rule::StartsWithUser, index, "the first message is not the user's", "added one before it");
         request.report.note_edit_before(index);
         request.messages.insert(place, dialect.added(index, Role::User, NO_START));
     }
@@ -51,17 +52,22 @@ fn alternate(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
         let is_same_speaker = before.role == message.role && dialect.is_prompt(before) == is_prompt;
         if is_same_speaker && can_join(before, &message) {
             if let Some(before) = messages.last_mut() {
-                report.add(Rule::P1, index, "the message before it has the same role", "joined them");
+                report.add(Rule::AlternateRoles, index, "the message before it has the same role", "joined them");
                 join(dialect, before, message);
                 continue;
             }
         } else if message.is_answered() {
             // The server has taken it where it stands.
         } else if is_prompt && !is_final_reply(dialect, before) {
-            report.add(Rule::P1, index, "the user speaks before the assistant has answered", "added a short answer");
+            report.add(
+                Rule::AlternateRoles,
+                index,
+                "the user speaks before the assistant has answered",
+                "added a short answer",
+            );
             messages.push(dialect.added(index, Role::Assistant, NO_REPLY));
         } else if is_same_speaker && message.role == Role::Assistant && before.is_answered() {
-            report.add(Rule::P1, index, "the assistant speaks twice", "added a user message between");
+            report.add(Rule::AlternateRoles, index, "the assistant speaks twice", "added a user message between");
             messages.push(dialect.added(index, Role::User, CONTINUE));
         }
         messages.push(message);
@@ -115,7 +121,12 @@ pub fn declare_called_tools(
         request.body.set("tool_choice", Json::trusted(no_calls));
     }
     for name in missing {
-        request.report.add(Rule::P6, None, format_args!("{} is called but not declared", quoted(&name)), "declared it");
+        request.report.add(
+            Rule::CalledToolDeclared,
+            None,
+            format_args!("{} is called but not declared", quoted(&name)),
+            "declared it",
+        );
         tools.edit_items().push(declare(&Tool::named(name.into())));
     }
     request.body.set("tools", tools);

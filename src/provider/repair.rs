@@ -3,8 +3,9 @@
 use super::dialect::Dialect;
 use super::profile::Profile;
 use super::recognise::read_request;
-use super::report::{Report, Rule};
+use super::report::Report;
 use super::request::{Purpose, Request};
+use super::rule::Rule;
 use super::tools;
 use super::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
@@ -66,12 +67,16 @@ pub fn apply_rules(
     dialect.apply_rules(request, purpose);
     tools::limit(dialect, request);
     match (request.answered.len() + request.messages.len(), vocabulary.max_messages) {
-        (0, _) if !dialect.is_continuation(&request.body) => {
-            Err(Fatal(Rule::C2, ErrorKind::BadInput, "the request needs at least one message with content".into()))
-        }
-        (count, max) if count > max => {
-            Err(Fatal(Rule::A20, ErrorKind::TooLarge, format!("the request has {count} messages; the limit is {max}")))
-        }
+        (0, _) if !dialect.is_continuation(&request.body) => Err(Fatal(
+            Rule::HasMessage,
+            ErrorKind::BadInput,
+            "the request needs at least one message with content".into(),
+        )),
+        (count, max) if count > max => Err(Fatal(
+            Rule::MessagesLimits,
+            ErrorKind::TooLarge,
+            format!("the request has {count} messages; the limit is {max}"),
+        )),
         _ => Ok(()),
     }
 }

@@ -1,23 +1,12 @@
-//! The rules by name, and what was found against them.
+//! What a check has found against the [`Rule`]s, as the `problems` or `repairs` of a result.
+//!
+//! A check and a repair run the same code, and differ only in which sentence they report. `docs/request-rules.md` is the
+//! page that explains a finding's code to a user.
 
 use std::fmt::Display;
 
+use super::rule::Rule;
 use crate::json::{Array, Encode, OrNull, clip, object};
-
-/// `docs/requests.md` states each. C is for every provider, and T for its tools; O, A, R and G are for Chat Completions,
-/// Messages, Responses and Gemini; P is for the servers of a profile; and S is what only a side request changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[rustfmt::skip]
-pub enum Rule {
-    C1, C2, C3, C4,
-    T1, T2, T3, T4,
-    O1, O2, O3, O4, O5, O6, O7, O8, O9, O10,
-    A1, A2, A3, A4, A5, A6, A7, A8, A9, A10, A11, A12, A13, A14, A15, A16, A17, A18, A19, A20, A21, A22, A23,
-    R1, R2, R4, R5, R6, R8, R11, R12, R13,
-    G1, G2, G3, G4, G5, G6, G7, G10,
-    P1, P2, P3, P4, P5, P6, P7,
-    S1, S2, S3, S4, S5, S6, S7, S8,
-}
 
 struct Finding {
     rule: Rule,
@@ -71,7 +60,7 @@ impl Report {
         let mut findings: Vec<_> = self.findings.iter().collect();
         findings.sort_by_cached_key(|finding| finding.index.map_or(0, |index| index + 1));
         Array(findings.into_iter().map(move |finding| {
-            object! { "rule": format!("{:?}", finding.rule), "index": OrNull(finding.index), "message": message(finding) }
+            object! { "rule": finding.rule.code(), "index": OrNull(finding.index), "message": message(finding) }
         }))
     }
 }

@@ -2,7 +2,8 @@
 
 use super::calls::Waiting;
 use super::profile::Profile;
-use super::report::{Report, Rule};
+use super::report::Report;
+use super::rule::Rule;
 use super::tree::{Node, into_blocks};
 use crate::json::Json;
 
@@ -88,18 +89,18 @@ impl<'a> Request<'a> {
         // Once edited, the body is mended member by member, which leaves out the messages.
         self.body.set(list, Json::EMPTY_ARRAY);
         if !self.is_answered && (self.body.mend() || in_key) {
-            self.report.add(Rule::C1, None, HALF_CHARACTER, REPLACED);
+            self.report.add(Rule::WholeCharacters, None, HALF_CHARACTER, REPLACED);
         }
     }
 
     /// Removes the member at `path`, which would act on the parent.
     pub fn remove_one_shot(&mut self, path: &[&str]) {
-        self.remove_setting(Rule::S1, path, "acts on the parent, or can be used only once");
+        self.remove_setting(Rule::SingleUseRemoved, path, "acts on the parent, or can be used only once");
     }
 
     /// Removes the member at `path`, which would keep the model from answering in words.
     pub fn remove_constraint(&mut self, path: &[&str]) {
-        self.remove_setting(Rule::S2, path, "would keep the model from answering in words");
+        self.remove_setting(Rule::AnswerInWords, path, "would keep the model from answering in words");
     }
 
     /// Like [`remove_constraint`](Self::remove_constraint), for each of `paths` that the caller has not set.
@@ -117,7 +118,7 @@ impl<'a> Request<'a> {
             !self.body.get("tools").items().is_empty() || self.all().any(|it| it.node.get("tools").is_array());
         if has_tools && self.body.get(key).json().compact() != value {
             self.body.set(key, Json::trusted(value));
-            self.report.note(Rule::S2, None, "`useTools` is false", "told the model to call none");
+            self.report.note(Rule::AnswerInWords, None, "`useTools` is false", "told the model to call none");
         }
     }
 
@@ -190,13 +191,13 @@ impl<'a> Message<'a> {
     /// Mends half characters and removes the `foreign` fields. This comes before any other edit of the message.
     pub fn apply_common_rules(&mut self, foreign: &[&str], report: &mut Report) {
         if self.node.mend() {
-            report.add(Rule::C1, self.index, HALF_CHARACTER, REPLACED);
+            report.add(Rule::WholeCharacters, self.index, HALF_CHARACTER, REPLACED);
         }
         for key in foreign.iter().filter(|_| self.role != Role::Unknown) {
             if self.node.get(key).exists() {
                 self.node.remove(key);
                 let fault = format_args!("`{key}` is a field of a log or of another provider");
-                report.add(Rule::C3, self.index, fault, "removed it");
+                report.add(Rule::NoForeignFields, self.index, fault, "removed it");
             }
         }
     }

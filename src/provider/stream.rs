@@ -1,4 +1,8 @@
 //! Folding the payloads of a stream.
+//!
+//! `message` equals what the official SDK accumulates, less what the API would refuse: a cut-off call, reasoning that
+//! is unsigned or that nothing follows, the thinking and calls before a `fallback` block, blank text, and a trailing
+//! half of a character. Of audio it keeps the id.
 
 use super::answer::{Answer, Decoded, Decoder, Progress};
 use super::dialect::Dialect;

@@ -2,14 +2,22 @@
 //!
 //! One bad declaration has the whole request refused, and tools that come from MCP servers or from another provider's
 //! request often break a rule. Tools that a server has answered are left as they are.
+//!
+//! | API | Name | Limit | Schema |
+//! | --- | --- | --- | --- |
+//! | Chat Completions | `[a-zA-Z0-9_-]{1,64}` | 128 | No `anyOf`, `oneOf`, `allOf`, `enum` or `not` at the root. An array has `items` |
+//! | Responses | The same | | The same. Tools that items of `input` declare are not checked |
+//! | Messages | `[a-zA-Z0-9_-]{1,128}` | | No `anyOf`, `oneOf` or `allOf` at the root, whose properties match `[a-zA-Z0-9_.-]{1,64}` |
+//! | Gemini | `[a-zA-Z_][a-zA-Z0-9_.:-]{0,63}` | 512 | `parameters` may have upper-case types. With `$ref`, `const` or the like, it moves to `parametersJsonSchema` |
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::calls::{MAX_TOOL_NAME, fresh_id, plain};
 use super::dialect::{Dialect, ToolRules};
-use super::report::{Rule, quoted};
+use super::report::quoted;
 use super::request::Request;
+use super::rule::Rule;
 use super::schema;
 use super::tree::Node;
 
@@ -35,16 +43,21 @@ pub fn repair(dialect: &dyn Dialect, request: &mut Request<'_>) {
         }
         let name = tool.get("name").str();
         if !declared.insert((namespace.to_owned(), name.clone())) {
-            report.add(Rule::T2, None, format_args!("the tool {} is declared twice", quoted(&name)), "kept the first");
+            report.add(
+                Rule::UniqueToolName,
+                None,
+                format_args!("the tool {} is declared twice", quoted(&name)),
+                "kept the first",
+            );
             return false;
         }
         if let Some(new) = names.replacement(rules, &name) {
             let fault = format_args!("the tool name {} is not legal, unlike {}", quoted(&name), quoted(&new));
-            report.add(Rule::T1, None, fault, "renamed the tool and its calls");
+            report.add(Rule::LegalToolName, None, fault, "renamed the tool and its calls");
             tool.set("name", &*new);
         }
         for (fault, repair) in schema::repair(&rules.schema, tool) {
-            report.add(Rule::T3, None, format_args!("the schema of {} {fault}", quoted(&name)), repair);
+            report.add(Rule::ObjectSchema, None, format_args!("the schema of {} {fault}", quoted(&name)), repair);
         }
         true
     });
@@ -63,7 +76,7 @@ pub fn repair(dialect: &dyn Dialect, request: &mut Request<'_>) {
             let Some(new) = names.replacement(rules, &name) else { return };
             if !renamed.contains(&*name) {
                 let fault = format_args!("the function name {} is not legal", quoted(&name));
-                report.add(Rule::O7, message.index, fault, "changed it to one that is");
+                report.add(Rule::LegalUndeclaredName, message.index, fault, "changed it to one that is");
             }
             call.set("name", &*new);
         });
@@ -95,7 +108,7 @@ pub fn limit(dialect: &dyn Dialect, request: &mut Request<'_>) {
     retain_declarations(rules, settings, |_, tool| !dropped.contains(&tool.get("name").str()));
     let list = excess.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
     let fault = format_args!("{count} tools are declared, and the limit of {} has no room for {list}", rules.max_count);
-    report.add(Rule::T4, None, fault, "left those out");
+    report.add(Rule::ToolLimit, None, fault, "left those out");
 }
 
 /// The names in a request, so that two tools never get the same one.

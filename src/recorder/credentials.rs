@@ -3,6 +3,17 @@
 //! A body can hold a token for the provider to use, such as that of an MCP server. A wire log's lines go to a file and
 //! into exported state, so a request is recorded without those members. The recording process keeps them in memory, and
 //! puts them back into its side requests, which then start with the very bytes that the parent sent.
+//!
+//! These members of a request are kept in the recording process's memory, and out of the file and of exported state.
+//! That process's side requests have them. Any other's, and one made after a swap but before the next request, says in
+//! `missing` that it lacks them.
+//!
+//! | Provider | Members |
+//! | --- | --- |
+//! | `anthropic` | `authorization_token` of an MCP server; `fallback_credit_token` |
+//! | `openai-responses` | `authorization` and `headers` of a tool; `domain_secrets` of a container |
+//! | `openai` | The same two of a tool; `authentication` of an Azure data source; a gateway's `api_key` |
+//! | `gemini` | `headers` of an MCP server; `apiKey`, `apiAuth` and `authConfig` of a search or retrieval tool |
 
 use std::mem;
 

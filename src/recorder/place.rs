@@ -2,6 +2,29 @@
 //!
 //! The library opens no socket, so a binding carries lines to Redis. The names and the rule for writing are here, so that
 //! workers in different languages can share one store.
+//!
+//! # The layout
+//!
+//! `conversation_place` says where the conversation with a given id is kept. An id of up to 100 of `a-z 0-9 - _` is its
+//! own name, unless Windows has a device of that name. Any other gets its first 40 characters made plain, `~`, and 32
+//! hex digits of the SHA-256 of the id as a JSON string.
+//!
+//! **In a directory** the log is `NAME.jsonl`, and its threads are in `NAME.jsonl.threads/`. Open it with `create:
+//! "on-write"`. Nothing signals that a worker has died, so while `log_info` says `busy`, refresh now and then.
+//!
+//! **In Redis** the log is the stream `sidelog:{NAME}`. An entry's id is the number of lines so far and `-0`, and its
+//! field `lines` is for `log_append` on a log without a file. `log_lines` gives the lines to write, and all writing is
+//! one script:
+//!
+//! ```text
+//! EVAL script 2 stream lease token from to lines hold
+//! ```
+//!
+//! `token` is random for each turn. `from` and `to` count the lines before and after `lines`. A `hold` of 1 takes or
+//! renews the lease for `leaseMs`, and 0 lets it go. The result is the number of lines that the stream holds, from
+//! which to send again, or -1 if another has the lease, or -2 if another has added lines. Take the lease before
+//! `wire_begin`. To end a dead worker's turn, take it and call `wire_end` with `interrupted`. The sorted set `threads`
+//! has the ids of side threads by time, and each is a stream `<threads>:<id>` that `thread_open` takes as `lines`.
 
 use std::path::{self, Path};
 

@@ -1,4 +1,23 @@
 //! The bounded log of one session's events, and what a client that reconnects is sent first.
+//!
+//! # Resuming
+//!
+//! `after` is the last `seq` that the client has. A string is read as a `Last-Event-ID` header, so pass that on as it
+//! came. A negative number counts as 0, and so, on a bus with no epoch, does anything but digits up to 2^53 - 1.
+//!
+//! | Key | Meaning |
+//! | --- | --- |
+//! | `events` | The events held above `after`, coalesced |
+//! | `firstSeq`, `lastSeq` | The range that the bus holds |
+//! | `missed` | How many events above `after` the bus no longer holds |
+//! | `stale` | `after` is from an earlier bus, being above `lastSeq` or of another epoch, and counts as 0 |
+//!
+//! With `missed` or `stale`, redraw from stored history. Each run of a bus has an `epoch`, so that an id from before a
+//! restart is never taken for one of its own. Its events carry that as `busEpoch`, their SSE ids are `<epoch>:<seq>`,
+//! and any other id is stale. A replica takes the same epoch. An `after` that is a number is taken to be of this run.
+//!
+//! A bus that is opened with `lastSeq` and no `epoch` has bare numbers for ids. The host must then never use a number
+//! twice.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -1,5 +1,41 @@
 //! A web event: the few members that a rule reads, the stamp that a bus gives it, and running neighbouring pieces of the
 //! same stream together.
+//!
+//! # Events
+//!
+//! An event is an object with a string `t`. The bus sets `seq`, and sets `at` to the time in Unix milliseconds unless
+//! the event brings its own.
+//!
+//! | `t` | Fields | `t` | Fields |
+//! | --- | --- | --- | --- |
+//! | `session` | `sessionId`, `cwd`, `provider`, `model` | `agents` | `agents` |
+//! | `user` | `text`, `images?`, `refs?` | `tokens` | `prompt`, `completion`, `total`, `cost` |
+//! | `chunk` | `text` | `ask` | `askId`, `tool`, `args`, `waiting` |
+//! | `reply-reset` | | `ask-done` | `askId`, `allowed` |
+//! | `thinking` | `text`, `chars` (the total so far) | `notice` | `level`, `text` |
+//! | `tool` | `callId`, `name`, `detail`, `args?` | `changed` | `turn`, `files`, `added`, `removed` |
+//! | `tool-output` | `name`, `line` | `turn-end` | `ms`, `completed` |
+//! | `tool-args` | `name`, `path`, `content` (all so far) | `error` | `text` |
+//! | `tool-done` | `callId`, `name`, `ok`, `ms`, `detail`, `args?` | `ping` | |
+//! | `plan` | `steps` | | |
+//!
+//! Only `t`, `at` and the fields of `chunk`, `thinking` and `tool-args` are checked. A fault there is `BAD_INPUT`,
+//! names the field and changes nothing. Everything else is carried as written, including other types, other keys and
+//! unpaired surrogate escapes.
+//!
+//! # Coalescing
+//!
+//! A run of neighbouring events becomes its first event, with the `seq` of its last, so a client that resumes from that
+//! number is not sent the text again.
+//!
+//! | Run | The merged event has |
+//! | --- | --- |
+//! | `chunk` | all the `text`, joined by UTF-16 units |
+//! | `thinking` | all the `text`, and the last `chars` |
+//! | `tool-args` with the same `name` and `path` | the last `content` |
+//!
+//! Any other event ends a run and is kept. That includes `reply-reset` and the chunks before it, which a client may
+//! already be showing.
 
 use std::borrow::Cow;
 

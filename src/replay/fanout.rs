@@ -3,6 +3,37 @@
 //! All subscribers share one queue, in which each has a position, so a thousand of them cost no more memory than the
 //! one that is furthest behind. Deliveries go out one at a time, the lowest `seq` first and then the oldest
 //! subscription. This only decides; the context makes the calls, with no lock held.
+//!
+//! # Deliveries
+//!
+//! A bus makes one delivery at a time, in `seq` order and then in the order of subscribing, on a thread that is inside
+//! `bus_emit` or `bus_start`. Calls made meanwhile leave their deliveries to that thread. After 32 of them, or with the
+//! queue full, other threads wait for it to finish, so it is not kept for ever and a listener that keeps up never
+//! overflows. They stop waiting for a callback that has not returned for half a second.
+//!
+//! A callback may call any function, but one that blocks holds up every subscriber of its bus. After `close`, a
+//! delivery that another thread had begun may still arrive. Subscriptions and their queues are part of exported state.
+//!
+//! ## Without a callback
+//!
+//! Create the context with `{"take":true}`, and call `bus_take` after emitting; it never waits. On a subscription,
+//! started or not, it gives that one's deliveries. On a bus it gives those of all started subscriptions, in order. Each
+//! is `{subscription, event}` or `{subscription, overflow, after}`. Call again while `more` is true.
+//!
+//! ## Overflow
+//!
+//! A subscription that falls behind by more than `maxQueued` or `maxQueuedBytes` loses its queue and no longer counts
+//! among the `watchers`. Once started, it gets one last delivery:
+//!
+//! ```json
+//! {"overflow":true,"after":41}
+//! ```
+//!
+//! The notice has no `t`, which every event has. The subscriber has had everything up to `after`. Close the
+//! subscription and attach again from there; `missed` says whether the bus still holds the rest. With a browser it is
+//! enough to end the response, because `EventSource` reconnects by itself.
+//!
+//! A bus's subscriptions share one queue, so the limits bound them all together.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;

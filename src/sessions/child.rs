@@ -1,7 +1,7 @@
 //! A fork as a session that a coding agent resumes: a side thread, or a hand-over of the work itself.
 //!
 //! Into the agent that wrote the log, its own lines are copied, so that nothing is lost and the child's first request
-//! starts with the parent's last. Into another, the conversation is retold. Either way, each call that is running gets a
+//! starts with the parent's last. Into another, the conversation is converted. Either way, each call that is running gets a
 //! result that says why it has none, and then comes the boundary or the hand-over's note.
 
 use std::borrow::Cow;
@@ -12,8 +12,8 @@ use std::{env, fs, mem};
 
 use uuid::Uuid;
 
+use super::convert::{convert_answers, convert_messages, running_calls};
 use super::hand_over::{Cut, Origin, default_budget, fit};
-use super::retold::{retell, retell_answers, running_calls};
 use super::state::is_recent;
 use super::status::Status;
 use super::title::title_of_log;
@@ -100,8 +100,8 @@ impl<'a> ChildOptions<'a> {
             time,
             timestamp: clock::iso(time),
             title,
-            boundary: String::new(),
-            turns: side.map(|it| retell_answers(it.answers)).unwrap_or_default(),
+            closing_note: String::new(),
+            turns: side.map(|it| convert_answers(it.answers)).unwrap_or_default(),
             parent_path: log.file.as_ref().map(LogFile::path),
             missing,
             env: self.env,
@@ -141,25 +141,28 @@ impl<'a> ChildSession<'a> {
             let before = messages.len();
             messages.retain(|message| message.author != Author::Boundary);
             can_copy &= messages.len() == before && session.turns.is_empty();
-            let history = conversation.insert(retell(&messages, is_mid_step, session.missing));
+            let history = conversation.insert(convert_messages(&messages, is_mid_step, session.missing));
             history.extend(mem::take(&mut session.turns));
             let origin = Origin { agent: log.format.agent(), is_same_agent, status, snapshot: streaming };
-            session.boundary = origin.note(history);
+            session.closing_note = origin.note(history);
             // An agent's own session is known to fit it.
             let usual = || (!is_same_agent).then(|| default_budget(writer.context_window(options.env)));
             if let Some(budget) = options.budget.or_else(usual) {
-                cut = fit(history, &session.boundary, budget)?;
+                cut = fit(history, &session.closing_note, budget)?;
             }
         } else {
             let account = options.thread.as_ref().and_then(|thread| thread.account.clone());
             let snapshot = streaming.into_iter().chain(account).reduce(|a, b| format!("{a}\n\n{b}"));
-            session.boundary = boundary_message(None, snapshot.as_deref())?;
+            session.closing_note = boundary_message(None, snapshot.as_deref())?;
         }
 
         let copy = |it: &Reading| writer.copy(&session, &*it.reader, it.store.resolver(&log.source), &running);
         let copy = (can_copy && cut.is_none()).then(|| log.with_reading_of(events, copy)?).flatten();
         let lines = copy.unwrap_or_else(|| {
-            writer.retell(&session, &conversation.unwrap_or_else(|| retell(&messages, is_mid_step, session.missing)))
+            writer.convert(
+                &session,
+                &conversation.unwrap_or_else(|| convert_messages(&messages, is_mid_step, session.missing)),
+            )
         });
         Ok(Self { writer, session, is_hand_over: options.is_hand_over, cut, text: lines.0 })
     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::retold::{Retold, RetoldPart, text};
+use super::convert::{ConvertedMessage, ConvertedPart, text};
 use super::state::State;
 use super::status::Status;
 use crate::error::{ErrorKind, Reason, Result};
@@ -36,7 +36,7 @@ pub struct Origin<'a> {
 
 impl Origin<'_> {
     /// The message that ends `conversation` in the new session. Models act on this wording, so a test pins it.
-    pub fn note(&self, conversation: &[Retold<'_>]) -> String {
+    pub fn note(&self, conversation: &[ConvertedMessage<'_>]) -> String {
         let agent = self.agent.unwrap_or("another agent");
         let mut paragraphs = vec![format!(
             "{HAND_OVER_PREFIX} {agent}.\n\nThe conversation above took place there, and you now take the work over. The \
@@ -69,17 +69,17 @@ impl Origin<'_> {
 }
 
 /// The name and the headline of each call whose result only says that there was none.
-fn without_outcome(conversation: &[Retold<'_>]) -> Vec<String> {
+fn without_outcome(conversation: &[ConvertedMessage<'_>]) -> Vec<String> {
     let stand_in = text(Missing::Unknown.placeholder());
     // Every call has one result, and they come in the same order.
     let results = conversation.iter().filter(|message| is_result(message));
-    let calls = conversation.iter().flat_map(Retold::calls).zip(results);
+    let calls = conversation.iter().flat_map(ConvertedMessage::calls).zip(results);
     let describe = |CallOf { id, name, arguments }: &CallOf<_>| {
         let [id, name, arguments] = [id, name, arguments].map(JsonCow::json);
         let what = headline(Call { id, name, arguments }, Json::ABSENT).map(|it| format!(": {it}"));
         format!("{}{}", name.str().unwrap_or_default(), what.unwrap_or_default())
     };
-    let is_stand_in = |parts: &[RetoldPart<'_>]| matches!(parts, [only] if words(only) == words(&stand_in));
+    let is_stand_in = |parts: &[ConvertedPart<'_>]| matches!(parts, [only] if words(only) == words(&stand_in));
     calls.filter(|(_, result)| is_stand_in(&result.parts)).map(|(call, _)| describe(call)).collect()
 }
 
@@ -101,12 +101,12 @@ impl Encode for Cut {
 }
 
 /// Makes `conversation` and the `note` after it fit `budget`, in the mildest way. `None` if they already do.
-pub fn fit(conversation: &mut Vec<Retold<'_>>, note: &str, budget: u64) -> Result<Option<Cut>> {
+pub fn fit(conversation: &mut Vec<ConvertedMessage<'_>>, note: &str, budget: u64) -> Result<Option<Cut>> {
     let tokens = conversation.iter().map(tokens_of).sum::<u64>() + budget::of_text(note.as_bytes());
     if tokens <= budget {
         return Ok(None);
     }
-    let gap = Retold { role: RoleOf::User, author: Author::Host, parts: vec![text(LEFT_OUT)] };
+    let gap = ConvertedMessage { role: RoleOf::User, author: Author::Host, parts: vec![text(LEFT_OUT)] };
     let (excess, marks) = (tokens - budget + tokens_of(&gap), vec![Mark::Whole; conversation.len()]);
     let mut cutter = Cutter { conversation, marks, excess };
 
@@ -146,7 +146,7 @@ enum Mark {
 }
 
 struct Cutter<'c, 'a> {
-    conversation: &'c mut Vec<Retold<'a>>,
+    conversation: &'c mut Vec<ConvertedMessage<'a>>,
     /// What has become of each message.
     marks: Vec<Mark>,
     /// How many tokens still have to go.
@@ -165,7 +165,7 @@ impl Cutter<'_, '_> {
             // A picture is never worth less than the words that would take its place.
             let bytes = message.parts.iter().map(|part| words(part).map_or(1 << 20, |it| it.raw().len())).sum();
             let Some(short) = budget::shortened_result(&lead, bytes) else { continue };
-            let short = Retold::new(message.role.clone(), vec![text(&short)]);
+            let short = ConvertedMessage::new(message.role.clone(), vec![text(&short)]);
             if let Some(saved @ 1..) = tokens_of(message).checked_sub(tokens_of(&short)) {
                 (*message, self.marks[index], self.excess) =
                     (short, Mark::Shortened, self.excess.saturating_sub(saved));
@@ -174,7 +174,7 @@ impl Cutter<'_, '_> {
     }
 
     /// Leaves out the oldest messages in `range`, up to one at which a turn or a step `starts`.
-    fn leave_out(&mut self, range: Range<usize>, starts: impl Fn(&Retold<'_>) -> bool) {
+    fn leave_out(&mut self, range: Range<usize>, starts: impl Fn(&ConvertedMessage<'_>) -> bool) {
         if self.excess == 0 {
             return;
         }
@@ -188,25 +188,25 @@ impl Cutter<'_, '_> {
     }
 }
 
-fn is_prompt(message: &Retold<'_>) -> bool {
+fn is_prompt(message: &ConvertedMessage<'_>) -> bool {
     message.role == RoleOf::User && message.author == Author::Person
 }
 
-fn is_reply(message: &Retold<'_>) -> bool {
+fn is_reply(message: &ConvertedMessage<'_>) -> bool {
     message.role == RoleOf::Assistant
 }
 
-fn is_result(message: &Retold<'_>) -> bool {
+fn is_result(message: &ConvertedMessage<'_>) -> bool {
     matches!(message.role, RoleOf::Result { .. })
 }
 
-fn words<'p>(part: &'p RetoldPart<'_>) -> Option<Json<'p>> {
+fn words<'p>(part: &'p ConvertedPart<'_>) -> Option<Json<'p>> {
     if let PartOf::Text(text) = part { Some(text.json()) } else { None }
 }
 
-fn tokens_of(message: &Retold<'_>) -> u64 {
+fn tokens_of(message: &ConvertedMessage<'_>) -> u64 {
     let of = |value: Json<'_>| budget::of_text(value.raw().as_bytes());
-    let of_part = |part: &RetoldPart<'_>| match part {
+    let of_part = |part: &ConvertedPart<'_>| match part {
         PartOf::Text(text) => of(text.json()),
         PartOf::Call(call) => FRAME_TOKENS + of(call.id.json()) + of(call.name.json()) + of(call.arguments.json()),
         _ => budget::PICTURE,

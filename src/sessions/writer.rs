@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use uuid::{Builder, Uuid};
 
-use super::retold::Retold;
+use super::convert::ConvertedMessage;
 use crate::json::Encode;
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::Call;
@@ -29,7 +29,7 @@ pub trait SessionWriter: Sync {
     ) -> Option<JsonLines>;
 
     /// A session that has never been this agent's.
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines;
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines;
 
     /// Where the agent will look for it. `None` if `env` names neither a home nor the agent's own folder.
     fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf>;
@@ -72,8 +72,8 @@ pub struct NewSession<'a> {
     pub title: String,
     /// The text of the message that ends the parent's history, which is a side thread's boundary or a hand-over, and a
     /// side thread's turns after that.
-    pub boundary: String,
-    pub turns: Vec<Retold<'static>>,
+    pub closing_note: String,
+    pub turns: Vec<ConvertedMessage<'static>>,
     pub parent_path: Option<&'a Path>,
     /// Why the parent's open calls have no result.
     pub missing: Missing,

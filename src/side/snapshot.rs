@@ -30,8 +30,8 @@ pub fn open_turn_snapshot(events: Events<'_>, live: &[LiveChunk<'_>]) -> Option<
 pub fn render(turn: OpenTurn<'_>, in_flight: &InFlight) -> Option<String> {
     let mut sections = Vec::new();
     for (title, voice) in [("Assistant output so far", Voice::Text), (REASONING, Voice::Reasoning)] {
-        let settled = turn.replies.iter().map(|reply| reply.said(voice).into_lossy());
-        let texts: Vec<_> = settled.chain([in_flight.said(voice).into_lossy()]).filter(|it| !is_blank(it)).collect();
+        let settled = turn.replies.iter().map(|reply| reply.text_of(voice).into_lossy());
+        let texts: Vec<_> = settled.chain([in_flight.text_of(voice).into_lossy()]).filter(|it| !is_blank(it)).collect();
         if !texts.is_empty() {
             sections.push(format!("{title}:\n\n{}", texts.join("\n\n")));
         }
@@ -166,7 +166,7 @@ impl<'a> OpenTurn<'a> {
         for part in parts {
             match part {
                 Part::Call(call) => self.open_call(call, false),
-                said => reply.say_part(said),
+                content => reply.add_part(content),
             }
         }
         self.replies.push(reply);
@@ -231,13 +231,13 @@ impl InFlight {
     }
 
     /// What has been said in `voice`, after a note if its start may be missing.
-    pub fn said(&self, voice: Voice) -> Text<'_> {
-        let said = self.reply.said(voice);
-        if !self.lacks_start || said.is_empty() {
-            return said;
+    pub fn text_of(&self, voice: Voice) -> Text<'_> {
+        let content = self.reply.text_of(voice);
+        if !self.lacks_start || content.is_empty() {
+            return content;
         }
         let mut noted = Text::from(MISSING_START);
-        noted.push(&said);
+        noted.push(&content);
         noted
     }
 }
@@ -264,13 +264,14 @@ fn belong_to(live: &[LiveChunk<'_>], attempt: &Event<'_>, log_len: usize) -> boo
         return false;
     };
     let (mut logged, mut streamed) = (PartialReply::default(), PartialReply::default());
-    stream.each_spoken(|_, voice, text| logged.say(voice, text));
+    stream.each_spoken(|_, voice, text| logged.append_text(voice, text));
     for live in live.iter().filter_map(LiveEvent::read) {
         if live.step != Some(step) || (attempt.seq + 1 < log_len && live.time > time) {
             return false;
         }
         streamed.apply(&live.event);
     }
-    let is_logged = |voice| memmem::find(logged.said(voice).as_bytes(), streamed.said(voice).as_bytes()).is_some();
+    let is_logged =
+        |voice| memmem::find(logged.text_of(voice).as_bytes(), streamed.text_of(voice).as_bytes()).is_some();
     is_logged(Voice::Text) && is_logged(Voice::Reasoning)
 }

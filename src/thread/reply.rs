@@ -21,15 +21,15 @@ pub struct Reply {
     stream: Stream,
     /// Its reasoning and its text: as the stream has them, and well formed.
     shown: [Text<'static>; 2],
-    pub said: [String; 2],
+    pub texts_so_far: [String; 2],
     /// When words were last logged.
     pub logged_at: i64,
 }
 
 impl Reply {
     pub fn to(request: Body) -> Self {
-        let (stream, (shown, said)) = (Stream::new(request.dialect), Default::default());
-        Self { request, status: None, bytes: Vec::new(), cut: 0, stream, shown, said, logged_at: 0 }
+        let (stream, (shown, texts_so_far)) = (Stream::new(request.dialect), Default::default());
+        Self { request, status: None, bytes: Vec::new(), cut: 0, stream, shown, texts_so_far, logged_at: 0 }
     }
 
     fn error_status(&self) -> Option<u64> {
@@ -44,7 +44,7 @@ impl Reply {
             // A payload that is refused here ends the reply with an error.
             let rest = split(&self.bytes[self.cut..], false, &mut |payload| drop(self.stream.push(payload)));
             self.cut = self.bytes.len() - rest.len();
-            catch_up(&mut self.shown, &mut self.said, self.stream.reply());
+            catch_up(&mut self.shown, &mut self.texts_so_far, self.stream.reply());
         }
     }
 
@@ -62,8 +62,8 @@ impl Reply {
         // A last event may lack its blank line, and some servers give the text only there.
         let mut whole = PartialReply::default();
         let messages = dialect.decode(line.json().get("messages").items()).messages;
-        messages.iter().flat_map(|message| &message.parts).for_each(|part| whole.say_part(*part));
-        catch_up(&mut self.shown, &mut self.said, &whole);
+        messages.iter().flat_map(|message| &message.parts).for_each(|part| whole.add_part(*part));
+        catch_up(&mut self.shown, &mut self.texts_so_far, &whole);
         line.json().with(&[("type", &"reply"), ("reasoning", &Json::ABSENT), ("id", &Json::ABSENT)])
     }
 
@@ -75,11 +75,11 @@ impl Reply {
     }
 }
 
-fn catch_up(shown: &mut [Text<'static>; 2], said: &mut [String; 2], reply: &PartialReply) {
-    for ((voice, shown), said) in [Voice::Reasoning, Voice::Text].into_iter().zip(shown).zip(said) {
-        let whole = reply.said(voice);
+fn catch_up(shown: &mut [Text<'static>; 2], texts_so_far: &mut [String; 2], reply: &PartialReply) {
+    for ((voice, shown), texts_so_far) in [Voice::Reasoning, Voice::Text].into_iter().zip(shown).zip(texts_so_far) {
+        let whole = reply.text_of(voice);
         if let Some(more) = whole.without_trailing_half().strip_prefix(shown) {
-            *said += &more.lossy();
+            *texts_so_far += &more.lossy();
             shown.push(&more);
         }
     }

@@ -203,12 +203,13 @@ impl<'a> Thread<'a> {
             );
         }
         memory::room_for(4, reply.bytes.len() + bytes.len())?;
-        let (given, now) = (reply.said[1].len(), clock::now());
+        let (given, now) = (reply.texts_so_far[1].len(), clock::now());
         reply.take(status, bytes);
         let whole = has_ended.then(|| reply.end(headers));
-        let (text, follows_words) = (&reply.said[1][given..], given == 0 && !turn.words.is_empty());
+        let (text, follows_words) = (&reply.texts_so_far[1][given..], given == 0 && !turn.words.is_empty());
         let text = format!("{}{text}", if follows_words && !text.is_empty() { "\n\n" } else { "" });
-        let [reasoning, words] = [0, 1].map(|it| reply.said[it].get(turn.logged[it]..).filter(|more| !more.is_empty()));
+        let [reasoning, words] =
+            [0, 1].map(|it| reply.texts_so_far[it].get(turn.logged[it]..).filter(|more| !more.is_empty()));
         if reasoning.or(words).is_some() && (has_ended || now.abs_diff(reply.logged_at) >= LOG_EVERY_MILLIS as u64) {
             let line = JsonBuf::of(object! { "type": "text", "time": now, "reasoning": reasoning, "text": words });
             reply.logged_at = now;

@@ -1,4 +1,24 @@
 //! The list of views, and the cursor that reads a log in one. A call costs what it returns, and not what came before.
+//!
+//! # Offsets and cost
+//!
+//! An item's offset is its event's `seq` × 2^24, or one more than the item before it if that is larger. Each view
+//! numbers its own items: do not pass one view's `next` to another.
+//!
+//! A caller who keeps up pays only for the events that were added, however long the log or its open turn. A caller who
+//! is behind another on the same handle and view, or who is the first after a hot swap, also pays for reading the turn
+//! that holds `from` and the one before it.
+//!
+//! # Live chunks
+//!
+//! From version 2, DeepSeek Harness logs a reply only once it is finished. Pass the result of `live_chunks` as `live`,
+//! and its deltas follow the last event. Deltas that are live, or embedded in a logged message, are always numbered
+//! from the item before them. So a delta keeps its offset when it is logged, and a follower sees it once.
+//!
+//! Bring the log up to date first. `live` is ignored unless it starts at `index` 0 and names the open step, that step
+//! has no message yet, and the log does not end in an `assistant/attempt`. If only its start is lacking, the result has
+//! `missed`, the number of chunks lost. The pieces stop adding up if live deltas are never logged, or if another item
+//! is logged before them.
 
 use std::mem;
 

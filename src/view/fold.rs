@@ -201,11 +201,11 @@ impl ShownReply {
         let text = Text::join(parts.iter().filter_map(|part| part.words()?.text()), "");
         let thought = |part: &Part<'a>| if let Part::Reasoning { text, .. } = part { text.text() } else { None };
         let reasoning = Text::join(parts.iter().filter_map(thought), "");
-        if text.strip_prefix(&self.reply.said(Voice::Text)).is_none() {
+        if text.strip_prefix(&self.reply.text_of(Voice::Text)).is_none() {
             self.take_back(out);
         }
         for (voice, whole) in [(Voice::Reasoning, &reasoning), (Voice::Text, &text)] {
-            if let Some(rest) = whole.strip_prefix(&self.reply.said(voice)).filter(|rest| !rest.is_empty()) {
+            if let Some(rest) = whole.strip_prefix(&self.reply.text_of(voice)).filter(|rest| !rest.is_empty()) {
                 out.emit(Update::Piece(self.piece(Block { voice, step }, &rest)));
             }
         }
@@ -231,7 +231,7 @@ impl ShownReply {
     fn take_back(&mut self, out: &mut Emitter) {
         self.close(true, out);
         out.emit(Update::Reset);
-        self.reply.unsay(Voice::Text);
+        self.reply.clear_text(Voice::Text);
     }
 
     /// Ends the active block. If it is `wiped`, its text is taken back.
@@ -242,7 +242,7 @@ impl ShownReply {
     }
 
     fn show<'a>(&mut self, block: Block, text: &'a Text<'a>) -> Piece<'a> {
-        self.reply.say(block.voice, text);
+        self.reply.append_text(block.voice, text);
         self.piece(block, text)
     }
 

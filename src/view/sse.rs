@@ -1,6 +1,24 @@
 //! A view as server-sent events, from wherever a client left off.
 //!
 //! A frame holds an id that is written here, and JSON on one line, so nothing in a log can start a field or end a frame.
+//!
+//! - **Starts are sent again.** A connection that begins inside a turn first gets the starts of that turn, of its open
+//!   text and of its running calls, without ids. So the stream is valid whether or not the client kept its state.
+//! - **Pieces of text are joined** when several are sent at once.
+//! - **Withdrawn text** is not sent to a chat page if it starts and is withdrawn within one call. With the AI SDK, only
+//!   the part that the current connection made can be marked as withdrawn.
+//! - **Keep-alives** are comments, because both chat protocols refuse an event that they do not know.
+//! - **Ids are opaque**, and belong to one view. One is `stale` if anything before it has changed, and then counts as
+//!   left out. A `web` client is first sent a `gap` frame. If a rewind overtakes an open connection to a chat page, the
+//!   stream ends with an error that says so.
+//! - **A result can change late,** when a background command ends, and that makes later ids stale. An open connection
+//!   to a chat page goes on, though, and is sent the result again if it is of that turn.
+//!
+//! # Cost
+//!
+//! The first call on a handle reads the whole log for its checksums, and keeps 12 bytes an event. For each view, the
+//! handle keeps the last megabyte that it sent, and clients within that pay only for what they are sent. One from
+//! further back also pays once for reading its turn and the one before. The places of 128 such clients are remembered.
 
 use std::cell::Cell;
 

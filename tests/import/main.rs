@@ -3,10 +3,10 @@
 mod acp;
 mod any_format;
 mod claude_code;
-mod claude_code_today;
+mod claude_code_context;
 mod codex;
-mod codex_late;
-mod codex_today;
+mod codex_background;
+mod codex_scripts;
 mod copilot;
 mod gemini_cli;
 mod opencode;

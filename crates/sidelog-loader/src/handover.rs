@@ -1,4 +1,17 @@
 //! Moving the state to a new build, and checking that it arrived.
+//!
+//! # Across state formats
+//!
+//! Each handle that the host holds has to be in the new build, and of the same kind. Beyond that:
+//!
+//! | Handle | Has to keep |
+//! | --- | --- |
+//! | `Display` | Its blocks. They may gain keys |
+//! | `Bus` | Its events, its last seq and its number of subscriptions |
+//! | `Log` | Its format. A DSH log loses no event. A corrected reader may make other events of another host's lines, so such a log fails only if it had a model's reply and is now empty |
+//!
+//! The chunks of a `LiveBuffer` are not compared, because it cannot list its sessions; a `History` has its records on
+//! disk.
 
 use std::collections::BTreeMap;
 

@@ -41,7 +41,7 @@ impl Plugin {
             Reason::Io.because(format_args!("it cannot be watched: {error}")).refusing(path.as_ref())
         };
         let file = path::absolute(&path).map_err(|error| failed(&error))?;
-        let (name, (signals, heard)) = (file.file_name().map(ToOwned::to_owned), mpsc::channel());
+        let (name, (signals, changes)) = (file.file_name().map(ToOwned::to_owned), mpsc::channel());
 
         // Builds replace the file, so it is the folder that has to be watched.
         let changes = signals.clone();
@@ -56,7 +56,7 @@ impl Plugin {
 
         let plugin = self.clone();
         let thread = thread::Builder::new().name("sidelog-watcher".into()).spawn(move || {
-            while changed_and_settled(&heard) {
+            while changed_and_settled(&changes) {
                 // SAFETY: as the caller says.
                 report(unsafe { plugin.swap(&file) });
             }
@@ -66,10 +66,10 @@ impl Plugin {
 }
 
 /// False once the watcher has stopped.
-fn changed_and_settled(heard: &Receiver<Signal>) -> bool {
-    let mut signal = heard.recv().map_err(RecvTimeoutError::from);
+fn changed_and_settled(changes: &Receiver<Signal>) -> bool {
+    let mut signal = changes.recv().map_err(RecvTimeoutError::from);
     while let Ok(Signal::Changed) = signal {
-        signal = heard.recv_timeout(SETTLE);
+        signal = changes.recv_timeout(SETTLE);
     }
     matches!(signal, Err(RecvTimeoutError::Timeout))
 }

@@ -1,4 +1,12 @@
 // The backlog in a Redis Stream. An entry's id is its event's `seq`, so a Last-Event-ID means the same everywhere.
+//
+// The recipe, for a host of your own:
+// 1. Open the writer's bus with `lastSeq: Date.now() * 1000`, so that a restart never reuses a number.
+// 2. Subscribe to it, and `XADD key MAXLEN ~ 5000 <seq>-0 event <json>` each event.
+// 3. On a replica, `XREAD BLOCK` the stream. Open a bus with `lastSeq` one below the first entry, and emit each entry
+//    to it. The numbers come out the same, so `attach` takes any instance's `Last-Event-ID`.
+// 4. If the numbers jump, drop the clients and open a new bus. They reconnect and are told of the gap.
+// 5. Publish the whole state again each time that the writer connects, and after Redis has fallen too far behind.
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient } from "@redis/client";
 import { type Backlog, type ConversationHistoryRepo, EventBus } from "sidelog";

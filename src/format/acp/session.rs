@@ -104,7 +104,7 @@ impl Session {
             let (name, arguments) = (tool.name(log), arguments.unwrap_or_default());
             self.begin_output(builder);
             let part = builder.log.keep_part(PartOf::Call(CallOf { id, name, arguments }));
-            builder.say_part(Span::default(), part.indexes().start, tool.title);
+            builder.add_part(Span::default(), part.indexes().start, tool.title);
         } else if is_changed || arguments.is_some() {
             let (name, new_title) = (tool.name(log), title.exists().then_some(title));
             builder.change_call(id, |call, title| {
@@ -180,7 +180,7 @@ impl Session {
             builder.stream(voice, text);
         } else {
             let parts = content.keep(builder.log);
-            builder.say(Span::default(), parts);
+            builder.add_parts(Span::default(), parts);
         }
     }
 

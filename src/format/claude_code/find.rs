@@ -86,7 +86,7 @@ fn session(
     let ends = search.read(&path, Ends::read)?;
     let parent = ends.with("sessionId").next().and_then(|line| line.get("sessionId").str()).filter(|_| is_sub_agent);
     let unannounced = (announced.as_ref().map_or(Presence::NotFound, |_| Presence::Gone), None);
-    let (presence, said) =
+    let (presence, announced_activity) =
         announced.as_ref().and_then(|all| all.get(parent.as_deref().unwrap_or(id))).cloned().unwrap_or(unannounced);
     let (cwd, is_folders) = working_directory(&ends, folder);
     // Every message has a `cwd`, so this file has only bookkeeping.
@@ -98,8 +98,8 @@ fn session(
     if !search.wants_cwd(cwd.as_deref()) && !is_moved_here {
         return None;
     }
-    let activity = match (said, ends.activity(activity_after)) {
-        (Some(said), _) if !is_sub_agent => said,
+    let activity = match (announced_activity, ends.activity(activity_after)) {
+        (Some(announced_activity), _) if !is_sub_agent => announced_activity,
         // The process speaks for all its agents, and only one that has a call open can be the one that waits.
         (Some(Activity::Waiting(what)), Activity::Calling(_)) => Activity::Waiting(what),
         (Some(Activity::Idle), _) => Activity::Idle,

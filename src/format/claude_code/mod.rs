@@ -1,8 +1,46 @@
 //! Claude Code transcripts.
 //!
 //! File order is not conversation order: each line names its parent, so the lines are read as a tree.
+//!
+//! # How the lines are read
+//!
+//! Lines form a tree through `parentUuid`. The conversation is the branch that ends in the latest message; branches
+//! that a rewind or an edit left behind are dropped, even if a tool logs its result there later. Of lines with the same
+//! `uuid` the last counts. The lines of one response (`message.id`), its parallel calls and their results are read in
+//! the file's order, whichever of them each hangs from.
+//!
+//! | Line | Becomes |
+//! | --- | --- |
+//! | `user` | A prompt, or the results that it holds. `toolUseResult` gives their output and diff |
+//! | A note typed with an approval or a refusal | A prompt inside the running turn, after the results |
+//! | A result that leaves a command or a sub-agent in the background | Running, until a task notification or a tool that stops or reads the task says how it ended. A stopped task has failed |
+//! | `content-replacement` | The model gets the preview of a long result, and a person still sees all of it |
+//! | `last-prompt` with `explicit` | A rewind to its `leafUuid` |
+//! | A slash or shell command | A prompt, as it was typed: `/audit a.py`, `!ls`. If the model is not asked, its output ends the turn |
+//! | `user` with `isMeta`; a command's output; a hook, task or editor notice | Context |
+//! | `[Request interrupted by user…` | The end of the turn as `interrupted`, then context |
+//! | `assistant` | Blocks, with signatures, and `usage`. A `stop_reason` that is final ends the turn. Without a `stop_reason`, the last `usage` is logged when the step ends |
+//! | `assistant` with `isApiErrorMessage` | The end of the turn as `error` |
+//! | `assistant` of the model `<synthetic>` | A reply that was cut short, or, if it is the client's filler, the end of the turn |
+//! | `attachment` | Context, as it was `rendered` for the model. A `queued_command` is a prompt inside the running turn |
+//! | `api-request-shape` | The system prompt and the tools. Older releases do not log them |
+//! | `system` of subtype `turn_duration` | The end of the turn |
+//! | `system` of subtype `compact_boundary` | The summary after it replaces the earlier messages, except the run of them that it lists as preserved. A rewind into that run keeps the summary |
+//!
+//! **Dropped:** sub-agents' lines, unless the file has no others; attachments that were not rendered; other `system`
+//! and `progress` lines; titles, file snapshots and other metadata.
+//!
+//! # Sources
+//!
+//! Each row was observed in transcripts that the program wrote, and checked against the requests that it then sent,
+//! unless it is named below as tested only on made-up lines. It is tested on sessions of release 2.1.358 with a
+//! scripted model; on seven transcripts of releases 1.0.51 to 2.0.69, for all of which it keeps as many lines as the
+//! Claude Agent SDK shows; on a catalogue of line shapes up to 2.1.220; and on generated transcripts, against
+//! `getSessionMessages` of SDK 0.3.358. Unlike that, it has the context that the model sees and a person does not, and
+//! follows `last-prompt` as the program does. Lines out of order, typed notes, replacements and tools that stop or read
+//! a task are tested only on made-up lines. The format has no published schema.
 
-mod context;
+mod excerpt;
 mod find;
 mod line;
 mod reader;
@@ -50,7 +88,7 @@ impl Format for ClaudeCode {
     }
 
     fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
-        context::excerpt(&Self, lines)
+        excerpt::excerpt(&Self, lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {

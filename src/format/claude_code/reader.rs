@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::line::Line;
 use super::results::Results;
-use crate::builder::{Chaining, Entry, NewLine, Parent, Script, Summarised, Tree};
+use crate::builder::{BranchWriter, Chaining, Entry, NewLine, Parent, Summarised, Tree};
 use crate::format::records::{UNREADABLE, each_record, epoch_ms};
 use crate::json::{Json, Record};
 use crate::log::{self, Draft, IdMap, InstructionsId, Reader, Resolver, Span, Warnings};
@@ -79,7 +79,7 @@ pub struct ClaudeCodeReader {
     results: Results,
     /// The session that the header names.
     session: Span,
-    script: Script,
+    branch_writer: BranchWriter,
     /// The system prompt and the tools under each hash, and those of the last request.
     shapes: IdMap<InstructionsId>,
     instructions: InstructionsId,
@@ -140,7 +140,7 @@ impl Reader for ClaudeCodeReader {
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
-        self.script.update(&mut self.tree, log);
+        self.branch_writer.update(&mut self.tree, log);
     }
 
     fn reaches_back(&self) -> usize {
@@ -154,7 +154,7 @@ impl Reader for ClaudeCodeReader {
 
 impl ClaudeCodeReader {
     pub fn new() -> Self {
-        let (notes, session, script, shapes, instructions, entries) = Default::default();
+        let (notes, session, branch_writer, shapes, instructions, entries) = Default::default();
         let (tree, has_main, has_sub_agent, is_joined) = (Tree::new(Chaining::Grouped), false, false, false);
         let (rewound_after, lost_leaves, preserved, results) = Default::default();
         Self {
@@ -168,7 +168,7 @@ impl ClaudeCodeReader {
             preserved,
             results,
             session,
-            script,
+            branch_writer,
             shapes,
             instructions,
             entries,
@@ -260,7 +260,7 @@ impl ClaudeCodeReader {
                 self.notes.retain(|note| !Line::of(log.json(note.record)).is_sub_agent());
                 self.notes.iter_mut().for_each(|note| note.after = 0);
                 (self.rewound_after, self.preserved, self.results) = Default::default();
-                self.script.clear(log);
+                self.branch_writer.clear(log);
             }
         }
         self.has_sub_agent |= is_sub_agent;

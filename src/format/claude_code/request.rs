@@ -3,6 +3,17 @@
 //! An `api-request` line has the parameters and the cache marks, and names the rest by hash: a shape, which is the
 //! system prompt and the tools, and a list of messages, most of which it shares with an earlier request. A message has an
 //! `api-request-blob` line unless it can be had by joining the first lines of a run of `user` or of `assistant` lines.
+//!
+//! # What cannot be exact
+//!
+//! `betas` become the `anthropic-beta` header, without which the body is refused. `max_tokens` is Claude Code's own,
+//! and so large that Anthropic's SDKs insist on streaming; `base` can lower it.
+//!
+//! | Cannot be exact | Result |
+//! | --- | --- |
+//! | The billing block at the head of the system prompt, and `metadata` | Not logged, and left out |
+//! | Older releases; a session that was just compacted, or just made by `/fork`, until its next request | From the events |
+//! | Attachments that have arrived since the last request | Sent as the user's text |
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,7 +30,7 @@ const PROVIDER: &str = "anthropic";
 const MAX_CACHE_MARKS: usize = 4;
 /// Each level reads its span again, and takes a frame of the stack. Anything deeper is hashed as it was written.
 const MAX_DEPTH: usize = 64;
-const NOTHING_SAID: &str = "(The reply had no words yet.)";
+const NO_CONTENT_TEXT: &str = "(The reply had no words yet.)";
 
 /// A clause that says why the request cannot be had.
 type Cause = &'static str;
@@ -142,14 +153,16 @@ impl<'r, 'a> Transcript<'r, 'a> {
         let (response, rest): (Vec<_>, Vec<_>) = (start..self.live.len())
             .partition(|&it| segment_at(it) == segment_at(place) && line_at(it).kind.is("assistant"));
         let blocks_at = |place| blocks_with_role(&line_at(place));
-        let mut said: Vec<_> = response.into_iter().flat_map(blocks_at).collect();
+        let mut words: Vec<_> = response.into_iter().flat_map(blocks_at).collect();
         // Thinking alone would be dropped, and a request that ends in a system message must be followed by the assistant.
-        if said.iter().all(|(_, it)| matches!(it.json().get("type").unquoted(), Some("thinking" | "redacted_thinking")))
+        if words
+            .iter()
+            .all(|(_, it)| matches!(it.json().get("type").unquoted(), Some("thinking" | "redacted_thinking")))
         {
-            said.push(("assistant", JsonBuf::of(object! { "type": "text", "text": NOTHING_SAID })));
+            words.push(("assistant", JsonBuf::of(object! { "type": "text", "text": NO_CONTENT_TEXT })));
         }
-        said.extend(rest.into_iter().flat_map(blocks_at));
-        said.chunk_by(|(role, _), (next, _)| role == next).map(with_results_first).collect()
+        words.extend(rest.into_iter().flat_map(blocks_at));
+        words.chunk_by(|(role, _), (next, _)| role == next).map(with_results_first).collect()
     }
 
     /// A request's messages are the first `keep` of the request `base`, and then its own `tail`.

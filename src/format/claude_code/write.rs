@@ -8,7 +8,7 @@ use super::reader::{ClaudeCodeReader, NAME};
 use crate::json::{Array, Encode, Json, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
+use crate::sessions::{ConvertedMessage, ConvertedPart, JsonLines, NewSession, SessionWriter, new_uuid};
 
 /// Lines about the parent as a running session, which would give the child its name, its queue or its place to resume.
 const PARENTS_OWN: [&str; 7] =
@@ -74,7 +74,7 @@ impl SessionWriter for ClaudeCodeWriter {
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines {
         let mut child = Child::new(session);
         child.add_all(conversation);
         child.finish()
@@ -137,7 +137,7 @@ impl<'s> Child<'s> {
         });
     }
 
-    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+    fn add_all(&mut self, conversation: &[ConvertedMessage<'_>]) {
         for message in conversation {
             let content = Array(message.parts.iter().map(Block));
             match &message.role {
@@ -152,15 +152,15 @@ impl<'s> Child<'s> {
     }
 
     fn finish(mut self) -> JsonLines {
-        let NewSession { id, title, boundary, .. } = self.session;
-        self.add_user(boundary, true);
+        let NewSession { id, title, closing_note, .. } = self.session;
+        self.add_user(closing_note, true);
         self.add_all(&self.session.turns);
         self.lines.push(object! { "type": "custom-title", "customTitle": title, "sessionId": id });
         self.lines
     }
 }
 
-struct Block<'a>(&'a RetoldPart<'a>);
+struct Block<'a>(&'a ConvertedPart<'a>);
 
 impl Encode for Block<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
@@ -174,7 +174,7 @@ impl Encode for Block<'_> {
                 object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": &call.arguments }
                     .encode(out);
             }
-            _ => unreachable!("no other part is retold"),
+            _ => unreachable!("no other part is converted"),
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct Commands {
     /// The id that `task_started` gave the turn.
     pub turn_id: Span,
     /// What has been heard of each open call, by its id.
-    heard: IdMap<Heard>,
+    reported: IdMap<Reported>,
     /// The ids of the scripts that are to do each thing, oldest first.
     expected: HashMap<Work, VecDeque<Span>>,
     jobs: Vec<Job>,
@@ -41,12 +41,12 @@ pub struct Commands {
 }
 
 #[derive(Default)]
-struct Heard {
+struct Reported {
     tool: Tool,
     /// The call's arguments.
     input: Span,
     /// How many of the things that a script spells out have not ended. Commands that it works out stay one.
-    unheard: usize,
+    unreported: usize,
     /// The processes whose end an event has told.
     ended: Vec<Span>,
     failed: bool,
@@ -68,7 +68,7 @@ enum Tool {
 struct Job {
     result: LoggedResult,
     turn_id: Span,
-    heard: Heard,
+    reported: Reported,
     running: HashSet<Handle>,
     /// The processes whose end an event has told.
     ended: HashSet<Handle>,
@@ -108,7 +108,7 @@ struct Wrapping {
 
 impl Commands {
     pub fn start_turn(&mut self) {
-        (self.turn_id, self.heard, self.expected) = Default::default();
+        (self.turn_id, self.reported, self.expected) = Default::default();
     }
 
     /// Notes a new call, and returns its title if it is a script or a patch.
@@ -122,20 +122,20 @@ impl Commands {
         };
         let (id, input) = (log.call_id(call.id), call.arguments_text());
         let commands = if tool == Tool::Script { commands_in(&input) } else { Vec::new() };
-        let mut heard = Heard { tool, input: log.span(call.arguments), ..Heard::default() };
+        let mut reported = Reported { tool, input: log.span(call.arguments), ..Reported::default() };
         if tool == Tool::Script {
             for work in works(&input, &commands) {
-                heard.unheard += 1;
+                reported.unreported += 1;
                 self.expected.entry(work).or_default().push_back(id);
             }
         }
-        self.heard.insert(log.texts(), id, heard);
+        self.reported.insert(log.texts(), id, reported);
         let lines: Vec<_> = commands.iter().map(String::as_str).chain(files_in(&input)).collect();
         log.derive((!lines.is_empty()).then(|| lines.join("\n")))
     }
 
     /// Takes in the end of a command or a patch that was started in the turn `turn_id`.
-    pub fn hear(&mut self, builder: &mut Builder<'_, '_>, end: &WorkEnd<'_>, turn_id: Json<'_>) {
+    pub fn record_end(&mut self, builder: &mut Builder<'_, '_>, end: &WorkEnd<'_>, turn_id: Json<'_>) {
         if !end.command.exists() && !end.changes.is_object() && !end.process.exists() {
             return;
         }
@@ -143,46 +143,46 @@ impl Commands {
         let work = command.map(|it| Work::Command(it.into())).or(end.changes.is_object().then_some(Work::Patch));
         let named = builder.log.name(end.call_id.or(end.id));
         if builder.is_open(named) {
-            return self.hear_open(builder.log, named, end, true);
+            return self.record_open_end(builder.log, named, end, true);
         }
         if let Some(index) = self.job_named_by(end) {
-            let is_spelled_out = work.is_some_and(|work| self.expects_no_more(index, &work));
-            return self.hear_late(builder, index, end, is_spelled_out);
+            let is_written_out = work.is_some_and(|work| self.expects_no_more(index, &work));
+            return self.record_late_end(builder, index, end, is_written_out);
         }
         let Some(work) = work else { return };
         let of_earlier_turn = !may_be_same(builder.log.json(self.turn_id), turn_id);
         let late = of_earlier_turn.then(|| self.job_of(builder.log, &work, turn_id)).flatten();
-        if let Some((id, is_spelled_out)) = late.is_none().then(|| self.script_of(builder, &work)).flatten() {
-            self.hear_open(builder.log, id, end, is_spelled_out);
-        } else if let Some((index, is_spelled_out)) = late.or_else(|| self.job_of(builder.log, &work, turn_id)) {
-            self.hear_late(builder, index, end, is_spelled_out);
+        if let Some((id, is_written_out)) = late.is_none().then(|| self.script_of(builder, &work)).flatten() {
+            self.record_open_end(builder.log, id, end, is_written_out);
+        } else if let Some((index, is_written_out)) = late.or_else(|| self.job_of(builder.log, &work, turn_id)) {
+            self.record_late_end(builder, index, end, is_written_out);
         }
     }
 
     /// Logs the result of an open call whose output is `parts`.
     pub fn finish(&mut self, builder: &mut Builder<'_, '_>, call_id: Span, parts: Parts) {
-        let heard = self.heard.remove(builder.log.texts(), call_id).unwrap_or_default();
-        let polled = (!self.jobs.is_empty()).then(|| heard.polled(builder.log)).flatten();
+        let reported = self.reported.remove(builder.log.texts(), call_id).unwrap_or_default();
+        let polled = (!self.jobs.is_empty()).then(|| reported.polled(builder.log)).flatten();
         let polled = polled.and_then(|handle| Some((*self.handles.get(&handle)?, handle)));
-        let mut wrapping = Wrapping::of(builder.log, parts, heard.tool, polled.is_some());
+        let mut wrapping = Wrapping::of(builder.log, parts, reported.tool, polled.is_some());
         if let Some((index, handle)) = polled {
             self.read_poll(builder, index, &handle, &mut wrapping);
         }
         let log = &mut *builder.log;
-        let (output, output_start) = match heard.outputs[..] {
+        let (output, output_start) = match reported.outputs[..] {
             // A script that threw has its error only in what the model saw.
-            _ if heard.outputs.is_empty() || (wrapping.failed && !heard.failed) => {
+            _ if reported.outputs.is_empty() || (wrapping.failed && !reported.failed) => {
                 wrapping.printed.filter(|_| parts.len() == 1).unwrap_or_default()
             }
-            _ => (heard.output(log), 0),
+            _ => (reported.output(log), 0),
         };
-        let (failed, diff) = (heard.failed || wrapping.failed, log.derive(&heard.diff));
+        let (failed, diff) = (reported.failed || wrapping.failed, log.derive(&reported.diff));
         let outcome = Outcome { call_id, parts, failed, output, output_start, diff, ..Outcome::default() };
-        if wrapping.running.is_empty() && !wrapping.is_aborted && heard.unheard == 0 {
+        if wrapping.running.is_empty() && !wrapping.is_aborted && reported.unreported == 0 {
             let outcome = log.keep_outcome(outcome);
             builder.result(outcome);
         } else {
-            self.start_job(builder, outcome, heard, wrapping.running);
+            self.start_job(builder, outcome, reported, wrapping.running);
         }
     }
 
@@ -199,23 +199,29 @@ impl Commands {
         }
     }
 
-    fn hear_open(&mut self, log: &mut Draft<'_>, id: Span, end: &WorkEnd<'_>, is_spelled_out: bool) {
-        let mut heard = self.heard.remove(log.texts(), id).unwrap_or_default();
-        heard.add(log, end, is_spelled_out);
-        heard.ended.extend(end.process.exists().then(|| log.span(end.process)));
-        self.heard.insert(log.texts(), id, heard);
+    fn record_open_end(&mut self, log: &mut Draft<'_>, id: Span, end: &WorkEnd<'_>, is_written_out: bool) {
+        let mut reported = self.reported.remove(log.texts(), id).unwrap_or_default();
+        reported.add(log, end, is_written_out);
+        reported.ended.extend(end.process.exists().then(|| log.span(end.process)));
+        self.reported.insert(log.texts(), id, reported);
     }
 
-    fn hear_late(&mut self, builder: &mut Builder<'_, '_>, index: usize, end: &WorkEnd<'_>, is_spelled_out: bool) {
+    fn record_late_end(
+        &mut self,
+        builder: &mut Builder<'_, '_>,
+        index: usize,
+        end: &WorkEnd<'_>,
+        is_written_out: bool,
+    ) {
         let job = &mut self.jobs[index];
-        job.heard.add(builder.log, end, is_spelled_out);
+        job.reported.add(builder.log, end, is_written_out);
         if let Some(handle) = process(end.process) {
             job.running.remove(&handle);
             job.ended.insert(handle);
         }
         // The model need never ask after a script again, so it is over when all that it spells out is. If it works its
         // commands out, one that fails or outlives the turn is taken for the last.
-        let is_last = job.heard.unheard == 0 || (!is_spelled_out && (job.heard.failed || !builder.in_turn()));
+        let is_last = job.reported.unreported == 0 || (!is_written_out && (job.reported.failed || !builder.in_turn()));
         if is_last && job.running.len() == 1 {
             job.running.retain(|it| end.process.exists() && matches!(it, Handle::Process(_)));
         }
@@ -265,16 +271,22 @@ impl Commands {
     }
 
     /// Logs `outcome`, whose call's work may end later.
-    fn start_job(&mut self, builder: &mut Builder<'_, '_>, outcome: Outcome, heard: Heard, mut running: Vec<Handle>) {
-        let ended: HashSet<_> = heard.ended.iter().filter_map(|&id| process(builder.log.json(id))).collect();
+    fn start_job(
+        &mut self,
+        builder: &mut Builder<'_, '_>,
+        outcome: Outcome,
+        reported: Reported,
+        mut running: Vec<Handle>,
+    ) {
+        let ended: HashSet<_> = reported.ended.iter().filter_map(|&id| process(builder.log.json(id))).collect();
         // A process may end before the output that names it is logged. One that runs already is only polled.
         running.retain(|it| !ended.contains(it) && (matches!(it, Handle::Cell(_)) || !self.is_running(it)));
         let progress = if running.is_empty() { Progress::Ended } else { Progress::Running };
         let kept = builder.log.keep_outcome(Outcome { progress, ..outcome });
         let Some(result) = builder.amendable_result(kept) else { return };
         let index = self.jobs.len();
-        if heard.unheard > 0 {
-            let script = builder.log.json(heard.input).str().unwrap_or_default();
+        if reported.unreported > 0 {
+            let script = builder.log.json(reported.input).str().unwrap_or_default();
             works(&script, &commands_in(&script)).for_each(|it| self.expected_late.entry(it).or_default().push(index));
         } else {
             self.handles.extend(builder.log.json(outcome.call_id).str().map(|id| (Handle::Call(id.into()), index)));
@@ -283,7 +295,7 @@ impl Commands {
         self.jobs.push(Job {
             result,
             turn_id,
-            heard,
+            reported,
             running: HashSet::new(),
             ended,
             last_words,
@@ -310,7 +322,7 @@ impl Commands {
     fn lose(&mut self, builder: &mut Builder<'_, '_>, handle: &Handle) {
         let Some(job) = self.handles.get(handle).map(|&index| &mut self.jobs[index]) else { return };
         if job.running.remove(handle) {
-            job.heard.failed = true;
+            job.reported.failed = true;
             job.last_words = builder.log.derive(NO_END);
             job.amend(builder);
         }
@@ -321,8 +333,8 @@ impl Commands {
         let others = mem::take(&mut wrapping.running).into_iter().filter(|it| it != handle && !self.is_running(it));
         others.collect::<Vec<_>>().into_iter().for_each(|other| self.run(builder, index, other));
         let job = &mut self.jobs[index];
-        if wrapping.is_over && (job.running.remove(handle) || (wrapping.failed && !job.heard.failed)) {
-            job.heard.failed |= wrapping.failed;
+        if wrapping.is_over && (job.running.remove(handle) || (wrapping.failed && !job.reported.failed)) {
+            job.reported.failed |= wrapping.failed;
             let (text, start) = wrapping.printed.unwrap_or_default();
             let printed = builder.log.json(text).unquoted().map(|text| format!("\"{}\"", &text[start as usize..]));
             job.last_words = printed.map_or(job.last_words, |text| builder.log.span(Json::trusted(&text)));
@@ -331,14 +343,14 @@ impl Commands {
     }
 }
 
-impl Heard {
-    fn add(&mut self, log: &mut Draft<'_>, end: &WorkEnd<'_>, is_spelled_out: bool) {
+impl Reported {
+    fn add(&mut self, log: &mut Draft<'_>, end: &WorkEnd<'_>, is_written_out: bool) {
         let failed = end.code.int().is_some_and(|code| code != 0)
             || end.success.bool() == Some(false)
             || end.status.is("failed")
             || end.status.is("declined");
         self.failed |= failed;
-        self.unheard = self.unheard.saturating_sub(is_spelled_out.into());
+        self.unreported = self.unreported.saturating_sub(is_written_out.into());
         let output = end.output.or(end.stdout);
         if output.has_text() || (output.is_string() && end.code.int().is_some()) {
             self.outputs.push(log.span(output));
@@ -360,7 +372,7 @@ impl Heard {
     fn polled(&self, log: &Draft<'_>) -> Option<Handle> {
         let input = log.json(self.input);
         let only_polls =
-            || self.unheard == 0 && self.outputs.is_empty() && input.raw().matches("write_stdin").count() == 1;
+            || self.unreported == 0 && self.outputs.is_empty() && input.raw().matches("write_stdin").count() == 1;
         let value = |key| {
             let text = input.str().unwrap_or(input.raw().into());
             let value = text.split_once(key)?.1.trim_start_matches(['"', '\'', ':', ' ']);
@@ -378,13 +390,13 @@ impl Heard {
 impl Job {
     /// Brings its result up to date. What the model saw stays as it is.
     fn amend(&mut self, builder: &mut Builder<'_, '_>) {
-        let progress = if self.heard.failed { Progress::Failed } else { Progress::Ended };
+        let progress = if self.reported.failed { Progress::Failed } else { Progress::Ended };
         if !self.running.is_empty() || (self.amendments >= MAX_AMENDMENTS && progress == self.progress) {
             return;
         }
         (self.progress, self.amendments) = (progress, self.amendments.saturating_add(1));
-        let output = if self.heard.outputs.is_empty() { self.last_words } else { self.heard.output(builder.log) };
-        let diff = builder.log.derive(&self.heard.diff);
+        let output = if self.reported.outputs.is_empty() { self.last_words } else { self.reported.output(builder.log) };
+        let diff = builder.log.derive(&self.reported.diff);
         builder.amend(&mut self.result, |was| match output.exists() {
             true => Outcome { progress, diff, output, output_start: 0, ..was },
             false => Outcome { progress, diff, ..was },

@@ -3,9 +3,46 @@
 //! Content comes from `response_item` lines alone, because `event_msg` lines repeat it. Those give only the edges of
 //! turns, token counts, rollbacks, and what commands really did.
 //! Early releases do not mark turns, so there a prompt starts one.
+//!
+//! # How the lines are read
+//!
+//! | Line | Becomes |
+//! | --- | --- |
+//! | `session_meta` | The header, the provider, `base_instructions` as the system prompt, and `dynamic_tools` as the tools until a `dynamic_tools_updated` or an `additional_tools` |
+//! | `turn_context` | The model |
+//! | `response_item`: `additional_tools` | The tools, out of their namespaces |
+//! | `response_item`: `message` | A prompt or a reply. Developer messages, and user messages that no person typed, such as `AGENTS.md`, a goal or a hook's text, are context |
+//! | `response_item`: `reasoning` | Its content, or else its summary |
+//! | `response_item`: a call | A call. The title of an `exec` script or a patch is its commands and files |
+//! | `response_item`: `web_search_call`, `image_generation_call` | A call of `web_search` or `image_generation`, and its result |
+//! | `response_item`: `agent_message`; `inter_agent_communication` | Context. Only OpenAI can read an encrypted part |
+//! | `response_item`: an output | A result. Further outputs of the call are added to it. If it names a cell or a process that still runs, its `meta.progress` is `running` |
+//! | `event_msg`: `item_completed`, `exec_command_end`, `patch_apply_end` | A result's output and diff, and whether a command failed. A script's commands are matched to it by their text, or else by order |
+//! | The same after the output, or the output of a `wait` or `write_stdin` | The earlier result gets its output, and its `meta.progress` goes or becomes `failed`. An interrupted call stays failed |
+//! | `world_state` | A process that Codex has let go of with no end in the log has failed, with a note that says so |
+//! | `event_msg`: `task_started`, `task_complete`, `turn_aborted` | The edges of a turn. Without the first, each prompt starts one. An aborted turn that is unmarked or has open calls stays open for late items until the next starts |
+//! | `token_usage_record`, or else `token_count` | A reply's `usage` |
+//! | `event_msg`: `thread_rolled_back` | The latest `num_turns` prompts are removed, with all after them. As in Codex, a message that steers a turn counts as one |
+//! | `compacted` | The messages of `replacement_history`, or else the earlier prompts and the summary, replace the history as context. For an encrypted summary there is a note that says so, with up to 16 kB of the agent's last replies |
+//!
+//! The `history_base` of a fork or a rewind names the rollout that its history starts in. `log_open` looks for that
+//! beside the file, then under the same Codex home, and reads its lines first. If a file of the chain is missing, there
+//! is a warning. The earliest files, which have a bare header and bare items, are read too.
+//!
+//! **Dropped:** encrypted reasoning, which only OpenAI can read; other `event_msg` lines, which repeat the items;
+//! `security_risk_score` and other metadata; with a warning, the transcript of a voice conversation. A rollout without
+//! `additional_tools` does not define Codex's built-in tools. A `configuration_update` is only in Codex's own request.
+//! That request has the whole of an output that Codex cuts to `fallback_token_limit_override`, and `missing` says so.
+//!
+//! # Sources
+//!
+//! Each row was observed in rollouts that the program wrote, and checked against the requests that it then sent, unless
+//! it is named below as tested only on made-up lines. It is tested on sessions of release 0.177.3 with a scripted
+//! model, two rollouts of release 0.40.0, and a catalogue of line shapes up to about 0.146. Rollbacks, encrypted
+//! summaries, polls, voice, changed tools and the earliest files are tested only on made-up lines.
 
 mod commands;
-mod context;
+mod excerpt;
 mod find;
 mod line;
 mod reader;
@@ -53,7 +90,7 @@ impl Format for Codex {
     }
 
     fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
-        context::excerpt(lines)
+        excerpt::excerpt(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {

@@ -1,4 +1,14 @@
 //! Codex's last request. It sends every item of its context each time, nearly as its rollout has them.
+//!
+//! A request is the rollout's items since the last compaction, less any that were rolled back. A fork's history is read
+//! from the rollout that `history_base` names. A call that a kill left open gets Codex's own `aborted` output.
+//!
+//! | Cannot be exact | Result |
+//! | --- | --- |
+//! | `parallel_tool_calls`, `text`, and `reasoning` unless the user chose an effort | Not logged; the server's defaults apply |
+//! | Models such as `gpt-5.5`, whose tools are not logged | No tools, so no cache. The base instructions have one line more than Codex sends. Every later item is exact |
+//! | A summary that OpenAI encrypted | Goes only to `openai-responses` |
+//! | A compaction by an early release, or a `history_base` whose file is gone | From the events |
 
 use std::collections::HashSet;
 

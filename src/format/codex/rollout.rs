@@ -112,11 +112,11 @@ impl Rollout {
             Item::Instructions => self.context(builder, Author::HostInstructions, parts),
             Item::Hosted => {
                 let (call, outcome) = payload.keep_hosted(builder.log);
-                self.say(builder, item, call);
+                self.add_parts(builder, item, call);
                 let outcome = builder.log.keep_outcome(outcome);
                 builder.result(outcome);
             }
-            Item::Reply | Item::Reasoning | Item::Call(_) if !parts.is_empty() => self.say(builder, item, parts),
+            Item::Reply | Item::Reasoning | Item::Call(_) if !parts.is_empty() => self.add_parts(builder, item, parts),
             Item::Output { is_notice } => {
                 self.go_on();
                 let call_id = builder.log.call_id(payload.call_id);
@@ -137,12 +137,12 @@ impl Rollout {
     }
 
     /// Adds the `parts` of `item` to the model's response.
-    fn say(&mut self, builder: &mut Builder<'_, '_>, item: Item<'_>, parts: Parts) {
+    fn add_parts(&mut self, builder: &mut Builder<'_, '_>, item: Item<'_>, parts: Parts) {
         self.go_on();
         self.is_just_compacted = false;
         builder.end_step_if_answered();
         let title = if let Item::Call(call) = item { self.commands.start(builder.log, call) } else { Span::default() };
-        parts.indexes().for_each(|part| builder.say_part(Span::default(), part, title));
+        parts.indexes().for_each(|part| builder.add_part(Span::default(), part, title));
         builder.set_usage(self.next_usage.take(), false);
     }
 
@@ -250,9 +250,9 @@ impl Rollout {
             "collab_agent_spawn_end" => {
                 self.sub_agents.push([event.call_id, event.get("new_thread_id")].map(|id| builder.log.name(id)));
             }
-            "item_completed" => self.commands.hear(builder, &event.ended, event.turn_id),
+            "item_completed" => self.commands.record_end(builder, &event.ended, event.turn_id),
             "exec_command_end" | "patch_apply_end" => {
-                self.commands.hear(builder, &WorkEnd::of(event.json), event.turn_id)
+                self.commands.record_end(builder, &WorkEnd::of(event.json), event.turn_id)
             }
             "thread_rolled_back" => self.roll_back(builder, event.get("num_turns").count().map_or(0, to_size)),
             "thread_settings_applied" => {

@@ -11,7 +11,7 @@ use crate::format::records::each_record_in;
 use crate::json::{Array, Encode, Json, JsonBuf, JsonCow, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf, data_url};
-use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
+use crate::sessions::{ConvertedMessage, ConvertedPart, JsonLines, NewSession, SessionWriter, new_uuid};
 
 pub struct CodexWriter;
 
@@ -51,7 +51,7 @@ impl SessionWriter for CodexWriter {
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines {
         let mut child = Child::new(session, false);
         // Codex's terminal interface locks a thread that names no server, if the user has one of their own.
         let (version, provider) = (env!("CARGO_PKG_VERSION"), session.env.and_then(default_provider));
@@ -126,7 +126,7 @@ impl<'s> Child<'s> {
         self.lines.push(line.json.with(&[("ordinal", &ordinal), ("payload", &payload)]));
     }
 
-    fn add_prompt(&mut self, parts: &[RetoldPart<'_>]) {
+    fn add_prompt(&mut self, parts: &[ConvertedPart<'_>]) {
         self.end_turn();
         let turn_id = new_uuid().to_string();
         self.add_event(object! { "type": "task_started", "turn_id": &turn_id });
@@ -142,7 +142,7 @@ impl<'s> Child<'s> {
         self.add_event(object! { "type": "user_message", "message": message });
     }
 
-    fn add_reply(&mut self, part: &RetoldPart<'_>) {
+    fn add_reply(&mut self, part: &ConvertedPart<'_>) {
         if let PartOf::Call(call) = part {
             let (name, arguments) = (&call.name, call.arguments.json().raw());
             self.add_item(
@@ -184,8 +184,8 @@ impl<'s> Child<'s> {
         }
     }
 
-    fn add_all(&mut self, conversation: &[Retold<'_>]) {
-        for Retold { role, author, parts } in conversation {
+    fn add_all(&mut self, conversation: &[ConvertedMessage<'_>]) {
+        for ConvertedMessage { role, author, parts } in conversation {
             match role {
                 RoleOf::Assistant => parts.iter().for_each(|part| self.add_reply(part)),
                 RoleOf::Result { call_id, .. } => {
@@ -200,14 +200,14 @@ impl<'s> Child<'s> {
     }
 
     fn finish(mut self) -> JsonLines {
-        self.add_message("user", [object! { "type": "input_text", "text": &self.session.boundary }]);
+        self.add_message("user", [object! { "type": "input_text", "text": &self.session.closing_note }]);
         self.add_all(&self.session.turns);
         self.end_turn();
         self.lines
     }
 }
 
-fn input_part(part: &RetoldPart<'_>) -> impl Encode {
+fn input_part(part: &ConvertedPart<'_>) -> impl Encode {
     let text = if let PartOf::Text(text) = part { Some(text) } else { None };
     let image = if let PartOf::Image(image) = part { Some([&image.media_type, &image.base64]) } else { None };
     let url =

@@ -224,12 +224,12 @@ impl Conversation {
         let reasoning = Part::reasoning(message.reasoning, Json::ABSENT).filter(|_| message.reasoning.has_text());
         let text = Part::text(message.content).filter(|_| message.content.has_text());
         let parts = builder.log.keep_parts(reasoning.into_iter().chain(text));
-        builder.say(id, parts);
+        builder.add_parts(id, parts);
         for call in message.calls.iter() {
             let part = Part::Call(Call { id: call.id, name: call.name, arguments: call.arguments });
             let (parts, title) = (builder.log.keep_parts([part]), builder.log.span(call.title.if_string()));
             self.calls.extend(builder.log.resolver().call_ids(parts));
-            parts.indexes().for_each(|part| builder.say_part(id, part, title));
+            parts.indexes().for_each(|part| builder.add_part(id, part, title));
         }
         let (_, usage, route) =
             self.usage.take_if(|(response, ..)| builder.log.json(*response).same_text(message.response))?;

@@ -9,7 +9,7 @@ use crate::format::records::each_record_in;
 use crate::json::{Array, Encode, Json, JsonBuf, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::sessions::{JsonLines, NewSession, Retold, SessionWriter, USUAL_CONTEXT_WINDOW, new_uuid};
+use crate::sessions::{ConvertedMessage, JsonLines, NewSession, SessionWriter, USUAL_CONTEXT_WINDOW, new_uuid};
 
 /// How the types of the lines start that a copy leaves out. With them, it would be allowed all that the person allowed
 /// the parent, could be steered from elsewhere, and would run the parent's scheduled prompts a second time.
@@ -44,7 +44,7 @@ impl SessionWriter for CopilotWriter {
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines {
         // It names no model, so Copilot CLI carries on with the user's default.
         let header = object! { "version": 1, "producer": OUR_SOURCE, "copilotVersion": env!("CARGO_PKG_VERSION") };
         let mut child = Child::new(session, JsonBuf::of(header).json());
@@ -117,7 +117,7 @@ impl<'s> Child<'s> {
         self.add("tool.execution_complete", data);
     }
 
-    fn add_message(&mut self, message: &Retold<'_>) {
+    fn add_message(&mut self, message: &ConvertedMessage<'_>) {
         let texts =
             message.parts.iter().filter_map(|it| if let PartOf::Text(text) = it { text.json().str() } else { None });
         let text = texts.collect::<Vec<_>>().join("\n\n");
@@ -152,7 +152,7 @@ impl<'s> Child<'s> {
 
     fn finish(mut self) -> JsonLines {
         let session = self.session;
-        self.add("user.message", object! { "content": &session.boundary, "source": OUR_SOURCE });
+        self.add("user.message", object! { "content": &session.closing_note, "source": OUR_SOURCE });
         session.turns.iter().for_each(|message| self.add_message(message));
         self.lines
     }

@@ -2,6 +2,29 @@
 //!
 //! Damage is judged as the host judges it. Near the end it is a crash, and the log ends before it. Followed by a
 //! `turn/end`, it has destroyed finished work, and the log is refused.
+//!
+//! # Versions and sources
+//!
+//! That host keeps them in `~/.dsh/sessions/--<project>--/<id>/`, as `session.jsonl.zstd` or `session.v<N>.jsonl.zstd`;
+//! the highest N is current. sidelog reads format versions 0 to 4, plain or as any number of Zstandard frames. Packed
+//! rows of deltas and ranges of seqs are expanded, early version 0 shapes are upgraded as the host does, and unknown
+//! event types pass through. Payloads keep their bytes: key order, big integers and unpaired surrogate escapes.
+//!
+//! Version 0 is tested on 88 logs from the host's own fixtures, and against the running host. Versions 2 to 4 are
+//! tested on four fixtures, and not against a running host. No release wrote version 1, which has the layout of 0.
+//!
+//! # Damage
+//!
+//! | Found | Result |
+//! | --- | --- |
+//! | Gzip, UTF-16 with its byte-order mark, a UTF-8 one, CRLF, blank lines, no header, or a whole last line without its LF | The same log |
+//! | A torn last line or frame | Left out, with a warning, until the rest arrives |
+//! | A bad line or a gap in the seqs, with no `turn/end` after it | The log ends before it, with a warning |
+//! | The same, with a `turn/end` after it | `BAD_INPUT`, naming the line. Later appends fail too; the events before it remain |
+//! | A bad checksum, or a gzip file that is cut short | `BAD_INPUT` |
+//! | A file that is no log: pretty-printed JSON other than a Gemini CLI chat, a request body, an SQLite database such as OpenCode's, binary data, an unknown header | `BAD_INPUT` with the reason `unknown-format`, naming the cause, whether or not `format` is given |
+//! | A file with no whole line yet | An empty log, whose format the next refresh settles |
+//! | A format version above 4 | `UNSUPPORTED` |
 
 mod find;
 

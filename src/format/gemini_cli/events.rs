@@ -153,13 +153,13 @@ fn write_user(builder: &mut Builder<'_, '_>, mut id: Span, user: &User) {
 /// `given` are the results in the user messages up to the next reply. They count before those in its `toolCalls`.
 fn write_reply(builder: &mut Builder<'_, '_>, id: Span, reply: &Reply, given: impl Iterator<Item = OutcomeId>) {
     builder.set_request(reply.request);
-    builder.say(id, reply.said);
+    builder.add_parts(id, reply.prose);
     if reply.is_usage_late {
         builder.flush();
     }
     builder.set_usage(reply.usage, false);
     builder.flush();
-    builder.say(id, reply.calls());
+    builder.add_parts(id, reply.calls());
     builder.set_usage(reply.usage, false);
     builder.flush();
     if !builder.has_open_calls() {

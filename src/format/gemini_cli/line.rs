@@ -59,7 +59,7 @@ pub struct User {
 #[derive(Default)]
 pub struct Reply {
     /// Its thoughts and its words.
-    pub said: Parts,
+    pub prose: Parts,
     /// Its `toolCalls`, and the results that they hold.
     listed_calls: Parts,
     pub results: Vec<OutcomeId>,
@@ -89,7 +89,7 @@ impl Line<'_> {
             usage.map(|it| Usage { output: it.output + thoughts.count().map_or(0, |count| count as i64), ..it });
         let ended: Vec<_> = self.calls.iter().filter_map(|call| call.outcome(log)).collect();
         Reply {
-            said: self.said(log),
+            prose: self.prose(log),
             listed_calls: log.keep_parts(self.calls.iter().map(|call| call.part())),
             results: ended.into_iter().map(|outcome| log.keep_outcome(outcome)).collect(),
             own_calls: self.own_calls(log),
@@ -99,7 +99,7 @@ impl Line<'_> {
         }
     }
 
-    fn said(&self, log: &mut Draft<'_>) -> Parts {
+    fn prose(&self, log: &mut Draft<'_>) -> Parts {
         let paragraphs = self.thoughts.items().into_iter().map(|thought| {
             match thought.pick(["subject", "description"]).map(|text| text.str().unwrap_or_default()) {
                 [subject, description] if subject.is_empty() => description.into_owned(),
@@ -128,7 +128,7 @@ impl Body {
     /// Its parts, less calls and results.
     pub fn parts(&self) -> Parts {
         match *self {
-            Self::User(User { sent: parts, .. }) | Self::Reply(Reply { said: parts, .. }) | Self::Summary(parts) => {
+            Self::User(User { sent: parts, .. }) | Self::Reply(Reply { prose: parts, .. }) | Self::Summary(parts) => {
                 parts
             }
         }
@@ -153,7 +153,7 @@ impl Body {
         match (self, other) {
             (Self::User(one), Self::User(other)) => are_same(one.sent, other.sent, log),
             (Self::Reply(one), Self::Reply(other)) => {
-                is_respelled(one.said, other.said, log) && are_same(one.calls(), other.calls(), log)
+                has_same_words(one.prose, other.prose, log) && are_same(one.calls(), other.calls(), log)
             }
             _ => false,
         }
@@ -163,8 +163,8 @@ impl Body {
     pub fn replace(&mut self, new: Self, log: Resolver<'_>) {
         match (&mut *self, new) {
             (Self::Reply(old), Self::Reply(mut new)) => {
-                if !old.said.is_empty() && is_respelled(old.said, new.said, log) {
-                    (new.said, new.is_usage_late) = (old.said, old.is_usage_late || old.usage.is_none());
+                if !old.prose.is_empty() && has_same_words(old.prose, new.prose, log) {
+                    (new.prose, new.is_usage_late) = (old.prose, old.is_usage_late || old.usage.is_none());
                 }
                 *old = new;
             }
@@ -205,10 +205,10 @@ impl Reply {
         if !update.content.exists() {
             return false;
         }
-        let (said, calls) = (update.said(log), self.calls());
-        let is_edited = !is_respelled(self.said, said, log.resolver());
+        let (prose, calls) = (update.prose(log), self.calls());
+        let is_edited = !has_same_words(self.prose, prose, log.resolver());
         if is_edited {
-            self.said = said;
+            self.prose = prose;
         }
         self.own_calls = update.own_calls(log);
         is_edited || !are_same(calls, self.calls(), log.resolver())
@@ -254,7 +254,7 @@ fn are_same(one: Parts, other: Parts, log: Resolver<'_>) -> bool {
 
 /// A reply is first written with its text joined and trimmed. A patch has it as it streamed, with or without thoughts,
 /// which the CLI does not send back.
-fn is_respelled(one: Parts, other: Parts, log: Resolver<'_>) -> bool {
+fn has_same_words(one: Parts, other: Parts, log: Resolver<'_>) -> bool {
     let text = |part| if let Part::Text(text) = part { text.str() } else { None };
     let words = |parts| log.parts(parts).filter_map(text).collect::<String>();
     let media = |parts| log.parts(parts).filter(|part| !matches!(part, Part::Text(_) | Part::Reasoning { .. }));

@@ -110,9 +110,9 @@ fn write_reply<'r>(
     builder.set_request(reply.request);
     for content in contents {
         match content {
-            Content::Words(_, parts) | Content::Reasoning(parts) => builder.say(id, *parts),
+            Content::Words(_, parts) | Content::Reasoning(parts) => builder.add_parts(id, *parts),
             Content::Tool(tool) => {
-                builder.say(id, tool.call);
+                builder.add_parts(id, tool.call);
                 tools.push(tool);
             }
             Content::Nothing | Content::Compaction { .. } => {}

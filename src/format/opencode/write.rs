@@ -16,7 +16,7 @@ use super::settings;
 use crate::json::{Encode, Json, JsonBuf, Record, Text, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, BOUNDARY_PREFIX, Call, PartOf, RoleOf, data_url};
-use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter};
+use crate::sessions::{ConvertedMessage, ConvertedPart, JsonLines, NewSession, SessionWriter};
 
 /// The release whose schema this follows.
 const VERSION: &str = "1.19.5";
@@ -47,7 +47,7 @@ impl SessionWriter for OpenCodeWriter {
         Some(child.finish(parent.updated))
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines {
         let mut child = Child::new(session);
         child.add_all(conversation);
         child.finish(None)
@@ -160,7 +160,7 @@ impl<'s> Child<'s> {
         }
     }
 
-    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+    fn add_all(&mut self, conversation: &[ConvertedMessage<'_>]) {
         for (index, message) in conversation.iter().enumerate() {
             match message.role {
                 RoleOf::Assistant => self.add_reply(message, &conversation[index + 1..]),
@@ -171,7 +171,7 @@ impl<'s> Child<'s> {
     }
 
     /// The model sees text that `is_synthetic`, and the user does not.
-    fn add_prompt(&mut self, parts: &[RetoldPart<'_>], is_synthetic: bool) {
+    fn add_prompt(&mut self, parts: &[ConvertedPart<'_>], is_synthetic: bool) {
         let id = self.new_id("msg");
         for part in parts {
             if let PartOf::Text(text) = part {
@@ -185,7 +185,7 @@ impl<'s> Child<'s> {
     }
 
     /// The results of its calls are the first of `later`, in their order.
-    fn add_reply(&mut self, reply: &Retold<'_>, later: &[Retold<'_>]) {
+    fn add_reply(&mut self, reply: &ConvertedMessage<'_>, later: &[ConvertedMessage<'_>]) {
         let (id, mut results) = (self.new_id("msg"), later.iter());
         for part in &reply.parts {
             if let PartOf::Text(text) = part {
@@ -215,7 +215,7 @@ impl<'s> Child<'s> {
     }
 
     /// A call that has failed can have no attachments, so one with a picture counts as completed.
-    fn state_of(&mut self, message: &str, input: Json<'_>, result: &Retold<'_>) -> JsonBuf {
+    fn state_of(&mut self, message: &str, input: Json<'_>, result: &ConvertedMessage<'_>) -> JsonBuf {
         let texts =
             result.parts.iter().filter_map(|it| if let PartOf::Text(it) = it { it.json().text() } else { None });
         let text = Text::join(texts, "\n");
@@ -242,10 +242,10 @@ impl<'s> Child<'s> {
 
     /// `parent_updated` is when a parent that is OpenCode's own was last written.
     fn finish(mut self, parent_updated: Option<i64>) -> JsonLines {
-        let NewSession { id, cwd, title, boundary, turns, time, .. } = self.session;
-        self.add_prompt(&[PartOf::Text(JsonBuf::of(boundary).into())], true);
+        let NewSession { id, cwd, title, closing_note, turns, time, .. } = self.session;
+        self.add_prompt(&[PartOf::Text(JsonBuf::of(closing_note).into())], true);
         self.add_all(turns);
-        let updated = match boundary.starts_with(BOUNDARY_PREFIX) {
+        let updated = match closing_note.starts_with(BOUNDARY_PREFIX) {
             true => parent_updated.map_or(time - UNOPENED_AGE, |parent| parent.min(*time).saturating_sub(1).max(0)),
             false => *time,
         };
@@ -264,7 +264,7 @@ impl<'s> Child<'s> {
     }
 }
 
-fn file_of(part: &RetoldPart<'_>) -> Option<JsonBuf> {
+fn file_of(part: &ConvertedPart<'_>) -> Option<JsonBuf> {
     let PartOf::Image(image) = part else { return None };
     let (mime, base64) = (image.media_type.json().str()?, image.base64.json().str()?);
     Some(JsonBuf::of(object! { "type": "file", "url": data_url(&mime, &base64), "mime": mime }))

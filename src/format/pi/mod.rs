@@ -2,8 +2,36 @@
 //!
 //! After a header, each line is an entry that names its parent, so the lines are read as a tree. A response is one
 //! line. The system prompt and the tools are messages too, of which later ones patch the first.
+//!
+//! # How the lines are read
+//!
+//! Entries form a tree through `parentId`, and the conversation is the last entry and its ancestors. A result stays
+//! with its call, even if a compaction or an edit was logged between them.
+//!
+//! | Entry | Becomes |
+//! | --- | --- |
+//! | `message`: `system` | The system prompt and the tools, or a change to them, which the next reply's header has |
+//! | `message`: `user` | A prompt. One that directly follows a result steers the running turn |
+//! | `message`: `assistant` | A reply, whose `stopReason` may end the turn. One that was aborted or failed keeps its text but not its calls. Signatures are kept only from Anthropic's API |
+//! | `message`: `toolResult` | A result, with `details.patch` as its diff |
+//! | `message`: `bashExecution`; `custom_message`; `branch_summary` | Context, in the words that pi sends |
+//! | `compaction` | Its summary replaces the messages before `firstKeptEntryId` |
+//! | `context_edit` | Its target, a prompt, a reply or a result, gets other content or is taken from the model |
+//!
+//! **Dropped:** labels, names, settings and extensions' own data.
+//!
+//! **Unlike pi,** the events keep the text of a reply that broke off, and leave out a result whose call an edit or a
+//! compaction took away. If an extension has a compaction keep every message, its summary comes last; if it keeps what
+//! an earlier one summarised, that does not come back. A request that is rebuilt for pi's own API has the messages that
+//! pi would send.
+//!
+//! # Sources
+//!
+//! The rows follow pi's own `SessionManager`, which `tests/agents/test_loaders.py` runs beside this reader. It is
+//! tested on sessions of release 1.11.0 with a scripted model, and on sessions generated through its `SessionManager`,
+//! against its own loader and requests.
 
-mod context;
+mod excerpt;
 mod find;
 mod line;
 mod reader;
@@ -48,7 +76,7 @@ impl Format for Pi {
     }
 
     fn excerpt(&self, lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
-        context::excerpt(lines)
+        excerpt::excerpt(lines)
     }
 
     fn reader(&self) -> Box<dyn Reader> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::line::{Content, Line, parts};
-use crate::builder::{Chaining, Entry, LEFT_OUT, NewLine, Parent, Script, Summarised, Tree};
+use crate::builder::{BranchWriter, Chaining, Entry, LEFT_OUT, NewLine, Parent, Summarised, Tree};
 use crate::format::records::{UNREADABLE, each_record, epoch_ms};
 use crate::json::{Json, Record};
 use crate::log::{self, Draft, Instructions, InstructionsId, Parts, Reader, Span, Warnings};
@@ -24,7 +24,7 @@ pub struct PiReader {
     /// The session's header, and the indexes of its lines in the source.
     pub header: Span,
     pub lines: Range<usize>,
-    script: Script,
+    branch_writer: BranchWriter,
     /// Each system prompt that there has been, and the index of the one as of each line of the tree.
     prompts: Vec<SystemPrompt>,
     prompt_at: Vec<u32>,
@@ -45,7 +45,7 @@ impl Reader for PiReader {
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
-        self.script.update(&mut self.tree, log);
+        self.branch_writer.update(&mut self.tree, log);
     }
 
     fn reaches_back(&self) -> usize {
@@ -59,9 +59,9 @@ impl Reader for PiReader {
 
 impl PiReader {
     pub fn starting_at(lines: Range<usize>) -> Self {
-        let (header, script, prompt_at, copied, count) = Default::default();
+        let (header, branch_writer, prompt_at, copied, count) = Default::default();
         let (tree, prompts) = (Tree::new(Chaining::Exact), vec![SystemPrompt::default()]);
-        Self { tree, header, lines, script, prompts, prompt_at, copied, count }
+        Self { tree, header, lines, branch_writer, prompts, prompt_at, copied, count }
     }
 
     /// The system prompt and the tools as of the line at `index` in the tree.
@@ -72,7 +72,7 @@ impl PiReader {
     fn read_header(&mut self, header: &Line<'_>, number: u64, log: &mut Draft<'_>, warnings: &mut Warnings) {
         if self.header.exists() && !log.json(self.header).get("id").same_text(header.id) {
             warnings.another_session(number);
-            self.script.clear(log);
+            self.branch_writer.clear(log);
             *self = Self::starting_at(self.lines.end - 1..self.lines.end);
         }
         let [version, cwd] = header.pick(["version", "cwd"]);

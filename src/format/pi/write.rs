@@ -9,7 +9,9 @@ use crate::format::records::each_record_in;
 use crate::json::{Array, Encode, Json, JsonBuf, OrNull, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, USUAL_CONTEXT_WINDOW, new_uuid};
+use crate::sessions::{
+    ConvertedMessage, ConvertedPart, JsonLines, NewSession, SessionWriter, USUAL_CONTEXT_WINDOW, new_uuid,
+};
 
 /// pi adds up the usage of every reply, and fails on one that has none.
 const NO_USAGE: Json<'_> = Json::trusted(
@@ -51,7 +53,7 @@ impl SessionWriter for PiWriter {
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines {
         let mut child = Child::new(session, 3, None);
         child.add_all(conversation);
         child.finish()
@@ -133,9 +135,9 @@ impl<'s> Child<'s> {
         self.lines.push(entry.json().with(members));
     }
 
-    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+    fn add_all(&mut self, conversation: &[ConvertedMessage<'_>]) {
         // Results come in the order of their calls.
-        let mut names = conversation.iter().flat_map(Retold::calls).map(|call| &call.name);
+        let mut names = conversation.iter().flat_map(ConvertedMessage::calls).map(|call| &call.name);
         for message in conversation {
             let content = Array(message.parts.iter().map(Block));
             match &message.role {
@@ -148,15 +150,15 @@ impl<'s> Child<'s> {
     }
 
     fn finish(mut self) -> JsonLines {
-        let NewSession { title, boundary, .. } = self.session;
+        let NewSession { title, closing_note, .. } = self.session;
         self.add("session_info", &[("name", title)]);
-        self.add_context(boundary);
+        self.add_context(closing_note);
         self.add_all(&self.session.turns);
         self.lines
     }
 }
 
-struct Block<'a>(&'a RetoldPart<'a>);
+struct Block<'a>(&'a ConvertedPart<'a>);
 
 impl Encode for Block<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
@@ -168,7 +170,7 @@ impl Encode for Block<'_> {
             PartOf::Call(it) => {
                 object! { "type": "toolCall", "id": &it.id, "name": &it.name, "arguments": &it.arguments }.encode(out);
             }
-            _ => unreachable!("no other part is retold"),
+            _ => unreachable!("no other part is converted"),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reading a session line by line into a tree.
 
 use super::line::{Line, NAME};
-use crate::builder::{Chaining, Ending, Entry, NewLine, Parent, Script, Summarised, Tree, failure};
+use crate::builder::{BranchWriter, Chaining, Ending, Entry, NewLine, Parent, Summarised, Tree, failure};
 use crate::format::records::{UNREADABLE, each_record, epoch_ms};
 use crate::log::{self, Draft, Reader, Span, Warnings};
 
@@ -10,7 +10,7 @@ const SIDE_RECORDS: [&str; 3] = ["session_artifact_", "session_sources_snapshot"
 
 pub struct QwenCodeReader {
     pub tree: Tree,
-    script: Script,
+    branch_writer: BranchWriter,
     session: Span,
     /// The API of the last response, by its name as a `provider`.
     pub api: Option<&'static str>,
@@ -25,9 +25,9 @@ pub struct QwenCodeReader {
 
 impl Default for QwenCodeReader {
     fn default() -> Self {
-        let (script, session, api, has_split_call, last_response, open_calls, is_finished) = Default::default();
+        let (branch_writer, session, api, has_split_call, last_response, open_calls, is_finished) = Default::default();
         let tree = Tree::new(Chaining::Exact);
-        Self { tree, script, session, api, has_split_call, last_response, open_calls, is_finished }
+        Self { tree, branch_writer, session, api, has_split_call, last_response, open_calls, is_finished }
     }
 }
 
@@ -46,7 +46,7 @@ impl Reader for QwenCodeReader {
     }
 
     fn flush(&mut self, log: &mut Draft<'_>) {
-        self.script.update(&mut self.tree, log);
+        self.branch_writer.update(&mut self.tree, log);
     }
 
     fn reaches_back(&self) -> usize {
@@ -63,7 +63,7 @@ impl QwenCodeReader {
         let time = epoch_ms(line.time);
         if self.session.exists() && line.session.is_string() && !log.json(self.session).same_text(line.session) {
             warnings.another_session(number);
-            self.script.clear(log);
+            self.branch_writer.clear(log);
             *self = Self::default();
         }
         if !self.session.exists() {

@@ -8,7 +8,7 @@ use super::reader::QwenCodeReader;
 use crate::json::{Array, Encode, Json, JsonBuf, OrNull, Record, object};
 use crate::log::{Environment, Reader, Resolver};
 use crate::model::{Author, Call, PartOf, RoleOf};
-use crate::sessions::{JsonLines, NewSession, Retold, RetoldPart, SessionWriter, new_uuid};
+use crate::sessions::{ConvertedMessage, ConvertedPart, JsonLines, NewSession, SessionWriter, new_uuid};
 
 /// The subtypes of `system` line that a copy keeps. The others would give it the parent's title, goal or file backups.
 const COPIED: [&str; 5] = ["at_command", "chat_compression", "session_model", "slash_command", "ui_telemetry"];
@@ -41,7 +41,7 @@ impl SessionWriter for QwenCodeWriter {
         Some(child.finish())
     }
 
-    fn retell(&self, session: &NewSession<'_>, conversation: &[Retold<'_>]) -> JsonLines {
+    fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines {
         let mut child = Child::new(session);
         child.add_all(conversation);
         child.finish()
@@ -100,9 +100,9 @@ impl<'s> Child<'s> {
         self.add("tool_result", &[("message", &message), ("toolCallResult", &result)]);
     }
 
-    fn add_all(&mut self, conversation: &[Retold<'_>]) {
+    fn add_all(&mut self, conversation: &[ConvertedMessage<'_>]) {
         // Results come in the order of their calls.
-        let mut names = conversation.iter().flat_map(Retold::calls).map(|call| &call.name);
+        let mut names = conversation.iter().flat_map(ConvertedMessage::calls).map(|call| &call.name);
         for message in conversation {
             let parts = Array(message.parts.iter().map(Block));
             match &message.role {
@@ -110,7 +110,7 @@ impl<'s> Child<'s> {
                     self.add("assistant", &[("message", &object! { "role": "model", "parts": parts })])
                 }
                 RoleOf::Result { call_id, failed } => {
-                    let text = |part: &RetoldPart<'_>| match part {
+                    let text = |part: &ConvertedPart<'_>| match part {
                         PartOf::Text(text) => text.json().str().map(String::from),
                         _ => None,
                     };
@@ -127,7 +127,7 @@ impl<'s> Child<'s> {
 
     fn finish(mut self) -> JsonLines {
         let session = self.session;
-        self.add_context([object! { "text": &session.boundary }]);
+        self.add_context([object! { "text": &session.closing_note }]);
         self.add_all(&session.turns);
         let title = object! { "customTitle": &session.title, "titleSource": "manual" };
         self.add("system", &[("subtype", &"custom_title"), ("systemPayload", &title)]);
@@ -135,7 +135,7 @@ impl<'s> Child<'s> {
     }
 }
 
-struct Block<'a>(&'a RetoldPart<'a>);
+struct Block<'a>(&'a ConvertedPart<'a>);
 
 impl Encode for Block<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
@@ -148,7 +148,7 @@ impl Encode for Block<'_> {
                 object! { "functionCall": object! { "id": &it.id, "name": &it.name, "args": &it.arguments } }
                     .encode(out);
             }
-            _ => unreachable!("no other part is retold"),
+            _ => unreachable!("no other part is converted"),
         }
     }
 }

@@ -260,7 +260,7 @@ impl Emitter {
         let has_streamed = self.shown.parts().next().is_some();
         if has_streamed {
             let mut whole = PartialReply::default();
-            reply.parts.iter().for_each(|part| whole.say_part(*part));
+            reply.parts.iter().for_each(|part| whole.add_part(*part));
             catch_up(builder, &mut self.shown, &whole);
         }
         let is_new = |part: &Part| is_sound(part) && (!has_streamed || matches!(part, Part::Call(_)));
@@ -335,7 +335,7 @@ impl Emitter {
             } else {
                 builder.log.keep_parts([part])
             };
-            builder.say(Span::default(), kept);
+            builder.add_parts(Span::default(), kept);
         }
     }
 
@@ -469,11 +469,11 @@ fn describe(
 /// Emits what `reply` holds beyond what is `shown`.
 fn catch_up(builder: &mut Builder<'_, '_>, shown: &mut PartialReply, reply: &PartialReply) {
     for voice in [Voice::Reasoning, Voice::Text] {
-        let whole = reply.said(voice);
-        let more = whole.strip_prefix(&shown.said(voice)).map(Text::into_owned);
+        let whole = reply.text_of(voice);
+        let more = whole.strip_prefix(&shown.text_of(voice)).map(Text::into_owned);
         if let Some(more) = more.filter(|more| !more.is_empty()) {
             builder.stream(voice, JsonCow::of(&more).json());
-            shown.say(voice, &more);
+            shown.append_text(voice, &more);
         }
     }
 }

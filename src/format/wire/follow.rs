@@ -3,6 +3,36 @@
 //! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries a second
 //! conversation, either could be the asker's. There is no right choice then, so none is made and recording stops. In a
 //! turn that the host has begun, all requests are one conversation's. A wrong choice can leak nothing there, so one is made.
+//!
+//! # The decision
+//!
+//! The first row that fits a request decides. In a scope, a request that would be ambiguous is taken for a sub-agent's
+//! if another agent is at work, and is followed otherwise.
+//!
+//! | The request | Is |
+//! | --- | --- |
+//! | Is the first | Followed |
+//! | Is a side request | Ignored |
+//! | Continues a reply of the conversation by its id | Followed |
+//! | Is another agent's while a call is running, and has the same prompts without that call, or tells of the call | Followed: a hand-off |
+//! | Lacks the tools, or else the streaming, that the current one has, and shares neither its instructions nor its calls | Ignored: a title or a guardrail |
+//! | Resumes a conversation that the tap has left behind | Ambiguous |
+//! | Extends the current history, or repeats one of its calls | Followed: a next step, a retry, a hand-off |
+//! | Comes from the same agent, but continues a reply that the tap did not follow | Ambiguous |
+//! | Comes when no reply is open and no call is running | Followed if it keeps some of the conversation: an edit, a trim, a summary. Else ambiguous |
+//! | Comes from the same agent | Ambiguous |
+//! | Has tools, or else streaming, that the current one lacks | The same |
+//! | Comes after the reply has made a call that is still unanswered | Ignored: a sub-agent |
+//! | Is any other | Ambiguous |
+//!
+//! While a reply is open or a call is running, a request extends the history only if it is the same request again, or
+//! if the reply that it holds agrees with what has arrived.
+//!
+//! **A history that shares no prompt, reply or call with the conversation never takes its place.** Recording stops, a
+//! warning is logged, and `ask` refuses until a `reset`. A history that starts with another prompt must also have no
+//! more unknown replies than known ones, so two people who both said "yes" are still two. The one exception is a
+//! guardrail or a title that gets ahead of its agent: the tap's very first request gives way to one with other
+//! instructions and with tools or streaming that it lacks, if it quotes that one's prompt or has no answer yet.
 
 use std::collections::HashSet;
 use std::mem;

@@ -51,8 +51,8 @@ impl<'a> Delta<'a> {
     pub fn read(self) -> TypedEvent<'a> {
         let (Run { shape, turn, step, index, id, name }, text) = (self.run, self.member.text().unwrap_or_default());
         let event = match *shape {
-            TEXT => StreamEvent::say(Voice::Text, text),
-            REASONING => StreamEvent::say(Voice::Reasoning, text),
+            TEXT => StreamEvent::text_delta(Voice::Text, text),
+            REASONING => StreamEvent::text_delta(Voice::Reasoning, text),
             _ => StreamEvent::Call { place: index.count().unwrap_or(0) as i64, id, name, arguments: text },
         };
         let step = Step { turn: turn.int().unwrap_or(0), step: step.int().unwrap_or(0) };

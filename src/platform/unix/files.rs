@@ -51,7 +51,7 @@ pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
 
 /// False if the disk ignores case, and the file that `path` leads to was named in other case. The name must have a
 /// letter in lower case.
-pub fn is_spelled_exactly(path: &Path) -> io::Result<bool> {
+pub fn has_exact_case(path: &Path) -> io::Result<bool> {
     let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else { return Ok(true) };
     let ignores_case = dir.join(name.to_ascii_uppercase()).symlink_metadata().is_ok();
     if !ignores_case {

@@ -58,7 +58,7 @@ pub fn link_target(path: &Path) -> io::Result<Option<PathBuf>> {
     path.is_symlink().then(|| resolve(path)).transpose()
 }
 
-pub fn is_spelled_exactly(path: &Path) -> io::Result<bool> {
+pub fn has_exact_case(path: &Path) -> io::Result<bool> {
     let wide: Vec<u16> = literal(path).as_os_str().encode_wide().chain([0]).collect();
     let mut found = WIN32_FIND_DATAW::default();
     // SAFETY: `wide` ends in NUL, `found` is valid for writing, and the search is closed only if it was opened.

@@ -7,8 +7,9 @@ use std::slice;
 use crate::json::Json;
 use crate::provider::calls::{NO_OUTPUT, input_object, orphan_blocks};
 use crate::provider::profile::Profile;
-use crate::provider::report::{Report, Rule, quoted};
+use crate::provider::report::{Report, quoted};
 use crate::provider::request::{Message, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::tree::{Node, is_blank_text, text_block};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +69,7 @@ const FOREIGN_FIELDS: [&str; 8] =
 
 pub fn repair_system(body: &mut Node<'_>, report: &mut Report) {
     if !body.extract("system", |block| is_blank_text(block)).is_empty() {
-        report.add(Rule::A8, None, "a text block of `system` is blank", "removed it");
+        report.add(Rule::NoBlankText, None, "a text block of `system` is blank", "removed it");
     }
 }
 
@@ -83,15 +84,15 @@ pub fn repair_blocks(message: &mut Message<'_>, profile: &Profile, report: &mut 
     let had_content = message.has_content();
     keep_signed(message, report);
     message.apply_common_rules(&FOREIGN_FIELDS, report);
-    if message.role == Role::System && profile.has(Rule::A19) {
-        report.add(Rule::A19, index, "the role `system` is inside `messages`", "made it user text");
+    if message.role == Role::System && profile.has(Rule::NoSystemRole) {
+        report.add(Rule::NoSystemRole, index, "the role `system` is inside `messages`", "made it user text");
         message.node.set("role", "user");
         message.node.remove("output_config");
         message.role = Role::User;
     }
     let (from_user, may_call) = (message.role == Role::User, message.role == Role::Assistant);
     if message.drop_blocks(|block| block.has_type("tool_use") && !(may_call && block.get("name").has_text())) {
-        report.add(Rule::C4, index, "a call has no name, or is not the assistant's", "left it out");
+        report.add(Rule::WholeCall, index, "a call has no name, or is not the assistant's", "left it out");
     }
     drop_blank_text(message, report);
     for block in message.node.items_mut("content") {
@@ -102,11 +103,11 @@ pub fn repair_blocks(message: &mut Message<'_>, profile: &Profile, report: &mut 
         }
     }
     if !from_user && message.blocks().iter().any(|block| block.has_type("tool_result")) {
-        report.add(Rule::A3, index, "a result is not in a user message", "made it text");
+        report.add(Rule::ResultHasToolUse, index, "a result is not in a user message", "made it text");
         results_to_text(message, |_| true);
     }
     if !had_content && message.is_empty() {
-        report.add(Rule::A9, index, "the message is empty", "removed it");
+        report.add(Rule::NoEmptyMessage, index, "the message is empty", "removed it");
     }
     !message.is_empty()
 }
@@ -142,30 +143,30 @@ fn drop_blank_text(message: &mut Message<'_>, report: &mut Report) {
             return;
         }
     }
-    report.add(Rule::A8, message.index, "a text block is blank", "removed it");
+    report.add(Rule::NoBlankText, message.index, "a text block is blank", "removed it");
 }
 
 fn repair_input(call: &mut Node<'_>, index: usize, report: &mut Report) {
     if !call.get("input").is_object() {
         let fault = format_args!("the input of call {} is not an object", quoted(&call.get("id").str()));
-        report.add(Rule::A6, index, fault, "made it one");
+        report.add(Rule::InputIsObject, index, fault, "made it one");
         call.set("input", input_object(call.get("input").json()));
     }
 }
 
 fn repair_result(result: &mut Node<'_>, index: usize, report: &mut Report) {
     if !result.extract("content", |block| is_blank_text(block)).is_empty() {
-        report.add(Rule::A8, index, "a text block of a result is blank", "removed it");
+        report.add(Rule::NoBlankText, index, "a text block of a result is blank", "removed it");
     }
     if !result.get("is_error").json().is_true() {
         return;
     }
     for block in result.items_mut("content").iter_mut().filter(|block| Block::of(block) == Block::Attachment) {
-        report.add(Rule::A10, index, "an error result holds more than text", "put a note in its place");
+        report.add(Rule::FailedResultHasText, index, "an error result holds more than text", "put a note in its place");
         *block = left_out(block);
     }
     if result.get("content").items().is_empty() && result.get("content").is_blank() {
-        report.add(Rule::A10, index, "an error result is empty", "gave it a placeholder");
+        report.add(Rule::FailedResultHasText, index, "an error result is empty", "gave it a placeholder");
         result.set("content", NO_OUTPUT);
     }
 }
@@ -213,7 +214,7 @@ pub fn repair_references(request: &mut Request<'_>) {
         }
         for name in removed {
             let fault = format_args!("a result refers to the tool {}, which is not declared", quoted(&name));
-            request.report.add(Rule::A22, message.index, fault, "removed the reference");
+            request.report.add(Rule::ToolReferenceDeclared, message.index, fault, "removed the reference");
         }
     }
 }
@@ -226,7 +227,12 @@ pub fn limit_cache_marks(request: &mut Request<'_>) {
         if !block.get("cache_control").is_nullish() {
             marks += 1;
             if marks > MAX_CACHE_MARKS && !is_answered {
-                report.add(Rule::A20, index, "there are more than four `cache_control` marks", "removed this one");
+                report.add(
+                    Rule::MessagesLimits,
+                    index,
+                    "there are more than four `cache_control` marks",
+                    "removed this one",
+                );
                 block.remove("cache_control");
             }
         }
@@ -256,9 +262,11 @@ fn keep_signed(message: &mut Message<'_>, report: &mut Report) {
     message.drop_blocks(|block| {
         let (rule, fault) = match block {
             _ if !is_thinking(block) => return false,
-            _ if role != Role::Assistant || !is_signed(block) => (Rule::A12, "thinking is not signed by the model"),
+            _ if role != Role::Assistant || !is_signed(block) => {
+                (Rule::ThinkingSigned, "thinking is not signed by the model")
+            }
             _ if block.get("thinking").has_half_character() => {
-                (Rule::A11, "signed thinking holds half of a surrogate pair")
+                (Rule::ThinkingUnchanged, "signed thinking holds half of a surrogate pair")
             }
             _ => return false,
         };
@@ -283,7 +291,7 @@ pub fn keep_enclosed(messages: &mut Vec<Message<'_>>, must_open: bool, report: &
         for message in run {
             let mut is_surplus = || kept.checked_sub(1).map(|rest| kept = rest).is_none();
             if message.drop_blocks(|block| is_thinking(block) && is_surplus()) {
-                report.add(Rule::A15, message.index, fault, "removed that thinking");
+                report.add(Rule::ThinkingNotLast, message.index, fault, "removed that thinking");
                 edited = true;
             }
         }
@@ -299,7 +307,12 @@ pub fn drop_stale(messages: &mut [Message<'_>], report: &mut Report) {
         let is_stale = report.has_edit_before(run[0].index);
         for message in run.iter_mut().filter(|_| is_stale) {
             if message.drop_blocks(|block| is_thinking(block)) {
-                report.add(Rule::A13, message.index, "thinking was signed before an earlier repair", "removed it");
+                report.add(
+                    Rule::SignedPrefixUnchanged,
+                    message.index,
+                    "thinking was signed before an earlier repair",
+                    "removed it",
+                );
             }
         }
     }
@@ -312,11 +325,15 @@ pub fn settle_settings(request: &mut Request<'_>) {
         budget.count().zip(request.body.get("max_tokens").json().count()).is_some_and(|(budget, max)| budget >= max);
     if let Some(index) = mode.is("enabled").then(|| loop_without_thinking(request)).flatten() {
         let fault = "thinking is on, but the unfinished tool loop does not start with a thinking block";
-        request.report.add(Rule::A14, index, fault, "turned thinking off");
+        request.report.add(Rule::ToolLoopHasThinking, index, fault, "turned thinking off");
         request.body.remove("thinking");
     } else if has_no_room && request.has_own_limit && !request.base.has("thinking") {
         // Some models do think for longer than `max_tokens`, so this is sure only of a limit that the caller has lowered.
-        request.remove_setting(Rule::A23, &["thinking"], "has a budget that `max_tokens` leaves no room for");
+        request.remove_setting(
+            Rule::ThinkingFitsSettings,
+            &["thinking"],
+            "has a budget that `max_tokens` leaves no room for",
+        );
     }
     if request.body.get("thinking").is_nullish() && request.body.get("context_management").exists() {
         drop_clearing_edits(request);
@@ -344,6 +361,11 @@ fn drop_clearing_edits(request: &mut Request<'_>) {
         if management.members().len() == 1 && management.get("edits").items().is_empty() {
             request.body.remove("context_management");
         }
-        request.report.note(Rule::A23, None, "an edit clears thinking, which is off", "removed the edit");
+        request.report.note(
+            Rule::ThinkingFitsSettings,
+            None,
+            "an edit clears thinking, which is off",
+            "removed the edit",
+        );
     }
 }

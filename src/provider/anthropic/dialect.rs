@@ -13,8 +13,8 @@ use crate::provider::answer::Decoder;
 use crate::provider::calls::is_plain;
 use crate::provider::dialect::{Continuation, Dialect, Http, Rewrite, SingleUse, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
-use crate::provider::report::Rule;
 use crate::provider::request::{Message, Purpose, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::schema::SchemaRules;
 use crate::provider::tree::{Node, message, text_block};
 
@@ -141,9 +141,9 @@ impl Dialect for Messages {
             blocks::repair_system(&mut request.body, &mut request.report);
         }
         request.messages.retain_mut(|it| it.is_answered() || blocks::repair_blocks(it, profile, &mut request.report));
-        blocks::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
+        blocks::keep_enclosed(&mut request.messages, profile.has(Rule::ThinkingNotLast), &mut request.report);
         pairing::pair(request, is_continuation);
-        if profile.has(Rule::A17) {
+        if profile.has(Rule::EndsWithUser) {
             pairing::follow_prefill(&mut request.messages, &mut request.report);
         }
         if !is_continuation {
@@ -151,10 +151,10 @@ impl Dialect for Messages {
             pairing::drop_lone_blocks(request);
         }
         // A placeholder or a removed block may have left thinking at the end of a response.
-        blocks::keep_enclosed(&mut request.messages, profile.has(Rule::A15), &mut request.report);
+        blocks::keep_enclosed(&mut request.messages, profile.has(Rule::ThinkingNotLast), &mut request.report);
         pairing::put_calls_last(request);
         // These come before thinking is judged, since what they add voids the signatures after it.
-        if profile.has(Rule::P6) {
+        if profile.has(Rule::CalledToolDeclared) {
             quirks::declare_called_tools(&Self, request, conversation::tool, NO_CALLS);
         }
         quirks::apply(&Self, request);

@@ -9,8 +9,9 @@ use super::blocks::{self, Block, assistant_runs};
 use crate::json::is_whitespace;
 use crate::model::Pairing;
 use crate::provider::calls::{Calls, fresh_id, is_plain};
-use crate::provider::report::{Report, Rule, quoted};
+use crate::provider::report::{Report, quoted};
 use crate::provider::request::{CONTINUE, Message, Origin, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::tree::{Node, message};
 
 const MAX_ID: usize = 128;
@@ -49,7 +50,7 @@ pub fn pair(request: &mut Request<'_>, is_continuation: bool) {
             }
             replies.push(reply);
         }
-        let placeholders = calls.placeholders(Rule::A1, *waiting, report).into_iter();
+        let placeholders = calls.placeholders(Rule::ToolUseAnswered, *waiting, report).into_iter();
         let placeholders =
             placeholders.map(|(call, text)| result(Node::of(&call.id), text.into(), false, &call.toolset_name));
         put_results_first(&mut replies, placeholders.collect(), index, report);
@@ -82,8 +83,8 @@ impl<'a> Earlier<'a> {
         for call in assistant.node.items_mut("content").iter_mut().filter(|block| block.has_type("tool_use")) {
             let written = call.get("id").str();
             let fault = match is_plain(&written, MAX_ID) {
-                true => self.ids.contains(&written).then_some((Rule::A4, "is used twice in the request")),
-                false => Some((Rule::A5, "does not match [a-zA-Z0-9_-]{1,128}")),
+                true => self.ids.contains(&written).then_some((Rule::UniqueToolUseId, "is used twice in the request")),
+                false => Some((Rule::LegalToolUseId, "does not match [a-zA-Z0-9_-]{1,128}")),
             };
             let fresh = |id: &str| fresh_id(id, self.ids.len(), &|id| self.ids.contains(id));
             let id = calls.add(call, index, fault.filter(|_| !is_answered), fresh, report);
@@ -98,12 +99,17 @@ impl<'a> Earlier<'a> {
             let pairing = block.has_type("tool_result").then(|| calls.answer(block, "tool_use_id"));
             match pairing.filter(|_| !is_answered && !self.running.contains(&id)) {
                 Some(Pairing::Repeat) => {
-                    report.add(Rule::A4, index, format_args!("call {} has a second result", quoted(&id)), "removed it");
+                    report.add(
+                        Rule::UniqueToolUseId,
+                        index,
+                        format_args!("call {} has a second result", quoted(&id)),
+                        "removed it",
+                    );
                     return true;
                 }
                 Some(Pairing::Orphan) => {
                     let fault = format_args!("the result for {} answers no call of the message before it", quoted(&id));
-                    report.add(Rule::A3, index, fault, "made it text");
+                    report.add(Rule::ResultHasToolUse, index, fault, "made it text");
                     orphans.insert(kept);
                 }
                 Some(Pairing::Call(_)) | None => self.note_status(block),
@@ -128,7 +134,12 @@ fn put_results_first<'a>(
     let has_results = |it: &Message| Block::Result.is_in(it);
     let is_late = Block::all(replies).skip_while(|block| !block.is_content()).any(is_result);
     if is_late && !replies.iter().all(Message::is_answered) {
-        report.add(Rule::A2, replies[0].index, "other content comes before a result", "moved the results to the front");
+        report.add(
+            Rule::ResultsFirst,
+            replies[0].index,
+            "other content comes before a result",
+            "moved the results to the front",
+        );
     } else if placeholders.is_empty() {
         return;
     } else if let Some(last) = replies.iter().rposition(has_results)
@@ -162,7 +173,7 @@ pub fn drop_lone_blocks(request: &mut Request<'_>) {
             continue;
         }
         let fault = "the call of a server tool has no result, or its result no call";
-        request.report.add(Rule::A16, message.index, fault, "removed it");
+        request.report.add(Rule::ServerToolPaired, message.index, fault, "removed it");
         let mut nths = 0..;
         let dropped =
             message.node.extract("content", |_| nths.next().is_some_and(|nth| lone.contains(&(position, nth))));
@@ -220,7 +231,12 @@ fn lone_blocks(request: &Request<'_>) -> BTreeSet<Place> {
 pub fn follow_prefill(messages: &mut Vec<Message<'_>>, report: &mut Report) {
     let is_paused = Block::all(messages).next_back() == Some(Block::ServerCall);
     if let Some(index) = messages.last().filter(|it| it.role == Role::Assistant && !is_paused).map(|it| it.index) {
-        report.add(Rule::A17, index, "some models do not accept a prefill as the last message", "added a user message");
+        report.add(
+            Rule::EndsWithUser,
+            index,
+            "some models do not accept a prefill as the last message",
+            "added a user message",
+        );
         messages.push(Message::added(index, Role::User, message("user", CONTINUE)));
     }
 }
@@ -234,13 +250,13 @@ pub fn trim_prefill(messages: &mut [Message<'_>], report: &mut Report) {
     };
     let text = holder.get(key).str();
     if text.ends_with(is_whitespace) {
-        report.add(Rule::A18, index, "the prefill ends in white space", "trimmed it");
+        report.add(Rule::PrefillTrimmed, index, "the prefill ends in white space", "trimmed it");
         holder.set(key, text.trim_end_matches(is_whitespace));
     }
 }
 
 pub fn put_calls_last(request: &mut Request<'_>) {
-    if request.profile.has(Rule::A7) {
+    if request.profile.has(Rule::NoTextAfterCall) {
         let runs = assistant_runs(&mut request.messages).filter(|run| !run.iter().any(Message::is_answered));
         runs.for_each(|run| move_late_text(run, &mut request.report));
         request.messages.retain(|message| message.is_answered() || !message.is_empty());
@@ -258,7 +274,7 @@ fn move_late_text(run: &mut [Message<'_>], report: &mut Report) {
         return;
     };
     let after_calls = after_calls.count();
-    report.add(Rule::A7, run[0].index, "text follows the last call", "moved it before the calls");
+    report.add(Rule::NoTextAfterCall, run[0].index, "text follows the last call", "moved it before the calls");
     let mut blocks: Vec<_> = run.iter_mut().flat_map(Message::take_blocks).collect();
     let len = blocks.len();
     let texts: Vec<_> = blocks.extract_if(len - after_calls.., |block| block.has_type("text")).collect();

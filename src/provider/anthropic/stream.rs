@@ -56,10 +56,10 @@ impl Decoder for EventDecoder {
                 _ => false,
             });
         }
-        let says_nothing = |block: &Option<Node>| {
+        let has_no_content = |block: &Option<Node>| {
             block.as_ref().is_none_or(|it| Block::of(it) == Block::Thinking || is_blank_text(it))
         };
-        blocks.iter_mut().rev().take_while(|(_, block)| says_nothing(block)).for_each(|(_, block)| {
+        blocks.iter_mut().rev().take_while(|(_, block)| has_no_content(block)).for_each(|(_, block)| {
             block.take_if(|block| Block::of(block) == Block::Thinking);
         });
 
@@ -101,8 +101,8 @@ fn update(stop_reason: Json<'_>, usage: Json<'_>, progress: &mut Progress) {
 fn start(place: Place, span: Json<'_>, reply: &mut PartialReply) {
     let [text, thinking, citations] = span.pick(["text", "thinking", "citations"]);
     let kind = match Block::of(&Node::members_of(span)) {
-        Block::Text => PartKind::Said(Voice::Text),
-        Block::Thinking => PartKind::Said(Voice::Reasoning),
+        Block::Text => PartKind::Words(Voice::Text),
+        Block::Thinking => PartKind::Words(Voice::Reasoning),
         Block::Call | Block::ServerCall => PartKind::Call,
         _ => PartKind::Other,
     };
@@ -120,8 +120,8 @@ fn add(place: Place, delta: Json<'_>, reply: &mut PartialReply) -> Decoded {
         delta.pick(["type", "text", "thinking", "partial_json", "signature", "citation"]);
     let more = |kind, text| StreamEvent::Delta { place, kind, text: Json::text(text).unwrap_or_default() };
     reply.apply(&match kind.str().as_deref() {
-        Some("text_delta") => more(PartKind::Said(Voice::Text), text),
-        Some("thinking_delta") => more(PartKind::Said(Voice::Reasoning), thinking),
+        Some("text_delta") => more(PartKind::Words(Voice::Text), text),
+        Some("thinking_delta") => more(PartKind::Words(Voice::Reasoning), thinking),
         Some("input_json_delta") => more(PartKind::Call, json),
         Some("signature_delta") => StreamEvent::Detail { place, key: "signature", value: signature },
         Some("citations_delta") if citation.exists() => StreamEvent::Detail { place, key: "citation", value: citation },
@@ -138,14 +138,14 @@ fn block_of(part: &PartialPart) -> Option<Node<'_>> {
     let is_optional = |key: &str| matches!(key, "citations" | "caller" | "toolset_name" | "cache_control");
     block.retain(|key, value| key != "parsed_output" && !(is_optional(key) && value.is_nullish()));
     let usable = match part.kind {
-        PartKind::Said(Voice::Text) => {
+        PartKind::Words(Voice::Text) => {
             block.set("text", settled(&part.text));
             if part.detail("citation").exists() {
                 block.set("citations", part.details("citation").map(Node::from).collect::<Vec<_>>());
             }
             true
         }
-        PartKind::Said(Voice::Reasoning) => {
+        PartKind::Words(Voice::Reasoning) => {
             if part.detail("signature").exists() {
                 block.set("signature", part.detail("signature"));
             }

@@ -14,8 +14,8 @@ use crate::provider::answer::Decoder;
 use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
 use crate::provider::dialect::{Dialect, Http, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
-use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::schema::SchemaRules;
 use crate::provider::tree::Node;
 
@@ -162,7 +162,7 @@ impl Dialect for GenerateContent {
         request.messages.retain_mut(|content| content.is_answered() || rules::repair(content, &mut request.report));
         rules::pair(request);
         quirks::apply(&Self, request);
-        if request.profile.has(Rule::G7) {
+        if request.profile.has(Rule::CallSigned) {
             rules::sign_open_turn(request);
         }
     }
@@ -183,7 +183,7 @@ impl Dialect for GenerateContent {
             tool_config.remove(name);
             settings.retain(|name, value| !TOOL_CONFIG.contains(&name) || !value.members().is_empty());
             let fault = "the mode `ANY` of `toolConfig` would keep the model from answering in words";
-            request.report.note(Rule::S2, None, fault, "removed it");
+            request.report.note(Rule::AnswerInWords, None, fault, "removed it");
         }
     }
 
@@ -196,7 +196,7 @@ impl Dialect for GenerateContent {
             let calling = name_in(&tool_config, CALLING_CONFIG).unwrap_or(CALLING_CONFIG[0]);
             if tool_config.get(calling).json().compact() != NO_CALLS {
                 tool_config.set(calling, Json::trusted(NO_CALLS));
-                request.report.note(Rule::S2, None, "`useTools` is false", "told the model to call none");
+                request.report.note(Rule::AnswerInWords, None, "`useTools` is false", "told the model to call none");
             }
             settings.set(name, tool_config);
         }

@@ -6,8 +6,9 @@ use super::part::{self, CALL, NO_SIGNATURE, RESPONSE, SIGNATURE, call_in, conten
 use crate::json::{Encode, Json, object};
 use crate::model::{Call, Ledger};
 use crate::provider::calls::{Waiting, orphan_heading, placeholder};
-use crate::provider::report::{Report, Rule, quoted};
+use crate::provider::report::{Report, quoted};
 use crate::provider::request::{CONTINUE, Message, NO_START, Origin, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::tree::Node;
 
 /// Returns whether the content is worth keeping.
@@ -17,24 +18,24 @@ pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
         return true;
     }
     let (index, node) = (message.index, &mut message.node);
-    let says_nothing =
+    let has_no_content =
         |(key, value): &(_, Node)| key == "thought" || value.is_nullish() || (key == "text" && value.is(""));
-    if !node.extract("parts", |part| part.members().iter().all(says_nothing)).is_empty() {
-        report.add(Rule::G10, index, "a part is empty", "removed it");
+    if !node.extract("parts", |part| part.members().iter().all(has_no_content)).is_empty() {
+        report.add(Rule::NoEmptyPart, index, "a part is empty", "removed it");
     }
     let is_nameless = |part: &mut Node| call_in(part, CALL).is_some_and(|call| !call.name.has_text());
     if !node.extract("parts", is_nameless).is_empty() {
-        report.add(Rule::C4, index, "a call has no name", "left it out");
+        report.add(Rule::WholeCall, index, "a call has no name", "left it out");
     }
     for response in node.items_mut("parts").iter_mut().filter_map(part::response_mut) {
         if !response.get("response").is_object() {
-            report.add(Rule::G2, index, "a `response` is not an object", "wrapped it in one");
+            report.add(Rule::ResponsesMatchCalls, index, "a `response` is not an object", "wrapped it in one");
             response.set("response", Node::of(object! { "output": response.get("response") }));
         }
     }
     let is_empty = parts_of(node).is_empty() && node.members().iter().all(|(key, _)| key == "role" || key == "parts");
     if is_empty {
-        report.add(Rule::G10, index, "the content has no parts", "removed it");
+        report.add(Rule::NoEmptyPart, index, "the content has no parts", "removed it");
     }
     !is_empty
 }
@@ -46,7 +47,12 @@ pub fn sign_open_turn(request: &mut Request<'_>) {
     {
         let first_call = message.node.items_mut("parts").iter_mut().find(|part| has(part, CALL));
         if let Some(call) = first_call.filter(|call| !has(call, SIGNATURE)) {
-            request.report.add(Rule::G7, message.index, "a call has no `thoughtSignature`", "gave it the stand-in");
+            request.report.add(
+                Rule::CallSigned,
+                message.index,
+                "a call has no `thoughtSignature`",
+                "gave it the stand-in",
+            );
             call.set(SIGNATURE[0], NO_SIGNATURE);
         }
     }
@@ -73,7 +79,7 @@ pub fn pair(request: &mut Request<'_>) {
         messages.extend(step.into_iter().chain(replies));
     }
     if let Some(index) = messages.last().filter(|last| last.role == Role::Assistant).map(|last| last.index) {
-        report.add(Rule::G6, index, "the last content is the model's", "added one of the user's");
+        report.add(Rule::LastContentIsUsers, index, "the last content is the model's", "added one of the user's");
         messages.push(user_text(index, CONTINUE));
     }
 }
@@ -90,13 +96,18 @@ fn user_text<'a>(index: usize, text: &str) -> Message<'a> {
 fn follow_the_user(step: &mut Vec<Message<'_>>, before: Option<&Message<'_>>, report: &mut Report) {
     let index = step[0].index;
     if step.len() > 1 {
-        report.add(Rule::G3, index, "a reply with calls is in several contents", "joined them");
+        report.add(Rule::CallsFollowUser, index, "a reply with calls is in several contents", "joined them");
         let parts: Vec<_> = step.iter_mut().flat_map(|it| mem::take(it.node.take("parts").edit_items())).collect();
         step.truncate(1);
         step[0].node.set("parts", parts);
     }
     if before.is_none_or(|before| before.role == Role::Assistant) {
-        report.add(Rule::G3, index, "calls do not follow a content of the user's", "added one before them");
+        report.add(
+            Rule::CallsFollowUser,
+            index,
+            "calls do not follow a content of the user's",
+            "added one before them",
+        );
         step.insert(0, user_text(index, if before.is_none() { NO_START } else { CONTINUE }));
     }
 }
@@ -142,7 +153,7 @@ fn answer_in_order<'a>(
             }
             let key = key.lossy();
             let fault = format_args!("the response for {} answers no call of the content before it", quoted(&key));
-            report.add(Rule::G4, reply.index, fault, "made it text");
+            report.add(Rule::ResponseFollowsCall, reply.index, fault, "made it text");
             is_reported = true;
             let text = part::text(Node::of(format!("{}\n{}", orphan_heading(&key), response.to_json())));
             reply.node.get_mut("parts").expect("the response came from it").edit_items().push(text);
@@ -160,7 +171,8 @@ fn answer_in_order<'a>(
             None => {
                 is_reported = true;
                 let key = if id.is_nullish() { name.str() } else { id.str() };
-                let text = placeholder(Rule::G1, calling.map_or(index, |it| it.index), &key, waiting, report);
+                let text =
+                    placeholder(Rule::CallHasResponse, calling.map_or(index, |it| it.index), &key, waiting, report);
                 part::response(id, name, part::output(text))
             }
         });
@@ -169,8 +181,11 @@ fn answer_in_order<'a>(
     let index = replies.first().map_or(index, |reply| reply.index);
     if !is_reported {
         let (rule, fault) = match has_others {
-            true => (Rule::G5, "responses share their content with what the user says"),
-            false => (Rule::G2, "the responses are not in one content that follows the calls in their order"),
+            true => (Rule::NothingAfterResponses, "responses share their content with what the user says"),
+            false => (
+                Rule::ResponsesMatchCalls,
+                "the responses are not in one content that follows the calls in their order",
+            ),
         };
         report.add(rule, index, fault, "put them in a content of their own");
     }

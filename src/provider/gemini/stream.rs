@@ -40,8 +40,8 @@ impl Decoder for PartDecoder {
 
     fn answer<'r>(&'r self, reply: &'r PartialReply, _: &Progress) -> Answer<'r> {
         let is_sendable = |part: &PartialPart| match part.kind {
-            PartKind::Said(Voice::Text) => !settled(&part.text).is_blank(),
-            PartKind::Said(Voice::Reasoning) => false,
+            PartKind::Words(Voice::Text) => !settled(&part.text).is_blank(),
+            PartKind::Words(Voice::Reasoning) => false,
             PartKind::Call | PartKind::Other => part.is_whole,
         };
         let (mut answer, mut parts) = (Answer::default(), Vec::new());
@@ -72,13 +72,13 @@ impl PartDecoder {
         let Some(text) = text.text() else {
             if span.members().iter().any(|(_, value)| !value.is_nullish()) {
                 let is_only_signature = span.members().iter().all(|(_, value)| !value.is_object());
-                let kind = if is_only_signature { PartKind::Said(Voice::Reasoning) } else { PartKind::Other };
+                let kind = if is_only_signature { PartKind::Words(Voice::Reasoning) } else { PartKind::Other };
                 reply.apply(&StreamEvent::Start { place, kind, span });
                 reply.apply(&StreamEvent::Stop { place });
             }
             return;
         };
-        let kind = PartKind::Said(if thought.is_true() { Voice::Reasoning } else { Voice::Text });
+        let kind = PartKind::Words(if thought.is_true() { Voice::Reasoning } else { Voice::Text });
         if is_plain_text(span) && reply.part(place - 1).is_some_and(|last| last.kind == kind && !last.is_whole) {
             return reply.apply(&StreamEvent::Delta { place: place - 1, kind, text });
         }

@@ -6,7 +6,7 @@ use crate::model::{Call, Conversation, Image, Message, Part, Role, Tool};
 use crate::provider::calls::{NO_OUTPUT, call_name, input_string};
 use crate::provider::dialect::{Convert, decode_function};
 use crate::provider::outgoing::{Outgoing, joined, string_or_list, text_of};
-use crate::provider::report::Rule;
+use crate::provider::rule::Rule;
 use crate::provider::tree::{Node, message, text_block};
 
 /// The dialect. The rest of it is in `dialect.rs`.
@@ -49,7 +49,7 @@ impl Convert for ChatCompletions {
         let messages = messages.into_iter().map(|Message { role, parts, .. }| match role {
             Role::Instructions => message("system", joined(parts.iter().filter_map(text_of))),
             Role::User => message("user", content(&parts)),
-            Role::Assistant => assistant(&parts, profile.has(Rule::P5)),
+            Role::Assistant => assistant(&parts, profile.has(Rule::CallsHaveReasoning)),
             Role::Result { call_id, .. } if parts.is_empty() => result(call_id.into(), NO_OUTPUT.into()),
             Role::Result { call_id, .. } => result(call_id.into(), content(&parts)),
         });

@@ -11,8 +11,8 @@ use crate::provider::answer::Decoder;
 use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
 use crate::provider::dialect::{Dialect, Http, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
-use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::schema;
 use crate::provider::tree::{Node, message};
 
@@ -124,13 +124,13 @@ impl Dialect for ChatCompletions {
     fn apply_rules(&self, request: &mut Request<'_>, _: Purpose) {
         rules::repair_each(request);
         rules::pair(request);
-        if request.profile.has(Rule::P2) {
+        if request.profile.has(Rule::OneSystemMessage) {
             rules::keep_one_system_message(&Self, request);
         }
         if request.calls_as_text {
             rules::render_calls_as_text(request);
         }
-        if request.profile.has(Rule::P6) {
+        if request.profile.has(Rule::CalledToolDeclared) {
             quirks::declare_called_tools(&Self, request, conversation::tool, r#""none""#);
         }
         quirks::apply(&Self, request);
@@ -157,7 +157,7 @@ impl Dialect for ChatCompletions {
         request.forbid_calls("tool_choice", r#""none""#);
         if request.body.get("functions").is_array() && !request.body.get("function_call").is("none") {
             request.body.set("function_call", "none");
-            request.report.note(Rule::S2, None, "`useTools` is false", "told the model to call no function");
+            request.report.note(Rule::AnswerInWords, None, "`useTools` is false", "told the model to call no function");
         }
     }
 

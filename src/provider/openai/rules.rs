@@ -10,8 +10,9 @@ use crate::provider::calls::{Calls, NO_OUTPUT, Waiting, fresh_id, input_string, 
 use crate::provider::dialect::Dialect;
 use crate::provider::profile::Profile;
 use crate::provider::quirks::join;
-use crate::provider::report::{Report, Rule, quoted};
+use crate::provider::report::{Report, quoted};
 use crate::provider::request::{Message, Origin, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::tree::{Node, message, text_block};
 
 struct Rules<'r> {
@@ -27,14 +28,15 @@ pub fn repair_each(request: &mut Request<'_>) {
 impl Rules<'_> {
     /// Returns whether the message is worth keeping.
     fn repair(&mut self, message: &mut Message<'_>) -> bool {
-        let foreign: &[_] = if self.profile.has(Rule::C3) { &["source", "isError", "is_error"] } else { &["source"] };
+        let foreign: &[_] =
+            if self.profile.has(Rule::NoForeignFields) { &["source", "isError", "is_error"] } else { &["source"] };
         message.apply_common_rules(foreign, self.report);
         if message.role == Role::Unknown {
             return true;
         }
-        let (index, refuses_empty) = (message.index, self.profile.has(Rule::O10));
+        let (index, refuses_empty) = (message.index, self.profile.has(Rule::ChatHasContent));
         if refuses_empty && message.drop_blocks(|part| part.has_type("text") && !part.get("text").has_text()) {
-            self.report.add(Rule::O10, index, "a text part is empty", "removed it");
+            self.report.add(Rule::ChatHasContent, index, "a text part is empty", "removed it");
             if !message.has_content() {
                 message.node.set("content", Json::NULL);
             }
@@ -52,16 +54,21 @@ impl Rules<'_> {
         if message.has_content() || (message.node.get("content").json().is_string() && !refuses_empty) {
             true
         } else if is_result && (refuses_empty || !message.node.get("role").is("function")) {
-            self.report.add(Rule::O10, index, "the result is empty", "gave it a placeholder");
+            self.report.add(Rule::ChatHasContent, index, "the result is empty", "gave it a placeholder");
             message.node.set("content", NO_OUTPUT);
             true
         } else if is_result || !message.is_empty() {
             true
         } else if message.role == Role::Assistant {
-            self.report.add(Rule::O5, index, "the assistant message has neither content nor calls", "removed it");
+            self.report.add(
+                Rule::AssistantHasContent,
+                index,
+                "the assistant message has neither content nor calls",
+                "removed it",
+            );
             false
         } else {
-            self.report.add(Rule::O10, index, "the message is empty", "removed it");
+            self.report.add(Rule::ChatHasContent, index, "the message is empty", "removed it");
             false
         }
     }
@@ -73,19 +80,26 @@ impl Rules<'_> {
             is_known && !call.get("function").is_object() && !call.get("custom").is_object()
         });
         if !cut.is_empty() {
-            self.report.add(Rule::C4, index, "a call is cut off before its `function`", "left it out");
+            self.report.add(Rule::WholeCall, index, "a call is cut off before its `function`", "left it out");
         }
         if node.get("tool_calls").is_array() && node.get("tool_calls").items().is_empty() {
             node.remove("tool_calls");
             if cut.is_empty() {
-                self.report.add(Rule::O4, index, "`tool_calls` is empty", "removed it");
+                self.report.add(Rule::NoEmptyCallList, index, "`tool_calls` is empty", "removed it");
             }
         }
         let functions = node.items_mut("tool_calls").iter_mut().filter_map(|call| call.get_mut("function"));
         functions.filter(|function| function.is_object()).for_each(|function| self.repair_function(function, index));
-        if self.profile.has(Rule::P5) && node.get("tool_calls").is_array() && node.get("reasoning_content").is_nullish()
+        if self.profile.has(Rule::CallsHaveReasoning)
+            && node.get("tool_calls").is_array()
+            && node.get("reasoning_content").is_nullish()
         {
-            self.report.add(Rule::P5, index, "a message with calls lacks its `reasoning_content`", "added it");
+            self.report.add(
+                Rule::CallsHaveReasoning,
+                index,
+                "a message with calls lacks its `reasoning_content`",
+                "added it",
+            );
             node.set("reasoning_content", Node::of(node.get("reasoning").str()));
         }
     }
@@ -93,21 +107,26 @@ impl Rules<'_> {
     fn repair_function(&mut self, function: &mut Node<'_>, index: usize) {
         let name = function.get("name").str();
         if name.is_empty() {
-            self.report.add(Rule::O7, index, "a function has no name", "gave it one");
+            self.report.add(Rule::LegalUndeclaredName, index, "a function has no name", "gave it one");
             function.set("name", "tool");
         }
-        let (arguments, must_parse) = (function.get("arguments"), self.profile.has(Rule::P3));
+        let (arguments, must_parse) = (function.get("arguments"), self.profile.has(Rule::ArgumentsAreJson));
         let is_string = arguments.json().is_string();
         if arguments.is_nullish() || (is_string && must_parse && arguments.is_blank()) {
-            self.report.add(Rule::O8, index, format_args!("a call of {} has no arguments", quoted(&name)), "wrote {}");
+            self.report.add(
+                Rule::ArgumentsAreString,
+                index,
+                format_args!("a call of {} has no arguments", quoted(&name)),
+                "wrote {}",
+            );
             function.set("arguments", "{}");
         } else if !is_string {
             let fault = format_args!("the arguments of {} are not a string", quoted(&name));
-            self.report.add(Rule::O8, index, fault, "wrote them as one");
+            self.report.add(Rule::ArgumentsAreString, index, fault, "wrote them as one");
             function.set("arguments", Node::of(arguments.json().compact()));
         } else if must_parse && Json::parse(&arguments.str()).is_err() {
             let fault = format_args!("the arguments of {} are not JSON", quoted(&name));
-            self.report.add(Rule::P3, index, fault, "wrapped them in an object");
+            self.report.add(Rule::ArgumentsAreJson, index, fault, "wrapped them in an object");
             function.set("arguments", input_string(arguments.json()));
         }
     }
@@ -159,14 +178,13 @@ impl<'a> Step<'a> {
             let is_short = written.len() == 9 && written.bytes().all(|byte| byte.is_ascii_alphanumeric());
             let fault = match written.chars().count() {
                 _ if is_answered => None,
-                _ if ids.contains(&written) => Some((Rule::O3, "is used twice in the message")),
+                _ if ids.contains(&written) => Some((Rule::ChatUniqueCallId, "is used twice in the message")),
                 _ if written.contains(SIGNATURE_MARK) => None,
-                1..=MAX_ID => {
-                    (profile.has(Rule::P4) && !is_short).then_some((Rule::P4, "is not nine letters and digits"))
-                }
-                _ => Some((Rule::O6, "does not have 1 to 40 characters")),
+                1..=MAX_ID => (profile.has(Rule::NineCharacterCallId) && !is_short)
+                    .then_some((Rule::NineCharacterCallId, "is not nine letters and digits")),
+                _ => Some((Rule::ChatCallIdLength, "does not have 1 to 40 characters")),
             };
-            let fresh = if profile.has(Rule::P4) { short_id } else { fresh_id };
+            let fresh = if profile.has(Rule::NineCharacterCallId) { short_id } else { fresh_id };
             let id = step.calls.add(call, index, fault, |id| fresh(id, ids.len(), &|id| ids.contains(id)), report);
             ids.insert(id);
         }
@@ -181,17 +199,22 @@ impl<'a> Step<'a> {
             Pairing::Call(_) => {
                 if self.interrupted {
                     let fault = format_args!("another message comes between call {} and its result", quoted(&id));
-                    report.add(Rule::O1, index, fault, "moved it after the results");
+                    report.add(Rule::ChatCallAnswered, index, fault, "moved it after the results");
                 }
                 self.detach(&mut result, report);
                 return Some(result);
             }
             Pairing::Repeat => {
-                report.add(Rule::O3, index, format_args!("call {} has a second result", quoted(&id)), "removed it");
+                report.add(
+                    Rule::ChatUniqueCallId,
+                    index,
+                    format_args!("call {} has a second result", quoted(&id)),
+                    "removed it",
+                );
             }
             Pairing::Orphan => {
                 let fault = format_args!("the result for {} answers no call of the message before it", quoted(&id));
-                report.add(Rule::O2, index, fault, "made it user text");
+                report.add(Rule::ChatResultHasCall, index, fault, "made it user text");
                 self.interrupted = true;
                 let text = message("user", orphan_blocks(&id, result.node.take("content")));
                 self.others.push(Message::added(index, Role::User, text));
@@ -206,7 +229,7 @@ impl<'a> Step<'a> {
         let parts = result.node.extract("content", is_attachment);
         if !parts.is_empty() {
             let repair = "moved the rest to a user message after the results";
-            report.add(Rule::O9, result.index, "the result holds more than text", repair);
+            report.add(Rule::TextOnlyResult, result.index, "the result holds more than text", repair);
             self.attachments.extend(parts);
             if !result.has_content() {
                 result.node.set("content", "(see the next user message)");
@@ -215,7 +238,7 @@ impl<'a> Step<'a> {
     }
 
     fn close(self, messages: &mut Vec<Message<'a>>, waiting: Option<Waiting>, report: &mut Report) {
-        for (call, text) in self.calls.placeholders(Rule::O1, waiting, report) {
+        for (call, text) in self.calls.placeholders(Rule::ChatCallAnswered, waiting, report) {
             messages.push(Message::added(self.index, Role::Tool, result(Node::of(&call.id), text.into())));
         }
         if !self.attachments.is_empty() {
@@ -239,11 +262,11 @@ pub fn keep_one_system_message(dialect: &dyn Dialect, request: &mut Request<'_>)
                 && first.role == Role::System
                 && answered.is_empty()
             {
-                report.add(Rule::P2, message.index, fault, "joined it to the first");
+                report.add(Rule::OneSystemMessage, message.index, fault, "joined it to the first");
                 join(dialect, first, message);
                 continue;
             }
-            report.add(Rule::P2, message.index, fault, "made it user text");
+            report.add(Rule::OneSystemMessage, message.index, fault, "made it user text");
             message.node.set("role", "user");
             message.role = Role::User;
         }
@@ -272,7 +295,12 @@ pub fn render_calls_as_text(request: &mut Request<'_>) {
         } else {
             continue;
         }
-        request.report.add(Rule::P7, *index, "the model's template may not show calls and results", "told it in words");
+        request.report.add(
+            Rule::CallsAsText,
+            *index,
+            "the model's template may not show calls and results",
+            "told it in words",
+        );
     }
 }
 

@@ -1,4 +1,17 @@
 //! The first choice of a Chat Completions stream.
+//!
+//! These habits of OpenAI-compatible servers are understood:
+//!
+//! | Habit | Handling |
+//! | --- | --- |
+//! | Reasoning in `reasoning_content`, `reasoning` or `reasoning_text`, or in two at once | Kept once, in the field it came in |
+//! | `content` as an array of `text` and `thinking` parts | Text goes to `content`, thinking to `reasoning_content` |
+//! | A call's `index` absent, always 0, starting at 1 or changing; a new or empty `id` on later fragments | A call starts with a name and a new id. Without a new id or index, it must follow a whole call, and its first fragment must have another name or other arguments |
+//! | One id under two indexes | Two calls, unless the second repeats the name and the arguments |
+//! | No id at all | The call gets `call_0`, `call_1`, … |
+//! | Arguments sent again whole, or from the start each time | Kept once |
+//! | `finish_reason` `stop` despite calls | The calls count |
+//! | `reasoning_details` in fragments; `extra_content` | Joined by `index`; kept as it came |
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -93,7 +106,7 @@ impl ChunkDecoder {
     fn add(&mut self, delta: Json<'_>, is_whole: bool, reply: &mut PartialReply) {
         let [content, refusal, calls, function_call, details, audio] =
             delta.pick(["content", "refusal", "tool_calls", "function_call", "reasoning_details", "audio"]);
-        let mut append = |voice, text: Json| text.text().into_iter().for_each(|text| reply.say(voice, &text));
+        let mut append = |voice, text: Json| text.text().into_iter().for_each(|text| reply.append_text(voice, &text));
         append(Voice::Text, content);
         for [kind, text, thinking] in content.items().into_iter().map(|part| part.pick(["type", "text", "thinking"])) {
             if kind.is("text") {
@@ -107,7 +120,7 @@ impl ChunkDecoder {
             append(Voice::Reasoning, text);
         }
         if let Some(text) = refusal.text() {
-            reply.apply(&StreamEvent::Delta { place: REFUSAL, kind: PartKind::Said(Voice::Text), text });
+            reply.apply(&StreamEvent::Delta { place: REFUSAL, kind: PartKind::Words(Voice::Text), text });
         }
         if audio.get("id").is_string() {
             self.audio_id = audio.get("id").to_buf();

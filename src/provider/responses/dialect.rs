@@ -12,8 +12,8 @@ use crate::provider::answer::Decoder;
 use crate::provider::calls::{MAX_TOOL_NAME, is_plain};
 use crate::provider::dialect::{Continuation, Dialect, Http, Rewrite, Stop, ToolRules, Vocabulary};
 use crate::provider::quirks;
-use crate::provider::report::Rule;
 use crate::provider::request::{Purpose, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::schema;
 use crate::provider::tree::Node;
 
@@ -166,7 +166,12 @@ impl Dialect for Responses {
             return Err(ErrorKind::Unsupported.because(why).with_reason(Reason::ServerHeldHistory));
         }
         for trigger in request.messages.extract_if(.., |item| item.node.has_type("compaction_trigger")) {
-            request.report.add(Rule::S1, trigger.index, "a `compaction_trigger` has to be the last item", "removed it");
+            request.report.add(
+                Rule::SingleUseRemoved,
+                trigger.index,
+                "a `compaction_trigger` has to be the last item",
+                "removed it",
+            );
         }
         Ok(())
     }

@@ -8,8 +8,9 @@ use std::mem;
 use crate::json::{Json, object};
 use crate::model::Ledger;
 use crate::provider::calls::{self, fresh_id, is_plain, orphan_parts};
-use crate::provider::report::{Report, Rule, quoted};
+use crate::provider::report::{Report, quoted};
 use crate::provider::request::{Message, Request, Role};
+use crate::provider::rule::Rule;
 use crate::provider::tree::{Node, message};
 
 /// The type of each call that the client answers, and that of its answer.
@@ -111,8 +112,8 @@ pub fn repair_each(request: &mut Request<'_>) {
         message.apply_common_rules(&["parsed_arguments"], report);
         if has_own_id && message.role != Role::Unknown && !message.node.has_type("mcp_approval_request") {
             let fault = match is_repeat {
-                true => Some((Rule::R11, "is used twice")),
-                false => (!is_plain(&id, usize::MAX)).then_some((Rule::R13, "does not match [a-zA-Z0-9_-]+")),
+                true => Some((Rule::UniqueItemId, "is used twice")),
+                false => (!is_plain(&id, usize::MAX)).then_some((Rule::LegalItemId, "does not match [a-zA-Z0-9_-]+")),
             };
             if let Some((rule, fault)) = fault {
                 report.add(rule, message.index, format_args!("the item id {} {fault}", quoted(&id)), "removed the id");
@@ -128,14 +129,19 @@ fn repair_item(Message { index, node, .. }: &mut Message<'_>, report: &mut Repor
     if node.has_type("function_call") {
         let arguments = node.get("arguments");
         if !node.get("name").has_text() || node.get("status").is("incomplete") {
-            report.add(Rule::C4, *index, "a call is cut off", "left it out");
+            report.add(Rule::WholeCall, *index, "a call is cut off", "left it out");
             return false;
         } else if !arguments.json().is_string() {
-            report.add(Rule::O8, *index, "the arguments of a call are not a string", "wrote them as one");
+            report.add(
+                Rule::ArgumentsAreString,
+                *index,
+                "the arguments of a call are not a string",
+                "wrote them as one",
+            );
             node.set("arguments", Node::of(arguments.json().or(Json::EMPTY_OBJECT).compact()));
         }
     } else if node.has_type("reasoning") && !node.get("summary").is_array() {
-        report.add(Rule::R6, *index, "reasoning has no `summary`", "gave it an empty one");
+        report.add(Rule::ReasoningHasSummary, *index, "reasoning has no `summary`", "gave it an empty one");
         node.set("summary", Json::EMPTY_ARRAY);
     }
     true
@@ -162,9 +168,9 @@ pub fn keep_reasoning_attached(request: &mut Request<'_>) {
         let fault = if message.is_answered() || !node.has_type("reasoning") {
             None
         } else if is_unfindable(node) {
-            Some((Rule::R8, "reasoning has no `encrypted_content`, and `store` is false"))
+            Some((Rule::ReasoningEncrypted, "reasoning has no `encrypted_content`, and `store` is false"))
         } else {
-            (!is_followed).then_some((Rule::R4, "reasoning lacks the item that followed it"))
+            (!is_followed).then_some((Rule::ReasoningHasItem, "reasoning lacks the item that followed it"))
         };
         if let Some((rule, fault)) = fault {
             report.add(rule, index, fault, "removed it");
@@ -175,7 +181,12 @@ pub fn keep_reasoning_attached(request: &mut Request<'_>) {
         has_lost_reasoning &= !node.has_type("reasoning");
         let can_lose_id = node.has_type("message") || node.get("call_id").exists();
         if has_lost_reasoning && can_lose_id && !message.is_answered() && message.node.remove("id") {
-            report.add(Rule::R5, index, "the item has an id, but its reasoning is gone", "removed the id");
+            report.add(
+                Rule::ItemHasReasoning,
+                index,
+                "the item has an id, but its reasoning is gone",
+                "removed the id",
+            );
         }
         messages.push(message);
     }
@@ -201,7 +212,7 @@ pub fn pair(request: &mut Request<'_>, has_unseen_calls: bool) {
         }
         if let (Some(_), Some((kind, key))) = (open.next_if_eq(&position), as_call(&message.node)) {
             let (index, id) = (message.index, message.node.get(key).str());
-            let text = calls::placeholder(Rule::R1, index, &id, *waiting, report);
+            let text = calls::placeholder(Rule::CallHasOutput, index, &id, *waiting, report);
             match placeholder(kind, &id, message.node.get("caller").clone(), text) {
                 Some(output) => due.push(Message::added(index, Role::Tool, output)),
                 None => message = Message::added(index, Role::Assistant, in_words(&message.node, text)),
@@ -232,7 +243,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
         let (index, is_answered, node) = (message.index, message.is_answered(), &mut message.node);
         if let Some((output_type, key)) = as_call(node) {
             if !node.get(key).has_text() && !is_answered {
-                report.add(Rule::R12, index, "a call has no id", "gave it and its output one");
+                report.add(Rule::ResponsesCallIdLength, index, "a call has no id", "gave it and its output one");
                 let fresh = fresh_id("", position, &|id| called.contains(id));
                 node.set(key, fresh.as_str());
                 made_up.open_another(&output_type.into(), fresh);
@@ -240,7 +251,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
             let id = node.get(key).str();
             if id.len() > MAX_CALL_ID && key == "call_id" && !is_answered {
                 let fault = format_args!("the call id {} has more than 64 characters", quoted(&id));
-                report.add(Rule::R12, index, fault, "renamed the call and its output");
+                report.add(Rule::ResponsesCallIdLength, index, fault, "renamed the call and its output");
                 let fresh = renamed.entry(id.clone()).or_insert_with(|| fresh_id(&id, 0, &|id| called.contains(id)));
                 node.set(key, fresh.as_str());
             }
@@ -260,7 +271,7 @@ fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize
                 node.set(key, fresh.as_str());
             } else if !called.contains(&id) && is_plain_output(node) && !has_unseen_calls && !is_answered {
                 let fault = format_args!("the output for {} has no call", quoted(&id));
-                report.add(Rule::R2, index, fault, "made it user text");
+                report.add(Rule::OutputHasCall, index, fault, "made it user text");
                 *message = Message::added(index, Role::User, as_user_text(&id, node.take("output")));
             }
         }

@@ -38,10 +38,10 @@ impl Decoder for ItemDecoder {
                 (*self, *progress) = Default::default();
                 reply.apply(&StreamEvent::Restart);
             }
-            "output_text.delta" | "refusal.delta" => add(PartKind::Said(Voice::Text), more),
-            "reasoning_text.delta" | "reasoning_summary_text.delta" => add(PartKind::Said(Voice::Reasoning), more),
+            "output_text.delta" | "refusal.delta" => add(PartKind::Words(Voice::Text), more),
+            "reasoning_text.delta" | "reasoning_summary_text.delta" => add(PartKind::Words(Voice::Reasoning), more),
             "reasoning_summary_part.added" if payload.get("summary_index").int() > Some(0) => {
-                add(PartKind::Said(Voice::Reasoning), "\n\n".into());
+                add(PartKind::Words(Voice::Reasoning), "\n\n".into());
             }
             "function_call_arguments.delta"
             | "custom_tool_call_input.delta"
@@ -61,7 +61,7 @@ impl Decoder for ItemDecoder {
         // Reasoning can be sent back only with the very item that followed it.
         let mut is_followed = false;
         for (part, item) in items.iter_mut().rev() {
-            if part.kind == PartKind::Said(Voice::Reasoning) {
+            if part.kind == PartKind::Words(Voice::Reasoning) {
                 item.take_if(|_| !is_followed);
             }
             is_followed = item.is_some() && part.is_whole;
@@ -114,8 +114,8 @@ impl ItemDecoder {
 fn start(place: Place, item: Json<'_>, reply: &mut PartialReply) {
     let [kind, id, name] = item.pick(["type", "call_id", "name"]);
     let part_kind = match &*kind.str().unwrap_or_default() {
-        "message" => PartKind::Said(Voice::Text),
-        "reasoning" => PartKind::Said(Voice::Reasoning),
+        "message" => PartKind::Words(Voice::Text),
+        "reasoning" => PartKind::Words(Voice::Reasoning),
         other if other.ends_with("_call") => PartKind::Call,
         _ => PartKind::Other,
     };
@@ -146,7 +146,7 @@ fn finish(place: Place, item: Json<'_>, reply: &mut PartialReply) {
 fn item_of(part: &PartialPart) -> Option<Node<'_>> {
     if !part.is_whole {
         let text =
-            Some(settled(&part.text)).filter(|text| part.kind == PartKind::Said(Voice::Text) && !text.is_blank())?;
+            Some(settled(&part.text)).filter(|text| part.kind == PartKind::Words(Voice::Text) && !text.is_blank())?;
         let mut message = rules::text_message(Role::Assistant, text);
         if let Some(phase) = Some(part.span.json().get("phase")).filter(|phase| phase.is_string()) {
             message.set("phase", phase);

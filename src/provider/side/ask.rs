@@ -12,8 +12,9 @@ use crate::provider::dialect::Dialect;
 use crate::provider::profile::Profile;
 use crate::provider::quirks::is_final_reply;
 use crate::provider::repair::{apply_rules, take_body, write_result};
-use crate::provider::report::{Report, Rule};
+use crate::provider::report::Report;
 use crate::provider::request::{Message, NO_REPLY, Origin, Purpose, Request, Role, last_step};
+use crate::provider::rule::Rule;
 use crate::provider::tree::{Node, open_part};
 use crate::side::{boundary_message, describe_unsent};
 
@@ -150,7 +151,7 @@ pub fn ask<'a>(
     let description = description.reduce(|unsent, account| format!("{unsent}\n\n{account}"));
     let closing = request.next_index();
     end_with_question(dialect, &mut request, options, description.as_deref(), closing);
-    let calls_as_text = request.profile.has(Rule::P7) && !has_shown_results;
+    let calls_as_text = request.profile.has(Rule::CallsAsText) && !has_shown_results;
     let finish = |request: &mut Request<'a>| {
         // Results are shortened before they are rendered as text, while they still differ from the user's own.
         for as_text in [false].into_iter().chain(calls_as_text.then_some(true)) {
@@ -163,7 +164,12 @@ pub fn ask<'a>(
     match finish(&mut request) {
         Err(error) if error.reason() == Some(Reason::OverBudget) && description.is_some() => {
             request.messages.retain(|message| message.index < closing);
-            request.report.note(Rule::S4, Some(closing), "the work in flight is over the budget", "left it out");
+            request.report.note(
+                Rule::MessagesLeftOut,
+                Some(closing),
+                "the work in flight is over the budget",
+                "left it out",
+            );
             end_with_question(dialect, &mut request, options, None, closing);
             finish(&mut request)?;
         }
@@ -188,7 +194,7 @@ fn adjust_settings(dialect: &dyn Dialect, request: &mut Request<'_>, options: &S
         dialect.require_words(request);
     }
     if options.base.has("stream") && !request.body.get("stream").json().is_true() {
-        request.remove_setting(Rule::S7, &["stream_options"], "is refused without `stream`");
+        request.remove_setting(Rule::StreamOptionsRemoved, &["stream_options"], "is refused without `stream`");
     }
     Ok(())
 }
@@ -217,11 +223,13 @@ fn end_with_question(
     index: usize,
 ) {
     let Some(question) = &options.question else { return };
-    let alternates = request.profile.has(Rule::P1);
+    let alternates = request.profile.has(Rule::AlternateRoles);
     let last = request.all().next_back();
     let rule = match last {
-        Some(last) if dialect.needs_reply(last) => Some(Rule::S8),
-        Some(last) if alternates && last.role != Role::System && !is_final_reply(dialect, last) => Some(Rule::P1),
+        Some(last) if dialect.needs_reply(last) => Some(Rule::AssistantAfterSystem),
+        Some(last) if alternates && last.role != Role::System && !is_final_reply(dialect, last) => {
+            Some(Rule::AlternateRoles)
+        }
         _ => None,
     };
     if let Some(rule) = rule {

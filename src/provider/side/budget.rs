@@ -11,8 +11,8 @@ use crate::json::{Encode, JsonBuf, first};
 use crate::model::BOUNDARY_PREFIX;
 use crate::provider::dialect::Dialect;
 use crate::provider::repair::apply_rules;
-use crate::provider::report::Rule;
 use crate::provider::request::{CONTINUE, Message, NO_REPLY, NO_START, Origin, Purpose, Request, Role, last_step};
+use crate::provider::rule::Rule;
 use crate::provider::tree::Node;
 
 /// How many characters stay of a result that is shortened.
@@ -79,7 +79,12 @@ fn shorten(dialect: &dyn Dialect, request: &mut Request<'_>, range: Range<usize>
         let after = of_node(&message.node);
         if after < before {
             saved += before - after;
-            request.report.add(Rule::S3, message.index, "the request is over its budget", "shortened this result");
+            request.report.add(
+                Rule::ResultShortened,
+                message.index,
+                "the request is over its budget",
+                "shortened this result",
+            );
         }
     }
     saved > 0
@@ -124,7 +129,7 @@ fn leave_out<'a>(
     let Some(index) = gone.first().map(|message| message.index) else { return false };
     let fault =
         format_args!("the request is over its budget by more than its results ({} messages from here)", gone.len());
-    request.report.add(Rule::S4, index, fault, "left them out, with a note");
+    request.report.add(Rule::MessagesLeftOut, index, fault, "left them out, with a note");
     request.report.note_edit_before(index);
     if !messages.iter().any(|message| user_text_has(message, LEFT_OUT)) {
         messages.insert(range.start, dialect.added(index, Role::User, LEFT_OUT));

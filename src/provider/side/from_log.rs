@@ -1,5 +1,26 @@
 //! A side request from a session log. Unlike a fork, it keeps a turn whose calls are running: here they can have
 //! placeholders.
+//!
+//! Where the log cannot give the agent's request, or for another API, the request is written afresh:
+//!
+//! | Member | Unless `base` has it |
+//! | --- | --- |
+//! | `model` | The log's last. If it names none of this provider, the call is `INVALID_ARGUMENT`. Gemini's model is not in the body: put it in the URL |
+//! | `max_tokens` | Anthropic only: the log's limit if the model is the log's, else 4096 plus any `thinking.budget_tokens` |
+//! | `store` | `false` if the parent had that, and for Responses also unless the parent's requests were stored |
+//! | System prompt | The log's, if it has one. For `openai` it is a message, so `base` cannot replace it |
+//! | `tools` | The log's. For Anthropic, a log without them declares the tools it called by name, with `tool_choice` `none` |
+//!
+//! - A reply's text and calls stay together, and its results follow it. Several outputs of one call become one result.
+//! - Tools are made to fit the provider. Those that a `tool_search_output` found are declared, and a name that is in
+//!   several namespaces becomes `namespace__name`.
+//! - The work of a provider's own tools becomes a note, such as `[Hosted tool web_search: {"query":"…"}]`, with at most
+//!   1,000 characters each of what was asked and found. A generated image is only noted.
+//! - Signed thinking goes to Anthropic only when `base` turns `thinking` on. A signature may be bound to the exact
+//!   request before it (A13), which most logs do not keep. Other reasoning is left out, except under P5.
+//! - Inline JPEG, PNG, GIF and WebP images and image URLs are carried. Any other attachment becomes a note such as
+//!   `[image left out]`.
+//! - Arguments that are not a JSON object are wrapped as `{"input": …}`.
 
 use super::ask::{Asked, Parent, SideOptions, ask};
 use crate::error::{ErrorKind, Reason, Result};
@@ -13,8 +34,8 @@ use crate::provider::dialects::named;
 use crate::provider::outgoing::Outgoing;
 use crate::provider::profile::Profile;
 use crate::provider::recognise::read_request;
-use crate::provider::report::Rule;
 use crate::provider::request::{Message, Origin, Request, Role, last_step};
+use crate::provider::rule::Rule;
 use crate::provider::stream::Stream;
 use crate::provider::tree::{Node, open_part, open_request};
 use crate::side::{InFlight, is_mid_step};
@@ -82,12 +103,17 @@ pub fn log_side_request<'a, R>(
 
 /// Adds the text of the reply, and returns the rest of it.
 fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flight: &InFlight) -> Unsent {
-    let (index, text, mut unsent) = (request.next_index(), settled(&in_flight.said(Voice::Text)), Unsent::default());
+    let (index, text, mut unsent) = (request.next_index(), settled(&in_flight.text_of(Voice::Text)), Unsent::default());
     if !text.is_blank() {
         request.messages.push(dialect.reply(index, dialect.text_message(Role::Assistant, text)));
     }
     if in_flight.lacks_start {
-        request.report.note(Rule::S5, Some(index), "`live` lacks the start of the reply", "said so in its text");
+        request.report.note(
+            Rule::ReplyStartMissing,
+            Some(index),
+            "`live` lacks the start of the reply",
+            "said so in its text",
+        );
     }
     in_flight.reply.parts().for_each(|part| unsent.add(part));
     unsent

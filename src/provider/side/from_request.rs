@@ -10,8 +10,9 @@ use crate::model::{Call, Ledger, Part};
 use crate::provider::answer::Answer;
 use crate::provider::dialect::Dialect;
 use crate::provider::recognise::read_request;
-use crate::provider::report::{Rule, quoted};
+use crate::provider::report::quoted;
 use crate::provider::request::{Message, Origin, Role, last_step};
+use crate::provider::rule::Rule;
 use crate::provider::stream::{Payloads, Stream};
 use crate::provider::tree::Node;
 
@@ -46,10 +47,15 @@ pub fn side_request<'a>(
     }
 
     if stream.progress.has_failed {
-        request.report.note(Rule::S6, Some(at), "the stream ends in an error", "left its reply out");
+        request.report.note(Rule::FailedReplyLeftOut, Some(at), "the stream ends in an error", "left its reply out");
     }
     for (name, _) in &unsent.calls {
-        request.report.note(Rule::C4, Some(at), format_args!("a call of {} is cut off", quoted(name)), "left it out");
+        request.report.note(
+            Rule::WholeCall,
+            Some(at),
+            format_args!("a call of {} is cut off", quoted(name)),
+            "left it out",
+        );
     }
     let input_tokens = stream.progress.input_tokens.filter(|_| is_answered);
     let parent = Parent { request, open_step: Some(step_start), unsent, input_tokens, has_shown_results };

@@ -272,7 +272,7 @@ impl Replayer<'_, '_, '_> {
         let Some(Step { remaining, usage, .. }) = &mut self.step else { return };
         let mut next = remaining.pop_front();
         while let Some(part) = next {
-            self.builder.say_part(Span::default(), part, Span::default());
+            self.builder.add_part(Span::default(), part, Span::default());
             next = remaining.pop_front_if(|part| !is_call(self.builder.log, *part));
         }
         self.builder.set_usage(usage.take(), false);

@@ -1,6 +1,6 @@
 //! pi's request to a Chat Completions server.
 
-use super::context::{Blocks, Context, ToolResult, Turn, data_url, of_type, output_text};
+use super::model_input::{Blocks, ModelInput, ToolResult, Turn, data_url, of_type, output_text};
 use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
@@ -9,7 +9,7 @@ use crate::log::SentRequest;
 const REASONING_MEMBERS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
 
 /// `reply` is the last one, and the turns before `context.turns[answer]` are those that it answers.
-pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>) -> SentRequest {
+pub fn request(context: &ModelInput<'_>, answer: usize, reply: Json<'_>) -> SentRequest {
     let (sent, later) = context.turns.split_at(answer);
     let system = JsonBuf::of(object! { "role": "system", "content": &context.system });
     let tools: Vec<_> = context.tools.iter().map(tool).collect();

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::context::{Blocks, Context, ToolResult, Turn, joined_text, of_type};
+use super::model_input::{Blocks, ModelInput, ToolResult, Turn, joined_text, of_type};
 use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
@@ -13,7 +13,7 @@ const MAX_TOKENS: u64 = 16_384;
 const MAX_ID: usize = 64;
 
 /// `reply` is the last one, and the turns before `context.turns[answer]` are those that it answers.
-pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>) -> SentRequest {
+pub fn request(context: &ModelInput<'_>, answer: usize, reply: Json<'_>) -> SentRequest {
     let (sent, later) = context.turns.split_at(answer);
     let mut messages: Vec<_> = sent.iter().filter_map(message).collect();
     if let Some(last) = messages.last_mut() {

@@ -1,13 +1,28 @@
 //! pi's last request. pi logs a conversation that is the same for every API, and makes each request from it anew.
 //!
-//! `context` finds what pi would send, and a file for each API spells it as pi does for a model with default settings.
+//! `model_input` finds what pi would send, and a file for each API encodes it as pi does for a model with default settings.
+//!
+//! # What cannot be exact
+//!
+//! pi does not log its settings for a model, and `missing` always says so: the request is exact if they are the
+//! defaults of a model in `models.json`.
+//!
+//! | Cannot be exact | Result |
+//! | --- | --- |
+//! | Built-in Claude models, whose catalogue makes the schemas strict and adds a tool and messages | From the events, without thinking, since a signature is bound to the request before it |
+//! | Other built-in models, and `compat` settings | Encoded with the defaults, so the cache may not hold |
+//! | `max_tokens` and the thinking budget of Messages | pi's defaults for the logged level. No budget for a model named `claude`, since some refuse one |
+//! | Other APIs | From the events. Name `provider` unless it is Google's |
+//!
+//! A request that the server refused with 400 or 422 is repaired, and so is one that an edit or a compaction has
+//! changed since its answer. With `env`, pi's setting `blockImages` keeps images out of the request to any API.
 
 mod chat;
-mod context;
 mod messages;
+mod model_input;
 mod responses;
 
-use self::context::{Context, Turn};
+use self::model_input::{ModelInput, Turn};
 use super::line::{Line, Message};
 use super::reader::PiReader;
 use crate::format::records::is_rejection;
@@ -63,7 +78,7 @@ fn rebuild(
     if reader.tree.gap().is_some() {
         return LastRequest::lost(Some(provider), "the log lacks one of its entries");
     }
-    let mut context = Context::read(reader, log, live, reply);
+    let mut context = ModelInput::read(reader, log, live, reply);
     if blocks_images {
         context.block_images();
     }

@@ -2,13 +2,13 @@
 
 use std::iter;
 
-use super::context::{Context, ToolResult, Turn, data_url, joined_text, of_type, output_text};
+use super::model_input::{ModelInput, ToolResult, Turn, data_url, joined_text, of_type, output_text};
 use crate::format::pi::line::Block;
 use crate::json::{Json, JsonBuf, object};
 use crate::log::SentRequest;
 
 /// `reply` is the last one, and the turns before `context.turns[answer]` are those that it answers.
-pub fn request(context: &Context<'_>, answer: usize, reply: Json<'_>, session_id: Json<'_>) -> SentRequest {
+pub fn request(context: &ModelInput<'_>, answer: usize, reply: Json<'_>, session_id: Json<'_>) -> SentRequest {
     let mut count = 0;
     let mut turns = context.turns.iter().map(|turn| {
         let items = items(turn, count);

@@ -59,9 +59,9 @@ pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
                 }
             }
             (Some("result"), _) if line["is_error"] == true => {
-                let said =
+                let cause =
                     [&line["result"], &line["errors"][0], &line["subtype"]].into_iter().find_map(|it| it.as_str());
-                bail!("Claude Code failed: {}", said.unwrap_or_default())
+                bail!("Claude Code failed: {}", cause.unwrap_or_default())
             }
             (Some("result"), _) => return Ok(()),
             _ => {}

@@ -111,11 +111,11 @@ impl Scratch {
         thread::spawn(move || {
             BufReader::new(stdout).split(b'\n').map_while(Result::ok).try_for_each(|it| read.send(it))
         });
-        let (said, complaints) = mpsc::channel();
+        let (stderr_sender, complaints) = mpsc::channel();
         thread::spawn(move || {
             let mut bytes = Vec::new();
             let _ = stderr.read_to_end(&mut bytes);
-            said.send(bytes)
+            stderr_sender.send(bytes)
         });
         running.input = Some(input);
         drop(running);

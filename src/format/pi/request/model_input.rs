@@ -13,7 +13,7 @@ use crate::model::Ledger;
 
 const BLOCKED_IMAGE: &str = "Image reading is disabled.";
 
-pub struct Context<'a> {
+pub struct ModelInput<'a> {
     pub system: JsonCow<'a>,
     /// The name, the description and the schema of each.
     pub tools: Vec<[Json<'a>; 3]>,
@@ -103,7 +103,7 @@ pub fn data_url(image: &Block<'_>) -> String {
     crate::model::data_url(&image.media_type.str().unwrap_or_default(), &image.data.str().unwrap_or_default())
 }
 
-impl<'a> Context<'a> {
+impl<'a> ModelInput<'a> {
     /// `asked` is a reply of the model that is being asked. The calls of the last reply are left as they stand.
     pub fn read(reader: &PiReader, log: Resolver<'a>, live: &[usize], asked: &Message<'_>) -> Self {
         let tree = &reader.tree;

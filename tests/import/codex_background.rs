@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sidelog_testkit::{Context, seeded};
 
 use crate::codex::*;
-use crate::codex_today::{completed, script};
+use crate::codex_scripts::{completed, script};
 use crate::support::*;
 
 const MAKE: &str = r#"text(await tools.exec_command({"cmd": "make"}));"#;

@@ -17,7 +17,7 @@ use crate::model::{Author, PartOf};
 const MAX_SET_ASIDE: usize = 3;
 
 #[derive(Default)]
-pub struct Script {
+pub struct BranchWriter {
     live: WrittenBranch,
     set_aside: Vec<SetAside>,
 }
@@ -61,7 +61,7 @@ struct Restart {
     compaction: Option<Box<Summarised>>,
 }
 
-impl Script {
+impl BranchWriter {
     /// Empties the log, for a tree that starts afresh.
     pub fn clear(&mut self, log: &mut Draft<'_>) {
         self.live.branch.truncate(0, &mut self.live.builder.builder(log));
@@ -262,7 +262,7 @@ fn write_response(builder: &mut Builder<'_, '_>, id: Span, response: &Response) 
         // Each response starts with a mark, so any reply before this is of the same one.
         builder.continue_reply();
     }
-    builder.say(id, parts);
+    builder.add_parts(id, parts);
     builder.set_usage(usage, usage_may_rise);
     match ending.filter(|_| !builder.has_open_calls()) {
         // Every line of a response may have its stop reason, and the answer is yet to follow its reasoning.

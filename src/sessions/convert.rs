@@ -15,9 +15,9 @@ const MAX_NAME: usize = 64;
 const MAX_ID: usize = 40;
 
 /// It is never empty.
-pub type Retold<'a> = MessageOf<JsonCow<'a>>;
+pub type ConvertedMessage<'a> = MessageOf<JsonCow<'a>>;
 /// Text that is not blank, a picture as data, or a call with an id of its own and an object for its arguments.
-pub type RetoldPart<'a> = PartOf<JsonCow<'a>>;
+pub type ConvertedPart<'a> = PartOf<JsonCow<'a>>;
 
 /// The calls of the last reply that have no result yet, if its step is still open.
 pub fn running_calls<'a>(messages: &[Message<'a>], is_mid_step: bool) -> Vec<Call<'a>> {
@@ -37,47 +37,51 @@ fn reply_in_progress(messages: &[Message<'_>], is_mid_step: bool) -> Option<usiz
 }
 
 /// `missing` is why the calls of a step that is still open have no result.
-pub fn retell<'a>(messages: &[Message<'a>], is_mid_step: bool, missing: Missing) -> Vec<Retold<'a>> {
+pub fn convert_messages<'a>(
+    messages: &[Message<'a>],
+    is_mid_step: bool,
+    missing: Missing,
+) -> Vec<ConvertedMessage<'a>> {
     let in_progress = reply_in_progress(messages, is_mid_step);
-    let mut retelling = Retelling { told: Vec::with_capacity(messages.len()), ..Retelling::default() };
+    let mut conversion = Conversion { converted: Vec::with_capacity(messages.len()), ..Conversion::default() };
     for (index, message) in messages.iter().enumerate() {
         match message.role {
             Role::Instructions => {}
             Role::User if message.author == Author::HostInstructions => {}
             Role::User => {
-                retelling.add(if message.is_prompt() { Author::Person } else { Author::Host }, &message.parts)
+                conversion.add(if message.is_prompt() { Author::Person } else { Author::Host }, &message.parts)
             }
             Role::Assistant => {
-                retelling.add_reply(message, if Some(index) == in_progress { missing } else { Missing::Unknown });
+                conversion.add_reply(message, if Some(index) == in_progress { missing } else { Missing::Unknown });
             }
-            Role::Result { call_id, failed } => retelling.add_result(call_id, &message.parts, failed),
+            Role::Result { call_id, failed } => conversion.add_result(call_id, &message.parts, failed),
         }
     }
-    retelling.told
+    conversion.converted
 }
 
 /// A side thread's questions, each with its answer.
-pub fn retell_answers(answers: &[[String; 2]]) -> Vec<Retold<'static>> {
+pub fn convert_answers(answers: &[[String; 2]]) -> Vec<ConvertedMessage<'static>> {
     let turn = |[question, answer]: &[String; 2]| {
-        let prompt = Retold { role: RoleOf::User, author: Author::Person, parts: vec![text(question)] };
-        [prompt, Retold::new(RoleOf::Assistant, vec![text(answer)])]
+        let prompt = ConvertedMessage { role: RoleOf::User, author: Author::Person, parts: vec![text(question)] };
+        [prompt, ConvertedMessage::new(RoleOf::Assistant, vec![text(answer)])]
     };
     answers.iter().flat_map(turn).collect()
 }
 
 #[derive(Default)]
-struct Retelling<'a> {
-    told: Vec<Retold<'a>>,
+struct Conversion<'a> {
+    converted: Vec<ConvertedMessage<'a>>,
     /// For each call that has no result: the index in `told` of what stands in for one.
     waiting: Ledger<usize>,
     ids: HashSet<Cow<'a, str>>,
 }
 
-impl<'a> Retelling<'a> {
+impl<'a> Conversion<'a> {
     fn add(&mut self, author: Author, parts: &[Part<'a>]) {
-        let parts = retold(parts);
+        let parts = convert_parts(parts);
         if !parts.is_empty() {
-            self.told.push(Retold { role: RoleOf::User, author, parts });
+            self.converted.push(ConvertedMessage { role: RoleOf::User, author, parts });
         }
     }
 
@@ -86,24 +90,25 @@ impl<'a> Retelling<'a> {
         // A call that an earlier reply left unanswered must not take the result of a new one with the same id.
         self.waiting = Ledger::default();
         let (start, mut parts) =
-            (self.told.len(), Vec::from_iter(reply.parts.iter().filter_map(|it| words(it.words()?))));
+            (self.converted.len(), Vec::from_iter(reply.parts.iter().filter_map(|it| words(it.words()?))));
         for &call in reply.calls() {
-            self.waiting.open_another(&call.id.text().unwrap_or_default(), self.told.len() + 1);
+            self.waiting.open_another(&call.id.text().unwrap_or_default(), self.converted.len() + 1);
             let (id, name) =
                 (self.unused_id(call.id), JsonCow::of(plain(&call.name.str().unwrap_or_default(), MAX_NAME)));
             let role = RoleOf::Result { call_id: id.clone(), failed: false };
-            self.told.push(Retold::new(role, vec![text(missing.placeholder())]));
+            self.converted.push(ConvertedMessage::new(role, vec![text(missing.placeholder())]));
             parts.push(PartOf::Call(CallOf { id, name, arguments: input_of(call) }));
         }
         if !parts.is_empty() {
-            self.told.insert(start, Retold::new(RoleOf::Assistant, parts));
+            self.converted.insert(start, ConvertedMessage::new(RoleOf::Assistant, parts));
         }
     }
 
     fn add_result(&mut self, call_id: Json<'_>, parts: &[Part<'a>], has_failed: bool) {
         let place = self.waiting.take(&call_id.text().unwrap_or_default());
-        let Some(result) = place.map(|place| &mut self.told[place]) else { return self.add(Author::Host, parts) };
-        result.parts = Some(retold(parts)).filter(|parts| !parts.is_empty()).unwrap_or_else(|| vec![text(NO_OUTPUT)]);
+        let Some(result) = place.map(|place| &mut self.converted[place]) else { return self.add(Author::Host, parts) };
+        result.parts =
+            Some(convert_parts(parts)).filter(|parts| !parts.is_empty()).unwrap_or_else(|| vec![text(NO_OUTPUT)]);
         if let RoleOf::Result { failed, .. } = &mut result.role {
             *failed = has_failed;
         }
@@ -134,17 +139,17 @@ pub fn input_of(call: Call<'_>) -> JsonCow<'_> {
     }
 }
 
-pub fn text(text: &str) -> RetoldPart<'static> {
+pub fn text(text: &str) -> ConvertedPart<'static> {
     PartOf::Text(JsonCow::of(text))
 }
 
-fn words(text: Json<'_>) -> Option<RetoldPart<'_>> {
+fn words(text: Json<'_>) -> Option<ConvertedPart<'_>> {
     text.has_words().then(|| PartOf::Text(text.mended()))
 }
 
-fn retold<'a>(parts: &[Part<'a>]) -> Vec<RetoldPart<'a>> {
+fn convert_parts<'a>(parts: &[Part<'a>]) -> Vec<ConvertedPart<'a>> {
     let left_out = |kind: &str| Some(text(&format!("[{kind} left out]")));
-    let retold = |part: &Part<'a>| match *part {
+    let convert = |part: &Part<'a>| match *part {
         Part::Text(text) => words(text),
         Part::Data(value) => Some(text(&value.compact())),
         Part::Image(_) => match Picture::of(part) {
@@ -158,5 +163,5 @@ fn retold<'a>(parts: &[Part<'a>]) -> Vec<RetoldPart<'a>> {
         Part::Other { kind, .. } => left_out(&kind.str()?),
         Part::Reasoning { .. } | Part::RedactedReasoning { .. } | Part::Call(_) => None,
     };
-    parts.iter().filter_map(retold).collect()
+    parts.iter().filter_map(convert).collect()
 }
