@@ -1,4 +1,7 @@
 //! Unified diffs of what a tool changed, for the hosts that log none.
+//!
+//! They are made from the call's arguments alone, and no file is read. Agents name those arguments differently, so each
+//! is looked up under several names.
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
@@ -16,7 +19,7 @@ pub fn path(input: Json<'_>) -> Option<String> {
     names.into_iter().filter_map(Json::str).find(|path| !path.is_empty()).map(String::from)
 }
 
-/// `None` unless the call replaces text, writes a file or applies a patch.
+/// The diff that a call of `tool` makes. `None` unless the call replaces text, writes a file or applies a patch.
 pub fn of_call(tool: &str, input: Json<'_>) -> Option<String> {
     let [command, patch, patch_text, patch_input, edits, content, file_text] =
         input.pick(["command", "patch", "patchText", "input", "edits", "content", "file_text"]);
@@ -77,7 +80,8 @@ fn unnumbered_hunks(old: &str, new: &str) -> String {
         .collect()
 }
 
-/// The hunks that make `new` of `old`, with `context` unchanged lines on each side. Line ends are no change.
+/// The hunks that make `new` of `old`, with `context` unchanged lines on each side. A difference only in line endings
+/// is ignored.
 pub fn hunks(old: &str, new: &str, context: u32) -> String {
     let mut input = InternedInput::default();
     input.update_before(old.lines());

@@ -1,4 +1,5 @@
-//! What an event of a log means. A [`Json`] field is a string, if the log is sound.
+//! The events of a log, typed. Every format's events are read as these, so that forks, views and requests need not know
+//! the format. Values are spans of the log. A [`Json`] field is a string, if the log is well formed.
 
 use super::message::{Call, Message};
 use super::stream::{EmbeddedStream, StreamEvent};
@@ -67,6 +68,7 @@ impl Kind {
     }
 }
 
+/// One event of a log, parsed.
 pub struct TypedEvent<'a> {
     pub time: i64,
     /// The turn and the step that it names. Either is 0 if it names none.
@@ -76,6 +78,7 @@ pub struct TypedEvent<'a> {
     pub body: Body<'a>,
 }
 
+/// What an event holds, by its kind.
 pub enum Body<'a> {
     TurnStart,
     TurnEnd(Ending<'a>),
@@ -141,6 +144,7 @@ pub struct Settings<'a> {
     pub tools: Vec<[Json<'a>; 3]>,
 }
 
+/// A position in a session: a turn, and within it a step, which is one reply of the model with its calls' results.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Step {
     pub turn: i64,
@@ -267,7 +271,7 @@ impl Usage {
         Some(Self { input: count(input)?, output: count(output)?, cache_read, cache_write })
     }
 
-    /// The same, for a provider whose `input` includes what was read from the cache.
+    /// Subtracts `cache_read` from `input`, for a provider that counts it there too.
     pub fn without_cached(self) -> Self {
         Self { input: (self.input - self.cache_read.unwrap_or(0)).max(0), ..self }
     }

@@ -1,4 +1,7 @@
 //! Pairing calls with their results.
+//!
+//! Logs and requests may reuse an id, repeat a result, or have a result without a call. Readers, forks and request
+//! rules all pair through this type, so that they treat those cases alike.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 

@@ -1,8 +1,8 @@
 //! Messages and their parts, in no host's or provider's terms.
 //!
 //! Each type is generic over how it holds a JSON value, so that there is only one of each. A log stores them over its
-//! spans, rules read them over [`Json`], and a fork, which has to make up some values, holds them over [`JsonCow`]. Text
-//! stays the JSON string that it was written as, so most of it is never decoded.
+//! spans, rules read them over [`Json`], and a fork, which has to make up some values, holds them over [`JsonCow`].
+//! Text stays the JSON string that it was written as, so most of it is never decoded.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use data_url::DataUrl;
 
 use crate::json::{Encode, Json, JsonBuf, JsonCow, Text};
 
-/// How the message that parts a side thread from its parent's history starts.
+/// How the message that separates a side thread from its parent's history starts.
 pub const BOUNDARY_PREFIX: &str = "Side conversation boundary";
 /// How the message that gives a session's work to another agent starts.
 pub const HAND_OVER_PREFIX: &str = "Hand-over of this session from";
@@ -42,7 +42,7 @@ pub struct Tool<'a> {
 
 pub struct MessageOf<V> {
     pub role: RoleOf<V>,
-    /// It tells only for the role `User`.
+    /// Meaningful only for the role `User`.
     pub author: Author,
     pub parts: Vec<PartOf<V>>,
 }
@@ -68,7 +68,7 @@ pub enum Author {
     Host,
     /// The host, about itself or its model. Another agent that takes the conversation over must not get it.
     HostInstructions,
-    /// Whoever began a side thread there.
+    /// The message is a side thread's boundary.
     Boundary,
 }
 

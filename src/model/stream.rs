@@ -1,4 +1,6 @@
 //! The events of a reply that is streaming, whoever sent them, and their fold into the reply so far.
+//!
+//! Each provider's decoder and each log's chunks produce these events, so there is only one fold: `PartialReply`.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +10,7 @@ use crate::json::{Json, JsonBuf, Record, Text, record};
 /// Which part of a reply an event is about. Parts stand in the order of their places.
 pub type Place = i64;
 
+/// Which of a reply's two kinds of text: the answer, or the reasoning.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Voice {
     Text,
@@ -22,6 +25,7 @@ pub enum PartKind {
     Other,
 }
 
+/// One change to the reply in flight.
 pub enum StreamEvent<'a> {
     /// All that came before is void: the request failed, or another reply begins.
     Restart,
@@ -62,7 +66,7 @@ impl<'a> StreamEvent<'a> {
         Chunk::of(chunk).event()
     }
 
-    /// What this adds to what a reader is shown, if anything.
+    /// The text or reasoning that this event adds, if it is a delta of either and not empty.
     pub fn spoken(&self) -> Option<(Voice, &Text<'a>)> {
         match self {
             Self::Delta { kind: PartKind::Words(voice), text, .. } if !text.is_empty() => Some((*voice, text)),
@@ -99,7 +103,7 @@ impl<'a> Chunk<'a> {
                     arguments: arguments.unwrap_or_default(),
                 })
             }
-            // A retry may follow with no other event to say so.
+            // A retry may follow with no other event to announce it.
             "finish" if self.reason.get("kind").is("error") => Some(StreamEvent::Restart),
             _ => None,
         }
@@ -120,7 +124,7 @@ pub fn timed<'a>(members: Vec<Json<'a>>, time0: i64, gaps: Vec<Json<'a>>) -> imp
 pub struct EmbeddedStream<'a>(pub Json<'a>);
 
 impl<'a> EmbeddedStream<'a> {
-    /// Calls `each` with the time, the voice and the text of every delta that says something.
+    /// Calls `each` with the time, the voice and the text of every text or reasoning delta that is not empty.
     pub fn each_spoken(self, mut each: impl FnMut(i64, Voice, &Text<'a>)) {
         let mut emit = |time, event: Option<StreamEvent<'a>>| {
             if let Some((voice, text)) = event.as_ref().and_then(StreamEvent::spoken) {
@@ -152,6 +156,7 @@ pub struct PartialReply {
     parts: BTreeMap<Place, PartialPart>,
 }
 
+/// One part of a reply, as far as it has been streamed.
 #[derive(Default)]
 pub struct PartialPart {
     pub kind: PartKind,
@@ -206,12 +211,12 @@ impl PartialReply {
         }
     }
 
-    /// Takes back all that was said in `voice`.
+    /// Removes all the text in `voice`.
     pub fn clear_text(&mut self, voice: Voice) {
         self.parts.retain(|_, part| part.kind != PartKind::Words(voice));
     }
 
-    /// All that has been said in `voice`.
+    /// All the text so far in `voice`.
     pub fn text_of(&self, voice: Voice) -> Text<'_> {
         let content = self.parts().filter(|part| part.kind == PartKind::Words(voice));
         Text::join(content.map(|part| part.text.borrowed()), "")

@@ -1,4 +1,7 @@
 //! A tool call as a person wants to read it: what it does in one line, what came out, and what it changed.
+//!
+//! Each agent names its tools and their arguments differently, so this goes by the members that are common, such as
+//! `command` and `pattern`, and falls back on the first string.
 
 use std::borrow::Cow;
 
@@ -9,20 +12,21 @@ use crate::json::{Json, JsonCow, Text, clip, collapse_whitespace, is_blank};
 /// In code points.
 const LONGEST_HEADLINE: usize = 200;
 
-/// What a result says besides its message, for a person alone.
+/// What a log records of a result besides its message. It is for display, and no model is sent it.
 #[derive(Clone, Copy, Default)]
 pub struct ResultNotes<'a> {
     /// What the tool printed, where the model was sent that inside some wrapping. A string, or absent.
     pub output: Json<'a>,
-    /// How many of the bytes between the quotes of `output` are still wrapping. They end with a whole escape.
+    /// The offset, in the raw bytes between the quotes of `output`, at which the wrapping ends and the tool's own
+    /// output starts. It never falls inside an escape.
     pub output_start: usize,
     /// The changes to files, as a unified diff. A string, or absent.
     pub diff: Json<'a>,
     pub progress: Progress,
 }
 
-/// What became of a call's work, where its result does not say. A host may answer the model while a command runs on, or
-/// without an error flag for one that failed.
+/// What became of a call's work, where its result does not show that. A host may answer the model while a command runs
+/// on, or without an error flag for one that failed.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Progress {
     /// It is over, and the result's own flag says how it went.
@@ -61,6 +65,7 @@ pub struct Outcome<'a> {
 }
 
 impl<'a> ResultNotes<'a> {
+    /// `output` from `output_start` on, as a JSON string.
     pub fn printed(&self) -> JsonCow<'a> {
         match self.output.unquoted().filter(|_| self.output_start > 0) {
             Some(written) => JsonCow::trusted(["\"", &written[self.output_start..], "\""].concat().into()),

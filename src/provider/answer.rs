@@ -1,4 +1,7 @@
-//! What a stream has delivered so far, as messages.
+//! What a stream has delivered so far, as messages, and the `Decoder` trait that each dialect implements to get there.
+//!
+//! A side request may be made in the middle of a reply, when a call is cut off or reasoning is not signed yet. A
+//! provider would refuse those, so an `Answer` keeps them apart from its messages, as `Unsent`.
 
 use super::tree::Node;
 use crate::json::{Json, JsonBuf, Text};
@@ -27,16 +30,17 @@ pub struct Progress {
     pub is_complete: bool,
     /// The server has given up on it.
     pub has_failed: bool,
-    /// In the provider's own words.
+    /// As the provider wrote it.
     pub stop_reason: JsonBuf,
     pub usage: JsonBuf,
     /// The size of the request, cached or not.
     pub input_tokens: Option<u64>,
 }
 
+/// A reply, split into what a request can hold and what it cannot.
 #[derive(Default)]
 pub struct Answer<'a> {
-    /// None until there is something that a request could hold.
+    /// Empty until there is something that a request could hold.
     pub messages: Vec<Node<'a>>,
     pub unsent: Unsent,
 }

@@ -1,4 +1,7 @@
 //! Matching the calls of one model response with their results.
+//!
+//! Providers refuse a call without a result, a result without a call, and many call ids. This has the repairs that the
+//! dialects share: placeholder results, orphaned results as text, and fresh ids.
 
 use std::borrow::Cow;
 
@@ -19,9 +22,11 @@ pub enum Missing {
     Running,
     /// It waits for a person's permission or answer.
     Blocked,
-    /// It is one of the two before, or its agent has ended. Nothing says which.
+    /// It is `Running`, `Blocked` or `Abandoned`, and the evidence does not show which.
     Unsure,
+    /// The parent session ended first.
     Abandoned,
+    /// A side thread's model made it, and the host did not run it.
     NotRun,
 }
 
@@ -130,7 +135,7 @@ pub fn orphan_heading(id: &str) -> String {
     format!("Result of an earlier tool call ({id}):")
 }
 
-/// What a result that answers no call says, as blocks of a user message.
+/// The content of a result that answers no call, as blocks of a user message.
 pub fn orphan_blocks<'a>(id: &str, content: Node<'a>) -> Vec<Node<'a>> {
     let mut blocks = orphan_parts(id, content, text_block);
     blocks.retain(|block| !is_blank_text(block));
@@ -161,7 +166,7 @@ pub fn is_plain(name: &str, max: usize) -> bool {
     (1..=max).contains(&name.len()) && name.chars().all(is_name_char)
 }
 
-/// `name`, made to match that.
+/// `name`, made to match `[a-zA-Z0-9_-]{1,max}`.
 pub fn plain(name: &str, max: usize) -> String {
     let name = if name.is_empty() { "tool" } else { name };
     name.chars().take(max).map(|c| if is_name_char(c) { c } else { '_' }).collect()

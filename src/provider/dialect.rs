@@ -1,4 +1,7 @@
 //! What the shared code needs to know of one provider's API, and of its HTTP traffic.
+//!
+//! Constants go in a `Vocabulary`, behaviour in `Dialect`, and conversion to and from the model's types in `Convert`. A
+//! new provider supplies these three, and is listed in `DIALECTS`.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -79,6 +82,7 @@ pub struct ToolRules {
 /// Gives the text to put in place of a tool's output, or `None` to leave it.
 pub type Rewrite<'r> = &'r dyn Fn(&Node<'_>) -> Option<String>;
 
+/// One provider's API. Its methods work on a request's own JSON, so what they do not edit keeps its bytes.
 pub trait Dialect: Convert + Sync {
     fn vocabulary(&self) -> &'static Vocabulary;
 
@@ -87,7 +91,7 @@ pub trait Dialect: Convert + Sync {
         self.vocabulary().paths.iter().any(|end| path.ends_with(end))
     }
 
-    // Recognising. A sign is something that only this dialect has, in words for an error.
+    // Recognising. A sign is something that only this dialect has, described for an error message.
 
     fn sign_in_body(&self, _body: &Node<'_>) -> Option<&'static str> {
         None
@@ -154,12 +158,12 @@ pub trait Dialect: Convert + Sync {
     fn allow_words(&self, request: &mut Request<'_>);
     /// Forbids calls, which leaves the model no way to answer but in words.
     fn require_words(&self, request: &mut Request<'_>);
-    /// Sets the member in which the model of `body` takes the most tokens of an answer.
+    /// Limits the answer to `tokens`, in whichever member the model of `body` takes for that.
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64);
 
     // Recording its HTTP traffic.
 
-    /// `reason` is empty if a stream ended in good order and gave none.
+    /// Classifies the provider's stop `reason`, which is empty if a stream ended in good order and gave none.
     fn stop(&self, reason: &str) -> Stop;
 
     /// The id by which a later request can continue the reply, if `payload` has it.
@@ -250,6 +254,7 @@ pub enum Stop {
     CutOff,
 }
 
+/// A request's reference to a history that the server holds.
 pub struct Continuation<'a> {
     /// The id of the reply, or of the conversation, that the request carries on.
     pub of: Json<'a>,
@@ -257,6 +262,7 @@ pub struct Continuation<'a> {
     pub single_use: Option<SingleUse>,
 }
 
+/// How to rewrite a request that continues such a history once, so that it stands alone.
 pub struct SingleUse {
     /// The member that refers to the history.
     pub member: &'static str,

@@ -1,4 +1,7 @@
-//! The list of dialects.
+//! The list of dialects, and choosing one by a call's `provider` or `path` argument.
+//!
+//! Shared code reaches the providers' folders only through `DIALECTS`, so listing a new dialect here enables it
+//! everywhere.
 
 use std::borrow::Cow;
 
@@ -34,8 +37,8 @@ pub fn path_argument(args: &Args<'_>) -> Result<Option<String>> {
     Ok(path.map(|path| path.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').into()))
 }
 
-/// The dialect of the request `body`, as a call's `provider` or `path` argument tells it, and whether the path is one that
-/// streams. `None` for the path of any other endpoint.
+/// The dialect of the request `body`, as a call's `provider` or `path` argument selects it, and whether the path is one
+/// that streams. `None` for the path of any other endpoint.
 pub fn endpoint(args: &Args<'_>, body: Json<'_>) -> Result<Option<(&'static dyn Dialect, bool)>> {
     let Some(path) = path_argument(args)? else { return Ok(Some((argument(args)?, false))) };
     let by_path = DIALECTS.into_iter().find(|dialect| dialect.is_served_at(&path, body));
@@ -53,7 +56,7 @@ pub fn named(name: &str) -> Result<&'static dyn Dialect> {
     })
 }
 
-/// The names, in words for an error.
+/// The dialects' names, formatted for an error message.
 pub fn choices() -> String {
     DIALECTS.map(|dialect| format!("{:?} ({})", dialect.name(), dialect.vocabulary().api)).join(", ")
 }

@@ -1,4 +1,8 @@
 //! What can be sent of a conversation, for a dialect to encode.
+//!
+//! A conversation from a log or from another provider may have results far from their calls, blank text, and parts that
+//! no request can hold. They are dealt with once here, so that each `Convert::encode` only has to write its API's
+//! shapes.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -12,6 +16,7 @@ use crate::model::{Conversation, Message, Part, Role, Tool, data_url};
 /// The image types that every provider reads.
 const IMAGE_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/gif", "image/webp"];
 
+/// A conversation that is ready to be encoded, with the settings of its request.
 pub struct Outgoing<'a> {
     /// The members of the request that the caller supplies.
     pub base: Json<'a>,
@@ -26,6 +31,7 @@ pub struct Outgoing<'a> {
     pub messages: Vec<Message<'a>>,
 }
 
+/// An image in a form that a request can carry.
 pub enum Picture<'a> {
     Inline { media_type: Cow<'a, str>, base64: Cow<'a, str> },
     Url(Json<'a>),
@@ -43,8 +49,9 @@ impl<'a> Outgoing<'a> {
     }
 }
 
-/// One message for each reply, and straight after it one for each result of its calls, which is the only order that every
-/// provider takes. Responses has an item for each part of a reply, and lets a call have several outputs, anywhere after it.
+/// One message for each reply, and straight after it one for each result of its calls, which is the only order that
+/// every provider takes. Responses has an item for each part of a reply, and lets a call have several outputs, anywhere
+/// after it.
 fn in_steps(messages: Vec<Message<'_>>) -> impl Iterator<Item = Message<'_>> {
     /// The latest calls with one id. There are several where Gemini has only the tool's name for one.
     #[derive(Default)]
@@ -77,6 +84,7 @@ fn in_steps(messages: Vec<Message<'_>>) -> impl Iterator<Item = Message<'_>> {
     steps.into_iter().flatten()
 }
 
+/// `message` without the parts that its role cannot send. `None` if at most reasoning is left, unless it is a result.
 fn sendable(mut message: Message<'_>) -> Option<Message<'_>> {
     let from_model = message.role == Role::Assistant;
     // Only Gemini takes a picture in a reply.

@@ -1,4 +1,7 @@
-//! The rules that only some servers have.
+//! Profiles: named sets of the rules that only some servers have.
+//!
+//! Servers that share an API differ in what they refuse, often because of a model's chat template. Those repairs change
+//! what the model reads, so they apply only if the caller names a profile, or the model's name selects one.
 
 use std::borrow::Cow;
 
@@ -71,7 +74,7 @@ impl Profile {
     }
 
     /// The profile that the name of a model calls for. A name that fits several, such as that of a Mistral model in a
-    /// GGUF file, is served in a way that cannot be told from it, and gets the rules of them all.
+    /// GGUF file, is served in a way that the name does not show, and gets `portable`.
     pub fn of_model(model: &str) -> &'static Self {
         let [standard, .., portable] = &PROFILES;
         let model = model.to_ascii_lowercase();

@@ -1,4 +1,7 @@
 //! The rules of profiles that are the same in every dialect.
+//!
+//! They are `StartsWithUser`, `AlternateRoles` and `CalledToolDeclared`. Each is written once against `Dialect`, and a
+//! dialect's `apply_rules` decides when it runs.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -11,7 +14,7 @@ use super::tree::Node;
 use crate::json::Json;
 use crate::model::Tool;
 
-/// Puts the speakers in the order that the profile needs.
+/// Applies `StartsWithUser` and `AlternateRoles`, if the profile has them.
 pub fn apply(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
     if request.profile.has(Rule::StartsWithUser) {
         start_with_user(dialect, request);
@@ -21,7 +24,8 @@ pub fn apply(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
     }
 }
 
-/// Whether `message` is the assistant's and calls nothing. Where roles alternate, only that lets the user speak again.
+/// Whether `message` is the assistant's and calls nothing. Where roles alternate, a prompt may follow only such a
+/// reply.
 pub fn is_final_reply(dialect: &dyn Dialect, message: &Message<'_>) -> bool {
     message.role == Role::Assistant && dialect.calls(&message.node).is_empty()
 }
@@ -39,6 +43,7 @@ fn start_with_user(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
     }
 }
 
+/// Applies `AlternateRoles`: joins neighbours of one role, or puts a short message between them.
 fn alternate(dialect: &'static dyn Dialect, request: &mut Request<'_>) {
     let Request { answered, messages, report, .. } = request;
     for message in mem::take(messages) {

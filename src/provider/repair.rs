@@ -1,4 +1,7 @@
 //! Running the rules over a request, and writing the result.
+//!
+//! `check`, `repair` and side requests all go through `apply_rules`, so they cannot disagree about what is valid. A
+//! request that needs no repair is returned byte for byte.
 
 use super::dialect::Dialect;
 use super::profile::Profile;
@@ -55,6 +58,7 @@ pub fn write_result<'a>(body: Node<'a>, report: &Report, more: &[(&'static str, 
     out
 }
 
+/// Runs every rule: those for the body and the tools, the dialect's own, and then the limits.
 pub fn apply_rules(
     dialect: &'static dyn Dialect,
     request: &mut Request<'_>,

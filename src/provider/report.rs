@@ -1,7 +1,7 @@
 //! What a check has found against the [`Rule`]s, as the `problems` or `repairs` of a result.
 //!
-//! A check and a repair run the same code, and differ only in which sentence they report. `docs/request-rules.md` is the
-//! page that explains a finding's code to a user.
+//! A check and a repair run the same code, and differ only in which sentence they report. `docs/request-rules.md` is
+//! the page that explains a finding's code to a user.
 
 use std::fmt::Display;
 
@@ -25,6 +25,7 @@ pub struct Report {
 
 impl Report {
     /// Reports an edit of what the model reads: of the message `index`, or else of what comes before every message.
+    /// Unlike `note`, it voids the signatures of later thinking (`SignedPrefixUnchanged`).
     pub fn add(&mut self, rule: Rule, index: impl Into<Option<usize>>, fault: impl Display, repair: &'static str) {
         let index = index.into();
         self.note_edit_before(index.map_or(0, |index| index + 1));
@@ -36,6 +37,7 @@ impl Report {
         self.findings.push(Finding { rule, index, fault: fault.to_string(), repair });
     }
 
+    /// Records that something before the message `index` has changed.
     pub fn note_edit_before(&mut self, index: usize) {
         self.after_edit = Some(self.after_edit.map_or(index, |first| first.min(index)));
     }

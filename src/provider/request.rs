@@ -1,4 +1,7 @@
-//! A request under repair.
+//! A request under repair: its body, its messages and the report, with the edits that all dialects share.
+//!
+//! The messages are taken out of the body, and split into those that a server has answered and those that came later.
+//! Rules edit only the later ones, which keeps the parent's prompt cache valid.
 
 use super::calls::Waiting;
 use super::profile::Profile;
@@ -7,7 +10,7 @@ use super::rule::Rule;
 use super::tree::{Node, into_blocks};
 use crate::json::Json;
 
-/// What the library says for the user or the assistant where a rule needs a message.
+/// The text of the filler messages that a rule adds where it needs one of the user's or the assistant's.
 pub const CONTINUE: &str = "Continue.";
 pub const NO_START: &str = "(The start of this conversation is not available.)";
 pub const NO_REPLY: &str = "(No reply yet.)";
@@ -41,14 +44,17 @@ pub enum Role {
     Unknown,
 }
 
+/// Where a message came from, which decides whether rules may edit it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    /// The caller's, and vouched for: its calls may need results, but it needs no repair itself.
+    /// The caller's, and a server has accepted it: its calls may need results, but it needs no repair itself.
     Answered,
+    /// The caller's, and not known to be valid.
     Given,
     /// A reply that the library has put after the caller's messages. It starts a step of its own, so results for an
     /// assistant message just before it belong between the two.
     Reply,
+    /// Added by the library: a rule's filler, the boundary or the question, or a message logged after the last request.
     Added,
 }
 
@@ -158,7 +164,7 @@ impl<'a> Message<'a> {
         self.origin == Origin::Answered
     }
 
-    /// None if the content is a string.
+    /// The blocks of `content`. Empty if that is a string.
     pub fn blocks(&self) -> &[Node<'a>] {
         self.node.get("content").items()
     }

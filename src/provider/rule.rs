@@ -1,8 +1,9 @@
 //! The rules that providers hold a request to, and what a repair does about each.
 //!
-//! The code has their names. Results have their codes, which hosts match on, so a code never changes its meaning. A code's
-//! letter says where the rule applies: C everywhere, T to tools, O in Chat Completions, A in Messages, R in Responses, G in
-//! Gemini, and P under a profile. S marks what only a side request changes. `docs/request-rules.md` lists them for users.
+//! The code has their names. Results have their codes, which hosts match on, so a code never changes its meaning. A
+//! code's letter says where the rule applies: C everywhere, T to tools, O in Chat Completions, A in Messages, R in
+//! Responses, G in Gemini, and P under a profile. S marks what only a side request changes. `docs/request-rules.md`
+//! lists them for users.
 
 macro_rules! rules {
     ($($(#[$doc:meta])* $name:ident = $code:literal,)*) => {
@@ -78,7 +79,7 @@ rules! {
     UniqueToolUseId = "A4",
     /// An id matches `[a-zA-Z0-9_-]{1,128}`. Repair: call and result get a hashed id.
     LegalToolUseId = "A5",
-    /// `input` is an object. Repair: a string that spells one is parsed; anything else is wrapped as `{"input": …}`.
+    /// `input` is an object. Repair: a string that holds one is parsed; anything else is wrapped as `{"input": …}`.
     InputIsObject = "A6",
     /// No text follows the last call, unless thinking lies between. Only a profile adds this. Repair: the text moves
     /// before the calls.
@@ -156,8 +157,8 @@ rules! {
     CallSigned = "G7",
     /// No part or content is empty. Repair: it is removed.
     NoEmptyPart = "G10",
-    /// The user speaks again only after an answer in words. Only a profile adds this. Repair: neighbours of one role
-    /// are joined, or a short message goes between.
+    /// A user message follows only an assistant message without calls. Only a profile adds this. Repair: neighbours of
+    /// one role are joined, or a short message goes between.
     AlternateRoles = "P1",
     /// There is one system message, first. Only a profile adds this. Repair: leading ones are joined; a later one
     /// becomes user text.
@@ -173,7 +174,7 @@ rules! {
     CalledToolDeclared = "P6",
     /// A side request has no calls or results, unless the parent shows that the server takes ones like them. Gemma 2's
     /// template refuses results, Llama 3.1's parallel calls and Mistral's most ids; others hide them from the model.
-    /// Only a profile adds this. Repair: they are told in words.
+    /// Only a profile adds this. Repair: they are rendered as text.
     CallsAsText = "P7",
     /// Removed what acts on the parent or can be used once: Anthropic's `thread`, `compaction`,
     /// `fallback_credit_token`, `resumption`, and a `container` whose code waits for a result; a `compaction_trigger`
@@ -185,7 +186,7 @@ rules! {
     ResultShortened = "S3",
     /// Left messages out to fit `budget`.
     MessagesLeftOut = "S4",
-    /// Said that `live` lacks the start of the reply.
+    /// Noted that `live` lacks the start of the reply.
     ReplyStartMissing = "S5",
     /// Left out a reply whose stream ended in an error.
     FailedReplyLeftOut = "S6",

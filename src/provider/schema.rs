@@ -9,14 +9,17 @@ use super::report::quoted;
 use super::tree::Node;
 use crate::json::{Json, JsonBuf, object};
 
+/// What one API requires of a tool's schema.
 pub struct SchemaRules {
     /// The members of a declaration that may hold a JSON Schema.
     pub members: &'static [&'static str],
     /// The member that takes only OpenAPI's subset of JSON Schema, if there is one.
     pub subset: Option<&'static str>,
+    /// The keywords that the top level of a schema may not have.
     pub refused_at_root: &'static [&'static str],
     /// Whether `{}` stands for no arguments.
     pub takes_empty: bool,
+    /// Whether every array schema must have `items`.
     pub needs_items: bool,
     pub is_legal_property: fn(&str) -> bool,
 }
@@ -144,7 +147,7 @@ fn make_object(schema: &mut Node<'_>) -> bool {
     } else if schema.get("type").is_nullish() || allows(schema, "object") {
         schema.set("type", "object");
     } else {
-        // References start from the root.
+        // A `$ref` is resolved from the root, so the definitions stay there when the schema moves under `input`.
         let definitions = DEFINITIONS.map(|key| (key, schema.take(key)));
         schema.retain(|_, value| value.exists());
         let properties = Node::object([("input", std::mem::take(schema))]);
@@ -185,7 +188,7 @@ fn flatten(schema: &mut Node<'_>, keyword: &str) {
     schema.set("properties", Node::object(properties));
 }
 
-/// Returns their names.
+/// Removes the root's properties whose names the API refuses, and returns those names.
 fn remove_illegal_properties(rules: &SchemaRules, schema: &mut Node<'_>) -> Vec<String> {
     let Some(properties) = schema.open_mut("properties") else { return Vec::new() };
     let names = properties.members().iter().map(|(name, _)| name);

@@ -1,8 +1,9 @@
-//! Folding the payloads of a stream.
+//! Folding the payloads of a stream into a reply, with the dialect's `Decoder`. Keep-alives, errors and unknown
+//! payloads are handled here, alike for every provider.
 //!
-//! `message` equals what the official SDK accumulates, less what the API would refuse: a cut-off call, reasoning that
-//! is unsigned or that nothing follows, the thinking and calls before a `fallback` block, blank text, and a trailing
-//! half of a character. Of audio it keeps the id.
+//! The `message` that `accumulate` returns equals what the official SDK accumulates, less what the API would refuse: a
+//! cut-off call, reasoning that is unsigned or that nothing follows, the thinking and calls before a `fallback` block,
+//! blank text, and a trailing half of a character. Of audio it keeps the id.
 
 use super::answer::{Answer, Decoded, Decoder, Progress};
 use super::dialect::Dialect;
@@ -28,6 +29,7 @@ impl<'a> FromJson<'a> for Payloads<'a> {
     }
 }
 
+/// One reply, as far as its payloads have been pushed.
 pub struct Stream {
     dialect: &'static dyn Dialect,
     decoder: Box<dyn Decoder>,

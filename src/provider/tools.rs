@@ -121,7 +121,7 @@ struct Names {
 }
 
 impl Names {
-    /// A call without a name is cut off, which is another rule's concern.
+    /// Records the name of a declaration or a call as taken or illegal. A call without one is left to other rules.
     fn note(&mut self, rules: &ToolRules, named: &Node<'_>, is_answered: bool) {
         let name = named.get("name").str();
         if !name.is_empty() && !self.taken.contains(&*name) {
@@ -181,6 +181,7 @@ fn retain_declarations<'a>(
     });
 }
 
+/// Visits each tool name at the paths `rules.choices`, such as the one in `tool_choice`.
 fn each_choice<'a>(rules: &ToolRules, settings: &mut Node<'a>, visit: &mut dyn FnMut(&mut Node<'a>)) {
     fn follow<'a>(node: &mut Node<'a>, path: &str, visit: &mut dyn FnMut(&mut Node<'a>)) {
         let (key, rest) = path.split_once('.').unwrap_or((path, ""));

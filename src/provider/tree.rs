@@ -1,6 +1,8 @@
 //! A request as a shallow tree of spans, so that a repair can edit one part of it and keep the bytes of the rest.
 //!
-//! Picking members level by level would scan the longest strings seven times.
+//! The levels that rules look into are opened in one pass. Picking members level by level would scan the longest
+//! strings seven times. A node that is not opened is only its text: `get` and `items` find nothing in it, and `set`
+//! does nothing, until `open` is called.
 
 use std::borrow::Cow;
 use std::{fmt, mem};
@@ -11,10 +13,10 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Args, Cursor, Encode, Input, Json, Object, Output, is_whitespace};
 
-/// The default is absent. As with [`Json`], accessors read a wrong shape as empty.
+/// A JSON value that can be edited. The default is absent. As with [`Json`], accessors read a wrong shape as empty.
 #[derive(Clone, Default)]
 pub struct Node<'a> {
-    /// Empty once a part has been added or removed.
+    /// The value's JSON text. Empty once a member or an item has been set or removed.
     written: Cow<'a, str>,
     parts: Parts<'a>,
 }
@@ -236,7 +238,7 @@ impl<'a> Node<'a> {
         matches!(self.json().well_formed(), Cow::Owned(_))
     }
 
-    /// Keys are mended as they are read, so this tells whether the object has to be written afresh.
+    /// Keys are mended as they are read, so this shows whether the object has to be written afresh.
     pub fn has_mended_key(&self) -> bool {
         self.members().iter().any(|(key, _)| key.contains(char::REPLACEMENT_CHARACTER)) && self.has_half_character()
     }
@@ -271,7 +273,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Frees the parts that writing will not need, while looking at them has them in the cache.
+    /// Frees the parts of an unedited node, which is written from its span. This is cheapest now, while `is_intact` has
+    /// them in the CPU's cache.
     pub fn close_if_intact(&mut self) {
         if self.is_intact() {
             *self = self.span().into();
@@ -318,7 +321,7 @@ fn is_opened(key: &str, levels: usize) -> bool {
     match key {
         "request" | "messages" | "contents" | "system" | "tools" | "content" | "parts" => true,
         "tool_calls" | "function" | "functionCall" | "function_call" | "functionResponse" | "function_response" => true,
-        // Further down, it is a call's.
+        // At the top of a request, `input` is Responses' list of items. Further down, it is a call's arguments.
         "input" => levels == LEVELS - 1,
         _ => false,
     }
@@ -331,7 +334,7 @@ impl<'a> Arguments<'a> {
     pub fn parse(input: Input<'a>) -> Result<Self> {
         match parse(input.text()?.trim_ascii_start(), LEVELS) {
             Some(all) if all.is_object() => Ok(Self(all)),
-            // The ordinary reader has the words for what is wrong.
+            // Parse it again with `Input::args`, whose error describes what is wrong.
             _ => input.args().and(Err(ErrorKind::Internal.because("two readers disagree about the input"))),
         }
     }

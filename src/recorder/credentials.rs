@@ -4,9 +4,8 @@
 //! into exported state, so a request is recorded without those members. The recording process keeps them in memory, and
 //! puts them back into its side requests, which then start with the very bytes that the parent sent.
 //!
-//! These members of a request are kept in the recording process's memory, and out of the file and of exported state.
-//! That process's side requests have them. Any other's, and one made after a swap but before the next request, says in
-//! `missing` that it lacks them.
+//! A side request from any other process, or one made after a swap but before the next request, lacks them and reports
+//! that in `missing`. These are the members:
 //!
 //! | Provider | Members |
 //! | --- | --- |
@@ -34,6 +33,7 @@ const MAX_DEPTH: usize = 8;
 #[derive(Default)]
 pub struct Credentials {
     members: Vec<Withheld>,
+    /// The strings in those members, and the keys in the HTTP headers, for `mask` to hide.
     secrets: Vec<String>,
     /// The start of a payload of the reply. It may repeat the request, so it waits here until it is whole.
     unfinished: Vec<u8>,
@@ -48,6 +48,7 @@ struct Withheld {
 }
 
 impl Credentials {
+    /// Finds the credentials in `body`, at the paths that the dialect's `Vocabulary::credentials` lists.
     pub fn of(dialect: &dyn Dialect, body: Json<'_>) -> Self {
         let mut found = Self::default();
         let paths =
@@ -82,13 +83,13 @@ impl Credentials {
         !self.is_empty() || !self.secrets.is_empty()
     }
 
-    /// `body` without them, if it has any.
+    /// `body` without the credentials. `None` if it has none.
     pub fn withhold(&self, body: Json<'_>) -> Option<JsonBuf> {
         let changes: Vec<_> = self.members.iter().map(|member| (member.key, &member.recorded as _)).collect();
         (!self.is_empty()).then(|| body.with(&changes))
     }
 
-    /// `body` without those of any provider, if it has some. A host may give one `base` for them all.
+    /// `body` without the credentials of any provider, if it has some. A host may give one `base` for them all.
     pub fn withhold_any(body: Json<'_>) -> Option<JsonBuf> {
         DIALECTS.into_iter().fold(None, |withheld: Option<JsonBuf>, dialect| {
             let body = withheld.as_ref().map_or(body, JsonBuf::json);
@@ -96,7 +97,8 @@ impl Credentials {
         })
     }
 
-    /// Puts them back, if `last` is a request that they were taken from. Another process may have recorded since.
+    /// Puts the credentials back, if `last` is the request that they were taken from. Another process may have recorded
+    /// since.
     pub fn restore(&self, last: &mut LastRequest) {
         let Some(sent) = last.sent.as_mut().filter(|_| !self.is_empty()) else { return };
         let body = sent.body.json();
@@ -106,7 +108,8 @@ impl Credentials {
         }
     }
 
-    /// The whole payloads that `more` brings the reply to, or all that is left once it `has_ended`.
+    /// Buffers `more`, and returns the bytes of the payloads that are now complete, or all the rest once it
+    /// `has_ended`. Half a payload may echo a credential, so it must not be logged as raw bytes.
     pub fn whole_payloads(&mut self, more: &[u8], has_ended: bool) -> Vec<u8> {
         let may_be_whole = may_finish(&self.unfinished, more);
         self.unfinished.extend_from_slice(more);
@@ -125,7 +128,8 @@ impl Credentials {
         if has_ended { mem::take(&mut self.unfinished) } else { Vec::new() }
     }
 
-    /// The text of an error without them. A server that finds fault with a request may quote it.
+    /// The text of an error, with `[credential]` in place of each secret. A server that finds fault with a request may
+    /// quote it.
     pub fn mask(&self, error: &str) -> String {
         let secrets = self.secrets.iter().filter(|secret| secret.len() >= MIN_MASKED_BYTES);
         secrets.fold(error.into(), |error, secret| error.replace(secret, "[credential]"))

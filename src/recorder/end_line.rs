@@ -1,4 +1,7 @@
-//! The line that ends a reply, and holds it whole.
+//! The `end` line of a wire log, which holds a reply's outcome and its assembled messages.
+//!
+//! The payloads are folded here, so a reader of the log gets the reply without decoding the stream. Threads make their
+//! `reply` line from it too.
 
 use super::credentials::Credentials;
 use super::framing::split;
@@ -7,14 +10,14 @@ use crate::format::wire::session::Exchange;
 use crate::json::{Json, JsonBuf, clip, object};
 use crate::provider::{Dialect, Stop, Stream};
 
-/// An error page can be long, and says what it has to say early.
+/// An error's text is clipped to this. A server's error page can be long, and its start has the cause.
 pub const MAX_ERROR_CHARS: usize = 1000;
 
-/// What has come of a reply before its last bytes.
+/// The payloads of a reply that came before its last bytes.
 pub struct Delivered<'a> {
     pub dialect: &'static dyn Dialect,
     pub payloads: &'a [JsonBuf],
-    /// The number in a member of the request.
+    /// Looks up a numeric member of the request, such as `max_output_tokens`.
     pub limit: &'a dyn Fn(&str) -> Option<u64>,
 }
 
@@ -28,7 +31,7 @@ pub fn end_line(exchange: &Exchange, body: &[u8], error_status: Option<u64>, cre
 }
 
 impl Delivered<'_> {
-    /// `body` is the last bytes of the reply. With an `error_status`, they are no reply.
+    /// `body` is the last bytes of the reply. With an `error_status`, they are the body of an error, not payloads.
     pub fn end_line(&self, body: &[u8], error_status: Option<u64>, credentials: &Credentials) -> JsonBuf {
         let (dialect, time) = (self.dialect, clock::now());
         let failure = |error: &str, status: Option<u64>| {

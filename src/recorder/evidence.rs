@@ -1,4 +1,8 @@
-//! Comparing a request with the current exchange. Prompts alone do not tell two people apart: both may begin with "hi".
+//! Gathering the facts that decide whether a new request continues the recorded conversation.
+//!
+//! One process may also send requests for titles, guardrails, sub-agents and other users, and prompts alone do not
+//! distinguish those: two people may both begin with "hi". So the request is compared with the current exchange's reply
+//! and calls too. The verdict itself is in `format::wire::follow`.
 
 use super::credentials::collect_strings;
 use super::end_line::end_so_far;
@@ -9,7 +13,7 @@ use crate::log::Source;
 use crate::model::{Message, Part, Role};
 
 /// `outline` is that of `next`. A host that waits for a reply, or for its calls, either sends the same request again or
-/// goes on from what that reply has said.
+/// sends one that includes that reply.
 pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Outline) -> Evidence {
     let (Some(current), Some(before)) = (&session.exchange, &session.followed.current) else {
         return Evidence::default();
@@ -24,7 +28,8 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
         has_another_reply(source, next, current, &words(&reply))
     };
     let has_distinct_call = reply.iter().flat_map(|it| &it.parts).any(outline::is_distinct_call);
-    // A guardrail runs beside the agent, or before it on the same words. A title is made of those words too.
+    // The first request may not have been the agent's. A guardrail runs beside the agent, so it is still unanswered.
+    // Or, like a request for a title, it ran first and quotes the same prompt.
     let is_unanswered = current.end.is_none() && reply.is_empty();
     let was_preamble =
         session.number == 1 && before.replies.is_empty() && (is_unanswered || quotes(source, current, next));
@@ -40,7 +45,7 @@ pub fn gather(session: &Session, source: &Source, next: &Exchange, outline: &Out
 }
 
 /// Whether the last prompt of `next` is in the arguments of a call in `reply`, and whether a reply in `next` has the id
-/// of one in its words.
+/// of one in its text.
 fn ties_to_calls(source: &Source, next: &Exchange, reply: &[Message<'_>]) -> (bool, bool) {
     let history = next.history();
     let messages = next.decode(source, &history);

@@ -1,5 +1,8 @@
 //! Cutting the body of a reply into payloads. It is server-sent events, one JSON value, a JSON array that streams, or
 //! AWS's binary event stream.
+//!
+//! A host passes on bytes as the network delivers them, so a piece may stop anywhere. The framing is recognised from
+//! the first bytes of the body, without its content type.
 
 use std::borrow::Cow;
 
@@ -46,8 +49,8 @@ fn split_json<'b>(mut body: &'b [u8], each: &mut dyn FnMut(Json<'_>)) -> &'b [u8
     }
 }
 
-/// A frame is its length, that of its headers, a checksum, the headers, a JSON object and another checksum. The object has
-/// a payload in base64 as `bytes`, or else an exception's `message`.
+/// A frame is its length, that of its headers, a checksum, the headers, a JSON object and another checksum. The object
+/// has a payload in base64 as `bytes`, or else an exception's `message`.
 fn split_aws_frames<'b>(mut body: &'b [u8], each: &mut dyn FnMut(Json<'_>)) -> &'b [u8] {
     let length = |body: &[u8], at: usize| Some(u32::from_be_bytes(*body.get(at..)?.first_chunk()?) as usize);
     while let Some((total, headers)) = length(body, 0).zip(length(body, 4))

@@ -1,7 +1,7 @@
 //! Turning a host's requests and replies into the lines of a wire log, and deciding which belong to the conversation.
 //!
-//! It changes nothing itself. All that it knows comes from reading those lines back into a [`Session`], so a log that is
-//! swapped, or reopened after a crash, carries on as if it had not been.
+//! It changes nothing itself. It only returns lines, and learns where the conversation stands from the [`Session`] that
+//! has read them back. So recording carries on after a hot swap, or when a log is reopened after a crash.
 
 mod credentials;
 mod end_line;
@@ -34,13 +34,16 @@ use crate::provider::Dialect;
 const RETRY_MS: i64 = 10_000;
 const MAX_RETRY_AFTER_MS: f64 = 60_000.0;
 
+/// One operation on a wire log. It collects new lines, which the caller takes with `into_lines` and appends.
 pub struct Recorder<'l> {
     session: &'l Session,
     source: &'l Source,
     credentials: &'l mut Credentials,
     claim: &'l mut Claim,
     lines: Vec<u8>,
+    /// The log has no `wire` header of this version yet, so one goes before the first new line.
     needs_header: bool,
+    /// Until when an SDK may retry the reply that is being ended. It becomes `retryUntil` in the `end` line.
     retry_until: Option<i64>,
 }
 
@@ -160,8 +163,9 @@ impl<'l> Recorder<'l> {
         self.write_bytes(status, has_moved.then_some(&payloads), if has_moved { rest } else { bytes });
     }
 
-    /// Like [`reply`](Self::reply) with its end, which an SDK may answer with a retry: if the server is busy or faulty, or
-    /// the connection failed. `retry_after` is what the server asked for, in milliseconds.
+    /// Like [`reply`](Self::reply) for the last bytes. It also records how long to expect an SDK's retry, if the server
+    /// was busy or faulty, or the connection failed. `retry_after` is the wait that the server asked for, in
+    /// milliseconds.
     pub fn last_bytes(&mut self, number: u64, status: Option<u64>, bytes: &[u8], retry_after: Option<f64>) {
         let may_retry = |exchange: &&Exchange| match status.or(exchange.status) {
             Some(status) => matches!(status, 408 | 409 | 429 | 500..),
@@ -194,7 +198,8 @@ impl<'l> Recorder<'l> {
         self.claim.number = Some(self.session.claims + 1);
     }
 
-    /// Ends the turn that this handle records. Its last reply knows better than the host's `outcome` what went wrong.
+    /// Ends the turn that this handle records. Unless `outcome` is `interrupted`, a last reply that failed overrides
+    /// it.
     pub fn end(&mut self, outcome: &str, error: Option<&str>) {
         let (session, exchange) = (self.session, self.session.exchange_of_turn());
         let last = exchange.map(end_so_far).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Where a named conversation is kept: its file in a directory, or its keys in Redis.
 //!
-//! The library opens no socket, so a binding carries lines to Redis. The names and the rule for writing are here, so that
-//! workers in different languages can share one store.
+//! The library opens no socket, so a binding carries lines to Redis. The names and the rule for writing are here, so
+//! that workers in different languages can share one store.
 //!
 //! # The layout
 //!
@@ -69,7 +69,8 @@ pub fn in_redis(id: Json<'_>) -> JsonBuf {
     })
 }
 
-/// The string `id` itself if that is safe on every disk, also one that ignores case. Any other gets a name that has a `~`.
+/// The string `id` itself if that is safe on every disk, also one that ignores case. Any other gets a name that has a
+/// `~`.
 fn name_of(id: Json<'_>) -> String {
     let text = id.str().unwrap_or_default();
     let is_plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_');
@@ -79,7 +80,7 @@ fn name_of(id: Json<'_>) -> String {
         return text.into();
     }
     let hint = text.chars().take(40).map(|c| Some(c.to_ascii_lowercase()).filter(|&c| is_plain(c)).unwrap_or('_'));
-    // As JSON, half of a surrogate pair is told from the character that stands in for it.
+    // The JSON form is hashed, so that half of a surrogate pair and U+FFFD get different names.
     let digest = format!("{:x}", Sha256::digest(id.canonical().json().raw()));
     format!("{}~{}", String::from_iter(hint), &digest[..32])
 }

@@ -1,4 +1,7 @@
-//! The line for a request, which holds only what the request before it did not.
+//! The `request` line of a wire log, which holds only what differs from the request before it.
+//!
+//! Each request repeats the whole history, so logging bodies whole would grow with the square of a conversation's
+//! length. Repeated messages become `[from, to]` ranges, and repeated members are named in `same`.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

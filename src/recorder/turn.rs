@@ -1,8 +1,8 @@
 //! Whose turn it is: which handle records a conversation now, and whether its process is still alive.
 //!
 //! The log says that a turn is open, but not whether anyone will end it. So whoever records one holds a lock on a file
-//! beside the log's, `<log>.turn`, which the system lets go when the process dies. The lock is a shared one, so that a new
-//! build can take it in a swap before the old one lets go. It is tested and removed only under the log's own lock.
+//! beside the log's, `<log>.turn`, which the system lets go when the process dies. The lock is a shared one, so that a
+//! new build can take it in a swap before the old one lets go. It is tested and removed only under the log's own lock.
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind::NotFound;
@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::format::wire::session::Session;
 use crate::platform;
 
+/// One handle's claim to be the recorder of the current turn.
 #[derive(Default)]
 pub struct Claim {
     /// The session's `claims` when this handle last began a turn or recorded a request.

@@ -1,8 +1,8 @@
 //! A fork as a session that a coding agent resumes: a side thread, or a hand-over of the work itself.
 //!
 //! Into the agent that wrote the log, its own lines are copied, so that nothing is lost and the child's first request
-//! starts with the parent's last. Into another, the conversation is converted. Either way, each call that is running gets a
-//! result that says why it has none, and then comes the boundary or the hand-over's note.
+//! starts with the parent's last. Into another, the conversation is converted. Either way, each call that is running
+//! gets a result that says why it has none, and then comes the boundary or the hand-over's note.
 
 use std::borrow::Cow;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -28,7 +28,9 @@ use crate::{clock, platform};
 
 const UNTITLED: &str = "Continued session";
 
+/// The caller's options for a fork into a session.
 pub struct ChildOptions<'a> {
+    /// How many of the parent's events to keep. `None` keeps all.
     pub at: Option<usize>,
     pub id: Option<Cow<'a, str>>,
     pub question: Option<Cow<'a, str>>,
@@ -70,7 +72,7 @@ impl<'a> ChildOptions<'a> {
         })
     }
 
-    /// All of the session but the message that ends the parent's history.
+    /// The new session's details. `closing_note` is left empty, for `ChildSession::of` to fill in.
     fn new_session(
         &self,
         log: &'a OpenLog,
@@ -86,7 +88,7 @@ impl<'a> ChildOptions<'a> {
         let given = self.title.as_deref().map(|title| collapse_whitespace(title).collect::<String>());
         let given = given.filter(|title| !title.is_empty());
         let (title, missing) = if self.is_hand_over {
-            // Whatever becomes of the parent's calls, this session will never be told.
+            // Whatever becomes of the parent's calls, this session will never get their results.
             (given.or_else(|| title_of_log(log, parent, max_bytes)).unwrap_or(UNTITLED.into()), Missing::Unknown)
         } else {
             let title = given.or(self.question.as_deref().map(thread::label));
@@ -109,10 +111,12 @@ impl<'a> ChildOptions<'a> {
     }
 }
 
+/// The new session's file, rendered in `text` but not yet saved.
 pub struct ChildSession<'a> {
     writer: &'static dyn SessionWriter,
     session: NewSession<'a>,
     is_hand_over: bool,
+    /// What was cut from a hand-over to fit its budget.
     cut: Option<Cut>,
     pub text: Vec<u8>,
 }
@@ -167,7 +171,7 @@ impl<'a> ChildSession<'a> {
         Ok(Self { writer, session, is_hand_over: options.is_hand_over, cut, text: lines.0 })
     }
 
-    /// Writes it where its agent looks for sessions, and says how to resume it. `format` is that agent's.
+    /// Writes it where its agent looks for sessions, and returns the command that resumes it. `format` is that agent's.
     pub fn save(self, format: &dyn Format, env: Environment<'_>) -> Result<impl Encode + use<>> {
         let no_home = || ErrorKind::InvalidArgument.because("HOME is not set, so the agent's folder cannot be found");
         let path = self.writer.path(&self.session, env).ok_or_else(no_home)?;
@@ -189,8 +193,8 @@ impl<'a> ChildSession<'a> {
         )
     }
 
-    /// `claude --continue` and its like open the session whose file was written last. A fork that nobody has opened must
-    /// not be that one, so it is dated before the user's latest there, and before its parent.
+    /// `claude --continue` and its like open the session whose file was written last. A fork that nobody has opened
+    /// must not be that one, so it is dated before the user's latest there, and before its parent.
     fn time_behind_the_latest(&self, format: &dyn Format, env: Environment<'_>) -> Option<SystemTime> {
         /// Some file systems keep times only to two seconds.
         const MARGIN: Duration = Duration::from_secs(2);
@@ -213,7 +217,7 @@ fn parse_id(id: &str) -> Result<Uuid> {
     Uuid::try_parse(id).map_err(|_| ErrorKind::InvalidArgument.because(why()))
 }
 
-/// The one that was given, else the parent's, else, for a log from another machine, this process's.
+/// The child's working directory: `given`, else the parent's, else this process's if the parent's does not exist here.
 fn working_directory(given: Option<&str>, parents: Option<&str>) -> Result<String> {
     if !platform::HAS_FILES {
         // There is no directory to look in, and none of this process's own.
@@ -254,14 +258,14 @@ pub fn write_new(path: &Path, text: &[u8], modified: Option<SystemTime>) -> Resu
 
 /// Adds `line` in one write, as the agent itself does, so that neither can land inside the other's.
 fn append_line(path: &Path, line: &[u8]) -> io::Result<()> {
-    // This fails if the file is there.
+    // Creates the file with private permissions. It fails harmlessly if the file exists.
     _ = platform::create_private(path);
     let mut file = fs::OpenOptions::new().read(true).append(true).open(path)?;
     let mut last = [b'\n'];
     if file.seek(SeekFrom::End(-1)).is_ok() {
         file.read_exact(&mut last)?;
     }
-    // After a torn line, this one would be lost with it.
+    // If the file ends in the middle of a line, start a new one, or `line` would be joined to it and lost.
     file.write_all(&[if last == *b"\n" { &b""[..] } else { b"\n" }, line].concat())
 }
 

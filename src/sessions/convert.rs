@@ -1,6 +1,6 @@
-//! A conversation as any agent can take it over.
+//! Converting a conversation into a form that any agent can take over, for a `SessionWriter` to encode.
 //!
-//! It has no reasoning, which only the provider that sealed it accepts, and none of the first agent's instructions,
+//! It has no reasoning, which only the provider that signed it accepts, and none of the first agent's instructions,
 //! since the next has its own. A reply has its text and then its calls, and their results follow it in that order.
 
 use std::borrow::Cow;
@@ -14,7 +14,7 @@ use crate::provider::{Missing, NO_OUTPUT, Picture, fresh_id, plain};
 const MAX_NAME: usize = 64;
 const MAX_ID: usize = 40;
 
-/// It is never empty.
+/// A message after conversion. Its `parts` are never empty.
 pub type ConvertedMessage<'a> = MessageOf<JsonCow<'a>>;
 /// Text that is not blank, a picture as data, or a call with an id of its own and an object for its arguments.
 pub type ConvertedPart<'a> = PartOf<JsonCow<'a>>;
@@ -72,7 +72,7 @@ pub fn convert_answers(answers: &[[String; 2]]) -> Vec<ConvertedMessage<'static>
 #[derive(Default)]
 struct Conversion<'a> {
     converted: Vec<ConvertedMessage<'a>>,
-    /// For each call that has no result: the index in `told` of what stands in for one.
+    /// For each call that has no result: the index in `converted` of its placeholder.
     waiting: Ledger<usize>,
     ids: HashSet<Cow<'a, str>>,
 }
@@ -85,7 +85,8 @@ impl<'a> Conversion<'a> {
         }
     }
 
-    /// Its calls start with a result that gives `missing` as the reason for having none.
+    /// Adds `reply`, and for each call a placeholder that gives `missing` as the reason. `add_result` replaces it if
+    /// the real result follows.
     fn add_reply(&mut self, reply: &Message<'a>, missing: Missing) {
         // A call that an earlier reply left unanswered must not take the result of a new one with the same id.
         self.waiting = Ledger::default();
@@ -114,6 +115,7 @@ impl<'a> Conversion<'a> {
         }
     }
 
+    /// `given`, if every provider takes it and no earlier call has it. Otherwise a fresh id.
     fn unused_id(&mut self, given: Json<'a>) -> JsonCow<'a> {
         let id = given.str().unwrap_or_default();
         if plain(&id, MAX_ID) == id && self.ids.insert(id.clone()) {

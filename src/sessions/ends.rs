@@ -1,4 +1,7 @@
 //! The two ends of an agent's log, which is all that a listing reads of it.
+//!
+//! Logs can be large and a listing looks at many. The start has the header and the first prompt, and the end shows what
+//! the agent is doing now.
 
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
@@ -13,13 +16,15 @@ const END_BYTES: u64 = 128 << 10;
 /// How far a reader may go for what only the start of a log has. A first prompt can hold pictures.
 const START_BYTES: usize = 4 << 20;
 const PIECE: usize = 16 << 10;
+/// Zstandard's magic number.
 const FRAME_START: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 const MAX_FRAME_TRIES: usize = 4;
 /// A line that holds a message has one of these. pi's hidden messages, and all of Copilot CLI's, have no role.
 const MESSAGE_MARKS: [&str; 4] =
     [r#""role":"#, r#""type":"custom_message""#, r#""type":"user.message""#, r#""type":"assistant.message""#];
 
-/// A line that the edge of an end cuts through is not JSON, so it is passed over like any damaged one.
+/// The first and the last `END_BYTES` of a log. A line that is cut at either edge is not JSON, and is skipped like any
+/// damaged one.
 #[derive(Default)]
 pub struct Ends {
     /// Empty if `tail` is the whole file.
@@ -43,8 +48,8 @@ impl Ends {
         })
     }
 
-    /// The same for a log that may be a run of Zstandard frames, each of whole lines. Its last end is that of the frames
-    /// that start in its last bytes, so it is empty if one frame is longer than those.
+    /// The same for a log that may be a run of Zstandard frames, each of whole lines. `tail` is decoded from the frames
+    /// that start in the last `END_BYTES`, so it is empty if the last frame is longer than that.
     pub fn read_decompressed(path: &Path) -> io::Result<Self> {
         let (mut file, mut bytes) = (open_regular(path)?, Vec::new());
         (&file).take(FRAME_START.len() as u64).read_to_end(&mut bytes)?;
@@ -90,7 +95,7 @@ impl Ends {
         self.with(kind).rfind(|record| record.get("type").is(kind))?.get(key).str().map(String::from)
     }
 
-    /// The records of the last end, the last first.
+    /// The records of `tail`, the last first.
     pub fn backwards(&self) -> impl Iterator<Item = Json<'_>> {
         self.tail.lines().rev().filter_map(record)
     }

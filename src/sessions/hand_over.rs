@@ -1,4 +1,4 @@
-//! Giving a session's work to another agent: what its model is told, and cutting the history to fit that model.
+//! Giving a session's work to another agent: the note for its model, and cutting the history to fit that model.
 //!
 //! The cut takes the same steps, in the same order and by the same estimate, as a side request's [`budget`]. That one
 //! edits a provider's request; this one edits a conversation that an agent has yet to turn into one.
@@ -19,7 +19,8 @@ const MAX_CALLS: usize = 20;
 /// What a chat template or an API puts around a message or a call.
 const FRAME_TOKENS: u64 = 8;
 
-/// The share of a model's context window that a history may take. The agent's instructions, tools and work need the rest.
+/// The share of a model's context window that a history may take. The agent's instructions, tools and work need the
+/// rest.
 pub fn default_budget(context_window: u64) -> u64 {
     context_window / 4 * 3
 }
@@ -68,7 +69,7 @@ impl Origin<'_> {
     }
 }
 
-/// The name and the headline of each call whose result only says that there was none.
+/// The name and the headline of each call whose result is only the placeholder for an unknown outcome.
 fn without_outcome(conversation: &[ConvertedMessage<'_>]) -> Vec<String> {
     let stand_in = text(Missing::Unknown.placeholder());
     // Every call has one result, and they come in the same order.
@@ -145,6 +146,7 @@ enum Mark {
     LeftOut,
 }
 
+/// A cut in progress. Messages are only marked as left out, so that indexes hold until `fit` removes them all.
 struct Cutter<'c, 'a> {
     conversation: &'c mut Vec<ConvertedMessage<'a>>,
     /// What has become of each message.
@@ -162,7 +164,7 @@ impl Cutter<'_, '_> {
                 continue;
             }
             let lead = message.parts.iter().find_map(|part| words(part)?.str()).unwrap_or_default();
-            // A picture is never worth less than the words that would take its place.
+            // A picture counts as 1 MiB here, so that a result with one is always long enough to shorten.
             let bytes = message.parts.iter().map(|part| words(part).map_or(1 << 20, |it| it.raw().len())).sum();
             let Some(short) = budget::shortened_result(&lead, bytes) else { continue };
             let short = ConvertedMessage::new(message.role.clone(), vec![text(&short)]);

@@ -1,4 +1,7 @@
 //! The sessions of every agent in one list, and which of them is meant when none is named.
+//!
+//! If a directory has no sessions and is not in a checkout, the search moves up a directory at a time, below the user's
+//! home.
 
 use std::cmp::Reverse;
 use std::path::Path;
@@ -8,6 +11,7 @@ use super::title::{Opening, title_of};
 use crate::json::{Encode, OrNull, object};
 use crate::log::{Format, Formats, Project, Search, Session, SessionKind};
 
+/// A session as a listing shows it.
 pub struct Listed {
     format: &'static dyn Format,
     pub session: Session,
@@ -38,8 +42,9 @@ pub fn list(formats: Formats, search: &mut Search<'_>, max_bytes: usize) -> Vec<
     listed
 }
 
-/// One that runs comes before one that does not, then one of this directory before one elsewhere in the project, then
-/// one that is in a turn before one that is idle, and then the latest.
+/// Marks the main session that is meant when none is named. One that runs comes before one that does not, then one of
+/// this directory before one elsewhere in the project, then one that is in a turn before one that is idle, and then the
+/// latest.
 fn mark_default(listed: &mut [Listed], project: &Project) {
     let rank = |Listed { session, state, .. }: &&mut Listed| {
         let is_here = session.cwd.as_deref().is_none_or(|cwd| project.is_here(cwd));

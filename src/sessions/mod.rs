@@ -1,4 +1,4 @@
-//! The sessions that agents keep on this machine: listing them, saying what each is doing, and adding a fork that an
+//! The sessions that agents keep on this machine: listing them, reporting what each is doing, and adding a fork that an
 //! agent can resume.
 //!
 //! Where they are, what they are called and how their process is known is each format's own business. This has what

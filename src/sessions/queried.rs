@@ -1,7 +1,7 @@
 //! The rows that a host has queried from an agent's database, on their way to that agent's format.
 //!
-//! They are facts about the machine that only the host can read, as its variables are, and they are needed wherever
-//! those are. So they travel in the [`Environment`], under a name that no variable can have.
+//! Only the host can read them, like its environment variables, and they are needed wherever those are. So they travel
+//! in the [`Environment`], under the key `=rows`, which no variable can have.
 
 use std::borrow::Cow;
 

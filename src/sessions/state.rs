@@ -1,7 +1,7 @@
 //! What a session is doing now, from its process and the end of its log.
 //!
-//! Claude Code and Codex mark the sessions that they have open. pi and Gemini CLI do not, so their processes are found by
-//! name and by working directory. Where the evidence does not settle it, the state is `Unknown`.
+//! Claude Code and Codex mark the sessions that they have open. pi and Gemini CLI do not, so their processes are found
+//! by name and by working directory. Where the evidence does not settle it, the state is `Unknown`.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -102,11 +102,12 @@ fn runs_any(all: &[Process], agent: u64, commands: &[String]) -> bool {
     false
 }
 
-/// The live processes of an agent that leaves no mark, by their working directory.
+/// The live processes of an agent that leaves no mark, by their working directory: the id and the start time of each.
+/// `None` if processes cannot be listed.
 pub struct Agents(Option<HashMap<PathBuf, Vec<(u64, i64)>>>);
 
 impl Agents {
-    /// One that has started itself again as its own child counts once.
+    /// Finds the processes that `is_agent` accepts. One that has started itself again as its own child counts once.
     pub fn find(search: &Search<'_>, is_agent: impl Fn(&Process) -> bool) -> Self {
         Self(search.processes().map(|all| {
             let (agents, mut found) =
@@ -118,7 +119,7 @@ impl Agents {
         }))
     }
 
-    /// Whether one of them may have written a log at this time. Such a log tells which session that one has open.
+    /// Whether one of them may have written a log at this time. Such a log shows which session that process has open.
     pub fn may_have_written(&self, time: i64) -> bool {
         self.0.iter().flat_map(HashMap::values).flatten().any(|&(_, started)| started <= time)
     }

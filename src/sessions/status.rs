@@ -1,5 +1,5 @@
 //! What is true now of the session that an open log is: its state, its sub-agents, and the commands that have outlived
-//! their calls. The same facts go to a person, as members, and to a side thread's model, as sentences.
+//! their calls. The same facts go to a person, as JSON, and to a side thread's model, as sentences.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -28,7 +28,7 @@ const MAX_LINE_CHARS: usize = 200;
 
 pub struct Status {
     pub state: State,
-    /// A clause that says what it waits for, or why its state is not known.
+    /// A clause on what it waits for, or why its state is not known.
     detail: Option<String>,
     /// `None` if the file is not among its agent's sessions.
     pub session: Option<Session>,
@@ -46,13 +46,13 @@ struct SubAgentStatus {
     call_id: Option<String>,
     task: Option<String>,
     state: State,
-    /// The last thing that it said or did.
+    /// Its last message or call, on one line.
     progress: Option<String>,
 }
 
 impl Status {
-    /// `None` for a log that has neither a file nor stored rows, or whose host keeps no sessions that could be looked up. `known_pid` is the
-    /// process that was last seen to write it, and is kept up to date.
+    /// `None` for a log that has neither a file nor stored rows, or whose host keeps no sessions that could be looked
+    /// up. `known_pid` is the process that was last seen to write it, and is kept up to date.
     pub fn of(
         log: &OpenLog,
         formats: Formats,
@@ -78,7 +78,7 @@ impl Status {
             return Some(Self::of_file("the file is not where its agent keeps sessions".into()));
         };
 
-        // Only the later sessions of its directory tell whether its process has left it for one of them.
+        // The later sessions of its directory show whether its process has left it for one of them.
         let mut later = Vec::new();
         let has_process = matches!(session.presence, Presence::Alive(_) | Presence::Hidden) || known_pid.is_some();
         if let Some(cwd) = session.cwd.as_deref().filter(|_| has_process && session.kind != SessionKind::SubAgent) {
@@ -154,13 +154,15 @@ impl Status {
     }
 }
 
+/// The session whose log is at `path`, as its format lists it.
 fn session_at(format: &dyn Format, search: &mut Search<'_>, path: &Path, cwd: Option<&Path>) -> Option<Session> {
     search.narrow_to_file(path, cwd);
     // A search is narrowed by file names, which sessions that are rows do not have.
     format.sessions(search).into_iter().rfind(|session| session.path == path || session.path.exists())
 }
 
-/// Codex's daemon writes the threads of all its windows, so that two share it says nothing.
+/// Whether `pid` is Codex's `app-server`, or cannot be found. That daemon writes the threads of all its windows, so a
+/// later session with the same `pid` is no sign of a successor.
 fn is_server(search: &Search<'_>, pid: u64) -> bool {
     let process = search.processes().and_then(|all| all.iter().find(|process| process.id == pid));
     process.is_none_or(|process| process.arguments().iter().any(|word| word == "app-server"))
@@ -205,6 +207,7 @@ impl<'a> RecentCalls<'a> {
         Self(calls)
     }
 
+    /// The value of `Status::commands`. Calls that start sub-agents are left out, since those are reported apart.
     fn outlived(&self) -> Vec<(String, Option<String>)> {
         let outlived =
             self.0.iter().filter(|(call, _, notes)| notes.progress != Progress::Ended && task_of(*call).is_none());

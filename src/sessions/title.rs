@@ -1,4 +1,6 @@
 //! A session's title: what the person typed first, without what their editor or the agent's client put around it.
+//!
+//! It is used where the agent has stored no title. Reading stops at the first prompt, so that a listing stays fast.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -13,18 +15,19 @@ const MAX_TITLE_CHARS: usize = 200;
 /// Codex's editor extension puts the open files first, and then the prompt under this heading.
 const REQUEST_HEADING: &str = "## My request for Codex:";
 
-/// What the start of a log has of a person's.
+/// What the start of a log shows: its title, and whether the session was ever used.
 #[derive(Default)]
 pub struct Opening {
     pub title: Option<String>,
-    /// Somebody has asked something, or the model has spoken.
+    /// Somebody has asked something, or the model has replied.
     pub is_used: bool,
     /// A slash command is a title only if the model answered it, as it does `/review` and not `/clear`.
     command: Option<String>,
 }
 
 impl Opening {
-    /// The format's own reader knows a person's words from the context that the agent puts before them.
+    /// Reads the start of `path` with the format's own reader, which distinguishes a person's prompt from the context
+    /// that the agent puts before it.
     pub fn read(format: &'static dyn Format, formats: Formats, path: &Path, max_bytes: usize) -> io::Result<Self> {
         let mut opening = Self::default();
         if path.extension().is_some_and(|extension| extension == "json") {
@@ -96,7 +99,8 @@ fn after_markup(text: &str) -> Option<&str> {
     Some(text.split_once(&format!("</{name}>")).filter(|_| is_clients)?.1)
 }
 
-/// A path such as `/etc/hosts` starts with a slash too.
+/// Whether `typed` is a `/command` or a `!command`. A path such as `/etc/hosts` is none, though it starts with a slash
+/// too.
 fn is_command(typed: &str) -> bool {
     let word = typed.split(' ').next().unwrap_or_default();
     word.starts_with('!') || word.strip_prefix('/').is_some_and(|name| !name.is_empty() && !name.contains(['/', '.']))

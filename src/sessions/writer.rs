@@ -1,4 +1,7 @@
 //! What a format needs to do for its agent to resume a fork.
+//!
+//! `child.rs` decides what the new session holds, and saves it. A `SessionWriter` supplies only what differs between
+//! agents: the lines, the file's path, and the command that resumes it.
 
 use std::path::{Path, PathBuf};
 
@@ -28,13 +31,13 @@ pub trait SessionWriter: Sync {
         running: &[Call<'_>],
     ) -> Option<JsonLines>;
 
-    /// A session that has never been this agent's.
+    /// Encodes `conversation` as this agent's lines, where the parent's own cannot be copied.
     fn convert(&self, session: &NewSession<'_>, conversation: &[ConvertedMessage<'_>]) -> JsonLines;
 
     /// Where the agent will look for it. `None` if `env` names neither a home nor the agent's own folder.
     fn path(&self, session: &NewSession<'_>, env: Environment<'_>) -> Option<PathBuf>;
 
-    /// A UUID as the agent spells a session's id.
+    /// A UUID as the agent formats a session's id.
     fn id(&self, uuid: Uuid) -> String {
         uuid.to_string()
     }
@@ -63,6 +66,7 @@ pub trait SessionWriter: Sync {
     fn command(&self, session: &NewSession<'_>, path: &str) -> Vec<String>;
 }
 
+/// All that a writer needs to know of the session besides the parent's history.
 pub struct NewSession<'a> {
     pub id: String,
     pub cwd: String,
@@ -70,9 +74,9 @@ pub struct NewSession<'a> {
     pub time: i64,
     pub timestamp: String,
     pub title: String,
-    /// The text of the message that ends the parent's history, which is a side thread's boundary or a hand-over, and a
-    /// side thread's turns after that.
+    /// The text of the message that ends the parent's history: a side thread's boundary, or a hand-over's note.
     pub closing_note: String,
+    /// A side thread's questions and answers, which follow `closing_note`.
     pub turns: Vec<ConvertedMessage<'static>>,
     pub parent_path: Option<&'a Path>,
     /// Why the parent's open calls have no result.

@@ -1,4 +1,8 @@
-//! Where to cut a parent's log, what to add so that it ends cleanly, and the result as a file that DeepSeek Harness loads.
+//! Where to cut a parent's log, what to add so that it ends cleanly, and the result as a file that DeepSeek Harness
+//! loads.
+//!
+//! A host cannot load a log whose last turn is open, so that turn is either closed as interrupted, or cut off and
+//! described in the snapshot.
 
 use super::snapshot::{self, InFlight, OpenTurn};
 use super::thread;
@@ -57,6 +61,7 @@ impl Fork {
         self.append.push(JsonBuf::of(object! { "type": kind.name(), "seq": seq, "time": time, "data": data }));
     }
 
+    /// A fork that keeps all of `kept`, and appends nothing yet.
     fn keeping(kept: Events<'_>, snapshot: Option<String>) -> Self {
         let last = kept.len().checked_sub(1).and_then(|seq| kept.get(seq));
         let time = last.map(|event| event.written_time().json().to_buf()).unwrap_or_default();
@@ -79,7 +84,8 @@ impl Fork {
         fork
     }
 
-    /// Otherwise the child would start on the work that was queued for its parent.
+    /// Cancels the messages still in the parent's inbox. Otherwise the child would start on the work that was queued
+    /// for its parent.
     fn cancel_inbox(&mut self, kept: Events<'_>) {
         for (target, count) in INBOX_TARGETS.into_iter().zip(kept.pending_inbox()).filter(|(_, count)| *count > 0) {
             let data = object! {

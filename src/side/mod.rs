@@ -3,11 +3,12 @@
 //! A seed is a log that a host can load as it is: no seq is skipped, and no turn, call or queued message is left open.
 //! What the seed cannot hold of the open turn goes into a text snapshot. Reading is tolerant and never fails.
 //!
-//! Messages still in the parent's inbox are then cancelled, or the child would start on them. `build_inheritance` drops
-//! members outside the event's envelope; all else keeps its bytes. A snapshot's body has at most 8,000 code points, of
-//! which the question and each result take at most 2,000. The calls that are still open survive the cut.
+//! Messages still in the parent's inbox are cancelled in the seed, or the child would start on them.
+//! `build_inheritance` drops members outside the event's envelope; all else keeps its bytes. A snapshot's body has at
+//! most 8,000 code points, of which the question and each result take at most 2,000. The calls that are still open
+//! survive the cut.
 //!
-//! `events_needed` names the events that `fork_events` and each helper below read. Python and Node send only those, so
+//! `events_needed` names the events that `fork_events` and each thread helper read. Python and Node send only those, so
 //! a malformed event elsewhere in the list goes unnoticed.
 
 mod fork;

@@ -1,9 +1,12 @@
-//! Which events each rule reads, so that a host which holds an array of them need not send it all.
+//! Which events each exported function reads, so that a host which holds an array of them need not send it all.
+//!
+//! The bindings get this table from `events_needed`, and filter their events by it. It must cover all that the
+//! functions in this folder read, or they would silently miss events.
 
 use crate::json::{Encode, Obj, object};
 use crate::model::Kind::{self, *};
 
-/// A rule reads back to the last event of a kind in `since`, and the one before that.
+/// A function reads back to the last event of a kind in `since`, and the one before that.
 struct Needs {
     since: &'static [Kind],
     /// The kinds that it reads of those events. `None` is all of them.

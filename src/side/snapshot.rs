@@ -1,5 +1,7 @@
-//! The turn that a log ends in, what its model is saying now, and both as text for a model to read. Lengths are in code
-//! points.
+//! Snapshots: a log's open turn and the reply that is still streaming, rendered as text for a model.
+//!
+//! A seed cannot hold an unanswered call or half a reply, yet a side question is often about just those, so they go
+//! with the boundary as text. Lengths are in code points.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -27,6 +29,7 @@ pub fn open_turn_snapshot(events: Events<'_>, live: &[LiveChunk<'_>]) -> Option<
     render(OpenTurn::read(events, &events.open_turn()?), &InFlight::read(events, live))
 }
 
+/// The snapshot's text. `None` if there is no output, reasoning or call to show.
 pub fn render(turn: OpenTurn<'_>, in_flight: &InFlight) -> Option<String> {
     let mut sections = Vec::new();
     for (title, voice) in [("Assistant output so far", Voice::Text), (REASONING, Voice::Reasoning)] {
@@ -50,7 +53,8 @@ pub fn render(turn: OpenTurn<'_>, in_flight: &InFlight) -> Option<String> {
     Some(format!("{HEADING}\n\n{}", fit(&sections.join("\n\n"), &turn)))
 }
 
-/// Describes the work in flight that a request cannot hold as such: reasoning, and each call's name and arguments so far.
+/// Describes the work in flight that a request cannot hold as such: reasoning, and each call's name and arguments so
+/// far.
 pub fn describe_unsent(reasoning: &str, calls: &[(String, String)]) -> Option<String> {
     // The end of the reasoning is what the model is thinking now; the start of a call says what it is about.
     let skipped = first(reasoning, reasoning.chars().count().saturating_sub(MAX_BODY / 2));
@@ -124,10 +128,10 @@ struct FinishedCall<'a> {
 #[derive(Default)]
 pub struct OpenTurn<'a> {
     questions: Vec<String>,
-    /// What each of its replies said.
+    /// The text and the reasoning of each of its replies.
     replies: Vec<PartialReply>,
     finished: Vec<FinishedCall<'a>>,
-    /// Those of the current step, whether they have started or not.
+    /// The unanswered calls of the current step, whether they have started or not.
     pub open_calls: Ledger<OpenCall<'a>>,
 }
 
@@ -161,6 +165,7 @@ impl<'a> OpenTurn<'a> {
         }
     }
 
+    /// Adds a logged reply: its text and reasoning, and its calls as not started yet.
     fn settle(&mut self, parts: Vec<Part<'a>>) {
         let mut reply = PartialReply::default();
         for part in parts {
@@ -179,7 +184,8 @@ impl<'a> OpenTurn<'a> {
     }
 }
 
-/// Whether a call that started at or after the event `from` is still running. Calls that are only announced do not count.
+/// Whether a call that started at or after the event `from` is still running. Calls that are only announced do not
+/// count.
 pub fn has_dangling_tool_call(events: Events<'_>, from: usize) -> bool {
     let from = events.last(&[Kind::StepEnd]).map_or(from, |end| end.seq.max(from));
     let mut running = Ledger::default();
@@ -205,6 +211,7 @@ pub fn is_mid_step(events: Events<'_>) -> bool {
 
 const MISSING_START: &str = "[The start of this reply is not available.] …";
 
+/// The reply that is streaming now, and that no `assistant/message` holds yet.
 #[derive(Default)]
 pub struct InFlight {
     pub reply: PartialReply,
@@ -230,7 +237,7 @@ impl InFlight {
         in_flight
     }
 
-    /// What has been said in `voice`, after a note if its start may be missing.
+    /// The text so far in `voice`, after a note if its start may be missing.
     pub fn text_of(&self, voice: Voice) -> Text<'_> {
         let content = self.reply.text_of(voice);
         if !self.lacks_start || content.is_empty() {
@@ -257,8 +264,9 @@ fn unlogged<'a>(events: Events<'_>, start: &Event<'_>, live: &[LiveChunk<'a>]) -
     if attempt.is_some_and(|attempt| belong_to(&live, &attempt, events.len())) { Vec::new() } else { live }
 }
 
-/// Whether `live` is the stream of the failed `attempt`. The log does not have an attempt's id, so this goes by the words,
-/// and by the clock too once a retry, which may well start with the same words, could have begun.
+/// Whether `live` is the stream of the failed `attempt`. The log does not have an attempt's id, so this compares their
+/// text. Once the log has events after the attempt, a retry with the same opening text may have begun, so a chunk that
+/// is later than the attempt is not the attempt's.
 fn belong_to(live: &[LiveChunk<'_>], attempt: &Event<'_>, log_len: usize) -> bool {
     let TypedEvent { time, step, body: Body::Attempt(stream), .. } = attempt.read() else {
         return false;

@@ -1,4 +1,7 @@
 //! A side thread's label, its own events, and its boundary: the message that tells it where its parent's history ends.
+//!
+//! These helpers read DeepSeek Harness's events, in which a side thread is a child session that starts with a copy of
+//! its parent's events. The threads that sidelog keeps itself are in `src/thread`.
 
 use crate::error::{ErrorKind, Result};
 use crate::json::{Array, Encode, Json, Text, collapse_whitespace, object};
@@ -10,6 +13,7 @@ pub const NEW_THREAD_TITLE: &str = "Side: New thread";
 /// In code points, with the prefix.
 pub const LABEL_MAX_CHARS: usize = 48;
 
+/// A thread's title: `Side: ` and the question, on one line and clipped.
 pub fn label(question: &str) -> String {
     let room = LABEL_MAX_CHARS - LABEL_PREFIX.len();
     let mut chars: Vec<_> = collapse_whitespace(question).take(room + 1).collect();
@@ -34,7 +38,8 @@ pub fn rows(by_id: Json<'_>, session: &Text<'_>) -> impl Encode {
     }))
 }
 
-/// Where the thread was forked. The last marker will not do for that: every resume adds one.
+/// The seq at which the thread was forked: that of the last descriptor, or `session/end-seed` with `inherited`. The
+/// last `session/end-seed` alone will not do, since every resume adds one.
 pub fn origin(events: Events<'_>) -> Option<usize> {
     let mut marks = events.backwards(|kind| matches!(kind, Kind::Descriptor | Kind::EndSeed));
     marks

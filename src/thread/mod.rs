@@ -1,12 +1,13 @@
 //! Side threads that go on and are kept, and the one way to ask in them.
 //!
-//! A thread is a log of the format `thread`. Like `recorder`, this only writes lines, and learns where the thread stands
-//! by reading them back. What is too large for those lines is [`Held`] in memory, and can be made again from the parent.
+//! A thread is a log of the format `thread`. Like `recorder`, this only writes lines, and learns where the thread
+//! stands by reading them back. Request bodies are too large for those lines, so they are [`Held`] in memory, and can
+//! be rebuilt from the parent.
 //!
 //! # Follow-ups
 //!
 //! A follow-up starts with the thread's last request, in any process and however far the parent has gone on. With
-//! `catchUp`, the thread forks again from where the parent is now. It then takes along each question and the words of
+//! `catchUp`, the thread forks again from where the parent is now. It then takes along each question and the text of
 //! its answer, but not its tool calls. A follow-up to another provider does the same from the old fork.
 //!
 //! The file has no copy of the parent. A new process reads the parent's file up to the fork, makes the first request

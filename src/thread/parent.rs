@@ -1,4 +1,7 @@
-//! Where a thread's parent stood, and finding it there again, however far it has gone on.
+//! Recording where a thread's parent stood at the fork, and finding that point again after the parent has grown.
+//!
+//! A thread's `fork` line has the parent's path, its number of lines and a checksum of the last one, instead of a copy
+//! of its history. The checksum detects a parent that has been rewritten since.
 
 use std::path::Path;
 
@@ -13,16 +16,18 @@ use crate::provider::{self, Missing};
 use crate::recorder::Credentials;
 use crate::sessions::{ChildOptions, ChildSession, SessionWriter, State, Status, ThreadSoFar};
 
+/// The log that a thread is forked from, with what only its handle knows.
 #[derive(Clone, Copy)]
 pub struct Parent<'a> {
     pub log: &'a OpenLog,
     pub credentials: &'a Credentials,
-    /// The path of a request that its recorder saw and could not read.
+    /// The URL path of a request that its recorder saw but has no dialect for. It explains why the log has no request.
     pub unread_path: Option<&'a str>,
 }
 
 impl Parent<'_> {
-    /// Its agent's last request as of `events`, as the settings that `env` leads to would have it.
+    /// The parent agent's last request as of `events`, with its credentials put back. `env` locates the agent's
+    /// settings, which may block images or redirect its server.
     pub fn last_request(
         self,
         events: Events<'_>,
@@ -65,7 +70,7 @@ impl Parent<'_> {
         object! { "format": self.log.format.name(), "id": id, "path": OrNull(self.path()), "cwd": OrNull(cwd) }
     }
 
-    /// The line that says where it stands now, or after `at` events.
+    /// The `fork` line for the parent as it is now, or after its first `at` events.
     pub(super) fn fork_line(
         self,
         at: Option<usize>,
@@ -96,7 +101,8 @@ impl Parent<'_> {
         }))
     }
 
-    /// Its lines, if they are rows that change in place. No later query could give them as they were, so the thread has to.
+    /// The parent's lines, if they are database rows that its agent updates in place. No later query could return them
+    /// as they are now, so the `fork` line keeps a copy.
     fn changing_rows(self) -> Option<String> {
         let Self { log, .. } = self;
         log.format.stored_rows(&*log.reading.reader, log.resolver()).filter(|_| log.file.is_none())?;
@@ -104,7 +110,7 @@ impl Parent<'_> {
     }
 }
 
-/// That of the line `number`, counted from 1 among those that the log holds.
+/// The CRC-32 of the line `number`, counted from 1 among those that the log holds.
 fn checksum_of_line(log: &OpenLog, number: usize) -> Option<u64> {
     let index = number.checked_sub(1)?;
     Some(u64::from(match log.format.lines_are_events() {
@@ -116,7 +122,8 @@ fn checksum_of_line(log: &OpenLog, number: usize) -> Option<u64> {
 /// How many lines of `log` there were at `fork`, if it still has them.
 fn lines_at(fork: Json<'_>, log: &OpenLog) -> Option<usize> {
     let [lines, checksum, skipped, bytes] = fork.pick(["lines", "crc", "skipped", "bytes"]).map(Json::count);
-    // One that is read from another compaction on counts its lines differently, so it has to end at the fork.
+    // If `skipped` differs from the fork's, `log` was read from another compaction on, and `lines` does not count from
+    // the same start. It then matches only if its file has the size `bytes` that it had at the fork.
     let ends_there = || log.file.as_ref()?.seen.filter(|seen| Some(seen.size) == bytes).map(|_| log.source.len());
     let lines = if log.skipped() == skipped { to_size(lines?) } else { ends_there()? };
     (checksum_of_line(log, lines) == checksum).then_some(lines)
@@ -186,7 +193,7 @@ pub(super) fn at_fork<R>(
     work(Parent { log, ..given.unwrap_or(Parent { log, credentials: &none, unread_path: None }) }, events)
 }
 
-/// Hands `work` the parent as it is now, and the line that says so.
+/// Hands `work` the parent as it is now, and a new `fork` line for that point.
 pub(super) fn caught_up<R>(
     fork: Json<'_>,
     given: Option<Parent<'_>>,

@@ -1,4 +1,6 @@
-//! Reading a reply as it comes, and saying how it ended.
+//! Reading the reply to a thread's request as its bytes arrive, and making the lines that end the reply and the turn.
+//!
+//! It shares the recorder's framing and `end` line, so a reply has the same outcome here as in a wire log.
 
 use super::request::Body;
 use crate::clock;
@@ -11,18 +13,21 @@ use crate::recorder::{Credentials, Delivered, may_finish, split};
 /// The reason and the sentence for an answer that is whole and blank.
 pub const NO_TEXT: (&str, &str) = ("no-text", "the model's answer has no text");
 
+/// A reply that is being read, with the request that it answers.
 pub struct Reply {
     pub request: Body,
     pub status: Option<u64>,
-    /// All of it so far, from which a swap makes the rest again.
+    /// The HTTP body so far. After a hot swap, the fields below are rebuilt from it.
     pub bytes: Vec<u8>,
     /// How many of those have been cut into payloads.
     cut: usize,
     stream: Stream,
-    /// Its reasoning and its text: as the stream has them, and well formed.
+    /// The reasoning (0) and the text (1) that have been passed on, as the stream has them. New text is what follows
+    /// these.
     shown: [Text<'static>; 2],
+    /// The same two as valid UTF-8, for the host and the log.
     pub texts_so_far: [String; 2],
-    /// When words were last logged.
+    /// When a `text` line was last logged, in milliseconds since 1970.
     pub logged_at: i64,
 }
 
@@ -36,19 +41,20 @@ impl Reply {
         self.status.filter(|status| !(200..300).contains(status))
     }
 
+    /// Adds more `bytes` of the body, and decodes the payloads that they complete.
     pub fn take(&mut self, status: Option<u64>, bytes: &[u8]) {
         self.status = status.or(self.status);
         let may_be_whole = may_finish(&self.bytes[self.cut..], bytes) && self.error_status().is_none();
         self.bytes.extend_from_slice(bytes);
         if may_be_whole {
-            // A payload that is refused here ends the reply with an error.
+            // An error can be dropped here: `end` decodes all the bytes again, and decides the outcome.
             let rest = split(&self.bytes[self.cut..], false, &mut |payload| drop(self.stream.push(payload)));
             self.cut = self.bytes.len() - rest.len();
             catch_up(&mut self.shown, &mut self.texts_so_far, self.stream.reply());
         }
     }
 
-    /// The line that holds it whole. The keys among the request's `headers` are kept out of an error.
+    /// The `reply` line, which holds the whole reply. The keys among the request's `headers` are kept out of an error.
     pub fn end(&mut self, headers: Json<'_>) -> JsonBuf {
         let (dialect, body) = (self.request.dialect, self.request.json.json());
         let limit = |member: &str| body.get(member).count();
@@ -75,6 +81,7 @@ impl Reply {
     }
 }
 
+/// Appends to `shown` and `texts_so_far` whatever reasoning and text `reply` has beyond `shown`.
 fn catch_up(shown: &mut [Text<'static>; 2], texts_so_far: &mut [String; 2], reply: &PartialReply) {
     for ((voice, shown), texts_so_far) in [Voice::Reasoning, Voice::Text].into_iter().zip(shown).zip(texts_so_far) {
         let whole = reply.text_of(voice);

@@ -1,6 +1,7 @@
 //! A thread's requests. The first is made from the parent, and each later one from the last that was answered.
 //!
-//! The file has no copy of the parent, so it holds the first as a checksum, and the others as what they change.
+//! The file has no copy of the parent, so it holds only a checksum of the first request, and of each later one its
+//! differences from the one before. `made_again` rebuilds a body from those.
 
 use super::parent::{Parent, at_fork, status_at};
 use crate::clock;
@@ -23,6 +24,7 @@ pub struct Body {
     pub exchange: u64,
     pub dialect: &'static dyn Dialect,
     pub json: JsonBuf,
+    /// Credentials were removed from `json` for export, so a follow-up reports them in `missing`.
     pub lacks_credentials: bool,
 }
 
@@ -34,19 +36,23 @@ impl Body {
     }
 }
 
+/// A request that is ready to be logged and posted.
 pub struct Request {
     pub body: Body,
     /// The other members of a side request's result.
     about: JsonBuf,
-    /// It was made from the one before.
+    /// It extends the thread's last answered request, and was not built from the parent.
     pub is_change: bool,
 }
 
 /// What a request from the parent is made of, beside the parent.
 #[derive(Clone, Copy)]
 pub struct Recipe<'a> {
+    /// The thread's `fork` line.
     pub fork: Json<'a>,
+    /// The `question` line, with its options.
     pub question: Json<'a>,
+    /// The thread's earlier questions, each with its answer.
     pub earlier: &'a [[String; 2]],
     pub env: Option<Environment<'a>>,
     pub blocks_images: bool,
@@ -58,6 +64,7 @@ impl<'a> Recipe<'a> {
     }
 }
 
+/// The members of a logged line, as the arguments of a call.
 fn options_of(line: Json<'_>) -> Result<Args<'_>> {
     Input { bytes: line.raw().as_bytes(), max_bytes: usize::MAX }.args()
 }
@@ -76,7 +83,8 @@ impl Request {
         Ok(Self { body: Body { exchange: 0, dialect, json, lacks_credentials: false }, about, is_change: false })
     }
 
-    /// What follows `body`, which is that of `answered`. Without `asks`, it only brings the model its results.
+    /// The request that extends `body`, the body of `answered`, with its reply and results, and with `question` if
+    /// `asks`. `own` is the thread's own events.
     pub fn after(body: &Body, answered: &Answered, own: Events<'_>, question: Json<'_>, asks: bool) -> Result<Self> {
         memory::room_for(COPIES, body.json.json().raw().len())?;
         let line = answered.requests.last().map(JsonBuf::json).unwrap_or_default();
@@ -100,13 +108,14 @@ impl Request {
         Ok(Self { body: Body { json, ..*body }, about, is_change: true })
     }
 
-    /// Takes over what the request `line` knew of the parent's server from the agent's settings.
+    /// Copies `server` and `atMaker` from the logged request `line` that this one retries. A retry has no `env`, so it
+    /// cannot read them from the agent's settings again.
     pub fn in_place_of(self, line: Json<'_>) -> Self {
         let [server, at_maker] = line.pick(["server", "atMaker"]);
         Self { about: self.about.json().with(&[("server", &server), ("atMaker", &at_maker)]), ..self }
     }
 
-    /// Adds a sentence on how it differs from what was sent before.
+    /// Adds `sentence` to the result's `missing`, once.
     pub fn note(&mut self, sentence: &str) {
         let (sentence, mut missing) = (JsonBuf::of(sentence), self.about.json().get("missing").items());
         missing.retain(|had| !had.same_text(sentence.json()));
@@ -114,7 +123,8 @@ impl Request {
         self.about = self.about.json().with(&[("missing", &missing)]);
     }
 
-    /// `before` is the body that it may have been made from. If no file will keep the line, it need not say how.
+    /// The `request` line. `before` is the body that this one may extend. Without `is_saved` no file keeps the line, so
+    /// the checksum and the changes, which serve only to rebuild the body, are not computed.
     pub fn line(&self, before: Option<&Body>, is_saved: bool) -> impl Encode {
         let [provider, model, profile, headers, server, at_maker, exchange] =
             self.about.json().pick(["provider", "model", "profile", "headers", "server", "atMaker", "exchange"]);

@@ -1,4 +1,7 @@
 //! The folder in which threads are kept, each as `<id>.jsonl`.
+//!
+//! There is no index. A thread is found by its file's name, and a listing filters on each file's first line before it
+//! reads the rest.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;

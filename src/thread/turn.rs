@@ -1,4 +1,9 @@
-//! A question from start to end: its request, the reply, and what is sent next.
+//! A turn of a thread, from the question to the end of its answer: the request, the reply, and what is sent next.
+//!
+//! The library opens no socket, so the host drives the turn: `ask` gives a request to post, `read` takes the reply's
+//! bytes, `calls` and `answer_calls` deal with its tool calls, and `next` gives the following request, if there is one.
+//! An exchange is one request with its reply. The host passes its number back, so that a late reply cannot be taken for
+//! that of a newer question.
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -17,24 +22,28 @@ use crate::provider::{Missing, SideOptions, open_part};
 use crate::recorder::Credentials;
 use crate::sessions::{input_of, new_uuid};
 
+/// The `maxSteps` of a question that gives none.
 const DEFAULT_STEPS: u64 = 8;
 /// After so many replies whose calls were all turned down, the model is made to answer in words.
 const MAX_IDLE_STEPS: u64 = 2;
 /// How servers refuse a request's shape. llama.cpp answers 500 when a chat template does.
 const SHAPE_REFUSED: [u64; 3] = [400, 422, 500];
+/// The profile with which a request is retried, once, after such a refusal.
 const PORTABLE: &str = "portable";
-/// Words are logged at most this often, so that a line is not mostly its own frame.
+/// Streamed text is logged at most this often. With a line for each delta, the log would be mostly JSON framing.
 const LOG_EVERY_MILLIS: i64 = 100;
 const MADE_ANEW: &str = "The thread's last request could not be made again, so the prompt cache may not hold.";
 
-/// What a thread's handle has beside its lines.
+/// The state of a thread's handle that is in memory, and not in its log.
 #[derive(Default)]
 pub struct Held {
     /// The parent's handle.
     pub parent: Option<u64>,
     /// The file that the first question will make.
     pub path: Option<PathBuf>,
+    /// The body of the last answered request, which a follow-up starts with.
     pub answered: Option<Body>,
+    /// The reply that is being read.
     pub reply: Option<Reply>,
     /// The open question's line with its credentials. It is not exported.
     pub question: Option<JsonBuf>,
@@ -57,18 +66,22 @@ struct OpenCall {
     arguments: JsonBuf,
     /// The index of its message in the reply.
     message: usize,
-    /// The host runs it.
+    /// Whether the host is to run it: the question's `tools` names it, and `maxSteps` is not used up.
     is_run: bool,
 }
 
 /// What an ended reply leads to.
 enum Next {
+    /// The server refused the turn's first request: send it again with the `portable` profile.
     Retry,
+    /// Answer these calls, and send another request. There may be none if the server paused the reply.
     Step(Vec<OpenCall>),
+    /// The turn is over, and this is its `end` line.
     End(JsonBuf),
 }
 
-/// One step on a thread. The lines that it writes have to be read back before the next.
+/// One operation on a thread. It collects new lines, which must be appended to the log before the next operation,
+/// because `saved` reflects only what the log has read.
 pub struct Thread<'a> {
     log: &'a OpenLog,
     saved: &'a Saved,
@@ -81,7 +94,7 @@ pub struct Thread<'a> {
 impl<'a> Thread<'a> {
     pub fn of(log: &'a OpenLog, held: &'a mut Held, parent: Option<Parent<'a>>, max_bytes: usize) -> Result<Self> {
         let saved = Saved::of(log)?;
-        // The reply that was read last is now either the one to go on from, or of no more use.
+        // If the held reply is no longer open, its request is kept only if it is now the last answered one.
         let is_open = |reply: &Reply| {
             saved.turn.as_ref().is_some_and(|it| !it.reply.json().exists()) && reply.request.exchange == saved.exchange
         };
@@ -95,7 +108,7 @@ impl<'a> Thread<'a> {
         self.lines
     }
 
-    /// The question's line, with its options.
+    /// Validates the arguments of a question, and makes its `question` line.
     pub fn question(args: &Args<'_>) -> Result<JsonBuf> {
         SideOptions::read(args)?;
         for name in args.optional::<Vec<Json>>("tools")?.unwrap_or_default() {
@@ -150,11 +163,13 @@ impl<'a> Thread<'a> {
         Ok(self.send(request, None, saved.exchange + 2))
     }
 
+    /// A request built from the parent as it was at the fork, and not from an earlier request of the thread.
     fn first_request(&self, recipe: Recipe<'_>) -> Result<Request> {
         at_fork(recipe.fork, self.parent, self.max_bytes, |parent, events| Request::from_parent(parent, events, recipe))
     }
 
-    /// `None` if the last answered request is neither held nor can be made again.
+    /// A request that extends the last answered one: with the question if `asks`, else only with the reply and its
+    /// results. `None` if that request is neither held nor can be rebuilt.
     fn follow_up(&mut self, question: Json<'_>, asks: bool, env: Option<Environment<'_>>) -> Result<Option<Request>> {
         let Self { saved, log, .. } = *self;
         let Some(answered) = &saved.answered else { return Ok(None) };
@@ -167,7 +182,8 @@ impl<'a> Thread<'a> {
         self.held.answered.as_ref().map(|body| Request::after(body, answered, own, question, asks)).transpose()
     }
 
-    /// `in_words` is posted in place of `request`, which later ones are made from, so that those may call tools again.
+    /// Logs `request` and returns what the host is to post. `in_words` is the same request with calls forbidden. If
+    /// given, it is posted instead, but `request` is still the one kept, so that follow-ups may call tools again.
     fn send(&mut self, request: Request, in_words: Option<Request>, exchange: u64) -> Output<'static> {
         let is_saved = self.log.file.is_some() || self.held.path.is_some();
         let line = JsonBuf::of(request.line(self.held.answered.as_ref(), is_saved));
@@ -302,7 +318,8 @@ impl<'a> Thread<'a> {
         end.with(&[("type", &Json::ABSENT), ("time", &Json::ABSENT), ("done", &true)])
     }
 
-    /// Ends the turn that `exchange` is part of, or with `None` the one that this handle is reading, and keeps its words.
+    /// Ends the turn that `exchange` is part of, or with `None` the one that this handle is reading, and keeps its
+    /// text.
     pub fn cancel(&mut self, exchange: Option<u64>) -> Result<()> {
         let Some(turn) = &self.saved.turn else { return Ok(()) };
         let is_reading = self.held.reply.is_some();
@@ -321,7 +338,8 @@ impl<'a> Thread<'a> {
         }
     }
 
-    /// Begins a turn whose answer comes another way, and returns its number.
+    /// Begins a turn for which no request is made here: the host gets the answer itself, and passes it to `record`.
+    /// Returns the number of its exchange.
     pub fn begin_record(&mut self, args: &Args<'_>) -> Result<u64> {
         if args.optional("catchUp")? == Some(true) {
             let (fork, env) = (self.saved.fork.json(), Environment::optional(args)?);
@@ -333,6 +351,7 @@ impl<'a> Thread<'a> {
         Ok(self.saved.exchange + 1)
     }
 
+    /// Logs more `text` of a turn that `begin_record` began, and ends the turn on `error` or `end`.
     pub fn record(&mut self, exchange: u64, args: &Args<'_>) -> Result<u64> {
         let turn = Some(self.turn(exchange)?).filter(|turn| !turn.request.json().exists());
         let turn =
@@ -388,7 +407,7 @@ fn next_of(turn: &Turn) -> Result<Next> {
     };
     let is_refused = status.count().is_some_and(|status| SHAPE_REFUSED.contains(&status));
     let may_retry = !turn.question.json().has("profile") && !turn.request.json().get("profile").is(PORTABLE);
-    // The request that the model could not help answering in words was the last.
+    // At either limit the request forbade calls, so the turn ends even if the model has called a tool anyway.
     let was_last = turn.steps >= max_steps(turn).max(1) || turn.idle_steps >= MAX_IDLE_STEPS;
     let calls = calls_of(turn)?;
     Ok(match outcome {

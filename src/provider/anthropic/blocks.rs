@@ -1,5 +1,7 @@
-//! What a content block is, and the rules for blocks: alone, beside the tools and cache marks of their request, and as
-//! thinking, which is signed, so that the only repair is to leave it out.
+//! The kinds of content block, and the rules for blocks: for one block alone, for tool references and cache marks, and
+//! for thinking.
+//!
+//! Thinking is signed, so it cannot be edited: its only repair is to leave it out.
 
 use std::collections::HashSet;
 use std::slice;
@@ -42,7 +44,7 @@ impl Block {
         }
     }
 
-    /// Whether it is something that a user says, as opposed to a result or a block that is not known.
+    /// Whether it is text or an attachment, as opposed to a result or a block that is not known.
     pub fn is_content(self) -> bool {
         matches!(self, Self::Text | Self::Attachment)
     }
@@ -73,7 +75,7 @@ pub fn repair_system(body: &mut Node<'_>, report: &mut Report) {
     }
 }
 
-/// Returns whether the message is worth keeping.
+/// Applies the rules for one message alone. Returns whether the message is worth keeping.
 pub fn repair_blocks(message: &mut Message<'_>, profile: &Profile, report: &mut Report) -> bool {
     let index = message.index;
     if message.role == Role::Unknown {
@@ -112,7 +114,7 @@ pub fn repair_blocks(message: &mut Message<'_>, profile: &Profile, report: &mut 
     !message.is_empty()
 }
 
-/// Replaces each result that `is_orphan` with what it says.
+/// Replaces each result that `is_orphan` with a heading and its content.
 pub fn results_to_text<'a>(message: &mut Message<'a>, mut is_orphan: impl FnMut(usize) -> bool) {
     let mut blocks = Vec::new();
     for (nth, mut block) in message.take_blocks().into_iter().enumerate() {
@@ -180,7 +182,7 @@ const MAX_CACHE_MARKS: usize = 4;
 /// A `tool_reference` in a result names a tool that the request declares.
 pub fn repair_references(request: &mut Request<'_>) {
     let tools = request.body.get("tools").items();
-    // Such a request has tools whose names it does not show.
+    // With a `tool_addition` block or a tool without a `name`, not all names are known, so no reference is removed.
     let is_open_ended = |request: &Request| {
         let adds_tools = request.all().flat_map(Message::blocks).any(|block| block.has_type("tool_addition"));
         adds_tools || request.body.get("tools").items().iter().any(|tool| !tool.get("name").exists())
@@ -275,7 +277,8 @@ fn keep_signed(message: &mut Message<'_>, report: &mut Report) {
     });
 }
 
-/// A response does not end with thinking. Where it `must_open` with it too, other thinking has to go.
+/// Applies `ThinkingNotLast`: removes the thinking that ends a response. With `must_open`, a response that does not
+/// start with thinking loses all of it.
 pub fn keep_enclosed(messages: &mut Vec<Message<'_>>, must_open: bool, report: &mut Report) {
     let mut edited = false;
     for run in assistant_runs(messages).filter(|run| !run.iter().all(Message::is_answered)) {
@@ -301,7 +304,7 @@ pub fn keep_enclosed(messages: &mut Vec<Message<'_>>, must_open: bool, report: &
     }
 }
 
-/// A signature covers all that came before it, so it does not survive a repair there.
+/// Removes the thinking that follows any repair, since a signature covers all that came before it.
 pub fn drop_stale(messages: &mut [Message<'_>], report: &mut Report) {
     for run in assistant_runs(messages) {
         let is_stale = report.has_edit_before(run[0].index);
@@ -328,7 +331,8 @@ pub fn settle_settings(request: &mut Request<'_>) {
         request.report.add(Rule::ToolLoopHasThinking, index, fault, "turned thinking off");
         request.body.remove("thinking");
     } else if has_no_room && request.has_own_limit && !request.base.has("thinking") {
-        // Some models do think for longer than `max_tokens`, so this is sure only of a limit that the caller has lowered.
+        // Some models do think for longer than `max_tokens`, so this is sure only of a limit that the caller has
+        // lowered.
         request.remove_setting(
             Rule::ThinkingFitsSettings,
             &["thinking"],
@@ -346,7 +350,8 @@ fn loop_without_thinking(request: &Request<'_>) -> Option<usize> {
     let messages: Vec<_> = request.all().filter(is_spoken).collect();
     let in_loop = |run: &&[&Message]| run[0].role == Role::Assistant || Block::Result.is_in(run[0]);
     let turn = messages.chunk_by(|a, b| a.role == b.role).rev().take_while(in_loop).flatten();
-    // A result that the server has answered shows that it takes this loop as it is, but only with the parent's `thinking`.
+    // A result that the server has answered shows that it takes this loop as it is, but only with the parent's
+    // `thinking`.
     let is_proof = |it: &Message| it.is_answered() && Block::Result.is_in(it) && !request.base.has("thinking");
     let is_sound = turn.clone().any(|it| Block::Thinking.is_in(it) || is_proof(it));
     (!is_sound && turn.clone().any(|it| Block::Result.is_in(it))).then(|| turn.map(|it| it.index).min())?

@@ -1,4 +1,6 @@
-//! A Messages request as the model's types, and a conversation as such a request.
+//! Decoding a Messages request into the model's types, and encoding a conversation as such a request.
+//!
+//! Encoding is for side requests that cannot start with the agent's own bytes, as when it used another API.
 
 use std::collections::BTreeSet;
 
@@ -66,10 +68,12 @@ impl Convert for Messages {
         let Outgoing { base, model, max_tokens, system, mut tools, messages, .. } = conversation;
         let [thinking, given_tools] = base.pick(["thinking", "tools"]);
         let [mode, budget] = thinking.pick(["type", "budget_tokens"]);
-        // A signature covers the exact request before it, which a log does not keep. So thinking goes back only on demand.
+        // A signature covers the exact request before it, which a log does not keep. So thinking goes back only on
+        // demand.
         let with_thinking = mode.exists() && !mode.is("disabled");
 
-        // Some gateways refuse calls of tools that are not declared. What is declared from a name alone must not be called.
+        // Some gateways refuse calls of tools that are not declared. What is declared from a name alone must not be
+        // called.
         let mut tool_choice = None;
         if tools.is_empty() && !given_tools.exists() {
             tools = called_tools(&messages);

@@ -1,4 +1,7 @@
 //! How a Messages request is recognised, the order of its rules, and how its traffic is recorded.
+//!
+//! The order in `apply_rules` matters: removing or adding a block can break a rule that has already run, so some run
+//! twice.
 
 use std::borrow::Cow;
 
@@ -169,7 +172,7 @@ impl Dialect for Messages {
         blocks::limit_cache_marks(request);
     }
 
-    /// A system message with something to say stands before the assistant's, or last.
+    /// A system message with content must be last, or be followed by an assistant message.
     fn needs_reply(&self, message: &Message<'_>) -> bool {
         message.role == Role::System && message.has_content()
     }

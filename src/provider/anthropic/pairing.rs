@@ -1,5 +1,8 @@
 //! The rules for the order of messages: calls and their results, the tools that the provider runs itself within the
 //! assistant's messages, and how a conversation and a response end.
+//!
+//! The API wants the result of each `tool_use` at the start of the next user message, and each call id only once in a
+//! request.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -24,7 +27,8 @@ struct Earlier<'a> {
     running: HashSet<Cow<'a, str>>,
 }
 
-/// With `is_continuation`, the calls that the first results answer are on the server.
+/// Gives each call one result, at the start of the next user message. With `is_continuation`, the calls that the first
+/// results answer are on the server.
 pub fn pair(request: &mut Request<'_>, is_continuation: bool) {
     let Request { answered, messages, report, waiting, .. } = request;
     let mut earlier = Earlier::default();
@@ -182,7 +186,7 @@ pub fn drop_lone_blocks(request: &mut Request<'_>) {
     if removed.is_empty() {
         return;
     }
-    // A call that the removed code made stays, as one that the model made itself.
+    // A call whose `caller` was just removed stays, without `caller`, as if the model had made it itself.
     for call in request.messages.iter_mut().flat_map(|message| message.node.items_mut("content")) {
         if caller_of(call).is_some_and(|id| removed.contains(&*id)) {
             call.remove("caller");
@@ -207,6 +211,7 @@ fn caller_of<'n>(call: &'n Node<'_>) -> Option<Cow<'n, str>> {
     call.get("caller").json().get("tool_id").str()
 }
 
+/// The places of the server tools' calls that will get no result, and of their results that have no call.
 fn lone_blocks(request: &Request<'_>) -> BTreeSet<Place> {
     let (mut open, mut lone) = (HashMap::new(), BTreeSet::new());
     for (position, message) in request.all().enumerate() {
@@ -227,7 +232,8 @@ fn lone_blocks(request: &Request<'_>) -> BTreeSet<Place> {
     lone
 }
 
-/// A response that ends with a server tool is no prefill: sending it back is how a paused turn goes on.
+/// Adds a user message after a final assistant message. One that ends with a server tool's call is no prefill: sending
+/// it back is how a paused turn goes on.
 pub fn follow_prefill(messages: &mut Vec<Message<'_>>, report: &mut Report) {
     let is_paused = Block::all(messages).next_back() == Some(Block::ServerCall);
     if let Some(index) = messages.last().filter(|it| it.role == Role::Assistant && !is_paused).map(|it| it.index) {

@@ -1,4 +1,7 @@
-//! The last message of a Messages stream.
+//! Decoding a Messages stream, or a whole response, into its assistant message.
+//!
+//! Each `message_start` starts over, so only the last message counts. Blocks that the API would refuse to take back,
+//! such as a cut-off call or unsigned thinking, are left out of the answer.
 
 use std::collections::HashSet;
 
@@ -46,7 +49,8 @@ impl Decoder for EventDecoder {
         };
         let answered = ids(|block| block.get("tool_use_id").json().str().map(String::from));
         let calling = ids(|block| block.get("caller").json().get("tool_id").str().map(String::from));
-        // What a model began before another took over from it is not to be sent back.
+        // A `fallback` block marks where another model took over. The thinking and the open calls before it are
+        // dropped.
         let fallback = blocks.iter().rposition(|(part, _)| part.span.json().get("type").is("fallback")).unwrap_or(0);
         for (nth, (_, block)) in blocks.iter_mut().enumerate() {
             block.take_if(|block| match (Block::of(block), &*block.get("id").str()) {
@@ -176,8 +180,8 @@ fn block_of(part: &PartialPart) -> Option<Node<'_>> {
     usable.then_some(block)
 }
 
-/// The API refuses the blank blocks that it writes itself between cited ones. Their white space parts the sentences, so
-/// it goes to the text before them.
+/// The API refuses the blank blocks that it writes itself between cited ones. Their white space separates the
+/// sentences, so it goes to the text before them.
 fn without_blank_text<'r>(blocks: impl Iterator<Item = Node<'r>>) -> Vec<Node<'r>> {
     let mut kept: Vec<Node> = Vec::new();
     for block in blocks {

@@ -1,4 +1,7 @@
-//! A Gemini request as the model's types, and a conversation as such a request.
+//! Decoding a Gemini request into the model's types, and encoding a conversation as such a request.
+//!
+//! A call may lack an id, so its name stands in for one. A response must repeat its call's name, which the model's
+//! results do not have, so encoding looks that up by id.
 
 use super::part::{self, CALL, NO_SIGNATURE, RESPONSE, SIGNATURE, content, either};
 use crate::json::{Json, object};
@@ -84,7 +87,7 @@ fn decode_part(part: Json<'_>) -> Option<Part<'_>> {
     }
 }
 
-/// `parameters` takes only a subset of JSON Schema.
+/// The schema goes in `parametersJsonSchema`, since `parameters` takes only a subset of JSON Schema.
 fn tool(Tool { name, description, parameters }: &Tool<'_>) -> Node<'static> {
     Node::of(object! { "name": name, "description": description, "parametersJsonSchema": parameters })
 }

@@ -1,4 +1,7 @@
 //! How a Gemini request is recognised, the order of its rules, and how its traffic is recorded.
+//!
+//! A request may be the HTTP body or an SDK's arguments, which keep the settings in `config` and allow short forms of
+//! `contents`. Both are accepted.
 
 use std::borrow::Cow;
 use std::mem;

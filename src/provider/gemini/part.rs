@@ -1,4 +1,7 @@
 //! The members of a part, under either of their names, and the parts that the rules add.
+//!
+//! The API takes each member in camel case or in snake case, so looking one up under a single name would miss it in
+//! some requests.
 
 use crate::json::{Json, object};
 use crate::model::Call;

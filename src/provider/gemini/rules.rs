@@ -1,4 +1,7 @@
 //! The rules for one content alone, for signatures, and for pairing calls with their responses.
+//!
+//! A content is Gemini's message. The API wants the responses to a content's calls in the one content after it, in the
+//! same order, so they are matched by id or else by name and then rewritten.
 
 use std::{iter, mem};
 
@@ -11,7 +14,7 @@ use crate::provider::request::{CONTINUE, Message, NO_START, Origin, Request, Rol
 use crate::provider::rule::Rule;
 use crate::provider::tree::Node;
 
-/// Returns whether the content is worth keeping.
+/// Applies the rules for one content alone. Returns whether the content is worth keeping.
 pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
     message.apply_common_rules(&[], report);
     if message.role == Role::Unknown {
@@ -40,7 +43,7 @@ pub fn repair(message: &mut Message<'_>, report: &mut Report) -> bool {
     !is_empty
 }
 
-/// Since the user's last words, the first call of each step has a signature.
+/// Applies `CallSigned`: after the user's last prompt, the first call of each step gets `NO_SIGNATURE` if it has none.
 pub fn sign_open_turn(request: &mut Request<'_>) {
     let is_prompt = |it: &Message| it.role == Role::User && !parts_of(&it.node).iter().any(|part| has(part, RESPONSE));
     for message in request.messages.iter_mut().rev().take_while(|message| !is_prompt(message) && !message.is_answered())
@@ -129,7 +132,7 @@ fn is_the_users_own(part: &Node<'_>) -> bool {
     [["text"; 2], ["inlineData", "inline_data"], ["fileData", "file_data"]].into_iter().any(|names| has(part, names))
 }
 
-/// Gathers the responses in a content of their own, before all else that the user says.
+/// Gathers the responses in a content of their own, before the user's other parts.
 fn answer_in_order<'a>(
     calling: Option<&Message<'a>>,
     replies: &mut Vec<Message<'a>>,

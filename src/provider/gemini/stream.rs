@@ -1,4 +1,7 @@
-//! The first candidate of a Gemini stream, as one content.
+//! Decoding the first candidate of a Gemini stream into one content.
+//!
+//! Parts have no index. Neighbouring plain texts are joined, but a part with any other member, such as a signature,
+//! stays apart so that it goes back as it came.
 
 use serde_json::{Map, Value};
 

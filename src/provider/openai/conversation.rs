@@ -1,4 +1,6 @@
-//! A Chat Completions request as the model's types, and a conversation as such a request.
+//! Decoding a Chat Completions request into the model's types, and encoding a conversation as such a request.
+//!
+//! Many servers imitate this API only in part, so encoding uses the plainest shapes, such as a string for `content`.
 
 use super::rules::result;
 use crate::json::{Json, Text, object};

@@ -1,4 +1,6 @@
 //! How a Chat Completions request is recognised, the order of its rules, and how its traffic is recorded.
+//!
+//! It serves compatible servers too, so it also knows their stop reasons, grammars and credentials.
 
 use std::borrow::Cow;
 
@@ -191,6 +193,6 @@ impl Dialect for ChatCompletions {
 fn is_openai_reasoning_model(model: &str) -> bool {
     let name = model.rsplit('/').next().unwrap_or(model).trim_start_matches("ft:").to_ascii_lowercase();
     let generation = |series| name.strip_prefix(series)?.split(['-', '.', ':']).next()?.parse::<u32>().ok();
-    // Azure spells GPT-3.5 as `gpt-35`.
+    // Azure names GPT-3.5 `gpt-35`.
     generation("o").is_some() || generation("gpt-").is_some_and(|number| number >= 5 && number != 35)
 }

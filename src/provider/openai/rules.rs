@@ -26,7 +26,7 @@ pub fn repair_each(request: &mut Request<'_>) {
 }
 
 impl Rules<'_> {
-    /// Returns whether the message is worth keeping.
+    /// Applies the rules for one message alone. Returns whether the message is worth keeping.
     fn repair(&mut self, message: &mut Message<'_>) -> bool {
         let foreign: &[_] =
             if self.profile.has(Rule::NoForeignFields) { &["source", "isError", "is_error"] } else { &["source"] };
@@ -145,7 +145,7 @@ struct Step<'a> {
     attachments: Vec<Node<'a>>,
     /// The messages that go after the results.
     others: Vec<Message<'a>>,
-    /// One of those is known not to belong between a call and its result.
+    /// One of `others` may not stand between a call and its result, so later results have to move ahead of it.
     interrupted: bool,
 }
 
@@ -223,6 +223,7 @@ impl<'a> Step<'a> {
         None
     }
 
+    /// Applies `TextOnlyResult`: moves the images, audio and files of `result` to `attachments`.
     fn detach(&mut self, result: &mut Message<'a>, report: &mut Report) {
         let is_attachment =
             |part: &mut Node| ["image_url", "input_audio", "file"].iter().any(|kind| part.has_type(kind));
@@ -237,6 +238,7 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Ends the step: adds a placeholder for each unanswered call, then the `attachments`, then the `others`.
     fn close(self, messages: &mut Vec<Message<'a>>, waiting: Option<Waiting>, report: &mut Report) {
         for (call, text) in self.calls.placeholders(Rule::ChatCallAnswered, waiting, report) {
             messages.push(Message::added(self.index, Role::Tool, result(Node::of(&call.id), text.into())));
@@ -274,7 +276,8 @@ pub fn keep_one_system_message(dialect: &dyn Dialect, request: &mut Request<'_>)
     }
 }
 
-/// Some templates refuse a result, and others leave calls and results out of what the model reads.
+/// Applies `CallsAsText`. Some templates refuse a result, and others leave calls and results out of what the model
+/// reads.
 pub fn render_calls_as_text(request: &mut Request<'_>) {
     for Message { index, role, node, .. } in &mut request.messages {
         if !node.get("tool_calls").items().is_empty() {

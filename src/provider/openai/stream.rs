@@ -1,4 +1,4 @@
-//! The first choice of a Chat Completions stream.
+//! Decoding the first choice of a Chat Completions stream into its assistant message.
 //!
 //! These habits of OpenAI-compatible servers are understood:
 //!
@@ -197,7 +197,7 @@ impl StreamedCalls {
         if custom.is_object() {
             reply.apply(&StreamEvent::Detail { place, key: "custom", value: Json::EMPTY_OBJECT });
         }
-        // It holds Gemini's thought signature.
+        // `extra_content` holds Gemini's thought signature.
         if !extra.is_nullish() {
             reply.apply(&StreamEvent::Detail { place, key: "extra_content", value: extra });
         }
@@ -225,9 +225,9 @@ impl StreamedCalls {
         calls.into_iter()
     }
 
-    /// The call that a fragment continues. Neither its index nor its id can be trusted alone: some servers send no index
-    /// or always 0, some move a call to another index, some use one id for every call, and some a new id for every
-    /// fragment. But a call always begins with its name.
+    /// The call that a fragment continues. Neither its index nor its id can be trusted alone: some servers send no
+    /// index or always 0, some move a call to another index, some use one id for every call, and some a new id for
+    /// every fragment. But a call always begins with its name.
     fn find(&self, index: Option<i64>, id: Option<&str>, body: Json<'_>, reply: &PartialReply) -> Option<Place> {
         let [name, arguments] = body.pick(["name", "arguments"]);
         let at = |place: Option<Place>| place.and_then(|place| Some((place, reply.part(place)?)));
@@ -257,8 +257,8 @@ impl StreamedCalls {
     }
 }
 
-/// Whether `body` begins a call after `call`, though neither its index nor its id says so: `call` is whole, and `body`
-/// has another name, or the same name with other arguments.
+/// Whether `body` begins a call after `call`, though neither its index nor its id shows that: `call` is whole, and
+/// `body` has another name, or the same name with other arguments.
 fn begins_another(call: &PartialPart, body: Json<'_>) -> bool {
     let [name, arguments] = body.pick(["name", "arguments"]);
     if !name.has_text() || !call.name.json().exists() || !is_closed(&call.text) {
@@ -277,7 +277,8 @@ fn add_fragment(place: Place, id: Json<'_>, body: Json<'_>, reply: &mut PartialR
         if arguments.is_object() { arguments.raw().into() } else { arguments.or(input).text().unwrap_or_default() };
     let so_far = reply.part(place).map(|call| call.text.borrowed()).unwrap_or_default();
     let both_open_an_object = [&so_far, &more].iter().all(|text| text.as_bytes().starts_with(b"{")) && !input.exists();
-    // Whole arguments may also come again written in another way, or in place of an empty object that stood in for them.
+    // Whole arguments may also come again written in another way, or in place of an empty object that stood in for
+    // them.
     if both_open_an_object && (more.as_bytes().starts_with(so_far.as_bytes()) || is_closed(&so_far)) {
         let replaced = JsonBuf::of(&so_far);
         reply.apply(&StreamEvent::Rewrite { place });

@@ -1,5 +1,5 @@
-//! A Responses request as the model's types, and a conversation as such a request.
-//! No item gets an id, so none has to be found on the server.
+//! Decoding a Responses request into the model's types, and encoding a conversation as such a request. No encoded item
+//! gets an `id`, since the server would try to look that up.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};

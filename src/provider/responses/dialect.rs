@@ -1,4 +1,7 @@
 //! How a Responses request is recognised, the order of its rules, and how its traffic is recorded.
+//!
+//! A request may leave its history on the server, as with `previous_response_id`. An output without a call is then no
+//! fault, since the call may be there.
 
 use std::borrow::Cow;
 
@@ -223,7 +226,8 @@ impl Dialect for Responses {
         }
     }
 
-    /// The other kinds of output say how the call ended, which text alone does not tell.
+    /// Only for function and custom tool calls. Other outputs must state how the call ended, which `text` does not
+    /// give.
     fn result_for<'a>(&self, item: &Node<'a>, id: &str, text: &str, _: bool) -> Option<Node<'a>> {
         let is_plain = item.has_type("function_call") || item.has_type("custom_tool_call");
         let (kind, _) = as_call(item).filter(|(_, key)| is_plain && item.get(key).str() == id)?;

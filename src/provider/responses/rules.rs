@@ -1,5 +1,8 @@
 //! The kinds of item, and the rules: for one item, for reasoning and what followed it, and that every call which the
 //! client answers has an output somewhere after it, and every output its call.
+//!
+//! Items refer to each other by id, and the server looks those ids up. So removing reasoning also takes the `id` from
+//! the items that followed it.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -73,7 +76,7 @@ pub fn text_part<'a>(role: Role, text: Node<'a>) -> Node<'a> {
     Node::object([("type", kind.into()), ("text", text)])
 }
 
-/// An answer of the type `kind` to the call `id`, which says `text`. `None` for a type that has no room for text.
+/// An answer of the type `kind` to the call `id`, which holds `text`. `None` for a type that has no room for text.
 pub fn placeholder<'a>(kind: &'static str, id: &str, caller: Node<'a>, text: &str) -> Option<Node<'a>> {
     let (id, output) = (Node::of(id), Node::from(text));
     let members = match kind {
@@ -124,7 +127,7 @@ pub fn repair_each(request: &mut Request<'_>) {
     });
 }
 
-/// Returns whether the item is worth keeping.
+/// Applies the rules for one item alone. Returns whether the item is worth keeping.
 fn repair_item(Message { index, node, .. }: &mut Message<'_>, report: &mut Report) -> bool {
     if node.has_type("function_call") {
         let arguments = node.get("arguments");
@@ -194,14 +197,15 @@ pub fn keep_reasoning_attached(request: &mut Request<'_>) {
 
 const MAX_CALL_ID: usize = 64;
 
-/// With `has_unseen_calls`, an output may answer a call that is on the server.
+/// Gives each call that lacks an output a placeholder. With `has_unseen_calls`, an output may answer a call that is on
+/// the server.
 pub fn pair(request: &mut Request<'_>, has_unseen_calls: bool) {
     let mut open = match_outputs(request, has_unseen_calls).into_iter().peekable();
     if open.peek().is_none() {
         return;
     }
     let Request { messages, report, waiting, .. } = request;
-    // A step's placeholders come after the outputs that it has, and before whatever is said next.
+    // A step's placeholders come after the outputs that it has, and before the next message.
     let mut due = Vec::new();
     for (position, mut message) in mem::take(messages).into_iter().enumerate() {
         let continues_step =
@@ -223,13 +227,13 @@ pub fn pair(request: &mut Request<'_>, has_unseen_calls: bool) {
     messages.append(&mut due);
 }
 
-/// A call whose output has no room for text, as something that the assistant says.
+/// A call whose output has no room for text, rendered as an assistant message.
 fn in_words(call: &Node<'_>, outcome: &str) -> Node<'static> {
     let [name, arguments] = name_and_arguments(call).map(|json| json.str().unwrap_or(json.compact()));
     text_message(Role::Assistant, Node::of(format!("[Made a {name} with {arguments}. {outcome}]")))
 }
 
-/// Returns the positions of the calls that have no output, in order.
+/// Repairs call ids, and outputs that have no call. Returns the positions of the calls that have no output, in order.
 fn match_outputs(request: &mut Request<'_>, has_unseen_calls: bool) -> Vec<usize> {
     let Request { answered, messages, report, .. } = request;
     let (mut open, mut renamed) = (Ledger::default(), HashMap::<Cow<str>, String>::new());

@@ -1,4 +1,7 @@
-//! The output items of a Responses stream.
+//! Decoding a Responses stream, or a whole response, into its output items.
+//!
+//! A finished item goes back as the server gave it at its end, and is not rebuilt from deltas. Deltas serve only for
+//! what is still in flight.
 
 use std::collections::HashMap;
 
@@ -15,7 +18,7 @@ const DONE: &str = "done";
 
 #[derive(Default)]
 pub struct ItemDecoder {
-    /// Some servers do not number their items.
+    /// The place of each item by its id, for servers that send no `output_index`.
     places: HashMap<String, Place>,
 }
 

@@ -1,4 +1,7 @@
 //! Turning the parent's request, brought up to date, into one that asks the question.
+//!
+//! `from_request` and `from_log` each build a `Parent`. The rest is the same for both, and is here: adjust the
+//! settings, add the boundary and the question, apply the rules, and fit the budget.
 
 use std::borrow::Cow;
 
@@ -27,7 +30,9 @@ pub struct SideOptions<'a> {
     /// `None` in a thread that already has its boundary.
     boundary: Option<String>,
     pub(super) profile: Option<&'static Profile>,
+    /// The caller vouches that a server accepted the parent's request, though no stream shows it.
     pub(super) accepted: bool,
+    /// Members that replace the request's own. A null removes one.
     pub(super) base: Json<'a>,
     max_tokens: Option<u64>,
     use_tools: bool,
@@ -79,7 +84,8 @@ impl<'a> SideOptions<'a> {
         self.base.get("model").str().is_some_and(|model| model != body.get("model").str())
     }
 
-    /// Puts the members of `base` in `body`, and then the limit `maxTokens`. The conversation is not the caller's to replace.
+    /// Puts the members of `base` in `body`, and then the limit `maxTokens`. The conversation is not the caller's to
+    /// replace.
     pub(super) fn apply_base(&self, dialect: &dyn Dialect, body: &mut Node<'a>) {
         let vocabulary = dialect.vocabulary();
         let takes_model = vocabulary.has_model || body.get("model").exists();
@@ -99,6 +105,7 @@ impl<'a> SideOptions<'a> {
     }
 }
 
+/// The parent's side of a side request, before the boundary and the question are added.
 pub struct Parent<'a> {
     /// Its request, and the messages since.
     pub request: Request<'a>,
@@ -111,7 +118,7 @@ pub struct Parent<'a> {
     pub has_shown_results: bool,
 }
 
-/// A side request, and what there is to say about it.
+/// A finished side request, with its repairs and the other members of its result.
 pub struct Asked<'a> {
     body: Node<'a>,
     report: Report,
@@ -132,6 +139,7 @@ impl<'a> Asked<'a> {
     }
 }
 
+/// Makes the side request. `more` is further members for its result.
 pub fn ask<'a>(
     dialect: &'static dyn Dialect,
     parent: Parent<'a>,

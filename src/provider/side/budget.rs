@@ -1,4 +1,7 @@
 //! Fitting a request into a budget of tokens, without knowing its model's tokenizer. Every estimate errs high.
+//!
+//! The mildest cut comes first: shorten older results, leave out the oldest turns, shorten the last step's results, and
+//! then leave out the steps after the parent's last prompt. That prompt, the system prompt and the question stay.
 
 use std::cell::OnceCell;
 use std::mem;
@@ -156,7 +159,7 @@ fn user_text_has(message: &Message<'_>, text: &str) -> bool {
 const FRAME: u64 = 48;
 /// The most that a picture takes, whatever the size of its file.
 pub const PICTURE: u64 = 5000;
-/// Shorter data is not worth telling from text.
+/// Shorter Base64 data is counted as text.
 const MIN_MEDIA_BYTES: usize = 1024;
 
 /// Measures one request as it is edited.
@@ -165,6 +168,7 @@ pub struct Meter {
     reported: Option<u64>,
     /// The estimate for that same part. Only a budget needs it, and it costs a pass over the whole parent.
     estimated: OnceCell<u64>,
+    /// How many messages that part has.
     answered: usize,
 }
 
@@ -173,7 +177,7 @@ impl Meter {
         Self { reported, estimated: Default::default(), answered: request.answered.len() }
     }
 
-    /// Call this before any answered message is edited.
+    /// Stores the estimate for the answered part. Call this before any answered message is edited.
     pub fn remember(&self, request: &Request<'_>) {
         self.estimated.get_or_init(|| of_node(&request.body) + of_messages(request.all().take(self.answered)));
     }
@@ -185,8 +189,8 @@ impl Meter {
         let Some(&estimated) = self.estimated.get() else {
             return reported + overrides + of_messages(request.messages.iter());
         };
-        // Two bounds hold. One trusts the estimate for all that is in sight. The other starts from the report, and credits
-        // what was cut with only the third of its estimate that it is sure to have had.
+        // Two bounds hold. One trusts the estimate for all that is in sight. The other starts from the report, and
+        // credits what was cut with only the third of its estimate that it is sure to have had.
         let was_answered = |message: &&Message| message.is_answered() && message.index < self.answered;
         let left = of_node(&request.body) + of_messages(request.all().filter(was_answered));
         let added = overrides + of_messages(request.all().filter(|message| !was_answered(message)));
@@ -199,7 +203,7 @@ fn of_messages<'m, 'a: 'm>(messages: impl Iterator<Item = &'m Message<'a>>) -> u
     messages.map(|message| of_node(&message.node)).sum()
 }
 
-/// The JSON around the text stands in for what a chat template puts around it.
+/// The estimate for `node`. The JSON around the text stands in for what a chat template puts around it.
 fn of_node(node: &Node<'_>) -> u64 {
     if node.is_intact() {
         return of_json(node.span().raw().as_bytes());
@@ -235,8 +239,9 @@ fn find_media(json: &[u8]) -> Option<(usize, usize)> {
     })
 }
 
-/// Small models make a token of each digit, of most marks, and of each byte of a script that they hardly know. Only
-/// words in lower case are sure to be joined: a letter counts as a third of a token, and a space as a sixth.
+/// The estimate for `text`. Small models make a token of each digit, of most marks, and of each byte of a script that
+/// they hardly know. Only words in lower case are sure to be joined: a letter counts as a third of a token, and a space
+/// as a sixth.
 pub fn of_text(text: &[u8]) -> u64 {
     // A run this short can be counted in a byte, which lets the compiler look at many bytes at once.
     let letters_in = |run: &[u8]| run.iter().map(|byte| u8::from(byte.is_ascii_lowercase())).sum::<u8>();

@@ -17,7 +17,8 @@
 //! - The work of a provider's own tools becomes a note, such as `[Hosted tool web_search: {"query":"…"}]`, with at most
 //!   1,000 characters each of what was asked and found. A generated image is only noted.
 //! - Signed thinking goes to Anthropic only when `base` turns `thinking` on. A signature may be bound to the exact
-//!   request before it (A13), which most logs do not keep. Other reasoning is left out, except under P5.
+//!   request before it (`SignedPrefixUnchanged`), which most logs do not keep. Other reasoning is left out, except
+//!   under `CallsHaveReasoning`.
 //! - Inline JPEG, PNG, GIF and WebP images and image URLs are carried. Any other attachment becomes a note such as
 //!   `[image left out]`.
 //! - Arguments that are not a JSON object are wrapped as `{"input": …}`.
@@ -54,6 +55,7 @@ struct Start<'a> {
     /// What the server counted for the answered part of it.
     input_tokens: Option<u64>,
     headers: Vec<(&'static str, String)>,
+    /// Sentences on what this request lacks of the agent's own.
     missing: Vec<String>,
     /// Set if the request already ends with all that it can hold of the reply in flight.
     unsent: Option<Unsent>,
@@ -119,6 +121,8 @@ fn add_reply_in_flight(dialect: &dyn Dialect, request: &mut Request<'_>, in_flig
     unsent
 }
 
+/// The agent's own request if the log has it in this `dialect`. Otherwise one encoded afresh, from the agent's request
+/// in its `own` dialect or from the events.
 fn start<'a, 'e: 'a>(
     dialect: &'static dyn Dialect,
     own: Option<&'static dyn Dialect>,
@@ -217,7 +221,7 @@ fn last_input_tokens(events: Events<'_>) -> Option<u64> {
     counts.last().filter(|&tokens| tokens > 0)
 }
 
-/// The members of `body` other than its messages, and those.
+/// Splits `body` into its settings and its messages.
 fn part_messages<'a>(dialect: &dyn Dialect, body: Json<'a>) -> (JsonBuf, Vec<Json<'a>>) {
     let (list, settings): (Vec<_>, _) =
         body.members().into_iter().partition(|(key, _)| key.is(dialect.vocabulary().list));

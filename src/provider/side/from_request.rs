@@ -1,4 +1,7 @@
 //! A side request from the parent's own request and its stream so far.
+//!
+//! The host may or may not have added the streamed reply, and results for its calls, to the request already. Most of
+//! this file works out which, so that the reply appears once and in its place.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -87,21 +90,21 @@ fn answer_place(dialect: &dyn Dialect, answer: &[Node<'_>], step: &[Message<'_>]
     results.iter().position(|message| dialect.results(&message.node).iter().any(&mut is_own)).unwrap_or(results.len())
 }
 
-/// Whether the host has already added `answer` to the request, as its last `step`. Ids alone do not tell: some servers
-/// reuse them. Nor do bytes, since a host writes the message in its own way.
+/// Whether the host has already added `answer` to the request, as its last `step`. Ids alone do not show it: some
+/// servers reuse them. Nor do bytes, since a host writes the message in its own way.
 fn is_added(dialect: &dyn Dialect, answer: &[Node<'_>], step: &[Message<'_>]) -> bool {
     let (own, logged) = (Gist::of(dialect, answer.iter()), Gist::of(dialect, step.iter().map(|message| &message.node)));
     if own.calls.is_empty() {
         // With calls in it, the step that ends the request is an earlier one that happens to start alike.
         logged.calls.is_empty() && !own.text.is_empty() && logged.text.ends_with(&own.text)
     } else {
-        // Without ids, only other words tell a call that the model makes again from the one before.
+        // Without ids, only different text distinguishes a call that the model repeats from the earlier one.
         let has_ids = own.calls.iter().any(|[id, name, _]| id != name);
         own.calls == logged.calls && (has_ids || logged.text.is_empty() || logged.text.ends_with(&own.text))
     }
 }
 
-/// The words and the calls of a reply.
+/// A reply in a form that can be compared: its text without white space, and each call's id, name and arguments.
 #[derive(Default)]
 struct Gist {
     text: String,

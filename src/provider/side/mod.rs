@@ -20,12 +20,12 @@
 //!
 //! | Change | What has to be computed again |
 //! | --- | --- |
-//! | The reply, placeholders, boundary and question; `stream`, sampling or the answer's limit in `base`; S1 and S7 | Nothing of the parent's |
+//! | The reply, placeholders, boundary and question; `stream`, sampling or the answer's limit in `base`; `SingleUseRemoved` and `StreamOptionsRemoved` | Nothing of the parent's |
 //! | `useTools: false`, or a forcing `tool_choice` removed | With llama.cpp, nothing. With Anthropic, the messages, but not the tools and the system prompt |
 //! | `thinking` or the effort changed or removed | With Anthropic, the messages |
 //! | A response format removed | Possibly everything, since servers put the schema in the prompt |
 //! | A repair of a message, or a cut for `budget` | Everything from message `kept` on |
-//! | Another model, system prompt or `tools`, also through T1 to T4 or P6 | Everything |
+//! | Another model, system prompt or `tools`, also through `LegalToolName`, `UniqueToolName`, `ObjectSchema`, `ToolLimit` or `CalledToolDeclared` | Everything |
 //! | A request from a log that does not record the agent's own | Everything, since its bytes are not the agent's |
 //!
 //! - Anthropic caches only up to a `cache_control` mark. The parent's marks stay, and sidelog adds none.
