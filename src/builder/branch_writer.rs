@@ -13,20 +13,23 @@ use crate::log::{Draft, Span, Timeline};
 use crate::memory::push_tightly;
 use crate::model::{Author, PartOf};
 
-/// Each holds the records of a whole conversation. With more terminals than this, branches are written again.
+/// How many branches may be set aside. Each holds the records of a whole conversation, so with more terminals than
+/// this, branches are written again instead.
 const MAX_SET_ASIDE: usize = 3;
 
+/// Emits the live branch of a [`Tree`] as events, and remembers what it emitted so that the next batch costs less.
 #[derive(Default)]
 pub struct BranchWriter {
     live: WrittenBranch,
     set_aside: Vec<SetAside>,
 }
 
+/// A branch that is not live now, with the events that it had when it last was.
 #[derive(Default)]
 struct SetAside {
     branch: WrittenBranch,
     timeline: Timeline,
-    /// The segments that have grown since.
+    /// The segments that have gained a line since it was set aside.
     grown: BTreeSet<u32>,
 }
 
@@ -37,6 +40,7 @@ struct WrittenBranch {
     branch: Branch,
 }
 
+/// Which segments and lines have been written, from the root down, and where writing can start again.
 #[derive(Default)]
 struct Branch {
     /// Each segment, with the index in `lines` of its first line.
@@ -49,6 +53,7 @@ struct Branch {
     compaction: Option<Box<Summarised>>,
 }
 
+/// A line's index in the tree, and the seqs of the events that it gave.
 struct WrittenLine {
     node: u32,
     seqs: Range<u32>,
@@ -68,6 +73,7 @@ impl BranchWriter {
         self.set_aside.clear();
     }
 
+    /// Brings the events up to date with the live branch of `tree`. A reader calls this once for each batch of lines.
     pub fn update(&mut self, tree: &mut Tree, log: &mut Draft<'_>) {
         let (grown, edited) = (mem::take(&mut tree.grown), mem::take(&mut tree.edited));
         if !edited.is_empty() {
@@ -88,7 +94,8 @@ impl BranchWriter {
         });
     }
 
-    /// Which of those set aside the tip carries on. One is added if the tip carries on a branch that was dropped.
+    /// The index in `set_aside` of the branch that the tip continues. If the tip continues an old branch that is not
+    /// among them, an empty one is added while there is room.
     fn branch_to_return_to(&mut self, tree: &Tree) -> Option<usize> {
         let mut is_return = false;
         for segment in tree.ancestry(tree.tip).take_while(|&segment| self.live.branch.depth(segment).is_none()) {
@@ -147,6 +154,7 @@ impl WrittenBranch {
 }
 
 impl Branch {
+    /// The index of `segment` in `segments`, if it is on this branch.
     fn depth(&self, segment: u32) -> Option<usize> {
         (*self.depths.get(segment as usize)? as usize).checked_sub(1)
     }
@@ -189,6 +197,7 @@ impl Branch {
         }
     }
 
+    /// Emits one entry. A compaction takes two: `Entry::Compaction` names the range, and the next entry is its summary.
     fn write(&mut self, tree: &Tree, builder: &mut Builder<'_, '_>, id: Span, entry: &Entry) {
         if let Some(summarised) = self.compaction.take() {
             let [after, before] = [summarised.after, summarised.before].map(|line| self.places_of(tree, builder, line));
@@ -231,7 +240,8 @@ impl Branch {
         }
     }
 
-    /// The index in the tree of the line `id`, the depth of its segment and the seqs of its events, if it is on the branch.
+    /// The index in the tree of the line `id`, the depth of its segment and the seqs of its events, if it is on the
+    /// branch.
     fn find(&self, tree: &Tree, builder: &Builder<'_, '_>, id: Span) -> Option<(usize, usize, Range<usize>)> {
         let index = id.exists().then(|| tree.find(builder.log.resolver(), id))??;
         let node = &tree.nodes()[index];
@@ -259,13 +269,15 @@ fn write_response(builder: &mut Builder<'_, '_>, id: Span, response: &Response) 
     builder.expect_ending(None);
     builder.set_request(request);
     if !parts.is_empty() {
-        // Each response starts with a mark, so any reply before this is of the same one.
+        // Each new response starts with `Builder::mark`, which forgets the last reply. So a reply that the builder
+        // still remembers is an earlier part of this response.
         builder.continue_reply();
     }
     builder.add_parts(id, parts);
     builder.set_usage(usage, usage_may_rise);
     match ending.filter(|_| !builder.has_open_calls()) {
-        // Every line of a response may have its stop reason, and the answer is yet to follow its reasoning.
+        // Every line of a response may repeat its stop reason. If this one ends in reasoning, the answer's text is
+        // still to come, so the turn has to stay open.
         Some(ending) if !is_whole && builder.log.resolver().stored(parts).last().is_some_and(PartOf::is_reasoning) => {
             builder.expect_ending(Some(ending));
         }

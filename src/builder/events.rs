@@ -1,4 +1,4 @@
-//! Numbering turns and steps, pairing calls with results, and keeping the events valid whatever order a reader tells
+//! Numbering turns and steps, pairing calls with results, and keeping the events valid whatever order a reader reports
 //! them in. A step ends only with all its calls answered, and no user message comes between a call and its result.
 //!
 //! Hosts spread one model response over several lines and do not mark the last, so what each line adds is a message of
@@ -23,7 +23,8 @@ use crate::model::{Author, CallOf, EndingOf, Kind, MessageId, PartOf, Voice};
 /// What stands in for the earlier messages when a compaction has no summary that can be read.
 pub const NO_SUMMARY: &str = "The earlier conversation was compacted.";
 const NO_RESULT: &str = "The log has no result for this call, so its outcome is unknown.";
-/// A change to a call or a result lists all of its parts again, so time stays linear only if their number is bounded.
+/// How often a call or a result is logged again after a change. Each time lists all of its parts, so without a bound
+/// the time would not be linear.
 const MAX_CHANGES: u8 = 8;
 /// Every header repeats the system prompt and the tools. Past this many bytes of them, a change gets no header.
 const MAX_REPEATED: u32 = 64 << 20;
@@ -32,7 +33,7 @@ const MAX_BOOKMARKED: usize = 256;
 
 pub type Ending = EndingOf<Span>;
 
-/// What a builder knows between lines.
+/// The state that a reader keeps from one line to the next, and lends to a [`Builder`] for each.
 #[derive(Default)]
 pub struct BuilderState {
     at: Position,
@@ -48,6 +49,7 @@ pub struct BuilderState {
     summaries: Vec<u32>,
 }
 
+/// Appends events to `log`. It is made anew for each line or batch, because it borrows the log.
 pub struct Builder<'a, 'd> {
     pub log: &'a mut Draft<'d>,
     state: &'a mut BuilderState,
@@ -63,6 +65,7 @@ pub struct Mark {
     step: Option<Box<Step>>,
 }
 
+/// Where the events stand: the numbers of the turn and the step, and the other counts that a rewind restores.
 #[derive(Clone, Copy, Default)]
 struct Position {
     turn: u32,
@@ -72,8 +75,9 @@ struct Position {
     answered: bool,
     /// The time of the last thing that happened.
     time: i64,
+    /// How many messages have been numbered. One that has no usable id in the source is named by its number.
     messages: u32,
-    /// What the last header said, and how many bytes of instructions the headers have held in all.
+    /// The request in the last `request/header` event, and how many bytes of instructions such events have held in all.
     announced: RequestId,
     announced_bytes: u32,
 }
@@ -86,17 +90,19 @@ enum Phase {
     InStep,
 }
 
+/// The open step: one model response, and the results of its calls.
 #[derive(Clone, Default)]
 struct Step {
     reply: Option<Reply>,
     /// Text that is in the log as chunks, and not yet in a piece.
     streamed: Vec<(Voice, Vec<Span>)>,
-    /// The parts of the reply since it last had all its calls answered: each one's index, and a call's title.
+    /// The *run*: the reply's parts since it last had all its calls answered. Each is a part's index and, for a call,
+    /// its title.
     run: Vec<(u32, Span)>,
     /// How many of those are in the log, and the seqs of the pieces that hold them.
     logged: usize,
     pieces: Vec<usize>,
-    /// A call is no longer as its piece has it.
+    /// `change_call` has changed a call since its piece was logged, so even a single piece has to be replaced.
     is_amended: bool,
     open_calls: IdMap<OpenCall>,
     answered_calls: IdMap<AnsweredCall>,
@@ -104,11 +110,13 @@ struct Step {
     waiting: Vec<RecordBody>,
 }
 
+/// What the pieces of one model response share.
 #[derive(Clone, Copy)]
 struct Reply {
     id: MessageId<Span>,
     request: RequestId,
-    /// A piece of it is in the log, and one was before this run.
+    /// `is_logged`: a piece of it is in the log. `had_run`: one already was when the current run began. They decide
+    /// `continues` for a new piece and for the joined message.
     is_logged: bool,
     had_run: bool,
     usage: Counts,
@@ -116,6 +124,7 @@ struct Reply {
     early_joins: u8,
 }
 
+/// How far a reply's token counts have come: not reported, provisional, final, or in the log.
 #[derive(Clone, Copy)]
 enum Counts {
     Unknown,
@@ -130,7 +139,7 @@ struct OpenCall {
     /// Its place in the run.
     index: usize,
     amendments: u8,
-    /// The parts that it has put out ahead of its result.
+    /// The indexes of the parts that the tool has output ahead of its result.
     early_output: Vec<u32>,
 }
 
@@ -141,7 +150,7 @@ struct AnsweredCall {
     extensions: u8,
 }
 
-/// A result that can be amended. Its outcome tells it from one that has the same seq after a rewind.
+/// A result that can be amended. After a rewind another result may have the same `seq`, so `outcome` is compared too.
 #[derive(Clone, Copy)]
 pub struct LoggedResult {
     seq: usize,
@@ -171,7 +180,8 @@ impl BuilderState {
 
 // Lines, turns and steps.
 impl Builder<'_, '_> {
-    /// Starts on a line of this time. One that has none takes that of the last thing that happened.
+    /// Starts on a new line, whose events get this `time`. With `None` they get the time of the last thing that
+    /// happened.
     pub fn set_time(&mut self, time: Option<i64>) {
         self.flush();
         self.now = time.unwrap_or(self.state.at.time);
@@ -235,7 +245,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Ends the step if the model has spoken in it.
+    /// Ends the step if it has a reply.
     pub fn end_step(&mut self) {
         if self.has_reply() {
             self.finish_reply();
@@ -244,7 +254,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// For formats that do not mark steps: what the model says after all its calls are answered is a new response.
+    /// For formats that do not mark steps: what the model outputs after all its calls are answered is a new response.
     pub fn end_step_if_answered(&mut self) {
         if !self.state.step.answered_calls.is_empty() && !self.has_open_calls() {
             self.end_step();
@@ -272,6 +282,7 @@ impl Builder<'_, '_> {
         Mark { at: *at, len: self.next_seq() as u32, step: Some(Box::new(step.clone())) }
     }
 
+    /// Takes back every event after the mark, and makes the messages that those had replaced visible again.
     pub fn rewind(&mut self, Mark { at, len, step }: Mark) {
         for seq in (len as usize..self.next_seq()).rev() {
             let record = &self.log.records()[seq];
@@ -306,7 +317,8 @@ impl Builder<'_, '_> {
         self.push(RecordBody::Note(Kind::Descriptor, descriptor));
     }
 
-    /// Something happens in the turn. What the builder adds by itself has the time of the last such thing.
+    /// Records the current line's time as that of the last activity. Events that the builder adds by itself, such as
+    /// the end of a step, get that time and not the next line's.
     pub fn touch(&mut self) {
         self.state.at.time = self.now;
     }
@@ -397,7 +409,7 @@ impl Builder<'_, '_> {
         });
     }
 
-    /// Logs a header if the model is known, and the last header says something else.
+    /// Logs a header if the model is known, and the last header has another request.
     fn announce_request(&mut self) {
         let (resolver, request, at) = (self.log.resolver(), self.state.request, &mut self.state.at);
         let known = resolver.stored_request(request);
@@ -413,7 +425,7 @@ impl Builder<'_, '_> {
     }
 }
 
-// What the model says.
+// The model's replies.
 impl Builder<'_, '_> {
     /// Adds to the step's reply. If this starts the reply, that gets the id `id`.
     pub fn add_parts(&mut self, id: Span, parts: Parts) {
@@ -423,7 +435,8 @@ impl Builder<'_, '_> {
     /// Like [`add_parts`](Self::add_parts), for the part at one index. `title` is what to show a person for a call.
     pub fn add_part(&mut self, id: Span, part: u32, title: Span) {
         let call = if let PartOf::Call(call) = self.log.resolver().stored_part(part) { Some(call.id) } else { None };
-        // A step uses an id once. While the call is open this is the same call again, and after that another response.
+        // A call's id is unique within a step. If the id is still open, the host has logged the same call twice. If it
+        // is answered, a new response is using it again, so a new step starts.
         match call {
             Some(call) if self.is_open(call) => return,
             Some(call) if self.state.step.answered_calls.get(self.log.texts(), call).is_some() => self.end_step(),
@@ -452,8 +465,8 @@ impl Builder<'_, '_> {
         self.push_at(self.now, RecordBody::Chunk { voice, index, text });
     }
 
-    /// Voids the step's reply, if all of it is streamed text, so that a page that has it can be told. The retry that
-    /// `data` describes then goes on in the same step.
+    /// Voids the step's reply if all of it is streamed chunks, and returns whether it did. A retry event with `data`
+    /// tells a page to drop those chunks, and the retry goes on in the same step.
     pub fn withdraw(&mut self, data: impl Encode) -> bool {
         let step = &mut self.state.step;
         let is_only_streamed = step.run.is_empty() && step.reply.is_some_and(|reply| !reply.is_logged);
@@ -481,7 +494,7 @@ impl Builder<'_, '_> {
         (self.state.at.turn, self.state.at.step)
     }
 
-    /// What the model says next is more of its last response, even if that one's step has ended.
+    /// Makes the next parts continue the last response, even if that one's step has ended.
     pub fn continue_reply(&mut self) {
         if !self.has_reply() && self.state.last_reply.is_some() {
             self.enter_step();
@@ -540,7 +553,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Logs all that the model has said, streamed text included.
+    /// Logs all of the reply that the log lacks, streamed text included.
     fn write_reply_parts(&mut self) {
         self.settle_streamed();
         self.flush();
@@ -594,6 +607,7 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// Turns the chunks streamed so far into parts of the run: one for each stretch of text or of reasoning.
     #[inline]
     fn settle_streamed(&mut self) {
         for (voice, chunks) in mem::take(&mut self.state.step.streamed) {
@@ -666,12 +680,13 @@ impl Builder<'_, '_> {
         (start..self.next_seq()).find_map(|seq| Some(LoggedResult { seq, outcome: self.outcome_at(seq)? }))
     }
 
-    /// Changes what a result says to a person, in place, unless it has been rewound.
+    /// Changes a logged result's outcome in place, as when its background command ends. Does nothing if the result has
+    /// been rewound.
     pub fn amend(&mut self, result: &mut LoggedResult, change: impl Fn(Outcome) -> Outcome) {
         if self.outcome_at(result.seq) != Some(result.outcome) {
             return;
         }
-        // A further output of the call has put a copy in its place.
+        // `add_output` may have replaced the result with a longer copy, which has to change too.
         let shown = self.state.visible.get(self.place_at(result.seq)).copied();
         let copy =
             shown.filter(|&seq| seq as usize != result.seq && self.first_in_place_of(seq) as usize == result.seq);
@@ -707,6 +722,7 @@ impl Builder<'_, '_> {
         true
     }
 
+    /// `outcome` with the parts `before` and `after` put around its own.
     fn with_output(&mut self, outcome: OutcomeId, before: &[u32], after: Parts) -> OutcomeId {
         if before.is_empty() && after.is_empty() {
             return outcome;
@@ -769,7 +785,8 @@ impl Builder<'_, '_> {
         self.write_replacement(places, self.now, message, is_compaction);
     }
 
-    /// Gives other `parts` to the message among the events `seqs`, or takes it away, unless a summary stands in its place.
+    /// Gives other `parts` to the message among the events `seqs`, or takes it away, unless a summary stands in its
+    /// place.
     pub fn rewrite(&mut self, seqs: Range<usize>, id: Span, parts: Option<Parts>) {
         self.mark();
         let place = self.place_at(seqs.start);
@@ -788,7 +805,7 @@ impl Builder<'_, '_> {
             (RecordBody::User { .. }, _) => {
                 RecordBody::User { id: self.message_id(id), author: Author::Host, parts: parts.unwrap_or_default() }
             }
-            // Its call still needs a result.
+            // A result cannot be taken away, since its call still needs one. It becomes a failed placeholder.
             (_, RecordBody::Result { number, outcome }) => {
                 let was = *self.log.resolver().outcome(outcome);
                 let (failed, parts) =

@@ -1,4 +1,5 @@
-//! Finding where the context of a tree starts, by reading its lines from the last.
+//! Finding where the model's context starts in a tree of lines, by reading them from the last. What a compaction has
+//! summarised then need not be read at all.
 //!
 //! This only proposes a place. The reader is given all that follows it, and decides which branch is live.
 
@@ -22,6 +23,7 @@ pub struct Link {
     pub calls: Vec<String>,
 }
 
+/// What a line is, as far as the search cares.
 pub enum Landmark {
     Prompt,
     /// All or part of the response with this id.
@@ -43,13 +45,16 @@ pub struct Start {
 /// A start that earlier lines may still rule out.
 struct Proposal {
     start: Start,
-    /// It is on a line of this response, and holds only if no earlier line is part of that.
+    /// The start is a line of the response with this id. It is ruled out if an earlier line has the same id, since the
+    /// response would be cut in two.
     response: Option<String>,
-    /// What is before it will be read as a log of its own, so that has to end in its parent, and not on another branch.
+    /// With `Extent::Tail`, the lines before the start are read as a log of their own, which must end in `start.parent`
+    /// and not on another branch. This is set until that line is met.
     awaits_parent: bool,
 }
 
-/// The latest such line that has all of the context after it. `read` says what a line is, unless it is no part of the tree.
+/// The latest [`Start`] that has all of the context after it. `read` parses a line, and returns `None` for one that is
+/// no part of the tree.
 pub fn context_start(
     lines: &mut LinesFromEnd<'_>,
     chaining: Chaining,
@@ -90,8 +95,8 @@ pub fn context_start(
             live.clone_from(&parent);
         }
         if let Landmark::Compaction { kept_from } = &landmark {
-            // If a later line hangs from an earlier one, the conversation was rewound past this. And until a response
-            // follows it, only those before it tell of the model and its instructions.
+            // If `parents` is not empty, a later line hangs from one before this compaction, so it was rewound. And
+            // until a response follows it, only the lines before it name the model and its instructions.
             is_compacted |= parents.is_empty() && has_response && lines.is_far_enough();
             kept.extend(kept_from.clone().filter(|first| *first != id));
         }
@@ -107,6 +112,7 @@ pub fn context_start(
         }
         parents.extend(parent);
     }
-    // What cannot be read will not be shown, so it does not matter on which branch it ends.
+    // The search has stopped short of the file's start. The lines before that will not be shown, so `awaits_parent` no
+    // longer matters.
     proposed.filter(|it| it.response.is_none() && lines.position() > 0).map(|it| it.start)
 }

@@ -67,8 +67,8 @@ pub struct Summarised {
 /// What a host means by a line's parent.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Chaining {
-    /// A segment is a prompt, a response or a compaction, with the lines that follow until the next of these. That keeps
-    /// parallel calls together, whose results each hang from their own call's line.
+    /// A segment is a prompt, a response or a compaction, with the lines that follow until the next of these. That
+    /// keeps parallel calls together, whose results each hang from their own call's line.
     #[default]
     Grouped,
     /// The conversation is the last line and its ancestors, so each line is a segment.
@@ -89,6 +89,7 @@ pub struct NewLine<'a> {
     pub entries: &'a [Entry],
 }
 
+/// What a new line hangs from. `None` makes it a root.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Parent {
     None,
@@ -97,6 +98,7 @@ pub enum Parent {
     Latest,
 }
 
+/// Every line that a reader has added, grouped into segments. Ids and contents are spans of the log.
 #[derive(Default)]
 pub struct Tree {
     chaining: Chaining,
@@ -107,7 +109,8 @@ pub struct Tree {
     pub(super) segments: Vec<Segment>,
     /// The segment at the end of the live branch.
     pub(super) tip: u32,
-    /// The segments that have gained a line, and those of which a line or the parent has changed, since the branch writer looked.
+    /// The segments that have gained a line, and those of which a line or the parent has changed, since the branch
+    /// writer looked.
     pub(super) grown: Vec<u32>,
     pub(super) edited: Vec<u32>,
     /// How many segments there were when it looked. It finds the later ones by itself.
@@ -115,6 +118,7 @@ pub struct Tree {
     /// The hash of each id, and the index of its node.
     by_id: HashTable<(u32, u32)>,
     hasher: DefaultHashBuilder,
+    /// The node that was added last, which is tried before `by_id`.
     last_named: usize,
     /// The newest segment that a prompt, a response, a compaction or a rewind has started.
     last_step: u32,
@@ -128,11 +132,13 @@ pub struct Tree {
     reaches_back: usize,
 }
 
+/// One line in the tree.
 #[derive(Clone, Copy)]
 pub struct Node {
     pub record: Span,
     pub id: Span,
     time: i64,
+    /// The start and the length of its entries in `Tree::entries`.
     entries: (u32, u32),
     pub segment: u32,
     /// Its place in the segment, and the node after it there.
@@ -142,6 +148,7 @@ pub struct Node {
     followed: u32,
 }
 
+/// A run of lines that a branch has whole or not at all: a list from `first` to `last`, linked by `Node::next`.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Segment {
     pub parent: u32,
@@ -152,10 +159,12 @@ pub(super) struct Segment {
     /// A result came for it after the conversation had gone on elsewhere.
     has_late_result: bool,
     open_calls: u16,
-    /// The step before it is over.
+    /// It starts with something that ends the step before it, such as a prompt or a response, so the branch writer can
+    /// restart here.
     pub starts_step: bool,
 }
 
+/// A line whose parent is not in the file, or not yet. `number` is its line number.
 struct Orphan {
     number: u64,
     /// The segment that stands in for its parent, and its own, with whether it starts that.
@@ -174,7 +183,8 @@ impl Entry {
         log.call_ids(if let Self::Response(response) = self { response.parts } else { Parts::default() })
     }
 
-    /// Whether two say the same, whichever lines they came from, and whatever request was logged last by then.
+    /// Whether two have the same content. Which lines they came from, and a response's `request` and `usage`, do not
+    /// count.
     fn is_like(&self, other: &Self, log: Resolver<'_>) -> bool {
         let same = |one, other| log.parts(one).eq(log.parts(other));
         let same_values =
@@ -253,7 +263,8 @@ impl Tree {
         self.reaches_back
     }
 
-    /// `None` if every line of the live branch has its parent. Else whether one that does not has lines before it.
+    /// `None` if every line of the live branch has its parent. `Some(true)` if a parent is missing after other lines,
+    /// so the chain is broken, and `Some(false)` if only the branch's first line lacks one.
     pub fn gap(&self) -> Option<bool> {
         let mut live: Vec<_> = self.ancestry(self.tip).take_while(|_| !self.orphans.is_empty()).collect();
         live.sort_unstable();
@@ -283,7 +294,8 @@ impl Tree {
                 self.repeat(log, earlier, node, named);
                 return true;
             }
-            // It was only a link, so it has had no place in the conversation until now.
+            // The earlier line with this id had no entries, and so no place in the conversation. This one is added as a
+            // new line.
             self.edited.push(self.nodes[earlier].segment);
             self.nodes[earlier].record = Span::default();
         }
@@ -331,7 +343,8 @@ impl Tree {
         self.reaches_back += usize::from(lost.is_some() || is_stray);
         match first {
             Some(Entry::Response(_)) if line.response.exists() => self.responses.insert(texts, line.response, segment),
-            // Some gateways give every response the same id.
+            // Some gateways give every response the same id. Without this, the next turn's response would join an
+            // earlier one.
             Some(Entry::Prompt(_)) => self.responses.clear(),
             _ => {}
         }
@@ -421,8 +434,9 @@ impl Tree {
         }
     }
 
-    /// For exact chaining: the segment that a result joins because something has ended its call's step since, if any
-    /// has, and whether its call is nowhere to be found. `caller` is that call's segment if it is unanswered.
+    /// For `Chaining::Exact`. If something such as a compaction was logged between a call and this result, returns the
+    /// segment before that, for the result to join. The flag is set if the call is not among the ancestors. `caller` is
+    /// the call's segment if it is unanswered.
     fn place_of_result(
         &self,
         log: Resolver<'_>,
@@ -446,7 +460,8 @@ impl Tree {
     }
 
     /// Finds or makes the segment of a new line, and moves the tip there if the line carries the conversation on.
-    /// `owner` is the response that the line is part of, and `child` a segment that has been waiting for it as its parent.
+    /// `owner` is the response that the line is part of, and `child` a segment that has been waiting for it as its
+    /// parent.
     fn segment_for(&mut self, first: Option<&Entry>, owner: Option<u32>, parent: u32, child: Option<u32>) -> u32 {
         let starts_step = matches!(
             first,
@@ -457,7 +472,7 @@ impl Tree {
         let is_open_ended = !is_exact && parent != 0 && (parent == self.tip || !above.has_child || child.is_some());
         let segment = match owner {
             Some(owner) => owner,
-            // A rewind may go back to just before it.
+            // A queued prompt gets its own segment, because a rewind may go back to just before it.
             None if is_open_ended && matches!(first, Some(Entry::Queued(_))) && above.open_calls == 0 => {
                 self.new_segment(parent, false)
             }
@@ -510,6 +525,7 @@ impl Tree {
         index
     }
 
+    /// Updates `calls` and the segment's `open_calls` with the calls and the results on the line `node`.
     fn note_calls(&mut self, log: Resolver<'_>, node: usize) {
         let Node { segment, entries: (start, len), .. } = self.nodes[node];
         for entry in &self.entries[start as usize..][..len as usize] {
@@ -525,7 +541,8 @@ impl Tree {
         }
     }
 
-    /// Of lines with the same id, the last says what the first one's place holds.
+    /// A host may write a line `again` under the id of the one at `index`. Keeps the first line's position and the last
+    /// line's content.
     fn repeat(&mut self, log: Resolver<'_>, index: usize, again: Node, parent: Option<u32>) {
         let Node { segment, place, .. } = self.nodes[index];
         let Segment { len, has_child, .. } = self.segments[segment as usize];

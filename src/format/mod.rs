@@ -1,7 +1,7 @@
-//! The log formats of each host, read into the one shape that the other areas know.
+//! The log formats of each host, read into the one shape that the other modules know.
 //!
-//! A format is a folder that implements [`Format`](crate::log::Format), and a line in [`ALL`]. It has one type
-//! for a line, and its reader alone decides which lines are live. Requests and copies are made from what that has found.
+//! A format is a folder that implements [`Format`](crate::log::Format), and a line in [`ALL`]. It has one type for a
+//! line, and its reader alone decides which lines are live. Requests and copies are made from what that has found.
 //!
 //! # In every format
 //!
@@ -10,8 +10,9 @@
 //! **Replies.** Hosts write a response over several lines and do not mark the last. What each line adds is an
 //! `assistant/message` of its own, a *piece*. A response's pieces share their message's `id`, all but the first have
 //! `"continues":true`, and one has its `usage`, perhaps with no blocks. `log_messages` and side requests join them into
-//! one message. DSH does not, so before the last open call is answered, and when a step ends, a replacement holds them
-//! joined. To show events yourself, skip an `assistant/message` whose `surfaceOp` is not `append`.
+//! one message. DeepSeek Harness does not, so before the last open call is answered, and when a step ends, a
+//! replacement holds them joined. To show events yourself, skip an `assistant/message` whose `surfaceOp` is not
+//! `append`.
 //!
 //! **Calls.** A result answers the open call with its id, so ids may be used again. A call that is still unanswered
 //! when its step ends gets a failed result with the code `TOOL_OUTCOME_UNKNOWN`. A user message that arrives during a

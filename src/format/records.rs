@@ -1,4 +1,7 @@
-//! The JSON objects on a line, for the formats that carry on after damage.
+//! Parsing the JSON objects on a line, and other helpers that the formats share.
+//!
+//! An agent that is killed in mid-write leaves a damaged line in a file that it later appends to. So a bad line is a
+//! warning here, and its whole records are still read.
 
 use std::ops::Range;
 
@@ -9,9 +12,10 @@ use crate::clock;
 use crate::json::{Json, Record};
 use crate::log::{Line, Source, Warnings};
 
+/// The warning for a message whose `content` is malformed.
 pub const UNREADABLE: &str = "some or all of its message's `content` cannot be read, and is left out";
 
-/// Each try may read to the end of the line, so their number is bounded.
+/// How often `salvage` skips ahead to the next opener. Each try may read to the end of the line, hence the bound.
 const MAX_TRIES: usize = 8;
 
 /// Calls `each` for the record on `line`.
@@ -54,8 +58,8 @@ pub fn epoch_ms(time: Json<'_>) -> Option<i64> {
     clock::parse(&time.str()?)
 }
 
-/// Whether an error `message` tells of a request that the server found fault with. Agents put the HTTP status ahead of the
-/// server's words: `400 {…}`, `API Error: 400 {…}`, `OpenAI API error (400): …`.
+/// Whether an error `message` reports that the server rejected a request as invalid. Agents put the HTTP status ahead
+/// of the server's words: `400 {…}`, `API Error: 400 {…}`, `OpenAI API error (400): …`.
 pub fn is_rejection(message: &str) -> bool {
     let status = message.split(|it: char| !it.is_ascii_alphanumeric()).find(|word| word.parse::<u16>().is_ok());
     matches!(status, Some("400" | "422"))

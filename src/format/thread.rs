@@ -1,12 +1,13 @@
-//! A side thread's file: its own words, and where its parent stood. The module `thread` writes it.
+//! A side thread's file: its own questions and answers, and where its parent stood at the fork. The module `thread`
+//! writes it. The parent's history is not copied, so this log alone cannot give a request.
 //!
 //! # On-disk format, version 1
 //!
 //! A thread is `<id>.jsonl` in `dir`, or in the user's state folder: `sidelog/threads` under `$XDG_STATE_HOME`,
-//! `%LOCALAPPDATA%` or `~/.local/state`. The first question makes the file, for its owner alone. Words are added at
-//! most ten times a second, and a reply is written before its end is reported, so a kill loses no finished answer. The
-//! file is not synced, so a power cut can. The credentials in a request's body are left out, and the library never sees
-//! a key.
+//! `%LOCALAPPDATA%` or `~/.local/state`. The first question makes the file, for its owner alone. Streamed text is added
+//! at most ten times a second, and a reply is written before its end is reported, so a kill loses no finished answer.
+//! The file is not synced, so a power cut can. The credentials in a request's body are left out, and the library never
+//! sees a key.
 //!
 //! Each line has a `type`, and a `time` in milliseconds since 1970.
 //!
@@ -64,24 +65,25 @@ impl Format for SideThread {
     }
 }
 
-/// What the lines so far come to. A `JsonBuf` here is a line, unless it says otherwise.
+/// The thread's state, as folded from the lines so far. A `JsonBuf` here is a whole line, unless its comment says
+/// otherwise.
 #[derive(Default)]
 pub struct Saved {
     pub header: JsonBuf,
     pub fork: JsonBuf,
     pub title: Option<String>,
-    /// The last that a question had.
+    /// The `route` member of the last question that had one.
     pub route: JsonBuf,
     /// The agent's settings have been seen to keep images from providers.
     pub blocks_images: bool,
     pub questions: u64,
     /// Each question and each request takes the next number.
     pub exchange: u64,
-    /// The questions that got words, each with those words.
+    /// Each question that got some text in reply, with that text.
     pub answers: Vec<[String; 2]>,
     /// The [`LASTING_OPTIONS`] of the questions that a server has answered, merged.
     pub options: JsonBuf,
-    /// The `base` of one of those had credentials, which its line lacks.
+    /// The `base` of an answered question had credentials, which its line lacks.
     pub had_credentials: bool,
     /// `None` if the next request has to be made from the parent.
     pub answered: Option<Answered>,
@@ -103,6 +105,7 @@ pub struct Answered {
     pub later: Vec<JsonBuf>,
 }
 
+/// The question that is being answered. `words` is the text of its answer so far.
 #[derive(Default)]
 pub struct Turn {
     pub question: JsonBuf,
@@ -110,7 +113,7 @@ pub struct Turn {
     pub words: String,
     /// How many replies have led to another request.
     pub steps: u64,
-    /// How many of those ran nothing.
+    /// How many of those were not paused, and had no call that the host `ran`.
     pub idle_steps: u64,
     /// The last request, how many bytes of its reasoning and its text are logged, and its reply once that has ended.
     pub request: JsonBuf,
@@ -237,7 +240,8 @@ fn read_question(saved: &mut Saved, emitter: &mut Emitter, builder: &mut Builder
     saved.turn = Some(Turn { question: line.to_buf(), first_exchange: saved.exchange, ..Turn::default() });
 }
 
-/// `None` if the line is out of place.
+/// Applies a `request`, `text`, `reply`, `result` or `end` line. `None` if the question or the request that it belongs
+/// to is missing.
 fn read_answer(
     saved: &mut Saved,
     emitter: &mut Emitter,
@@ -260,7 +264,8 @@ fn read_answer(
             if let Some(words) = text.str() {
                 turn.words += if turn.logged[1] == 0 && !turn.words.is_empty() { "\n\n" } else { "" };
                 turn.words += &words;
-                // Words that came another way are in no request.
+                // Text in a turn with no `request` line is in none of the stored requests, so the next one has to be
+                // made from the parent.
                 saved.answered.take_if(|_| !turn.request.json().exists());
             }
             for ((voice, content), logged) in

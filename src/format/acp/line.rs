@@ -1,4 +1,7 @@
 //! One JSON-RPC message, and its content blocks and tool output as parts.
+//!
+//! Requests, notifications and responses share one `Line` type, because only the members that are present show which of
+//! them a line is.
 
 use crate::json::{Json, JsonCow, List, Record, record};
 use crate::log::{Draft, Parts};

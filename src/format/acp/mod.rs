@@ -1,12 +1,12 @@
 //! Agent Client Protocol traffic, version 1: the JSON-RPC messages of one connection, in the order they were sent.
 //!
-//! The log is that of one session. Nothing in a line says which way it went, and each side numbers its own requests,
-//! so a response is told by its shape as well as its id. The protocol has no clock, so every event has the time 0.
+//! Nothing in a line says which way it went, and each side numbers its own requests, so a response is matched by its
+//! shape as well as its id.
 //!
 //! # How the lines are read
 //!
-//! The log is that of one session: the first in which anything is said, or the last that was loaded. The protocol has
-//! no clock, so every time is 0. A tool's name is cut at 200 characters, and a `cwd` over 4096 bytes is left out.
+//! The log is that of one session: the first that has any content, or the last that was loaded. The protocol has no
+//! clock, so every time is 0. A tool's name is cut at 200 characters, and a `cwd` over 4096 bytes is left out.
 //!
 //! | Message | Becomes |
 //! | --- | --- |

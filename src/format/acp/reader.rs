@@ -1,4 +1,7 @@
 //! Recognising the format, and reading it line by line.
+//!
+//! This file is the JSON-RPC layer: it picks the log's session among those on the connection, and matches responses to
+//! prompts and to requests for permission. The updates themselves are applied in `session`.
 
 use std::collections::HashMap;
 use std::mem;
@@ -37,6 +40,7 @@ pub struct AcpReader {
     pub connection: Connection,
 }
 
+/// What is known of the connection: which session is followed, and which requests await a response.
 #[derive(Default)]
 pub struct Connection {
     pub session_id: Option<String>,
@@ -51,6 +55,7 @@ pub struct Connection {
     pub has_warned_of_other_sessions: bool,
 }
 
+/// A `session/prompt` or `session/load` that has no response yet. `id` is its JSON-RPC id, as written.
 pub struct Pending {
     pub id: String,
     /// It is a `session/prompt`, not a `session/load`.
@@ -59,6 +64,7 @@ pub struct Pending {
     pub is_shadowed: bool,
 }
 
+/// A request for permission that has no answer yet. `id` is the one that its events have.
 pub struct Approval {
     pub id: String,
     /// The ids of the options that let the call run.
@@ -124,7 +130,7 @@ impl Reader for AcpReader {
 }
 
 impl Connection {
-    /// Whether a message is for the log's session: the first in which anything is said, or the last to be loaded.
+    /// Whether a message is for the log's session: the first that has any content, or the last to be loaded.
     fn follow(&mut self, method: Option<&str>, body: &Params<'_>, log: &mut Draft<'_>) -> bool {
         let (id, cwd) = (body.session, body.cwd);
         let is_load = method == Some("session/load");
@@ -205,6 +211,7 @@ impl Connection {
         }
     }
 
+    /// Logs a `session/request_permission`, after any call that it brings.
     fn ask(&mut self, builder: &mut Builder<'_, '_>, rpc_id: Json<'_>, params: &Params<'_>) {
         let [call, options] = params.pick(["toolCall", "options"]);
         let call = Update::of(call);
@@ -221,6 +228,7 @@ impl Connection {
         self.approvals.insert(rpc_id.raw().into(), Approval { id, allowing });
     }
 
+    /// Logs the answer to a request for permission, if `rpc_id` is that of one.
     fn decide(&mut self, builder: &mut Builder<'_, '_>, rpc_id: Json<'_>, outcome: Json<'_>) {
         let Some(Approval { id, allowing }) = self.approvals.remove(rpc_id.raw()) else { return };
         let outcome = match outcome.get("optionId").str() {

@@ -1,4 +1,7 @@
-//! The updates of one session, which mark neither steps nor, when history is replayed, turns.
+//! Applying the `session/update` notifications of one session.
+//!
+//! They mark neither steps nor, when history is replayed, turns. So output after the last result or under a new
+//! `messageId` starts a step, and a user's chunk outside a `session/prompt` may start a turn.
 
 use std::mem;
 
@@ -19,6 +22,7 @@ pub struct Session {
     /// That user message: the indexes of its finished parts, then the text that may yet grow.
     pub user_parts: Vec<u32>,
     pub user_text: Text<'static>,
+    /// The agent has sent a chunk or a call in this turn, so a user's chunk is no longer an echo of the prompt.
     pub agent_has_spoken: bool,
 }
 

@@ -1,4 +1,7 @@
-//! The end of a transcript as a transcript of its own.
+//! Making the end of a transcript readable as a transcript of its own, so that a long file need not be read whole.
+//!
+//! The excerpt starts at a compaction, or at the first line that it keeps. A made-up root line stands for all before
+//! it, and the earlier lines that a request still needs (the route, the shapes) are put in front.
 
 use std::iter;
 
@@ -45,7 +48,7 @@ pub fn excerpt(format: &'static dyn Format, lines: &mut LinesFromEnd<'_>) -> Opt
         let mut earlier = lines.before(start.offset);
         route = iter::from_fn(|| Some(route_on(&parse_line(earlier.previous_with(&[ROUTE])?)))).flatten().next();
         if route.is_some() && !is_one_session {
-            // Only the lines between tell whose it is.
+            // The file has several sessions, and only the lines in between show which one this route belongs to.
             return None;
         }
     }
@@ -73,6 +76,7 @@ fn route_on(line: &Line<'_>) -> Option<JsonBuf> {
     line.kind.is(ROUTE).then(|| line.to_buf())
 }
 
+/// What the search from the end needs to know of `line`. `None` if it is no part of the main conversation's tree.
 fn link(line: &Line<'_>) -> Option<Link> {
     let owned = |id: Json<'_>| id.str().map(String::from);
     if let Some(leaf) = line.chosen_leaf() {

@@ -15,14 +15,14 @@ use crate::sessions::Ends;
 
 /// A folder's name is cut here, and then gets a hash.
 const MAX_FOLDER_CHARS: usize = 200;
-/// It names one folder for the sessions of every directory.
+/// The environment variable that names one folder for the sessions of every directory.
 const CHOSEN_NAME: &str = "CLAUDE_CODE_PROJECT_DIR_NAME";
 const SUB_AGENT: &str = "agent-";
-/// How the client's own messages start that the model is not asked to answer.
+/// The starts of `user` lines that Claude Code writes itself and that get no reply, so the session is idle after one.
 const UNANSWERED: [&str; 3] = ["\"[Request interrupted by user", "\"<local-command-", "\"<bash-std"];
 
-/// What each process has announced, by the id of its session. It need not say what it is doing. Earlier releases
-/// announce nothing.
+/// The presence and activity in each `sessions/<pid>.json`, by the id of its session. A file may have no `status`.
+/// `None` if there is no such folder, as with earlier releases.
 type Announced = Option<HashMap<String, (Presence, Option<Activity>)>>;
 
 pub fn root(env: Environment<'_>) -> Option<PathBuf> {
@@ -100,7 +100,8 @@ fn session(
     }
     let activity = match (announced_activity, ends.activity(activity_after)) {
         (Some(announced_activity), _) if !is_sub_agent => announced_activity,
-        // The process speaks for all its agents, and only one that has a call open can be the one that waits.
+        // The process has one `status` for its main agent and all sub-agents. Only a sub-agent that has a call open can
+        // be the one that waits.
         (Some(Activity::Waiting(what)), Activity::Calling(_)) => Activity::Waiting(what),
         (Some(Activity::Idle), _) => Activity::Idle,
         (Some(_), Activity::Calling(_)) => Activity::Working,
@@ -111,8 +112,8 @@ fn session(
     Some(Session { id: id.into(), path, first_path: None, cwd, title, last_active, kind, presence, activity })
 }
 
-/// The directory that the session works in, and whether that is the one that its `folder` is named after. A line's `cwd`
-/// follows each `cd` of the agent's shell, so it may be below that one.
+/// The directory that the session works in, and whether that is the one that its `folder` is named after. A line's
+/// `cwd` follows each `cd` of the agent's shell, so it may be below that one.
 fn working_directory(ends: &Ends, folder: &Path) -> (Option<PathBuf>, bool) {
     let cwd_of = |line: Json<'_>| line.get("cwd").str().map(|cwd| PathBuf::from(&*cwd));
     let (first, last) = (ends.with("\"cwd\"").find_map(cwd_of), ends.with("\"cwd\"").rev().find_map(cwd_of));
@@ -124,7 +125,7 @@ fn working_directory(ends: &Ends, folder: &Path) -> (Option<PathBuf>, bool) {
     (named.or(relocated).or(first), is_folders)
 }
 
-/// For a log whose process does not say what it is doing.
+/// What the session is doing if `record` is its last line, or `None` if an earlier line has to decide.
 fn activity_after(record: Json<'_>) -> Option<Activity> {
     let line = Line::of(record);
     let has_call = line.message.content.iter().any(|block| block.kind.is("tool_use"));
@@ -140,7 +141,7 @@ fn activity_after(record: Json<'_>) -> Option<Activity> {
     }
 }
 
-/// A kill leaves a process's file behind.
+/// Reads `sessions/<pid>.json`. A killed process leaves its file behind, so each `pid` is checked.
 fn announced(search: &mut Search<'_>, root: &Path) -> Announced {
     let (mut announced, folder) = (HashMap::new(), Some(root.join("sessions")).filter(|it| it.is_dir())?);
     let files = search.entries(&folder).into_iter();

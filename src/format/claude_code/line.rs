@@ -1,4 +1,7 @@
 //! One line of a transcript, and what it adds to the conversation.
+//!
+//! "The client" here is Claude Code itself. It logs its own notices, the output of commands and tool results all in the
+//! user's role, so much of this file separates those from what a person typed.
 
 use std::borrow::Cow;
 
@@ -10,7 +13,7 @@ use crate::model::{Call, Image, Part, Progress, Usage, file_diff};
 
 /// The model of a reply that the client logged by itself. Text that Esc cut short is among those.
 pub const SYNTHETIC: &str = "<synthetic>";
-/// What the client puts in the model's mouth so that a resumed conversation alternates.
+/// Replies that the client makes up so that the roles of a resumed conversation alternate.
 const FILLERS: [&str; 2] = ["No response requested.", "(no content)"];
 const INTERRUPTION: &str = "[Request interrupted by user";
 pub const NOTIFICATION: &str = "<task-notification>";
@@ -57,7 +60,7 @@ record! {
         cache_read: "cache_read_input_tokens", cache_write: "cache_creation_input_tokens",
     }
 
-    /// What a tool tells the client, beyond what it tells the model.
+    /// A line's `toolUseResult`: what a tool reports to the client, beyond what the model is sent.
     pub struct Details {
         stdout: "stdout", stderr: "stderr", is_image: "isImage", path: "filePath", patch: "structuredPatch",
         background_task: "backgroundTaskId", status: "status", exit_code: "exitCode",
@@ -87,7 +90,7 @@ impl<'a> Line<'a> {
         self.is_message() && (!self.has_content() || self.message.content.iter().any(is_lost))
     }
 
-    /// Whether it reports that the server found fault with a request.
+    /// Whether it reports that the server rejected a request as invalid.
     pub fn is_rejection(&self) -> bool {
         match self.subtype.unquoted() {
             Some("api_error") => is_rejection(self.get("error").get("status").raw()),
@@ -107,10 +110,12 @@ impl<'a> Line<'a> {
         (explicit.is_true() && !leaf.is(NO_LEAF) && (leaf.is_string() || rewound.is_true())).then_some(leaf)
     }
 
-    /// The ids of the lines that a compaction keeps: the last of those before its summary, and the first of those after.
+    /// The ids that bound what a compaction summarises: the last line kept before the summary, and the first line kept
+    /// after it. At most one is present.
     pub fn kept(&self) -> (Json<'a>, Json<'a>) {
         let [anchor, head, tail] = self.preserved();
-        // They go after their anchor. That is the boundary if they come before the summary, else the summary.
+        // Preserved lines follow `anchorUuid`. That is this boundary line if they come before the summary, and else the
+        // summary.
         if anchor == self.uuid { (tail, Json::ABSENT) } else { (Json::ABSENT, head) }
     }
 
@@ -123,7 +128,8 @@ impl<'a> Line<'a> {
         [anchor, head, tail]
     }
 
-    /// What was typed while the agent worked, if this is an attachment that holds that, and whether the client wrote it.
+    /// What was typed while the agent worked, if this is an attachment that holds that, and whether the client wrote
+    /// it.
     pub fn queued(&self) -> Option<(Json<'a>, bool)> {
         let [kind, prompt, mode, is_meta] = self.attachment.pick(["type", "prompt", "commandMode", "isMeta"]);
         kind.is("queued_command").then_some((prompt, is_meta.is_true() || mode.is("task-notification")))
@@ -195,8 +201,8 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// If the person declined the call and typed a note: the client's words in the result's `content`, and theirs. A tool
-    /// could print the same words, so only the line's own members tell.
+    /// If the person declined the call and typed a note: the client's words in the result's `content`, and theirs. A
+    /// tool could print the same words, so the line must also have `userFeedback` or `toolDenialKind`.
     fn refusal(&self, content: &Content<'_>) -> Option<[String; 2]> {
         let text = content.json.str().filter(|text| text.contains(REFUSAL_LEAD))?;
         let [kind, feedback] = self.pick(["toolDenialKind", "userFeedback"]);
@@ -235,10 +241,11 @@ impl<'a> Line<'a> {
         })
     }
 
+    /// An attachment as the model was sent it. `None` if it has nothing `rendered`.
     fn rendered_entry(&self, log: &mut Draft<'_>) -> Option<Entry> {
         let messages = List::<Message>::of(self.rendered);
         let seen = log.keep_parts(messages.iter().flat_map(|message| parts(&message.content).collect::<Vec<_>>()));
-        // This one, though sent as the user's, tells the model to sign commits with its own name.
+        // A `remote_session_change`, though sent as the user's, instructs the model to sign commits with its own name.
         let is_instructions =
             || self.rendered_role.is("system") || self.attachment.get("type").is("remote_session_change");
         (!seen.is_empty()).then(|| if is_instructions() { Entry::Instructions(seen) } else { Entry::Context(seen) })
@@ -288,6 +295,7 @@ fn text_of<'a>(content: &Content<'a>) -> Text<'a> {
     Text::join(parts(content).filter_map(|part| part.words()?.text()), "\n")
 }
 
+/// Adds the entries of a user message that has no results: a prompt, a command, its output, an interruption or context.
 fn message(log: &mut Draft<'_>, content: &Content<'_>, by_client: bool, out: &mut Vec<Entry>) {
     let first_text = parts(content).enumerate().find_map(|(place, part)| Some((place, part.words()?)));
     // The client's own words start with a tag or a bracket, so a prompt is seldom decoded.
@@ -333,6 +341,7 @@ fn is_typed(part: &Part<'_>) -> bool {
     part.words().and_then(Json::str).is_some_and(|text| !is_clients(text.trim())) && !is_client_element(*part)
 }
 
+/// Whether `part` is text that opens and closes with one of `CLIENT_ELEMENTS`.
 fn is_client_element(part: Part<'_>) -> bool {
     let text = part.words().and_then(Json::str).unwrap_or_default();
     let inside = text.trim().strip_prefix('<').and_then(|text| text.strip_suffix('>'));
@@ -349,7 +358,8 @@ impl<'a> Details<'a> {
 
     /// What the tool printed, and what it changed.
     fn notes(&self, log: &mut Draft<'_>) -> (Span, Span) {
-        // With nothing printed, what the model was told says more: that the command runs in the background, say.
+        // If nothing was printed, `output` stays absent: the result's own text is of more use, such as that the command
+        // runs in the background.
         let output = match [self.stdout, self.stderr].map(|text| text.has_text() && !self.is_image.is_true()) {
             [true, true] => {
                 log.derive([self.stdout, self.stderr].map(|text| text.str().unwrap_or_default()).join("\n"))

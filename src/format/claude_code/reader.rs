@@ -1,4 +1,7 @@
-//! Reading a log line by line.
+//! Reading a transcript line by line into a tree.
+//!
+//! Lines with a `uuid` become its nodes. The others are kept beside it as notes, because rebuilding a request and
+//! copying the session need them.
 
 use std::ops::RangeInclusive;
 
@@ -73,7 +76,8 @@ pub struct ClaudeCodeReader {
     pub is_joined: bool,
     /// How many lines the tree had when a `last-prompt` last chose its leaf.
     pub rewound_after: usize,
-    /// How many of them have named a line that is not there, as one before an excerpt is not.
+    /// How many `last-prompt` lines have named a leaf that is not in the tree, as happens when it lies before an
+    /// excerpt.
     lost_leaves: usize,
     preserved: Option<Preserved>,
     results: Results,
@@ -83,7 +87,7 @@ pub struct ClaudeCodeReader {
     /// The system prompt and the tools under each hash, and those of the last request.
     shapes: IdMap<InstructionsId>,
     instructions: InstructionsId,
-    /// Those of the line being read.
+    /// The entries of the line being read. The buffer is used again for each line.
     entries: Vec<Entry>,
 }
 
@@ -97,6 +101,7 @@ struct Preserved {
     anchor: Span,
 }
 
+/// A line that is no part of the conversation, such as an `api-request` or a title.
 pub struct Note {
     pub record: Span,
     pub kind: NoteKind,
@@ -180,7 +185,8 @@ impl ClaudeCodeReader {
         Line::of(log.json(self.tree.nodes()[index].record))
     }
 
-    /// Of the `live` lines, the one that the next would follow: the latest message, or the last note that hangs from it.
+    /// Of the `live` lines, the one that the next would follow: the latest message, or the last note that hangs from
+    /// it.
     pub fn leaf(&self, log: Resolver<'_>, live: &[usize]) -> Option<usize> {
         let mut in_file_order = live.to_vec();
         in_file_order.sort_unstable();
@@ -193,7 +199,8 @@ impl ClaudeCodeReader {
             .reduce(|leaf, index| if hangs_from(leaf, index) { index } else { leaf })
     }
 
-    /// The notes of the session that has the `live` lines. Those of a session before it in the file come before them all.
+    /// The notes of the session that has the `live` lines. Those of a session before it in the file come before them
+    /// all.
     pub fn own_notes(&self, live: &[usize]) -> &[Note] {
         let first = live.iter().min().filter(|_| self.is_joined);
         &self.notes[self.notes.partition_point(|note| first.is_some_and(|&first| note.after as usize <= first))..]
@@ -225,6 +232,7 @@ impl ClaudeCodeReader {
         push_tightly(&mut self.notes, Note { record: log.span(line.json), kind, key: log.name(key), after });
     }
 
+    /// Rewinds to the `leafUuid` of a `last-prompt` line. A null one empties the conversation.
     fn choose_leaf(&mut self, leaf: Json<'_>, log: &mut Draft<'_>) {
         let id = log.name(leaf);
         let index = self.tree.find(log.resolver(), self.in_place_of(id, log.resolver()));
@@ -327,7 +335,8 @@ impl ClaudeCodeReader {
         match self.entries.first() {
             _ if named.exists() => Parent::Line(self.in_place_of(named, log.resolver())),
             Some(&Entry::Compaction(kept)) if kept.after.exists() => Parent::Latest,
-            // Straight after a rewind, these are all that tell of it.
+            // Straight after a rewind, only `logicalParentUuid` and the last preserved line show which branch was
+            // compacted.
             Some(Entry::Compaction(_)) => {
                 let [.., tail] = line.preserved();
                 let known = [log.json(logical), tail].map(|id| self.tree.find_named(log.resolver(), id));

@@ -1,8 +1,9 @@
 //! Claude Code's last request, from its own record of it.
 //!
 //! An `api-request` line has the parameters and the cache marks, and names the rest by hash: a shape, which is the
-//! system prompt and the tools, and a list of messages, most of which it shares with an earlier request. A message has an
-//! `api-request-blob` line unless it can be had by joining the first lines of a run of `user` or of `assistant` lines.
+//! system prompt and the tools, and a list of messages, most of which it shares with an earlier request. A message has
+//! an `api-request-blob` line unless it can be had by joining the first lines of a run of `user` or of `assistant`
+//! lines.
 //!
 //! # What cannot be exact
 //!
@@ -28,7 +29,8 @@ use crate::log::{LastRequest, Resolver, SentRequest, Server};
 const PROVIDER: &str = "anthropic";
 /// The API takes no more.
 const MAX_CACHE_MARKS: usize = 4;
-/// Each level reads its span again, and takes a frame of the stack. Anything deeper is hashed as it was written.
+/// How deep `hash_sorted` sorts keys. Each level reads its span again and takes a frame of the stack, so anything
+/// deeper is hashed as it was written.
 const MAX_DEPTH: usize = 64;
 const NO_CONTENT_TEXT: &str = "(The reply had no words yet.)";
 
@@ -38,6 +40,7 @@ const NO_SHAPE: Cause = "the log lacks its system prompt and tools";
 const NO_BASE: Cause = "the log lacks a request that it builds on";
 const NO_MESSAGE: Cause = "the log lacks one of its messages";
 
+/// The live branch and the notes of its session, which are all that a request is rebuilt from.
 struct Transcript<'r, 'a> {
     reader: &'r ClaudeCodeReader,
     log: Resolver<'a>,
@@ -108,7 +111,8 @@ impl<'r, 'a> Transcript<'r, 'a> {
         Ok(SentRequest { body, later, headers, was_rejected, ..SentRequest::default() })
     }
 
-    /// Whether the server has found fault with a request since the last response. The next one is likely to repeat it.
+    /// Whether the server has rejected a request as invalid since the last response. The next one is likely to repeat
+    /// it.
     fn is_rejected(&self) -> bool {
         let lines = self.live.iter().rev().map(|&index| self.reader.line(self.log, index));
         let is_answer = |line: &Line<'_>| {
@@ -154,7 +158,8 @@ impl<'r, 'a> Transcript<'r, 'a> {
             .partition(|&it| segment_at(it) == segment_at(place) && line_at(it).kind.is("assistant"));
         let blocks_at = |place| blocks_with_role(&line_at(place));
         let mut words: Vec<_> = response.into_iter().flat_map(blocks_at).collect();
-        // Thinking alone would be dropped, and a request that ends in a system message must be followed by the assistant.
+        // Thinking alone would be dropped, and a request that ends in a system message must be followed by the
+        // assistant.
         if words
             .iter()
             .all(|(_, it)| matches!(it.json().get("type").unquoted(), Some("thinking" | "redacted_thinking")))

@@ -1,4 +1,7 @@
 //! A fork as a transcript that `claude --resume` takes.
+//!
+//! A Claude Code parent is copied line by line under the new `sessionId`. Any other parent, or one that Claude Code
+//! could not resume whole, is converted from its messages.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -93,6 +96,7 @@ impl SessionWriter for ClaudeCodeWriter {
     }
 }
 
+/// The fork's transcript while it is being written.
 struct Child<'s> {
     session: &'s NewSession<'s>,
     lines: JsonLines,
@@ -160,6 +164,7 @@ impl<'s> Child<'s> {
     }
 }
 
+/// Encodes a part as a content block of Anthropic's.
 struct Block<'a>(&'a ConvertedPart<'a>);
 
 impl Encode for Block<'_> {

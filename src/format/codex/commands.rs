@@ -22,32 +22,37 @@ use crate::model::{Call, PartOf, Progress, file_diff, hunks};
 const PATCH: &str = "apply_patch";
 const PATCH_HEADINGS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
 const NO_END: &str = "Codex no longer has this process, and the log does not say how it ended.";
-/// Each amendment joins all outputs again, and each search passes over jobs, so time stays linear only with a bound.
+/// Each amendment joins all outputs again, and each search passes over jobs, so time stays linear only with these two
+/// bounds.
 const MAX_AMENDMENTS: u8 = 8;
 const MAX_SEARCHED: usize = 8;
 
+/// Matches the end events of commands and patches to the calls that started them.
 #[derive(Default)]
 pub struct Commands {
     /// The id that `task_started` gave the turn.
     pub turn_id: Span,
-    /// What has been heard of each open call, by its id.
+    /// What events have reported of each open call, by its id.
     reported: IdMap<Reported>,
-    /// The ids of the scripts that are to do each thing, oldest first.
+    /// For each command or patch, the call ids of the scripts whose source has it, oldest first.
     expected: HashMap<Work, VecDeque<Span>>,
     jobs: Vec<Job>,
-    /// The index of the latest job that has had each handle, and those of the jobs that may still do each thing.
+    /// The index in `jobs` of the latest job that has had each handle.
     handles: HashMap<Handle, usize>,
+    /// Like `expected`, for scripts that already have their result: indexes in `jobs`.
     expected_late: HashMap<Work, Vec<usize>>,
 }
 
+/// What end events have reported of one call's commands and patches.
 #[derive(Default)]
 struct Reported {
     tool: Tool,
     /// The call's arguments.
     input: Span,
-    /// How many of the things that a script spells out have not ended. Commands that it works out stay one.
+    /// How many of a script's literal commands and patches have no end event yet. All the commands that it computes
+    /// count as one, which never ends.
     unreported: usize,
-    /// The processes whose end an event has told.
+    /// The processes whose end an event has reported.
     ended: Vec<Span>,
     failed: bool,
     /// What each command printed.
@@ -70,15 +75,15 @@ struct Job {
     turn_id: Span,
     reported: Reported,
     running: HashSet<Handle>,
-    /// The processes whose end an event has told.
+    /// The processes whose end an event has reported.
     ended: HashSet<Handle>,
-    /// What to show if no event tells what it printed.
+    /// The output to show if no event reports one: what the last poll printed, or `NO_END`.
     last_words: Span,
     progress: Progress,
     amendments: u8,
 }
 
-/// What a later line calls a job.
+/// The id by which a later line refers to a job: a script's cell, a process's session, or the call itself.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Handle {
     Cell(String),
@@ -86,15 +91,16 @@ enum Handle {
     Call(String),
 }
 
+/// Something that a script's source shows it will do, by which an end event is matched to it.
 #[derive(PartialEq, Eq, Hash)]
 enum Work {
     Command(String),
-    /// Commands that the script works out as it runs.
+    /// Commands that the script computes as it runs, so that their text is not in its source.
     AnyCommand,
     Patch,
 }
 
-/// What Codex's wrapping of an output says.
+/// What is parsed from the header that Codex puts before an output, such as `Exit code: 1`, or from the JSON around it.
 #[derive(Default)]
 struct Wrapping {
     failed: bool,
@@ -219,8 +225,8 @@ impl Commands {
             job.running.remove(&handle);
             job.ended.insert(handle);
         }
-        // The model need never ask after a script again, so it is over when all that it spells out is. If it works its
-        // commands out, one that fails or outlives the turn is taken for the last.
+        // The model may never poll a script again, so it is over once all its literal commands have ended. If it
+        // computes its commands, one that fails or outlives the turn is taken for the last.
         let is_last = job.reported.unreported == 0 || (!is_written_out && (job.reported.failed || !builder.in_turn()));
         if is_last && job.running.len() == 1 {
             job.running.retain(|it| end.process.exists() && matches!(it, Handle::Process(_)));
@@ -228,7 +234,7 @@ impl Commands {
         job.amend(builder);
     }
 
-    /// The oldest open script that was to do `work`, and whether it spells that out.
+    /// The oldest open script that was to do `work`, and whether its source has that literally.
     fn script_of(&mut self, builder: &Builder<'_, '_>, work: &Work) -> Option<(Span, bool)> {
         let is_open = |id: &Span| builder.is_open(*id);
         let named = self.expected.get_mut(work).and_then(|ids| std::iter::from_fn(|| ids.pop_front()).find(is_open));
@@ -240,7 +246,7 @@ impl Commands {
         Some((*ids.front()?, false))
     }
 
-    /// The same for the latest job of the turn `turn_id`.
+    /// Like `script_of`, for the latest job of the turn `turn_id`.
     fn job_of(&mut self, log: &Draft<'_>, work: &Work, turn_id: Json<'_>) -> Option<(usize, bool)> {
         let is_of_turn = |&index: &usize| may_be_same(log.json(self.jobs[index].turn_id), turn_id);
         let place_in = |jobs: &[usize]| (0..jobs.len()).rev().take(MAX_SEARCHED).find(|&at| is_of_turn(&jobs[at]));
@@ -253,7 +259,7 @@ impl Commands {
         Some((jobs[place_in(jobs)?], false))
     }
 
-    /// Notes that the job at `index` has done `work`, and returns whether it spells that out.
+    /// Notes that the job at `index` has done `work`, and returns whether its source has that literally.
     fn expects_no_more(&mut self, index: usize, work: &Work) -> bool {
         let Some(jobs) = self.expected_late.get_mut(work) else { return false };
         let place = (0..jobs.len()).rev().take(MAX_SEARCHED).find(|&at| jobs[at] == index);
@@ -305,9 +311,10 @@ impl Commands {
         running.into_iter().for_each(|handle| self.run(builder, index, handle));
     }
 
+    /// Records that the job at `index` is waiting for `handle`.
     fn run(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: Handle) {
         if !self.jobs[index].running.contains(&handle) && !self.jobs[index].ended.contains(&handle) {
-            // A Codex that is started again counts its cells from 1.
+            // A restarted Codex counts its cells from 1 again, so an older job may still hold this handle.
             self.lose(builder, &handle);
             self.jobs[index].running.insert(handle.clone());
             self.handles.insert(handle, index);
@@ -318,7 +325,7 @@ impl Commands {
         self.handles.get(handle).is_some_and(|&index| self.jobs[index].running.contains(handle))
     }
 
-    /// The log will not tell how the work of `handle` ended, if it has not yet. That counts as a failure.
+    /// Marks the job that still waits for `handle` as failed, because the log will never have its end.
     fn lose(&mut self, builder: &mut Builder<'_, '_>, handle: &Handle) {
         let Some(job) = self.handles.get(handle).map(|&index| &mut self.jobs[index]) else { return };
         if job.running.remove(handle) {
@@ -328,7 +335,7 @@ impl Commands {
         }
     }
 
-    /// Takes in the output of a call that asked after `handle`. What still runs is the job's, and not that call's.
+    /// Takes in the output of a call that polled `handle`. What still runs is the job's, and not that call's.
     fn read_poll(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: &Handle, wrapping: &mut Wrapping) {
         let others = mem::take(&mut wrapping.running).into_iter().filter(|it| it != handle && !self.is_running(it));
         others.collect::<Vec<_>>().into_iter().for_each(|other| self.run(builder, index, other));
@@ -368,7 +375,7 @@ impl Reported {
         }
     }
 
-    /// What the call asks after, if that is all that it does.
+    /// The cell or the process that the call polls, if that is all that it does.
     fn polled(&self, log: &Draft<'_>) -> Option<Handle> {
         let input = log.json(self.input);
         let only_polls =
@@ -405,7 +412,7 @@ impl Job {
 }
 
 impl Wrapping {
-    /// That of the output `parts` of a call of `tool`.
+    /// Parses the output `parts` of a call of `tool`. `is_poll` is whether that call polls a known job.
     fn of(log: &mut Draft<'_>, parts: Parts, tool: Tool, is_poll: bool) -> Self {
         let text = |log: &Draft<'_>, index| match *log.resolver().stored_part(index) {
             PartOf::Text(text) => Some(text),
@@ -414,7 +421,7 @@ impl Wrapping {
         let Some(first) = parts.indexes().next().and_then(|index| text(log, index)) else { return Self::default() };
         let mut wrapping = Self::of_text(log, first);
         if matches!(tool, Tool::Script | Tool::Wait) {
-            // That a script which polls a process is over says nothing of the process.
+            // `Script completed` on a script that only polls a process does not mean that the process has ended.
             let polls_process = is_poll && tool == Tool::Script;
             if polls_process {
                 wrapping.is_over = false;
@@ -504,14 +511,14 @@ fn may_be_same(turn_id: Json<'_>, other: Json<'_>) -> bool {
     !turn_id.is_string() || !other.is_string() || turn_id == other
 }
 
-/// What a `script` is to do, given the `commands` that it spells out.
+/// What a `script` is to do, given the `commands` that its source has literally.
 fn works(script: &str, commands: &[String]) -> impl Iterator<Item = Work> {
     let unnamed = (script.matches("exec_command").count() > commands.len()).then_some(Work::AnyCommand);
     let patches = script.matches(PATCH).map(|_| Work::Patch);
     commands.iter().cloned().map(Work::Command).chain(unnamed).chain(patches)
 }
 
-/// The values of `cmd` that a script spells out as a string in double quotes.
+/// The values of `cmd` that a script has as a string literal in double quotes.
 pub fn commands_in(script: &str) -> Vec<String> {
     let (mut commands, mut rest) = (Vec::new(), script);
     while let Some((_, after)) = rest.split_once("cmd") {

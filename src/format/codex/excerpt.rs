@@ -1,4 +1,7 @@
-//! The end of a rollout as a rollout of its own.
+//! Making the end of a rollout readable as a rollout of its own, so that a long file need not be read whole.
+//!
+//! A `compacted` line with `replacement_history` holds all of the context, so the excerpt starts there. The
+//! `session_meta` and the last line of each setting are put in front, since a compaction does not repeat them.
 
 use std::iter;
 
@@ -12,16 +15,17 @@ use crate::log::{Excerpt, Extent, LinesFromEnd, parse_line};
 /// What a line means for the search.
 #[derive(PartialEq)]
 enum Landmark {
-    /// It has the whole new history. If that is sealed, the agent's last replies stand in for it.
+    /// It has the whole new history. If its summary is sealed, that is encrypted, the agent's last replies stand in for
+    /// it.
     Compaction {
         is_sealed: bool,
     },
     Rollback(u64),
-    /// Another thread may start here, and then all before it is left out.
+    /// A `session_meta`. Another thread may start here, and then all before it is left out.
     Description,
     TurnStart,
     Prompt,
-    /// The bytes of its text.
+    /// An assistant's message, with the length of its text in bytes.
     Reply(usize),
     Setting(Setting),
     Other,
@@ -38,7 +42,7 @@ enum Setting {
 }
 
 impl Setting {
-    /// What a line has that may hold it.
+    /// A string that any line with this setting contains, so that the others need not be parsed.
     fn word(self) -> &'static str {
         match self {
             Self::Model => "turn_context",
@@ -79,7 +83,8 @@ pub fn excerpt(lines: &mut LinesFromEnd<'_>) -> Option<Excerpt> {
 
 /// The offset of the last compaction that no rollback undoes, or of the replies before it if those are needed.
 fn context_start(lines: &mut LinesFromEnd<'_>) -> Option<u64> {
-    // How many prompts are taken back that are still to come, and whether what is here may have gone with the last.
+    // `undone` counts the prompts, still to be met, that later rollbacks removed. `is_doubtful` is set between a
+    // removed prompt and its `task_started`, where lines may have been removed with it.
     let (mut undone, mut is_doubtful) = (0_u64, false);
     // Once a sealed compaction has been passed: the bytes of the replies before it.
     let mut replies: Option<usize> = None;

@@ -1,7 +1,7 @@
 //! Where Codex keeps its threads: `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`.
 //!
-//! Each rewind goes on in a new file, `rollout-<time>-<thread>_<file id>.jsonl`, whose history starts in an earlier one.
-//! Old files may be compressed to `.jsonl.zst`, or moved to `archived_sessions`. A process holds a lock on
+//! Each rewind goes on in a new file, `rollout-<time>-<thread>_<file id>.jsonl`, whose history starts in an earlier
+//! one. Old files may be compressed to `.jsonl.zst`, or moved to `archived_sessions`. A process holds a lock on
 //! `thread-writer-locks/<thread>.lock` for each thread that it has open.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -27,7 +27,7 @@ const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 /// Only ids and a time come before a header's `cwd`.
 const EARLY_BYTES: usize = 1024;
 
-/// What a rollout's name says.
+/// The parts of a rollout's file name.
 struct Name<'a> {
     thread: &'a str,
     /// Empty for a thread's first file. Later ones have ids that rise with time.
@@ -63,7 +63,8 @@ pub fn root(env: Environment<'_>) -> Option<PathBuf> {
 /// `config.toml`, if it gives OpenAI's server another URL. The rollout says `openai` all the same.
 pub fn redirecting_settings(env: Environment<'_>) -> Option<PathBuf> {
     let path = root(env)?.join("config.toml");
-    // It errs towards yes, as for a profile that is not in use: that costs the user a flag, and no would cost a leak.
+    // Any mention counts, even in a profile that is not in use. A wrong yes costs the user a flag, where a wrong no
+    // would send the conversation to another server than the agent's.
     let redirects = |line: &str| {
         let line = line.trim_start().replace(['"', '\''], "");
         !line.starts_with('#') && ["openai_base_url", "model_providers.openai]"].iter().any(|key| line.contains(key))
@@ -155,8 +156,8 @@ fn session(search: &mut Search<'_>, mut files: Vec<(PathBuf, i64)>) -> Option<Se
     Some(Session { id, path, first_path, cwd, last_active, kind, activity, ..Session::default() })
 }
 
-/// The header's `cwd`, if it is plain from the first few bytes. A rollout's folder does not tell its project, so a listing
-/// has to look into every one, and the rest of that line is tens of kilobytes of instructions.
+/// The header's `cwd`, if it is plain from the first few bytes. A rollout's folder does not tell its project, so a
+/// listing has to look into every one, and the rest of that line is tens of kilobytes of instructions.
 fn early_cwd(path: &Path) -> Option<PathBuf> {
     let mut start = [0; EARLY_BYTES];
     let len = open_regular(path).and_then(|mut file| file.read(&mut start)).ok()?;

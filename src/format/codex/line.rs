@@ -1,4 +1,7 @@
 //! One line of a rollout, and what a `response_item` on it is.
+//!
+//! The reader, the search from the end and the listing of sessions all classify items through `Payload::item`, so that
+//! they agree on what is a prompt and what is Codex's own context.
 
 use crate::json::{Json, JsonBuf, JsonCow, List, Record, Text, object, record};
 use crate::log::{Draft, Instructions, Outcome, Parts};
@@ -72,6 +75,7 @@ record! {
     }
 }
 
+/// What a `response_item` is to the conversation.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Item<'a> {
     Prompt,
@@ -86,7 +90,7 @@ pub enum Item<'a> {
     Call(Call<'a>),
     Hosted,
     Output {
-        /// A script has put it out while it runs, and its result is another output.
+        /// A script printed this while it runs. The call's result is another output.
         is_notice: bool,
     },
     EncryptedSummary,
@@ -142,7 +146,7 @@ impl<'a> Payload<'a> {
         })
     }
 
-    /// Keeps what it says, given that it is this `item`.
+    /// Stores its content in `log` as parts. `item` is what `Payload::item` returned for it.
     pub fn keep(&self, item: Item<'a>, log: &mut Draft<'_>) -> Parts {
         match item {
             Item::Prompt | Item::Context | Item::Instructions | Item::Reply => log.keep_parts(parts(&self.content)),
@@ -159,7 +163,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    /// A search or a generated image as a call and its outcome, so that it is shown and any model can be told of it.
+    /// A search or a generated image as a call and its outcome, so that it is shown and can be sent to any model.
     pub fn keep_hosted(&self, log: &mut Draft<'_>) -> (Parts, Outcome) {
         let [id, status, action, prompt, image] = self.pick(["id", "status", "action", "revised_prompt", "result"]);
         let (name, arguments) = match self.kind.is("web_search_call") {

@@ -1,4 +1,7 @@
-//! Reading a log line by line.
+//! Reading a rollout line by line.
+//!
+//! This file dispatches on each line's `type`, and decides what a further `session_meta` means: a repeat, a
+//! continuation or another session. What items and events do to the conversation is in `rollout`.
 
 use std::mem;
 use std::ops::Range;
@@ -25,7 +28,7 @@ pub struct CodexReader {
     pub items_before_gap: usize,
     /// One more than the last line's `ordinal`. Ordinals count on from a base to the file that follows it.
     pub next_ordinal: Option<u64>,
-    /// The user has been told that spoken words are left out.
+    /// The warning that a voice conversation is left out has been given.
     pub has_speech: bool,
 }
 
@@ -158,6 +161,7 @@ impl CodexReader {
     }
 }
 
+/// The `agent_message` item that an `inter_agent_communication` line stands for.
 fn agent_message(communication: &Payload<'_>) -> JsonBuf {
     let [id, author, recipient, sealed] = communication.pick(["id", "author", "recipient", "encrypted_content"]);
     let text = communication.content.json;
@@ -175,6 +179,7 @@ fn is_speech(item: &Payload<'_>) -> bool {
     item.kind.is("frame") || item.kind.is("transcript_segment")
 }
 
+/// Whether `line` is the header of the earliest releases, which has no `type` and no `payload`.
 pub fn is_bare_header(line: Json<'_>) -> bool {
     let [kind, id, time, instructions] = line.pick(["type", "id", "timestamp", "instructions"]);
     !kind.exists() && id.is_string() && time.is_string() && instructions.exists()

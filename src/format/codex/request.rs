@@ -34,6 +34,7 @@ struct Held<'a> {
     kind: Json<'a>,
     role: Json<'a>,
     call_id: Json<'a>,
+    /// Codex sends it unchanged: it has none of the members or shapes that `as_sent` mends.
     is_as_sent: bool,
 }
 
@@ -55,7 +56,8 @@ pub fn last_request(reader: &CodexReader, log: Resolver<'_>) -> LastRequest {
     if reader.lacks_base && reader.rollout.compactions.last().is_none_or(|&last| last < reader.items_before_gap) {
         return lost("part of its history is in another file, which was not found");
     }
-    // `session_meta` has the server that the thread began on. A thread that is resumed on another logs its new settings.
+    // `session_meta` has the server that the thread began on. A thread that is resumed on another logs its new
+    // settings.
     let server = log.json(reader.rollout.server).or(log.json(reader.meta).get("model_provider"));
     LastRequest { server: Server::named(server, "openai"), ..rebuild(reader, log).unwrap_or_else(lost) }
 }
@@ -137,6 +139,7 @@ fn aborted_output(item: &Held<'_>, answered: &HashSet<&str>) -> Option<JsonBuf> 
     ))
 }
 
+/// The item as Codex sends it: without the rollout's own members, and without an image's `detail`.
 fn as_sent(item: &Held<'_>) -> JsonBuf {
     if item.is_as_sent {
         return item.json.to_buf();

@@ -1,4 +1,7 @@
 //! The turns of a rollout, and what compaction and rollback do to them. This alone decides which items stand.
+//!
+//! Two views are kept in step: the builder's events, and `items`, from which Codex's own request is rebuilt. A
+//! `Checkpoint` before each prompt lets a rollback cut both at the same place.
 
 use std::mem;
 
@@ -65,13 +68,15 @@ pub struct Rollout {
     /// Each response has a `token_usage_record`, which `token_count` only repeats.
     pub has_usage_records: bool,
     pub commands: Commands,
+    /// How many `thread_rolled_back` events there have been, for `Reader::reaches_back`.
     pub rollbacks: usize,
     /// The id of each call that has started a sub-agent, and that of its thread.
     pub sub_agents: Vec<[Span; 2]>,
-    /// The model has not spoken since a compaction, which may have parted a call from its output.
+    /// The model has not replied since a compaction, which may have parted a call from its output.
     pub is_just_compacted: bool,
 }
 
+/// How the open turn began. Early releases log no `task_started`, so there a prompt has to start the turn.
 #[derive(Default)]
 pub enum Turn {
     /// No turn is open, or one that no `task_started` announced.
@@ -79,12 +84,13 @@ pub enum Turn {
     Unmarked,
     /// An unmarked turn that has only its prompt.
     Asked,
-    /// The point before it is held here until it has a prompt.
+    /// A turn that `task_started` announced. The point before it is held here until it has a prompt.
     Started(Option<Checkpoint>),
     /// An aborted turn that is unmarked or has open calls. The items of its last step may still follow.
     Aborted,
 }
 
+/// What a rollback restores: the builder's mark, `Rollout::carried` and the length of `Rollout::items`.
 pub struct Checkpoint {
     pub mark: Mark,
     pub carried: usize,
@@ -92,7 +98,7 @@ pub struct Checkpoint {
 }
 
 impl Rollout {
-    /// `family` is what comes before its type in a warning.
+    /// Applies one item. `family` is the prefix of its type in the warning for an unknown one.
     pub fn item(
         &mut self,
         builder: &mut Builder<'_, '_>,
@@ -199,7 +205,7 @@ impl Rollout {
         }
     }
 
-    /// The turn gets more than its prompt.
+    /// Notes that the turn has more than its prompt, so a `task_started` that follows starts a new one.
     fn go_on(&mut self) {
         if matches!(self.turn, Turn::Asked) {
             self.turn = Turn::Unmarked;
@@ -346,7 +352,8 @@ fn restored<'a>(builder: &mut Builder<'_, '_>, item: Item<'a>, payload: &Payload
     (!parts.is_empty()).then_some((author, parts))
 }
 
-/// With the prompts alone, another model would take all of them for unanswered. So it is told what the agent said last.
+/// Stands in for an encrypted summary. With the prompts alone, another model would take all of them for unanswered, so
+/// it gets the agent's last replies too.
 fn last_replies(builder: &mut Builder<'_, '_>) -> Parts {
     let (mut texts, mut bytes) = (Vec::new(), 0);
     for message in builder.visible(0).rev() {

@@ -1,4 +1,7 @@
 //! A fork as a rollout that `codex resume` takes.
+//!
+//! A Codex parent is copied line by line under a new `session_meta`. When converting, each prompt and reply is written
+//! twice: as a `response_item` for the model, and as an `event_msg` for Codex's interface.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -86,7 +89,8 @@ impl SessionWriter for CodexWriter {
     }
 }
 
-/// The child holds all of its history itself, so it outlives its parent's file.
+/// The child's `session_meta`, made from the parent's. It has no `history_base`: the child holds all of its history
+/// itself, so it outlives its parent's file.
 fn own_meta(session: &NewSession<'_>, parents: Json<'_>) -> JsonBuf {
     parents.with(&[
         ("id", &session.id),
@@ -104,6 +108,7 @@ fn own_meta(session: &NewSession<'_>, parents: Json<'_>) -> JsonBuf {
     ])
 }
 
+/// The fork's rollout while it is being written.
 struct Child<'s> {
     session: &'s NewSession<'s>,
     lines: JsonLines,

@@ -1,4 +1,7 @@
 //! One line of a session, and the words that Copilot CLI's model is sent for it.
+//!
+//! Copilot CLI logs some messages as data, such as a `!` command or the files that a prompt names, and renders their
+//! text only when it sends them. The same text is rendered here.
 
 use crate::json::{Json, List, is_blank, record};
 use crate::log::Server;
@@ -71,7 +74,8 @@ impl<'a> Data<'a> {
         (!self.source.has_text() || self.source.is("user")) && !self.is_continuation.is_true()
     }
 
-    /// What the model is sent before and after the typed words. If it is not sent those, all that it gets is after them.
+    /// What the model is sent before and after the typed words. If it is not sent those, all that it gets is after
+    /// them.
     pub fn surroundings(&self) -> [Option<String>; 2] {
         let Some(sent) = self.transformed.str() else { return [None, None] };
         // A short prompt such as "2" may also be part of the time, so the words are looked for as whole lines.
@@ -125,7 +129,7 @@ impl Tokens<'_> {
     }
 }
 
-/// What the note at the end of a shell's result says.
+/// The note in angle brackets, with a `shellId`, that ends a shell tool's result.
 pub enum ShellNote {
     /// The command of the shell with this id goes on.
     Running(String),

@@ -1,4 +1,6 @@
 //! Reading a session line by line.
+//!
+//! The lines are in the order of the conversation, so they drive the builder directly, with no tree.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -27,7 +29,7 @@ pub struct CopilotReader {
     pub route: Option<Route>,
 }
 
-/// What the lines so far mean for those to come.
+/// State carried from one line to the next, such as open calls, running shells and a compaction under way.
 #[derive(Default)]
 struct Conversation {
     /// The ids of the calls of the last response.
@@ -43,7 +45,8 @@ struct Conversation {
     quotable: Quotable,
     /// The seq of the first event after the start of the compaction that is under way.
     compacting_from: Option<usize>,
-    /// That seq and the summary, which waits if calls are open: ending their step would leave no place for their results.
+    /// That seq and the summary, which waits if calls are open: ending their step would leave no place for their
+    /// results.
     summary: Option<(usize, Parts)>,
 }
 
@@ -118,7 +121,8 @@ impl CopilotReader {
                 }
             }
             "abort" => conversation.end_turn(builder, Some(Ending::Cancelled)),
-            // One that leaves calls open is of something else, such as a hook or a server of tools.
+            // An error while calls are open is not the model's but, say, a hook's or a tool server's, and the turn goes
+            // on.
             "session.error" if builder.has_open_calls() => {}
             "session.error" => {
                 let ending = failure(builder.log, data.get("message"));
@@ -194,8 +198,8 @@ impl Conversation {
         keep_all(log, parts)
     }
 
-    /// A picture, or a placeholder for other data and for a picture that is lost. `None` for what has no data, such as an
-    /// editor's selection, which is in `transformedContent`.
+    /// A picture, or a placeholder for other data and for a picture that is lost. `None` for what has no data, such as
+    /// an editor's selection, which is in `transformedContent`.
     fn binary(&self, log: &mut Draft<'_>, attachment: &Attachment<'_>) -> Option<PartOf<Span>> {
         let (asset, is_image) = (log.name(attachment.asset), attachment.media_type.str()?.starts_with("image/"));
         let data = match attachment.data.is_string() {
@@ -211,7 +215,8 @@ impl Conversation {
         })
     }
 
-    /// Returns where its request went, if the log says. Copilot CLI also writes responses itself, which have no model.
+    /// Emits an `assistant.message`, and returns where its request went if the log has that. Copilot CLI also writes
+    /// responses itself, which have no `model`.
     fn response(&mut self, builder: &mut Builder<'_, '_>, id: Span, message: &Data<'_>) -> Option<Route> {
         if message.chunk.count().is_none_or(|chunk| chunk == 0) {
             self.interrupt_calls(builder);
@@ -237,7 +242,7 @@ impl Conversation {
         Some(route)
     }
 
-    /// Returns whether its call was open.
+    /// Emits the result in a `tool.execution_complete`, and returns whether its call was open.
     fn result(&mut self, builder: &mut Builder<'_, '_>, data: &Data<'_>) -> bool {
         let (call_id, output) = (builder.log.call_id(data.call_id), data.output());
         if !builder.is_open(call_id) {
@@ -246,7 +251,8 @@ impl Conversation {
         let (log, note) = (&mut *builder.log, ShellNote::of(output));
         let mut parts = vec![PartOf::Text(log.span(output))];
         parts.extend(data.result.binaries.iter().filter_map(|binary| self.binary(log, &binary)));
-        // `view` has a diff as its detail too, in which nothing changes.
+        // Only a result with `fileEdits` is an edit. `view` has a diff in `detailedContent` too, in which nothing
+        // changes.
         let diff = data.edits.is_array().then(|| data.result.detail.str()).flatten();
         let diff = diff.as_deref().and_then(|diff| diff.get(diff.find("\n--- ")? + 1..)).map(|diff| log.derive(diff));
         let goes_on = matches!(&note, Some(ShellNote::Running(shell)) if !self.shells.contains_key(shell));
@@ -285,6 +291,7 @@ impl Conversation {
         }
     }
 
+    /// Gives each open call the failed result that Copilot CLI sends for it.
     fn interrupt_calls(&mut self, builder: &mut Builder<'_, '_>) {
         for call_id in mem::take(&mut self.calls) {
             if builder.is_open(call_id) {
@@ -304,6 +311,7 @@ impl Conversation {
         }
     }
 
+    /// Emits the waiting summary, if there is one and no call is open.
     fn place_summary(&mut self, builder: &mut Builder<'_, '_>) {
         if let Some((from, summary)) = self.summary.take_if(|_| !builder.has_open_calls()) {
             builder.close_turn_if_answered();

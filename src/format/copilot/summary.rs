@@ -1,4 +1,7 @@
 //! The messages that Copilot CLI does not log, but puts together from earlier lines: a compaction's, and a skill's.
+//!
+//! A `session.compaction_complete` has only the summary, but the model is also sent the earlier prompts and the skills
+//! in use. Those are collected here, so that the events have the message that the model got.
 
 use std::collections::HashMap;
 
@@ -8,8 +11,8 @@ use super::line::Data;
 use crate::json::Json;
 use crate::log::{Draft, Span};
 
-/// Of more prompts than fill this, Copilot CLI quotes the first and the latest. Its own limit was only seen to lie
-/// between 24,000 and 27,000 characters.
+/// If the prompts exceed this, Copilot CLI quotes only the first and the latest ones. Its own limit was only seen to
+/// lie between 24,000 and 27,000 characters.
 const MAX_QUOTED_BYTES: usize = 25_000;
 const MAX_SKILLS: usize = 100;
 /// Any number of short lines can repeat one long text. Past this many bytes of such copies, no more are made.

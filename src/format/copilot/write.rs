@@ -1,4 +1,7 @@
 //! A fork as a session that `copilot --resume` takes.
+//!
+//! A Copilot CLI parent is copied line by line, with `parentId` mended where a line is left out. Any other parent is
+//! converted from its messages. A `workspace.yaml` beside the log gives the fork its name and directory.
 
 use std::path::PathBuf;
 
@@ -75,6 +78,7 @@ impl SessionWriter for CopilotWriter {
     }
 }
 
+/// The fork's session while it is being written.
 struct Child<'s> {
     session: &'s NewSession<'s>,
     lines: JsonLines,

@@ -1,14 +1,18 @@
 //! Reading the lines of a DeepSeek Harness log, format versions 0 to 4.
 //!
+//! Its lines are already events, so they are stored with an index and bypass the builder. "The host" below is DeepSeek
+//! Harness.
+//!
 //! Damage is judged as the host judges it. Near the end it is a crash, and the log ends before it. Followed by a
 //! `turn/end`, it has destroyed finished work, and the log is refused.
 //!
 //! # Versions and sources
 //!
-//! That host keeps them in `~/.dsh/sessions/--<project>--/<id>/`, as `session.jsonl.zstd` or `session.v<N>.jsonl.zstd`;
-//! the highest N is current. sidelog reads format versions 0 to 4, plain or as any number of Zstandard frames. Packed
-//! rows of deltas and ranges of seqs are expanded, early version 0 shapes are upgraded as the host does, and unknown
-//! event types pass through. Payloads keep their bytes: key order, big integers and unpaired surrogate escapes.
+//! The host keeps its logs in `~/.dsh/sessions/--<project>--/<id>/`, as `session.jsonl.zstd` or
+//! `session.v<N>.jsonl.zstd`; the highest N is current. sidelog reads format versions 0 to 4, plain or as any number of
+//! Zstandard frames. Packed rows of deltas and ranges of seqs are expanded, early version 0 shapes are upgraded as the
+//! host does, and unknown event types pass through. Payloads keep their bytes: key order, big integers and unpaired
+//! surrogate escapes.
 //!
 //! Version 0 is tested on 88 logs from the host's own fixtures, and against the running host. Versions 2 to 4 are
 //! tested on four fixtures, and not against a running host. No release wrote version 1, which has the layout of 0.
@@ -63,8 +67,8 @@ impl Format for Dsh {
         true
     }
 
-    /// They are listed, but it does not claim to [keep them](Format::keeps_sessions): with no process to look for, an
-    /// open log could be told nothing of its state that its own events do not say.
+    /// Its sessions are listed, but it does not claim to [keep them](Format::keeps_sessions): there is no process to
+    /// look for, so an open log's own events already give all that is known of its state.
     fn sessions(&self, search: &mut Search<'_>) -> Vec<Session> {
         find::sessions(search)
     }
@@ -118,9 +122,10 @@ fn accept_header(header: Json<'_>, log: &mut Draft<'_>) -> Result<()> {
     Ok(())
 }
 
+/// As a value for `Json::with`, it removes the member.
 const GONE: &Json<'static> = &Json::ABSENT;
 
-/// The event in its current shape, or `None` if it has that already.
+/// Upgrades an event of early version 0 to its current shape. `None` if it has that already.
 ///
 /// A message takes its id from the header or from an earlier event. Any number of short lines can lead to the same long
 /// one, so its length is added to `consulted`, to be held against the limit on a log's growth.

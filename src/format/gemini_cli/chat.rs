@@ -41,8 +41,9 @@ pub struct Message {
     pub id: Span,
     pub time: Option<i64>,
     pub body: Body,
+    /// The key that it had before any move, which shows when it first came.
     first_key: Key,
-    /// It was said before the summary that precedes it was made.
+    /// A compaction kept it: it follows the summary in the list, but is not later than that.
     pub is_kept: bool,
     pub end: Option<Box<End>>,
 }
@@ -103,7 +104,7 @@ impl Chat {
         known.is_none()
     }
 
-    /// `change` returns whether it has changed the message `id`.
+    /// Applies `change` to the message `id`. `change` returns whether it has changed anything.
     pub fn edit(&mut self, id: Span, log: &mut Draft<'_>, change: impl FnOnce(&mut Body, &mut Draft<'_>) -> bool) {
         let Some(&key) = self.keys.get(log.texts(), id) else { return };
         let is_introduction = self.messages.get(&INTRODUCTION).is_some_and(|it| log.json(it.id) == log.json(id));
@@ -172,6 +173,7 @@ impl Chat {
         self.changed = Some(self.changed.map_or(key, |changed| changed.min(key)));
     }
 
+    /// The messages that are in the loader's list: neither summarised nor the introduction.
     fn listed(&self) -> impl Iterator<Item = (Key, &Message)> {
         self.messages.range(self.summarised + 1..).map(|(&key, message)| (key, message))
     }
@@ -201,8 +203,8 @@ impl Chat {
         (is_summary && is_words && is_newer).then_some(key)
     }
 
-    /// The list has the summary, the model's acknowledgement, and copies of the last turns. What is `gone` is still
-    /// shown, and each copy takes the place of its original, so that no event changes.
+    /// Applies a compaction. The list now has the summary, the model's acknowledgement, and copies of the last turns.
+    /// What is `gone` is still shown, and each copy takes the place of its original, so that no event changes.
     fn compact(&mut self, summary: Key, mut gone: Vec<(Key, Message)>, log: Resolver<'_>) {
         let mut later: Vec<_> = self.messages.range_mut(summary..).map(|(_, message)| message).collect();
         let is_acknowledged =
@@ -240,6 +242,7 @@ impl Chat {
         }
     }
 
+    /// Drops the summarised messages, and makes their summary an ordinary user message.
     fn forget_summarised(&mut self) {
         let summarised = INTRODUCTION + 1..=mem::take(&mut self.summarised);
         self.messages.retain(|key, _| !summarised.contains(key));

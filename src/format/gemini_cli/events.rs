@@ -30,6 +30,7 @@ const CONTEXT_PREFIXES: [&str; 14] = [
 /// A sub-agent's task follows a part that starts with this.
 const PROJECT_RULES: &str = "<loaded_context>";
 
+/// Emits a `Chat` as events, and keeps the points from which it can write again.
 #[derive(Default)]
 pub struct Writer {
     builder: BuilderState,
@@ -150,7 +151,8 @@ fn write_user(builder: &mut Builder<'_, '_>, mut id: Span, user: &User) {
     }
 }
 
-/// `given` are the results in the user messages up to the next reply. They count before those in its `toolCalls`.
+/// Emits a reply and its results. `given` are the results in the user messages up to the next reply. They are what the
+/// model was sent, so they take precedence over those in the reply's `toolCalls`.
 fn write_reply(builder: &mut Builder<'_, '_>, id: Span, reply: &Reply, given: impl Iterator<Item = OutcomeId>) {
     builder.set_request(reply.request);
     builder.add_parts(id, reply.prose);

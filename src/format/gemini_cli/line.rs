@@ -1,4 +1,7 @@
 //! One line of a chat, and the message that it holds.
+//!
+//! The same message comes again in several shapes, as first written and as patched. So this file also compares two
+//! versions, so that one which differs only in shape changes no event.
 
 use std::borrow::Cow;
 
@@ -42,6 +45,7 @@ record! {
 /// A string, one part or a list of parts.
 pub type Content<'a> = List<'a, Block<'a>>;
 
+/// A message's content, parsed and stored in the log.
 pub enum Body {
     User(User),
     Reply(Reply),
@@ -50,8 +54,9 @@ pub enum Body {
 }
 
 pub struct User {
-    /// What it has before any result.
+    /// The parts of `content` before its first `functionResponse`.
     pub sent: Parts,
+    /// The parts of `displayContent`: what the person typed, if the CLI sent something else.
     pub typed: Parts,
     pub results: Vec<OutcomeId>,
 }
@@ -143,7 +148,7 @@ impl Body {
         log.lead(self.parts()).head(prefix.len() + 8).trim_start().starts_with(prefix)
     }
 
-    /// Whether it is what the CLI puts in the model's mouth when a prompt follows results.
+    /// Whether it is the reply that the CLI makes up when a prompt directly follows results.
     pub fn is_filler(&self, log: Resolver<'_>) -> bool {
         matches!(self, Self::Reply(reply) if reply.calls().is_empty()) && self.starts_with(INTERRUPTION, log)
     }
@@ -173,7 +178,7 @@ impl Body {
         }
     }
 
-    /// Applies one of a patch's `updates`, and returns whether that changed more than the spelling.
+    /// Applies one of a patch's `updates`, and returns whether that changed the content, and not only its shape.
     pub fn update(&mut self, update: &Line<'_>, log: &mut Draft<'_>) -> bool {
         match self {
             Self::Reply(reply) => reply.update_content(update, log) | reply.update_results(update, log),
@@ -234,7 +239,8 @@ impl Reply {
     }
 }
 
-/// What the model was `given`, with the status, the output and the diff that only one of `toolCalls` has `noted`.
+/// Merges two records of one result: the parts of `given`, which the model was sent, with the status, the output and
+/// the diff of `noted`, which is from `toolCalls`.
 pub fn with_notes(given: OutcomeId, noted: OutcomeId, log: &mut Draft<'_>) -> OutcomeId {
     if is_same_result(given, noted, log.resolver()) {
         return noted;
@@ -347,7 +353,8 @@ pub fn outcomes(log: &mut Draft<'_>, content: &Content<'_>) -> Vec<Outcome> {
     blocks.chunk_by(|_, next| !next.answer.is_object()).filter_map(outcome).collect()
 }
 
-/// A command that failed still has the status `success`. Only the lines that the CLI adds after its output tell.
+/// A command that failed still has the status `success`. The failure shows only in the `Exit Code` or `Signal` line
+/// that the CLI adds after its output.
 fn has_failed(text: &str) -> bool {
     const LABELS: [&str; 4] = ["Exit Code", "Signal", "Background PIDs", "Process Group PGID"];
     let lines = text.trim_end().trim_end_matches("</untrusted_context>").lines().rev();

@@ -7,15 +7,15 @@
 //!
 //! # How the lines are read
 //!
-//! A chat is a list of messages and changes to it, which are applied as the CLI's own loader applies them. Earlier
-//! releases' `session-*.json`, one indented object, gives the same log.
+//! The changes are applied as the CLI's own loader applies them. Earlier releases' `session-*.json`, one indented
+//! object, gives the same log.
 //!
 //! | Line | Becomes |
 //! | --- | --- |
 //! | `user` | A prompt, or results and any steering typed with them. With `displayContent`, that is the prompt, and what the CLI added is context. So are an editor's state and a `!` command |
 //! | `gemini` | A reply with its thoughts, its calls and their results. A command has failed if the CLI added an exit code or a signal to its output |
 //! | `error`; the notice of a cancelled request | The end of the turn as `error`; as `interrupted` |
-//! | An id again, `$patch.updates` | That message or result has the new content. Another spelling of the same content changes no event |
+//! | An id again, `$patch.updates` | That message or result has the new content. The same content in another shape changes no event |
 //! | `$patch.removeIds`, `$patch.orderIds`, `$set.messages` | Those messages are removed or moved, or the list is replaced |
 //! | A summary in place of the earlier messages | A compaction. What it summarises is still shown, and the copies of the last turns are not shown twice |
 //! | `$rewindTo` | That message and all after it are removed, as after Esc or a declined call |

@@ -1,4 +1,7 @@
 //! Recognising the format, and reading it line by line.
+//!
+//! A line may change any earlier message, so lines are only applied to the `Chat`. The events are brought up to date
+//! once for each batch, in `flush`.
 
 use super::chat::Chat;
 use super::events::Writer;
@@ -108,12 +111,12 @@ impl GeminiReader {
         self.session = log.name(id);
     }
 
-    /// Returns the id of each.
+    /// Applies each message of `list` to the chat, and returns their ids.
     fn messages(&mut self, list: Json<'_>, number: u64, log: &mut Draft<'_>, warnings: &mut Warnings) -> Vec<Span> {
         list.items().into_iter().map(|message| self.message(&Line::of(message), number, log, warnings)).collect()
     }
 
-    /// Returns its id.
+    /// Applies one message to the chat, and returns its id.
     fn message(&mut self, message: &Line<'_>, number: u64, log: &mut Draft<'_>, warnings: &mut Warnings) -> Span {
         let id = if message.id.is_string() { log.name(message.id) } else { log.derive(self.chat.unused_id(number)) };
         let (mut body, mut ending) = (None, None);

@@ -1,4 +1,7 @@
 //! Keeping the events up to date with the rows, by writing them again from the last reply before a change.
+//!
+//! OpenCode updates rows in place, so appending is not enough: the builder is rewound to a mark, and the rest is
+//! emitted again.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -12,6 +15,7 @@ use crate::model::{Author, is_closing_note};
 
 const INTERRUPTED: &str = "[Tool execution was interrupted]";
 
+/// Emits the `Rows` as events, and keeps the points from which it can write again.
 #[derive(Default)]
 pub struct Writer {
     builder: BuilderState,
@@ -63,7 +67,8 @@ fn tail_of(rows: &Rows, log: &Draft<'_>, summary: &Reply) -> Option<Key> {
     })
 }
 
-/// Every way for a turn to end is in its last reply, so a prompt that finds one open was typed while the agent worked.
+/// Emits a user's message. It closes no turn, except as a fork's closing note: every ending is recorded in a turn's
+/// last reply, so a prompt that finds a turn open was typed while the agent worked.
 fn write_user<'r>(builder: &mut Builder<'_, '_>, mut id: Span, contents: impl Iterator<Item = &'r Content>) {
     let words =
         contents.filter_map(|it| if let Content::Words(author, parts) = *it { Some((author, parts)) } else { None });

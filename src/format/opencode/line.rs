@@ -1,4 +1,7 @@
 //! The rows, and what each message and part means to a model.
+//!
+//! Each row is parsed once, into a `Reply` or a `Content`, so that `events` can emit it again after a change without
+//! parsing it again.
 
 use crate::builder::{Ending, failure};
 use crate::json::{Json, List, record};
@@ -53,7 +56,7 @@ record! {
     }
 }
 
-/// What an assistant's message says beside its parts.
+/// The members of an assistant's message, apart from its parts.
 pub struct Reply {
     pub request: RequestId,
     pub usage: Option<UsageId>,
@@ -64,6 +67,7 @@ pub struct Reply {
     pub stop: Stop,
 }
 
+/// How a reply ended, from its `finish` and its `error`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stop {
     /// It is still streaming, or its process was killed.

@@ -22,9 +22,10 @@
 //! | A `compaction` part, and the `summary` that answers it | A summary in place of all before `tail_start_id` |
 //! | The session's `revert` | The conversation ends before that message or part. The next prompt deletes the rest |
 //!
-//! These rules are read in the source of release 1.19.5 (`toModelMessages`, `filterCompacted`, `SessionRevert.cleanup`),
-//! and `tests/agents/test_opencode.py` compares them with its requests. One thing differs: OpenCode sends a summary as
-//! the model's answer to "What did we do so far?", and here it is one message of context, as for every other agent.
+//! These rules are read in the source of release 1.19.5 (`toModelMessages`, `filterCompacted`,
+//! `SessionRevert.cleanup`), and `tests/agents/test_opencode.py` compares them with its requests. One thing differs:
+//! OpenCode sends a summary as the model's answer to "What did we do so far?", and here it is one message of context,
+//! as for every other agent.
 
 mod events;
 mod find;

@@ -1,4 +1,7 @@
 //! Recognising the format, and reading it line by line.
+//!
+//! A line may replace or delete any earlier row, so lines are only applied to the `Rows`. The events are brought up to
+//! date once for each batch, in `flush`.
 
 use std::path::{Path, PathBuf};
 

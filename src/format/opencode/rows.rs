@@ -1,4 +1,7 @@
 //! The rows of one session as they stand now, in OpenCode's order: messages by time and id, and their parts by id.
+//!
+//! Rows may arrive in any order and more than once. The lowest key that has changed is noted, so that `events` need not
+//! emit the whole session again.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -39,12 +42,14 @@ pub struct Rows {
     times: HashMap<Id, i64>,
     /// By the id of their message, which may come later.
     parts: HashMap<Id, BTreeMap<Id, Part>>,
+    /// The id of each part's message, by the part's id. A line that deletes a part names only the part.
     owners: HashMap<Id, Id>,
     revert: Option<Revert>,
     /// The lowest key at which something has happened since this was last taken.
     pub changed: Option<Key>,
 }
 
+/// A key that sorts before every message's.
 pub fn first_key() -> Key {
     (i64::MIN, "".into())
 }

@@ -1,4 +1,7 @@
-//! What OpenCode's settings say and its rows do not: the user's model, and whether a maker's provider has been moved.
+//! What only OpenCode's settings files have: the user's default model, and whether a provider points at another URL.
+//!
+//! A converted fork needs the model in order to be resumed. The rows name a redirected provider like the maker's own,
+//! so without the second a side request could go to another server than the agent's.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +9,7 @@ use crate::json::Json;
 use crate::log::{Environment, read_small};
 use crate::platform;
 
-/// In the order in which they count.
+/// The names of settings files, in order of precedence.
 const NAMES: [&str; 3] = ["opencode.jsonc", "opencode.json", "config.json"];
 /// Where an administrator's settings are.
 const MANAGED: [&str; 3] = ["/etc/opencode", "/Library/Application Support/opencode", r"C:\ProgramData\opencode"];
@@ -19,8 +22,8 @@ pub fn state_folder(env: Environment<'_>) -> Option<PathBuf> {
     env.path("XDG_STATE_HOME").filter(|it| it.is_absolute()).or_else(|| env.expand("~/.local/state"))
 }
 
-/// The provider and the model that a new session in `directory` would have. A session goes on with the model of its last
-/// prompt, and `opencode run` fails if there is no such model.
+/// The provider and the model that a new session in `directory` would have. A session goes on with the model of its
+/// last prompt, and `opencode run` fails if there is no such model.
 pub fn default_model(env: Environment<'_>, directory: &Path) -> Option<[String; 2]> {
     let named = inline(env).into_iter().chain(of_project(directory)).chain(of_user(env)).find_map(|(_, text)| {
         model_in(&text)?.split_once('/').map(|(provider, model)| [provider, model].map(String::from))
@@ -32,7 +35,8 @@ pub fn default_model(env: Environment<'_>, directory: &Path) -> Option<[String; 
     })
 }
 
-/// A file may have comments, and is then no JSON. Its own members are those that are indented as its first is.
+/// The top-level `model` in the settings `text`. A file with comments is no JSON, and there a member counts as
+/// top-level if it is indented as the first one is.
 fn model_in(text: &str) -> Option<String> {
     if let Ok(settings) = Json::parse(text) {
         return settings.get("model").str().map(String::from);
@@ -51,7 +55,8 @@ pub fn redirecting_in_project(provider: &str, directory: &Path) -> Option<PathBu
     first_redirecting(provider, of_project(directory))
 }
 
-/// Settings that name the provider and any way of moving one count, which errs on the side of asking the user.
+/// The first file that mentions both `provider` and a key that can redirect one. The test is loose on purpose: it errs
+/// on the side of asking the user.
 fn first_redirecting(provider: &str, mut settings: impl Iterator<Item = Settings>) -> Option<PathBuf> {
     let has = |text: &str, key: &str| text.contains(&format!("\"{key}\""));
     let found = settings.find(|(_, it)| has(it, provider) && ["baseURL", "api", "npm"].iter().any(|key| has(it, key)));

@@ -70,6 +70,7 @@ impl SessionWriter for OpenCodeWriter {
     }
 }
 
+/// The fork's document while it is being written.
 struct Child<'s> {
     session: &'s NewSession<'s>,
     messages: Vec<JsonBuf>,
@@ -118,7 +119,7 @@ impl<'s> Child<'s> {
         self.parts.push(part);
     }
 
-    /// It takes the parts that have been added since the last one.
+    /// Adds a message, with the parts that have been added since the last one.
     fn add_message(&mut self, id: &str, info: impl Encode) {
         let info = JsonBuf::of(info).json().with(&[("id", &id), ("sessionID", &self.session.id)]);
         self.messages.push(JsonBuf::of(object! { "info": info, "parts": std::mem::take(&mut self.parts) }));

@@ -1,4 +1,7 @@
-//! The end of a session as a session of its own.
+//! Making the end of a session readable as a session of its own, so that a long file need not be read whole.
+//!
+//! The excerpt starts at a compaction, or at the first entry that it keeps. The header, the last thinking level and a
+//! made-up entry that stands for all before it are put in front.
 
 use super::line::Line;
 use crate::builder::{Chaining, LEFT_OUT, Landmark, Link, context_start};

@@ -15,7 +15,7 @@ pub fn folder(env: Environment<'_>, cwd: &Path) -> Option<PathBuf> {
     chosen.or_else(|| Some(root(env)?.join("sessions").join(format!("{}--", start_of_name(cwd)))))
 }
 
-/// It may be relative to the working directory.
+/// The folder that the user has named for all sessions, if any. It may be relative to the working directory.
 fn chosen_folder(env: Environment<'_>, cwd: Option<&Path>) -> Option<PathBuf> {
     let named_in = |folder: PathBuf| {
         let settings = read_small(&folder.join("settings.json")).ok()?;
@@ -99,7 +99,8 @@ fn session(search: &mut Search<'_>, path: PathBuf, last_active: i64, agents: &Ag
     Some(Session { id, path, cwd, title, last_active, kind, activity, ..Session::default() })
 }
 
-/// An extension may hold a call back until the person allows it, and nothing of that is logged.
+/// What the session is doing if `record` is its last line. An open call may be running or waiting: an extension may
+/// hold it back until the person allows it, and nothing of that is logged.
 fn activity_after(record: Json<'_>) -> Option<Activity> {
     let Line { kind, message, .. } = Line::of(record);
     match message.role.or(kind).unquoted()? {

@@ -1,4 +1,7 @@
 //! One line of a session, and what its message adds to the conversation, in the words that pi's model is sent.
+//!
+//! pi logs summaries and shell commands as data, and renders them as text only when it sends them. That text is
+//! rendered here exactly as pi does, since a rebuilt request that differed would miss the prompt cache.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,7 @@
 //! Reading a session line by line, with the system prompt and the tools as each line leaves them.
+//!
+//! A `system` message patches the prompt before it, and branches may differ in their patches. So the prompt is kept for
+//! each line of the tree, and not once for the file.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -28,6 +31,7 @@ pub struct PiReader {
     /// Each system prompt that there has been, and the index of the one as of each line of the tree.
     prompts: Vec<SystemPrompt>,
     prompt_at: Vec<u32>,
+    /// The bytes of system prompts that patches have copied so far, held against `MAX_PROMPT_COPIES`.
     copied: usize,
     /// How many entries the session has had. In version 1 they have no ids, and are named by this count.
     count: u64,
@@ -185,6 +189,7 @@ fn numbered(log: &mut Draft<'_>, count: u64) -> Span {
     log.derive(format!("entry-{count}"))
 }
 
+/// The system prompt and the tools after some number of patches.
 #[derive(Clone, Default)]
 pub struct SystemPrompt {
     /// Text that is in no section.
@@ -192,6 +197,7 @@ pub struct SystemPrompt {
     sections: Named<Span>,
     /// The name, the description and the schema of each.
     tools: Named<[Span; 3]>,
+    /// All of it, as stored in the log.
     pub whole: InstructionsId,
     /// The bytes of the messages that it was made from.
     pub size: usize,

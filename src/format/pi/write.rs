@@ -1,4 +1,7 @@
 //! A fork as a session that `pi --session` takes.
+//!
+//! A pi parent's entries are copied unchanged, all branches included, under a new header. Any other parent, or one of
+//! version 1, is converted from its messages.
 
 use std::path::PathBuf;
 
@@ -73,6 +76,7 @@ impl SessionWriter for PiWriter {
     }
 }
 
+/// The fork's session while it is being written.
 struct Child<'s> {
     session: &'s NewSession<'s>,
     lines: JsonLines,
@@ -158,6 +162,7 @@ impl<'s> Child<'s> {
     }
 }
 
+/// Encodes a part as a content block of pi's.
 struct Block<'a>(&'a ConvertedPart<'a>);
 
 impl Encode for Block<'_> {

@@ -97,7 +97,8 @@ fn marks(search: &mut Search<'_>) -> HashMap<String, Presence> {
     files.iter().filter_map(mark).collect()
 }
 
-/// The `qwen` script starts the program as its child, so a mark also accounts for the ancestors of its process.
+/// The `qwen` processes that have no mark. The `qwen` script starts the program as its child, so a mark also accounts
+/// for the ancestors of its process.
 fn headless_agents(search: &Search<'_>, marks: &HashMap<String, Presence>) -> Agents {
     let parents: HashMap<_, _> = search.processes().into_iter().flatten().map(|it| (it.id, it.parent)).collect();
     let mut marked = HashSet::new();

@@ -1,4 +1,6 @@
 //! One line of a session, and the entries that it adds to the conversation.
+//!
+//! Qwen Code began as a copy of Gemini CLI and logs the same `parts`, so `gemini_cli` parses those.
 
 use crate::builder::{Ending, Entry, Response};
 use crate::format::gemini_cli::{Block, Content, ToolCall, file_diff, keep, outcomes};
@@ -94,7 +96,8 @@ impl<'a> Line<'a> {
 
     /// The summary of a `chat_compression` with the files that it restores, and whether the last response is kept too.
     ///
-    /// A summary is followed by an acknowledgement in the model's name. `/compress-fast` logs the whole history instead.
+    /// A summary is followed by an acknowledgement in the model's name. `/compress-fast` logs the whole history
+    /// instead.
     pub fn summary(&self, log: &mut Draft<'_>) -> Option<(Parts, bool)> {
         let history: Vec<_> = self.payload.get("compressedHistory").items().into_iter().map(Message::of).collect();
         let is_acknowledgement = |it: &Message<'_>| it.parts.iter().any(|it| it.text.head(8).starts_with("Got it."));

@@ -1,8 +1,8 @@
 //! The sessions of Qwen Code.
 //!
-//! Each line names its parent in `parentUuid`, and the conversation is the last line with its ancestors. A `message` has
-//! Gemini's `parts`, whichever API was used. What follows is from the recording and resuming code of release 0.24.4, and
-//! from that release's logs, headless and in its terminal interface.
+//! Each line names its parent in `parentUuid`, and the conversation is the last line with its ancestors. A `message`
+//! has Gemini's `parts`, whichever API was used. What follows is from the recording and resuming code of release
+//! 0.24.4, and from that release's logs, headless and in its terminal interface.
 //!
 //! | Line | What it adds |
 //! | --- | --- |

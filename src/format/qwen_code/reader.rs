@@ -1,4 +1,7 @@
 //! Reading a session line by line into a tree.
+//!
+//! No line marks the end of a turn that Esc or an API error stopped. That is inferred from the `ui_telemetry` lines and
+//! from the status of results, which is what most of the reader's state is for.
 
 use super::line::{Line, NAME};
 use crate::builder::{BranchWriter, Chaining, Ending, Entry, NewLine, Parent, Summarised, Tree, failure};
@@ -76,7 +79,7 @@ impl QwenCodeReader {
 
         let id = log.name(line.id);
         let entries = match &*line.kind.str().unwrap_or_default() {
-            // What was said by voice is shown, and never sent to the model.
+            // A voice transcript is shown in Qwen Code, and never sent to the model.
             "user" | "assistant" if line.subtype.is("realtime_message") => Vec::new(),
             "user" => line.user_entries(log),
             "assistant" => vec![self.response(line, id, log)],
@@ -106,7 +109,8 @@ impl QwenCodeReader {
         line.response(log, if was_stopped { Ending::Cancelled } else { Ending::Completed })
     }
 
-    /// No line says that Esc has ended the turn, except the last result of its step.
+    /// The entries of a `tool_result` line. If the step's last result is `cancelled`, Esc has ended the turn, which no
+    /// other line records.
     fn results(&mut self, line: &Line<'_>, log: &mut Draft<'_>) -> Vec<Entry> {
         let mut entries = line.results(log);
         let is_last = self.open_calls == entries.len();

@@ -1,4 +1,7 @@
 //! A fork as a session that `qwen --resume` takes.
+//!
+//! Of a Qwen Code parent only the live branch is copied, linked anew. Any other parent, or one whose compaction has
+//! parted a call from its result, is converted from its messages.
 
 use std::path::PathBuf;
 
@@ -56,6 +59,7 @@ impl SessionWriter for QwenCodeWriter {
     }
 }
 
+/// The fork's session while it is being written.
 struct Child<'s> {
     session: &'s NewSession<'s>,
     lines: JsonLines,
@@ -135,6 +139,7 @@ impl<'s> Child<'s> {
     }
 }
 
+/// Encodes a part as one of Gemini's `parts`.
 struct Block<'a>(&'a ConvertedPart<'a>);
 
 impl Encode for Block<'_> {

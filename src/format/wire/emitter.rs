@@ -20,15 +20,17 @@ pub const NO_RESULT_SENT: &str = "The agent went on without sending a result for
 /// How many messages at the end of a run of replies are tried as the last reply alone.
 const MAX_REPLY_ITEMS: usize = 8;
 
+/// Turns requests and replies into events, and remembers a print of each message to see what the next request repeats.
 #[derive(Default)]
 pub struct Emitter {
-    /// The conversation's prompts and replies, each with the point before it. A reply that came to nothing has no print.
+    /// The conversation's prompts and replies, each with the point before it. A reply that came to nothing has no
+    /// print.
     emitted: Vec<(Option<Print>, Mark)>,
-    /// What the last request carried on at the server, and how much had been emitted before it.
+    /// The id that the last request continued at the server, and the length of `emitted` before that request.
     continued: Option<(String, usize)>,
     /// The messages that declare tools. They still hold for a request that continues them at the server.
     declarations: Vec<Arc<SentMessage>>,
-    /// The open reply, how many of its payloads that has had, and what has been emitted of it.
+    /// The open reply's decoder, how many payloads it has been given, and what has been emitted of the reply.
     stream: Option<Stream>,
     decoded: usize,
     shown: PartialReply,
@@ -36,7 +38,7 @@ pub struct Emitter {
     calls: Ledger<Span>,
     /// The last reply failed, broke off or was empty.
     has_failed: bool,
-    /// Its calls give structured output.
+    /// The last reply's calls only deliver structured output: see `outline::is_output`.
     is_output: bool,
     left_open: Option<LeftOpen>,
     /// If the last request was a hand-off: its history, and how much had been emitted before its reply.
@@ -47,6 +49,7 @@ pub struct Emitter {
     pub withheld: Option<Withheld>,
 }
 
+/// A *scope* is a turn that the host begins and ends itself, with `turn` and `turn-end` lines.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Scope {
     #[default]
@@ -72,7 +75,7 @@ impl Emitter {
         (self.scope, self.withheld) = (Scope::Begun, Some(Withheld::NextTurn));
     }
 
-    /// Ends the turn as the host says, in the words of [`end_turn`].
+    /// Ends the turn with the host's `outcome`, which is one that [`end_turn`] takes.
     pub fn end_scope(&mut self, builder: &mut Builder<'_, '_>, outcome: &str, error: Json<'_>) {
         self.settle_verdict(builder, None);
         if mem::take(&mut self.scope) == Scope::Begun {
@@ -84,7 +87,8 @@ impl Emitter {
         end_turn(builder, outcome, error);
     }
 
-    /// `continues` is what the request carries on at the server. Such a request has only new messages.
+    /// Emits what is new in a request. `continues` is the id of what it continues at the server, in which case it has
+    /// only new messages.
     pub fn request(&mut self, builder: &mut Builder<'_, '_>, exchange: &Exchange, continues: Option<&str>) {
         let (history, source) = (exchange.history(), builder.log.source);
         if self.verdict.is_some() {
@@ -125,7 +129,8 @@ impl Emitter {
         } else {
             self.go_back(builder, emitted, &new);
         }
-        // A request that stands alone has all of its own, and a retry has some of them again.
+        // A request that continues nothing declares all its tools itself, and a retry declares some again. Neither may
+        // count twice.
         self.declarations.retain(|held| continues.is_some() && history.iter().all(|it| it.tools != held.tools));
         self.declarations.extend(history.iter().filter(|message| !message.tools.is_empty()).cloned());
         describe(builder, exchange, &history, &self.declarations);
@@ -141,7 +146,8 @@ impl Emitter {
         (self.stream, self.decoded, self.shown) = (Some(Stream::new(exchange.dialect)), 0, PartialReply::default());
     }
 
-    /// Passes over the `messages` that follow the first `emitted` there too. Returns how many that makes, and the rest.
+    /// Skips the `messages` that match `self.emitted` from the index `emitted` on. Returns the index after the last
+    /// match, and the messages that are new.
     fn skip_emitted<'m, 'a>(&self, mut emitted: usize, messages: &'m [Message<'a>]) -> (usize, Vec<&'m Message<'a>>) {
         // The nodes of a graph may each be shown some of a turn's messages, so in a scope there can be gaps.
         let reach = if matches!(self.scope, Scope::Running(_)) { usize::MAX } else { 1 };
@@ -157,7 +163,7 @@ impl Emitter {
         (emitted, new)
     }
 
-    /// For a history that shares nothing with the events.
+    /// Replaces all visible messages with a notice, for a request whose history shares nothing with the events.
     fn start_over(&mut self, builder: &mut Builder<'_, '_>) {
         builder.close_turn();
         builder.mark();
@@ -174,7 +180,8 @@ impl Emitter {
         if let Some(left) = self.left_open.take_if(|left| left.emitted >= emitted)
             && left.emitted == emitted
             && new.first().is_some_and(|first| is_result(first))
-            // Its result says only that it was received, which is not worth taking back what pages have.
+            // The result of a structured-output call only acknowledges it, which is not worth rewinding events that
+            // pages already have.
             && !(left.is_output && has(Role::User))
         {
             builder.rewind(left.mark);
@@ -198,7 +205,8 @@ impl Emitter {
         let retry = object! { "turn": turn, "step": step, "retry": 1_u64, "failure": failure };
         let is_retry = self.has_failed && emitted + 1 == self.emitted.len();
         if emitted < first {
-            // It has a history of its own, and takes nothing's place.
+            // The request lacks some of what came before this scope's first reply. Its history is its own, so nothing
+            // is hidden for it.
             self.leave_calls_open(builder);
         } else if let Some((_, mark)) = self.emitted.drain(emitted.min(self.emitted.len())..).next()
             && !(is_retry && builder.withdraw(retry))
@@ -266,7 +274,7 @@ impl Emitter {
         let is_new = |part: &Part| is_sound(part) && (!has_streamed || matches!(part, Part::Call(_)));
         self.reply(builder, reply.parts.iter().copied().filter(is_new));
         let usage = builder.log.keep_usage(Usage::of([input, output, Json::ABSENT, Json::ABSENT]));
-        // Counts would settle the text, which a retry could then not withdraw.
+        // Final token counts would turn the streamed text into a message, which a retry could then not withdraw.
         builder.set_usage(usage, is_broken && in_scope);
         self.has_failed = is_broken || reply.parts.iter().all(Part::is_reasoning);
         if let Some((print, _)) = self.emitted.last_mut().filter(|_| !reply.parts.iter().all(Part::is_reasoning)) {
@@ -295,7 +303,7 @@ impl Emitter {
     pub fn message(&mut self, builder: &mut Builder<'_, '_>, message: &Message<'_>) {
         let parts = message.parts.iter().copied().filter(is_sound);
         if let Role::Result { call_id, failed } = message.role {
-            // One that the host has reported is there already.
+            // A result that the host has already reported in a `result` line is no longer in `calls`, and is skipped.
             if let Some(call_id) = self.calls.take(&call_id.text().unwrap_or_default()) {
                 let parts = builder.log.keep_parts(parts);
                 let outcome = builder.log.keep_outcome(Outcome { call_id, parts, failed, ..Outcome::default() });
@@ -320,6 +328,7 @@ impl Emitter {
         builder.user_message(Span::default(), author, parts);
     }
 
+    /// Adds `parts` to the step's reply, and notes its calls in `calls`.
     pub fn reply<'a>(&mut self, builder: &mut Builder<'_, '_>, parts: impl Iterator<Item = Part<'a>>) {
         self.calls = Ledger::default();
         for part in parts {
@@ -339,8 +348,8 @@ impl Emitter {
         }
     }
 
-    /// Finds the last reply in `history` that has been emitted. Returns how much was emitted up to its end, and the place
-    /// in `history` after it.
+    /// Finds the last reply in `history` that has been emitted. Returns how much was emitted up to its end, and the
+    /// place in `history` after it.
     fn last_known_reply(
         &self,
         source: &Source,
@@ -376,7 +385,8 @@ impl Emitter {
 }
 
 /// Whether the reply that `line` ends may be a guardrail's or a router's: a JSON object, not streamed, to a request
-/// without tools. It is one if the agent is then sent the same prompt, and else it is the agent's own structured output.
+/// without tools. It is one if the agent is then sent the same prompt, and else it is the agent's own structured
+/// output.
 fn may_be_verdict(exchange: &Exchange, line: Json<'_>) -> bool {
     let is_object = |reply: &[Message<'_>]| {
         let words: String = reply.iter().map(|message| outline::words(&message.parts)).collect();
@@ -400,7 +410,7 @@ fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage
     since_reply.filter_map(|(place, message)| Some((place, prompt(message)?))).collect()
 }
 
-/// Ends the turn as a reply's `outcome` says. `error` is the message of one that failed.
+/// Ends the turn according to a reply's `outcome`. `error` is the message of one that failed.
 pub fn end_turn(builder: &mut Builder<'_, '_>, outcome: &str, error: Json<'_>) {
     let ending = match outcome {
         "completed" => Ending::Completed,
@@ -426,7 +436,8 @@ fn joined_replies<'a>(source: &'a Source, exchange: &Exchange, messages: &'a [Ar
     joined
 }
 
-/// A reply with calls is known by those, since a host may send it back without its text.
+/// The digest by which a message is recognised in a later request. For a reply with calls it covers only those, since a
+/// host may send it back without its text.
 fn print_of(message: &Message<'_>) -> Print {
     let landmarks = outline::of_history(std::slice::from_ref(message));
     let words = landmarks.is_empty().then(|| outline::of_words(&message.parts));
@@ -478,6 +489,7 @@ fn catch_up(builder: &mut Builder<'_, '_>, shown: &mut PartialReply, reply: &Par
     }
 }
 
+/// False for text or reasoning whose content is not a string.
 fn is_sound(part: &Part<'_>) -> bool {
     !matches!(part, Part::Text(text) | Part::Reasoning { text, .. } if !text.is_string())
 }

@@ -2,7 +2,8 @@
 //!
 //! One client also carries requests for titles, guardrails and sub-agents, which are left out. If it carries a second
 //! conversation, either could be the asker's. There is no right choice then, so none is made and recording stops. In a
-//! turn that the host has begun, all requests are one conversation's. A wrong choice can leak nothing there, so one is made.
+//! turn that the host has begun, all requests are one conversation's. A wrong choice can leak nothing there, so one is
+//! made.
 //!
 //! # The decision
 //!
@@ -14,7 +15,7 @@
 //! | Is the first | Followed |
 //! | Is a side request | Ignored |
 //! | Continues a reply of the conversation by its id | Followed |
-//! | Is another agent's while a call is running, and has the same prompts without that call, or tells of the call | Followed: a hand-off |
+//! | Is another agent's while a call is running, and has the same prompts without that call, or mentions the call | Followed: a hand-off |
 //! | Lacks the tools, or else the streaming, that the current one has, and shares neither its instructions nor its calls | Ignored: a title or a guardrail |
 //! | Resumes a conversation that the tap has left behind | Ambiguous |
 //! | Extends the current history, or repeats one of its calls | Followed: a next step, a retry, a hand-off |
@@ -58,6 +59,7 @@ pub struct Followed {
     pub is_ambiguous: bool,
 }
 
+/// What the followed conversation is waiting for: nothing, the model's reply, or the results of its calls.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Activity {
     #[default]
@@ -88,19 +90,20 @@ pub struct Evidence {
     pub was_preamble: bool,
     /// One of the calls has the request's last prompt in its arguments, as a sub-agent's task would be.
     pub is_task_of_call: bool,
-    /// The request's text tells of one of the calls, as a history that was folded into one message does.
+    /// The request's text mentions one of the calls, as a history that was folded into one message does.
     pub quotes_call: bool,
     /// One of the calls has the name that frameworks give a hand-off: `transfer_to_` and the agent.
     pub is_transfer: bool,
 }
 
+/// What to do with a request.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Follow,
     /// Follow it, although its history lacks the call that led to it.
     HandOff,
     Ignore,
-    /// Ignore it, but know its history again.
+    /// Ignore it, but remember its history so that its next request is recognised.
     SubAgent,
     Ambiguous,
 }
@@ -126,6 +129,7 @@ impl Followed {
         }
     }
 
+    /// Decides on the request `next`, by the table at the top of this file.
     pub fn judge(&self, next: &Outline, evidence: &Evidence) -> Verdict {
         let Some(current) = &self.current else { return Verdict::Follow };
         if next.is_side_request && !current.is_side_request {
@@ -171,8 +175,8 @@ impl Followed {
         }
     }
 
-    /// Whether a call has handed the conversation to another agent, whose request is `next`. Its history is filtered, so
-    /// that it has the same prompts and no calls, or it is folded into one message.
+    /// Whether a call has handed the conversation to another agent, whose request is `next`. Its history is filtered,
+    /// so that it has the same prompts and no calls, or it is folded into one message.
     fn is_hand_off(&self, current: &Outline, next: &Outline, evidence: &Evidence) -> bool {
         let is_filtered = !next.prompts.is_empty()
             && next.prompts == current.prompts
@@ -200,14 +204,16 @@ impl Followed {
         self.shares_anything(next) && next.replies.len() - known <= known + usize::from(keeps_latest)
     }
 
-    /// A conversation in which nothing has been said yet, as when its first request had only instructions, is anyone's.
+    /// Whether `next` has any prompt or reply of this conversation. One that has none yet, as when its first request
+    /// had only instructions, matches every request.
     fn shares_anything(&self, next: &Outline) -> bool {
         (self.prompts.is_empty() && self.replies.is_empty())
             || next.prompts.iter().any(|prompt| self.prompts.contains(prompt))
             || next.replies.iter().any(|reply| self.replies.contains(reply))
     }
 
-    /// The latest conversation that `next` carries on decides, since a sub-agent may be given the same task twice.
+    /// Whether `next` continues one of `others` that the current conversation has outlived. The latest match decides,
+    /// since a sub-agent may be given the same task twice.
     fn resumes_another(&self, next: &Outline) -> bool {
         let is_resumed = |other: &&Other| {
             next.growth_from(&other.history) > Some(0)
@@ -216,6 +222,7 @@ impl Followed {
         self.others.iter().rfind(is_resumed).is_some_and(|other| other.is_outlived)
     }
 
+    /// Makes `next` the current request. If it does not continue the last one, that is remembered among `others`.
     pub fn follow(&mut self, next: Outline, is_hand_off: bool) {
         let is_linked = next.continues.as_ref().is_some_and(|id| self.own_ids.contains(id));
         let goes_on = |current: &Outline| {
@@ -241,6 +248,7 @@ impl Followed {
         (self.current, self.activity, self.calls) = (Some(next), Activity::Replying, Vec::new());
     }
 
+    /// Adds a conversation to `others`, and drops the oldest if there are too many.
     pub fn remember(&mut self, history: Vec<Print>, ids: HashSet<String>) {
         if self.others.len() == MAX_OTHERS {
             self.others.remove(0);

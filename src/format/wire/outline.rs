@@ -1,5 +1,6 @@
-//! What tells one conversation from another. Hosts rewrite the history that they send, moving cache marks, dropping
-//! reasoning and masking old results, so bytes will not do.
+//! Digests of a request's prompts, replies and calls, by which one conversation is distinguished from another. Hosts
+//! rewrite the history that they send, moving cache marks, dropping reasoning and masking old results, so comparing
+//! bytes will not do.
 
 use sha2::{Digest, Sha256};
 
@@ -12,13 +13,13 @@ pub type Print = u64;
 /// A request, as far as the rule for following a conversation looks at it.
 #[derive(Clone, Default)]
 pub struct Outline {
-    /// `None` if it has none.
+    /// The digests of its system prompt and of its tools' names, each `None` if it has none.
     pub instructions: Option<Print>,
     pub tools: Option<Print>,
     pub streams: bool,
     /// Its prompts and its calls, in order.
     pub history: Vec<Print>,
-    /// What its prompts say, and what its replies say and call. These tell whose conversation it is.
+    /// The digests of its prompts' text, and of its replies' text and calls. These identify the conversation.
     pub prompts: Vec<Print>,
     pub replies: Vec<Print>,
     /// The id of what it carries on at the server.
@@ -78,8 +79,8 @@ pub fn is_distinct_call(part: &Part<'_>) -> bool {
     matches!(part, Part::Call(call) if call.id != call.name || !call.arguments.entries().is_empty())
 }
 
-/// Whether `part` is the call in which pydantic-ai's agents give structured output. It ends their run, and its result is
-/// sent only with the next prompt.
+/// Whether `part` is the call in which pydantic-ai's agents give structured output. It ends their run, and its result
+/// is sent only with the next prompt.
 fn is_output_call(part: &Part<'_>) -> bool {
     matches!(part, Part::Call(call) if call.name.str().is_some_and(|name| name.starts_with("final_result")))
 }
@@ -100,12 +101,13 @@ pub fn words(parts: &[Part<'_>]) -> String {
     texts.collect::<String>().split_whitespace().collect()
 }
 
-/// It has 48 bits, and so is a safe integer in JSON.
+/// The first 48 bits of the SHA-256 of `value`, which is a safe integer in JSON.
 pub fn print(value: impl Encode) -> Print {
     let digest = Sha256::digest(JsonBuf::of(value).json().raw());
     digest[..6].iter().fold(0, |print, &byte| print << 8 | Print::from(byte))
 }
 
+/// `value` with its keys sorted, so that their order does not change a digest.
 fn sorted(value: Json<'_>) -> String {
     value.raw().parse::<serde_json::Value>().map(|value| value.to_string()).unwrap_or_default()
 }

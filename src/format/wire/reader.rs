@@ -1,4 +1,7 @@
 //! Reading the lines of a wire log.
+//!
+//! Each line goes first to `Session`, which restores the whole request and tracks the conversation, and then to
+//! `Emitter`, which writes the events. The last request is the recorded one, so nothing has to be rebuilt from events.
 
 use super::emitter::{Emitter, NO_RESULT_SENT};
 use super::follow::Activity;

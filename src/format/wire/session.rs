@@ -1,4 +1,6 @@
-//! What the lines so far come to: the current request in full, its reply, and the conversation that they are part of.
+//! The state that a wire log's lines fold into: the current request in full, its reply, and their conversation.
+//!
+//! A `request` line holds only what differs from the one before, so each can be restored only from this state.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,7 +18,7 @@ pub const VERSION: u64 = 2;
 
 #[derive(Default)]
 pub struct Session {
-    /// That of the last header, or 0.
+    /// The `version` of the last `wire` line, or 0.
     pub version: u64,
     /// The number of the last request.
     pub number: u64,
@@ -29,6 +31,7 @@ pub struct Session {
     pub followed: Followed,
 }
 
+/// One request, and as much of its reply as has arrived.
 pub struct Exchange {
     pub dialect: &'static dyn Dialect,
     /// The members of the request. If it has a list of messages, that member is null here.
@@ -51,7 +54,7 @@ pub struct Exchange {
     pub results: Vec<JsonBuf>,
 }
 
-/// A message is read once, however many requests repeat it.
+/// One message of a request, with its digests. It is parsed once, and shared by all the requests that repeat it.
 pub struct SentMessage {
     /// Where it is in the log's source, or else a copy of it.
     text: std::result::Result<Span, JsonBuf>,

@@ -1,8 +1,9 @@
 //! Storing a long string once, however many requests have it.
 //!
-//! A request line already leaves out the messages and members that the request before it had. That misses a picture whose
-//! message has changed around it, as when a cache mark moves on, and the system prompts of agents that take turns. So a
-//! long string that an earlier request line has is written as a reference to that one: `"\u0000<exchange>.<nth>"`.
+//! A request line already leaves out the messages and members that the request before it had. That misses a picture
+//! whose message has changed around it, as when a cache mark moves on, and the system prompts of agents that take
+//! turns. So a long string that an earlier request line has is written as a reference to that one:
+//! `"\u0000<exchange>.<nth>"`.
 
 use std::collections::{HashMap, HashSet};
 use std::iter;
@@ -15,10 +16,10 @@ use crate::json::{Json, JsonBuf};
 use crate::log::{Source, Span};
 
 const REFERENCE: &str = r#""\u0000"#;
-/// With its quotes. This and the next two are part of the format.
+/// The shortest string that can be referred to, with its quotes. This and the next two are part of the format.
 const MIN_BYTES: usize = 256;
-/// What references may stand for in all: these bytes, and this many times the request lines themselves. Without a bound, a
-/// small file could ask for any amount of memory.
+/// What references may stand for in all: these bytes, and this many times the request lines themselves. Without a
+/// bound, a small file could ask for any amount of memory.
 const FREE_BYTES: usize = 64 << 20;
 const MAX_GROWTH: usize = 16;
 /// How many earlier strings of the same length are compared.
@@ -27,6 +28,7 @@ const MAX_CANDIDATES: usize = 32;
 /// The number of a request, and the place of a long string among those of its line.
 type Key = (u64, usize);
 
+/// Where the long strings of earlier request lines are, and how many bytes references have stood for.
 #[derive(Default)]
 pub struct Strings {
     spans: HashMap<Key, Span>,
@@ -91,6 +93,7 @@ impl Strings {
         source.json(*self.spans.get(key)?).map(Json::raw)
     }
 
+    /// How many more bytes references may stand for.
     fn room(&self) -> usize {
         self.stored_bytes.saturating_mul(MAX_GROWTH).saturating_add(FREE_BYTES).saturating_sub(self.referred_bytes)
     }

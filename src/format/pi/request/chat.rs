@@ -1,4 +1,7 @@
 //! pi's request to a Chat Completions server.
+//!
+//! It follows pi's encoding, and not that of `provider`, because a request that differs from pi's misses its prompt
+//! cache.
 
 use super::model_input::{Blocks, ModelInput, ToolResult, Turn, data_url, of_type, output_text};
 use crate::format::pi::line::Block;

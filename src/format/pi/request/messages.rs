@@ -1,4 +1,7 @@
 //! pi's request to Anthropic's Messages API.
+//!
+//! It follows pi's encoding, cache marks included, and not that of `provider`, because a request that differs from pi's
+//! misses its prompt cache.
 
 use std::slice;
 

@@ -1,6 +1,7 @@
 //! pi's last request. pi logs a conversation that is the same for every API, and makes each request from it anew.
 //!
-//! `model_input` finds what pi would send, and a file for each API encodes it as pi does for a model with default settings.
+//! `model_input` finds what pi would send, and a file for each API encodes it as pi does for a model with default
+//! settings.
 //!
 //! # What cannot be exact
 //!
@@ -50,7 +51,8 @@ pub fn last_request(reader: &PiReader, log: Resolver<'_>, blocks_images: bool) -
     };
     let mut last = rebuild(reader, log, &live, &reply, blocks_images);
     if let Some(sent) = &mut last.sent {
-        // pi logs no request, so only an answer tells that these messages pass. An edit may have parted a call from its result.
+        // pi logs no request, so only a reply shows that a server accepts these messages. A later edit or compaction
+        // may have parted a call from its result, so it counts as a rejection, and the request is repaired.
         let mut since = from_last().take_while(|line| !line.message.role.is("assistant") || line.message.broke_off());
         sent.was_rejected = since.any(|line| {
             line.kind.is("context_edit")
@@ -107,6 +109,7 @@ fn provider_of(api: Json<'_>) -> Option<&'static str> {
     }
 }
 
+/// Whether `reply` is from one of pi's built-in Claude models, whose requests depend on settings that are not logged.
 fn is_from_catalogue(reply: Json<'_>) -> bool {
     let [provider, effort] = reply.pick(["provider", "providerThinkingLevel"]);
     provider.is("anthropic") || effort.exists()

@@ -1,4 +1,7 @@
-//! What pi gives a model, before it is spelled for any API.
+//! What pi gives a model, before it is encoded for any API.
+//!
+//! It is made from the live lines and not from the events, which differ from what pi sends: they keep the text of a
+//! reply that broke off, for one.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -153,6 +156,7 @@ impl<'a> ModelInput<'a> {
     }
 }
 
+/// The turns so far, and the last reply's calls that have no result yet.
 #[derive(Default)]
 struct Reading<'a> {
     turns: Vec<Turn<'a>>,

@@ -1,4 +1,7 @@
 //! pi's request to OpenAI's Responses API.
+//!
+//! It follows pi's encoding, made-up item ids included, and not that of `provider`, because a request that differs from
+//! pi's misses its prompt cache.
 
 use std::iter;
 
