@@ -1,3 +1,6 @@
+// `EventBus`: numbered events with a backlog, for clients that reconnect. The library queues each subscription's events
+// and calls no JavaScript, so the bus takes them after each `emit` and runs the listeners itself.
+
 import { json } from "./call.js";
 import { type Delivery, EventReader, take } from "./delivery.js";
 import { closeId, Handle, type HandleOptions } from "./handle.js";
@@ -59,6 +62,7 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle implements A
   readonly #isImported: boolean;
   #isClosed = false;
   #isDelivering = false;
+  /** Whether the library may hold deliveries that `#deliver` has yet to take. */
   #isDue = false;
 
   constructor({ onError = warn, ...options }: EventBusOptions = {}) {
@@ -166,7 +170,10 @@ export class EventBus<E extends BusEvent = WebEvent> extends Handle implements A
     closeId(this.context, subscription);
   }
 
-  /** Calls the listeners, unless one of them is the caller: what it emits comes after the event that it has. */
+  /**
+   * Takes the queued events and calls the listeners. If a listener emits, the nested call only sets `#isDue`, so that
+   * events stay in order.
+   */
   #deliver(): void {
     this.#isDue = true;
     if (this.#isDelivering) return;

@@ -1,3 +1,5 @@
+// The providers, formats and views that the loaded library supports. It may be a later release than this package.
+
 import { pure } from "./call.js";
 import type { Agent, LogFormat, ViewItems } from "./log.js";
 import type { Profile, Provider } from "./provider.js";

@@ -1,3 +1,5 @@
+// The library's version and constants. They are read from it at import, so that each value is defined only there.
+
 import { pure } from "./call.js";
 import { library } from "./runtime.js";
 

@@ -1,3 +1,6 @@
+// `Context`: the library's table of handles. It counts the calls that use it, because freeing it while one runs off the
+// event loop would crash.
+
 import { json, readBytes } from "./call.js";
 import { SidelogError } from "./error.js";
 import { type Bytes, library } from "./runtime.js";

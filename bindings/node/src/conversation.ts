@@ -6,7 +6,7 @@ import { FolderShelf, MemoryShelf, type Shelf } from "./shelf.js";
 import type { Thread, ThreadAskOptions, ThreadOwner, ThreadRequest } from "./thread.js";
 
 export interface ConversationOptions extends RecordingOptions {
-  /** Puts a recording without a file in a store, and returns the place of its threads. */
+  /** Connects a recording without a file to a store, such as Redis, and returns the shelf for its threads. */
   attach?: (recording: Recording) => Shelf;
 }
 
@@ -67,6 +67,7 @@ export class Conversation implements ThreadOwner {
     return followUp ? this.#followUp(question, options) : this.#askAfresh(question, options);
   }
 
+  /** `ask` on Redis, where the conversation has to be read before a thread can fork from it. */
   async *#askRemote(question: string, options: ThreadAskOptions, followUp?: boolean): AsyncGenerator<string, void> {
     try {
       await (followUp ? this.refresh() : this.recording.watcher.catchUp());
@@ -81,6 +82,7 @@ export class Conversation implements ThreadOwner {
     }
   }
 
+  /** Asks in a new thread, which replaces `#last` unless the question is refused. */
   #askAfresh(question: string, options: ThreadAskOptions): AsyncGenerator<string, void> {
     let spare: Thread | undefined = this.start();
     try {

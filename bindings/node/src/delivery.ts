@@ -4,6 +4,7 @@ import type { Context } from "./context.js";
 import { closeId, type Handle } from "./handle.js";
 import { library } from "./runtime.js";
 
+/** An event, or with `after` the notice that the subscription overflowed after that seq. */
 export type Delivery<E> = { subscription: number } & ({ event: E } | { after: number });
 
 interface Batch<E> {

@@ -12,9 +12,10 @@ export interface Piece {
   failure?: AskError;
 }
 
-/** A question's body is another, and is never compressed. */
+/** Headers that belong to the parent's one request. A question has another body, which is never compressed. */
 const OF_ONE_REQUEST = /^(content-(length|encoding|md5|digest)|host|x-stainless-retry-count)$|idempotency|request-?id/;
 
+/** A URL with the headers and the `fetch` to post to it. It holds the key, and lives only in memory. */
 export class Endpoint {
   readonly #fetch: Fetch;
   readonly #url: string;
@@ -38,6 +39,7 @@ export class Endpoint {
     return endpoint;
   }
 
+  /** The same endpoint, reached with another `fetch`. */
   through(fetch = this.#fetch): Endpoint {
     return new Endpoint(fetch, this.#url, this.#init.headers, this.#init);
   }

@@ -1,3 +1,5 @@
+// The package's errors: `SidelogError` for a status of the C ABI, and `AskError` for a question without a whole answer.
+
 /** The library's statuses from 1 up. */
 const CODES = [
   "INVALID_ARGUMENT",
@@ -13,7 +15,7 @@ const CODES = [
 /** Why a call failed. `UNKNOWN` stands for a status that a later library has added. */
 export type ErrorCode = (typeof CODES)[number] | "UNKNOWN";
 
-/** What the library says about a failure. */
+/** The JSON that the library returns for a failed call. */
 export interface ErrorDetails {
   message: string;
   reason?: string;

@@ -1,3 +1,6 @@
+// The base class of logs, buses and the like: an id in a `Context`. It keeps off-thread calls in order, defers `close`
+// while the handle is held, and closes a handle that is garbage-collected.
+
 import { type Input, type Reader, readJson } from "./backend.js";
 import { json } from "./call.js";
 import { Context, sharedContext } from "./context.js";
@@ -57,7 +60,7 @@ const dropped = new FinalizationRegistry(({ context, id }: Required<HandleOption
 export abstract class Handle implements Disposable {
   readonly context: Context;
   #id: number;
-  /** While the state is let go: what opens it again. */
+  /** Set by `replace`, which frees the state. The next read of `id` calls it to open the state again. */
   #reopen?: () => number;
   /** Settles when the last off-thread call has. Worker threads keep no order, so each call waits for this. */
   #queue?: Promise<unknown>;

@@ -1,3 +1,5 @@
+// `ConversationHistoryRepo`: the library's store of conversations on disk. Its records' types are in history-record.ts.
+
 import { pure } from "./call.js";
 import { Handle, type HandleOptions } from "./handle.js";
 import type {

@@ -1,3 +1,5 @@
+// The package's public API. What is not exported here is private.
+
 export * from "./bus.js";
 export * from "./capabilities.js";
 export * from "./constants.js";

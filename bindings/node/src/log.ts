@@ -1,3 +1,6 @@
+// `Log`: a session's log, held in the library, with the types of its options and results. Most methods are one call of
+// the C function of the same name, which `sidelog.h` describes in full.
+
 import type { Input, Reader } from "./backend.js";
 import { concat, json, readBytes, withLine } from "./call.js";
 import type { DisplayBlock, DisplayGapBlock } from "./display.js";
@@ -221,7 +224,7 @@ export interface LogView<As extends keyof ViewItems> {
   from?: number;
 }
 
-/** UTF-8 has no room for half a character, but the JSON string that it sits in has an escape for it. */
+/** `lines` as bytes. UTF-8 cannot encode a lone surrogate, so one is written as a JSON `\u` escape. */
 function utf8(lines: string | Uint8Array): Uint8Array {
   if (lines instanceof Uint8Array) return lines;
   if (typeof lines !== "string") {
@@ -296,7 +299,7 @@ export class Log extends Handle {
     return this.call("wire_end", json(options));
   }
 
-  /** Records a request's JSON in a "wire" log. `path` is the URL's, and only tells the provider. */
+  /** Records a request's JSON in a "wire" log. `path` is the URL's, and only serves to recognise the provider. */
   wireRequest(request: string | Uint8Array, options: { provider?: Provider; path?: string } = {}): WireExchange {
     const before = JSON.stringify({ ...options, request: 0 }).slice(0, -"0}".length);
     return this.call("wire_request", concat(utf8(before), utf8(request), utf8("}")));
@@ -362,7 +365,7 @@ export class Log extends Handle {
     return this.call("log_side_request", json({ ...options, env }));
   }
 
-  /** The log in the words of a view. Pass `next` back as `from` to follow it. */
+  /** The log rendered as the view `as`. Pass `next` back as `from` to follow it. */
   view<As extends keyof ViewItems>(options: ViewOptions<As>): LogView<As> {
     return this.call("log_view", json(options));
   }

@@ -25,6 +25,7 @@ function loadKoffi(): typeof Koffi | undefined {
   }
 }
 
+/** The WebAssembly back end. `absent` is why the native one cannot be used, for error messages. */
 function fallBack(absent: string): Backend {
   const remedy =
     "install sidelog with its optional dependency koffi, and keep it out of any bundle (`--external:sidelog` for " +

@@ -181,6 +181,7 @@ export class NativeBackend implements Backend<bigint> {
     }
   }
 
+  /** Reads the result in `out`, or throws the error in it. */
   #outcome<T>(status: number, out: BigUint64Array, read: Reader<T>): T {
     const address = out[0];
     try {

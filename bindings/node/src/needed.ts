@@ -1,6 +1,11 @@
-// Picking out of an array the events that a function of the library says it reads.
+// Filters an array of events down to those that a function of the library reads, as `events_needed` lists them. That
+// spares serialising a whole log for each call.
 import { pure } from "./call.js";
 
+/**
+ * A function reads the events of `types` (all, if left out) from just before the last event whose type is in `since`,
+ * and before that only those of the types `earlier`.
+ */
 interface Needs {
   since: string[];
   types?: string[];

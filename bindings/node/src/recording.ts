@@ -65,6 +65,7 @@ export class Reply {
     if (!this.#timer && this.#recording.isAwaited) this.#timer = setTimeout(() => this.handOver(), SAVE_MS);
   }
 
+  /** Writes the buffered bytes to the log. */
   handOver(): void {
     if (this.#length > 0) this.#record(false);
     this.#stopTimer();
@@ -73,7 +74,7 @@ export class Reply {
   /** The reply is whole, or no more of it will be read. */
   readonly end = (): void => this.cut();
 
-  /** Ends the reply. If it was not whole, `onLate` hears of any more that the parent reads. */
+  /** Ends the reply. If it was incomplete, `onLate` is called for each chunk that the parent reads afterwards. */
   cut(onLate?: () => void): void {
     if (this.#ended) return;
     this.#ended = true;
@@ -136,8 +137,10 @@ export class Recording extends Log {
   readonly #onUse?: () => void;
   #reply?: Reply;
   #isInTurn = false;
+  /** Whether a second conversation has ended the recording. */
   #hasStopped = false;
   #fault?: { cause: unknown };
+  /** How many leading events are unchanged since the last `refresh`. */
   #kept = Infinity;
 
   constructor(options: RecordingOptions = {}) {
@@ -197,14 +200,17 @@ export class Recording extends Log {
     this.#isInTurn = false;
   }
 
-  /** Keeps a fault from the parent. The log now lacks something, so questions are refused until another turn. */
+  /**
+   * Notes a failure to record, which must not be thrown into the parent's request. The log is now incomplete, so
+   * questions are refused until another turn.
+   */
   fail(cause: unknown): void {
     if (this.#fault) return;
     this.#fault = { cause };
     warn(cause);
   }
 
-  /** Another worker has recorded since, so a fault of this one's is past. */
+  /** Clears the fault, once another worker's lines have been read into the log. */
   recover(): void {
     this.#fault = undefined;
   }
@@ -218,7 +224,8 @@ export class Recording extends Log {
       const message = `the tap could not record (${String(this.#fault.cause)}); ${remedy}`;
       throw new AskError("recording-failed", message, this.#fault);
     }
-    // The library refuses this, and says why. It is not called otherwise, since it builds a whole request.
+    // After a second conversation, `sideRequest` throws with the reason. It builds a whole request, so it is called
+    // only then.
     if (this.#hasStopped) this.sideRequest({ question: "?", env: {} });
   }
 
@@ -262,6 +269,7 @@ export class Recording extends Log {
     if (!this.#onUse) this.end();
   }
 
+  /** Ends the open turn and closes the log, even one of `Taps`. */
   end(): void {
     if ((this.#isInTurn || this.#reply) && !this.closed && !this.context.lost) {
       this.endTurn({ outcome: this.#isInTurn ? "interrupted" : "completed" });
@@ -304,6 +312,9 @@ export class Recording extends Log {
     if (this.closed) throw new SidelogError("BAD_HANDLE", { message: "the tap is closed" });
   }
 
+  /**
+   * Writes the reply's buffered bytes to the log and, `withFile`, reads what other workers have added to a shared file.
+   */
   #update(withFile = true): void {
     this.#onUse?.();
     this.#reply?.handOver();

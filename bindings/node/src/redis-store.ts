@@ -36,6 +36,7 @@ function countLines(text: string): number {
   return count;
 }
 
+/** The lines of `stream` after its first `has`, or all of them if its entries do not line up with `has`. */
 async function readStream(redis: Redis, stream: string, has: number): Promise<Lines> {
   let [text, count] = ["", has];
   for (;;) {
@@ -179,7 +180,7 @@ class RedisConversation implements Remote {
     });
   }
 
-  /** Until then, this worker has the only copy of the turn's last lines. */
+  /** Retries `#settle` until it succeeds, because this worker has the only copy of the turn's last lines. */
   #settleLater(): void {
     later(this.#mirror.place.leaseMs / 10, () => {
       if (this.#token !== undefined && !this.#recording.closed) this.catchUp().catch(() => this.#settleLater());
@@ -221,12 +222,14 @@ class RedisConversation implements Remote {
     this.#token = undefined;
   }
 
+  /** Gives up a turn whose lines the stream has refused. The log is loaded afresh at the next read. */
   #lose(): void {
     [this.#token, this.#mirror.hasDiverged] = [undefined, true];
     const message = "this turn's lease in Redis ran out and another worker ended it, so the rest of it is not saved";
     this.#recording.fail(new SidelogError("IO", { message }));
   }
 
+  /** Ends the open turn as interrupted if its lease has expired, which means that its worker has died. */
   async #endIfDead(): Promise<void> {
     const { redis, place } = this.#mirror;
     // After an outage a live worker's lease is gone too, until its next renewal.
@@ -251,6 +254,7 @@ class RedisThread extends Log implements ThreadKeeper {
   readonly #token = crypto.randomUUID();
   /** A thread is saved from its first question on. */
   #isAsked: boolean;
+  /** How many of its writes the stream has refused. `guard` detects another worker's question by an increase. */
   #refusals = 0;
   #hasWarned = false;
 

@@ -37,13 +37,14 @@ interface Watch {
   stream: string;
   /** How many of its lines the watcher has. */
   has(): number;
-  /** How many it has been told of. */
+  /** The highest count of lines for which `changed` has been called. */
   told: number;
   changed(): void;
 }
 
 const pause = (ms: number) => new Promise<void>((resolve) => later(ms, resolve));
 
+/** Runs `start`, and rejects and aborts it if it has not settled after `ms`. */
 function within<T>(ms: number, start: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   return new Promise((resolve, reject) => {
@@ -181,7 +182,10 @@ export class Redis {
     }
   }
 
-  /** Ends a read that lacks a stream. The first try can reach the server before that read does. */
+  /**
+   * Interrupts the blocking XREAD if a watch was added after it began. It loops, because `CLIENT UNBLOCK` can reach the
+   * server before that XREAD does.
+   */
   async #unblock(): Promise<void> {
     if (this.#isUnblocking) return;
     this.#isUnblocking = true;

@@ -22,7 +22,7 @@ export function requireScopes(): NonNullable<typeof scopes> {
 /** Runs `work`, and all that it starts, in `turn` or else aside. */
 export function inScope<T>(owner: object, turn: unknown, work: () => T): T {
   const storage = requireScopes();
-  // A turn that starts the next one, without end, must not make a chain of them.
+  // Drop `owner`'s outer scope. Otherwise turns that each start the next would build an endless chain of scopes.
   const without = (scope?: Scope): Scope | undefined =>
     scope?.owner === owner ? scope.outer : scope && { ...scope, outer: without(scope.outer) };
   return storage.run({ owner, turn, outer: without(storage.getStore()) }, work);

@@ -1,3 +1,5 @@
+// Listing the sessions that coding agents keep on this machine, and the types of a session's live status.
+
 import { pure } from "./call.js";
 import type { LogFormat } from "./log.js";
 import { environment } from "./runtime.js";

@@ -4,6 +4,7 @@ import { warn } from "./runtime.js";
 import type { Thread } from "./thread.js";
 import { listThreads, openThread } from "./threads.js";
 
+/** The store of one conversation's side threads. redis-store.ts has a third kind. */
 export interface Shelf {
   /** A new thread from this moment. */
   start(): Thread;
@@ -45,6 +46,7 @@ export class MemoryShelf implements Shelf {
   }
 }
 
+/** Keeps each thread as a file in `dir`. */
 export class FolderShelf implements Shelf {
   readonly #parent: Recording;
   readonly #dir: string;

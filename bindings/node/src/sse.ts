@@ -6,7 +6,7 @@ import type { Watcher } from "./watcher.js";
 /** Nothing signals that the function `live` has more to give. */
 const LIVE_POLL_MS = 25;
 const KEEP_ALIVE_MS = 15_000;
-/** All that a client who stops reading has waiting for it. */
+/** The size of one piece of a backlog, and so about the most that is buffered for a client that stops reading. */
 const PIECE_BYTES = 64 * 1024;
 
 export interface SseOptions {
@@ -42,6 +42,7 @@ export interface SseResponseOptions extends Pick<SseOptions, "as" | "after"> {
   live?: () => readonly AssistantLiveChunk[];
 }
 
+/** What a connection uses of a `Log`. */
 interface Followed {
   readonly watcher: Watcher;
   readonly isShared: boolean;
@@ -70,7 +71,10 @@ class Connection {
     this.#seen = log.watcher.changes;
   }
 
-  /** A log that is behind would give a chat page the turn before the one that it has come for. */
+  /**
+   * Reads other processes' lines before the first frame. Otherwise a chat page could get the previous turn, and not the
+   * one that it asked for.
+   */
   async start(): Promise<void> {
     if (!this.#follows) return;
     const { watcher } = this.#log;

@@ -1,4 +1,5 @@
-// Side questions for any agent whose SDK takes a `fetch`.
+// `Tap`: side questions for any agent whose SDK takes a `fetch`. It records the agent's requests and replies in a
+// `wire` log, and posts a question to the same URL with the same key.
 import { Conversation } from "./conversation.js";
 import type { Fetch } from "./endpoint.js";
 import { SidelogError } from "./error.js";
@@ -106,7 +107,7 @@ export class Tap implements Disposable {
     return this.log.sideRequest({ ...options, question, env: {} });
   }
 
-  /** Tells of a finished call, which the tap would otherwise take to be running until the next request. */
+  /** Records a finished call, which the tap would otherwise take to be running until the next request. */
   toolResult(callId: string, content: string, options?: { isError?: boolean }): void {
     const { remote, isInTurn } = this.#conversation.recording;
     if (remote && !isInTurn) {

@@ -40,7 +40,10 @@ async function decoded(body: Promise<ArrayBuffer>, headers: Headers): Promise<Ui
   return bytes;
 }
 
-/** `clone` would not do: it goes on downloading after the parent cancels. */
+/**
+ * A response whose body is added to `reply` as the parent reads it. `clone` would go on downloading after the parent
+ * cancels.
+ */
 function copyAsRead(response: Response, source: ReadableStream<Uint8Array>, reply: Reply): Response {
   if (!(source instanceof ReadableStream)) throw new TypeError("a response's body is not a ReadableStream");
   // Taken at the first read. Node frees the connection of a response that is dropped unread only if it has no reader.
@@ -95,6 +98,10 @@ function copyAsRead(response: Response, source: ReadableStream<Uint8Array>, repl
   });
 }
 
+/**
+ * Calls `fetch`, and records the exchange if it is a POST of JSON. A failure to record goes to `recording.fail`, and is
+ * not thrown.
+ */
 export async function tappedFetch(
   recording: Recorder,
   fetch: Fetch,

@@ -1,4 +1,5 @@
-// Many conversations on one SDK client, and on any number of workers.
+// `Taps`: many conversations on one SDK client, and on any number of workers. With a store, an idle conversation's
+// handle is freed and read again at its next use, which bounds memory.
 import { Conversation, type ConversationOptions } from "./conversation.js";
 import type { Fetch } from "./endpoint.js";
 import { SidelogError } from "./error.js";
@@ -40,7 +41,7 @@ export class Taps implements Disposable, AsyncDisposable {
   readonly #kept = new Set<Conversation>();
   /** The others that have a handle, and when each was last used. */
   readonly #open = new Map<Conversation, number>();
-  /** The oldest first. */
+  /** The last request of each stored conversation, by id, the oldest first. Its URL and key are never stored. */
   readonly #sent = new Map<string, Sent>();
   #cancelSweep?: () => void;
   #closed = false;
@@ -152,6 +153,7 @@ export class Taps implements Disposable, AsyncDisposable {
     if (this.#sent.size > MAX_SENT) this.#sent.delete(oldest);
   }
 
+  /** Marks a conversation as just used, for `#sweep`. */
   #use(conversation: Conversation): void {
     if (this.#closed || this.#kept.has(conversation)) return;
     if (!this.#open.has(conversation)) this.#sweep();
@@ -169,6 +171,7 @@ export class Taps implements Disposable, AsyncDisposable {
     );
   }
 
+  /** Frees the handles of idle conversations that are beyond `MAX_IDLE` or unused for `IDLE_MS`. */
   #sweep(): void {
     const idle = [...this.#open].filter(([{ recording }]) => recording.isIdle).sort((a, b) => b[1] - a[1]);
     const longAgo = performance.now() - IDLE_MS;

@@ -7,7 +7,10 @@ import { warn } from "./runtime.js";
 import { inScope, requireScopes } from "./scope.js";
 import type { Recorder } from "./tapped-fetch.js";
 
-/** An error's message can hold a key or another person's words, and this is shown on pages. */
+/**
+ * How a turn that threw `error` ends. Only the name of its class is kept: the ending is shown on pages, and a message
+ * can hold a key or another person's words.
+ */
 function endingOf(error: unknown): WireEndOptions {
   if (!(error instanceof Error)) return { outcome: "error", error: "Error" };
   // The errors of OpenAI's and Anthropic's SDKs all have the `name` "Error".

@@ -167,6 +167,7 @@ export class WasmInstance {
     return [address, room];
   }
 
+  /** Frees the buffer at `buf` if it has grown past `KEPT_BYTES`. */
   #trim(buf: number): void {
     if (this.#exports && this.#word(buf + 8) > KEPT_BYTES) this.#enter(this.#exports.sidelog_v1_buf_free, buf);
   }

@@ -5,9 +5,9 @@ import { unrecorded } from "./scope.js";
 
 /** The least time between two looks, so that a burst of notifications is one read. */
 const SOONEST_MS = 20;
-/** Nothing signals that the process that was recording a turn has died. */
+/** How often to look during a turn, since nothing signals that the process recording it has died. */
 const BUSY_MS = 500;
-/** For notifications that never come, as on a network's file system. */
+/** How often to look otherwise, in case notifications never come, as on a network file system. */
 const QUIET_MS = 15_000;
 /** A client waits again as soon as it has taken its frames, so the source is kept for that long. */
 const LINGER_MS = 1000;
@@ -99,6 +99,7 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
+/** Wakes a log's SSE streams when it changes, and runs one `Follower` while any of them follows other processes. */
 export class Watcher {
   /** Goes up whenever the log may have changed. */
   changes = 0;

@@ -1,4 +1,5 @@
-// What a session does, as a browser is told it.
+// The events that a bus carries to a browser, and the functions that coalesce them and encode them as server-sent
+// events.
 import { pure, readBytes } from "./call.js";
 import type { Bytes } from "./runtime.js";
 

@@ -1,4 +1,5 @@
-//! `sidelog ask`.
+//! `sidelog ask`: prints the body of a side request, for the user to post. Unlike `btw`, it sends nothing and keeps no
+//! thread.
 
 use std::io::Write;
 

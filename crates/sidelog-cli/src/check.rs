@@ -1,4 +1,5 @@
-//! `sidelog check`.
+//! `sidelog check`: checks a request body against its provider's rules, or repairs it. Problems set the exit status to
+//! 1.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -64,6 +65,7 @@ impl Check {
     }
 }
 
+/// Writes `request` to `out` and lists `repairs` on standard error, so that the output can be piped.
 pub fn write_repaired(out: &mut impl Write, provider: &str, request: &RawValue, repairs: &[Problem]) -> Result<()> {
     repairs.iter().for_each(|repair| terminal::report("repaired", describe(provider, repair)));
     Ok(terminal::write_json(out, request.get())?)

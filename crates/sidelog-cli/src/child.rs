@@ -60,10 +60,11 @@ impl Child {
         Ok(writeln!(out, "{}", self.shell_line()?)?)
     }
 
+    /// The command line `words`, with its program found on the PATH, set to run in the session's directory.
     fn installed(&self, words: &[String]) -> Result<Command> {
         let program = system::installed(&words[0]).with_context(|| format!("`{}` is not on the PATH", words[0]))?;
         let mut command = Command::new(program);
-        // Some agents believe this variable over the directory that they are in.
+        // Some agents trust `PWD` over their real working directory.
         command.args(&words[1..]).current_dir(&self.saved.cwd).env("PWD", &self.saved.cwd);
         Ok(command)
     }

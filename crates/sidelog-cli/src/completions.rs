@@ -1,4 +1,4 @@
-//! `sidelog completions`.
+//! `sidelog completions`: a shell's completion script, generated from clap's definition of the command.
 
 use std::io::Write;
 

@@ -62,7 +62,7 @@ impl Continue {
     }
 }
 
-/// Why two agents may be about to change the same files.
+/// A warning if the session's own agent may still change the files that the new agent will work in.
 fn conflict(log: &Log) -> Result<Option<String>> {
     let Some(status) = Status::of(log)?.filter(|status| status.id.is_some()) else { return Ok(None) };
     let has_busy_sub_agent = status.sub_agents.iter().any(|it| matches!(it.state, State::Working | State::Waiting));

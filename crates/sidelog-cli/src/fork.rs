@@ -1,4 +1,5 @@
-//! `sidelog fork`.
+//! `sidelog fork`: reports what a side thread would inherit from a log. With `--output` it also writes the fork as a
+//! DeepSeek Harness log, and with `--as` it saves it as a coding agent's session instead.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -65,6 +66,7 @@ impl Fork {
         Ok(())
     }
 
+    /// Prints the fork's summary for a person: the inherited events, the open turn and the snapshot.
     fn give_account(&self, info: &LogInfo, forked: &Forked, out: &mut impl Write) -> io::Result<()> {
         let Forked { keep, append, snapshot, .. } = forked;
         let append: Vec<Value> =
@@ -120,7 +122,7 @@ impl Fork {
     }
 }
 
-/// Only a regular file, because opening a pipe again would wait for a writer.
+/// The identity of the file at `path`, if it is a regular one. Opening a pipe again would wait for a writer.
 fn file_at(path: &Path) -> Option<Handle> {
     path.is_file().then(|| Handle::from_path(path).ok())?
 }
@@ -129,7 +131,7 @@ fn file_at(path: &Path) -> Option<Handle> {
 fn save(lines: &[u8], path: &Path, replaces: bool) -> io::Result<()> {
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     if path.extension().is_some_and(|extension| extension == "zstd") {
-        // The host reads the header from a frame of its own.
+        // DeepSeek Harness reads the header from a Zstandard frame of its own.
         let (header, events) = lines.split_at(lines.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         let mut compressor = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
         compressor.include_checksum(true)?;

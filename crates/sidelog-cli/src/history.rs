@@ -1,4 +1,5 @@
-//! `sidelog history`.
+//! `sidelog history`: lists or prints the conversations in a directory that a host wrote with the plugin's history
+//! store.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -68,7 +69,8 @@ struct ToolResult {
     is_error: bool,
 }
 
-/// Unlike a `Value`, this puts up with any depth of nesting and any size of number.
+/// Parses a member as `T`, or gives the default if it has another type. It goes through `RawValue` because `Value`
+/// would fail on deep nesting or a huge number.
 fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(member: D) -> Result<T, D::Error> {
     Ok(serde_json::from_str(<&RawValue>::deserialize(member)?.get()).unwrap_or_default())
 }

@@ -1,4 +1,5 @@
-//! Opening the files that the commands read.
+//! From a command's LOG argument to an open log. LOG may be a path, a pipe, the id of a session or a thread, or left
+//! out, and every command resolves it the same way here.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -14,7 +15,7 @@ use crate::opencode::{self, Address};
 use crate::sessions::Session;
 use crate::{plugin, progress, sessions, system, terminal, threads};
 
-/// The most that the plugin takes. Of a pipe, one byte more is enough to be refused.
+/// The plugin's limit on an input. A pipe is read to one byte past it, which is enough for the plugin to refuse it.
 pub const MAX_BYTES: u64 = 1 << 30;
 
 /// The arguments that name a log.
@@ -27,7 +28,7 @@ pub struct LogSource {
     format: Option<String>,
 }
 
-/// The file that those arguments come to.
+/// The file that a `LogSource` resolves to.
 pub struct LogFile {
     pub path: PathBuf,
     /// The id of the session, if the file was found by that.
@@ -39,7 +40,9 @@ pub struct LogFile {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Whole,
+    /// From the last compaction on: what the model still sees.
     Context,
+    /// From a compaction at least 16 MB before the end.
     Tail,
 }
 
@@ -58,6 +61,7 @@ impl Part {
         if at.is_some() { Self::Whole } else { Self::Context }
     }
 
+    /// The `from` option of the plugin's `log_open`.
     pub fn name(self) -> Option<&'static str> {
         match self {
             Self::Whole => None,
@@ -80,6 +84,7 @@ pub fn optional(log: clap::Arg) -> clap::Arg {
 }
 
 impl LogSource {
+    /// Whether LOG was left out.
     pub fn is_default(&self) -> bool {
         self.log.is_none()
     }
@@ -100,7 +105,7 @@ impl LogSource {
     }
 }
 
-/// A file of that name comes first.
+/// LOG as the id of a session or a thread, unless it looks like a path or a file of that name exists.
 fn as_session_id(log: &Path) -> Option<&str> {
     let is_file = is_stdin(log) || log.symlink_metadata().is_ok();
     log.to_str().filter(|id| !is_file && !id.contains(['/', '\\', '.']))
@@ -149,7 +154,8 @@ impl LogFile {
         Ok((log, info))
     }
 
-    /// The plugin opens these for a host that will follow them. Read once, they would pass for an empty conversation.
+    /// Fails if a log without events is blank or unreadable, and not merely new. The plugin opens such files because a
+    /// host may follow them, but a command would show an empty conversation.
     fn ensure_just_begun(&self, log: &Log, path: &Path) -> Result<()> {
         let LogInfo { warnings: faults, .. } = log.info_with(json!({"lasting": true}))?.parse()?;
         if let Some(fault) = faults.first() {

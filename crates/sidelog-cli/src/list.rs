@@ -1,4 +1,5 @@
-//! `sidelog list`.
+//! `sidelog list`: the coding agents' sessions, one a line. The table and its options are in `table`, which `search`
+//! shares.
 
 use std::io::Write;
 
@@ -44,6 +45,7 @@ impl List {
     }
 }
 
+/// A time in milliseconds since 1970, as "5 minutes ago" or the like.
 pub fn ago(millis: u64) -> String {
     match minutes_since(millis) {
         0 => "just now".into(),

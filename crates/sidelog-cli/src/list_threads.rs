@@ -1,4 +1,5 @@
-//! `sidelog threads`.
+//! `sidelog threads`: lists or deletes the side threads that `btw` has kept. Finding them is in `threads`, which other
+//! commands share.
 
 use std::io::{self, Write};
 

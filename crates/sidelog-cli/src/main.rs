@@ -61,6 +61,7 @@ fn main() -> ExitCode {
     verdict
 }
 
+/// A command sets `verdict` for an exit status that is no error, such as problems found or no match.
 fn run(command: Command, verdict: &mut ExitCode) -> Result<()> {
     let plugin = plugin::start()?;
     let mut out = BufWriter::new(io::stdout().lock());

@@ -17,7 +17,8 @@ const TAB: &str = "    ";
 const CELL_GAP: &str = "  ";
 /// The least room that text keeps, however deeply it is nested.
 const MIN_ROOM: usize = 10;
-/// The parser drops a line such as `[1]: done` as a link's definition. It is none with this before its colon.
+/// The parser drops a line such as `[1]: done` as a link's definition. This character is put before the colon to
+/// prevent that, and removed on output.
 const NO_DEFINITION: char = '\u{1}';
 
 #[derive(Default)]
@@ -78,6 +79,7 @@ fn last_block(source: &str) -> usize {
     start
 }
 
+/// The renderer's state while it turns the parser's events into lines.
 #[derive(Default)]
 struct Page {
     columns: usize,

@@ -1,4 +1,5 @@
-//! The plugin that is linked in, and the names that it takes.
+//! Starts the plugin that is linked in, and builds clap's value parsers from its `capabilities`, so that a new format
+//! or provider shows in the help and the completions by itself.
 
 use std::sync::LazyLock;
 
@@ -7,7 +8,7 @@ use sidelog_loader::{Capabilities, Options, Plugin, Result};
 
 /// The programs whose format has another name.
 const PROGRAMS: [(&str, &str); 3] = [("claude", "claude-code"), ("gemini", "gemini-cli"), ("qwen", "qwen-code")];
-/// The formats that any host may write, wherever it likes.
+/// The formats that belong to no agent, and so have no folder of sessions to list.
 const OF_NO_AGENT: [&str; 3] = ["acp", "wire", "thread"];
 
 static NAMES: LazyLock<Capabilities> =

@@ -1,4 +1,4 @@
-//! A sign of life during a long call.
+//! A progress line on standard error during a long call. The call blocks, so another thread draws the line.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::AtomicU64;
@@ -15,7 +15,7 @@ pub fn during<T>(activity: &str, work: impl FnOnce() -> T) -> T {
     with_share(activity, |_| work())
 }
 
-/// The same for work that can say how much is done, of how much.
+/// Like `during`, with a percentage. `work` is given a function to call with how much is done and the total.
 pub fn with_share<T>(activity: &str, work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
     if !io::stderr().is_terminal() {
         return work(&|_, _| ());

@@ -46,7 +46,8 @@ impl RequestOptions {
         Part::for_a_model(self.at)
     }
 
-    /// The first flag that was given of those which only a request of our own can follow.
+    /// The first flag given that changes the request's body. `--via agent` refuses these, because the agent builds its
+    /// own request.
     pub fn shaping_flag(&self) -> Option<&'static str> {
         let flags = [
             ("--to", self.to.is_some()),
@@ -83,7 +84,7 @@ impl RequestOptions {
     }
 }
 
-/// The plugin's advice is about its own arguments, which here are flags.
+/// Rewords the plugin's errors that name its JSON arguments, so that they name the command's flags.
 pub fn in_flags(error: Error) -> anyhow::Error {
     match error.reason_word() {
         Some("no-model") => anyhow!("the log names no model for this provider; give one with --model"),
@@ -92,6 +93,7 @@ pub fn in_flags(error: Error) -> anyhow::Error {
     }
 }
 
+/// Parses the `KEY=JSON` of `--set`.
 fn member(argument: &str) -> Result<(String, Value), String> {
     let (key, value) = argument.split_once('=').ok_or("it has no `=`")?;
     let not_json = |_| format!("the value is not JSON; a string needs its quotes, as in '{key}=\"{value}\"'");

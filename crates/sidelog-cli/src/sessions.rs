@@ -1,4 +1,5 @@
-//! The agents' sessions on this machine, and choosing one.
+//! Lists the coding agents' sessions through the plugin, adding the rows of OpenCode's database, and picks the one that
+//! an id names or that is meant by default.
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,9 @@ pub struct Session {
     pub cwd: Option<String>,
     pub running: bool,
     pub state: State,
+    /// "main", "side", "empty", "unused-fork" or "sub-agent".
     pub kind: String,
+    /// Whether it is the session to use when none is named.
     pub default: bool,
     pub last_active: u64,
     pub path: PathBuf,

@@ -1,4 +1,5 @@
-//! Writing other people's text where a terminal may read it.
+//! Escapes untrusted text before it is printed. A log or a model's answer may hold control characters that a terminal
+//! would act on.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -20,7 +21,7 @@ fn escaped(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
     safe.into()
 }
 
-/// `text` with everything that a terminal would act on spelled out, but for line ends and tabs.
+/// `text` with everything that a terminal would act on escaped, except line ends and tabs.
 pub fn safe(text: &str) -> Cow<'_, str> {
     escaped(text, |c| c.escape_default().to_string())
 }

@@ -47,20 +47,20 @@ pub fn describe(thread: &ThreadInfo) -> String {
     terminal::safe_line(&format!("{} “{}”", thread.id, thread.title.as_deref().unwrap_or_default()))
 }
 
-/// Tells standard error how to ask `thread` more, if it is kept.
+/// Prints the command that continues `thread` on standard error, if the thread is kept.
 pub fn report_how_to_go_on(thread: &Thread) {
     if let Ok(ThreadInfo { id, path: Some(_), .. }) = thread.describe() {
         terminal::report("thread", format_args!("go on with `sidelog btw QUESTION --thread {id}`"));
     }
 }
 
-/// Fails, with the way out, unless there is a state folder that a thread could be kept in.
+/// Fails, with advice, unless there is a state folder that a thread could be kept in.
 pub fn ensure_folder(plugin: &Plugin) -> Result<()> {
-    // No id starts so, and thus no thread is read.
+    // No id starts with "-", so this checks the folder without reading any thread.
     starting_with(plugin, "-").map(drop).map_err(cannot_keep)
 }
 
-/// An error of a call that writes a thread, with the way out if it is about the state folder.
+/// Converts the error of a call that writes a thread. An I/O error gains advice about the state folder.
 pub fn not_kept(error: Error) -> anyhow::Error {
     if error.reason() == Reason::Io { cannot_keep(error) } else { error.into() }
 }

@@ -37,6 +37,7 @@ impl Candidate {
     }
 }
 
+/// Reads the file, and fails as `Incomplete` if its size or modification time changed during the read.
 fn read_settled(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |error: io::Error| Reason::Io.because(error);
     let before = fs::metadata(path).map_err(unreadable)?;

@@ -1,4 +1,4 @@
-//! The loader's one error type.
+//! The loader's one error type, for both a call that the plugin failed and a library that the loader refused.
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -54,6 +54,7 @@ pub enum Reason {
 #[derive(Clone, Debug)]
 pub struct Error(Box<(Reason, Report)>);
 
+/// The JSON that the plugin leaves in a failed call's buffer.
 #[derive(Clone, Debug, Default, Deserialize)]
 struct Report {
     message: String,

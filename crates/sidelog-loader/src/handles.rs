@@ -1,4 +1,5 @@
-//! A typed handle for each kind, and a method for each entry point.
+//! A typed handle for each kind, and a method for each entry point. Most methods only pass JSON to a slot of the table,
+//! so two macros generate them from the lists below.
 
 use sidelog_abi::Method;
 
@@ -30,6 +31,7 @@ impl Drop for Handle {
     }
 }
 
+// A method of `Plugin` for each entry point that takes no handle. The method and its slot have the same name.
 macro_rules! pure {
     ($($(#[$doc:meta])* $name:ident($($input:ident)?) -> $result:ty;)*) => {
         impl Plugin {$(
@@ -44,6 +46,8 @@ macro_rules! pure {
     };
 }
 
+// For each `Type from opener = slot("options") { method = slot(input) -> Result; }`: the type, the method of `Plugin`
+// that opens it, and its own methods.
 macro_rules! handles {
     ($(
         $(#[$type_doc:meta])* $type:ident from $open:ident = $open_slot:ident($open_doc:literal) {

@@ -23,6 +23,7 @@ use sidelog_abi::Method;
 use crate::instance::{Instance, Slot, slot};
 use crate::{Reason, Reply, Result};
 
+/// The type of an open handle, which decides how it is checked after a swap.
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     Log,
@@ -82,7 +83,8 @@ impl Moved<'_> {
         }
     }
 
-    /// `None` if the old build has no answer to hold the new one to, as for a handle that a panic has poisoned.
+    /// Makes the same call on both builds. `None` if it fails in the old one, as for a handle that a panic has
+    /// poisoned.
     fn ask_both(&self, slot: Slot<Method>, input: &[u8]) -> Result<Option<(Reply, Reply)>> {
         let Ok(before) = self.old.method(slot, self.id, input) else { return Ok(None) };
         Ok(Some((before, self.next.method(slot, self.id, input)?)))
@@ -133,7 +135,8 @@ impl Moved<'_> {
     }
 }
 
-/// The plugin's own objects nest less deeply than this. Below them is what it only carries, which may nest without end.
+/// How deep `only_gained_keys` looks. The plugin's own objects nest less deeply; the host's values inside them may nest
+/// without limit, and must be byte for byte the same.
 const MAX_DEPTH: usize = 8;
 
 /// Whether `after` is `before`, but for members that its objects have gained.

@@ -54,7 +54,8 @@ struct Loaded {
 #[cfg_attr(not(any(windows, target_vendor = "apple")), unsafe(link_section = ".init_array.00101"))]
 static BEFORE_MAIN: extern "C" fn() = try_out_if_asked;
 
-/// Whatever the trial finds wrong and lives through, the host finds again when it loads the library itself.
+/// In a process that `probe` started, loads the library and round-trips its state. Errors are ignored: only a crash or
+/// a hang matters here, and the host meets any other error when it loads the library itself.
 extern "C" fn try_out_if_asked() {
     // SAFETY: the host that asks for a trial trusts the library, which stays loaded until the process ends.
     probe::serve(|path| unsafe {

@@ -1,4 +1,4 @@
-//! What goes into a call, and what comes out.
+//! A call's `Input` and its `Reply`. Both are bytes of JSON, so a result can be passed on without being parsed.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::borrow::Cow;

@@ -1,4 +1,5 @@
-//! The running plugin, and replacing it.
+//! `Plugin`: the build that is serving, behind a lock that calls share and a swap takes for itself. Handles hold only
+//! an id and the `Plugin`, so they outlive any one build.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -136,6 +137,7 @@ impl Plugin {
         Ok(swap)
     }
 
+    /// Waits up to `lock_timeout` for the calls in flight, and blocks new ones until the guard drops.
     fn pause(&self) -> Result<RwLockWriteGuard<'_, Instance>> {
         let timeout = self.0.options.lock_timeout;
         let busy = || Reason::Busy.because(format_args!("a call was still running after {timeout:?}"));

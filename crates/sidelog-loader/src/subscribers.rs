@@ -28,7 +28,7 @@ pub enum Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    /// An event may have any members, but always has a `t`.
+    /// Parses a delivery. An event always has a `t`, so JSON with `after` and no `t` is an overflow notice.
     fn of(json: &'a str) -> Self {
         #[derive(Deserialize)]
         struct Members {
@@ -44,6 +44,7 @@ impl<'a> Delivery<'a> {
 
 type Callback = Box<dyn FnMut(Delivery<'_>) + Send>;
 
+/// The host's listeners, by subscription id. Every build shares them, so they survive a swap.
 #[derive(Default)]
 pub struct Subscribers(RwLock<HashMap<u64, Arc<Subscriber>>>);
 
@@ -96,8 +97,9 @@ pub fn run_due() {
 }
 
 impl Subscriber {
-    /// An emitter waits for a subscriber that another thread is running, which keeps the queue short. One that is
-    /// itself inside a subscriber must not, and leaves its events to that thread, which looks again after unlocking.
+    /// Runs the callback on each queued event. If another thread is running it, this waits, which keeps the queue
+    /// short. Inside another callback, waiting could deadlock, so the events are left to that thread, which checks the
+    /// queue again after unlocking.
     fn drain(&self) {
         let nested = IN_SUBSCRIBER.replace(true);
         while !self.queue.lock().is_empty() {

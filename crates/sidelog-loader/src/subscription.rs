@@ -1,4 +1,4 @@
-//! Listening to a bus.
+//! Subscribing to a `Bus`. The plugin knows a subscription only by its id; the listener is kept in `subscribers`.
 
 use serde::Deserialize;
 

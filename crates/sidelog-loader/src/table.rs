@@ -26,7 +26,8 @@ pub unsafe fn of(library: &Library) -> Result<Api> {
     }
 }
 
-/// The slots that a newer library adds are left out.
+/// Copies the table, and refuses one of another major version, too short or with an empty slot. Slots that a newer
+/// library has added are left out.
 unsafe fn copy(theirs: *const Api) -> Result<Api> {
     // SAFETY: every table starts with its size, its minor version and its major version.
     let (size, major) = if theirs.is_null() { (0, 0) } else { unsafe { ((*theirs).size as usize, (*theirs).major) } };

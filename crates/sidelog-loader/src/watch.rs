@@ -27,8 +27,8 @@ pub struct Watcher {
 }
 
 impl Plugin {
-    /// Swaps whenever the file at `path` has changed and then stayed unchanged for a quarter of a second. `report`
-    /// hears of each swap or refusal, on the watcher's own thread. The file's folder has to stay in place.
+    /// Swaps whenever the file at `path` has changed and then stayed unchanged for a quarter of a second. `report` is
+    /// called with each swap or refusal, on the watcher's own thread. The file's folder has to stay in place.
     ///
     /// # Safety
     /// As for [`load`](Self::load), for whatever is written to `path` from now on.
@@ -65,7 +65,7 @@ impl Plugin {
     }
 }
 
-/// False once the watcher has stopped.
+/// Waits for a change, and then for `SETTLE` without another. False once the watcher has stopped.
 fn changed_and_settled(changes: &Receiver<Signal>) -> bool {
     let mut signal = changes.recv().map_err(RecvTimeoutError::from);
     while let Ok(Signal::Changed) = signal {

@@ -1,4 +1,4 @@
-"""Tells the threads and tasks that wait for a log that it has changed."""
+"""Wakes the threads and tasks that wait for a log to change, such as its SSE streams."""
 
 import itertools
 import threading

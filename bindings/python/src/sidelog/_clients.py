@@ -21,7 +21,7 @@ def _decoded_body(request: httpx2.Request) -> bytes:
 
 
 class _View:
-    """Has no settings or connections of its own: all are those of the client within."""
+    """The base of both clients. It forwards every attribute to `_inner`, which has the settings and connections."""
 
     _inner: Any
     _owns_inner: bool
@@ -42,6 +42,7 @@ class _View:
         return self._inner.build_request(*arguments, **options)
 
     def _begin(self, request: httpx2.Request, options: dict[str, Any]) -> Reply | None:
+        """Records `request` if it is a POST of JSON that the router has a log for. Returns where its reply goes."""
         is_json = request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
         if request.method != "POST" or not is_json:
             return None

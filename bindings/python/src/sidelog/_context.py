@@ -19,11 +19,14 @@ from ._json import arguments
 
 
 def when_dropped(owner: object, release: Callable[..., object], *values: object) -> None:
+    """Calls `release(*values)` once `owner` has been garbage-collected."""
     # Not at exit, when a daemon thread or another exit hook may still be using it.
     weakref.finalize(owner, release, *values).atexit = False
 
 
 class _Native:
+    """Owns the C context, and frees it when the last reference to this object goes."""
+
     def __init__(self, options: bytes) -> None:
         # ctypes passes this attribute wherever the object is given for a pointer.
         self._as_parameter_ = pointer = c_void_p()
@@ -55,9 +58,11 @@ class Context(Resource):
 
     def __init__(self, *, max_bytes: int | None = None) -> None:
         self._native: _Native | None = _Native(arguments(maxBytes=max_bytes, take=True))
-        # Each has taken deliveries that are no longer part of the state, and that its listeners have yet to get.
+        # The dispatchers that are delivering. `export_state` refuses meanwhile: the events that they have taken are no
+        # longer in the state.
         self._delivering: set[object] = set()
         self._before_close: set[Callable[[], object]] = set()
+        # The `Changes` of each log that has had a stream, so that `close` can wake those streams.
         self._streamed: weakref.WeakSet[Changes] = weakref.WeakSet()
 
     def export_state(self) -> bytes:

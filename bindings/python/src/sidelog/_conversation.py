@@ -28,7 +28,7 @@ class TapThread(Thread):
         self.is_closed = False
         self.origin: Origin | None = None
         if id is None:
-            # So that both are of one moment.
+            # Under one lock, so that `origin` is the request that the thread forks from.
             with recording.lock:
                 log, self.origin = recording.thread_log(None), recording.origin
         else:
@@ -75,12 +75,13 @@ class TapThread(Thread):
         """Refuses a question that has nowhere to go before it is stored, where it would supersede one in flight."""
         origin = self._origin_for(options)
         if origin is None or not self._recording.is_origin_latest:
-            # What the library holds against the question, such as a second conversation, says more.
+            # A dry run first: the library's own refusal, such as for a second conversation, is the better error.
             post = self.log.thread_ask(question, dry_run=True, **options)
             if origin is None or not self._may_go_to(origin, post):
                 raise ask_error("no-request", _NO_ENDPOINT)
 
     def _may_go_to(self, origin: Origin, post: Post) -> bool:
+        """Whether `post` may be sent to the URL of `origin`, with its key."""
         # If another process had recorded since `origin`, the conversation may be with another server than ours.
         is_of_fork = origin.exchange == post.get("parentExchange")
         return origin.provider == post["provider"] and (is_of_fork or (self._is_reopened and self._is_latest(origin)))
@@ -108,7 +109,8 @@ class Conversation:
         renewed_in_child.add(self)
 
     def forget_other_threads(self) -> None:
-        # Not the recording's, for which the parent's traffic would wait while a thread is read from the store.
+        # A lock of its own. With the recording's, the parent's traffic would wait while a thread is read from the
+        # store.
         self._lock = threading.RLock()
 
     def start(self) -> Thread:

@@ -21,7 +21,8 @@ from .types import Event
 Listener = Callable[[Event], object]
 OnOverflow = Callable[[int], object]
 
-# The library has the same two rules for a C callback.
+# How many calls may leave their events to the thread that is delivering, and how long a call waits for a listener that
+# makes no progress. The library has the same two limits for a C callback.
 _MAX_JOINED = 32
 _PATIENCE_SECONDS = 0.5
 
@@ -99,7 +100,8 @@ class Dispatcher:
                     self._thread = None
                     self._context._delivering.discard(self)
             finally:
-                # Only the lock knows whether it was acquired just before an interrupt. `suppress` could meet another.
+                # Release unconditionally: only the lock knows whether it was acquired just before an interrupt.
+                # `suppress` runs Python code, in which a second interrupt could arrive.
                 try:  # noqa: SIM105
                     self._turn.release()
                 except RuntimeError:

@@ -44,6 +44,8 @@ class FileRecording(Recording):
 
 
 class Directory:
+    """The store of a `Taps` that was given a path."""
+
     def __init__(self, path: FilePath) -> None:
         self._path = str(Path(os.fsdecode(path)).absolute())
 

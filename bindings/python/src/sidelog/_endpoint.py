@@ -18,7 +18,7 @@ CLIENT_DEFAULTS: dict[str, Any] = {
     "limits": httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
 }
 
-# A question's body is never compressed, whatever the parent's was.
+# Headers that belong to the parent's one request. A question has another body, which is never compressed.
 _OF_ONE_REQUEST = re.compile(
     r"^(content-(length|encoding|md5|digest)|host|x-stainless-retry-count)$|idempotency|request-?id"
 )

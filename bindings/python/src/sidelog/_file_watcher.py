@@ -102,7 +102,7 @@ class FileWatcher:
                 local.later(POLL_SECONDS, self._poll)
             return
         self._folders.setdefault(watch.folder, {}).setdefault(watch.name, set()).add(watch)
-        # The missing folder was made before its parent was watched, so no event will tell of it.
+        # The missing folder was made before its parent was watched, so inotify will not report it.
         if entry != Path(watch.path) and os.path.isdir(entry):  # noqa: PTH112
             self._remove(watch)
             self._add(watch)

@@ -1,4 +1,8 @@
-"""A forked child has only the thread that forked, so a lock that another thread held would never be released."""
+"""Resets locks after `os.fork`.
+
+A forked child has only the thread that forked, so a lock that another thread held would never be released. Each object
+in `renewed_in_child` has its `forget_other_threads` called in the child.
+"""
 
 import os
 from typing import Protocol

@@ -15,6 +15,7 @@ _LEFT_OUT = os.urandom(16).hex()
 
 
 def _plain(value: Any) -> object:
+    """The encoder's fallback: converts an SDK's model, a mapping or an iterable into a value that it can encode."""
     if type(value).__name__ in ("Omit", "NotGiven"):
         return _LEFT_OUT
     if isinstance(value, type):
@@ -52,7 +53,7 @@ def _text(value: object) -> str:
 
 
 def utf8(json_text: str) -> bytes:
-    """An unpaired surrogate has no UTF-8 form, but Python's escape for one is also JSON's."""
+    """Encodes JSON text. A lone surrogate has no UTF-8 form, so it becomes an escape, which JSON reads back."""
     return json_text.encode("utf-8", "backslashreplace")
 
 

@@ -1,5 +1,9 @@
 # mypy: no-warn-return-any
-"""A session log kept in the library."""
+"""`Log`: a session's log, kept in the library.
+
+Most public methods are one call of a C function. The private ones, such as `_read_up` and `_watch`, are the hooks that
+a tap's logs override to keep in step with a file or with Redis.
+"""
 
 import json
 import os
@@ -43,6 +47,7 @@ from .types import (
     WireReply,
 )
 
+# The prefixes of the calls that can change a log, after which its streams are woken.
 _GROWING = ("log_append", "wire_", "thread_")
 
 
@@ -58,10 +63,10 @@ class Log(Handle):
     # A thread's log keeps its parent from being dropped, which would close it.
     _parent: "Log | None" = None
     _path: str | None = None
-    # A tap's stored log reads what other processes have added before each call, and for each stream.
+    # Whether `_read_up` runs before each call that reads, and for each stream. True for a tap's stored logs.
     _follows = False
     _follower: weakref.ref[Follower] | None = None
-    # Whether that waits for a server, and whose threads do it for streams.
+    # Whether `_read_up` waits for a server (Redis), and the scheduler that runs it for streams.
     _is_remote = False
     _scheduler = local
 
@@ -110,7 +115,7 @@ class Log(Handle):
     def wire_request(
         self, request: Object, *, provider: Provider | None = None, path: str | None = None
     ) -> WireExchange:
-        """Records a request body in a `wire` log. `path` is the URL's, and only tells the provider.
+        """Records a request body in a `wire` log. `path` is the URL's, and only serves to recognise the provider.
 
         `exchange` is `None` if the request is no model call of the followed conversation.
         """
@@ -352,7 +357,7 @@ class Log(Handle):
         live: Objects | None = None,
         full: bool | None = None,
     ) -> LogView:
-        """The log in the words of a view. Pass `next` as `start` to get only what is new.
+        """The log rendered as the view `kind`. Pass `next` as `start` to get only what is new.
 
         After a refresh that rewrote the past, pass its `kept`. Earlier items are void from the result's `from` on.
         With `full`, the view "blocks" also has the system prompt and the pictures of results.
@@ -451,7 +456,7 @@ class Log(Handle):
         return self._path or (thread["path"] if thread else None)
 
     def _follow(self) -> bool:
-        """Reads up for the streams. True if the log can now change without `_watch` telling of it."""
+        """Calls `_read_up` for the streams. True if the log must be polled, since `_watch` may miss a change."""
         self._read_up()
         info = self._info_here()
         is_watched = self._is_remote or (info["format"] in ("wire", "thread", "dsh") and self._file() is not None)
@@ -478,6 +483,7 @@ def _sse_options(
 
 
 def _step(result: bytes) -> Any:
+    """Parses a `Post`, which is a JSON line and then the body, or a `ThreadDone`, which is the line alone."""
     line, has_body, body = result.partition(b"\n")
     return {**json.loads(line), "done": False, "body": body} if has_body else json.loads(line)
 

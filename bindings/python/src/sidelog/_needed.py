@@ -1,4 +1,8 @@
-"""Picking out of a list the events that a function of the library says it reads."""
+"""Filters a list of events down to those that a function of the library reads.
+
+That spares encoding a whole log for each call. `events_needed` gives each function's rule: the events of `types` from
+just before the last one whose type is in `since`, and before that only those of the types `earlier`.
+"""
 
 from collections.abc import Callable
 from functools import cache

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Question:
-    """A turn that `thread_ask` has begun with `post`. `on_text` is told of each piece of its answer."""
+    """A turn that `thread_ask` has begun with `post`. `on_text` is called with each piece of its answer."""
 
     def __init__(
         self, log: "Log", post: Post, endpoint: "Endpoint", tools: Tools, on_text: Callable[[str], None]
@@ -97,7 +97,7 @@ class Question:
 
     def _note(self, response: "httpx2.Response") -> None:
         self._status = response.status_code
-        # An error may quote a key among them.
+        # For an error, the library gets the request's headers, so that it can mask a key that the error quotes.
         self._headers = dict(response.request.headers) if response.is_error else None
 
     def _read(self, data: bytes, *, end: bool = False) -> tuple[str, list[ThreadCall]]:

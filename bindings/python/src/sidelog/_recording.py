@@ -56,13 +56,13 @@ class Reply:
     def __init__(self, recording: "Recording", exchange: int) -> None:
         self.recording, self.exchange, self._scope = recording, exchange, recording.scope
         self.status: int | None = None
-        # The request's, if the reply is an error, which may quote a key among them.
+        # The request's headers, if the reply is an error, so that the library can mask a key that it quotes.
         self.headers: dict[str, str] | None = None
         self.retry_after: str | None = None
         self.retry_after_ms: str | None = None
         self.chunks: deque[bytes] = deque()
         self.ended = False
-        # True while the next chunk calls for nothing: a job is due, or nobody waits for the reply.
+        # True while `add` need not call `_see_to`: a write to the log is scheduled, or nobody waits for the reply.
         self._is_seen_to = False
 
     def add(self, chunk: bytes, /) -> None:
@@ -78,10 +78,11 @@ class Reply:
             self.recording.catch_up()
 
     def reconsider(self) -> None:
-        """A stream has joined, or the turn has ended."""
+        """Makes the next chunk call `_see_to` again, because a stream has joined or the turn has ended."""
         self._is_seen_to = False
 
     def _see_to(self) -> None:
+        """Schedules writing the chunks to the log, or drops them if this is no longer the reply being recorded."""
         recording, self._is_seen_to = self.recording, True
         if recording.reply is not self:
             self._is_seen_to = False
@@ -121,6 +122,7 @@ class Recording(Log):
         self._turn_ended_ms = math.inf
         self._catching_up = False
         self._closed = False
+        # How many leading events are unchanged since the last `refresh`.
         self._kept = sys.maxsize
         renewed_in_child.add(self)
 
@@ -143,6 +145,7 @@ class Recording(Log):
         self._turn_ended_ms = math.inf
 
     def _claim(self, scope: Scope) -> None:
+        """Begins the turn in the log, and makes `scope` its owner. A store adds its own steps before this."""
         with self.lock:
             self.wire_begin()
             self.is_origin_latest = False
@@ -175,6 +178,7 @@ class Recording(Log):
         return None
 
     def catch_up(self) -> None:
+        """Writes the reply's buffered chunks to the log. Other processes' lines are read by `_read_up`."""
         with self.lock:
             reply = self.reply
             # `wire_reply` comes back here, and so may the garbage collector, when it ends a dropped response.
@@ -206,7 +210,7 @@ class Recording(Log):
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        """Keeps a fault from the parent."""
+        """Notes an exception as a failure to record, so that it is not raised into the parent's request."""
         try:
             yield
         except Exception as fault:
@@ -235,7 +239,7 @@ class Recording(Log):
             raise ask_error("recording-failed", f"the tap could not record ({fault}); {remedy}") from fault
 
     def _has_later_turn(self) -> bool:
-        """Another worker's turn brings the whole history, and with it what a fault here had left out."""
+        """Whether a turn began after the one that failed here. Its request has the history that the fault lost."""
         events = json.loads(self._send_here("log_events", b"{}"))
         return any(event["type"] == "turn/start" and event["time"] > self._turn_ended_ms for event in events)
 

@@ -19,8 +19,8 @@ from ._scheduler import Job, Scheduler
 # What the script answers in place of a number of lines.
 HELD_BY_ANOTHER, BEHIND = -1, -2
 
-# Only an administrator may interrupt an XREAD. So it starts anew this often, and until it has a new page's stream,
-# that one is polled.
+# Only an administrator may interrupt a blocking XREAD, so it is restarted every `BLOCK_MS`. A stream that is watched in
+# between is polled every `POLL_SECONDS` until the next XREAD includes it.
 BLOCK_MS = 1000
 POLL_SECONDS = 0.04
 # Each XREAD names every stream, so a busy store leaves this long between two.
@@ -69,6 +69,7 @@ class Redis:
             return bool(self._client.exists(key))
 
     def touch(self, key: str, member: str) -> None:
+        """Moves `member` to the front of `latest_first(key)`."""
         with _as_file_error():
             self._client.zadd(key, {member: time.time_ns() // 1_000_000})
 

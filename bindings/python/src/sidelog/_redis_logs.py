@@ -38,6 +38,11 @@ def _busy() -> Error:
 
 
 class RedisLog(Log):
+    """What a conversation and a side thread share: keeping a log and its stream in step.
+
+    `_is_stale` means that the log must be loaded afresh from the stream.
+    """
+
     _is_remote = True
     lock: threading.RLock
 
@@ -65,10 +70,12 @@ class RedisLog(Log):
         """Another writer's lines have taken the place of this one's."""
 
     def _unsent(self) -> Entry:
+        """The log's lines after the first `_stored`."""
         head, _, lines = self._send_here("log_lines", b'{"from":%d}' % self._stored).partition(b"\n")
         return Entry(json.loads(head)["lines"], lines)
 
     def _fetch(self) -> None:
+        """Reads what the stream has gained into the log, or reloads the log if it `_is_stale`."""
         with self._exchange:
             entries = self._redis.read(self._keys[0], 0 if self._is_stale else self._stored)
             lines, total = b"".join(entry.lines for entry in entries), entries[-1].total if entries else 0
@@ -146,6 +153,8 @@ class RedisLog(Log):
 
 
 class RedisRecording(RedisLog, Recording):
+    """A conversation in Redis. The worker that records a turn holds the lease, and renews it until the turn ends."""
+
     def __init__(self, redis: Redis, place: RedisPlace) -> None:
         Recording.__init__(self)
         self._attach(redis, place, place["stream"], place["lease"])
@@ -270,7 +279,7 @@ class RedisThreadLog(RedisLog):
         if id is None:
             self._open("thread_open", parent.context, parent=parent.id, env={})
         else:
-            # It stands in until the lines have come.
+            # An empty placeholder, until `_load` replaces it with the thread's lines.
             self._open("log_open", parent.context, format="wire")
         self._thread_id = id or self._info_here()["thread"]["id"]
         stream = f"{parent._place['threads']}:{self._thread_id}"
@@ -340,6 +349,8 @@ class RedisThreadLog(RedisLog):
 
 
 class RedisStore:
+    """The store of a `Taps` that was given a Redis client."""
+
     def __init__(self, client: RedisClient) -> None:
         self._redis = Redis(client)
 

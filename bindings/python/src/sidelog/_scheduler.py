@@ -51,7 +51,7 @@ class Scheduler:
                 job()
             except Exception:
                 logging.getLogger("sidelog").exception("work in the background failed")
-            # It would keep its log open during the wait.
+            # Otherwise the finished job would keep its log alive while `_next` waits.
             del job
 
     def _next(self) -> Job | None:

@@ -27,6 +27,7 @@ class Router:
         self.unscoped_requests = 0
 
     def route(self) -> tuple[Recording | None, Scope | None]:
+        """The log that records the current request, if any, and the turn that the request is in."""
         scopes = _scopes.get({})
         if self not in scopes:
             self.unscoped_requests += 1

@@ -17,9 +17,9 @@ from .types import Sse
 if TYPE_CHECKING:
     from ._log import Log
 
-# Nothing tells when the function `live` has more, so a stream that has one asks it this often.
+# Nothing signals that the function `live` has more, so a stream that has one polls it this often.
 LIVE_SECONDS = 0.025
-# Nor when the process of an open turn has died, or an agent has gone on in another file.
+# How often to poll for what `_watch` misses: the death of an open turn's process, or an agent's move to another file.
 CHECK_SECONDS = 0.5
 KEEP_ALIVE_SECONDS = 15
 # A backlog comes in pieces of about this size, which is all that a client that stalls holds.
@@ -27,6 +27,7 @@ PIECE_BYTES = 64 * 1024
 
 
 def _weakly(method: Job) -> Job:
+    """`method` as a job that does not keep its object alive, and does nothing once that is gone."""
     reference = weakref.WeakMethod(method)
     return lambda: (alive := reference()) and alive()
 
@@ -77,6 +78,8 @@ class Follower:
 
 
 class _Pause(NamedTuple):
+    """The arguments of `Changes.wait`. `_items` yields it, so that the sync and async streams share one loop."""
+
     version: int
     seconds: float
 

@@ -1,4 +1,7 @@
-"""Side questions for any agent whose SDK takes an HTTP client."""
+"""`Tap`: side questions for any agent whose SDK takes an HTTP client.
+
+It records the agent's requests and replies in a `wire` log, and posts a question to the same URL with the same key.
+"""
 
 import os
 from collections.abc import AsyncGenerator, Generator
@@ -102,7 +105,7 @@ class Tap(Resource):
         return self._conversation.recording.question(question, **options)
 
     def tool_result(self, call_id: str, content: str, *, is_error: bool = False) -> None:
-        """Tells of a finished call, which the tap would otherwise take to be running until the next request."""
+        """Records a finished call, which the tap would otherwise take to be running until the next request."""
         self.log.wire_result(call_id, content, is_error=is_error)
 
     def reset(self, path: FilePath | None = None) -> None:

@@ -24,10 +24,11 @@ from ._tap import Tap
 if TYPE_CHECKING:
     import httpx2
 
-# With a store, so many conversations that nobody holds stay open for so long, which spares reading them again.
+# With a store, up to `IDLE_CONVERSATIONS` that nobody holds stay open for `IDLE_SECONDS`, which spares reading them
+# again.
 IDLE_CONVERSATIONS = 16
 IDLE_SECONDS = 30
-# And so many keep the URL and headers of their last request.
+# How many stored conversations keep the URL and headers of their last request in memory.
 ENDPOINTS = 1000
 
 
@@ -139,6 +140,7 @@ class Taps(Resource):
         return recording
 
     def _keep(self, tap: NamedTap) -> None:
+        """Holds `tap` so that it is not collected: until `forget` without a store, and else for `IDLE_SECONDS`."""
         id, origin = tap._id, tap._conversation.recording.origin
         with self._lock:
             # It has been forgotten.
@@ -156,6 +158,7 @@ class Taps(Resource):
             self._let_go()
 
     def _let_go(self) -> None:
+        """Drops the kept conversations that have expired or are beyond `IDLE_CONVERSATIONS`."""
         kept, now = self._kept, time.monotonic()
         while kept and (len(kept) > IDLE_CONVERSATIONS or next(iter(kept.values()))[1] <= now):
             kept.popitem(last=False)

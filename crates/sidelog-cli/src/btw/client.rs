@@ -1,4 +1,4 @@
-//! Posting a request over HTTP.
+//! The HTTP client of `btw`: TLS, proxies and timeouts. The plugin opens no socket, so the command posts its requests.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use super::endpoint::Endpoint;
 use super::route::variable;
 use crate::terminal::count;
 
+/// Posts a thread's requests to one endpoint.
 pub struct Client {
     pub endpoint: Endpoint,
     agent: Agent,
@@ -46,12 +47,14 @@ impl Client {
         Ok(Self { endpoint, agent: config.build().new_agent(), patience })
     }
 
+    /// The URL without its secrets, and the proxy if there is one, for a message to the user.
     pub fn destination(&self) -> String {
         let proxy = self.agent.config().proxy();
         let through = proxy.map(|proxy| format!(", through the proxy {}:{}", proxy.host(), proxy.port()));
         self.endpoint.shown() + &through.unwrap_or_default()
     }
 
+    /// The request's own headers, with the endpoint's key and extra headers added.
     pub fn headers(&self, post: &Post) -> BTreeMap<String, String> {
         let mut headers = post.headers.clone();
         self.endpoint.add_headers(&mut headers);

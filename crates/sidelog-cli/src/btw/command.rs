@@ -1,4 +1,5 @@
-//! The arguments, and the round of questions and answers.
+//! The arguments of `btw`, and its main loop: start or reopen a thread, choose between HTTP and the agent's own
+//! program, and ask the question and any follow-ups.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -64,6 +65,7 @@ pub struct Btw {
     timeout: u32,
 }
 
+/// How a question reaches the model: `--via api` or `--via agent`.
 enum Way {
     Http(Box<Http>),
     Agent(ViaAgent),
@@ -72,7 +74,7 @@ enum Way {
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
         system::on_interrupt(|| interrupt::last_words(via::abandon))?;
-        // The thread reads its parent through that handle for as long as it is open.
+        // The thread reads its parent's log through `_parent`, which must stay open for as long as the thread does.
         let (thread, _parent) =
             if self.latest || self.thread.is_some() { self.reopen(plugin)? } else { self.start(plugin)? };
         let thread = Arc::new(thread);
@@ -92,6 +94,7 @@ impl Btw {
         }
     }
 
+    /// If HTTP lacks a key or a known server (`NoWay`) and `--via` was not given, this offers the agent instead.
     fn choose_way(&self, thread: &Thread, first: &Question<'_>) -> Result<Way> {
         let (stored, to) = (thread.describe()?.route, self.options.to.as_deref());
         let patience = Duration::from_secs(self.timeout.into());
@@ -111,6 +114,7 @@ impl Btw {
         }
     }
 
+    /// Forks a new thread from the log. Returns it with its parent's handle.
     fn start(&self, plugin: &Plugin) -> Result<(Thread, Option<Log>)> {
         let file = self.log.locate(plugin)?;
         let (parent, info) = file.open(plugin, self.options.part())?;
@@ -127,6 +131,7 @@ impl Btw {
         Ok((thread?, Some(parent)))
     }
 
+    /// Opens the kept thread that `--thread` or `--continue` names, and its parent if the command has to read that.
     fn reopen(&self, plugin: &Plugin) -> Result<(Thread, Option<Log>)> {
         let file = (!self.log.is_default()).then(|| self.log.locate(plugin)).transpose()?;
         let kept = match (&self.thread, &file) {
@@ -153,7 +158,8 @@ impl Btw {
     }
 }
 
-/// Has `answer` answer `first`, and on a terminal each follow-up. It returns why an answer is missing or not whole.
+/// Asks `first` through `answer` and then, on a terminal, reads and asks follow-ups. `answer` returns `Some(reason)` if
+/// its answer is missing or incomplete; the last question's reason becomes this function's error.
 fn converse(
     thread: &Thread,
     first: &Question<'_>,
@@ -177,7 +183,8 @@ fn converse(
             writeln!(out, "{}", std::mem::take(&mut invitation)).and_then(|()| out.flush())?;
             let Some(text) = read_question(&mut editor)? else { break };
             trouble = match ask(&Question { text: &text, catch_up: false }, out) {
-                // One that is refused, as for `--budget`, must not take a thread that is not kept with it.
+                // A refused follow-up, such as one over `--budget`, is reported and the loop goes on. Exiting would
+                // lose a `--no-save` thread.
                 Err(error) if !error.is::<io::Error>() => Some(format!("{error:#}")),
                 asked => asked?.0,
             };

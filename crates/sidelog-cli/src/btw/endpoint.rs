@@ -22,7 +22,7 @@ struct Api {
     keys: &'static [&'static str],
     /// Headers that go with a key, each with the variables that may hold it.
     account: &'static [(&'static str, [&'static str; 2])],
-    /// The variable with the user's own headers, and what parts one from the next.
+    /// The variable that holds the user's own headers, and the separator between them.
     custom_headers: (&'static str, char),
 }
 
@@ -60,7 +60,7 @@ static APIS: [Api; 4] = [
     },
 ];
 
-/// A refusal for want of a key or of a known server, both of which the agent has.
+/// The error for a missing key or an unknown server. The session's agent has both, so `btw` may offer `--via agent`.
 #[derive(Debug)]
 pub struct NoWay(String);
 
@@ -70,6 +70,7 @@ impl fmt::Display for NoWay {
     }
 }
 
+/// The URL that a thread's requests are posted to, with the key and the extra headers that may be sent there.
 pub struct Endpoint {
     api: &'static Api,
     pub url: Uri,
@@ -84,6 +85,7 @@ pub struct Endpoint {
 pub struct Setting {
     pub variable: String,
     pub header: String,
+    /// What precedes `value` in the header, such as "Bearer ".
     scheme: String,
     value: String,
 }
@@ -172,15 +174,15 @@ impl Endpoint {
         self.without_key(&without_secrets(&self.url.to_string()).unwrap_or_default())
     }
 
-    /// Some servers quote the key in their errors.
+    /// `text` with each key or header value replaced by `$VARIABLE`. Some servers quote the key in their errors.
     pub fn without_key(&self, text: &str) -> String {
-        // One that is shorter is a stand-in for a local server, such as "none", and may be an ordinary word.
+        // A value under 8 bytes is left alone: it is a placeholder such as "none", and may be an ordinary word.
         let secrets = self.settings().map(|it| (it.value.trim_start_matches("Bearer "), &it.variable));
         let secrets = secrets.filter(|(secret, _)| secret.len() >= 8);
         secrets.fold(text.into(), |text, (secret, variable)| text.replace(secret, &format!("${variable}")))
     }
 
-    /// What to say when the server has not let the request in.
+    /// The message for HTTP 401 or 403.
     pub fn denial(&self) -> String {
         match self.key_variable() {
             Some(variable) => format!("the server did not accept the key in {variable}"),
@@ -192,7 +194,7 @@ impl Endpoint {
 
 /// The key in the variable `name`, in the header that the API takes it in.
 fn key_in(name: &str, post: &Post) -> Option<Setting> {
-    // Claude Code and Gemini CLI have these for gateways that take no other header.
+    // Claude Code and Gemini CLI read these variables for gateways that take a key only as `Authorization: Bearer`.
     let is_bearer = match &*post.provider {
         "anthropic" => name == "ANTHROPIC_AUTH_TOKEN",
         "gemini" => variable("GEMINI_API_KEY_AUTH_MECHANISM").is_some_and(|it| it == "bearer"),
@@ -221,6 +223,7 @@ impl Api {
         )
     }
 
+    /// The organisation, project and custom headers that this provider's variables set.
     fn extras(&self) -> Result<Vec<Setting>> {
         let setting = |variable: &str, header: &str, value: &str| {
             let (header, value) = (header.trim().to_ascii_lowercase(), value.trim().to_owned());
@@ -261,7 +264,8 @@ fn origin_of(url: &Uri) -> String {
     Url::parse(&url.to_string()).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
 }
 
-/// A comma parts two headers only where a name and a colon follow it, since a value may have commas too.
+/// Splits `text` into headers. A comma separates two only where a name and a colon follow it, since a value may hold
+/// commas too.
 fn header_lines(text: &str, separator: char) -> Vec<String> {
     let has_name =
         |piece: &str| piece.split_once(':').is_some_and(|(name, _)| name.trim().parse::<HeaderName>().is_ok());

@@ -1,4 +1,5 @@
-//! Answering a question over HTTP, and saying in a sentence what went wrong.
+//! `btw --via api`: posts each request that the thread builds, and streams the reply back into the thread. A failure
+//! becomes one sentence, from the plugin's verdict and what only the connection knows.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -23,13 +24,13 @@ const WAITING: &str = "Waiting for the answer";
 /// The server of a thread's questions, and how it is asked.
 pub struct Http {
     client: Client,
-    /// The input of `thread_ask`, but for the question.
+    /// The input of `thread_ask`, without the question.
     input: Value,
-    /// The first question's request, of which nothing is recorded.
+    /// The first question's request from a dry run, which gives the model and the size to print.
     plan: Post,
 }
 
-/// What the connection knows of a reply, and the plugin does not.
+/// How an HTTP exchange went: no response at all, or a response whose body may have `broken` off.
 enum Transport {
     Failed(ureq::Error),
     Replied { head: Parts, broken: Option<ureq::Error> },
@@ -114,7 +115,8 @@ impl Http {
         };
         let (mut body, mut broken, mut bytes) = (body.into_reader(), None, [0; 16 << 10]);
         loop {
-            // A model that thinks first sends many pieces with no text, and the sign of life spans them all.
+            // A model that thinks first sends many pieces with no text. Read on until there is text, so that one
+            // progress line covers the whole wait.
             let (text, has_ended) = waiting(printer, || {
                 loop {
                     let len = body.read(&mut bytes).unwrap_or_else(|error| {
@@ -134,7 +136,8 @@ impl Http {
         }
     }
 
-    /// The plugin's verdict, with what the connection and the flags add to it.
+    /// The error message for `done`, with the connection's error or the flag that would help. `None` for a whole
+    /// answer.
     fn trouble(&self, done: &Done, transport: &Transport) -> Option<String> {
         let (client, reason) = (&self.client, done.reason.as_deref()?);
         let message = done.message.as_deref().unwrap_or("no message");
@@ -155,6 +158,7 @@ impl Http {
         })
     }
 
+    /// The error message for a status other than 2xx. `message` is the server's own.
     fn rejection(&self, head: &Parts, message: &str) -> String {
         let (endpoint, status) = (&self.client.endpoint, head.status.as_u16());
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
@@ -190,7 +194,7 @@ fn ask(thread: &Thread, input: &Value, question: &Question<'_>, dry_run: bool) -
     thread.ask(input).map_err(|error| if dry_run { request::in_flags(error) } else { threads::not_kept(error) })
 }
 
-/// Once the answer has begun, a sign of life would be written over it.
+/// Runs `work` with a progress line, unless the answer has begun: the line would overwrite it.
 fn waiting<T>(printer: &Printer<'_>, work: impl FnOnce() -> T) -> T {
     if printer.has_begun() { work() } else { progress::during(WAITING, work) }
 }

@@ -1,4 +1,5 @@
-//! Ctrl-C, which ends the process and keeps the words that have come.
+//! Ctrl-C during `btw`. The handler runs on another thread, so the exchange in flight is kept in a static, where it can
+//! be cancelled before the process ends. The thread then keeps the partial answer.
 
 use std::io::{self, Write};
 use std::mem;
@@ -21,7 +22,7 @@ impl InFlight {
         Self(())
     }
 
-    /// The question goes on with another request.
+    /// Tracks the exchange `next` instead, when the question needs another request.
     pub fn move_to(&self, next: u64) {
         in_flight().iter_mut().for_each(|(_, exchange)| *exchange = next);
     }
@@ -36,7 +37,7 @@ impl Drop for InFlight {
     }
 }
 
-/// Ends the exchange in flight, and has `clean_up` end whatever else was started for it.
+/// The signal handler's work: cancels the exchange in flight, prints how to resume the thread, and calls `clean_up`.
 pub fn last_words(clean_up: fn()) {
     let guard = in_flight();
     let _ = writeln!(io::stderr());

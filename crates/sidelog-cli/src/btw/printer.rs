@@ -41,7 +41,7 @@ impl<'a> Printer<'a> {
         Self { out, mode, has_begun: false }
     }
 
-    /// Tells a program which `thread` has just been given the question, so that it can read along there.
+    /// With `--json`, prints the id of `thread`, which now has the question, so that a program can follow its log.
     pub fn announce(&mut self, thread: &Thread) -> anyhow::Result<()> {
         if let Mode::Json = self.mode {
             terminal::write_json(&mut self.out, &json!({"thread": thread.describe()?.id}).to_string())?;

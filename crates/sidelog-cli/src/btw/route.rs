@@ -36,6 +36,7 @@ impl Choice {
         self.endpoint.as_ref().map(|_| "--endpoint").or(self.key_env.as_ref().map(|_| "--key-env"))
     }
 
+    /// Whether `--via` was given.
     pub fn names_a_way(&self) -> bool {
         self.via.is_some()
     }
@@ -54,10 +55,12 @@ impl Choice {
     }
 }
 
-/// The route over HTTP. That through the agent is `{via: "agent", model}`.
+/// The stored route of a thread that is asked over HTTP. A thread asked through its agent stores `{via: "agent",
+/// model}`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Route {
+    /// The provider that `--to` named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,7 +101,8 @@ impl Route {
         })
     }
 
-    /// What is stored of it. `holds_a_key` says whether a text has one of the keys that are sent.
+    /// The JSON to store with the thread. An `endpoint` that may hold a secret is left out, and `needs_endpoint` set.
+    /// `holds_a_key` checks a URL for the keys that are sent.
     pub fn stored(&self, holds_a_key: impl Fn(&str) -> bool) -> Value {
         let is_plain = |url: Url| {
             url.username().is_empty() && url.password().is_none() && url.query().is_none() && url.fragment().is_none()
@@ -108,6 +112,7 @@ impl Route {
     }
 }
 
+/// An environment variable, trimmed. `None` if it is unset or blank.
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -1,4 +1,5 @@
-//! The connection, and each query.
+//! A read-only connection to OpenCode's database, which writes rows as the JSON lines that the plugin reads. An
+//! authorizer denies every table but `TABLES`, because the same file holds the user's logins.
 
 use std::env;
 use std::io::Write;
@@ -16,7 +17,7 @@ const NEWER_TABLE: &str = "session_v2";
 /// A reader has to wait only while OpenCode recovers its write-ahead log, or closes it.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Each of these ends where a `WHERE` may follow.
+/// The queries for each table's rows. A `WHERE` clause may be appended to each.
 pub const SESSIONS: &str =
     "SELECT 'session' AS \"table\", id, parent_id, directory, title, time_created, time_updated, revert FROM session";
 pub const MESSAGES: &str = "SELECT 'message' AS \"table\", id, session_id, time_updated, data FROM message";

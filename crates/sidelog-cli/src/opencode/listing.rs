@@ -1,5 +1,5 @@
-//! The rows from which the plugin lists sessions and tells their state. It decides which are wanted; these queries only
-//! spare it the rest.
+//! The rows that the plugin needs to list OpenCode's sessions and work out their state. The plugin does the filtering;
+//! these queries only leave out rows that it would not use.
 
 use anyhow::Result;
 use rusqlite::params;
@@ -36,7 +36,8 @@ pub fn rows_around(session: &Address) -> Result<String> {
     Ok(text_of(rows))
 }
 
-/// The plugin knows which directories are one project, so it is asked about a stand-in for the sessions of each.
+/// The directories that belong to the project of `input["cwd"]`. Only the plugin knows that rule, so it is asked to
+/// list one session from each directory.
 fn wanted_directories(database: &Database, plugin: &Plugin, input: &Value) -> Result<Vec<String>> {
     let (query, mut rows) =
         ("SELECT 'session' AS \"table\", id, directory FROM session GROUP BY directory", Vec::new());
@@ -51,7 +52,7 @@ fn wanted_directories(database: &Database, plugin: &Plugin, input: &Value) -> Re
         .collect())
 }
 
-/// Adds the sessions `which`, each with its first and its last message and their parts.
+/// Adds the sessions that match the SQL condition `which`, each with its first and last message and their parts.
 fn write_ends(database: &Database, which: &str, values: &[&dyn rusqlite::ToSql], out: &mut Vec<u8>) -> Result<()> {
     let end = |order: &str| {
         let message =
@@ -60,7 +61,8 @@ fn write_ends(database: &Database, which: &str, values: &[&dyn rusqlite::ToSql],
     };
     let ends = format!("{} UNION {}", end("ASC"), end("DESC"));
     database.write(&format!("{SESSIONS} WHERE {which}"), values, out)?;
-    // A first prompt's `summary` has the diff of all that its turn changed, and an attachment all of a picture.
+    // Leave out what is large and not needed: `summary.diffs`, the diff of a whole turn, and `file` parts, which hold
+    // whole pictures.
     let messages =
         MESSAGES.replace(", data", ", iif(json_valid(data), json_remove(data, '$.summary.diffs'), data) AS data");
     database.write(&format!("{messages} WHERE id IN ({ends})"), values, out)?;

@@ -1,4 +1,4 @@
-//! One session's rows: all of them, and then those that have changed.
+//! Reads one session's rows as lines: all of them at first, and then only those that have changed, for `show --follow`.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -17,7 +17,7 @@ pub struct Address {
     pub id: String,
 }
 
-/// What tells that a row has changed: when it was written and, for two writes in one millisecond, its size.
+/// A row's `time_updated` and size, by which a change is detected. The size catches two writes in one millisecond.
 type Stamp = (i64, i64);
 
 /// A session whose rows are read as they change.
@@ -25,8 +25,9 @@ pub struct Watch {
     database: Database,
     id: String,
     version: Option<i64>,
-    /// The session's own line, and the table and the stamp of each other row, as they were last given.
+    /// The session's own row, as `changes` last returned it.
     line: Vec<u8>,
+    /// The table and the stamp of each message and part that `changes` has returned, by id.
     known: HashMap<String, (&'static str, Stamp)>,
 }
 
@@ -37,7 +38,8 @@ pub fn rows(path: &impl AsRef<Path>) -> Result<Vec<u8>> {
 }
 
 impl Address {
-    /// The session that the plugin lists under `path`, which is its database, `#` and its id. A file comes first.
+    /// Parses a path of the form `<database>#<id>`, as the plugin lists a session. `None` if a file of that name
+    /// exists.
     pub fn of(path: &Path) -> Option<Self> {
         let (database, id) = path.to_str()?.rsplit_once('#')?;
         (id.starts_with("ses") && !path.exists()).then(|| Self { database: database.into(), id: id.into() })

@@ -1,4 +1,5 @@
-//! A display block, as the plugin writes it.
+//! One block of the plugin's `blocks` view, and how it differs from an earlier state of itself, which decides what
+//! `show --follow` prints.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -98,7 +99,7 @@ pub enum Change {
     New,
     /// Its text goes on from this byte, or has only been completed.
     Grew(usize),
-    /// Its text was taken back, or its call has news.
+    /// Its text was withdrawn, or its call or permission has a new state.
     Replaced,
     /// Nothing that a person sees.
     Same,
@@ -114,7 +115,7 @@ impl Block {
         self.message_id.as_deref().and_then(|id| id.split(':').next()).unwrap_or_default()
     }
 
-    /// The text of a notice, as a person is told it.
+    /// The text of a notice, with "Turn ended: " before a bare reason such as "aborted".
     pub fn notice(&self) -> String {
         if ENDINGS.contains(&self.text()) { format!("Turn ended: {}", self.text()) } else { self.text().into() }
     }
@@ -141,7 +142,7 @@ impl Block {
         serde_json::from_str(self.permission.as_ref()?.get()).ok()
     }
 
-    /// What has become of `earlier`, if this is the same block or a later state of it.
+    /// How this block differs from `earlier`. `None` unless it is the same block or a later state of it.
     pub fn since(&self, earlier: &Self) -> Option<Change> {
         fn outcome<T: PartialEq>(was: Option<T>, is: Option<T>) -> Option<Change> {
             if was == is { Some(Change::Same) } else { was.is_none().then_some(Change::Replaced) }

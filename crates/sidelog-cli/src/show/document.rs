@@ -10,7 +10,7 @@ use super::commonmark::{self, code_span, fenced, literal};
 use super::gist::{self, Excerpt, Room};
 use crate::terminal::{count, safe_line};
 
-/// A page scrolls, and a diff is only of use whole.
+/// More lines than on a terminal, since a document scrolls. A diff is never cut.
 const ROOM: Room = Room { output: 12, failure: 24, diff: usize::MAX };
 
 const USER: &str = "User";
@@ -118,6 +118,7 @@ impl Document {
         self.add(out, &literal(&safe_line(&format!("{}{tool}{reason}", permission.state()))))
     }
 
+    /// Writes the heading of `speaker`, unless the last heading was already theirs.
     fn introduce(&mut self, out: &mut impl Write, speaker: &'static str) -> io::Result<()> {
         if self.speaker.replace(speaker) == Some(speaker) { Ok(()) } else { self.add(out, &format!("## {speaker}")) }
     }

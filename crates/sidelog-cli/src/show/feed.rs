@@ -1,4 +1,5 @@
-//! Keeping a copy of a log's blocks up to date, and saying what changed.
+//! A copy of a log's blocks that is kept up to date as the log grows or is rewritten. Each refresh returns `Update`s,
+//! so that the page prints only what changed.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -30,6 +31,7 @@ pub struct Feed {
     blocks: Vec<Block>,
 }
 
+/// The result of the plugin's `log_view`.
 #[derive(Deserialize)]
 pub struct Viewed<T> {
     pub items: Vec<T>,
@@ -48,8 +50,8 @@ impl Feed {
         Self { full, next: 0, blocks: Vec::new() }
     }
 
-    /// Reads the log again after its first `kept` events. Blocks that come out as they were, or only go further, are no
-    /// rewind.
+    /// Views the log again after its first `kept` events, for the first read or after a rewrite. Blocks that are
+    /// unchanged or have only grown are not reported as `Rewound`.
     pub fn redo_from(&mut self, log: &Log, kept: u64) -> Result<Vec<Update<'_>>> {
         let Viewed { items, next, from } = view(log, json!({"as": "blocks", "kept": kept, "full": self.full}))?;
         let first = self.index_of(from);

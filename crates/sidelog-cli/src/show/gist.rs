@@ -39,7 +39,7 @@ pub struct Excerpt {
 
 /// The start of an edit's diff, the end of a failure's output, where the error is, or else the start of the output.
 pub fn of_result(result: &ToolResult, room: &Room) -> Excerpt {
-    // A row that stands for one line might as well be that line.
+    // How many lines to leave out. Never just one, since the "1 more line" row would take as much room.
     let beyond = |lines: usize, room: usize| Some(lines.saturating_sub(room)).filter(|&more| more > 1).unwrap_or(0);
     if let Some(diff) = result.diff.as_deref().filter(|diff| result.ok && !diff.trim().is_empty()) {
         let lines = if room.diff == usize::MAX { diff.lines().collect() } else { without_heading(diff) };
@@ -65,8 +65,8 @@ fn without_heading(diff: &str) -> Vec<&str> {
 
 /// What a terminal would have left of `line`, without its middle if it is long.
 fn shortened(line: &str) -> String {
-    // A progress bar draws itself again after each CR. Programs colour their output, and spelling that out would bury
-    // the words.
+    // A progress bar redraws itself after each CR, so keep the last. Colour codes are stripped: escaped, they would
+    // bury the words.
     let line = strip_str(line.trim_end().rsplit('\r').next().unwrap_or_default()).to_string();
     if line.chars().nth(LONGEST_LINE).is_none() {
         return line;
@@ -76,7 +76,7 @@ fn shortened(line: &str) -> String {
     format!("{}…{}", &line[..head], &line[tail..])
 }
 
-/// Only the codes for colours go. Any other escape may hold words, as a title does, and is spelled out when written.
+/// Strips only colour codes. Any other escape sequence may hold words, as a title does, and is escaped when written.
 fn without_colours(line: &str) -> String {
     let mut pieces = line.split("\x1b[");
     let mut plain = String::from(pieces.next().unwrap_or_default());
@@ -157,8 +157,8 @@ impl Folded {
     }
 }
 
-/// Agents wrap context in a tag. Prose inside says more than `<system-reminder>` does, but of further tags, as in
-/// `<environment_context><cwd>`, the outer name says most.
+/// The words that name a piece of context. Agents wrap it in a tag: for `<system-reminder>` and prose, that is the
+/// prose; for nested tags, as in `<environment_context><cwd>`, it is the outer tag's name.
 fn subject(text: &str) -> &str {
     let text = text.trim_start();
     match text.strip_prefix('<').and_then(|rest| rest.split_once('>')) {

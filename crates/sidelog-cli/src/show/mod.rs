@@ -144,7 +144,8 @@ impl Show {
         if file.path.metadata().is_ok_and(|found| found.len() > most) { Part::Tail } else { Part::Whole }
     }
 
-    /// Hands `write` the blocks that are wanted of the `skipped` bytes, when the last part has `shown` of its own.
+    /// For a log that is read in parts, passes `write` the blocks in the first `skipped` bytes, in order: all of them,
+    /// or as many as `--tail` still needs after the `shown` blocks of the last part.
     fn each_earlier(
         &self,
         parts: &Parts<'_>,
@@ -240,6 +241,7 @@ impl Show {
         ended.map(|_| None)
     }
 
+    /// The last `--tail` of `updates`. Blank blocks count only with `--json`.
     fn tail_of<'a>(&self, mut updates: Vec<Update<'a>>) -> Vec<Update<'a>> {
         let Some(tail) = self.tail else { return updates };
         updates.retain(|update| self.json || matches!(update, Update::Block(block, _) if !block.is_blank()));

@@ -1,4 +1,5 @@
-//! How each kind of block looks.
+//! The layout of `show` for a terminal or a pipe: how each kind of block looks. It remembers what it wrote last
+//! (`Last`), so that streamed text can continue and a pending call's row can be replaced by its outcome.
 
 use std::io::{self, Write};
 use std::mem;
@@ -54,6 +55,7 @@ struct Piece<'a> {
 const ROOM: Room = Room { output: 4, failure: 8, diff: 12 };
 const OUTPUT_MARGIN: &str = "    │ ";
 
+/// Writes blocks as they arrive. Its methods' `id` is a block's `start_offset`.
 pub struct Page {
     screen: Screen,
     /// Nothing is folded, cut or left out.
@@ -61,10 +63,11 @@ pub struct Page {
     speaker: Option<Speaker>,
     last: Last,
     status: Option<Status>,
-    /// The state and the detail that were last written, and what stands above them.
+    /// The session's state and detail, as last written.
     written_state: Option<(State, String)>,
+    /// What `last` was before the state was written. It is restored when the state is erased.
     before_state: Option<Last>,
-    /// With `full`, a long detail runs on to further rows.
+    /// How many rows the state takes. That is more than one only with `full`, where a long detail wraps.
     state_rows: usize,
 }
 
@@ -212,6 +215,7 @@ impl Page {
         Ok(())
     }
 
+    /// Writes context or instructions whole, for `--full`.
     fn unfolded(&mut self, out: &mut impl Write, title: &str, block: &Block) -> io::Result<()> {
         if block.is_blank() && block.images.is_empty() {
             return Ok(());
@@ -343,6 +347,7 @@ impl Page {
         Ok(())
     }
 
+    /// Writes `text` as a divider, such as "── Conversation compacted ──".
     pub fn divide(&mut self, out: &mut impl Write, text: &str) -> io::Result<()> {
         self.erase_state(out)?;
         self.leave_space(out)?;
@@ -370,6 +375,7 @@ impl Page {
         self.divide(out, &format!("The log took back its last {taken}"))
     }
 
+    /// Writes the heading of `speaker`, unless the last heading was already theirs.
     fn introduce(&mut self, out: &mut impl Write, speaker: Speaker) -> io::Result<()> {
         if self.speaker.replace(speaker) != Some(speaker) {
             self.leave_space(out)?;
@@ -379,7 +385,8 @@ impl Page {
         Ok(())
     }
 
-    /// Rows stand together, apart from paragraphs. A block's outcome takes the place of its waiting.
+    /// Prepares a row for the block `id`: leaves a blank line after a paragraph or the state, or erases that block's
+    /// own pending row.
     fn begin_row(&mut self, out: &mut impl Write, id: u64) -> io::Result<()> {
         match self.last {
             Last::Text(..) | Last::State => self.leave_space(out)?,

@@ -56,7 +56,7 @@ pub fn page(wanted: bool, out: &mut dyn Write, print: impl FnOnce(&mut Pager<'_>
 
 fn less() -> Option<Command> {
     let mut command = Command::new(system::installed("less").filter(|_| env::var_os("TERM") != Some("dumb".into()))?);
-    // Options of the user's own in `LESS` may lack this, and colours would then be spelled out.
+    // The user's own `LESS` may lack `-R`, and colour codes would then show as text.
     command.arg("-R");
     Some(command)
 }

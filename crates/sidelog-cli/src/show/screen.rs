@@ -1,4 +1,5 @@
-//! Lines and paragraphs that fit the terminal. Everything written here is made safe here.
+//! Rows and wrapped paragraphs that fit the terminal. All text passes through `terminal::safe` here, so callers may
+//! give it a log's text as it is.
 
 use std::io::{self, IsTerminal, Write};
 use std::mem;

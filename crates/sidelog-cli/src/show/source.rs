@@ -25,6 +25,7 @@ pub struct Followed {
     events: u64,
     pipe: Option<Pipe>,
     rows: Option<Watch>,
+    /// The warnings that were printed, so that each is printed once.
     reported: BTreeSet<String>,
     warnings_due: Instant,
 }

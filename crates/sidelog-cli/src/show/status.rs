@@ -1,4 +1,5 @@
-//! What is true now of a coding agent's session, as the plugin gives it.
+//! A coding agent's live status, from the plugin's `log_info`: whether it is working, its sub-agents, and the session
+//! that it has moved on to.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -42,7 +43,8 @@ impl Status {
             log.info_with(json!({"lasting": true, "env": sessions::environment(), "rows": rows}))?.parse::<Info>()
         };
         let Info { format, header, status } = info(None)?;
-        // Its own rows tell neither of its sub-agents, nor of a session that its process has gone on in.
+        // An OpenCode session's own rows show neither its sub-agents nor its successor, so ask again with the rows of
+        // the sessions around it.
         let is_stored = format == opencode::FORMAT && status.as_ref().is_some_and(|status| status.id.is_some());
         match header["id"].as_str().filter(|_| is_stored).and_then(Address::in_usual_place) {
             // The session may be of another database, and then this one's faults are no reason not to show it.

@@ -1,4 +1,4 @@
-//! Linux, macOS and their kin.
+//! Shell quoting, signals and temporary files on Linux, macOS and other Unix systems.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -25,14 +25,14 @@ pub fn variable_name(name: String) -> String {
 pub fn shell_command(folder: Option<&str>, words: &[String]) -> Result<String> {
     let command = words.iter().map(|word| quoted(word)).collect::<Result<Vec<_>>>()?.join(" ");
     Ok(match folder {
-        // A command's output loses any newline at its end, which the slash keeps from being the last character.
+        // `quoted` writes this folder as `$(printf …)`, which drops a trailing newline. The added slash protects it.
         Some(folder) if folder.ends_with('\n') => format!("cd {} && {command}", quoted(&format!("{folder}/"))?),
         Some(folder) => format!("cd {} && {command}", quoted(folder)?),
         None => command,
     })
 }
 
-/// A character that a terminal would act on cannot be printed, nor copied back, so the shell's `printf` makes it.
+/// Quotes `word` for the shell. A control character cannot be printed or copied back, so `printf` produces it.
 fn quoted(word: &str) -> Result<String> {
     let is_unprintable = |c: char| c.is_control() || terminal::is_dangerous(c);
     if !word.contains(is_unprintable) {
@@ -71,7 +71,7 @@ pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
     Ok(())
 }
 
-/// As under `nohup`.
+/// Whether SIGHUP is ignored, as under `nohup`. A handler for it would undo that.
 fn ignores_hangups() -> bool {
     // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills in the old one.
     unsafe {

@@ -1,4 +1,4 @@
-//! Windows.
+//! PowerShell quoting, Ctrl-C and temporary files on Windows.
 
 use std::fs::File;
 use std::os::windows::fs::OpenOptionsExt;

@@ -1,4 +1,4 @@
-//! Linux, macOS and their kin.
+//! Loading a library, and starting the process that tries one out, on Linux, macOS and other Unix systems.
 
 use std::ffi::{CStr, OsStr, c_void};
 use std::fs::{self, Permissions};

@@ -1,4 +1,4 @@
-//! Windows.
+//! Loading a library, and starting the process that tries one out, on Windows.
 
 use std::ffi::c_void;
 use std::os::windows::process::CommandExt;

@@ -1,4 +1,5 @@
-//! The installed program of a session's agent, and the command that asks it.
+//! The installed program of a session's agent: finding it, checking its version and running it on a fork. Each agent's
+//! flags and protocol are in its own file, and this one dispatches to them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -71,7 +72,8 @@ impl Agent {
         }
     }
 
-    /// Refuses a release that would pass over something that holds it back. Codex's replies are checked instead.
+    /// Refuses a release older than the agent's `OLDEST`, which may ignore a flag that keeps it read-only. For Codex,
+    /// the reply to `thread/start` is checked instead.
     pub fn check_version(&self) -> Result<()> {
         let oldest = match self.kind {
             Kind::ClaudeCode => claude_code::OLDEST,
@@ -111,7 +113,8 @@ impl Agent {
     ) -> Result<()> {
         let (scratch, mut words) = (Scratch::new(self.timeout)?, Words::new(emit));
         let conversation = &conversation(scratch.folder())?;
-        // Never this process's own: the agent would read the settings of a project that it was not trusted in.
+        // Never fall back on this process's working directory: the agent would read the settings of a project that it
+        // was not trusted in.
         let cwd = self.directory(conversation).unwrap_or_else(|| scratch.folder().into());
         let fork = if let Conversation::Session(lines) = conversation { scratch.hold(lines)? } else { PathBuf::new() };
         if let (Kind::Copilot, Conversation::Saved { lines, .. }) = (self.kind, conversation) {

@@ -15,7 +15,7 @@ use super::process::Process;
 use super::words::Words;
 use crate::terminal;
 
-/// What runs outside the sandbox, acts elsewhere, or leaves files.
+/// Codex's features that run outside the sandbox, act elsewhere or leave files.
 const FEATURES_OFF: &[&str] = &[
     "hooks",
     "plugins",
@@ -70,7 +70,8 @@ impl Request {
     }
 }
 
-/// The API takes a message with no `type`, or with a string for its `content`. Codex does not.
+/// Expands a message that has no `type`, or a string as its `content`. The API accepts those short forms, and Codex
+/// does not.
 fn in_full(message: &str) -> Result<String> {
     let mut message: Value = serde_json::from_str(message)?;
     message["type"] = "message".into();

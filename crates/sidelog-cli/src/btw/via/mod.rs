@@ -1,7 +1,7 @@
 //! `btw --via agent`: an answer through the installed program of the session's own agent, which has its own key.
 //!
-//! Left to its settings, each agent would run tools and hooks and save a session. Its file here says what holds it
-//! back. `tests/agents/test_via.py` tries that on the real programs.
+//! Left to its settings, each agent would run tools and hooks and save a session. Its file here lists the flags that
+//! prevent that, and `tests/agents/test_via.py` tests them on the real programs.
 
 mod agent;
 mod claude_code;

@@ -23,6 +23,7 @@ const GRACE: Duration = Duration::from_secs(3);
 
 static RUNNING: Mutex<Running> = Mutex::new(Running { child: None, input: None, session: None, folder: None });
 
+/// All that must be cleaned up after a run: the child, its standard input, the session's file and the private folder.
 struct Running {
     child: Option<(Child, Ending)>,
     input: Option<Sender<String>>,
@@ -94,6 +95,7 @@ impl Scratch {
         Ok(path)
     }
 
+    /// Spawns `command` with its temporary files in this folder. `name` is the agent's, for error messages.
     pub fn start(self, name: &'static str, mut command: Command, ending: Ending) -> Result<Process> {
         command.envs(["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"].map(|variable| (variable, &self.folder)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -129,6 +131,7 @@ impl Drop for Scratch {
     }
 }
 
+/// A running agent, whose output is read line by line. Dropping it ends the child.
 pub struct Process {
     name: &'static str,
     scratch: Scratch,
@@ -138,7 +141,8 @@ pub struct Process {
 }
 
 impl Process {
-    /// A child that has gone is noticed when its output is read.
+    /// Queues `text` for the child's standard input. A failed write is ignored: reading the output shows that the child
+    /// has exited.
     pub fn send(&self, text: String) {
         if let Some(input) = &running().input {
             let _ = input.send(text);

@@ -25,7 +25,7 @@ const ARGUMENTS: &[&str] = &[
 ];
 
 const READING_TOOLS: [&str; 5] = ["read_file", "grep_search", "glob", "list_directory", "zoom_image"];
-/// It has no width, and keeps "/clear" from being a command and "@notes" from naming a file.
+/// A zero-width character that is put into the question, so that "/clear" is no command and "@notes" names no file.
 const WORD_JOINER: &str = "\u{2060}";
 
 /// `id` is that of `session`.

@@ -1,4 +1,5 @@
-//! A thread's question as a turn that its parent's agent answers.
+//! Answers a thread's question through its parent's agent. The agent is given a fork of the conversation and keeps
+//! nothing, so the question and the answer are recorded in the thread here.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -29,7 +30,8 @@ impl ViaAgent {
         Ok(Self { agent: Agent::find(&format, info.parent.cwd.as_deref().map(Path::new), model, patience)?, format })
     }
 
-    /// Takes this way in place of `refusal`, if the user is at a terminal and says yes.
+    /// Asks the user whether to use the agent, after HTTP failed with `refusal`. Without a terminal or `may_ask`, it
+    /// returns `refusal` with a hint about `--via agent`.
     pub fn offer(self, refusal: anyhow::Error, may_ask: bool) -> Result<Self> {
         let name = self.agent.name;
         if !(may_ask && io::stdin().is_terminal() && io::stderr().is_terminal()) {
@@ -85,8 +87,8 @@ impl ViaAgent {
         Ok(trouble)
     }
 
-    /// Turns with no answer, such as the one in flight, are not in it. `folder` is the run's private one, which a dry run
-    /// has not. It also stands in for a working directory that is gone.
+    /// The history to give the agent, without unanswered turns such as the one in flight. `folder` is the run's private
+    /// folder, and `None` in a dry run. It also replaces a working directory that no longer exists.
     fn conversation(&self, thread: &Thread, question: &Question<'_>, folder: Option<&Path>) -> Result<Conversation> {
         let mut env = sessions::environment();
         if self.agent.kind != Kind::Codex {

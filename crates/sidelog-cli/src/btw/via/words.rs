@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 
+/// Passes an agent's text to `emit`, with a blank line between its blocks.
 pub struct Words<'a> {
     emit: &'a mut dyn FnMut(&str) -> Result<()>,
     /// What goes before the next words.
