@@ -14,7 +14,17 @@ import { file, sample } from "./source.js";
 
 const MIN_BACKLOG = 10;
 const PROVIDERS = capabilities().providers;
-const BTW_OPTIONS = ["to", "model", "endpoint", "key-env", "via", "timeout", "max-tokens", "budget", "profile"] as const;
+const BTW_OPTIONS = [
+  "to",
+  "model",
+  "endpoint",
+  "key-env",
+  "via",
+  "timeout",
+  "max-tokens",
+  "budget",
+  "profile",
+] as const;
 const USAGE = `Usage: examples/cockpit/run [LOG] [OPTIONS]
 
 Follows LOG in the browser. Without one, it replays a sample. The page also lists this directory's sessions.

@@ -118,7 +118,8 @@ async function route(
     case "POST /ask": {
       const [question, parent] = [await readQuestion(request), await source()];
       if (question.thread !== undefined) {
-        if (!threads.list(parent).some(({ id }) => id === question.thread)) refuse(404, "This thread has been deleted.");
+        if (!threads.list(parent).some(({ id }) => id === question.thread))
+          refuse(404, "This thread has been deleted.");
         if (threads.isBusy(question.thread)) refuse(409, "This thread is still answering another question.");
       }
       return sendJson(await threads.ask(parent, question), response);
@@ -147,7 +148,8 @@ async function readQuestion(request: IncomingMessage): Promise<Question> {
   const length = request.headers["content-length"] ?? refuse(411, "State the body's Content-Length.");
   if (Number(length) > MAX_BODY_BYTES) refuse(413, `A question may have ${MAX_BODY_BYTES} bytes.`);
   const { question, thread } = ((await json(request).catch(() => null)) ?? {}) as Partial<Question>;
-  if (typeof question !== "string" || !question.trim() || question.includes("\0")) refuse(400, 'Post {"question": "..."}.');
+  if (typeof question !== "string" || !question.trim() || question.includes("\0"))
+    refuse(400, 'Post {"question": "..."}.');
   return { question, thread };
 }
 

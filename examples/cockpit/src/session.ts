@@ -111,7 +111,9 @@ export class Session implements Feed {
   #published(from: number): Block[] {
     const { blocks } = blocksOf(this.#options.source.log, { from }, this.pictures);
     const published = blocks.filter((block) => block.startOffset < this.#next);
-    return published.map((block) => (block.id === this.#growing?.id ? { ...block, ...this.#growing, complete: false } : block));
+    return published.map((block) =>
+      block.id === this.#growing?.id ? { ...block, ...this.#growing, complete: false } : block,
+    );
   }
 
   #publish(block: Block, isNew: boolean): void {

@@ -49,7 +49,12 @@ export class Sessions {
     if (!this.#first) return listed;
     const { id, source, session } = this.#first;
     const agent = source?.log.info({ lasting: true }).format;
-    const first = listed.find((other) => other.id === id) ?? { id, agent, state: session?.state ?? "unknown", title: id };
+    const first = listed.find((other) => other.id === id) ?? {
+      id,
+      agent,
+      state: session?.state ?? "unknown",
+      title: id,
+    };
     return [{ ...first, isFirst: true }, ...listed.filter((other) => other.id !== id)];
   }
 

@@ -44,7 +44,9 @@ export class SideThreads {
   /** Resolves once the question is in its thread, or has been refused. The answer then goes on by itself. */
   async ask(source: Source, { question, thread }: Question): Promise<Asked> {
     // A listed session is named by its id, because it may have gone on in another file.
-    const subject = thread ? [`--thread=${thread}`, "--", question] : ["--", question, source.log.status()?.id ?? source.path];
+    const subject = thread
+      ? [`--thread=${thread}`, "--", question]
+      : ["--", question, source.log.status()?.id ?? source.path];
     const args = ["btw", "--json", ...this.#flags, ...subject];
     const { SIDELOG_COMMAND } = process.env;
     const [program, ...lead] = SIDELOG_COMMAND ? [SIDELOG_COMMAND] : [process.execPath, PACKAGED_COMMAND];

@@ -161,7 +161,13 @@ test("the reader's place and an open card stay as a real rollout grows", { skip:
 
 test("a long session is all drawn in the end, and a rewind takes back groups that are not drawn yet", async (t) => {
   const path = join(directory(), "s.jsonl");
-  writeFileSync(path, transcript("/", Array.from({ length: 1200 }, (_, nth) => `Message ${nth}`)));
+  writeFileSync(
+    path,
+    transcript(
+      "/",
+      Array.from({ length: 1200 }, (_, nth) => `Message ${nth}`),
+    ),
+  );
   const { url } = await host(t, [path]);
   const page = await open(t, browser, url);
   await eventually(async () => assert.equal(await page.locator("main article").count(), 1200));

@@ -9,7 +9,8 @@ import { eventually, host, launch, open } from "./support.js";
 const browser = await launch();
 after(() => browser.close());
 
-const RED_SQUARE = "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEklEQVR4nGP4z8CAFWEXHbQSACj/P8Fu7N9hAAAAAElFTkSuQmCC";
+const RED_SQUARE =
+  "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEklEQVR4nGP4z8CAFWEXHbQSACj/P8Fu7N9hAAAAAElFTkSuQmCC";
 const picture = { type: "image", source: { type: "base64", media_type: "image/png", data: RED_SQUARE } };
 const call = (id, name, input) => [{ type: "tool_use", id, name, input }];
 const result = (id, content, is_error) => [{ type: "tool_result", tool_use_id: id, content, is_error }];
@@ -85,14 +86,20 @@ test("closed cards show the changed lines, the failure, the steps and the pictur
   const page = await visit(t, home, log);
   await page.locator(".tool img").scrollIntoViewIfNeeded();
   const seen = await page.locator(".tool .gist").allInnerTexts();
-  assert.deepEqual(seen.slice(0, 3).map((text) => text.trim()), ["-1.005\n+1.01", `${"ok\n".repeat(5)}FAIL refunds`, "Round it\nTest it"]);
+  assert.deepEqual(
+    seen.slice(0, 3).map((text) => text.trim()),
+    ["-1.005\n+1.01", `${"ok\n".repeat(5)}FAIL refunds`, "Round it\nTest it"],
+  );
   const widths = () => page.$$eval("main img", (images) => images.map((image) => image.naturalWidth));
   await eventually(async () => assert.deepEqual(await widths(), [8, 8]));
 });
 
 test("a half-typed question survives a reload, Tab stays in sight, and arrows open no session", async (t) => {
   const home = new Home();
-  const steps = Array.from({ length: 40 }, (_, nth) => [call(`c${nth}`, "Bash", { command: `step ${nth}` }), result(`c${nth}`, "ok")]);
+  const steps = Array.from({ length: 40 }, (_, nth) => [
+    call(`c${nth}`, "Bash", { command: `step ${nth}` }),
+    result(`c${nth}`, "ok"),
+  ]);
   home.session("other", "Other.", "Elsewhere.");
   const page = await visit(t, home, home.session("s", "Go.", ...steps.flat(), "The end."));
   await page.fill("#question", "Why did it");

@@ -17,7 +17,8 @@ after(() => browser.close());
 
 const to = (url) => ["--to", "openai", "--model", "small", "--endpoint", url];
 const texts = (page, selector) => page.locator(selector).allTextContents();
-const has = (page, selector, expected) => eventually(async () => assert.deepEqual(await texts(page, selector), expected));
+const has = (page, selector, expected) =>
+  eventually(async () => assert.deepEqual(await texts(page, selector), expected));
 const fails = (page, sentence) => eventually(async () => assert.match(await page.textContent("#error"), sentence));
 
 async function withEndpoint(t, args = [], options = {}) {
@@ -30,7 +31,7 @@ async function answered(model, page, question, content) {
   const { send, finish, body } = await model.asked(page, question);
   send({ content });
   finish();
-  await page.locator('aside [data-state="complete"]', { hasText: content }).waitFor();
+  await page.locator('aside .assistant[data-state="complete"]', { hasText: content }).waitFor();
   return body;
 }
 
@@ -53,7 +54,10 @@ test("an answer streams, a follow-up goes on from it, and a new thread forks aga
   const page = await open(t, browser, (await host(t, [agent.path, ...to(model.url)], env)).url);
 
   const first = await model.asked(page, "--help; What is running?");
-  assert.deepEqual([first.request.url, first.request.headers.authorization], ["/v1/chat/completions", "Bearer test-key"]);
+  assert.deepEqual(
+    [first.request.url, first.request.headers.authorization],
+    ["/v1/chat/completions", "Bearer test-key"],
+  );
   assert.deepEqual([first.body.model, first.body.stream, checkRequest("openai", first.body)], ["small", true, []]);
   first.send({ role: "assistant", content: "The " });
   await page.locator('aside [data-state="streaming"]', { hasText: "The" }).waitFor();
@@ -85,7 +89,10 @@ test("the session's threads are listed, also after a restart, and are those of `
   await page.goto((await host(t, [path], { HOME })).url);
   const listed = JSON.parse(execFileSync(COMMAND, ["threads", path, "--json"], { env: { HOME } }));
   const titles = ["Side: Second?", "Side: First?"];
-  assert.deepEqual(listed.map(({ title }) => title), titles);
+  assert.deepEqual(
+    listed.map(({ title }) => title),
+    titles,
+  );
   await has(page, "#threads button", titles);
   await page.click("#thread-count");
   await page.getByRole("button", { name: "First?" }).click();
@@ -138,7 +145,10 @@ test("a model that reasons past the timeout and then calls a tool shows its prog
   const first = await model.asked(page, "Why?");
   for (let piece = 0; piece < 16; piece++, await sleep(250)) first.send({ reasoning_content: "Hmm. " });
   const more = setInterval(() => first.send({ reasoning_content: "Hmm. " }), 250);
-  await page.locator("aside .reasoning", { hasText: "Hmm." }).waitFor().finally(() => clearInterval(more));
+  await page
+    .locator("aside .reasoning", { hasText: "Hmm." })
+    .waitFor()
+    .finally(() => clearInterval(more));
   assert.match(await page.textContent("#waiting"), /^Waiting for the model… \d+ s$/);
   first.send({ tool_calls: [{ index: 0, id: "x", type: "function", function: { name: "ls", arguments: "{}" } }] });
   const [step] = await Promise.all([model.next(), first.finish("tool_calls")]);
@@ -192,7 +202,10 @@ test("a person who leaves the first session and comes back finds it listed once,
   const [home, model] = [new Home(), await endpoint(t)];
   const path = home.session("first", "Fix it.", "Fixed.");
   home.session("other", "Test it.", "Tested.");
-  for (const [log, label] of [[path, "Fix it."], [midTool().path, "dsh"]]) {
+  for (const [log, label] of [
+    [path, "Fix it."],
+    [midTool().path, "dsh"],
+  ]) {
     const page = await open(t, browser, (await host(t, [log, ...to(model.url)], { HOME: home.HOME }, home.cwd)).url);
     const go = async (name) => (await page.click("#session"), page.getByRole("link", { name }).click());
     await answered(model, page, "Why?", "Because.");

@@ -11,7 +11,8 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 export const MAIN = fileURLToPath(new URL("../dist/main.js", import.meta.url));
-export const COMMAND = process.env.SIDELOG_COMMAND ?? fileURLToPath(new URL("../../../target/debug/sidelog", import.meta.url));
+export const COMMAND =
+  process.env.SIDELOG_COMMAND ?? fileURLToPath(new URL("../../../target/debug/sidelog", import.meta.url));
 const PATIENCE_MS = 60_000;
 
 const directories = mkdtempSync(join(tmpdir(), "cockpit-"));
@@ -50,7 +51,13 @@ async function start(t, program, args, ready, options) {
  * `url` is the address that it printed, and `at` gives that of a route, with the token.
  */
 export async function host(t, args, variables, cwd = directory()) {
-  const env = { HOME: directory(), TMPDIR: directory(), SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY, SIDELOG_COMMAND: COMMAND, ...variables };
+  const env = {
+    HOME: directory(),
+    TMPDIR: directory(),
+    SIDELOG_LIBRARY: process.env.SIDELOG_LIBRARY,
+    SIDELOG_COMMAND: COMMAND,
+    ...variables,
+  };
   const all = [MAIN, "--port", "0", ...args];
   const { match, ...running } = await start(t, process.execPath, all, /http:\/\/127\.0\.0\.1:\S+/, { env, cwd });
   const { href: url, origin, port, searchParams } = new URL(match[0]);

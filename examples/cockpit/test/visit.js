@@ -16,7 +16,9 @@ try {
   await ask(page, question);
   await page.locator('#submit:text("Follow up"), #error:not(:empty)').first().waitFor();
   const texts = (selector) => page.locator(selector).allTextContents();
-  const [[activity], answers, errors] = await Promise.all(["#activity", "aside .assistant", "#error:not(:empty)"].map(texts));
+  const [[activity], answers, errors] = await Promise.all(
+    ["#activity", "aside .assistant", "#error:not(:empty)"].map(texts),
+  );
   console.log(JSON.stringify({ activity, answers, errors }));
 } finally {
   for (const cleanup of cleanups) await cleanup();

@@ -98,7 +98,11 @@ function pictures(keys: (string | null)[]): HTMLElement {
   const picture = (key: string | null) =>
     key === null
       ? element("span", "note", "[A picture that cannot be shown here]")
-      : Object.assign(element("img", ""), { src: address("image", { session, key }), alt: "A picture", loading: "lazy" });
+      : Object.assign(element("img", ""), {
+          src: address("image", { session, key }),
+          alt: "A picture",
+          loading: "lazy",
+        });
   return element("p", "images", ...keys.map(picture));
 }
 

@@ -56,6 +56,8 @@ export function setText(target: Element, text: string): void {
 export function arrange(parent: Element, children: Element[]): void {
   for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
   const focused = document.activeElement as HTMLElement;
-  children.forEach((child, nth) => parent.children[nth] === child || parent.insertBefore(child, parent.children[nth] ?? null));
+  children.forEach(
+    (child, nth) => parent.children[nth] === child || parent.insertBefore(child, parent.children[nth] ?? null),
+  );
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
 }

@@ -17,11 +17,23 @@ const STATES: Record<Status["state"], string> = {
 const show = (id: string, text: string) => setText(byId(id), text);
 
 let shownPlan = "";
-export function showStatus({ session, cwd = "", state, detail, lastActive, tokens, plan = [], problems }: Status): void {
+export function showStatus({
+  session,
+  cwd = "",
+  state,
+  detail,
+  lastActive,
+  tokens,
+  plan = [],
+  problems,
+}: Status): void {
   setSessionState(state);
   show("title", `${session} · sidelog cockpit`);
   show("cwd", cwd);
-  show("activity", STATES[state] + (detail ? `: ${detail}` : "") + (lastActive ? `, last active ${when(lastActive)}` : ""));
+  show(
+    "activity",
+    STATES[state] + (detail ? `: ${detail}` : "") + (lastActive ? `, last active ${when(lastActive)}` : ""),
+  );
   show("tokens", tokens ? count(tokens, "token") : "");
   showProblem(problems.join("\n"));
   if (JSON.stringify(plan) === shownPlan) return;

@@ -38,12 +38,17 @@ export function keepTabInSight(pane: HTMLElement, after: HTMLElement): void {
     const [{ top, bottom }, frame] = [item.getBoundingClientRect(), pane.getBoundingClientRect()];
     return item !== pane && pane.contains(item) && bottom > frame.top && top < frame.bottom && item.checkVisibility();
   };
-  let step = 0;
-  addEventListener("keydown", ({ key, shiftKey }) => (step = key !== "Tab" ? 0 : shiftKey ? -1 : 1));
+  let [step, top] = [0, 0];
+  addEventListener("keydown", ({ key, shiftKey }) => {
+    [step, top] = [key !== "Tab" ? 0 : shiftKey ? -1 : 1, pane.scrollTop];
+  });
   addEventListener("pointerdown", () => (step = 0));
-  // The browser scrolls to the new element after this event, and not at all if the focus has moved on.
   pane.addEventListener("focusin", ({ target, relatedTarget }) => {
-    if (!step || target === pane || [target, relatedTarget].some((it) => it && isInSight(it as Element))) return;
+    if (!step || target === pane) return;
+    // The browser has already scrolled to `target`, so look from where the reader was.
+    const scrolled = pane.scrollTop;
+    pane.scrollTop = top;
+    if ([target, relatedTarget].some((it) => it && isInSight(it as Element))) return void (pane.scrollTop = scrolled);
     const seen = [...pane.querySelectorAll<HTMLElement>("summary, a")].filter(isInSight);
     (step > 0 ? (seen[0] ?? after) : (seen.at(-1) ?? pane)).focus({ preventScroll: true });
   });
