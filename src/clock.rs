@@ -1,4 +1,7 @@
 //! Times, as JavaScript has them: milliseconds since 1970, and ISO 8601 text.
+//!
+//! Logs and history files have times in both forms. The current time comes from `platform`, because in WebAssembly it
+//! has to be asked of the host.
 
 use std::time::SystemTime;
 
@@ -26,6 +29,7 @@ pub fn iso(millis: i64) -> String {
     format!("{year:04}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}Z", u8::from(month))
 }
 
+/// An RFC 3339 time as milliseconds since 1970.
 pub fn parse(iso: &str) -> Option<i64> {
     // Not as a `UtcDateTime`, which panics if the offset takes it past the year 9999.
     OffsetDateTime::parse(iso, &Rfc3339).ok()?.unix_timestamp_nanos().div_euclid(NANOS_PER_MILLI).try_into().ok()

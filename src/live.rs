@@ -1,12 +1,13 @@
 //! The deltas of a model request that is still streaming, which newer hosts publish outside the log.
 //!
-//! A session's chunks are always a gapless run of one attempt: text with a hole in it is worse than no text.
+//! A session's chunks are always a gapless run of one attempt. A chunk that is out of order drops its attempt, because
+//! text with a hole in it is worse than no text.
 //!
 //! A buffer keeps the current attempt of 64 sessions, and the newest `cap` chunks of each: by default 262,144, which is
 //! more than any model writes in one reply. Where the cap has dropped the start of a reply, a snapshot or a side
-//! request says so in the text, and a view in `missed`. The text of a failed attempt is in none of them. A chunk that
-//! is out of order drops its attempt, since a reply with a piece missing would mislead. `live_events_of` turns chunks
-//! into rows for a client; real events will reuse their seqs, so never advance a cursor from them.
+//! request says so in the text, and a view in `missed`. The text of a failed attempt is in none of them.
+//! `live_events_of` turns chunks into rows for a client; real events will reuse their seqs, so never advance a cursor
+//! from them.
 
 use std::collections::VecDeque;
 
@@ -59,7 +60,7 @@ pub fn rows(chunks: &[LiveChunk<'_>], tail_seq: i64) -> impl Encode {
 const DEFAULT_CAP: usize = 1 << 18;
 /// A host that never sends `end` must not grow the buffer for ever.
 const MAX_SESSIONS: usize = 64;
-/// The keys and numbers around a chunk.
+/// About how many bytes the keys and numbers around a chunk take as JSON.
 const WEIGHT_OF_FIELDS: usize = 100;
 
 pub struct LiveBuffer {
@@ -69,6 +70,7 @@ pub struct LiveBuffer {
     pub attempts: VecDeque<Attempt>,
 }
 
+/// One try at a model request, with its newest chunks. A retry is a new attempt, which replaces the session's last.
 pub struct Attempt {
     pub session: Text<'static>,
     pub id: Text<'static>,

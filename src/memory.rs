@@ -1,12 +1,11 @@
 //! Running short of memory without aborting.
 //!
 //! Rust aborts the process when an ordinary allocation fails. So a call that is about to work on much data first asks
-//! here, before it changes anything, and is refused with `TOO_LARGE` if the allocator says no.
+//! here, before it changes anything.
 //!
-//! A call that takes or gives much data first checks that the process can have the memory for it. If not, it returns
-//! `TOO_LARGE` with the reason `out-of-memory`. Nothing has changed: the handle still works, and the call can be made
-//! again. The check asks the allocator for address space and gives it back untouched. So it sees `ulimit -v`, strict
-//! overcommit and Windows's commit limit.
+//! If the allocator refuses, the call returns `TOO_LARGE` with the reason `out-of-memory`. The handle still works, and
+//! the call can be made again. The check asks for address space and gives it back untouched. So it sees `ulimit -v`,
+//! strict overcommit and Windows's commit limit.
 //!
 //! It asks for what the densest input of that size would need, so a call that would just have fitted can be refused.
 //!
@@ -48,7 +47,8 @@ pub fn push_tightly<T>(list: &mut Vec<T>, item: T) {
 /// Checks that `copies` buffers of `len` bytes could be had at once, for work whose allocations are too many to check
 /// one by one. The buffers are never written to, so this costs address space for a moment, and no pages.
 pub fn room_for(copies: usize, len: usize) -> Result<()> {
-    // One buffer is quicker to ask for. Linux refuses one that is larger than the machine, though, even if it is unused.
+    // One buffer is quicker to ask for. Linux refuses one that is larger than the machine, though, even if it is
+    // unused.
     let has_room = is_unchecked(len) || can_hold(1, copies.saturating_mul(len)) || can_hold(copies, len);
     if has_room { Ok(()) } else { Err(exhausted(())) }
 }

@@ -1,4 +1,7 @@
 //! The kinds of handle, and a handle's place in the table.
+//!
+//! Any call can be given any id, so one enum holds every kind and a wrong kind is an error that names both. It also has
+//! the two states in which a handle is lost: after a panic, and after a fork.
 
 use std::sync::{Arc, Mutex, TryLockError};
 
@@ -65,7 +68,8 @@ handles! {
 
 pub struct Slot {
     pub state: Mutex<Handle>,
-    /// Of a history store, a second that is never used. It lies outside the lock, so that a forked child can reach it.
+    /// For a history store: an unused store on the same directory, from which a forked child makes a new one. It is
+    /// outside `state`, whose lock the child may find held for ever.
     spare: Option<Box<History>>,
 }
 

@@ -26,7 +26,7 @@ pub enum Outlet {
     Callback(Deliver),
     /// They queue until the host takes them.
     Taken,
-    /// The host has said neither, so a subscription would get nothing.
+    /// The host has chosen neither, so a subscription would get nothing.
     None,
 }
 
@@ -151,8 +151,8 @@ impl Context {
         })
     }
 
-    /// Runs `work`, which brings `bytes` of event, on `bus`. Then makes the deliveries that are due, unless some call is
-    /// already making them.
+    /// Runs `work`, which brings `bytes` of event, on `bus`. Then makes the deliveries that are due, unless some call
+    /// is already making them.
     pub fn with_deliveries<R>(&self, bus: u64, bytes: usize, work: impl Fn(&mut Bus) -> Result<R>) -> Result<R> {
         let Outlet::Callback(deliver) = &self.outlet else { return self.with(bus, work) };
         let attempt = |state: &mut Bus| match state.fanout.join_turn(bytes) {
@@ -244,6 +244,7 @@ impl Context {
     }
 }
 
+/// Counts one call in `Context::calls` until it is dropped.
 pub struct InFlight<'a> {
     context: &'a Context,
     forks: usize,

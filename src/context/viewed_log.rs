@@ -1,4 +1,7 @@
-//! A log together with what stands above it: the list of formats, and the places at which its views stopped.
+//! The state behind a log handle: the log, with the cache of its views and what a recorder or a side thread holds.
+//!
+//! `log` may not import `format`, `view`, `recorder` or `thread`, so they meet here. Every change to the log goes
+//! through this type, which passes the new `kept` on to the views.
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -17,13 +20,15 @@ use crate::{format, platform};
 pub struct ViewedLog {
     log: OpenLog,
     views: ViewCache,
-    /// Those of the last request that was recorded through this handle. They are not part of exported state.
+    /// The credentials of the last request that was recorded through this handle. They are not part of exported state.
     credentials: Credentials,
-    /// The path of the last request that was to no API that is known. A path may hold a key, so this is not saved either.
+    /// The URL path of the last request whose API was not recognised. A path may hold a key, so this is not exported
+    /// either.
     pub unread_path: Option<String>,
     pub role: Role,
     pub claim: Claim,
-    /// The process that was last seen to write the session, by which the one that it goes on in is known.
+    /// The process that was last seen to write the session. If it moves on to another session, this is how `status`
+    /// finds that one.
     known_pid: Option<u64>,
     /// Empty unless it is a side thread.
     pub held: Held,
@@ -131,7 +136,8 @@ impl ViewedLog {
         Ok(Growth { kept: ended.kept.min(begun.kept), ..begun })
     }
 
-    /// Ends an open turn that is not this handle's, unless its recorder is alive. Without a file, the host has seen to that.
+    /// Ends an open turn that another handle began, unless that handle's lock is still held. A log with no file has no
+    /// such lock: there the host guarantees that nobody else is recording.
     pub fn end_orphaned_turn(&mut self, max_bytes: usize) -> Result<((), Growth)> {
         let path = self.path();
         self.record(max_bytes, |recorder| {
@@ -153,7 +159,8 @@ impl ViewedLog {
         self.recorder()?;
         let recorded = self.add_lines(max_bytes, |log| {
             if !log.recorder()?.has_turn() {
-                // Its own lock, from a turn that another process has carried on, would pass for that one's.
+                // The open turn is not this handle's. If it kept its lock from an earlier turn, others would take that
+                // as a sign that this turn's recorder is alive.
                 log.claim.let_go();
             }
             let claimed = log.claim.number;
@@ -206,7 +213,8 @@ impl ViewedLog {
 
     /// Adds the lines that `work` makes, by way of the log's file if it has one.
     ///
-    /// A line refers to those before it. So the file is locked meanwhile, and `work` sees what other processes have added.
+    /// A line refers to those before it. So the file is locked meanwhile, and `work` sees what other processes have
+    /// added.
     fn add_lines<R>(
         &mut self,
         max_bytes: usize,
@@ -244,7 +252,8 @@ impl ViewedLog {
         Status::of(&self.log, format::ALL, env.filter(|_| platform::HAS_FILES)?, &mut self.known_pid, max_bytes)
     }
 
-    /// A recorder to ask. Only [`record`](Self::record) keeps what one writes.
+    /// A recorder for queries, or an error if this is not a wire log. Only [`record`](Self::record) keeps the lines
+    /// that one writes.
     pub fn recorder(&mut self) -> Result<Recorder<'_>> {
         Recorder::of(&self.log, &mut self.credentials, &mut self.claim)
     }

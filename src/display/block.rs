@@ -6,7 +6,7 @@ use std::mem;
 use super::event::{Message, Mode, Request, Resolution, Role, ToolCall, ToolResult};
 use crate::json::{Encode, Json, JsonBuf, Text, object};
 
-/// The keys, the id and the offsets of a block.
+/// About how many bytes the keys, the id and the offsets of a block take as JSON.
 pub const WEIGHT_OF_FIELDS: usize = 160;
 
 pub enum Block {
@@ -209,7 +209,8 @@ pub enum RecordKind {
     Permission,
 }
 
-/// Where a record waits for its outcome. Calls without an id share one slot, and a newcomer takes a slot over.
+/// The key under which an open record waits for its outcome: its kind and its `callId`. Calls without an id share one
+/// slot, and a later call takes a slot over.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot(pub RecordKind, pub Option<Text<'static>>);
 

@@ -10,7 +10,7 @@
 //! | --- | --- |
 //! | `message` | `role` (`assistant`, `user`, `system`, `tool`), `text`, `messageId?`, `mode?` (`delta`, `snapshot`), booleans `start?` and `final?` |
 //! | `tool-call` | `name`, `callId?`, `args?` (any JSON, carried as written), `headline?`, boolean `update?` |
-//! | `tool-result` | boolean `ok`, `callId?`, `content?`, `output?`, `diff?` |
+//! | `tool-result` | boolean `ok`, `callId?`, `content?`, `output?`, `diff?`, boolean `running?` |
 //! | `permission` with `phase` `request` | `callId`, `policy` (`escalate`, `yolo`), `options`, `toolName?`, `title?`, `reason?` |
 //! | `permission` with `phase` `resolution` | `callId`, `optionId`, boolean `allowed`, `by?` (`operator`, `auto`) |
 //! | `turn` | number `index?` |
@@ -256,6 +256,7 @@ const FIELDS: [&str; 19] = [
 
 type Fields<'a> = Row<'a, { FIELDS.len() }>;
 
+/// Where an event comes from, which decides how strictly it is parsed.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     /// Any mistyped field is an error, and `null` stands for an optional field that was left out.
@@ -294,7 +295,8 @@ impl Source {
         row.json.required::<Object>("event")?;
         let [kind, _, role, text, message_id, mode, start, is_final, call_id, name, args, ok, content, chunk, ..] =
             row.fields;
-        // These were once ignored, so a host may have its own, of any type, under the same names.
+        // Earlier releases ignored these keys, so a host may have its own, of any type, under the same names. A
+        // mistyped one is therefore no error.
         let [.., headline, output, diff, update, running] = row.fields;
         Ok(match Kind::from_json(kind) {
             Some(Kind::Message) => Body::Message(Message {
@@ -361,11 +363,13 @@ impl Source {
         Ok(self.optional(json, name)?.map_or(Json::ABSENT, |Quoted(string)| string))
     }
 
+    /// An optional string that an envelope may have mistyped, and then goes without.
     #[inline]
     fn droppable_string<'a>(self, json: Json<'a>, name: &str) -> Result<Json<'a>> {
         self.forgive(self.optional_string(json, name), Json::ABSENT)
     }
 
+    /// `read`, except that in an envelope a failure becomes `instead`.
     #[inline]
     fn forgive<T>(self, read: Result<T>, instead: T) -> Result<T> {
         if self == Self::Envelope { Ok(read.unwrap_or(instead)) } else { read }

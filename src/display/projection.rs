@@ -1,11 +1,14 @@
 //! The incremental fold from events to ordered blocks.
 //!
+//! Each event gives a result that names the few blocks it touched, so a host can update a page without redrawing all of
+//! it.
+//!
 //! # Blocks
 //!
 //! | `kind` | `id` | Fields |
 //! | --- | --- | --- |
 //! | `text` | `text:<startOffset>` | `role`, `messageId?`, `text`, `complete` |
-//! | `tool` | `tool:<startOffset>` | `tool`: `{name, offset, callId?, args?, headline?, result?: {ok, offset, content?, output?, diff?}}` |
+//! | `tool` | `tool:<startOffset>` | `tool`: `{name, offset, callId?, args?, headline?, result?: {ok, offset, content?, output?, diff?, running?}}` |
 //! | `permission` | `permission:<startOffset>` | `permission`: `{callId, policy, options, offset, toolName?, title?, reason?, resolved?: {allowed, optionId, offset, by?}}` |
 //! | `gap` | `gap:0`, `gap:1`, … | `beforeOffset?`, the offset of the next block that is not a gap |
 //!
@@ -51,7 +54,7 @@ use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, JsonBuf, Output, object};
 use crate::memory;
 
-/// Its text may double as it grows, and is then written as a result.
+/// How many times its size a block needs in memory: its text may double as it grows, and is then written as a result.
 const COPIES_OF_BLOCK: usize = 4;
 
 pub struct Projection {
@@ -61,7 +64,9 @@ pub struct Projection {
     pub mark: i64,
     /// Only ever added to, so an index names a block for good.
     pub blocks: Vec<Block>,
+    /// The index of each record's block that has no outcome yet.
     pub waiting: BTreeMap<Slot, usize>,
+    /// How many gaps there have been, which numbers the next.
     pub gaps: u64,
 }
 

@@ -1,6 +1,5 @@
-//! The fold from events to grouped lists, which joins nothing and skips no offset.
-//!
-//! `derive_view` sorts events into lists. It joins no messages and ignores no offsets.
+//! The fold behind `derive_view`, which sorts events into lists for programs to read. Unlike a projection, it joins no
+//! messages and ignores no event for its offset.
 //!
 //! | Key | Value |
 //! | --- | --- |

@@ -1,5 +1,8 @@
 //! Folding a session's lines into its events: turns, collapsed replies, merged interactions and debug details.
 //!
+//! The file is append-only, so a reply that grew, a resolution or a tool's result is a later line. Joining each to the
+//! earlier event is left to this reader.
+//!
 //! # Events
 //!
 //! Every event has `type`, its line's `ts`, and `turnIndex`. Each user message after the first starts the next turn.
@@ -194,6 +197,7 @@ impl<'a> Conversation<'a> {
     }
 }
 
+/// Overwrites `target` unless `value` is absent.
 fn copy<'a>(target: &mut Json<'a>, value: Json<'a>) {
     if value.exists() {
         *target = value;

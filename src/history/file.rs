@@ -1,4 +1,7 @@
 //! A history file under its advisory lock, which every process that uses this library respects.
+//!
+//! Reading, appending and replacing all go through `LockedFile`, so none can happen without the lock. `Durability`
+//! tracks what is still to be synced, and `Recent` keeps a few files open between appends.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsString;
@@ -16,7 +19,7 @@ use crate::platform::{self, Access, Locked, Unlocked};
 
 /// A line longer than this is measured before it is read, so that refusing it takes no memory.
 const LONG_LINE: u64 = 128 << 10;
-/// The most that a call makes of a line's text, on the way to its result.
+/// How many copies of a line's text a call may hold at once, on the way to its result.
 const COPIES_OF_A_LINE: usize = 4;
 
 pub struct LockedFile {
@@ -204,7 +207,8 @@ impl LockedFile {
     }
 }
 
-/// No longer than the file's own name, which may be as long as a name can be. Only the lock's holder uses it.
+/// The temporary file that a rewind writes. Its name is no longer than the file's own, which may be as long as a name
+/// can be. Only the lock's holder uses it.
 fn draft_path(path: &Path) -> PathBuf {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!("{}~.tmp", name.strip_suffix(".jsonl").unwrap_or(&name)))
@@ -217,6 +221,7 @@ fn remove_if_present(path: &Path) -> Result<()> {
     }
 }
 
+/// Which of a store's changes have yet to be synced to the disk.
 pub struct Durability {
     /// Whether each change is synced before its call returns.
     pub sync: bool,
@@ -270,12 +275,13 @@ impl Durability {
     }
 }
 
+/// Why a sync failed. `NotTried` can be tried again; after `Lost`, the kernel may have dropped the data.
 enum Failure {
     NotTried(Error),
     Lost(Error),
 }
 
-/// What has been removed since it changed needs no syncing.
+/// Syncs a file or a directory. One that has been removed since it changed needs no syncing.
 fn sync(path: &Path) -> std::result::Result<(), Failure> {
     let failed = |error| Error::io("sync", path, &error);
     match platform::sync_path(path) {
@@ -293,6 +299,7 @@ fn lost_earlier(path: &Path) -> Error {
 
 const MAX_OPEN: usize = 8;
 
+/// The last `MAX_OPEN` files that a store appended to, kept open so that the next append need not open them again.
 #[derive(Default)]
 pub struct Recent {
     /// The process that opened them. After a fork, a lock on one of these would not keep parent and child apart.

@@ -1,4 +1,7 @@
 //! A stored line, and the tolerant reading of its values.
+//!
+//! A file may have been written by the TypeScript store, edited by hand or torn by a crash. So a mistyped value reads
+//! as empty, and a line that cannot be parsed is skipped: one bad line must not lose a conversation.
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -81,8 +81,8 @@
 //!
 //! An id **claims** a file with a last key, `sid`, in the first line that is a JSON object. That is written in an
 //! overflow file, and in a plain file whose base has `_`. If that line has no `sid`, the file serves every id with its
-//! base. Where the disk ignores case, that means the base as the file's name spells it. After `web:1` and then `web/1`
-//! have written:
+//! base. Where the disk ignores case, that means the base in the case that the file's name has. After `web:1` and then
+//! `web/1` have written:
 //!
 //! ```text
 //! web_1.jsonl

@@ -1,5 +1,7 @@
 //! The eight kinds of append, and the line that each one stores.
 //!
+//! One table, `LAYOUTS`, gives each record's keys in the order of the on-disk format, and how each is checked.
+//!
 //! | `record` | `opts` | Purpose |
 //! | --- | --- | --- |
 //! | `user` | `text, ts?, attachments?, agentMessage?, sourceId?` | Starts a turn. `sourceId` lets a host recognise a message that it has already stored |

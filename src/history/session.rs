@@ -55,7 +55,8 @@ fn is_ambiguous(name: &str) -> bool {
 
 pub struct SessionFile {
     pub file: LockedFile,
-    /// The file's name does not tell its session, and no line does yet. Worked out only for [`Access::Create`].
+    /// The next line has to claim the file with a `sid`: its name could be that of several sessions, and no line claims
+    /// it yet. Worked out only for [`Access::Create`].
     pub needs_sid: bool,
 }
 
@@ -98,7 +99,8 @@ pub fn open(
     };
     let needs_sid = creating && matches!(claim, Claim::Open);
     let is_new = needs_sid || (creating && file.metadata().len() == 0);
-    // Since the first look, another writer of this session may have lost the plain file to one now cleared.
+    // Since `overflow_path` was tried above, another writer of this session may have made it, because the plain file
+    // then belonged to a session that has since been cleared. Starting a plain file now would split the session in two.
     let overflowed = || platform::exists(&overflow_path).map_err(|error| Error::io("open", &overflow_path, &error));
     if !is_ours || (is_new && overflowed()?) {
         return overflow(access, claims);
@@ -107,9 +109,11 @@ pub fn open(
 }
 
 const MAX_KNOWN: usize = 4096;
-/// Holds the `sid` of any id that can have a plain file, however it is escaped.
+/// How many bytes at each end a fingerprint covers. That holds the `sid` of any id that can have a plain file, however
+/// it is escaped.
 const ENDS: usize = 2048;
 
+/// Which session a file belongs to, by its first readable line.
 #[derive(Clone)]
 pub enum Claim {
     /// The file has no readable line yet.
@@ -136,8 +140,8 @@ struct Known {
 }
 
 impl Claims {
-    /// A rewind may have emptied the file since, and left it for another id to claim. But a `sid` ends its line, so
-    /// then the bytes where that line ended have changed.
+    /// The claim on `file`, from the cache if that still holds. A rewind may have emptied the file since, and left it
+    /// for another id to claim. But a `sid` ends its line, so the fingerprint up to `line_end` has then changed.
     fn on(&mut self, file: &LockedFile) -> Result<Claim> {
         let name = file.path.file_name().unwrap_or_default();
         if let Some(known) = self.0.get(name)
@@ -181,6 +185,7 @@ fn fingerprint(file: &LockedFile, len: u64) -> Result<u32> {
     Ok(checksum.finalize())
 }
 
+/// One file in the result of `history_list`.
 #[derive(Default)]
 pub struct Entry {
     /// `None` if no id leads to this file, as when someone has renamed it.

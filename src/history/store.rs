@@ -67,7 +67,8 @@ impl History {
             resumed.map_or_else(|| self.finding_descriptors(|store| store.create(id, max_bytes)), Ok)?;
         let line = record.into_line(needs_sid.then_some(id));
         let stored = file.append(line).and_then(|end| self.changed(&file.path).map(|()| end));
-        // Taken back, so that the host can try again without storing it twice. Failing that, it is only a torn line.
+        // If the write or the sync failed, the file is cut back, so that the host can try again without storing the
+        // record twice. Failing that, it is only a torn line.
         let end = stored.inspect_err(|_| drop(file.shorten(file.metadata().len())))?;
         if needs_sid {
             self.claims.remember(&file, Claim::By(id.clone().into_owned()), end);
@@ -211,8 +212,8 @@ fn well_formed(json: Vec<u8>) -> Result<Output<'static>> {
     Ok(json.into())
 }
 
-/// Removes the user line `turn_index`, everything after it, and the edit markers that wait for it. Returns what that
-/// line said, or `None` if there is no such line.
+/// Removes the user line `turn_index`, everything after it, and the edit markers that wait for it. Returns that line's
+/// `text`, `ts` and `attachments`, or `None` if there is no such line.
 fn rewind(file: LockedFile, turn_index: u64) -> Result<Option<JsonBuf>> {
     let (mut turn, mut markers) = (0, Vec::<Range<u64>>::new());
     let found = file.find(|line, range| {

@@ -11,10 +11,10 @@ use crate::json::{Encode, Json, collapse_whitespace};
 const LONGEST: usize = 120;
 const KEPT: usize = 117;
 
-/// The members that say most about a call, best first.
+/// The members that best describe a call, best first.
 const SUBJECT_KEYS: [&str; 8] = ["command", "file_path", "path", "pattern", "url", "prompt", "description", "query"];
 
-/// The most telling string of a tool call's `input`, or else its JSON text, on one short line.
+/// The first of `SUBJECT_KEYS` that is a string in a tool call's `input`, or else its JSON text, on one short line.
 pub fn summarize_tool_input(input: Json<'_>) -> String {
     if !input.is_object() && !input.is_array() {
         return String::new();

@@ -16,7 +16,6 @@ use crate::error::Result;
 
 /// [`Args::fold_rows`], with the same results and errors, and quicker if the list `key` is the only argument.
 /// The first of `fields` should be the one that names an item's kind.
-/// The first of `fields` should be the one that names an item's kind.
 pub fn fold_alike<'a, A, const N: usize>(
     text: &'a str,
     key: &str,
@@ -91,6 +90,7 @@ impl AlikeLines {
     }
 }
 
+/// The last item that was parsed, against which the next is compared.
 struct Latest<'a, const N: usize> {
     row: Row<'a, N>,
     /// Where each member's value is in the row, and which field it is, if any.

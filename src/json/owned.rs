@@ -1,4 +1,8 @@
-//! JSON that outlives the call that brought it, and the small edits that make it from a span while leaving the rest as written.
+//! JSON that outlives the call that brought it, and the small edits that make it from a span while leaving the rest as
+//! written.
+//!
+//! A `Json` borrows from the input, so whatever a handle keeps has to be copied. It stays text, not a tree of values,
+//! so that key order, numbers and escapes come out as they went in.
 
 use std::borrow::Cow;
 
@@ -29,7 +33,8 @@ impl From<JsonBuf> for String {
     }
 }
 
-/// What a handle keeps is on one line, and may become part of a line of a log.
+/// Validates a value from exported state. A line break is refused, because the value may become part of a line of a
+/// log.
 impl TryFrom<String> for JsonBuf {
     type Error = Error;
 

@@ -1,4 +1,7 @@
 //! The members of an object and the items of an array, each found by one scan of its span.
+//!
+//! These are `serde_json` visitors that collect spans and build no values. `Row` picks the few members that a rule
+//! names, and `stream_rows` does so for each item of a large array while the input is validated.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -141,6 +144,7 @@ pub fn stream_rows<'a, const N: usize>(
     document.has_rows.then_some(document.others)
 }
 
+/// Visits an object, and calls the function with the spans of each key and value.
 pub struct EachMember<F>(pub F);
 
 impl<'a, F: FnMut(Json<'a>, Json<'a>)> Visitor<'a> for EachMember<F> {
@@ -158,6 +162,7 @@ impl<'a, F: FnMut(Json<'a>, Json<'a>)> Visitor<'a> for EachMember<F> {
     }
 }
 
+/// Visits an object only as far as this key, and reports finding it as an error, which is the only way to stop early.
 struct StopAt<'k>(&'k str);
 
 impl<'a> Visitor<'a> for StopAt<'_> {

@@ -3,8 +3,8 @@
 //! A [`Json`] is scanned again at each level that a rule goes down, and the longest strings are the deepest. A struct
 //! that is declared with [`record!`] names the members that are read, to any depth, so each byte is scanned once.
 //!
-//! Like `Json`'s own accessors, parsing is tolerant: a member that is missing, or that has another shape than its field,
-//! leaves that field's own members absent. Only text that is not JSON is an error.
+//! Like `Json`'s own accessors, parsing is tolerant: a member that is missing, or that has another shape than its
+//! field, leaves that field's own members absent. Only text that is not JSON is an error.
 
 use std::borrow::Cow;
 use std::fmt;

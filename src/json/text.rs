@@ -1,4 +1,7 @@
 //! Text that may hold half of a surrogate pair, and JavaScript's idea of white space.
+//!
+//! Hosts written in JavaScript cut strings by UTF-16 units, so a delta can end in `"\ud83d"`. A Rust `String` cannot
+//! hold that, and replacing it at once would destroy the character that the next delta completes.
 
 use std::borrow::Cow;
 use std::{fmt, iter};
@@ -125,7 +128,7 @@ impl<'a> Json<'a> {
         self.raw() == other.raw() || self.text() == other.text()
     }
 
-    /// Whether it is a string that is not blank. Nearly always its first few bytes tell, without decoding the rest.
+    /// Whether it is a string that is not blank. Nearly always its first few bytes decide, without decoding the rest.
     pub fn has_words(self) -> bool {
         let mut rest = self.unquoted().unwrap_or_default();
         while let Some(after) = [" ", r"\n", r"\t", r"\r"].iter().find_map(|blank| rest.strip_prefix(blank)) {

@@ -1,4 +1,7 @@
 //! A validated span of JSON, what is known of it without scanning it, and how it is taken from the parser.
+//!
+//! `Json` is only a `&str`, and the empty one means absent. So a missing member needs no `Option`, and a chain of
+//! lookups needs no checks.
 
 use std::fmt;
 

@@ -1,7 +1,7 @@
 //! Turning a file's bytes into UTF-8 text.
 //!
-//! Hosts write Zstandard frames, the last of which may still be growing. People also save copies of a log gzipped, or in
-//! UTF-16, and those are decoded whole. So is a chat that an earlier Gemini CLI wrote as one indented object, or a
+//! Hosts write Zstandard frames, the last of which may still be growing. People also save copies of a log gzipped, or
+//! in UTF-16, and those are decoded whole. So is a chat that an earlier Gemini CLI wrote as one indented object, or a
 //! session that OpenCode exported as one, which becomes one line.
 
 use std::io::{self, Read};
@@ -36,6 +36,7 @@ fn document(bytes: &[u8]) -> Option<Json<'_>> {
     utf8(without_mark(bytes)).and_then(Json::parse).ok()
 }
 
+/// `bytes` without a UTF-8 byte-order mark.
 fn without_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
 }
@@ -64,7 +65,8 @@ pub fn decode(mut bytes: Vec<u8>, max_bytes: usize) -> Result<Option<Vec<u8>>> {
     Ok((bytes.len() <= max_bytes).then_some(bytes))
 }
 
-/// It is measured before any of it is kept, so that a bomb costs no memory.
+/// Decompresses `bytes`, or returns `None` if they expand past `limit`. A first pass only counts the output, so that a
+/// gzip bomb costs no memory.
 fn gunzip(bytes: &[u8], limit: u64) -> Result<Option<Vec<u8>>> {
     let damaged = |error| ErrorKind::BadInput.because(format_args!("damaged gzip file: {error}"));
     let size =
@@ -91,14 +93,15 @@ pub fn is_compressed(head: &[u8]) -> bool {
         || (!head.is_empty() && head.iter().zip(MAGIC).all(|(a, b)| *a == b))
 }
 
-/// How far the whole frames reach.
+/// The end of the last complete Zstandard frame, as an offset in the `compressed` input and in the `decoded` text.
 #[derive(Clone, Copy)]
 pub struct Whole {
     pub compressed: usize,
     pub decoded: usize,
 }
 
-/// It can be kept in the middle of a frame, so that a file which is one long frame is not decoded again as it grows.
+/// A Zstandard decoder that can be kept in the middle of a frame, so that a file which is one long frame is not decoded
+/// again as it grows.
 pub struct FrameDecoder {
     decoder: Decoder,
     is_in_frame: bool,

@@ -16,9 +16,10 @@ use crate::model::{
 
 /// What an event takes beyond its values: its keys, or the structs that a rule reads it into.
 const WEIGHT_OF_EVENT: usize = 128;
-/// The same for a typed one, none of whose keys are in its values.
+/// The same for a typed record. It is larger, because the spans that are counted for a record include no keys.
 const WEIGHT_OF_RECORD: usize = 384;
 
+/// The first `len` events of a log. It is cheap to copy and to shorten.
 #[derive(Clone, Copy)]
 pub struct Events<'a> {
     rows: Rows<'a>,
@@ -34,6 +35,7 @@ enum Rows<'a> {
     Typed(&'a [Record], Resolver<'a>, &'static str),
 }
 
+/// One event. Its `seq` and `kind` come from the index; the rest is parsed by `read`.
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
     pub seq: usize,
@@ -43,10 +45,10 @@ pub struct Event<'a> {
 
 #[derive(Clone, Copy)]
 enum Stored<'a> {
-    /// With what has become of the background job that it started.
+    /// A line of DeepSeek Harness, with the progress of the background job that it started, if any.
     Line(Json<'a>, Form, Progress),
     Delta(Delta<'a>),
-    /// With the name of the log's host.
+    /// A typed record, with the name of the log's format, which it needs in order to be encoded.
     Record(&'a Record, Resolver<'a>, &'static str),
 }
 
@@ -121,7 +123,7 @@ impl<'a> Events<'a> {
         self.backwards(|kind| kinds.contains(&kind)).next()
     }
 
-    /// How the last request was made.
+    /// The model, system prompt and tools of the last request header.
     pub fn settings(self) -> Settings<'a> {
         match self.last(&[Kind::RequestHeader]).map(|event| event.read().body) {
             Some(Body::Settings(settings)) => settings,
@@ -165,6 +167,7 @@ impl<'a> Events<'a> {
         if same == earlier.len { same } else { self.start_of_turn_at(same) }
     }
 
+    /// The indexes of the rows that hold the events from `seq` on.
     fn rows_from(self, seq: usize) -> Range<usize> {
         match self.rows {
             _ if seq >= self.len => 0..0,
@@ -201,7 +204,7 @@ impl<'a> Event<'a> {
         Self { seq, kind: record.body.kind(), stored: Stored::Record(record, resolver, host) }
     }
 
-    /// What it means.
+    /// Parses the event, or resolves its record. Nothing is cached, so each call does the work again.
     #[inline]
     pub fn read(&self) -> TypedEvent<'a> {
         match self.stored {
@@ -223,7 +226,8 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// The seqs of the first and the last message that it stands in for, if it does. One that it fails to name is `None`.
+    /// The seqs of the first and the last message that it stands in for, if it does. One that it fails to name is
+    /// `None`.
     pub fn replaced(&self) -> Option<[Option<usize>; 2]> {
         match self.stored {
             Stored::Line(json, ..) => dsh::replaced(json),
@@ -234,7 +238,8 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// Whether a compaction made it, given that it is a user message and a replacement. DeepSeek Harness makes no others.
+    /// Whether a compaction made it, given that it is a user message and a replacement. DeepSeek Harness makes no
+    /// others.
     pub fn is_compaction(&self) -> bool {
         match self.stored {
             Stored::Record(Record { body: RecordBody::Replacement(it), .. }, ..) => it.is_compaction,
@@ -242,7 +247,8 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// Whether it is a result of DeepSeek Harness's tool `name` whose `parts` alone say that a command failed.
+    /// Whether it is a result of DeepSeek Harness's tool `name` that has no error flag for a failed command, but only a
+    /// marker in the text of `parts`.
     pub fn marks_failure(&self, name: Json<'_>, parts: &[Part<'_>]) -> bool {
         matches!(self.stored, Stored::Line(..)) && dsh::command_failed(name, parts)
     }
@@ -274,6 +280,7 @@ impl Encode for Event<'_> {
     }
 }
 
+/// A stored record's body with its spans and table indexes looked up.
 fn resolve<'a>(body: &'a RecordBody, resolver: Resolver<'a>) -> Body<'a> {
     let json = |span| resolver.json(span);
     let message = |role, parts| Message::new(role, resolver.parts(parts).collect());

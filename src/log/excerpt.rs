@@ -4,7 +4,7 @@
 //! follows a log of its own. The reader is then given those and the rest, and knows nothing of the gap.
 //!
 //! Seqs, turns and the lines in warnings count from where reading began. A rewind to before that place makes the next
-//! refresh read again. A file is parted only where what comes before ends on the live branch, with no call unanswered.
+//! refresh read again. A file is cut only where what comes before ends on the live branch, with no call unanswered.
 //!
 //! The side request is that of the whole file. A setting, such as the server, may have been logged at any point, and so
 //! may the start of a second session. So for Codex and pi the rest of the file is searched for a few words, and not
@@ -22,7 +22,7 @@ use crate::memory;
 
 /// What a search reads at a time, unless a line is longer.
 const PIECE: usize = 256 << 10;
-/// How much of the start of a file has what is logged only once.
+/// How much of a file's start `head` reads, for the lines that an agent logs only once.
 const HEAD_BYTES: u64 = 4 << 20;
 /// No line that a search looks for is longer, not even a first prompt with its pictures.
 const MAX_SETTING_LINE: u64 = 32 << 20;

@@ -1,4 +1,8 @@
 //! Following a log file, plain or compressed, as it grows, is cut or is replaced.
+//!
+//! Another process writes the file, so each read first checks that it still starts with what was read before. If it
+//! does, only the new bytes are read; if not, reading starts over. This also has the lock under which the library
+//! appends to logs of its own.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -24,17 +28,20 @@ const FINGERPRINT: u64 = 4096;
 #[derive(Clone)]
 pub struct LogFile {
     pub path: OsString,
+    /// `None` if the next read has to start from the beginning.
     pub seen: Option<Seen>,
     pub extent: Extent,
     /// How many bytes come before the excerpt that was read.
     pub skipped: u64,
 }
 
+/// The file as it was at the last read: enough to recognise it again, and to go on from there.
 #[derive(Clone, Copy, Default)]
 pub struct Seen {
     pub inode: u64,
     pub modified: Duration,
     pub size: u64,
+    /// A CRC of the first and the last `FINGERPRINT` bytes before `size`.
     pub fingerprint: u32,
     /// Where reading goes on: at `size`, or at the start of an unfinished frame.
     pub offset: u64,
@@ -57,6 +64,7 @@ pub struct UnreadBytes {
     source: Source,
 }
 
+/// Where unread text comes from: the file itself, Zstandard frames still to decode, or text that is already decoded.
 enum Source {
     Plain(File),
     Frames(Vec<u8>),
@@ -70,7 +78,8 @@ pub struct LockedLog {
 }
 
 impl LockedLog {
-    /// A line that a crash has torn, or left without its LF, must not take the first of `lines` with it.
+    /// Appends `lines`. If a crash has left the last line without its LF, that line is ended first, or it would run
+    /// into the first new line and spoil it too.
     pub fn append(&self, lines: &[u8]) -> Result<()> {
         let append = || {
             let size = self.locked.file().metadata()?.len();
@@ -106,7 +115,8 @@ impl LogFile {
         self.lock_for(Access::Create).map(drop)
     }
 
-    /// Waits for the file's lock, if it still holds what was read of it. More lines would make no sense in any other.
+    /// Waits for the file's lock. It fails if the file was cut or replaced since it was read, because new lines refer
+    /// to those before them.
     pub fn lock(&self) -> Result<LockedLog> {
         self.lock_for(Access::Write)
     }
@@ -136,6 +146,7 @@ impl LogFile {
         self.seen.is_some_and(|seen| seen.offset < seen.size)
     }
 
+    /// What the file has gained since `seen`, or all of it if it was rewritten.
     pub fn unread(&self, max_bytes: usize) -> Result<UnreadBytes> {
         self.unread_until(u64::MAX, None, max_bytes)
     }
@@ -154,7 +165,8 @@ impl LogFile {
         let (is_copy, is_compressed) = (is_document || decode::is_encoded(&head), decode::is_compressed(&head));
         let is_plain = !is_copy && !is_compressed;
         let mut now = Seen::of(&file, if is_plain { until } else { u64::MAX }).map_err(failed)?;
-        // Such a copy can be decoded only from its start, so any change makes it a new file.
+        // A gzipped, UTF-16 or indented file (`is_copy`) can be decoded only from its start, so any change makes it a
+        // new file.
         let continued = self.seen.filter(|seen| seen.is_start_of(&now, &file) && (!is_copy || seen.size == now.size));
         let (before, skipped) = continued.map(|seen| (seen, self.skipped)).unwrap_or_default();
         let awaits_excerpt = is_plain && continued.is_none() && self.extent != Extent::Whole;
@@ -296,14 +308,15 @@ fn fingerprint(file: &File, size: u64) -> io::Result<u32> {
     Ok(crc32fast::hash(&[head, read_range(file, size.saturating_sub(FINGERPRINT), size)?].concat()))
 }
 
-/// A piece is small, but is often asked for just after a large buffer has taken what there was.
+/// A buffer of zeros, allocated fallibly: it is small, but is often asked for just after a large buffer has taken what
+/// memory there was.
 fn zeroed(len: usize) -> Result<Vec<u8>> {
     let mut bytes = memory::buffer(len)?;
     bytes.resize(len, 0);
     Ok(bytes)
 }
 
-/// For a few bytes.
+/// Reads a short range. Its buffer is allocated without a check for memory.
 fn read_range(file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
     read_range_into(Vec::with_capacity(end.saturating_sub(start) as usize), file, start, end)
 }

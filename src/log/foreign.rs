@@ -1,4 +1,7 @@
 //! Reading the files that other programs keep, where anything may stand under the name that a file should have.
+//!
+//! A pipe or a device there would block a read for ever, and a huge file would exhaust memory. So only regular files
+//! are opened, and a small one is read only up to a limit.
 
 use std::fs::{self, File};
 use std::io::{self, Read};

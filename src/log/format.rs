@@ -15,10 +15,10 @@ use super::timeline::Resolver;
 use crate::error::{Error, ErrorKind, Reason};
 use crate::json::{Json, JsonBuf, clip};
 
-/// The formats that a log may have. The first is that of a log with no lines to tell by.
+/// The formats that a log may have. The first is that of a log with no lines to recognise.
 pub type Formats = &'static [&'static dyn Format];
 
-/// The way that one host writes its sessions down.
+/// One host's log format: how to recognise and read it, and where that host keeps its sessions.
 pub trait Format: Sync {
     /// What hosts call it. Exported state holds this name too.
     fn name(&self) -> &'static str;
@@ -101,7 +101,8 @@ pub trait Format: Sync {
         LastRequest::default()
     }
 
-    /// The file of the agent's settings that gives the server `name` another URL, if one does. The log would not show it.
+    /// The file of the agent's settings that gives the server `name` another URL, if one does. The log would not show
+    /// it.
     fn redirecting_settings(&self, _name: &str, _env: Environment<'_>) -> Option<PathBuf> {
         None
     }
@@ -121,8 +122,8 @@ pub trait Reader: Any + Send {
     /// Called after each batch of lines, to bring `log` up to date with them.
     fn flush(&mut self, _log: &mut Draft<'_>) {}
 
-    /// How often lines have rewound the conversation, or referred to a line that is not there. Either may bring back
-    /// what is before an excerpt, so when this rises, another one has to be found.
+    /// How often lines have rewound the conversation, or referred to a line that is not there. Either may make lines
+    /// from before an excerpt live again, so when this count rises, the log searches the file for another excerpt.
     fn reaches_back(&self) -> usize {
         0
     }
@@ -132,6 +133,7 @@ pub trait Reader: Any + Send {
         None
     }
 
+    /// What a stream of this log should hold back for now, if anything.
     fn withheld(&self) -> Option<Withheld> {
         None
     }
@@ -153,6 +155,7 @@ impl dyn Reader {
     }
 }
 
+/// What a log can give of the agent's last request. A side request starts with it, so as to reuse the prompt cache.
 #[derive(Default)]
 pub struct LastRequest {
     /// The API that the agent speaks, by its name as a `provider`.
@@ -171,15 +174,17 @@ pub struct LastRequest {
     pub blocks_images: bool,
 }
 
+/// The server to which an agent sent its requests.
 pub struct Server {
     /// What the agent calls it, such as `ollama` or `bedrock`.
     pub name: String,
-    /// It is that of the API's maker. Many others speak the same API, and what went to them must not go to the maker.
+    /// Whether it is the API maker's own server. Many others speak the same API, and a conversation that went to one of
+    /// them must not be sent to the maker.
     pub is_makers: bool,
 }
 
 impl Server {
-    /// Takes back that it is the maker's, if the settings of the agent that writes `format` send it elsewhere.
+    /// Clears `is_makers` if the settings of the agent that writes `format` give this server another URL.
     pub fn check_settings(&mut self, format: &dyn Format, env: Environment<'_>) {
         if let Some(file) = self.is_makers.then(|| format.redirecting_settings(&self.name, env)).flatten() {
             *self = Self { name: format!("{}, at the URL in {}", self.name, file.display()), is_makers: false };
@@ -192,9 +197,10 @@ impl Server {
     }
 }
 
+/// The agent's own request, recorded or rebuilt, and what has followed it.
 #[derive(Default)]
 pub struct SentRequest {
-    /// With its cache marks. One that is rebuilt has no `stream`, which is the asker's choice.
+    /// The request's body, with its cache marks. One that is rebuilt has no `stream`, which is the asker's choice.
     pub body: JsonBuf,
     /// The messages or items that the log has after it: the response, its results, and whatever followed them.
     pub later: Vec<JsonBuf>,
@@ -213,7 +219,7 @@ impl LastRequest {
         Self { provider: Some(provider), sent: Some(sent), missing, ..Self::default() }
     }
 
-    /// `cause` is a clause, such as "the log has no record of it".
+    /// A request that cannot be rebuilt. `cause` is a clause, such as "the log has no record of it".
     pub fn lost(provider: Option<&'static str>, cause: &str) -> Self {
         let sentence =
             format!("The agent's own request cannot be rebuilt, so its prompt cache will not hold: {cause}.");
@@ -224,10 +230,15 @@ impl LastRequest {
 /// How many faults, and how many unknown types, are named. The rest are only counted.
 const MAX_NAMED: usize = 100;
 
+/// What a reader has skipped or found wrong. It is bounded, so that a file of nothing but bad lines takes little
+/// memory.
 #[derive(Clone, Default)]
 pub struct Warnings {
+    /// A message for each of the first `MAX_NAMED` faults.
     pub faults: Vec<String>,
+    /// How many lines of each unknown type were skipped.
     pub unknown_types: BTreeMap<String, u64>,
+    /// How many faults and lines of unknown types came after those two were full.
     pub unnamed: u64,
     pub damage: Option<Damage>,
 }

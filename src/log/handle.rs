@@ -1,4 +1,8 @@
 //! The state behind a log handle: the file, the lines that were read from it, and what a reader has made of them.
+//!
+//! Lines come from `append` or from `refresh`, and take the same way: cut by `Lines`, kept in the `Source`, and given
+//! to the reader. A reader cannot stop halfway through a batch, so memory is checked before each. A file that is read
+//! from its start goes into a new log, which replaces this one only if all goes well.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -18,13 +22,15 @@ use crate::error::{ErrorKind, Result, require_files};
 use crate::json::{Encode, Json, object};
 use crate::memory::{self, Cost};
 
-/// What reading takes beside the lines that it keeps, as a multiple of them: the index, and a line that came in pieces.
+/// The memory that reading takes where the lines are the events, as a multiple of their size: the index, and a line
+/// that came in pieces.
 const COPIES_BESIDE_EVENTS: usize = 2;
-/// What it takes where the lines are not the events: values that are worked out from them, and the typed records.
+/// The memory that reading takes beside the source, where the lines are not the events: derived values, and the typed
+/// records.
 const BESIDE_SOURCE: Cost = Cost { copies: 4, per_item: 1024 };
 /// The messages are held as they are read, as they are written, and in the host's buffer.
 const COPIES_TO_CONVERT: usize = 5;
-/// How much of a file is read to tell its format, if only an excerpt is wanted.
+/// How much of a file is read to recognise its format, if only an excerpt is wanted.
 const HEAD_BYTES: usize = 16 << 20;
 
 pub struct OpenLog {
@@ -39,9 +45,11 @@ pub struct OpenLog {
     pub declared: Option<&'static dyn Format>,
     /// For a log whose first lines were read by a release that did not keep them: the state that it exported instead.
     pub origin: Option<Vec<u8>>,
-    /// The checksum of the events that the host knows, if a swap has brought a reader that makes others of the lines.
+    /// Set if a swap has brought a reader that makes different events of the same lines. It is the checksum of the
+    /// events that the host still has. The next append or refresh clears it and reports `kept` as 0.
     pub outdated: Option<u32>,
-    /// Where it is in a frame of the file that is still being written. Without it, that frame is decoded again.
+    /// The decoder, left in the middle of a Zstandard frame that is still being written. Without it, that frame is
+    /// decoded again.
     pub decoder: Option<FrameDecoder>,
 }
 
@@ -158,6 +166,7 @@ impl OpenLog {
         memory::room_for(COPIES_TO_CONVERT, events.weight_from(0).max(self.source.bytes()))
     }
 
+    /// Checks the memory for appending `bytes`, so that a caller can do so before it writes them to the file.
     pub fn room_to_append(&mut self, bytes: &[u8]) -> Result<()> {
         match memchr::memchr(b'\n', bytes) {
             Some(_) => self.make_room(bytes.len(), count_lines(bytes)),
@@ -204,7 +213,8 @@ impl OpenLog {
             if file.skipped == 0 || self.reading.reader.reaches_back() <= reached_back {
                 return Ok(kept);
             }
-            // Should this fail, the host still has to learn of what was just read, and the next call to try again.
+            // The new lines reach back before the excerpt, so the file is read afresh. Should that fail, the `kept` of
+            // `read_on` would be lost: `outdated` makes the next call report 0, and `forget` makes it try again.
             let outdated = self.outdated.replace(0);
             file.forget();
             self.file = Some(file.clone());
@@ -216,10 +226,13 @@ impl OpenLog {
         Ok(self.grown(kept.map_err(|error| error.in_file(file.path()))?))
     }
 
+    /// The result of a batch, with `kept` at 0 if the log was `outdated`.
     fn grown(&mut self, kept: usize) -> Growth {
         Growth { kept: if self.outdated.take().is_some() { 0 } else { kept }, events: self.events().len() }
     }
 
+    /// Replaces the log with one made from `unread`, which is a whole file, and returns how many events stayed the
+    /// same.
     fn read_afresh(&mut self, mut unread: UnreadBytes, formats: Formats, max_bytes: usize) -> Result<usize> {
         let opening = find_excerpt(&mut unread, formats, self.declared, max_bytes)?;
         let Recognition { format, doubt } = match opening {
@@ -271,6 +284,7 @@ impl OpenLog {
         Ok(kept)
     }
 
+    /// Adds `unread`, which follows what was read before, and returns how many of the earlier events are unchanged.
     fn read_on(&mut self, unread: UnreadBytes, max_bytes: usize) -> Result<usize> {
         // All of it is read before any of it is applied, so that a failure changes nothing.
         let mut bytes = memory::buffer(unread.len)?;
@@ -355,6 +369,7 @@ impl OpenLog {
         fatal.map_or(Ok(kept), |damage| Err(damage.error.clone()))
     }
 
+    /// Splits the borrow of `self`: the line cutter, and a closure that keeps each line and gives it to the reader.
     fn lines_and_reader(&mut self, max_bytes: usize) -> (&mut Lines, impl FnMut(Line<'_>)) {
         let (keeps_source, Self { lines, source, reading, .. }) = (!self.format.lines_are_events(), self);
         (lines, move |line: Line<'_>| {

@@ -1,4 +1,7 @@
 //! Cutting a stream of bytes into numbered lines, the same way wherever the stream itself was cut.
+//!
+//! A host appends pieces of any size, and a file is read while it is being written, so a line can arrive in parts. The
+//! unfinished part is held until its LF comes, or dropped once it passes the limit.
 
 use std::mem;
 
@@ -33,6 +36,7 @@ impl<'a> Line<'a> {
     }
 }
 
+/// The state of the cutting between two pieces.
 #[derive(Clone, Default)]
 pub struct Lines {
     /// How many lines have had their LF.
@@ -60,7 +64,8 @@ impl Lines {
         self.hold(bytes, max_bytes, &mut each);
     }
 
-    /// Calls `each` for the unfinished line if it lacks nothing but its LF. No longer line starts with a whole object.
+    /// Calls `each` for the unfinished line if it is a whole JSON object and lacks only its LF. That is safe, because
+    /// more bytes could not make it a longer valid line.
     pub fn take_if_whole(&mut self, mut each: impl FnMut(Line<'_>)) {
         let line = trimmed(&self.unfinished);
         if line.ends_with(b"}") && utf8(line).and_then(Json::parse).is_ok() {
@@ -84,6 +89,7 @@ impl Lines {
         Some(trimmed(&self.unfinished)).filter(|line| !BYTE_ORDER_MARK.starts_with(line))
     }
 
+    /// Adds `piece` to the unfinished line, or reports that line as overlong if it would pass `max_bytes`.
     fn hold(&mut self, piece: &[u8], max_bytes: usize, each: &mut impl FnMut(Line<'_>)) {
         if self.overlong {
             return;

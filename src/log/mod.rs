@@ -5,6 +5,10 @@
 //! trait. [`Events`] is the one view that every rule reads. An event's seq is its position.
 //!
 //! DeepSeek Harness's lines are already events, so those are kept as they are and parsed when they are read: see `dsh`.
+//!
+//! Two words recur. A *batch* is the lines of one append or refresh. `kept` is how many of the first events a batch has
+//! left unchanged: a rewind in the agent takes events back, and whoever has cached or shown the later ones must drop
+//! them.
 
 mod decode;
 mod dsh;

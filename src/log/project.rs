@@ -61,7 +61,7 @@ impl Project {
     }
 }
 
-/// `path` as Claude Code records it, and as macOS may spell it: in composed characters.
+/// `path` as Claude Code records it, and as macOS may store it: in composed characters.
 pub fn composed(path: &Path) -> String {
     let text = path.to_string_lossy();
     if platform::HAS_FILES && !text.is_ascii() { text.nfc().collect() } else { text.into() }

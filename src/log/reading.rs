@@ -1,4 +1,7 @@
 //! A format's reader, with all that it has made of the lines that it was given.
+//!
+//! It is apart from the lines themselves, so that a second reading can share them. That is how a call with `at` gets
+//! the reader's state as it was at an earlier event.
 
 use super::events::{Event, Events};
 use super::format::{Format, Reader, Warnings};
@@ -31,8 +34,8 @@ impl Reading {
 
     /// The reading of `source` at the last moment when its messages were those of `events`. `None` if they never were.
     ///
-    /// Only the reader knows what a line does to the conversation, so it is given them again, one at a time. It has to be
-    /// the last such moment because the lines between two messages matter too: Claude Code logs its request there.
+    /// Only the reader knows what a line does to the conversation, so it is given them again, one at a time. It has to
+    /// be the last such moment because the lines between two messages matter too: Claude Code logs its request there.
     pub(super) fn behind(events: Events<'_>, format: &dyn Format, source: &Source) -> Option<Self> {
         let wanted: Vec<_> = messages(events, 0).collect();
         let last_wanted = wanted.last().and_then(message_of);
@@ -42,7 +45,8 @@ impl Reading {
             let (kept, now) = (trial.flush(source), trial.store.events(source));
             seqs.truncate(seqs.partition_point(|&seq| seq < kept));
             seqs.extend(messages(now, kept).map(|event| event.seq));
-            // A branch that was dropped may have had as many messages, but then it ended in another.
+            // The count alone is not enough: a branch that was later rewound may have had as many messages. Its last
+            // message would differ from `last_wanted`.
             let ends_alike = || {
                 let last = seqs.last().and_then(|&seq| message_of(&now.get(seq)?));
                 last.zip(last_wanted.as_ref())

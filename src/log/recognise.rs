@@ -1,4 +1,7 @@
-//! What a file's first lines say: its format, and the other files that its history starts in.
+//! Recognising a file from its first lines: its format, and the other files that its history starts in.
+//!
+//! People also open files that are not logs, such as a request's body, a JSON array or a database. Much of this file
+//! names those cases, so that the error can say what would work.
 
 use std::ops::ControlFlow;
 
@@ -31,7 +34,7 @@ pub fn recognise(
     lines.take_if_whole(|line| scan.consider(line));
     let number = lines.number();
     match lines.unfinished() {
-        // No record is being written here.
+        // The last line has no LF, but does not start as a JSON object does. It is no torn record, so it is judged now.
         Some(rest) if !rest.starts_with(b"{") || rest.starts_with(b"{\0") => scan.consider(Line::new(number, rest)),
         Some(rest) if memchr::memmem::find(rest, b"}\r{").is_some() => {
             let text = Err(ErrorKind::BadInput.because("its lines end in CR alone; save it with LF or CRLF"));
@@ -54,6 +57,7 @@ pub fn recognise(
     }
 }
 
+/// The search through a file's lines for the first that some format recognises.
 struct Scan<'a> {
     file: &'a UnreadBytes,
     formats: Formats,
@@ -141,7 +145,7 @@ fn is_request(json: Json<'_>) -> bool {
     messages.or(contents).items().iter().any(|message| message.has("role")) || (input.exists() && model.exists())
 }
 
-/// Files can name each other in a circle.
+/// The most bases that are followed, because files can name each other in a circle.
 const MAX_BASES: usize = 256;
 
 /// The text of each base of `file`, oldest first. They are read as if the file began with them, so a swap needs none of

@@ -1,4 +1,7 @@
 //! A search for the sessions that agents keep on this machine, which each format answers for its own agent.
+//!
+//! Each agent has its own folders and file names. What they share is here: the filters, the description of a session,
+//! and walking directories so that one that cannot be read is a warning and hides no others.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -80,14 +83,14 @@ pub enum SessionKind {
 /// What is known of the process that writes a session.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Presence {
-    /// With its id, if that is known.
+    /// It runs, with its process id if that is known.
     Alive(Option<u64>),
     /// Its agent marks the sessions that it has open, and no live process has marked this one.
     Gone,
     /// There is no sign of it. One in another container, or of a release that leaves no mark, has none either.
     #[default]
     NotFound,
-    /// The system does not tell.
+    /// The system does not show its processes.
     Hidden,
 }
 
@@ -96,7 +99,7 @@ pub enum Presence {
 pub enum Activity {
     Idle,
     Working,
-    /// For a person. It has the agent's words for what, such as "permission prompt".
+    /// Waiting for a person, with the agent's words for why, such as "permission prompt".
     Waiting(String),
     /// A call is open, and the agent logs a call that waits for permission as it does one that runs. It has the shell
     /// commands among them, which can be looked for among the processes.
@@ -117,6 +120,7 @@ pub struct Search<'a> {
     pub env: Environment<'a>,
     /// `None` is every directory.
     pub project: Option<Project>,
+    /// The prefix of the wanted ids. Empty matches all.
     id_start: &'a str,
     /// The one log that is wanted, with its links resolved, and the directory that it names.
     only: Option<(PathBuf, Option<PathBuf>)>,
@@ -161,7 +165,7 @@ impl<'a> Search<'a> {
         of_project.chain(self.only.iter().flat_map(|(_, cwd)| cwd.as_deref())).map(PathBuf::from).collect()
     }
 
-    /// The processes of this machine. `None` if the system does not tell.
+    /// The processes of this machine. `None` if the system does not show them.
     pub fn processes(&self) -> Option<&[Process]> {
         self.processes.get_or_init(platform::processes).as_deref()
     }
@@ -190,7 +194,7 @@ impl<'a> Search<'a> {
         logs.filter(|&(time, _)| time >= self.since).map(|(time, path)| (path, time)).collect()
     }
 
-    /// What `read` makes of `path`. That it is not there is no news; any other failure becomes a warning.
+    /// What `read` makes of `path`. A missing file is `None` without a warning; any other failure adds one.
     pub fn read<T>(&mut self, path: &Path, read: impl FnOnce(&Path) -> io::Result<T>) -> Option<T> {
         let result = read(path);
         if let Some(error) = result.as_ref().err().filter(|error| error.kind() != io::ErrorKind::NotFound) {

@@ -1,7 +1,7 @@
 //! The text that a log keeps, in large chunks, and the spans that point into it.
 //!
-//! A line is copied here once. All that is read from it is then a [`Span`], which is small, and costs nothing to copy or
-//! to drop. The few values that stand in no line, such as a diff that a reader has worked out, go to a second set of
+//! A line is copied here once. All that is read from it is then a [`Span`], which is small, and costs nothing to copy
+//! or to drop. The few values that stand in no line, such as a diff that a reader has worked out, go to a second set of
 //! chunks, so that a reader can add one while it still borrows its line.
 
 use std::collections::BTreeMap;
@@ -38,6 +38,7 @@ pub struct Source {
     /// By a line's index: its number in the input, wherever that is not one more than the number before.
     numbers: BTreeMap<usize, u64>,
     last_number: u64,
+    /// By a line's index: why its text is empty in `chunks`.
     unreadable: BTreeMap<usize, Unreadable>,
 }
 
@@ -47,7 +48,7 @@ enum Unreadable {
     Overlong(usize),
 }
 
-/// The values that stand in no line.
+/// The values that a reader has computed, and that are therefore in no line.
 #[derive(Default)]
 pub struct Derived(Chunks);
 
@@ -58,6 +59,7 @@ pub struct Texts<'a> {
     pub derived: &'a Derived,
 }
 
+/// Append-only text. A full chunk is never grown; a new one is begun, so a large log needs no room for a second copy.
 #[derive(Default)]
 struct Chunks {
     list: Vec<String>,
@@ -290,6 +292,7 @@ impl<V> IdMap<V> {
         self.table.iter()
     }
 
+    /// The hash of `id`, and the test for the entry that has it.
     #[inline]
     fn probe<'t>(&self, texts: Texts<'t>, id: Span) -> (u64, impl Fn(&(Span, V)) -> bool + use<'t, V>) {
         let id = texts.json(id);

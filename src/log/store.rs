@@ -1,4 +1,7 @@
 //! A log's events, and the [`Draft`] through which a reader changes them.
+//!
+//! A reader may take events back and add them again, as at a rewind. The store remembers what it removed during a
+//! batch, so that `take_kept` can report how many events really stayed the same.
 
 use std::mem;
 
@@ -28,15 +31,15 @@ pub struct Store {
     before: Before,
 }
 
-/// The events as the host last knew them.
+/// The events as they were at the last `take_kept`, recorded as their difference from the timeline now.
 #[derive(Default)]
 struct Before {
     len: usize,
-    /// How many of the first have stayed in place since.
+    /// How many of the first records have not been removed since.
     in_place: usize,
-    /// The others, the last first.
+    /// The records after those, which `truncate` has removed, the last first.
     removed: Vec<Record>,
-    /// How many are known to be unchanged, if timelines were exchanged.
+    /// An upper bound on `kept`, set by `Draft::exchange`.
     kept_at_most: Option<usize>,
     /// The seq of the first result whose work has ended since.
     amended: Option<usize>,
@@ -143,7 +146,7 @@ impl<'a> Draft<'a> {
         self.span(JsonCow::of(value).json())
     }
 
-    /// Keeps a string in its one spelling, so that names can be compared as bytes. Any other value is absent.
+    /// Keeps a string with canonical escapes, so that names can be compared as bytes. Any other value is absent.
     #[inline]
     pub fn name(&mut self, name: Json<'_>) -> Span {
         self.span(name.if_string().mended().json())
@@ -158,7 +161,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// A call that has no id still pairs with a result that has none.
+    /// Keeps a call's id. A missing or empty one becomes `"call"`, so that a call with no id still pairs with a result
+    /// that has none.
     #[inline]
     pub fn call_id(&mut self, id: Json<'_>) -> Span {
         self.name(if id.has_text() { id } else { Json::trusted(r#""call""#) })
@@ -172,6 +176,7 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Adds `parts` to the table of parts, with each value as a span.
     #[inline]
     pub fn keep_parts<'p>(&mut self, parts: impl IntoIterator<Item = Part<'p>>) -> Parts {
         let start = self.store.tables.next_part();
@@ -221,7 +226,8 @@ impl<'a> Draft<'a> {
         self.gather(first.indexes().chain(second.indexes()))
     }
 
-    /// An `output` that is just what the model was given is not kept apart from that.
+    /// Keeps what came of a call. Its `output` is dropped if it is the same text as its only part, which is what the
+    /// model was given.
     #[inline]
     pub fn keep_outcome(&mut self, mut outcome: Outcome) -> OutcomeId {
         let printed = self.json(outcome.output).unquoted().map(|output| &output[outcome.output_start as usize..]);
@@ -237,7 +243,8 @@ impl<'a> Draft<'a> {
         usage.map(|usage| self.store.tables.add_usage(usage))
     }
 
-    /// Most responses are made like the one before, and share its entry.
+    /// Keeps a request's provider, model, API and instructions. Most are the same as the last one's, and share its
+    /// entry.
     #[inline]
     pub fn keep_request(&mut self, request: Request<Json<'_>>) -> RequestId {
         let last = self.store.tables.last_request();

@@ -1,5 +1,8 @@
 //! The messages that a model sees: those appended, less those that compaction and pruning replaced, with the pieces of
 //! each reply joined.
+//!
+//! A log only appends, so a compaction is a later event that names the range of messages that it replaces. This applies
+//! those replacements, for `log_messages` and for requests that are built from events.
 
 use super::events::{Event, Events};
 use crate::error::{ErrorKind, Result};
@@ -8,9 +11,9 @@ use crate::model::{Body, Conversation, Kind, Message, Part, Reply, Role, Setting
 
 pub struct Surface<'a> {
     pub messages: Vec<Message<'a>>,
-    /// The seq of each of their events, with the index of its message. A reply in pieces has several.
+    /// For each event that is part of `messages`: the index of its message, and its seq. A reply in pieces has several.
     pieces: Vec<(usize, usize)>,
-    /// That of the last reply which names one.
+    /// The model of the last reply that names one.
     model: Option<Json<'a>>,
     settings: Settings<'a>,
     events: Events<'a>,
@@ -54,11 +57,12 @@ impl<'a> Surface<'a> {
         Ok(surface)
     }
 
-    /// All that the events tell of what the model is given. It takes the messages.
+    /// The system prompt, tools and messages that the model is given. It leaves `messages` empty.
     pub fn conversation(&mut self) -> Conversation<'_> {
         let Settings { model, max_tokens, ref system, ref tools, .. } = self.settings;
         let mut messages = std::mem::take(&mut self.messages);
-        // DeepSeek Harness notes changes to the tools in messages. The request's own list of tools already tells of those.
+        // DeepSeek Harness notes changes to the tools in messages. The request's own list of tools already reflects
+        // those.
         let is_change = |part: &Part| matches!(part, Part::Other { kind, .. } if kind.is("tool-addition") || kind.is("tool-removal"));
         messages.iter_mut().for_each(|message| message.parts.retain(|part| !is_change(part)));
         messages.insert(0, Message::new(Role::Instructions, vec![Part::Text(system.json())]));

@@ -113,7 +113,7 @@ pub struct Outcome {
     pub progress: Progress,
 }
 
-/// What a log tells of a request. Any of the names may be absent.
+/// What a log records of a request. Any of the names may be absent.
 #[derive(Clone, Copy, Default)]
 pub struct Request<V = Span> {
     pub provider: V,
@@ -133,6 +133,7 @@ pub struct Instructions {
     pub tools: Vec<[Span; 3]>,
 }
 
+/// What records refer to by index. Entry 0 of `requests` and of `instructions` is the empty default.
 pub struct Tables {
     pub(super) derived: Derived,
     pub(super) parts: Vec<PartOf<Span>>,
@@ -150,7 +151,7 @@ pub struct Timeline {
     pub(super) turn_edges: Vec<u32>,
 }
 
-/// What a record's spans and indexes mean.
+/// Looks up a record's spans in the log's text, and its indexes in the tables.
 #[derive(Clone, Copy)]
 pub struct Resolver<'a> {
     pub source: &'a Source,
@@ -371,7 +372,7 @@ impl<'a> Resolver<'a> {
         self.tools(one).eq(self.tools(other)) && self.system(one) == self.system(other)
     }
 
-    /// Whether two requests say the same, whichever lines they came from.
+    /// Whether two requests have the same content, whichever lines they came from.
     pub fn are_same_requests(self, one: RequestId, other: RequestId) -> bool {
         if one == other {
             return true;

@@ -1,4 +1,5 @@
-//! What can be seen of other processes. Linux shows them in `/proc`. Other systems tell little or nothing.
+//! What can be seen of other processes, from which a listing works out whether an agent's session is still running.
+//! Linux shows them in `/proc`. Other systems show little or nothing, and the answer is then `None`.
 
 #![allow(unsafe_code)]
 
@@ -37,7 +38,7 @@ impl Process {
     }
 }
 
-/// `None` if the system does not tell.
+/// Every live process. `None` if the system has no `/proc`.
 pub fn processes() -> Option<Vec<Process>> {
     let uptime: f64 = has_proc().then(|| fs::read_to_string("/proc/uptime").ok())??.split(' ').next()?.parse().ok()?;
     let boot = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_millis() as i64 - (uptime * 1000.0) as i64;
@@ -56,8 +57,8 @@ fn live(id: u64) -> Option<Process> {
     (fields[0] != "Z").then(|| Process { id, parent, name: name.into(), started })
 }
 
-/// `started` is the process's start in Linux's clock ticks, which tells it from a later one that was given the same
-/// number. `None` if the system does not tell.
+/// Whether the process `pid` is running. `started` is its start in Linux's clock ticks, which distinguishes it from a
+/// later process with the same number. `None` if the system does not show that.
 pub fn process_lives(pid: u64, started: Option<&str>) -> Option<bool> {
     if has_proc() {
         return Some(live(pid).is_some_and(|it| started.is_none_or(|started| started == it.started.to_string())));
@@ -77,7 +78,8 @@ fn is_in_use(pid: u64) -> bool {
     status == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
 }
 
-/// Whether `name`, which ends as `pid:[4026531836]` does, is that of the processes that can be seen from here.
+/// Whether `name`, which ends as `pid:[4026531836]` does, is this process's PID namespace. A pid from any other means
+/// nothing here. It is true if the namespace cannot be read.
 pub fn is_own_pid_namespace(name: &str) -> bool {
     fs::read_link("/proc/self/ns/pid").map_or(true, |own| name.ends_with(&*own.to_string_lossy()))
 }

@@ -1,4 +1,5 @@
-//! A streaming decoder of Zstandard frames, with the library's error codes as kinds of error.
+//! A streaming decoder of Zstandard frames, with the C library's error codes as kinds of error, so that running out of
+//! memory is not reported as a damaged file. It is in `platform` because the WebAssembly build has a stub in its place.
 
 use std::io;
 

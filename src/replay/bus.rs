@@ -29,7 +29,7 @@ use crate::error::{ErrorKind, Result};
 use crate::json::{Encode, Json, JsonBuf, MAX_SAFE_INTEGER, Output, object, utf8};
 use crate::memory;
 
-/// How many events a bus holds unless it is told otherwise.
+/// How many events a bus holds unless it is opened with a `capacity`.
 pub const MAX_BUFFERED: usize = 5000;
 
 pub struct Bus {

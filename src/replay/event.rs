@@ -1,5 +1,5 @@
-//! A web event: the few members that a rule reads, the stamp that a bus gives it, and running neighbouring pieces of the
-//! same stream together.
+//! A web event: the few members that a rule reads, the stamp that a bus gives it, and coalescing. A reply streams as
+//! many small events, so a client that reconnects is sent each run of them as one.
 //!
 //! # Events
 //!
@@ -124,7 +124,7 @@ impl Encode for Stamped<'_> {
     }
 }
 
-/// Recognised by its first byte, because the value is only carried.
+/// `json` if it is a number. Only its first byte is checked, because the value is carried and never parsed.
 #[inline]
 fn number<'a>(json: Json<'a>, name: &str) -> Result<Json<'a>> {
     match json.raw().as_bytes() {

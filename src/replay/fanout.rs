@@ -68,10 +68,11 @@ pub struct Fanout {
     pub queue: VecDeque<Arc<JsonBuf>>,
     pub queued_bytes: usize,
     pub last_seq: u64,
-    /// Each index has its subscriptions under the `seq` that it has had events up to.
+    /// The subscriptions that are not yet started. Here and in `started`, each is filed under the last `seq` that it
+    /// has had.
     pub held: SubscriptionIndex,
     pub started: SubscriptionIndex,
-    /// Those that fell too far behind, until they are told. They keep nothing in the queue.
+    /// Those that fell too far behind, until they have had their overflow notice. They keep nothing in the queue.
     pub overflowed_held: SubscriptionIndex,
     pub overflowed_started: SubscriptionIndex,
     /// Present while a thread is calling the host's callback.

@@ -1,6 +1,6 @@
 //! Web events: a bounded bus that numbers them, the backlog for a client that reconnects, and SSE frames.
 //!
-//! No client sees a silent hole. It gets every event once and in order, or is told what it missed. Events are
+//! No client sees a silent hole. It gets every event once and in order, or learns what it missed. Events are
 //! carried as they were written, so types and members that this release does not know pass through.
 
 mod bus;

@@ -1,7 +1,7 @@
 //! Server-sent events: the frames that go out, and the `Last-Event-ID` that comes back.
 //!
-//! A frame holds only integers, an epoch and compact JSON, in which a line break is always an escape. So nothing in an event
-//! can start a field or end a frame.
+//! A frame holds only integers, an epoch and compact JSON, in which a line break is always an escape. So nothing in an
+//! event can start a field or end a frame.
 //!
 //! Respond with `Content-Type: text/event-stream` and `Cache-Control: no-cache`. Pass `sse_frames` the result of
 //! `bus_attach` as it is, and then each delivery as `{"events":[…]}`. It writes these frames, in this order:
@@ -12,9 +12,9 @@
 //! | Event | For each of `events` | `id: <epoch>:<seq>\ndata: <event>\n\n` |
 //! | Keep-alive | `keepAlive` | `data: {"t":"ping","at":<now>,"seq":<lastSeq>}\n\n` |
 //!
-//! Events have no `event:` line, so `onmessage` receives every type. An event is written on one line and its `seq` must
-//! be an integer, so its content cannot forge a field or a frame. Prefer the keep-alive frame to emitting `ping`, which
-//! takes a place in the bus and splits a run. Without `firstSeq` or `lastSeq`, the numbers of `events` are used.
+//! Events have no `event:` line, so `onmessage` receives every type. An event's `seq` must be an integer. Prefer the
+//! keep-alive frame to emitting `ping`, which takes a place in the bus and splits a run. Without `firstSeq` or
+//! `lastSeq`, the numbers of `events` are used.
 
 use std::borrow::Cow;
 

@@ -14,8 +14,10 @@ const MAX_JOINED: usize = 32;
 /// A callback that has not returned for this long counts as stuck.
 const PATIENCE: Duration = Duration::from_millis(500);
 
+/// Held while one thread makes a bus's deliveries. It has nothing to do with a turn of a conversation.
 pub struct Turn {
     thread: usize,
+    /// How many calls of other threads have left their deliveries to it.
     joined: usize,
     /// Made by the first thread that has to wait.
     watch: Option<Arc<TurnWatch>>,
@@ -58,6 +60,7 @@ impl Drop for Turn {
     }
 }
 
+/// What other threads wait on, outside the bus's lock, until a turn ends or its callback is stuck.
 #[derive(Default)]
 pub struct TurnWatch {
     progress: Mutex<Progress>,

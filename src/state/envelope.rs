@@ -1,5 +1,8 @@
 //! A context's table, to and from bytes. Every version has the same envelope: a magic string, the version, CBOR, and a
 //! CRC-32 of all that.
+//!
+//! The version and the checksum are checked before any CBOR is decoded, so state from a later release is reported as
+//! unsupported, and not as damaged.
 
 use std::io::{self, Write};
 
@@ -89,6 +92,7 @@ fn damaged(why: impl std::fmt::Display) -> Error {
     ErrorKind::BadInput.because(format_args!("the state is damaged: {why}"))
 }
 
+/// A writer that keeps the CRC of what passes through it, so that the state is written only once.
 struct Summed<W> {
     out: W,
     sum: crc32fast::Hasher,

@@ -6,13 +6,11 @@
 //!
 //! # Adding state
 //!
-//! What is stored is spelled out in `src/state/v2/`, apart from the types that do the work, so those can change freely.
-//! A new kind of handle is a line in `src/context/handle.rs`, and does not compile until `src/state/` stores it. Store
-//! what was put in, not what was made of it, and keep maps ordered, so that equal states give equal bytes.
+//! The current version is in `src/state/v2/`. A new kind of handle is a line in `src/context/handle.rs`, and does not
+//! compile until `src/state/` stores it. Store what was put in, not what was made of it, and keep maps ordered.
 //!
-//! A stored type never changes once it is released. To store something else, add a version: a module with the types
-//! that differ, a conversion from the version before, a higher `STATE_VERSION`, and a fixture, which
-//! `tests/state/main.rs` says how to make.
+//! To store something else, add a version: a module with the types that differ, a conversion from the version before, a
+//! higher `STATE_VERSION`, and a fixture, which `tests/state/main.rs` says how to make.
 //!
 //! A fixture has scripts of calls and the state that a release exported after each call. The tests import each state,
 //! finish the script, and compare every answer with a run that had no swap. Once a release has corrected how a script

@@ -1,4 +1,7 @@
 //! Updates as AG-UI's events. Each turn is one run.
+//!
+//! `chat.rs` decides what starts and ends when. This only encodes each of its events, with the `Effect` that a stream
+//! needs in order to resume in the middle of a run.
 
 use super::chat::ChatEvent;
 use super::emit::{Effect, Emitter, Scope};
@@ -6,7 +9,8 @@ use super::update::{Update, string_or_empty};
 use crate::json::{Json, object};
 use crate::model::{self, Ending, Voice};
 
-/// The session's id cannot serve: a Claude Code log may change it as it grows, and items must not change.
+/// The `threadId` of every run. The session's id cannot serve: a Claude Code log may change it as it grows, and items
+/// must not change.
 const THREAD: &str = "log";
 
 pub const REWOUND: &str = r#"{"type":"RUN_ERROR","message":"The conversation was rewound. Load it again."}"#;
@@ -64,7 +68,8 @@ fn write(event: ChatEvent<'_>, out: &mut Emitter) {
             event!(Closes(REASONING), "REASONING_MESSAGE_END", "messageId": id);
             event!(Closes(Scope::ReasoningPhase), "REASONING_END", "messageId": id);
         }
-        // A client that joins before the result needs all three.
+        // All three events open the call's scope, so that a client that joins before the result is sent all of them
+        // again.
         ChatEvent::Call { call, title, message } => {
             event!(
                 Opens(Scope::call(call)), "TOOL_CALL_START", "toolCallId": call.id, "toolCallName": call.name,

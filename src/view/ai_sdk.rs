@@ -1,4 +1,7 @@
 //! Updates as the chunks of the AI SDK's UI message stream. Each turn is one assistant message.
+//!
+//! `chat.rs` decides what starts and ends when. This only encodes each of its events, with the `Effect` that a stream
+//! needs in order to resume in the middle of a message.
 
 use super::chat::ChatEvent;
 use super::emit::{Effect, Emitter, Scope};

@@ -1,8 +1,8 @@
-//! Telling apart calls that have one id.
+//! Distinct ids for calls that share one.
 //!
 //! Some servers number their calls afresh in each reply, and a chat page takes two calls with one id for the same call.
-//! The AI SDK looks an id up in the turn's message, and AG-UI in the whole conversation. So the first call keeps the id,
-//! and later ones get `_2`, `_3` and so on.
+//! The AI SDK looks an id up in the turn's message, and AG-UI in the whole conversation. So the first call keeps the
+//! id, and later ones get `_2`, `_3` and so on.
 
 use std::collections::HashMap;
 

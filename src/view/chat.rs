@@ -1,6 +1,6 @@
 //! Updates as a chat page's protocol wants them: inside a turn, and with a start and an end around every text.
 //!
-//! The AI SDK's stream and AG-UI have this shape in common, and differ only in their words.
+//! The AI SDK's stream and AG-UI have this shape in common, and differ only in how they encode it.
 
 use super::call_ids::distinct_id;
 use super::update::{Piece, Update, plan_steps};
@@ -36,7 +36,7 @@ pub struct Id {
     part: u64,
 }
 
-/// What is open. The end of a turn leaves it as new.
+/// The turn, step and texts that are open. The end of a turn resets it.
 #[derive(Clone, Copy, Default)]
 pub struct Chat {
     /// The last id that was given out in the open turn.
@@ -44,6 +44,7 @@ pub struct Chat {
     in_step: bool,
     text: Option<Id>,
     reasoning: Option<Id>,
+    /// The `message` that the next call of this step belongs to.
     message: Option<Id>,
 }
 
@@ -149,6 +150,7 @@ impl Chat {
     }
 }
 
+/// The name and the value of an update that is sent as a custom event.
 fn aside(update: Update<'_>) -> Option<(&'static str, JsonBuf)> {
     Some(match update {
         Update::User { parts, .. } => ("user", JsonBuf::of(object! { "text": text_json_in(parts) })),

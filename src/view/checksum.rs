@@ -20,18 +20,19 @@ pub struct Checksums(Vec<Sums>);
 struct Sums {
     /// A CRC of the events, in which a result counts only as being there.
     events: u32,
-    /// The sum of each result's CRC, and of that times its seq. If one result changes, the second moves by its seq times
-    /// as much as the first, which says which one it was.
+    /// The sum of each result's CRC, and in `results_by_seq` of each CRC times its seq. If one result changes, the
+    /// second sum moves by its seq times as much as the first, which identifies that result.
     results: u32,
     results_by_seq: u32,
 }
 
-/// A place that a client has named, and before which at most results have changed.
+/// The position that a client's id names. The events before it are as the client saw them, except perhaps for tool
+/// results.
 #[derive(Clone, Copy)]
 pub struct Place {
     /// The offset of the first item that the client lacks.
     pub next: u64,
-    /// How far the two sums of results have moved since.
+    /// How much `results` and `results_by_seq` have changed since the id was made.
     moved: [u32; 2],
 }
 
@@ -84,7 +85,8 @@ impl Sums {
                 events.update(b"result");
                 // No view shows a replacement, which changes along with the result that it replaces.
                 if let (false, Body::Message { notes, .. }) = (result.is_replacement, result.body) {
-                    // DeepSeek Harness's line stays as it is when its job ends.
+                    // DeepSeek Harness's line stays as it is when its job ends, so `progress` has to be part of the
+                    // CRC.
                     let mut hasher = Hasher::new_with_initial(notes.progress as u32);
                     hasher.update(bytes);
                     let crc = hasher.finalize();

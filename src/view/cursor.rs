@@ -47,7 +47,7 @@ pub struct View {
     pub has_lasting_calls: bool,
     /// Whether its events are folded into display blocks.
     pub is_folded: bool,
-    /// What ends such a stream.
+    /// The frame that is sent after a chat stream's turn has ended, if its protocol has one.
     pub last_frame: &'static str,
     /// The event that warns its client that the log no longer has what was sent.
     pub rewound: &'static str,
@@ -110,7 +110,8 @@ pub struct Query<'a> {
     pub events: Events<'a>,
     pub live: &'a [LiveChunk<'a>],
     pub max_bytes: usize,
-    /// Those of the whole log. The [`ViewCache`](super::ViewCache) adds them for a view that has lasting calls.
+    /// The numbering of all the log's calls. The [`ViewCache`](super::ViewCache) adds it for a view that
+    /// `has_lasting_calls`.
     pub call_ids: Option<&'a CallIds>,
 }
 
@@ -176,7 +177,8 @@ impl Cursor {
             (out.progress.next.max(from), out.missed, out.progress.next > self.progress.next);
         if let Sink::Blocks(blocks) = &mut out.sink {
             blocks.write(usize::MAX);
-            // Live chunks have left their trace in the open blocks, so no later call can go on from here.
+            // Live chunks have changed the open blocks, so no later call can go on from here. `u64::MAX` is past any
+            // `from`, which makes `ViewCache::view` start a new cursor.
             self.progress.next = if has_live { u64::MAX } else { self.progress.next };
         }
         self.open_blocks = open;

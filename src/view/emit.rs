@@ -1,4 +1,7 @@
 //! Numbering a view's items, and writing those that the caller has not seen: to a list, a stream or display blocks.
+//!
+//! A view renders every update, even those before the caller's `from`, because an item's offset depends on the items
+//! before it. The emitter counts them all, and writes only those that are wanted.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -45,7 +48,7 @@ pub struct Emitter<'a> {
     /// The event that is being rendered, and the time of its current update.
     pub seq: usize,
     pub time: i64,
-    /// How many live chunks are lacking, for want of which the others are not emitted.
+    /// How many chunks the live buffer has dropped from the start of the reply. If any, no live chunk is emitted.
     pub missed: u64,
     /// The least offset that the next item may take.
     floor: u64,
@@ -146,7 +149,8 @@ pub struct StreamItem {
     pub event: JsonBuf,
 }
 
-/// What an item means to a client that joins after it.
+/// What an item opens, closes or continues. A stream uses it to resend starts to a client that joins late, and to join
+/// deltas.
 #[derive(PartialEq)]
 pub enum Effect {
     None,
@@ -159,6 +163,7 @@ pub enum Effect {
     Withdraws,
 }
 
+/// Something that one item opens and a later one closes.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Scope {
     Turn,

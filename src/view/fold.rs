@@ -1,4 +1,8 @@
-//! The fold from a log's events to updates. A reply may stream, be retried and settle, and each of its words shows once.
+//! The fold from a log's events to updates. A reply may stream, be retried and settle, and each of its words shows
+//! once.
+//!
+//! All views share it, so they agree on what was shown, what was taken back and which result answers which call. It
+//! keeps nothing past the end of a turn, which lets a cursor start at any turn.
 
 use std::mem;
 
@@ -23,7 +27,7 @@ pub struct Fold {
     shown: ShownReply,
     calls: Ledger<OpenCall>,
     call_ids: CallIds,
-    /// Their ids, as written.
+    /// The ids of the approvals that wait for a decision, as written.
     approvals: Ledger<JsonBuf>,
 }
 
@@ -116,7 +120,8 @@ impl Fold {
     /// Emits the chunks that follow `events`, if they are the whole of a request that the log does not hold yet.
     pub fn preview(&self, events: Events<'_>, live: &[LiveChunk<'_>], out: &mut Emitter) {
         let Some(step) = self.awaited.filter(|_| !live.is_empty()) else { return };
-        // An attempt's chunks linger for a moment after it is logged.
+        // The live buffer still has an attempt's chunks for a moment after its `assistant/attempt` is logged. They
+        // would show twice.
         let just_logged = events.select(events.len() - 1, |kind| kind == Kind::AssistantAttempt).next().is_some();
         if just_logged || live.iter().any(|live| Step::of_live(live) != Some(step)) {
             return;
@@ -133,6 +138,8 @@ impl Fold {
         }
     }
 
+    /// Cancels the open approvals and fails the open calls, so that nothing stays open on a page, and then ends the
+    /// turn.
     fn end_turn(self, ending: &Ending<'_>, out: &mut Emitter) {
         for id in self.approvals.waiting() {
             out.emit(Update::Decision { id: id.json(), outcome: Json::trusted(r#""cancelled""#) });
@@ -175,6 +182,7 @@ impl Fold {
 #[derive(Default)]
 struct ShownReply {
     reply: PartialReply,
+    /// The length of the reasoning shown so far, in UTF-16 units.
     reasoning_units: usize,
     /// The text block that a display of the transcript has open. A display closes it by itself at any new block or
     /// turn, so there it is cleared without a `Close`.
@@ -228,6 +236,7 @@ impl ShownReply {
         *self = Self { active: self.active, ..Self::default() };
     }
 
+    /// Withdraws the reply's text that has been shown.
     fn take_back(&mut self, out: &mut Emitter) {
         self.close(true, out);
         out.emit(Update::Reset);

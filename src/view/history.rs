@@ -1,4 +1,7 @@
 //! Updates as the records that a history store appends.
+//!
+//! Each item has the `record` and `opts` of `history_append`. A stored line is never edited, so deltas are left out and
+//! a reply is emitted only once it is whole.
 
 use super::emit::Emitter;
 use super::update::{ALLOWED, REJECTED, Update, string_or_empty, summary};
@@ -6,7 +9,7 @@ use crate::clock;
 use crate::json::{Json, object};
 use crate::model::{Call, headline, text_json_in};
 
-/// What follows the semicolon stands beside `opts`, because the store has no place for it.
+/// Emits one record. Members after the semicolon go beside `opts`, not in it, because the store has no place for them.
 macro_rules! record {
     ($out:ident, $record:literal $(, $key:literal: $value:expr)* $(; $($beside:literal: $other:expr),*)?) => {{
         let time = $out.time;

@@ -1,9 +1,10 @@
 //! A log rendered as input for the display, the bus, the history store or a chat page.
 //!
 //! The [`Fold`](fold::Fold) turns events into [`Update`](update::Update)s, each view renders those in its own
-//! vocabulary, and the [`Emitter`](emit::Emitter) numbers the items. An item depends only on its event and earlier ones,
-//! so following a growing log piece by piece gives the same items as viewing it once, and the log itself is all that a
-//! client needs to resume a stream. The exception is a result whose work ends later, and then the log's `kept` drops.
+//! vocabulary, and the [`Emitter`](emit::Emitter) numbers the items. An item depends only on its event and earlier
+//! ones, so following a growing log piece by piece gives the same items as viewing it once, and the log itself is all
+//! that a client needs to resume a stream. The exception is a result whose work ends later, and then the log's `kept`
+//! drops.
 //!
 //! # What each event becomes
 //!
@@ -24,7 +25,7 @@
 //! | A turn that failed | `message`, `notice:<seq>` | `error` | `assistant`, `noticeLevel` `error` |
 //! | End of a turn | | `turn-end` | |
 //!
-//! The name after `message` is its `messageId`. Context, reasoning and notices have the role `system`; tell them apart
+//! The name after `message` is its `messageId`. Context, reasoning and notices have the role `system`; distinguish them
 //! by that id. Other events, pruned results, and answers to nothing yield no item. The host emits the `session` web
 //! event itself.
 //!
@@ -43,7 +44,7 @@
 //!
 //! # Tool calls
 //!
-//! Every view says the same things about a call.
+//! Every view reports the same things about a call.
 //!
 //! | | Meaning | `transcript`, `history` | `web` | `ai-sdk` | `ag-ui` |
 //! | --- | --- | --- | --- | --- | --- |
@@ -57,9 +58,9 @@
 //! - Where the arguments name no subject, the headline is the host's own title for the call, as in ACP, or else their
 //!   first string. A call with no arguments and no title has none.
 //! - In `transcript` and `web`, a result has `running` if its command goes on: a Codex script or process, or a
-//!   background job of DeepSeek Harness. When the log tells of the end, the result changes and `kept` falls.
+//!   background job of DeepSeek Harness. When the log records the end, the result changes and `kept` falls.
 //! - A `bash` or `pwsh` result of DeepSeek Harness has failed if it ends in an exit code other than 0, a timeout or a
-//!   signal. A job ends with its notice, or with what `job_output` or `job_kill` says; one that still runs when the
+//!   signal. A job ends with its notice, or with what `job_output` or `job_kill` gives; one that still runs when the
 //!   session is resumed or forked counts as done. The events stay as they were written.
 //! - The diff is the log's own, in unified form. Otherwise it is made from the arguments of a call that succeeded in
 //!   replacing text, writing a file or applying a patch. Such a diff has no line numbers, and shows a written file as
@@ -124,7 +125,8 @@ use crate::error::Result;
 use crate::json::Output;
 use crate::log::Withheld;
 
-/// What has been worked out from the log, such as where each view stopped. No result depends on it, and it is not exported.
+/// What has been worked out from the log, such as where each view stopped. No result depends on it, and it is not
+/// exported.
 #[derive(Default)]
 pub struct ViewCache {
     cursors: HashMap<&'static str, Cursor>,
@@ -144,7 +146,7 @@ impl ViewCache {
         items
     }
 
-    /// What `client` lacks, but for what is `withheld`.
+    /// The SSE frames that `client` has not had yet, except for what is `withheld`.
     pub fn sse(&mut self, query: Query<'_>, withheld: Option<Withheld>, client: Client<'_>) -> Result<Output<'static>> {
         self.checksums.read(query.events)?;
         let query = with_call_ids(query, &mut self.call_ids);
@@ -160,6 +162,7 @@ impl ViewCache {
     }
 }
 
+/// Adds the numbering of all the log's calls to `query`, if its view needs ids that are unique across turns.
 fn with_call_ids<'a>(query: Query<'a>, call_ids: &'a mut CallIds) -> Query<'a> {
     if !query.view.has_lasting_calls {
         return query;

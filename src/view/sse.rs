@@ -1,6 +1,7 @@
 //! A view as server-sent events, from wherever a client left off.
 //!
-//! A frame holds an id that is written here, and JSON on one line, so nothing in a log can start a field or end a frame.
+//! A frame holds an id that is written here, and JSON on one line, so nothing in a log can start a field or end a
+//! frame.
 //!
 //! - **Starts are sent again.** A connection that begins inside a turn first gets the starts of that turn, of its open
 //!   text and of its running calls, without ids. So the stream is valid whether or not the client kept its state.
@@ -37,10 +38,11 @@ const JOINED_BYTES: usize = 1 << 18;
 /// Ends the `next` of a client that waits for a turn. It has been sent nothing, so after a rewind it can join again.
 const WAITING: char = '+';
 
-/// Who is asking, and for what.
+/// One call for one SSE connection: where its client is, and how much it may be sent.
 pub struct Client<'a> {
     /// A new connection's `Last-Event-ID`, or else the `next` of this connection's last call.
     pub id: &'a str,
+    /// Whether this is the connection's first call, so that the starts of whatever is open have to be sent again.
     pub is_joining: bool,
     pub max_bytes: usize,
     pub keep_alive: bool,
@@ -173,6 +175,7 @@ fn without_withdrawn<'i>(items: &[&'i StreamItem]) -> Vec<&'i StreamItem> {
     kept
 }
 
+/// The frames of one call, as they are written.
 struct Stream<'a> {
     checksums: &'a Checksums,
     frames: String,
@@ -182,6 +185,7 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
+    /// Writes `items` as frames, with neighbouring deltas joined and withdrawn text left out.
     fn send(&mut self, items: &[&StreamItem]) {
         let mut bytes = 0;
         let joins = |item: &&StreamItem, following: &&StreamItem| {

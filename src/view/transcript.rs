@@ -1,4 +1,7 @@
 //! Updates as the transcript events that a display folds into blocks.
+//!
+//! The views `transcript` and `blocks` both come from here. For `blocks` the typed events go straight into a
+//! projection, and are never encoded.
 
 use super::emit::{Effect, Emitter, Extras, Sink};
 use super::update::{ALLOWED, Block, Piece, REJECTED, Update, image_count};

@@ -86,7 +86,7 @@ pub struct Block {
     pub step: Step,
 }
 
-/// Some more of what the model is saying. It is never empty.
+/// Some more of the model's text or reasoning. It is never empty.
 pub struct Piece<'a> {
     pub block: Block,
     pub text: &'a Text<'a>,

@@ -1,4 +1,7 @@
 //! Updates as the web events that a bus numbers and sends to browsers.
+//!
+//! The vocabulary is flat, with no starts or ends around text, so each update is at most one event and nothing is
+//! remembered here. `replay/event.rs` lists the events and their fields.
 
 use super::emit::{Effect, Emitter, Scope};
 use super::update::{ALLOWED, Piece, Update, image_count, plan_steps, string_or_empty, summary};

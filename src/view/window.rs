@@ -17,7 +17,7 @@ use crate::model::Voice;
 
 /// How much of what it has sent the furthest window keeps.
 const TAIL_BYTES: usize = 1 << 20;
-/// Nothing says that a client has left, so beyond this many windows, the one that has waited longest goes.
+/// The library is not notified when a client leaves, so beyond this many windows, the least recently used is dropped.
 const MAX_WINDOWS: usize = 128;
 /// An item is held in the window, in its frame, and in the result.
 const COPIES_IN_FRAMES: usize = 6;
@@ -28,6 +28,7 @@ const STRIDE: usize = 4096;
 #[derive(Default)]
 pub struct Windows(Vec<Window>);
 
+/// A run of rendered items, with the cursor that can render those after it.
 struct Window {
     cursor: Cursor,
     /// It has every item from this offset to the cursor.
@@ -37,7 +38,7 @@ struct Window {
     bytes: usize,
     /// The offset after the last item that it sent.
     sent: u64,
-    /// What is open at the floor.
+    /// The items before `floor` that started something which is still open there.
     starts: Starts,
 }
 
@@ -65,7 +66,8 @@ struct Budget {
 }
 
 impl Windows {
-    /// Calls `send` with the items from the offset `from` on, the live ones among them: about `max_bytes`, and at least one.
+    /// Calls `send` with the items from the offset `from` on, the live ones among them: about `max_bytes`, and at least
+    /// one.
     pub fn play(&mut self, query: Query<'_>, from: u64, max_bytes: usize, send: impl FnOnce(Piece<'_>)) -> Result<()> {
         let mut window = self.take(from, query.events);
         let mut budget = Budget::new(max_bytes, query.view.is_chat);
@@ -108,6 +110,7 @@ impl Windows {
         best.map(|(index, _)| index).map_or_else(fresh, |index| self.0.remove(index))
     }
 
+    /// Stores `window` again, unless another covers it. Only the furthest window keeps a tail of what it has sent.
     fn put(&mut self, mut window: Window) {
         let seq = window.cursor.seq;
         if self.0.iter().any(|other| other.cursor.seq == seq && other.floor <= window.floor) {
@@ -193,6 +196,8 @@ impl Piece<'_> {
 }
 
 impl Starts {
+    /// Takes account of one more item: remembers it if it opens a scope, and forgets the starts of a scope that it
+    /// closes.
     fn pass(&mut self, offset: u64, effect: &Effect, event: &dyn Encode) {
         match effect {
             Effect::Opens(scope) => self.0.entry(scope.clone()).or_default().push((offset, JsonBuf::of(event))),

@@ -1,4 +1,7 @@
 //! Writing a typed record as an event of a version 0 session log.
+//!
+//! The events of every other host are stored as records, with no text. They are given DeepSeek Harness's shape only on
+//! demand, for `log_events`, child logs and checksums.
 
 use crate::json::{Array, Encode, Json, JsonCow, object};
 use crate::log::source::Span;
@@ -23,6 +26,7 @@ pub fn encode_record(seq: usize, record: &Record, resolver: Resolver<'_>, host: 
     .encode(out);
 }
 
+/// The `data` member of the event that `record` stands for.
 struct Data<'a> {
     seq: usize,
     record: &'a Record,
@@ -132,6 +136,7 @@ fn tokens(Usage { input, output, cache_read, cache_write }: Usage) -> impl Encod
     object! { "inputTokens": input, "outputTokens": output, "cacheReadTokens": cache_read, "cacheWriteTokens": cache_write }
 }
 
+/// A part as a block of a message's `content`.
 struct Block<'a>(Part<'a>);
 
 impl Encode for Block<'_> {

@@ -1,4 +1,4 @@
-//! How DeepSeek Harness's commands really went.
+//! Whether DeepSeek Harness's shell commands and background jobs failed, which only the text of its events shows.
 //!
 //! Its shell tools flag no error for a command that fails: they end the text with a marker. For a background job they
 //! answer `started background job bash-1` at once. The end comes later, as a notice or in the result of a job tool.
@@ -15,6 +15,7 @@ const STARTED: &str = "started background ";
 /// The `data` of a result that starts a job is shorter than this, so no other result has to be searched.
 const MAX_START_BYTES: usize = 1024;
 
+/// The background jobs of one log, so that the result which started a job can be shown as running, ended or failed.
 #[derive(Default)]
 pub struct Jobs {
     /// In the order of their seqs.
@@ -29,9 +30,9 @@ pub struct Jobs {
 
 struct Job {
     id: String,
-    /// That of the result which says that it has started.
+    /// The seq of the `tool/result` that reports its start.
     seq: usize,
-    /// The seq of the event that tells of its end, and how it went.
+    /// The seq of the event that reports its end, and how it went.
     end: Option<(usize, Progress)>,
 }
 
@@ -68,7 +69,8 @@ impl Jobs {
         let text = last_text(&parse_data(Kind::ToolResult, data).into_message()?.parts)?.str()?;
         let rest = text.strip_prefix(STARTED)?;
         let id = rest.strip_prefix("subagent ").unwrap_or(rest).strip_prefix("job ")?.split_whitespace().next()?;
-        // A host that is started again counts its jobs from 1.
+        // A restarted host numbers its jobs from 1 again, so a running job that has this `id` died with the old
+        // process.
         self.end(id, seq, Progress::Ended);
         self.running.insert(id.into(), self.all.len());
         self.all.push(Job { id: id.into(), seq, end: None });
@@ -98,7 +100,8 @@ impl Jobs {
                 let is_killed = text.starts_with("requested cancellation of job ");
                 self.end(&id, seq, if is_killed { Progress::Failed } else { status(&text)? });
             }
-            // The session is resumed or forked here, and will not be told of the jobs before.
+            // The session is resumed or forked here. No notice will come for the earlier jobs, which would otherwise
+            // run for ever.
             Kind::EndSeed => {
                 std::mem::take(&mut self.running).into_values().for_each(|it| self.end_at(it, seq, Progress::Ended));
             }
@@ -128,7 +131,8 @@ impl Jobs {
     }
 }
 
-/// Whether `parts`, which the tool `name` gave, tell of a command that failed, timed out or was killed.
+/// Whether the result `parts` of the shell tool `name` end in the marker of a command that failed, timed out or was
+/// killed.
 pub fn command_failed(name: Json<'_>, parts: &[Part<'_>]) -> bool {
     let text = last_text(parts).filter(|_| name.is("bash") || name.is("pwsh")).and_then(Json::unquoted);
     let Some((_, marker)) = text.and_then(|text| text.strip_suffix(']')?.rsplit_once('[')) else { return false };

@@ -1,7 +1,7 @@
 //! DeepSeek Harness's events as they were written, with an index over them.
 //!
-//! Packed rows and seq ranges stay as they are, and expand only as they are read. The index has each line's kind and the
-//! state of the inbox, so a fork parses only the open turn.
+//! Packed rows and seq ranges stay as they are, and expand only as they are read. The index has each line's kind and
+//! the state of the inbox, so a fork parses only the open turn.
 
 use std::ops::Range;
 
@@ -22,7 +22,7 @@ pub type LineRow<'a> = Row<'a, 4>;
 
 /// The members that an event may have.
 const ENVELOPE: [&str; 7] = ["type", "seq", "time", "data", "surfaceOp", "sourceEventSeqs", "ignorable"];
-/// Real lines are longer than this.
+/// A lower bound on the length of a real line, for estimating how many rows some bytes can add.
 const SHORT_LINE: usize = 32;
 
 /// The lines of an open log.
@@ -31,7 +31,8 @@ pub struct DshLines {
     /// Each line ends in LF.
     text: String,
     index: Index,
-    /// About how many bytes its packed rows and seq ranges gain by expanding, and its upgrades have consulted.
+    /// About how many bytes the events take beyond `text`: what packed rows and seq ranges gain by expanding, plus each
+    /// line's `consulted`. It is bounded by `max_growth`, so that a small file cannot stand for a huge log.
     growth: usize,
 }
 
@@ -41,7 +42,7 @@ pub struct Parsed<'a> {
     index: Index,
 }
 
-/// A view of either.
+/// A borrowed view of the events in a `DshLines` or a `Parsed`.
 #[derive(Clone, Copy)]
 pub struct DshEvents<'a> {
     text: &'a str,
@@ -67,14 +68,15 @@ struct Index {
     len: usize,
     /// The seq of each splice, and how many messages each queue holds after it.
     inbox: Vec<(usize, [u64; 2])>,
+    /// The seq of each `turn/start` and `turn/end`.
     turn_edges: Vec<u32>,
-    /// Only an open log has any.
+    /// Empty in a `Parsed`: only `DshLines::push` looks for jobs.
     jobs: Jobs,
 }
 
 struct IndexRow {
     span: Range<usize>,
-    /// That of its first event.
+    /// The seq of its first event. A packed row has several.
     seq: u32,
     kind: Kind,
     form: Form,
@@ -120,8 +122,9 @@ impl DshLines {
         Ok(())
     }
 
-    /// Adds an event, or a packed row, that has the next seq. It took `consulted` bytes from elsewhere in the log to
-    /// bring up to date, which count against `max_growth` as what it gains by expanding does.
+    /// Adds an event, or a packed row, that has the next seq. `consulted` is how many bytes from elsewhere in the log
+    /// it took to upgrade the line from an early shape. They count against `max_growth`, as does what the line gains by
+    /// expanding.
     #[inline]
     pub fn push(&mut self, line: &LineRow<'_>, consulted: usize, max_growth: usize) -> Result<()> {
         let [kind, seq, data, sources] = line.fields;
@@ -182,6 +185,7 @@ impl DshLines {
         if self.text.capacity() - self.text.len() < more { more.max(self.text.len() / 4) } else { 0 }
     }
 
+    /// Refuses a line whose `seq` is not the next, or whose `count` events or `growth` bytes would pass a limit.
     #[inline]
     fn check_fit(&self, seq: usize, count: usize, growth: usize, max_growth: usize) -> Result<()> {
         let len = self.index.len;
@@ -317,6 +321,7 @@ impl Index {
         self.inbox[..self.inbox.partition_point(|(seq, _)| *seq < len)].last().map_or([0; 2], |(_, pending)| *pending)
     }
 
+    /// Records the queue lengths after the inbox splice whose `data` this is.
     fn splice(&mut self, data: Json<'_>) {
         let [target, removed, inserted] = data.pick(["target", "removedCount", "inserted"]);
         if let Some(queue) = INBOX_TARGETS.iter().position(|name| target.is(name)) {
@@ -328,7 +333,7 @@ impl Index {
     }
 }
 
-/// Writes a line that is one event as a host holds that in memory.
+/// Encodes a line that is one event as a host holds it in memory, with any ranges in `sourceEventSeqs` expanded.
 pub fn encode_line(line: Json<'_>, form: Form, out: &mut Vec<u8>) {
     if form == Form::Ranged { packed::expand_ranges(line).encode(out) } else { line.encode(out) }
 }

@@ -1,5 +1,8 @@
 //! The two short forms of a file: a run of deltas that is packed into one row, and `[first, last]` pairs in
 //! `sourceEventSeqs`, which stand for every seq between.
+//!
+//! Both stay short in memory, and are expanded only as they are read. Each reports how much it would grow, so that the
+//! log can refuse a file that expands past its limit.
 
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
@@ -76,6 +79,7 @@ impl Encode for Delta<'_> {
 pub struct PackedRow<'a> {
     pub seq0: usize,
     run: Run<'a>,
+    /// The time and the text of each delta.
     members: Rc<[(i64, Json<'a>)]>,
 }
 
@@ -161,7 +165,7 @@ pub fn check_ranges(sources: Json<'_>, seq: usize) -> Result<usize> {
     Ok((count as usize).saturating_mul(next.checked_ilog10().unwrap_or(0) as usize + 2))
 }
 
-/// `event` with its ranges spelled out.
+/// `event` with its ranges in `sourceEventSeqs` replaced by the seqs that they stand for.
 pub fn expand_ranges(event: Json<'_>) -> JsonBuf {
     let seqs = event.get("sourceEventSeqs").items().into_iter().filter_map(range).flatten();
     event.with(&[("sourceEventSeqs", &Array(seqs))])

@@ -1,4 +1,7 @@
 //! Parsing an event of DeepSeek Harness, in any format version. A wrong shape is empty, never an error.
+//!
+//! Lines are stored as text, so this runs each time that a rule reads one. It gives the same `TypedEvent` as the
+//! records of any other host do, so rules need not know the format.
 
 use crate::json::{Json, List, Record, record, to_size};
 use crate::model::{
@@ -130,7 +133,8 @@ impl<'a> Data<'a> {
             Kind::AssistantMessage => Body::Reply(Reply {
                 id,
                 message: Message::new(Role::Assistant, parts(&inner.content)),
-                // That is what a child log says of a model whose name its parent lacked.
+                // `encode.rs` writes `"unknown"` into a child log where the parent names no model. It is not a model's
+                // name.
                 model: if inner.source.model.is("unknown") { Json::ABSENT } else { inner.source.model },
                 continues: self.continues.is_true(),
                 stream: EmbeddedStream(self.stream),

@@ -34,12 +34,13 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Only root may give a file away, and only a file that root made would otherwise lock the owner out.
+/// Gives `file` the owner of `original`, so that a rewrite by root does not lock the owner out. A failure is ignored:
+/// only root may give a file away, and only root needs to.
 pub fn give_to_owner_of(file: &File, original: &Metadata) {
     let _ = fchown(file, Some(original.uid()), Some(original.gid()));
 }
 
-/// A number that tells the file from another that takes its name.
+/// A number that distinguishes the file from another that takes its name.
 pub fn file_id(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.ino())
 }
@@ -57,7 +58,7 @@ pub fn has_exact_case(path: &Path) -> io::Result<bool> {
     if !ignores_case {
         return Ok(true);
     }
-    // Apple's `realpath` gives each name as it is stored. Elsewhere only the directory tells.
+    // Apple's `realpath` gives each name as it is stored. Elsewhere the directory has to be listed.
     if cfg!(target_vendor = "apple") && !path.is_symlink() {
         return Ok(resolve(path)?.file_name() == Some(name));
     }
@@ -93,6 +94,7 @@ pub fn path_from_bytes(bytes: Vec<u8>) -> Option<OsString> {
     Some(OsString::from_vec(bytes))
 }
 
+/// An open file under its `flock`, which is released when this is dropped.
 pub struct Locked {
     file: Arc<File>,
     /// As it was when the lock was taken.
@@ -156,7 +158,8 @@ impl Locked {
     }
 }
 
-/// Closing is not enough, even where it follows: a child that the host forked shares the lock for as long as it lives.
+/// Unlocks explicitly. Closing would not do: a child that the host forked shares the descriptor, and so would keep the
+/// lock for as long as it lives.
 impl Drop for Locked {
     fn drop(&mut self) {
         let _ = self.file.unlock();
@@ -186,7 +189,8 @@ impl Unlocked {
     }
 }
 
-/// The sign decides only who goes first, so a failure to put it up or to read it is no error.
+/// Locks `file`, with a waiting writer ahead of new readers. The sign decides only who goes first, so a failure to put
+/// it up or to read it is no error.
 fn lock_fairly(file: &File, path: &Path, access: Access) -> io::Result<()> {
     if access == Access::Read {
         drop(Locked::open_with(&sign_options(), &sign_path(path), &File::lock_shared));
@@ -214,7 +218,7 @@ fn sign_options() -> OpenOptions {
     options
 }
 
-/// No longer than a name that ends in `.jsonl`, which may be as long as a name can be.
+/// The sign's file. Its name is no longer than one that ends in `.jsonl`, which may be as long as a name can be.
 fn sign_path(path: &Path) -> PathBuf {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!("{}~.wait", name.rsplit_once('.').map_or(&*name, |(base, _)| base)))

@@ -1,4 +1,6 @@
 //! Linux, macOS and their kin.
+//!
+//! The functions here have the doc comments. Windows and WebAssembly have the same names, with the same meaning.
 
 mod files;
 mod process;

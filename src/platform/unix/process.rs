@@ -1,5 +1,7 @@
-//! This process, its clock and its forks. A child has only the thread that forked,
-//! so a lock that another thread held stays locked in it.
+//! This process, its clock and its forks.
+//!
+//! A child has only the thread that forked, so a lock that another thread held stays locked in it. `NoFork` makes a
+//! fork wait until such a lock is released, and `forks` lets a child notice that it is one.
 
 #![allow(unsafe_code)]
 

@@ -216,6 +216,7 @@ impl Unlocked {
     }
 }
 
+/// The lock on one file name, held as a byte range of the directory's `sidelog.lock`.
 struct NameLock {
     locks: File,
     /// The high half of the offset of the name's bytes, of which the low half is `QUEUE` or `LOCK`.

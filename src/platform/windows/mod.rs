@@ -1,4 +1,5 @@
-//! Windows.
+//! Windows, under the names that `unix` documents. The main difference is in the locks, which `files.rs` explains. No
+//! process forks here, so the fork guard comes from `forkless.rs`.
 
 mod files;
 mod process;

@@ -1,4 +1,5 @@
-//! This process and its clock.
+//! This process and its clock. Both are the standard library's; they are behind `platform` because WebAssembly has
+//! neither.
 
 pub use std::process::id as process_id;
 use std::time::SystemTime;

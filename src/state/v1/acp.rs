@@ -1,4 +1,7 @@
-//! The ACP reader. Traffic cannot be written again exactly from its events, so today's reader is given the rest.
+//! The ACP reader's state, as release 1.0 stored it.
+//!
+//! The traffic cannot be rebuilt exactly from its events. So the events are replayed into today's builder, and the rest
+//! of the state, such as open calls and approvals, is copied into today's reader.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,7 @@
-//! The Claude Code reader. It kept every line as a node of a graph, so the lines are written again for today's reader.
+//! The Claude Code reader's state, as release 1.0 stored it.
+//!
+//! That reader kept every line as a node of a graph. So each node is encoded as a line of a transcript again, and
+//! today's reader parses those like any others.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -45,7 +48,7 @@ struct Content {
 }
 
 impl Reader {
-    /// Gives the lines to `fresh`. What it says of them has been said before.
+    /// Gives the rebuilt lines to `fresh`. Its warnings are dropped, because those of the original lines were stored.
     pub fn resume(
         self,
         header: Json<'_>,
@@ -91,7 +94,7 @@ impl Reader {
     }
 }
 
-/// A line of the type `kind` that says nothing.
+/// A line of the type `kind` with no content, whose parent is `node`.
 fn child_of(node: &Node, kind: &str) -> JsonBuf {
     JsonBuf::of(object! { "type": kind, "uuid": format!("sidelog-{kind}-{}", node.uuid), "parentUuid": &node.uuid })
 }

@@ -1,4 +1,7 @@
-//! The Codex reader. A rollout cannot be written again exactly from its events, so today's reader is given the rest.
+//! The Codex reader's state, as release 1.0 stored it.
+//!
+//! A rollout's lines cannot be rebuilt exactly from its events. So the events are replayed into today's builder, and
+//! the rest of the state, such as the turn and its checkpoints, is copied into today's reader.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;

@@ -1,4 +1,7 @@
-//! The table of handles, and a log handle up to its reader.
+//! The table of handles as release 1.0 stored it, and its conversion to version 2.
+//!
+//! Only logs differ. `upgrade` keeps the bytes of each log that is not DeepSeek Harness's as its origin, and `resume`
+//! decodes them at every import and hands them to the file for that reader.
 
 use std::collections::BTreeMap;
 

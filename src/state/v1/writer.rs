@@ -97,7 +97,8 @@ impl Block {
     }
 }
 
-/// The builder of the log `old`, whose events it has put in `log`, and the point before each turn, by its seq in `old`.
+/// Replays the events `old` into `log`. Returns the builder's state after them, and its mark before each turn, by the
+/// seq of that `turn/start` in `old`.
 pub fn replay(
     state: WriterState,
     old: Events<'_>,
@@ -138,7 +139,8 @@ pub fn replay(
         builder.change_call(id, |call, _| (call.name, call.arguments) = (name, arguments));
     }
     let provisional = old.select(events.len(), |kind| kind == Kind::TurnEnd).next();
-    // A model that no header names yet was chosen for the next reply. While a turn is ending, the builder only notes it.
+    // A model that no header names yet was chosen for the next reply. While a turn is ending, the builder only notes
+    // it.
     builder.expect_ending(Some(Ending::Completed));
     builder.set_provider(provider.json());
     builder.set_model(model.json());

@@ -1,4 +1,7 @@
-//! A display projection.
+//! A display projection, as it is stored.
+//!
+//! A projection does not keep its events, so its blocks are stored. Their JSON is later written out unparsed, so
+//! `restore` validates it.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,6 @@
 //! The table of handles, and the kinds that are small: a history store, a live buffer and a bus.
+//!
+//! Each `restore` checks the stored JSON, because a handle later copies it into results without parsing it again.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -90,7 +92,8 @@ impl<'a> Handle<'a> {
                         _ => Role::Reader,
                     };
                     log.claim.number = claim;
-                    // If the file is gone, the rest of the state must still be restored. Recording then says so.
+                    // If the file is gone, the rest of the state must still be restored. The next call to record
+                    // reports the error.
                     let _ = log.resume_turn();
                 }
                 log.held = held;

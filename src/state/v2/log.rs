@@ -1,4 +1,7 @@
 //! A log of any format. Nothing here is a reader's, so a new format or a corrected reader changes nothing here.
+//!
+//! A log is stored as its lines, and the importing release reads them again. A checksum of the events shows whether its
+//! reader has made different ones, so that the host can be given a `kept` of 0.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -32,6 +35,7 @@ pub struct Log<'a> {
     pub recording: Option<Recording>,
 }
 
+/// The role of a handle that records traffic, and the number of its claim on a turn.
 #[derive(Serialize, Deserialize)]
 pub struct Recording {
     pub ends_dead_turns: bool,
@@ -42,7 +46,7 @@ pub struct Recording {
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub enum Content<'a> {
-    /// The format's lines are the events. The lines that were left out are gone, so what was said of them is stored.
+    /// The format's lines are the events. The lines that were skipped are gone, so their warnings are stored.
     Events { store: Store<'a>, warnings: Warnings, damage: Option<Damage<'a>> },
     /// The lines to read again, after the log's `origin` if it has one: a log handle of version 1.
     Source {

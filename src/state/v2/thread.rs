@@ -1,4 +1,7 @@
 //! What a side thread's handle holds beside its lines, without any credentials.
+//!
+//! The lines are stored as any log's are. This adds the parent's handle, the path to save to, the last answered request
+//! and the bytes of a reply in flight, so that a swap can fall in the middle of an answer.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;

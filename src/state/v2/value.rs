@@ -1,4 +1,6 @@
 //! What the stored types are made of: JSON, which is text until it has been checked, paths and ordered maps.
+//!
+//! Imported state is input like any other, so each is checked on its way back into a working type.
 
 use std::ffi::{OsStr, OsString};
 
@@ -8,6 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::json::JsonBuf;
 use crate::platform;
 
+/// Validates stored text as one line of JSON. Empty text is an absent value.
 pub fn json(text: &str) -> Result<JsonBuf> {
     JsonBuf::try_from(text.to_owned())
 }
