@@ -827,7 +827,7 @@ int32_t sidelog_v1_list_sessions(const char *input,
 /* ==== Views ======================================================================================================= */
 
 /**
- * Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
+ * Renders a log in another area's terms. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
  * those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
  * has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
  * costs only what was added. When a refresh gives a `kept` below the number of events that the log had, pass that in
@@ -1420,7 +1420,7 @@ int32_t sidelog_v1_wire_request(sidelog_context *cx,
                                 struct sidelog_buf *out);
 
 /**
- * Gives it the next bytes of a reply, decompressed and cut anywhere. `status` is the HTTP status, and `end` says that
+ * Gives a wire log the next bytes of a reply, decompressed and cut anywhere. `status` is the HTTP status, and `end` says that
  * no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
  * whole reply in one call costs the least, and is stored the most compactly.
  *
@@ -1444,7 +1444,7 @@ int32_t sidelog_v1_wire_reply(sidelog_context *cx,
                               struct sidelog_buf *out);
 
 /**
- * Gives it a tool's result, which it would otherwise see only in the next request. `callId` is the tool's name where
+ * Gives a wire log a tool's result, which it would otherwise see only in the next request. `callId` is the tool's name where
  * the call has no id.
  *
  * Input:  {callId, content, isError?}

@@ -478,7 +478,7 @@ impl Builder<'_, '_> {
     }
 
     /// Hides the messages from the event `seq` on from the model. Unlike a rewind, it takes no event back.
-    pub fn set_aside(&mut self, seq: usize) {
+    pub fn hide_from(&mut self, seq: usize) {
         self.end_step();
         let places = self.place_at(seq)..self.visible_len();
         if !places.is_empty() {

@@ -299,6 +299,7 @@ thread_local! {
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Turns a panic in `work` into the status `INTERNAL`, since unwinding into C would abort the host.
 pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     // On WebAssembly nothing unwinds, and the hook is the one in `wasm.rs`.
     if cfg!(not(target_family = "wasm")) {

@@ -1,4 +1,4 @@
-//! The C entry points, a file for each area. This is the plugin's only `unsafe`.
+//! The C entry points, a file for each area. Only this and `platform` have `unsafe` code.
 //!
 //! An entry point is a safe function that has the name of its slot in the table of `sidelog-abi`. Its doc comment
 //! becomes its part of `sidelog.h`, and [`table`] gives it its C symbol. It reads the arguments and calls the area; no

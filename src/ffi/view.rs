@@ -10,7 +10,7 @@ use crate::view::{self, Client, Query, Start};
 
 /// # Views
 ///
-/// Tells a log in another area's words. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
+/// Renders a log in another area's terms. `as` is "transcript" for the events of `sidelog_v1_display_apply`, "web" for
 /// those of `sidelog_v1_bus_emit`, or "history" for the `record` and `opts` of `sidelog_v1_history_append`. Every item
 /// has an `offset`, and `items` holds those at or above `from`. To follow a log, pass `next` as the next `from`: that
 /// costs only what was added. When a refresh gives a `kept` below the number of events that the log had, pass that in

@@ -48,7 +48,7 @@ pub fn wire_request<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     reply(object! { "exchange": OrNull(exchange), "provider": OrNull(provider), "kept": kept, "stopped": stopped })
 }
 
-/// Gives it the next bytes of a reply, decompressed and cut anywhere. `status` is the HTTP status, and `end` says that
+/// Gives a wire log the next bytes of a reply, decompressed and cut anywhere. `status` is the HTTP status, and `end` says that
 /// no more will come, even if that is because the stream broke. Bytes are ignored once a later request is recorded. A
 /// whole reply in one call costs the least, and is stored the most compactly.
 ///
@@ -83,7 +83,7 @@ pub fn wire_reply<'a>(log: &mut ViewedLog, input: Input<'a>) -> Reply<'a> {
     reply(object! { "events": growth.events, "kept": growth.kept, "outcome": outcome, "stopReason": reason })
 }
 
-/// Gives it a tool's result, which it would otherwise see only in the next request. `callId` is the tool's name where
+/// Gives a wire log a tool's result, which it would otherwise see only in the next request. `callId` is the tool's name where
 /// the call has no id.
 ///
 /// Input:  {callId, content, isError?}

@@ -64,7 +64,7 @@ impl History {
     pub fn append(&mut self, id: &Text<'_>, record: Record, max_bytes: usize) -> Result<()> {
         let resumed = self.recent.take(id).and_then(|idle| session::resume(idle, id, &mut self.claims, max_bytes));
         let SessionFile { file, needs_sid } =
-            resumed.map_or_else(|| self.finding_descriptors(|store| store.create(id, max_bytes)), Ok)?;
+            resumed.map_or_else(|| self.retry_if_out_of_descriptors(|store| store.create(id, max_bytes)), Ok)?;
         let line = record.into_line(needs_sid.then_some(id));
         let stored = file.append(line).and_then(|end| self.changed(&file.path).map(|()| end));
         // If the write or the sync failed, the file is cut back, so that the host can try again without storing the
@@ -121,7 +121,7 @@ impl History {
     }
 
     pub fn list(&mut self, max_bytes: usize) -> Result<impl Encode + use<>> {
-        self.finding_descriptors(|store| session::list(store.dir.as_ref(), max_bytes))
+        self.retry_if_out_of_descriptors(|store| session::list(store.dir.as_ref(), max_bytes))
     }
 
     /// A `turn_index` that is negative or has a fraction names no turn.
@@ -129,7 +129,7 @@ impl History {
         self.release(id);
         let mut rewound = None;
         if turn_index >= 0.0 && turn_index.fract() == 0.0 {
-            rewound = self.finding_descriptors(|store| {
+            rewound = self.retry_if_out_of_descriptors(|store| {
                 let Some(file) = store.existing(id, Access::Write, max_bytes)? else { return Ok(None) };
                 let path = file.link_target()?.unwrap_or_else(|| file.path.clone());
                 Ok(rewind(file, turn_index as u64)?.map(|removed_message| (removed_message, path)))
@@ -149,19 +149,19 @@ impl History {
         let (path, target) = (file.path.clone(), file.link_target()?);
         file.remove()?;
         target.map_or(Ok(()), |target| self.changed(&target))?;
-        self.finding_descriptors(|store| store.durability.removed(&path))
+        self.retry_if_out_of_descriptors(|store| store.durability.removed(&path))
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.finding_descriptors(|store| store.durability.flush())
+        self.retry_if_out_of_descriptors(|store| store.durability.flush())
     }
 
     fn changed(&mut self, path: &Path) -> Result<()> {
-        self.finding_descriptors(|store| store.durability.changed(path))
+        self.retry_if_out_of_descriptors(|store| store.durability.changed(path))
     }
 
     /// If `step` runs out of descriptors, closes the files that the store keeps open and runs it again.
-    fn finding_descriptors<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+    fn retry_if_out_of_descriptors<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         loop {
             match step(self) {
                 Err(error) if error.is_out_of_descriptors() && self.recent.close_all() => {}
@@ -177,7 +177,7 @@ impl History {
 
     fn existing(&mut self, id: &Text<'_>, access: Access, max_bytes: usize) -> Result<Option<LockedFile>> {
         let open = |store: &mut Self| session::open(store.dir.as_ref(), id, access, &mut store.claims, max_bytes);
-        Ok(self.finding_descriptors(open)?.map(|session| session.file))
+        Ok(self.retry_if_out_of_descriptors(open)?.map(|session| session.file))
     }
 
     /// Makes the directory whenever it turns out to be missing, since it can be removed at any time.

@@ -131,10 +131,6 @@ impl<'a, const N: usize> Latest<'a, N> {
             if agreed < end && *field == Some(0) {
                 return None;
             }
-            // An item of another kind mostly has other members too, and to find that out late would parse it twice.
-            if agreed < end && *field == Some(0) {
-                return None;
-            }
             let from_value = rest.get(start.wrapping_add(shift)..)?;
             // The byte after a value must match as well, or a number might go on.
             let written = if agreed > end {

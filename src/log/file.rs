@@ -61,11 +61,11 @@ pub struct UnreadBytes {
     pub len: usize,
     /// Set if the file ends in the middle of a frame.
     pub decoder: Option<FrameDecoder>,
-    source: Source,
+    source: UnreadFrom,
 }
 
 /// Where unread text comes from: the file itself, Zstandard frames still to decode, or text that is already decoded.
-enum Source {
+enum UnreadFrom {
     Plain(File),
     Frames(Vec<u8>),
     Text(Vec<u8>),
@@ -183,13 +183,13 @@ impl LogFile {
             let bytes = read_from(before.offset)?;
             // Gemini CLI writes its object again in place, so a refresh may find half of it.
             if let Some(before) = self.seen.filter(|_| decode::is_torn(&bytes)) {
-                let (after, source) = (self.clone(), Source::Text(Vec::new()));
+                let (after, source) = (self.clone(), UnreadFrom::Text(Vec::new()));
                 return Ok(UnreadBytes { from_start: false, after, before, len: 0, decoder: None, source });
             }
             let text = decode::decode(bytes, max_bytes)?.ok_or_else(|| too_large("decompresses past", max_bytes))?;
             let total = before.text_read.saturating_add(text.len() as u64);
             (now.offset, now.text_before_offset, now.text_read) = (now.size, total, total);
-            Source::Text(text)
+            UnreadFrom::Text(text)
         } else if let Some(decoder) = &mut decoder {
             let (bytes, mut text) = (read_from(before.size)?, Vec::new());
             now.decode(&before, (before.size, before.text_read), decoder, &bytes, max_bytes, |piece| {
@@ -197,15 +197,15 @@ impl LogFile {
                 text.extend_from_slice(piece);
                 Ok(())
             })?;
-            Source::Text(text)
+            UnreadFrom::Text(text)
         } else if is_compressed {
             // Nothing is kept of this first pass, so that a bomb or a bad checksum is found before it costs any memory.
             let (bytes, decoder) = (read_from(before.offset)?, decoder.insert(FrameDecoder::new()?));
             now.decode(&before, (before.offset, before.text_before_offset), decoder, &bytes, max_bytes, |_| Ok(()))?;
-            Source::Frames(bytes)
+            UnreadFrom::Frames(bytes)
         } else {
             (now.offset, now.text_before_offset, now.text_read) = (now.size, now.size, now.size);
-            Source::Plain(file)
+            UnreadFrom::Plain(file)
         };
         let len = to_size(now.text_read.saturating_sub(before.text_read));
         let after = Self { seen: Some(now), skipped, ..self.clone() };
@@ -217,7 +217,7 @@ impl LogFile {
 impl UnreadBytes {
     /// Leaves out what comes before the excerpt that `format` finds in a new file, and returns its opening lines.
     pub fn skip_to_excerpt(&mut self, format: &dyn Format, max_bytes: usize) -> Option<Vec<u8>> {
-        let (Source::Plain(file), Some(Seen { size, .. })) = (&self.source, self.after.seen) else { return None };
+        let (UnreadFrom::Plain(file), Some(Seen { size, .. })) = (&self.source, self.after.seen) else { return None };
         let Excerpt { opening, start } =
             format.excerpt(&mut LinesFromEnd::new(file, self.after.extent, size, max_bytes))?;
         (self.before.offset, self.after.skipped, self.len) = (start, start, to_size(size - start));
@@ -227,7 +227,7 @@ impl UnreadBytes {
     /// Hands `each` the text, piece by piece, until it breaks.
     pub fn read(&self, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<()> {
         match &self.source {
-            Source::Plain(file) => {
+            UnreadFrom::Plain(file) => {
                 let (mut file, mut piece) = (file, zeroed(PIECE.min(self.len))?);
                 let failed = |error| Error::io("read", self.after.path(), &error);
                 file.seek(SeekFrom::Start(self.before.offset)).map_err(failed)?;
@@ -239,10 +239,10 @@ impl UnreadBytes {
                     }
                 }
             }
-            Source::Text(text) => {
+            UnreadFrom::Text(text) => {
                 let _ = text.chunks(PIECE).try_for_each(each);
             }
-            Source::Frames(bytes) => {
+            UnreadFrom::Frames(bytes) => {
                 let mut known = self.before.text_read.saturating_sub(self.before.text_before_offset) as usize;
                 FrameDecoder::new()?.decode(bytes, &mut zeroed(PIECE)?, &mut |piece| {
                     let skipped = known.min(piece.len());

@@ -67,7 +67,7 @@ impl<'a> StreamEvent<'a> {
     }
 
     /// The text or reasoning that this event adds, if it is a delta of either and not empty.
-    pub fn spoken(&self) -> Option<(Voice, &Text<'a>)> {
+    pub fn as_text_delta(&self) -> Option<(Voice, &Text<'a>)> {
         match self {
             Self::Delta { kind: PartKind::Words(voice), text, .. } if !text.is_empty() => Some((*voice, text)),
             _ => None,
@@ -125,9 +125,9 @@ pub struct EmbeddedStream<'a>(pub Json<'a>);
 
 impl<'a> EmbeddedStream<'a> {
     /// Calls `each` with the time, the voice and the text of every text or reasoning delta that is not empty.
-    pub fn each_spoken(self, mut each: impl FnMut(i64, Voice, &Text<'a>)) {
+    pub fn each_text_delta(self, mut each: impl FnMut(i64, Voice, &Text<'a>)) {
         let mut emit = |time, event: Option<StreamEvent<'a>>| {
-            if let Some((voice, text)) = event.as_ref().and_then(StreamEvent::spoken) {
+            if let Some((voice, text)) = event.as_ref().and_then(StreamEvent::as_text_delta) {
                 each(time, voice, text);
             }
         };

@@ -155,9 +155,9 @@ pub trait Dialect: Convert + Sync {
         Ok(())
     }
     /// Removes what would make the model call a tool, and any response format that the caller has not set.
-    fn allow_words(&self, request: &mut Request<'_>);
+    fn remove_answer_constraints(&self, request: &mut Request<'_>);
     /// Forbids calls, which leaves the model no way to answer but in words.
-    fn require_words(&self, request: &mut Request<'_>);
+    fn forbid_tool_calls(&self, request: &mut Request<'_>);
     /// Limits the answer to `tokens`, in whichever member the model of `body` takes for that.
     fn limit_answer(&self, body: &mut Node<'_>, tokens: u64);
 

@@ -272,7 +272,7 @@ fn belong_to(live: &[LiveChunk<'_>], attempt: &Event<'_>, log_len: usize) -> boo
         return false;
     };
     let (mut logged, mut streamed) = (PartialReply::default(), PartialReply::default());
-    stream.each_spoken(|_, voice, text| logged.append_text(voice, text));
+    stream.each_text_delta(|_, voice, text| logged.append_text(voice, text));
     for live in live.iter().filter_map(LiveEvent::read) {
         if live.step != Some(step) || (attempt.seq + 1 < log_len && live.time > time) {
             return false;

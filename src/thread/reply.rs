@@ -50,7 +50,7 @@ impl Reply {
             // An error can be dropped here: `end` decodes all the bytes again, and decides the outcome.
             let rest = split(&self.bytes[self.cut..], false, &mut |payload| drop(self.stream.push(payload)));
             self.cut = self.bytes.len() - rest.len();
-            catch_up(&mut self.shown, &mut self.texts_so_far, self.stream.reply());
+            append_new_text(&mut self.shown, &mut self.texts_so_far, self.stream.reply());
         }
     }
 
@@ -69,12 +69,16 @@ impl Reply {
         let mut whole = PartialReply::default();
         let messages = dialect.decode(line.json().get("messages").items()).messages;
         messages.iter().flat_map(|message| &message.parts).for_each(|part| whole.add_part(*part));
-        catch_up(&mut self.shown, &mut self.texts_so_far, &whole);
+        append_new_text(&mut self.shown, &mut self.texts_so_far, &whole);
         line.json().with(&[("type", &"reply"), ("reasoning", &Json::ABSENT), ("id", &Json::ABSENT)])
     }
 
     /// Its bytes as they may be stored. A server may repeat the request in them.
     pub fn bytes_without_credentials(&self) -> Vec<u8> {
+        // A refusal of the key may quote it, and the host gives the headers to mask only with the reply's end.
+        if matches!(self.status, Some(401 | 403)) {
+            return Vec::new();
+        }
         let credentials = Credentials::of(self.request.dialect, self.request.json.json());
         let chunks = self.bytes.utf8_chunks();
         chunks.flat_map(|chunk| [credentials.mask(chunk.valid()).as_bytes(), chunk.invalid()].concat()).collect()
@@ -82,7 +86,7 @@ impl Reply {
 }
 
 /// Appends to `shown` and `texts_so_far` whatever reasoning and text `reply` has beyond `shown`.
-fn catch_up(shown: &mut [Text<'static>; 2], texts_so_far: &mut [String; 2], reply: &PartialReply) {
+fn append_new_text(shown: &mut [Text<'static>; 2], texts_so_far: &mut [String; 2], reply: &PartialReply) {
     for ((voice, shown), texts_so_far) in [Voice::Reasoning, Voice::Text].into_iter().zip(shown).zip(texts_so_far) {
         let whole = reply.text_of(voice);
         if let Some(more) = whole.without_trailing_half().strip_prefix(shown) {

@@ -23,7 +23,7 @@
 use std::mem;
 
 use super::call_ids::CallIds;
-use super::emit::{Blocks, Emitter, OpenBlocks, Progress, Render, SEQ_SHIFT, Sink};
+use super::emit::{Blocks, EmitState, Emitter, OpenBlocks, Render, SEQ_SHIFT, Sink};
 use super::fold::Fold;
 use super::{ag_ui, ai_sdk, history, transcript, web};
 use crate::error::{ErrorKind, Result};
@@ -120,7 +120,7 @@ pub struct Query<'a> {
 pub struct Cursor {
     pub seq: usize,
     fold: Fold,
-    pub progress: Progress,
+    pub progress: EmitState,
     open_blocks: OpenBlocks,
 }
 

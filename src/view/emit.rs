@@ -21,7 +21,7 @@ pub type Render = fn(Update<'_>, &mut Emitter);
 
 /// State carried from one item to the next.
 #[derive(Clone, Copy, Default)]
-pub struct Progress {
+pub struct EmitState {
     /// The offset of the last item, plus 1.
     pub next: u64,
     chat: Chat,
@@ -44,7 +44,7 @@ pub struct Emitter<'a> {
     render: Render,
     pub sink: Sink<'a>,
     from: u64,
-    pub progress: Progress,
+    pub progress: EmitState,
     /// The event that is being rendered, and the time of its current update.
     pub seq: usize,
     pub time: i64,
@@ -58,7 +58,7 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(render: Render, sink: Sink<'a>, from: u64, progress: Progress, max_repeated: usize) -> Self {
+    pub fn new(render: Render, sink: Sink<'a>, from: u64, progress: EmitState, max_repeated: usize) -> Self {
         Self { render, sink, from, progress, seq: 0, time: 0, missed: 0, floor: 0, repeated: 0, max_repeated }
     }
 

@@ -131,7 +131,7 @@ impl Fold {
             // They are not in the log, so they are shown on a copy.
             let mut ahead = ShownReply { reasoning_units: self.shown.reasoning_units, ..ShownReply::default() };
             for LiveEvent { time, event, .. } in live.iter().filter_map(LiveEvent::read) {
-                if let Some((voice, text)) = event.spoken() {
+                if let Some((voice, text)) = event.as_text_delta() {
                     out.emit_delta(time, ahead.show(Block { voice, step }, text));
                 }
             }
@@ -192,7 +192,7 @@ struct ShownReply {
 impl ShownReply {
     /// Takes in the chunk of an `assistant/chunk`.
     fn chunk(&mut self, step: Step, event: &StreamEvent<'_>, out: &mut Emitter) {
-        if let Some((voice, text)) = event.spoken() {
+        if let Some((voice, text)) = event.as_text_delta() {
             out.emit(Update::Piece(self.show(Block { voice, step }, text)));
         } else if matches!(event, StreamEvent::Restart) {
             self.reset(out);
@@ -201,7 +201,7 @@ impl ShownReply {
 
     /// Takes in the deltas that a message or an attempt embeds.
     fn stream(&mut self, step: Step, stream: EmbeddedStream<'_>, out: &mut Emitter) {
-        stream.each_spoken(|time, voice, text| out.emit_delta(time, self.show(Block { voice, step }, text)));
+        stream.each_text_delta(|time, voice, text| out.emit_delta(time, self.show(Block { voice, step }, text)));
     }
 
     /// Brings what is shown up to the `parts` of the finished message.

@@ -119,6 +119,15 @@ fn a_compaction_replaces_the_items_until_a_rollback_undoes_it() {
 }
 
 #[test]
+fn an_encrypted_summary_under_its_other_name_is_reported_too() {
+    let sealed = json!({"type": "context_compaction", "encrypted_content": "summary"});
+    let [started, context, prompt] = turn("t2", "Go on.");
+    let compacted = line("compacted", json!({"message": "", "replacement_history": [sent()[0], sealed]}));
+    let lines = after([started, compacted, context, prompt, item(said("assistant", "Done."))]);
+    assert!(has(&ask(FORMAT, &lines, json!({"provider": "openai"}))["missing"], "encrypted"));
+}
+
+#[test]
 fn a_model_whose_tools_are_not_logged_gets_the_base_instructions_and_says_what_is_missing() {
     let mut lines = mid_tool();
     lines.drain(3..5);

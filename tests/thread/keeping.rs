@@ -157,6 +157,9 @@ fn a_credential_reaches_the_server_but_no_file_and_no_state() {
     assert!(post.body.contains("SECRET-TWO"));
     read(thread, &post, 401, b"SECRET-TWO is wrong", false).json();
     assert!(!String::from_utf8_lossy(cx.export().bytes()).contains("SECRET"));
+    // The library has not been given this key, which was in a header.
+    read(thread, &post, 401, b", and so is HEADER-KEY", false).json();
+    assert!(!String::from_utf8_lossy(cx.export().bytes()).contains("HEADER-KEY"));
     read(thread, &post, 401, b"", true).json();
     assert!(!fs::read_to_string(about(thread)["path"].as_str().unwrap()).unwrap().contains("SECRET"));
 

@@ -162,3 +162,5 @@ with_slots!(table);
 // The last slot of each release stays where it was, so nothing can have been inserted before it.
 const _: () = assert!(offset_of!(Api, side_request) == 16 + 70 * size_of::<Pure>(), "the table of 1.0 has changed");
 const _: () = assert!(offset_of!(Api, events_needed) == 16 + 80 * size_of::<Pure>(), "the table of 1.1 has changed");
+const _: () =
+    assert!(offset_of!(Api, conversation_place) == 16 + 91 * size_of::<Pure>(), "the table of 1.2 has changed");

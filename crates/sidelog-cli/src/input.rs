@@ -145,7 +145,7 @@ impl LogFile {
         let path = copy.as_ref().map_or(&*self.path, NamedTempFile::path);
         let (log, info) = self.open_copy(plugin, path, part)?;
         if info.events == 0 {
-            self.ensure_just_begun(&log, path)?;
+            self.reject_blank_or_unreadable(&log, path)?;
         }
         info.report_warnings();
         if info.events == 0 {
@@ -156,7 +156,7 @@ impl LogFile {
 
     /// Fails if a log without events is blank or unreadable, and not merely new. The plugin opens such files because a
     /// host may follow them, but a command would show an empty conversation.
-    fn ensure_just_begun(&self, log: &Log, path: &Path) -> Result<()> {
+    fn reject_blank_or_unreadable(&self, log: &Log, path: &Path) -> Result<()> {
         let LogInfo { warnings: faults, .. } = log.info_with(json!({"lasting": true}))?.parse()?;
         if let Some(fault) = faults.first() {
             bail!("{}: nothing in it could be read: {fault}", name(&self.path));

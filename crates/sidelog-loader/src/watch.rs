@@ -44,11 +44,11 @@ impl Plugin {
         let (name, (signals, changes)) = (file.file_name().map(ToOwned::to_owned), mpsc::channel());
 
         // Builds replace the file, so it is the folder that has to be watched.
-        let changes = signals.clone();
+        let sender = signals.clone();
         let on_event = move |event: notify::Result<Event>| {
             let is_ours = |event: &Event| event.paths.iter().any(|path| path.file_name() == name.as_deref());
             if event.is_ok_and(|event| (event.kind.is_create() || event.kind.is_modify()) && is_ours(&event)) {
-                let _ = changes.send(Signal::Changed);
+                let _ = sender.send(Signal::Changed);
             }
         };
         let mut files = notify::recommended_watcher(on_event).map_err(|error| failed(&error))?;

@@ -102,7 +102,7 @@ enum Work {
 
 /// What is parsed from the header that Codex puts before an output, such as `Exit code: 1`, or from the JSON around it.
 #[derive(Default)]
-struct Wrapping {
+struct OutputHeader {
     failed: bool,
     is_aborted: bool,
     /// It has a process's exit code, or says that a script is over.
@@ -170,7 +170,7 @@ impl Commands {
         let reported = self.reported.remove(builder.log.texts(), call_id).unwrap_or_default();
         let polled = (!self.jobs.is_empty()).then(|| reported.polled(builder.log)).flatten();
         let polled = polled.and_then(|handle| Some((*self.handles.get(&handle)?, handle)));
-        let mut wrapping = Wrapping::of(builder.log, parts, reported.tool, polled.is_some());
+        let mut wrapping = OutputHeader::of(builder.log, parts, reported.tool, polled.is_some());
         if let Some((index, handle)) = polled {
             self.read_poll(builder, index, &handle, &mut wrapping);
         }
@@ -336,7 +336,7 @@ impl Commands {
     }
 
     /// Takes in the output of a call that polled `handle`. What still runs is the job's, and not that call's.
-    fn read_poll(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: &Handle, wrapping: &mut Wrapping) {
+    fn read_poll(&mut self, builder: &mut Builder<'_, '_>, index: usize, handle: &Handle, wrapping: &mut OutputHeader) {
         let others = mem::take(&mut wrapping.running).into_iter().filter(|it| it != handle && !self.is_running(it));
         others.collect::<Vec<_>>().into_iter().for_each(|other| self.run(builder, index, other));
         let job = &mut self.jobs[index];
@@ -411,7 +411,7 @@ impl Job {
     }
 }
 
-impl Wrapping {
+impl OutputHeader {
     /// Parses the output `parts` of a call of `tool`. `is_poll` is whether that call polls a known job.
     fn of(log: &mut Draft<'_>, parts: Parts, tool: Tool, is_poll: bool) -> Self {
         let text = |log: &Draft<'_>, index| match *log.resolver().stored_part(index) {

@@ -40,7 +40,7 @@ impl Reader for CodexReader {
             let (kind, time, payload) = (line.kind.str(), epoch_ms(line.time), &line.payload);
             let due = mem::replace(&mut self.next_ordinal, line.ordinal.count().map(|it| it.saturating_add(1)));
             if kind.as_ref().map_or_else(|| is_bare_header(line.json), |kind| kind == "session_meta") {
-                return self.read_description(line, due, number, log, warnings);
+                return self.read_session_meta(line, due, number, log, warnings);
             }
             if !log.header().exists() {
                 log.set_header(NAME, time.unwrap_or(0), Json::ABSENT);
@@ -102,7 +102,7 @@ impl Reader for CodexReader {
 impl CodexReader {
     /// Takes in a `session_meta`. A file may have several: a copy repeats its parent's after its own, and the lines of
     /// a base come before those of the fork or the rewind that goes on from it. `due` is the ordinal that comes next.
-    fn read_description(
+    fn read_session_meta(
         &mut self,
         line: &Line<'_>,
         due: Option<u64>,

@@ -97,7 +97,10 @@ fn rebuild(reader: &CodexReader, log: Resolver<'_>) -> Result<LastRequest, &'sta
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": session_id.or(id),
     });
-    let is_sealed = |item: &Held| matches!(item.kind.unquoted(), Some("compaction" | "compaction_summary"));
+    let is_sealed = |item: &Held| match item.kind.unquoted() {
+        Some("context_compaction") => item.json.get("encrypted_content").is_string(),
+        kind => matches!(kind, Some("compaction" | "compaction_summary")),
+    };
     let is_current = |index: Option<&usize>| index.is_some_and(|&index| index >= compaction.map_or(0, |at| at + 1));
     // What comes before a response was answered, whatever became of the requests after it.
     let was_rejected = later.is_empty() && is_current(rollout.errors.last());

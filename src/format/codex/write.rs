@@ -40,8 +40,8 @@ impl SessionWriter for CodexWriter {
         each_record_in(log.source, parent.lines.clone(), OPENER, |line: &Line<'_>| {
             match line.payload.kind.unquoted() {
                 _ if line.kind.is("session_meta") => return,
-                Some("task_started") => child.open_turn = line.payload.turn_id.str().map(String::from),
-                Some("task_complete" | "turn_aborted") => child.open_turn = None,
+                Some("task_started" | "turn_started") => child.open_turn = line.payload.turn_id.str().map(String::from),
+                Some("task_complete" | "turn_complete" | "turn_aborted") => child.open_turn = None,
                 _ => outputs.extend(line.payload.call_id.str().zip(output_of(line.payload.kind))),
             }
             child.copy(line);

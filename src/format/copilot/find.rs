@@ -99,7 +99,7 @@ fn activity(ends: &Ends) -> Activity {
             "tool.execution_start" if is_open && ASKING_TOOLS.iter().any(|tool| data.tool.is(tool)) => {
                 return Some(Activity::Waiting("an answer".into()));
             }
-            _ if line.is_sub_agents() => {}
+            _ if line.is_from_sub_agent() => {}
             "session.compaction_complete" => has_compacted = true,
             "session.compaction_start" if !has_compacted && data.get("trigger").is("manual") => {
                 return Some(Activity::Working);

@@ -63,7 +63,7 @@ impl Route {
 }
 
 impl Line<'_> {
-    pub fn is_sub_agents(&self) -> bool {
+    pub fn is_from_sub_agent(&self) -> bool {
         self.agent.has_text() || self.data.parent_call.has_text()
     }
 }

@@ -56,7 +56,7 @@ impl Reader for CopilotReader {
         self.lines.end += 1;
         each_record(&line, OPENER, warnings, |line: &Line<'_>, warnings| match line.kind.str() {
             Some(kind) if kind == "session.start" => self.read_header(line, number, log, warnings),
-            Some(_) if line.is_sub_agents() => {}
+            Some(_) if line.is_from_sub_agent() => {}
             Some(kind) => self.read_event(&kind, line, number, log, warnings),
             None => warnings.line(number, "skipped: it has no `type`"),
         });
@@ -326,7 +326,7 @@ impl Conversation {
         self.compacting_from = None;
         // Hiding messages takes an event, which has to stand in a turn.
         builder.start_turn();
-        builder.set_aside(0);
+        builder.hide_from(0);
         builder.end_turn(Ending::Completed);
         add_logged_context(builder, id, Author::Host, data.get("initialMessage"));
     }

@@ -142,7 +142,7 @@ fn write_reply<'r>(
         _ => return,
     };
     if matches!(reply.stop, Stop::Failed(_)) || (reply.stop == Stop::Aborted && !has_spoken) {
-        builder.set_aside(start);
+        builder.hide_from(start);
     }
     builder.end_turn(ending);
 }

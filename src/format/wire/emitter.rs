@@ -6,7 +6,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::outline::{self, Print};
+use super::outline::{self, Fingerprint};
 use super::session::{Exchange, SentMessage};
 use crate::builder::{Builder, Ending, Mark, failure};
 use crate::json::{Json, JsonBuf, JsonCow, Text, object};
@@ -25,7 +25,7 @@ const MAX_REPLY_ITEMS: usize = 8;
 pub struct Emitter {
     /// The conversation's prompts and replies, each with the point before it. A reply that came to nothing has no
     /// print.
-    emitted: Vec<(Option<Print>, Mark)>,
+    emitted: Vec<(Option<Fingerprint>, Mark)>,
     /// The id that the last request continued at the server, and the length of `emitted` before that request.
     continued: Option<(String, usize)>,
     /// The messages that declare tools. They still hold for a request that continues them at the server.
@@ -211,7 +211,7 @@ impl Emitter {
         } else if let Some((_, mark)) = self.emitted.drain(emitted.min(self.emitted.len())..).next()
             && !(is_retry && builder.withdraw(retry))
         {
-            builder.set_aside(mark.seq());
+            builder.hide_from(mark.seq());
         }
     }
 
@@ -402,7 +402,7 @@ fn is_result(message: &Message<'_>) -> bool {
 }
 
 /// The place and the print of each prompt after the last reply in `history`, the last first.
-fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage>]) -> Vec<(usize, Print)> {
+fn last_prompts(source: &Source, exchange: &Exchange, history: &[Arc<SentMessage>]) -> Vec<(usize, Fingerprint)> {
     let since_reply = history.iter().enumerate().rev().take_while(|(_, message)| !message.is_reply);
     let prompt = |message: &SentMessage| {
         exchange.dialect.decode([message.json(source)]).messages.iter().rfind(|it| it.role == Role::User).map(print_of)
@@ -438,7 +438,7 @@ fn joined_replies<'a>(source: &'a Source, exchange: &Exchange, messages: &'a [Ar
 
 /// The digest by which a message is recognised in a later request. For a reply with calls it covers only those, since a
 /// host may send it back without its text.
-fn print_of(message: &Message<'_>) -> Print {
+fn print_of(message: &Message<'_>) -> Fingerprint {
     let landmarks = outline::of_history(std::slice::from_ref(message));
     let words = landmarks.is_empty().then(|| outline::of_words(&message.parts));
     outline::print(object! { "reply": message.role == Role::Assistant, "landmarks": landmarks, "words": words })

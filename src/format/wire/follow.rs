@@ -38,7 +38,7 @@
 use std::collections::HashSet;
 use std::mem;
 
-use super::outline::{Outline, Print};
+use super::outline::{Fingerprint, Outline};
 
 /// How many other conversations are remembered.
 const MAX_OTHERS: usize = 64;
@@ -49,12 +49,12 @@ pub struct Followed {
     pub current: Option<Outline>,
     pub activity: Activity,
     /// The calls that the current reply has made.
-    pub calls: Vec<Print>,
+    pub calls: Vec<Fingerprint>,
     /// The ids of the conversation's replies, and of whatever its requests have carried on at the server.
     pub own_ids: HashSet<String>,
     /// Every prompt and every reply that the conversation has had, also those that the host has trimmed since.
-    prompts: HashSet<Print>,
-    pub replies: HashSet<Print>,
+    prompts: HashSet<Fingerprint>,
+    pub replies: HashSet<Fingerprint>,
     others: Vec<Other>,
     pub is_ambiguous: bool,
 }
@@ -70,7 +70,7 @@ pub enum Activity {
 
 /// A conversation that was left out, or that the current one took over from.
 struct Other {
-    history: Vec<Print>,
+    history: Vec<Fingerprint>,
     /// The ids by which it can be carried on at the server.
     ids: HashSet<String>,
     /// The current conversation has moved on since, so this is no sub-agent that it waits for.
@@ -81,7 +81,7 @@ struct Other {
 #[derive(Default)]
 pub struct Evidence {
     /// The reply's calls. Some hosts run them before it ends.
-    pub calls: Vec<Print>,
+    pub calls: Vec<Fingerprint>,
     /// One of them has an id or arguments. Without either, any conversation could have made it.
     pub has_distinct_call: bool,
     /// The request is not the current one's sequel, however alike their prompts.
@@ -249,7 +249,7 @@ impl Followed {
     }
 
     /// Adds a conversation to `others`, and drops the oldest if there are too many.
-    pub fn remember(&mut self, history: Vec<Print>, ids: HashSet<String>) {
+    pub fn remember(&mut self, history: Vec<Fingerprint>, ids: HashSet<String>) {
         if self.others.len() == MAX_OTHERS {
             self.others.remove(0);
         }

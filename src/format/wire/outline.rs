@@ -8,20 +8,20 @@ use crate::json::{Encode, Json, JsonBuf};
 use crate::model::{Message, Part, Role};
 
 /// A digest of a prompt, a call or the like. Files hold those of other conversations, in place of their words.
-pub type Print = u64;
+pub type Fingerprint = u64;
 
 /// A request, as far as the rule for following a conversation looks at it.
 #[derive(Clone, Default)]
 pub struct Outline {
     /// The digests of its system prompt and of its tools' names, each `None` if it has none.
-    pub instructions: Option<Print>,
-    pub tools: Option<Print>,
+    pub instructions: Option<Fingerprint>,
+    pub tools: Option<Fingerprint>,
     pub streams: bool,
     /// Its prompts and its calls, in order.
-    pub history: Vec<Print>,
+    pub history: Vec<Fingerprint>,
     /// The digests of its prompts' text, and of its replies' text and calls. These identify the conversation.
-    pub prompts: Vec<Print>,
-    pub replies: Vec<Print>,
+    pub prompts: Vec<Fingerprint>,
+    pub replies: Vec<Fingerprint>,
     /// The id of what it carries on at the server.
     pub continues: Option<String>,
     /// It has a side thread's boundary.
@@ -35,14 +35,14 @@ impl Outline {
     }
 
     /// If this history is `earlier` with more added, and perhaps with its start trimmed: how much was added.
-    pub fn growth_from(&self, earlier: &[Print]) -> Option<usize> {
+    pub fn growth_from(&self, earlier: &[Fingerprint]) -> Option<usize> {
         let overlap = (0..earlier.len()).map(|start| &earlier[start..]).find(|end| self.history.starts_with(end))?;
         Some(self.history.len() - overlap.len())
     }
 }
 
 /// The prompts and the calls among `messages`. Not every provider gives a call an id of its own.
-pub fn of_history(messages: &[Message<'_>]) -> Vec<Print> {
+pub fn of_history(messages: &[Message<'_>]) -> Vec<Fingerprint> {
     let mut prints = Vec::new();
     for Message { role, parts, .. } in messages {
         if *role == Role::User {
@@ -55,7 +55,7 @@ pub fn of_history(messages: &[Message<'_>]) -> Vec<Print> {
 
 /// The words and the calls of the `messages` that have this `role`. A picture with no caption stands for words.
 /// A call that any conversation could have made is left out.
-pub fn of_role(messages: &[Message<'_>], role: Role<'_>) -> Vec<Print> {
+pub fn of_role(messages: &[Message<'_>], role: Role<'_>) -> Vec<Fingerprint> {
     let mut prints = Vec::new();
     for Message { parts, .. } in messages.iter().filter(|message| message.role == role) {
         let picture = |part: &Part| if let Part::Image(it) = part { Some(print([it.url, it.base64])) } else { None };
@@ -68,7 +68,7 @@ pub fn of_role(messages: &[Message<'_>], role: Role<'_>) -> Vec<Print> {
     prints
 }
 
-fn of_call(part: &Part<'_>) -> Option<Print> {
+fn of_call(part: &Part<'_>) -> Option<Fingerprint> {
     let Part::Call(call) = part else { return None };
     let arguments = (call.id == call.name).then(|| sorted(call.arguments));
     Some(print([call.id.str(), call.name.str(), arguments.map(Into::into)]))
@@ -91,7 +91,7 @@ pub fn is_output<'a>(parts: impl Iterator<Item = &'a Part<'a>>) -> bool {
     calls.peek().is_some() && calls.all(is_output_call)
 }
 
-pub fn of_words(parts: &[Part<'_>]) -> Print {
+pub fn of_words(parts: &[Part<'_>]) -> Fingerprint {
     print(words(parts))
 }
 
@@ -102,9 +102,9 @@ pub fn words(parts: &[Part<'_>]) -> String {
 }
 
 /// The first 48 bits of the SHA-256 of `value`, which is a safe integer in JSON.
-pub fn print(value: impl Encode) -> Print {
+pub fn print(value: impl Encode) -> Fingerprint {
     let digest = Sha256::digest(JsonBuf::of(value).json().raw());
-    digest[..6].iter().fold(0, |print, &byte| print << 8 | Print::from(byte))
+    digest[..6].iter().fold(0, |print, &byte| print << 8 | Fingerprint::from(byte))
 }
 
 /// `value` with its keys sorted, so that their order does not change a digest.

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::follow::{Activity, Followed};
-use super::outline::{self, Outline, Print};
+use super::outline::{self, Fingerprint, Outline};
 use super::strings::Strings;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Array, Json, JsonBuf, Obj};
@@ -61,10 +61,10 @@ pub struct SentMessage {
     pub is_reply: bool,
     /// The names of the tools that it declares, as an `additional_tools` item of Responses does.
     pub tools: Box<[String]>,
-    history: Box<[Print]>,
-    prompts: Box<[Print]>,
-    replies: Box<[Print]>,
-    instructions: Option<Print>,
+    history: Box<[Fingerprint]>,
+    prompts: Box<[Fingerprint]>,
+    replies: Box<[Fingerprint]>,
+    instructions: Option<Fingerprint>,
     has_boundary: bool,
 }
 
@@ -91,7 +91,7 @@ impl SentMessage {
     }
 }
 
-fn instructions_in(messages: &[Message<'_>]) -> Option<Print> {
+fn instructions_in(messages: &[Message<'_>]) -> Option<Fingerprint> {
     let has_words =
         |it: &&Message| it.role == Role::Instructions && it.parts.iter().any(|part| matches!(part, Part::Text(_)));
     messages.iter().find(has_words).map(|it| outline::of_words(&it.parts))

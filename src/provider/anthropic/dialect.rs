@@ -193,7 +193,7 @@ impl Dialect for Messages {
         Ok(())
     }
 
-    fn allow_words(&self, request: &mut Request<'_>) {
+    fn remove_answer_constraints(&self, request: &mut Request<'_>) {
         let kind = request.body.get("tool_choice").json().get("type");
         if kind.is("any") || kind.is("tool") {
             request.remove_constraint(&["tool_choice"]);
@@ -201,7 +201,7 @@ impl Dialect for Messages {
         request.remove_inherited_constraints(&[&["output_config", "format"], &["output_format"]]);
     }
 
-    fn require_words(&self, request: &mut Request<'_>) {
+    fn forbid_tool_calls(&self, request: &mut Request<'_>) {
         request.forbid_calls("tool_choice", NO_CALLS);
     }
 

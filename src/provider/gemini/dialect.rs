@@ -175,7 +175,7 @@ impl Dialect for GenerateContent {
         Ok(())
     }
 
-    fn allow_words(&self, request: &mut Request<'_>) {
+    fn remove_answer_constraints(&self, request: &mut Request<'_>) {
         for holder in GENERATION_CONFIG.into_iter().chain(["config"]) {
             FORMATS.as_flattened().iter().for_each(|format| request.remove_inherited_constraints(&[&[holder, format]]));
         }
@@ -190,7 +190,7 @@ impl Dialect for GenerateContent {
         }
     }
 
-    fn require_words(&self, request: &mut Request<'_>) {
+    fn forbid_tool_calls(&self, request: &mut Request<'_>) {
         const NO_CALLS: &str = r#"{"mode":"NONE"}"#;
         let settings = self.settings_mut(&mut request.body);
         if settings.get("tools").is_array() {

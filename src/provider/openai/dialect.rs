@@ -138,7 +138,7 @@ impl Dialect for ChatCompletions {
         quirks::apply(&Self, request);
     }
 
-    fn allow_words(&self, request: &mut Request<'_>) {
+    fn remove_answer_constraints(&self, request: &mut Request<'_>) {
         for key in ["tool_choice", "function_call"] {
             let choice = request.body.get(key).json();
             let [kind, name, allowed] = choice.pick(["type", "name", "allowed_tools"]);
@@ -155,7 +155,7 @@ impl Dialect for ChatCompletions {
         }
     }
 
-    fn require_words(&self, request: &mut Request<'_>) {
+    fn forbid_tool_calls(&self, request: &mut Request<'_>) {
         request.forbid_calls("tool_choice", r#""none""#);
         if request.body.get("functions").is_array() && !request.body.get("function_call").is("none") {
             request.body.set("function_call", "none");

@@ -302,7 +302,7 @@ pub fn render_calls_as_text(request: &mut Request<'_>) {
             Rule::CallsAsText,
             *index,
             "the model's template may not show calls and results",
-            "told it in words",
+            "put it in words",
         );
     }
 }

@@ -179,7 +179,7 @@ impl Dialect for Responses {
         Ok(())
     }
 
-    fn allow_words(&self, request: &mut Request<'_>) {
+    fn remove_answer_constraints(&self, request: &mut Request<'_>) {
         let choice = request.body.get("tool_choice").json();
         if choice.is("required") || (choice.is_object() && !choice.get("mode").is("auto")) {
             request.remove_constraint(&["tool_choice"]);
@@ -188,7 +188,7 @@ impl Dialect for Responses {
         request.remove_inherited_constraints(&[&["text", "format"], &["text_format"]]);
     }
 
-    fn require_words(&self, request: &mut Request<'_>) {
+    fn forbid_tool_calls(&self, request: &mut Request<'_>) {
         request.forbid_calls("tool_choice", r#""none""#);
     }
 

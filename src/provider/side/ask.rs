@@ -197,9 +197,9 @@ pub fn ask<'a>(
 
 fn adjust_settings(dialect: &dyn Dialect, request: &mut Request<'_>, options: &SideOptions<'_>) -> Result<()> {
     dialect.detach(request)?;
-    dialect.allow_words(request);
+    dialect.remove_answer_constraints(request);
     if !options.use_tools {
-        dialect.require_words(request);
+        dialect.forbid_tool_calls(request);
     }
     if options.base.has("stream") && !request.body.get("stream").json().is_true() {
         request.remove_setting(Rule::StreamOptionsRemoved, &["stream_options"], "is refused without `stream`");

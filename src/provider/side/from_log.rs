@@ -137,7 +137,8 @@ fn start<'a, 'e: 'a>(
         return Ok(Start { missing: last.missing.clone(), ..resend(dialect, sent, events, options)? });
     }
     // Nearly all of a body is its messages, so they are set apart, and the rest can be read as often as need be.
-    let (settings, messages) = sent.map(|(own, sent)| part_messages(own, sent.body.json())).unwrap_or_default();
+    let (settings, messages) =
+        sent.map(|(own, sent)| split_settings_and_messages(own, sent.body.json())).unwrap_or_default();
     let settings = kept.settings.insert(settings).json();
     let mut missing = Vec::new();
     match sent {
@@ -222,7 +223,7 @@ fn last_input_tokens(events: Events<'_>) -> Option<u64> {
 }
 
 /// Splits `body` into its settings and its messages.
-fn part_messages<'a>(dialect: &dyn Dialect, body: Json<'a>) -> (JsonBuf, Vec<Json<'a>>) {
+fn split_settings_and_messages<'a>(dialect: &dyn Dialect, body: Json<'a>) -> (JsonBuf, Vec<Json<'a>>) {
     let (list, settings): (Vec<_>, _) =
         body.members().into_iter().partition(|(key, _)| key.is(dialect.vocabulary().list));
     let messages = list.last().map(|&(_, list)| if list.is_array() { list.items() } else { vec![list] });

@@ -105,10 +105,10 @@ class Conversation:
         # Without a store, the threads that `Tap.thread` made live here.
         self._held: list[TapThread] = []
         self._last: TapThread | None = None
-        self.forget_other_threads()
+        self.reset_after_fork()
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         # A lock of its own. With the recording's, the parent's traffic would wait while a thread is read from the
         # store.
         self._lock = threading.RLock()

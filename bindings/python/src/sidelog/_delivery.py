@@ -61,7 +61,7 @@ class Dispatcher:
         self._stuck_at: int | None = None
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         self._next_turn = RLock()
         if self._thread != get_ident():
             self._turn, self._thread = RLock(), None

@@ -60,10 +60,10 @@ class _Watch:
 class FileWatcher:
     def __init__(self) -> None:
         self._inotify: tuple[ctypes.CDLL, int] | None = None
-        self.forget_other_threads()
+        self.reset_after_fork()
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         # A child that read its parent's descriptor would take the parent's events.
         if self._inotify is not None:
             os.close(self._inotify[1])

@@ -1,7 +1,7 @@
 """Resets locks after `os.fork`.
 
 A forked child has only the thread that forked, so a lock that another thread held would never be released. Each object
-in `renewed_in_child` has its `forget_other_threads` called in the child.
+in `renewed_in_child` has its `reset_after_fork` called in the child.
 """
 
 import os
@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 
 class Locking(Protocol):
-    def forget_other_threads(self) -> None: ...
+    def reset_after_fork(self) -> None: ...
 
 
 renewed_in_child: WeakSet[Locking] = WeakSet()
@@ -18,7 +18,7 @@ renewed_in_child: WeakSet[Locking] = WeakSet()
 
 def _renew() -> None:
     for owner in list(renewed_in_child):
-        owner.forget_other_threads()
+        owner.reset_after_fork()
 
 
 if hasattr(os, "register_at_fork"):

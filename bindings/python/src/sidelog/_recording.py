@@ -62,13 +62,13 @@ class Reply:
         self.retry_after_ms: str | None = None
         self.chunks: deque[bytes] = deque()
         self.ended = False
-        # True while `add` need not call `_see_to`: a write to the log is scheduled, or nobody waits for the reply.
-        self._is_seen_to = False
+        # True while `add` need not call `_schedule_flush`: a write is scheduled, or nobody waits for the reply.
+        self._is_flush_handled = False
 
     def add(self, chunk: bytes, /) -> None:
         self.chunks.append(chunk)
-        if not self._is_seen_to:
-            self._see_to()
+        if not self._is_flush_handled:
+            self._schedule_flush()
 
     def end(self) -> None:
         """The reply is whole, or no more of it will be read."""
@@ -78,14 +78,14 @@ class Reply:
             self.recording.catch_up()
 
     def reconsider(self) -> None:
-        """Makes the next chunk call `_see_to` again, because a stream has joined or the turn has ended."""
-        self._is_seen_to = False
+        """Makes the next chunk call `_schedule_flush` again, because a stream has joined or the turn has ended."""
+        self._is_flush_handled = False
 
-    def _see_to(self) -> None:
+    def _schedule_flush(self) -> None:
         """Schedules writing the chunks to the log, or drops them if this is no longer the reply being recorded."""
-        recording, self._is_seen_to = self.recording, True
+        recording, self._is_flush_handled = self.recording, True
         if recording.reply is not self:
-            self._is_seen_to = False
+            self._is_flush_handled = False
             self.chunks.clear()
             if self._scope is not None:
                 self._scope.warn_if_ended()
@@ -94,7 +94,7 @@ class Reply:
             local.later(UNSAVED_SECONDS, self._when_due)
 
     def _when_due(self) -> None:
-        self._is_seen_to = False
+        self._is_flush_handled = False
         self.recording.catch_up()
 
 
@@ -126,7 +126,7 @@ class Recording(Log):
         self._kept = sys.maxsize
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         self.lock, self._catching_up = threading.RLock(), False
         # The parent process goes on storing these, and they would be stored twice.
         if self.is_stored:

@@ -100,10 +100,10 @@ class StreamWatcher:
 
     def __init__(self, pool: Any, scheduler: Scheduler) -> None:
         self._pool, self._scheduler = pool, scheduler
-        self.forget_other_threads()
+        self.reset_after_fork()
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         self._lock = threading.Lock()
         self._watches: set[_Watch] = set()
         self._newcomers: set[_Watch] = set()

@@ -53,7 +53,7 @@ class RedisLog(Log):
         self._stored, self._give_up_at = 0, 0.0
         self._holds_lease = self._is_stale = self._is_save_due = False
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         # The lease, and any lines that are not yet stored, are the parent process's.
         self.lock, self._exchange, self._token = threading.RLock(), threading.RLock(), os.urandom(16).hex()
         self._is_stale = self._is_stale or self._holds_lease or self._is_save_due
@@ -160,9 +160,9 @@ class RedisRecording(RedisLog, Recording):
         self._attach(redis, place, place["stream"], place["lease"])
         self.is_stored = True
 
-    def forget_other_threads(self) -> None:
-        Recording.forget_other_threads(self)
-        RedisLog.forget_other_threads(self)
+    def reset_after_fork(self) -> None:
+        Recording.reset_after_fork(self)
+        RedisLog.reset_after_fork(self)
 
     def _fail(self, fault: Exception) -> None:
         Recording._fail(self, fault)

@@ -20,10 +20,10 @@ class Scheduler:
 
     def __init__(self, threads: int) -> None:
         self._limit, self._order = threads, itertools.count()
-        self.forget_other_threads()
+        self.reset_after_fork()
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         # Its lock is reentrant, because the garbage collector may run a finaliser that calls `later`.
         self._condition = threading.Condition()
         self._jobs: list[tuple[float, int, Job]] = []

@@ -31,7 +31,7 @@ class Reader:
         context._before_close.add(self.finish)
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         self._lock = threading.RLock()
 
     async def next(self) -> Event:

@@ -70,10 +70,10 @@ class Taps(Resource):
         self._kept: OrderedDict[str, tuple[NamedTap, float]] = OrderedDict()
         self._origins: OrderedDict[str, Origin] = OrderedDict()
         self._is_closed = False
-        self.forget_other_threads()
+        self.reset_after_fork()
         renewed_in_child.add(self)
 
-    def forget_other_threads(self) -> None:
+    def reset_after_fork(self) -> None:
         self._lock, self._is_sweep_due = threading.RLock(), False
 
     def http_client(self, inner: "httpx2.Client | None" = None) -> "httpx2.Client":

@@ -11,7 +11,7 @@ use rustyline::{Config, DefaultEditor};
 use serde_json::json;
 use sidelog_loader::{Log, Plugin, Thread};
 
-use super::endpoint::NoWay;
+use super::endpoint::MissingKeyOrServer;
 use super::http::Http;
 use super::interrupt;
 use super::printer::Printer;
@@ -73,7 +73,7 @@ enum Way {
 
 impl Btw {
     pub fn run(&self, plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-        system::on_interrupt(|| interrupt::last_words(via::abandon))?;
+        system::on_interrupt(|| interrupt::cancel_on_signal(via::abandon))?;
         // The thread reads its parent's log through `_parent`, which must stay open for as long as the thread does.
         let (thread, _parent) =
             if self.latest || self.thread.is_some() { self.reopen(plugin)? } else { self.start(plugin)? };
@@ -94,7 +94,7 @@ impl Btw {
         }
     }
 
-    /// If HTTP lacks a key or a known server (`NoWay`) and `--via` was not given, this offers the agent instead.
+    /// If HTTP lacks a key or a known server (`MissingKeyOrServer`) and `--via` was not given, this offers the agent instead.
     fn choose_way(&self, thread: &Thread, first: &Question<'_>) -> Result<Way> {
         let (stored, to) = (thread.describe()?.route, self.options.to.as_deref());
         let patience = Duration::from_secs(self.timeout.into());
@@ -106,7 +106,7 @@ impl Btw {
             return agent().map(Way::Agent);
         }
         match Http::plan(thread, first, &self.options, &Route::new(&stored, to, &self.choice)?, patience) {
-            Err(refusal) if refusal.is::<NoWay>() && !self.choice.names_a_way() => match agent() {
+            Err(refusal) if refusal.is::<MissingKeyOrServer>() && !self.choice.names_a_way() => match agent() {
                 Ok(agent) => agent.offer(refusal, !self.dry_run && !self.json).map(Way::Agent),
                 Err(_) => Err(refusal),
             },
@@ -169,20 +169,20 @@ fn converse(
 ) -> Result<()> {
     let mut ask = |question: &Question<'_>, out: &mut dyn Write| {
         let mut printer = Printer::new(out, as_json);
-        let trouble = answer(question, &mut printer);
+        let failure = answer(question, &mut printer);
         printer.finish()?;
-        anyhow::Ok((trouble?, printer.has_begun()))
+        anyhow::Ok((failure?, printer.has_begun()))
     };
-    let (mut trouble, has_words) = ask(first, out)?;
+    let (mut failure, has_words) = ask(first, out)?;
     if has_words && !as_json && io::stdin().is_terminal() && io::stdout().is_terminal() {
         let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
         editor.add_history_entry(first.text)?;
         let mut invitation = "\nAsk a follow-up, or press Enter to leave.";
         loop {
-            trouble.take().iter().for_each(|trouble| terminal::report("error", trouble));
+            failure.take().iter().for_each(|failure| terminal::report("error", failure));
             writeln!(out, "{}", std::mem::take(&mut invitation)).and_then(|()| out.flush())?;
             let Some(text) = read_question(&mut editor)? else { break };
-            trouble = match ask(&Question { text: &text, catch_up: false }, out) {
+            failure = match ask(&Question { text: &text, catch_up: false }, out) {
                 // A refused follow-up, such as one over `--budget`, is reported and the loop goes on. Exiting would
                 // lose a `--no-save` thread.
                 Err(error) if !error.is::<io::Error>() => Some(format!("{error:#}")),
@@ -191,7 +191,7 @@ fn converse(
         }
     }
     threads::report_how_to_go_on(thread);
-    trouble.map_or(Ok(()), |trouble| bail!(trouble))
+    failure.map_or(Ok(()), |failure| bail!(failure))
 }
 
 /// `None` for an empty line, Ctrl-C or the end of the input.

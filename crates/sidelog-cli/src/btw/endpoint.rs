@@ -62,9 +62,9 @@ static APIS: [Api; 4] = [
 
 /// The error for a missing key or an unknown server. The session's agent has both, so `btw` may offer `--via agent`.
 #[derive(Debug)]
-pub struct NoWay(String);
+pub struct MissingKeyOrServer(String);
 
-impl fmt::Display for NoWay {
+impl fmt::Display for MissingKeyOrServer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.0)
     }
@@ -102,7 +102,7 @@ impl Endpoint {
             (None, None) if post.at_maker || route.to.is_some() || route.origin.is_some() => {
                 (api.maker, post.maker_url.clone())
             }
-            (None, None) => bail!(NoWay(api.refusal(post.server.as_deref()))),
+            (None, None) => bail!(MissingKeyOrServer(api.refusal(post.server.as_deref()))),
         };
         let path = post.path.as_deref().with_context(|| match &post.model {
             Some(model) => format!("the model {model:?} cannot be named in a URL; give another with --model"),
@@ -141,7 +141,7 @@ impl Endpoint {
         let is_a_key = |extra: &Setting| extra.header == post.key_header || extra.header == "authorization";
         if key.is_none() && !is_named && !extras.iter().any(is_a_key) {
             let variables = api.variables();
-            bail!(NoWay(format!(
+            bail!(MissingKeyOrServer(format!(
                 "there is no key for {provider}; set {variables}, since an agent's own login is never read"
             )));
         }

@@ -88,8 +88,8 @@ impl Http {
             match thread.next(json!({"exchange": post.exchange})).map_err(threads::not_kept)? {
                 Next::Post(next) => post = *next,
                 Next::Done(done) => {
-                    let trouble = self.trouble(&done, &transport);
-                    return Ok(trouble.map(|it| terminal::safe_line(&self.client.endpoint.without_key(&it))));
+                    let failure = self.failure(&done, &transport);
+                    return Ok(failure.map(|it| terminal::safe_line(&self.client.endpoint.without_key(&it))));
                 }
             }
             in_flight.move_to(post.exchange);
@@ -138,7 +138,7 @@ impl Http {
 
     /// The error message for `done`, with the connection's error or the flag that would help. `None` for a whole
     /// answer.
-    fn trouble(&self, done: &Done, transport: &Transport) -> Option<String> {
+    fn failure(&self, done: &Done, transport: &Transport) -> Option<String> {
         let (client, reason) = (&self.client, done.reason.as_deref()?);
         let message = done.message.as_deref().unwrap_or("no message");
         Some(match (transport, reason) {

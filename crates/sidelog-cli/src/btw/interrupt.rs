@@ -38,7 +38,7 @@ impl Drop for InFlight {
 }
 
 /// The signal handler's work: cancels the exchange in flight, prints how to resume the thread, and calls `clean_up`.
-pub fn last_words(clean_up: fn()) {
+pub fn cancel_on_signal(clean_up: fn()) {
     let guard = in_flight();
     let _ = writeln!(io::stderr());
     if let Some((thread, exchange)) = &*guard {

@@ -57,14 +57,14 @@ pub fn pause_unless_closed(time: Duration) -> io::Result<()> {
     Ok(())
 }
 
-/// Has Ctrl-C, a hang-up or `kill` call `last_words`, and then end the process as it would have, so that a calling
+/// Has Ctrl-C, a hang-up or `kill` call `cancel_on_signal`, and then end the process as it would have, so that a calling
 /// script stops too.
-pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
+pub fn on_interrupt(cancel_on_signal: fn()) -> io::Result<()> {
     let mut signals =
         Signals::new([SIGINT, SIGTERM, SIGQUIT].into_iter().chain((!ignores_hangups()).then_some(SIGHUP)))?;
     thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            last_words();
+            cancel_on_signal();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

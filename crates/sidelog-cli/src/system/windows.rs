@@ -55,18 +55,18 @@ pub fn pause_unless_closed(time: Duration) -> io::Result<()> {
     Ok(())
 }
 
-/// Has Ctrl-C, Ctrl-Break or the console's closing call `last_words`, and then end the process as it would have, so
+/// Has Ctrl-C, Ctrl-Break or the console's closing call `cancel_on_signal`, and then end the process as it would have, so
 /// that a calling script stops too.
-pub fn on_interrupt(last_words: fn()) -> io::Result<()> {
+pub fn on_interrupt(cancel_on_signal: fn()) -> io::Result<()> {
     static LAST_WORDS: OnceLock<fn()> = OnceLock::new();
     extern "system" fn handle(_event: u32) -> BOOL {
-        if let Some(last_words) = LAST_WORDS.get() {
-            last_words();
+        if let Some(cancel_on_signal) = LAST_WORDS.get() {
+            cancel_on_signal();
         }
         // "Not handled", so the system's own handler follows.
         0
     }
-    LAST_WORDS.get_or_init(|| last_words);
+    LAST_WORDS.get_or_init(|| cancel_on_signal);
     // SAFETY: the handler has the right type, and may run on any thread at any time.
     if unsafe { SetConsoleCtrlHandler(Some(handle), 1) } == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

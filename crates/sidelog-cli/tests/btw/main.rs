@@ -164,6 +164,14 @@ fn a_whole_reply_and_a_character_cut_in_two_are_read() {
 }
 
 #[test]
+fn json_gives_the_thread_and_then_the_answer() {
+    let run = asked(answer("openai", "Two tests."), &["--json"]);
+    let lines: Vec<serde_json::Value> = run.out.lines().map(|line| line.parse().unwrap()).collect();
+    assert!(run.status == 0 && lines[0]["thread"].is_string(), "{run:?}");
+    assert_eq!(lines[1..].iter().map(|line| line["text"].as_str().unwrap()).collect::<String>(), "Two tests.");
+}
+
+#[test]
 fn a_redirect_is_not_followed() {
     let other = Server::new(&[answer("openai", "Followed.")]);
     for code in [302, 307] {

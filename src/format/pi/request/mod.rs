@@ -94,7 +94,7 @@ fn rebuild(
         "anthropic" => messages::request(&context, answer, reply.json),
         "openai" => chat::request(&context, answer, reply.json),
         "openai-responses" => responses::request(&context, answer, reply.json, log.json(reader.header).get("id")),
-        _ => return LastRequest::lost(Some(provider), "sidelog does not know how pi spells it for this API"),
+        _ => return LastRequest::lost(Some(provider), "sidelog does not know how pi encodes it for this API"),
     };
     LastRequest::rebuilt(provider, sent, vec![SETTINGS.into()])
 }

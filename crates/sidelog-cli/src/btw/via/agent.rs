@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::process::{Ending, Process, Scratch};
-use super::words::Words;
+use super::words::AnswerText;
 use super::{claude_code, codex, copilot, pi, qwen_code};
 use crate::system;
 
@@ -111,7 +111,7 @@ impl Agent {
         question: &str,
         emit: &mut dyn FnMut(&str) -> Result<()>,
     ) -> Result<()> {
-        let (scratch, mut words) = (Scratch::new(self.timeout)?, Words::new(emit));
+        let (scratch, mut words) = (Scratch::new(self.timeout)?, AnswerText::new(emit));
         let conversation = &conversation(scratch.folder())?;
         // Never fall back on this process's working directory: the agent would read the settings of a project that it
         // was not trusted in.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::process::{Process, lines_from_last};
-use super::words::Words;
+use super::words::AnswerText;
 
 /// Earlier releases ignore `client_composed`, as the Agent SDK's `verbatimPrompts` says.
 pub const OLDEST: [u32; 3] = [2, 1, 248];
@@ -38,7 +38,7 @@ pub fn cwd(session: &str) -> Option<PathBuf> {
     lines_from_last(session).find_map(|line| Some(line["cwd"].as_str()?.into()))
 }
 
-pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
+pub fn ask(process: &Process, question: &str, words: &mut AnswerText) -> Result<()> {
     // Without `client_composed`, "/clear" would be a command, and "@notes" would attach a file.
     let message = json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": question}});
     process.send(format!("{message}\n"));

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::process::Process;
-use super::words::Words;
+use super::words::AnswerText;
 use crate::terminal;
 
 /// Codex's features that run outside the sandbox, act elsewhere or leave files.
@@ -83,7 +83,13 @@ fn in_full(message: &str) -> Result<String> {
 }
 
 /// `server` is the name of the parent's provider in Codex's settings.
-pub fn ask(process: &Process, cwd: &Path, server: Option<&str>, request: &Request, words: &mut Words) -> Result<()> {
+pub fn ask(
+    process: &Process,
+    cwd: &Path,
+    server: Option<&str>,
+    request: &Request,
+    words: &mut AnswerText,
+) -> Result<()> {
     let client = json!({"name": "sidelog", "version": env!("CARGO_PKG_VERSION")});
     call(process, "initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}))?;
     process.send(format!("{}\n", json!({"method": "initialized"})));

@@ -6,7 +6,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::process::{Process, lines_from_last};
-use super::words::Words;
+use super::words::AnswerText;
 
 /// The release that the private home was tried on.
 pub const OLDEST: [u32; 3] = [1, 0, 102];
@@ -46,7 +46,7 @@ pub fn check_server(session: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
+pub fn ask(process: &Process, question: &str, words: &mut AnswerText) -> Result<()> {
     process.send(question.into());
     process.end_input();
 

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::process::{Process, lines_from_last};
-use super::words::Words;
+use super::words::AnswerText;
 
 /// The first with `--no-mcp`. Much older releases pass over a flag that they do not know.
 pub const OLDEST: [u32; 3] = [1, 0, 4];
@@ -49,7 +49,7 @@ fn last_model(session: &str) -> Option<(String, String)> {
     })
 }
 
-pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
+pub fn ask(process: &Process, question: &str, words: &mut AnswerText) -> Result<()> {
     // As an argument, "@notes" would attach a file.
     process.send(question.into());
     process.end_input();

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::process::{Process, lines_from_last};
-use super::words::Words;
+use super::words::AnswerText;
 
 /// The release that `--safe-mode` was tried on.
 pub const OLDEST: [u32; 3] = [0, 24, 4];
@@ -38,7 +38,7 @@ pub fn arguments(session: &str, id: &str, model: Option<&str>) -> Vec<String> {
     ARGUMENTS.iter().map(|&word| word.into()).chain(auth).chain(model).chain([format!("--resume={id}")]).collect()
 }
 
-pub fn ask(process: &Process, question: &str, words: &mut Words) -> Result<()> {
+pub fn ask(process: &Process, question: &str, words: &mut AnswerText) -> Result<()> {
     let lead = if question.trim_start().starts_with('/') { WORD_JOINER } else { "" };
     process.send(format!("{lead}{}", question.replace('@', &format!("@{WORD_JOINER}"))));
     process.end_input();

@@ -79,12 +79,12 @@ impl ViaAgent {
         };
         let asked =
             self.agent.ask(|folder| self.conversation(thread, question, Some(folder)), question.text, &mut emit);
-        let trouble = match asked {
+        let failure = match asked {
             Err(error) if is_our_failure => return Err(error),
             asked => asked.err().map(|error| format!("{error:#}")),
         };
-        record(json!({"exchange": exchange, "end": true, "error": trouble}))?;
-        Ok(trouble)
+        record(json!({"exchange": exchange, "end": true, "error": failure}))?;
+        Ok(failure)
     }
 
     /// The history to give the agent, without unanswered turns such as the one in flight. `folder` is the run's private

@@ -4,14 +4,14 @@ use anyhow::Result;
 use serde_json::Value;
 
 /// Passes an agent's text to `emit`, with a blank line between its blocks.
-pub struct Words<'a> {
+pub struct AnswerText<'a> {
     emit: &'a mut dyn FnMut(&str) -> Result<()>,
     /// What goes before the next words.
     gap: &'static str,
     pub has_any: bool,
 }
 
-impl<'a> Words<'a> {
+impl<'a> AnswerText<'a> {
     pub fn new(emit: &'a mut dyn FnMut(&str) -> Result<()>) -> Self {
         Self { emit, gap: "", has_any: false }
     }
