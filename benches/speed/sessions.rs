@@ -70,10 +70,10 @@ pub fn list() {
     report("… on the CPU", "ms", here.cpu_ms, ("`--all`", all.cpu_ms), Target::None);
 }
 
-/// The command, optimised, unless `SIDELOG_COMMAND` names a build.
+/// The command that ships, unless `SIDELOG_COMMAND` names a build.
 fn command() -> PathBuf {
     env::var_os("SIDELOG_COMMAND").map(PathBuf::from).unwrap_or_else(|| {
-        let built = output_of(cargo().args(["build", "--release", "-p", "sidelog-cli", "--message-format=json"]));
+        let built = output_of(cargo().args(["command", "--message-format=json"]));
         let executable = |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
         built.lines().find_map(executable).unwrap()
     })
