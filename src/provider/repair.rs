@@ -19,7 +19,7 @@ pub struct Fatal(Rule, ErrorKind, String);
 
 impl From<Fatal> for Error {
     fn from(Fatal(rule, kind, fault): Fatal) -> Self {
-        kind.because(format_args!("rule {rule:?}: {fault}"))
+        kind.because(format_args!("rule {}: {fault}", rule.code()))
     }
 }
 
