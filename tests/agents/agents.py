@@ -1,8 +1,10 @@
-"""The four agents: how each is pointed at the scripted model, started, resumed and made to compact."""
+"""Claude Code, Codex, pi and Gemini CLI: how each is pointed at the scripted model, started and made to compact."""
 
 import json
 import os
 from pathlib import Path
+
+from machine import wait_until
 
 
 def installed(pattern):
@@ -23,6 +25,20 @@ class Agent:
 
     def logs(self):
         return sorted((self.machine.home / self.folder).glob(self.log_pattern), key=lambda path: path.stat().st_mtime)
+
+    def wait_for_log(self):
+        """The newest log, once it has the held call and has stopped growing.
+
+        Agents write a moment after they act, so the file may not exist when the call begins.
+        """
+        seen = []
+
+        def is_settled():
+            seen.extend((log, log.stat().st_size) for log in self.logs()[-1:])
+            return len(seen) >= 10 and len(set(seen[-10:])) == 1 and "touch held" in seen[-1][0].read_text()
+
+        wait_until(is_settled, lambda: f"the newest of {self.logs()} never had the held call")
+        return seen[-1][0]
 
     def compact(self):
         self.start("Read all of it. cue:fill", resume=True).output()

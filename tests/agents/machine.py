@@ -104,16 +104,6 @@ class Machine:
         wait_until(lambda: held.exists() or agent_process.has_ended(), lambda: f"no tool began: {agent_process}")
         assert held.exists(), f"the agent ended before its tool began: {agent_process}"
 
-    def wait_until_settled(self, log):
-        """Until the log has the held call and has stopped growing. Agents write it a moment after they act."""
-        sizes = []
-
-        def is_settled():
-            sizes.append(log.stat().st_size)
-            return sizes[-10:] == sizes[-1:] * 10 and "touch held" in log.read_text()
-
-        wait_until(is_settled, lambda: f"{log} never had the held call")
-
     def wait_for_file(self, name):
         wait_until((self.project / name).exists, lambda: f"no command made {name}")
 

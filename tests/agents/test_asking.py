@@ -24,8 +24,7 @@ class Watcher:
         """Asks while the agent holds a tool. Gives the agent's process, and the side request."""
         process = self.agent.start(prompt, resume=self.follower is not None)
         self.machine.wait_until_held(process)
-        [log], real = self.agent.logs(), self.machine.model.requests[-1]
-        self.machine.wait_until_settled(log)
+        log, real = self.agent.wait_for_log(), self.machine.model.requests[-1]
 
         [listed] = json.loads(self.machine.sidelog("list", "--json").output())
         assert (listed["path"], listed["format"], listed["running"]) == (str(log), self.agent.format, True)
@@ -138,8 +137,7 @@ def test_a_fork_that_codex_made_is_asked_with_the_history_that_it_only_refers_to
     [parent] = json.loads(machine.sidelog("list", "--json").output())
     process = agent.unattended(["codex", "fork", parent["id"]], "In the fork. cue:hold")
     machine.wait_until_held(process)
-    log, real = agent.logs()[-1], machine.model.requests[-1]
-    machine.wait_until_settled(log)
+    log, real = agent.wait_for_log(), machine.model.requests[-1]
     assert "Look first." not in log.read_text()
 
     assert ANSWER in machine.sidelog("btw", QUESTION).output()
@@ -161,7 +159,7 @@ def test_a_fork_that_codex_made_is_asked_with_the_history_that_it_only_refers_to
 def test_what_a_log_cannot_give_is_said_and_the_question_is_still_answered(machine, kind, options, cause):
     agent = kind(machine)
     machine.wait_until_held(agent.start("Fix the total. cue:work", *options))
-    machine.wait_until_settled(*agent.logs())
+    agent.wait_for_log()
 
     asked = machine.sidelog("btw", QUESTION)
     assert ANSWER in asked.output()

@@ -15,7 +15,7 @@ def test_a_running_agent_is_listed_followed_and_asked(machine):
     agent = ClaudeCode(machine)
     process = agent.start("Fix the total. cue:work")
     machine.wait_until_held(process)
-    machine.wait_until_settled(agent.logs()[0])
+    agent.wait_for_log()
 
     # Chromium puts a socket in TMPDIR, whose path must be short.
     visit = ["env", *(f"{name}={os.environ[name]}" for name in ("TMPDIR", "SIDELOG_COMMAND")), "node", VISIT]

@@ -57,8 +57,7 @@ def test_in_mid_tool_it_is_listed_followed_and_asked_with_what_its_model_was_sen
     def start_and_ask(prompt):
         process = agent.start(prompt, resume=bool(followers))
         machine.wait_until_held(process)
-        [log] = agent.logs()
-        machine.wait_until_settled(log)
+        log = agent.wait_for_log()
         [session] = listed(machine)
         assert (session["path"], session["format"], session["state"]) == (str(log), "copilot", "working")
         assert session["title"] == "Fix the total. cue:work"
@@ -101,8 +100,7 @@ def test_it_resumes_a_fork_of_its_own_and_the_parent_finishes(machine):
     agent.folder = "chosen"
     parent = agent.start("Fix the total. cue:work")
     machine.wait_until_held(parent)
-    [log] = agent.logs()
-    machine.wait_until_settled(log)
+    log = agent.wait_for_log()
     real, before = machine.model.requests[-1], log.read_bytes()
 
     _, request = fork_and_resume(machine, log, agent)
@@ -124,8 +122,7 @@ def test_it_resumes_a_fork_of_another_agent(machine):
     claude, agent = ClaudeCode(machine), Copilot(machine)
     parent = claude.start("Fix the total. cue:work")
     machine.wait_until_held(parent)
-    [log] = claude.logs()
-    machine.wait_until_settled(log)
+    log = claude.wait_for_log()
 
     path, request = fork_and_resume(machine, log, agent)
     history = ["Fix the total.", "I will look around.", "broken", "total = 1.01", "touch held", RUNNING]

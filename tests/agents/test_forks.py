@@ -41,8 +41,7 @@ def test_a_fork_in_mid_tool_is_resumed_by_every_agent_and_the_parent_finishes(ma
     agents = {each: each(machine) for each in {*RESUMING, kind}}
     parent = agents[kind].start("Fix the total. cue:work")
     machine.wait_until_held(parent)
-    [log] = agents[kind].logs()
-    machine.wait_until_settled(log)
+    log = agents[kind].wait_for_log()
     real, before = machine.model.requests[-1], log.read_bytes()
 
     for target in RESUMING:

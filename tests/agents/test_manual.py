@@ -26,7 +26,7 @@ def test_each_command_does_its_job(machine, page):
     agent = ClaudeCode(machine)
     process = agent.start(PROMPT)
     machine.wait_until_held(process)
-    machine.wait_until_settled(agent.logs()[0])
+    agent.wait_for_log()
     [session] = json.loads(machine.sidelog("list", "--json").output())
 
     lines = [line.split(" > ")[0] for line in (ROOT / page).read_text().splitlines() if line.startswith("sidelog ")]

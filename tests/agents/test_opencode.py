@@ -94,7 +94,7 @@ def test_it_takes_over_the_work_of_another_agent(machine):
     other.start("Look at it. cue:image").output()
     parent = other.start("Fix the total. cue:work", resume=True)
     machine.wait_until_held(parent)
-    machine.wait_until_settled(other.logs()[-1])
+    other.wait_for_log()
     child = json.loads(machine.sidelog("continue", "--in", "opencode", "--json").output())
     assert ANSWER in agent.unattended(child["command"], QUESTION).output()
     sent = history(machine.model.requests[-1])

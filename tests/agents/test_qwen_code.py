@@ -46,8 +46,7 @@ def test_in_mid_tool_it_is_listed_followed_and_asked_with_what_its_model_was_sen
     def start_and_ask(prompt):
         process = agent.start(prompt, resume=bool(followers))
         machine.wait_until_held(process)
-        [log], real = agent.logs(), machine.model.requests[-1]
-        machine.wait_until_settled(log)
+        log, real = agent.wait_for_log(), machine.model.requests[-1]
         [session] = listed(machine)
         assert (session["path"], session["format"], session["state"]) == (str(log), "qwen-code", "working")
         assert session["title"] == "Fix @total.py now. cue:work"
@@ -89,8 +88,7 @@ def test_it_resumes_a_fork_of_its_own_and_the_parent_finishes(machine):
     agent.folder = "chosen"
     parent = agent.start("Fix the total. cue:work")
     machine.wait_until_held(parent)
-    [log] = agent.logs()
-    machine.wait_until_settled(log)
+    log = agent.wait_for_log()
     real, before = machine.model.requests[-1], log.read_bytes()
 
     _, request = fork_and_resume(machine, log, agent)
@@ -109,8 +107,8 @@ def test_it_resumes_a_fork_of_its_own_and_the_parent_finishes(machine):
 def test_a_question_is_told_what_a_sub_agent_is_doing(machine):
     agent = QwenCode(machine)
     machine.wait_until_held(agent.start("Have it tested. cue:oversee"))
-    [log] = (machine.home / ".qwen").glob("projects/*/subagents/*/*.jsonl")
-    machine.wait_until_settled(log)
+    agent.log_pattern = "projects/*/subagents/*/*.jsonl"
+    agent.wait_for_log()
     assert len(listed(machine)) == 1
     assert_in_order(ask(machine).text, "Have it tested.", BOUNDARY, "touch held")
 

@@ -142,8 +142,7 @@ class Parent:
 
         self.process = agent.start("Fix the total. cue:work", *options)
         machine.wait_until_held(self.process)
-        [self.log], self.request = agent.logs(), machine.model.requests[-1]
-        machine.wait_until_settled(self.log)
+        self.log, self.request = agent.wait_for_log(), machine.model.requests[-1]
         if kind is ClaudeCode:
             # It writes its MCP server's log a second late, which would be taken for a change by btw.
             wait_until(lambda: any(machine.home.glob(".cache/*/*/mcp-logs-marker/*")), lambda: "no log of MCP came")
