@@ -6,7 +6,7 @@ use std::path::Path;
 
 use memchr::{memchr, memmem};
 
-use super::words::Word;
+use super::words::{MAX_BOOKKEEPING_BYTES, Word};
 
 /// Small enough to stay in the cache between being read and being searched.
 const PIECE: usize = 128 << 10;
@@ -30,7 +30,7 @@ pub struct Scanner(Vec<u8>);
 impl Scanner {
     /// Reads no further than it takes to see each of `words`.
     pub fn scan(&mut self, path: &Path, mut words: Vec<&Word>) -> io::Result<Verdict> {
-        let overlap = words.iter().map(|word| word.max_bytes).max().unwrap_or(0);
+        let overlap = MAX_BOOKKEEPING_BYTES + words.iter().map(|word| word.max_bytes).max().unwrap_or(0);
         self.0.resize(overlap + PIECE, 0);
         let (mut text, buffer) = (open_text(path)?, &mut self.0[..]);
         let (mut from, mut len) = (0, fill(&mut text, buffer)?);
@@ -38,13 +38,14 @@ impl Scanner {
             return Ok(Verdict::Opaque);
         }
         loop {
-            words.retain(|word| !word.may_be_in(&buffer[..len]));
+            let start = if from == 0 { 0 } else { MAX_BOOKKEEPING_BYTES };
+            words.retain(|word| !word.may_be_from(&buffer[..len], start));
             if words.is_empty() {
                 return Ok(Verdict::HasTheWords { from });
             } else if len < buffer.len() {
                 return Ok(Verdict::LacksAWord);
             }
-            // A word may lie across the edge of a piece.
+            // A word may lie across the edge of a piece, and so may the name of the member that it is in.
             buffer.copy_within(PIECE.., 0);
             from += PIECE as u64;
             len = overlap + fill(&mut text, &mut buffer[overlap..])?;
@@ -81,4 +82,24 @@ fn fill(text: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
         }
     }
     Ok(len)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::search::words;
+
+    #[test]
+    fn the_edge_of_a_piece_neither_hides_a_word_nor_makes_one_of_bookkeeping() {
+        let words = words::parse(&["assistant".into()]).unwrap();
+        let (file, mut scanner) = (tempfile::NamedTempFile::new().unwrap(), Scanner::default());
+        for place in (PIECE - 32..PIECE + 640).step_by(4) {
+            for (member, is_said) in [("text", true), ("role", false)] {
+                let line = format!(r#"{{"{member}":"assistant"}}"#);
+                std::fs::write(&file, " ".repeat(place) + &line + &" ".repeat(1000)).unwrap();
+                let verdict = scanner.scan(file.path(), words.iter().collect()).unwrap();
+                assert_eq!(matches!(verdict, Verdict::HasTheWords { .. }), is_said, "{member} at {place}");
+            }
+        }
+    }
 }

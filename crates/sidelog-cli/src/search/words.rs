@@ -12,7 +12,7 @@ const MAX_ENCODED_CHAR: usize = 32;
 /// a project's name or "claude" would have every log read in full.
 pub const BOOKKEEPING: [&str; 5] = ["type", "role", "model", "cwd", "gitBranch"];
 /// How far before a match the start of such a value is looked for.
-const MAX_BOOKKEEPING_BYTES: usize = 256;
+pub const MAX_BOOKKEEPING_BYTES: usize = 256;
 
 /// Each thread has a copy, because those that share a regex contend for its cache.
 #[derive(Clone)]
@@ -35,7 +35,12 @@ pub fn parse(arguments: &[String]) -> Result<Vec<Word>> {
 impl Word {
     /// False only if no text that is searched in `json` has the word.
     pub fn may_be_in(&self, json: &[u8]) -> bool {
-        self.in_json.find_iter(json).any(|found| !is_bookkeeping(&json[..found.start()]))
+        self.may_be_from(json, 0)
+    }
+
+    /// The same for the text from `start` on. What comes before only tells which member a match is in.
+    pub fn may_be_from(&self, json: &[u8], start: usize) -> bool {
+        self.in_json.find_iter(&json[start..]).any(|found| !is_bookkeeping(&json[..start + found.start()]))
     }
 
     fn new(word: &str) -> Result<Self, regex::Error> {
