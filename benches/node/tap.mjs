@@ -150,8 +150,7 @@ async function idlePages(where, store) {
 }
 
 async function idlePagesOnRedis() {
-  const service = await import("../../tests/tap/service.js").catch(() => undefined);
-  if (!service) return console.log("| Node: idle pages, on Redis | Run `.ci/tap` first | | | |");
+  const service = await import("../../tests/tap/service.js");
   const cleanups = [];
   const { client } = await service.redis({ after: (cleanup) => cleanups.unshift(cleanup) });
   await idlePages("on Redis", client);

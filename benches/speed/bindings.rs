@@ -43,6 +43,7 @@ pub fn run() {
     let wasm = output_of(&mut command(&root().join(".ci/wasm").to_string_lossy(), "."));
     output_of(command("npm", "bindings/node").args(["run", "build"]).env("SIDELOG_WASM", wasm.trim_end()));
     print!("{}", output_of(command("node", "benches/node").arg("binding.mjs").args([&settled, &chunky])));
+    output_of(command("npm", "tests/tap").args(["ci", "--ignore-scripts"]));
     print!("{}", output_of(command("node", "benches/node").args(["--expose-gc", "tap.mjs"])));
     print!("{}", output_of(command("node", "benches/node").arg("web.mjs")));
 

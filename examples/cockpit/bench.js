@@ -3,22 +3,19 @@
 // 80 deltas and a tool call.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { sseFrames } from "sidelog";
+import { appendFileSync, readFileSync } from "node:fs";
+import { EventBus, sseFrames } from "sidelog";
+import { Session } from "./dist/session.js";
 import { Sessions } from "./dist/sessions.js";
 import { cockpitServer } from "./dist/server.js";
+import { SideThreads } from "./dist/side.js";
+import { file } from "./dist/source.js";
 import { Agent } from "./test/agent.js";
-import { host, launch, listen, shown } from "./test/support.js";
+import { directory, host, launch, listen, shown } from "./test/support.js";
 
 const EVENTS = 5000;
 const TARGET = 10;
 
-// Room for every event, so that both pages are sent the whole session.
-const capacity = 2 * EVENTS;
-const agent = new Agent();
-const sessions = new Sessions({ capacity });
-const source = { ...(await sessions.file(agent.path)), drive: async () => {} };
-const served = sessions.follow(source);
-const [session, { bus }] = [served.feed, served.feed];
 function turn(agent, deltas) {
   agent.user("Go on.");
   for (let step = 0; step < 4; step++) {
@@ -27,18 +24,30 @@ function turn(agent, deltas) {
   }
   agent.end();
 }
-while (bus.length < EVENTS) {
-  turn(agent, 80);
+
+const recorded = new Agent();
+while (recorded.events < EVENTS) turn(recorded, 80);
+const [, ...lines] = readFileSync(recorded.path, "utf8").trimEnd().split("\n");
+
+// The bus has room for every event, and is numbered from the clock as the host's is.
+const [capacity, lastSeq] = [2 * EVENTS, Date.now() * 1000];
+const bus = new EventBus({ capacity, lastSeq });
+const source = { ...(await file(new Agent().path)), env: { HOME: directory() } };
+const session = new Session({ source, bus, capacity });
+for (const line of lines) {
+  appendFileSync(source.path, `${line}\n`);
   session.update(await source.log.refresh());
 }
 session.report("End of the benchmark");
-sessions.keep("bench", served);
+const sessions = new Sessions({ capacity });
+sessions.keep("bench", { feed: session, source, session });
 sessions.list = () => [];
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.push(cleanup) };
 const token = randomUUID();
-const { url } = await listen(run, cockpitServer({ sessions, streams: new Map(), token }));
+const threads = new SideThreads([]);
+const { url } = await listen(run, cockpitServer({ sessions, threads, streams: new Map(), token }));
 const browser = await launch();
 
 /** Opens the page. With `body`, that is its event stream instead of the host's. */
