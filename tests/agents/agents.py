@@ -26,8 +26,8 @@ class Agent:
     def logs(self):
         return sorted((self.machine.home / self.folder).glob(self.log_pattern), key=lambda path: path.stat().st_mtime)
 
-    def wait_for_log(self):
-        """The newest log, once it has the held call and has stopped growing.
+    def wait_for_log(self, among=1):
+        """The newest of exactly `among` logs, once it has the held call and has stopped growing.
 
         Agents write a moment after they act, so the file may not exist when the call begins.
         """
@@ -38,6 +38,7 @@ class Agent:
             return len(seen) >= 10 and len(set(seen[-10:])) == 1 and "touch held" in seen[-1][0].read_text()
 
         wait_until(is_settled, lambda: f"the newest of {self.logs()} never had the held call")
+        assert len(self.logs()) == among, self.logs()
         return seen[-1][0]
 
     def compact(self):

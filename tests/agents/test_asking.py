@@ -137,7 +137,7 @@ def test_a_fork_that_codex_made_is_asked_with_the_history_that_it_only_refers_to
     [parent] = json.loads(machine.sidelog("list", "--json").output())
     process = agent.unattended(["codex", "fork", parent["id"]], "In the fork. cue:hold")
     machine.wait_until_held(process)
-    log, real = agent.wait_for_log(), machine.model.requests[-1]
+    log, real = agent.wait_for_log(among=2), machine.model.requests[-1]
     assert "Look first." not in log.read_text()
 
     assert ANSWER in machine.sidelog("btw", QUESTION).output()
